@@ -1,0 +1,33 @@
+"""Paired timing, and figures beside their targets."""
+
+import statistics
+import subprocess
+import time
+
+missed = []
+
+
+def seconds(command, environment, *, exit_codes=(0,)):
+    started = time.perf_counter()
+    done = subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    took = time.perf_counter() - started
+    if done.returncode not in exit_codes:
+        raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr}")
+    return took
+
+
+def paired(*measures, runs=15):
+    """The median of each measure. They take turns after one warm-up, so that all meet the same load."""
+    rounds = [[measure() for measure in measures] for _ in range(runs + 1)][1:]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def figure(name, value, unit="", *, at_most=None, at_least=None):
+    verdict = ""
+    if at_most is not None or at_least is not None:
+        met = value <= at_most if at_most is not None else value >= at_least
+        target = f"at most {at_most}" if at_most is not None else f"at least {at_least}"
+        verdict = f"  (target {target}: {'met' if met else 'MISSED'})"
+        if not met:
+            missed.append(name)
+    print(f"{name}: {value:.{3 if abs(value) < 1000 else 6}g}{unit}{verdict}", flush=True)

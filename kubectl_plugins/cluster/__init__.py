@@ -1,0 +1,1 @@
+"""Kubeconfig, credentials, requests, watches and snapshots. The only importer of `kubernetes`."""

@@ -1,0 +1,210 @@
+"""Requests to one cluster, on plain dicts, with retries and our own errors."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import json
+import time
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.kubeconfig import Connection, Flags, resolve
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
+from kubectl_plugins.cluster.threads import Task
+from kubectl_plugins.cluster.transport import Transport
+from kubectl_plugins.errors import ApiError, Error, Unreachable
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
+PAGE_SIZE = 500
+_REQUEST_TIMEOUT = 65.0  # the server gives up on a request after 60 s
+_THROTTLED_RETRIES = 10  # as in client-go
+_FAILED_RETRIES = 4
+_ADD_ON_PATIENCE = 20.0
+_OUTAGE = 30.0  # how long a server that has answered before may be away, as in a restart
+
+
+def connect(**flags: Any) -> Cluster:
+    """The cluster that kubectl would reach with these flags, such as `context=` and `kubeconfig=`.
+
+    It reads the kubeconfig and makes no request yet.
+    """
+    given = Flags(**flags)
+    return Cluster(resolve(given), request_timeout=given.request_timeout)
+
+
+class Cluster:
+    """One server and identity. `context` and `namespace` are those that kubectl would use."""
+
+    def __init__(self, connection: Connection, *, request_timeout: float | None = None) -> None:
+        self.connection = connection
+        self.origin = connection.origin
+        self.context = connection.origin.context
+        self.namespace = connection.namespace
+        self.transport = Transport(connection)
+        self._request_timeout = request_timeout or _REQUEST_TIMEOUT
+        self._deadline = float("inf")
+        self._patient = True
+
+    def until(self, deadline: float) -> Cluster:
+        """The same cluster, on which no request outlasts `deadline` (monotonic), whatever the server does."""
+        bounded = copy.copy(self)
+        bounded._deadline = deadline
+        return bounded
+
+    def without_retries(self) -> Cluster:
+        """The same cluster, for callers that retry by themselves or would rather have no answer than a late one."""
+        hasty = copy.copy(self)
+        hasty._patient = False
+        return hasty
+
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Obj:
+        """The object, or an empty Obj if there is none."""
+        try:
+            return self.request("GET", kind.path(namespace, name))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return Obj()
+
+    def fetch(self, query: Query) -> Listing:
+        """The answer to a query. What we may not or cannot see is a gap, not an error."""
+        asker = self
+        if query.kind.aggregated:  # a broken add-on often hangs instead of failing
+            asker = self.until(min(self._deadline, time.monotonic() + _ADD_ON_PATIENCE))
+        try:
+            return Listing(tuple(asker.list(query)[0]))
+        except ApiError as error:
+            if gap := gap_for(error):
+                return Listing(gap=gap)
+            raise
+        except Unreachable:
+            if query.kind.aggregated and self.transport.has_answered:
+                return Listing(gap=Gap.UNAVAILABLE)
+            raise
+
+    def list(self, query: Query) -> tuple[list[Obj], str]:
+        """All pages of a list, and the resourceVersion to watch from."""
+        for page_size in (PAGE_SIZE, PAGE_SIZE):
+            try:
+                return self._list(query, page_size)
+            except ApiError as error:
+                if error.status != 410:  # the continue token expired: start over
+                    raise
+        return self._list(query, 0)
+
+    def _list(self, query: Query, page_size: int) -> tuple[Any, str]:
+        found: Any = []
+        token = ""
+        while True:
+            page = self.request(
+                "GET",
+                query.kind.path(query.namespace),
+                params={**query.parameters, "limit": page_size, "continue": token},
+                accept=query.accept("PartialObjectMetadataList"),
+                retries=1 if query.kind.aggregated else _FAILED_RETRIES,
+            )
+            if "items" not in page:
+                raise Error(f"{self.transport.address} did not answer with a list of {query.kind.plural}")
+            found += map(query.adopt, page.parts("items"))
+            if not (token := page.text("metadata.continue")):
+                return found, page.resource_version
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, object] | None = None,
+        body: Any = None,
+        accept: str = "application/json",
+        retries: int = _FAILED_RETRIES,
+    ) -> Obj:
+        """A PATCH is a merge patch. A failed request is sent again, so a write must be safe to repeat: see Writer."""
+        headers = {"Accept": accept}
+        if body is not None:
+            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        started, pauses, throttled = time.monotonic(), backoff(), 0
+        for attempt in itertools.count():
+            pause = next(pauses)
+            try:
+                response = self._send(method, with_parameters(path, params), headers, body)
+                return self._decode(response)
+            except Unreachable as error:
+                failure: Error = error
+                again = self.transport.has_answered and (attempt == 0 or time.monotonic() - started < _OUTAGE)
+                again = again or (attempt < 2 and time.monotonic() - started < 1)
+            except ApiError as error:
+                failure, error.repeated = error, attempt > throttled
+                throttled += error.status == 429
+                again = throttled <= _THROTTLED_RETRIES if error.status == 429 else error.status >= 500
+                again = again and (error.status == 429 or attempt - throttled < retries)
+                pause = retry_after(response) or pause
+            if not (again and self._patient) or time.monotonic() + pause >= self._deadline:
+                break
+            time.sleep(pause)
+        raise failure
+
+    def _send(self, method: str, path: str, headers: dict[str, str], body: Any) -> BaseHTTPResponse:
+        left = self._deadline - time.monotonic()
+        timeout = min(self._request_timeout, left)
+        try:
+            if left <= 0:
+                raise TimeoutError
+            if left == float("inf"):
+                return self.transport.send(method, path, headers, body, timeout)
+            # Socket timeouts don't bound a server that drips bytes, or a credential plugin that hangs.
+            return Task(lambda: self.transport.send(method, path, headers, body, timeout)).result(self._deadline)
+        except TimeoutError:
+            raise self.transport.explain(TimeoutError("no answer in time")) from None
+
+    def _decode(self, response: BaseHTTPResponse) -> Obj:
+        if not 200 <= response.status < 300:
+            raise self.refusal(response)
+        try:
+            return Obj(json.loads(response.data))
+        except (ValueError, TypeError):
+            fix = "Check the server's address, and any proxy on the way."
+            raise Error(f"{self.transport.address} did not answer as a Kubernetes API does", fix=fix) from None
+
+    def refusal(self, response: BaseHTTPResponse) -> ApiError:
+        try:
+            status = Obj(json.loads(response.data))
+        except (ValueError, TypeError):
+            status = Obj()
+        reason = status.text("reason") or (response.reason or "").replace(" ", "")
+        if response.status == 401:
+            message = f"the server of context {self.context} does not accept your credentials"
+            return ApiError(message, status=401, reason="Unauthorized", fix="Log in again, then retry.")
+        message = status.text("message") or f"the server answered {response.status} {response.reason}"
+        fix = "Ask an administrator for that right." if response.status == 403 and " cannot " in message else ""
+        return ApiError(message, status=response.status, reason=reason, fix=fix)
+
+
+def with_parameters(path: str, params: Mapping[str, object] | None) -> str:
+    given = {name: value for name, value in (params or {}).items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def retry_after(response: BaseHTTPResponse) -> float:
+    seconds = response.headers.get("Retry-After", "")
+    return min(float(seconds), _OUTAGE) if seconds.isdecimal() else 0.0
+
+
+def backoff(longest: float = 2.0) -> Iterator[float]:
+    pause = 0.1
+    while True:
+        yield pause
+        pause = min(pause * 2, longest)
+
+
+def gap_for(error: ApiError) -> Gap | None:
+    """The gap that a refused list leaves. None for an error that must end the job."""
+    if error.status >= 500 or error.status == 429:
+        return Gap.UNAVAILABLE
+    return {403: Gap.FORBIDDEN, 404: Gap.NOT_SERVED}.get(error.status)

@@ -1,0 +1,70 @@
+"""Fetches what a judge asks for, in a number of requests that doesn't grow with the number of objects."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol, TypeVar
+
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.errors import Error
+
+T = TypeVar("T")
+_MOST_NARROW_QUERIES = 4  # of one kind; more of them become one wide query
+
+
+class Source(Protocol):
+    """A cluster, or a dump of one."""
+
+    origin: Origin
+    namespace: str
+
+    def fetch(self, query: Query) -> Listing: ...
+
+
+def gather(source: Source, judge: Callable[[Snapshot], T], *, expecting: Iterable[Query] = ()) -> T:
+    """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
+
+    A judge may raise. That counts only once it has been shown everything, like any other verdict.
+    """
+    listings: dict[Query, Listing] = {}
+    wanted = list(expecting)
+    while True:
+        listings.update(zip(wanted, in_parallel(source.fetch, wanted), strict=True))
+        snapshot = Snapshot(source.origin, listings)
+        try:
+            verdict = judge(snapshot)
+        except Error:
+            if not snapshot.missing:
+                raise
+        if not snapshot.missing:
+            return verdict
+        wanted = widen(snapshot.missing, listings)
+
+
+def widen(missing: Iterable[Query], tried: Mapping[Query, object]) -> list[Query]:
+    """The queries to send. If a wide one was tried and they are still missing, it was refused: go narrow."""
+    by_kind: dict[tuple[Kind, bool], list[Query]] = defaultdict(list)
+    for query in missing:
+        by_kind[query.kind, query.metadata_only].append(query)
+    wanted = []
+    for queries in by_kind.values():
+        wide = _union(queries)
+        wanted += [wide] if len(queries) > _MOST_NARROW_QUERIES and wide not in tried else queries
+    return wanted
+
+
+def _union(queries: list[Query]) -> Query:
+    first = queries[0]
+    labels = tuple(t for t in first.labels.requirements if all(t in q.labels.requirements for q in queries))
+    return Query(
+        first.kind,
+        first.namespace if all(query.namespace == first.namespace for query in queries) else None,
+        labels=Selector(labels),
+        fields=tuple(term for term in first.fields if all(term in query.fields for query in queries)),
+        metadata_only=first.metadata_only,
+    )

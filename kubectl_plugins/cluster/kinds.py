@@ -1,0 +1,53 @@
+"""Where each kind of object lives in the API. An engine declares its own kinds in the same way."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from kubectl_plugins.errors import Error
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+    aggregated: bool = False  # served by an add-on, which can be down by itself and offers no watch
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def resource(self) -> str:
+        """The name to give kubectl, qualified so that no other API can answer to it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        root = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
+        scope = f"/namespaces/{_segment(namespace)}" if namespace and self.namespaced else ""
+        return f"{root}{scope}/{self.plural}" + ("" if name is None else f"/{_segment(name)}")
+
+
+def _segment(name: str) -> str:
+    # An empty name would turn a request for one object into a request for all of them.
+    if name in ("", ".", "..") or "/" in name or "%" in name:
+        raise Error(f'"{name}" cannot be the name of a Kubernetes object')
+    return quote(name, safe=":")
+
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+
+NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
+POD = Kind("v1", "Pod", "pods")
+EVENT = Kind("v1", "Event", "events")
+SERVICE = Kind("v1", "Service", "services")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
+JOB = Kind("batch/v1", "Job", "jobs")
+ROLE = Kind(_RBAC, "Role", "roles")
+ROLE_BINDING = Kind(_RBAC, "RoleBinding", "rolebindings")
+CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
+CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)

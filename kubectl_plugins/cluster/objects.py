@@ -1,0 +1,126 @@
+"""Kubernetes objects as plain dicts, with readers that never raise on a missing, null or mistyped field."""
+
+from __future__ import annotations
+
+from datetime import datetime, timezone
+from typing import Any
+
+
+class Obj(dict[str, Any]):
+    """An object, or a part of one. A path is keys joined by dots. An absent object is an empty Obj."""
+
+    __slots__ = ()
+
+    def at(self, path: str) -> Any:
+        value: Any = self
+        for key in path.split("."):
+            if not isinstance(value, dict):
+                return None
+            value = value.get(key)
+        return value
+
+    def text(self, path: str) -> str:
+        value = self.at(path)
+        return value if isinstance(value, str) else ""
+
+    def number(self, path: str, default: int = 0) -> int:
+        value = self.at(path)
+        return value if isinstance(value, int) else default
+
+    def part(self, path: str) -> Obj:
+        value = self.at(path)
+        return Obj(value) if isinstance(value, dict) else Obj()
+
+    def parts(self, path: str) -> list[Obj]:
+        return [Obj(item) for item in self._list(path) if isinstance(item, dict)]
+
+    def texts(self, path: str) -> list[str]:
+        return [item for item in self._list(path) if isinstance(item, str)]
+
+    def table(self, path: str) -> dict[str, str]:
+        """A map of strings, such as labels, in which null means the empty string."""
+        value = self.at(path)
+        if not isinstance(value, dict):
+            return {}
+        return {str(key): "" if item is None else str(item) for key, item in value.items()}
+
+    def time(self, path: str) -> float | None:
+        """A timestamp, in seconds since the epoch."""
+        try:
+            moment = datetime.strptime(self.text(path)[:19], "%Y-%m-%dT%H:%M:%S")
+        except ValueError:
+            return None
+        return moment.replace(tzinfo=timezone.utc).timestamp()
+
+    def condition(self, type_: str, status: str | None = None) -> Obj:
+        """The entry of `status.conditions` with this type (and status), or an empty Obj."""
+        for condition in self.parts("status.conditions"):
+            if condition.get("type") == type_ and status in (None, condition.get("status")):
+                return condition
+        return Obj()
+
+    def _list(self, path: str) -> list[Any]:
+        value = self.at(path)
+        return value if isinstance(value, list) else []
+
+    @property
+    def kind(self) -> str:
+        return self.text("kind")
+
+    @property
+    def name(self) -> str:
+        return self.text("metadata.name")
+
+    @property
+    def namespace(self) -> str:
+        return self.text("metadata.namespace")
+
+    @property
+    def uid(self) -> str:
+        return self.text("metadata.uid")
+
+    @property
+    def resource_version(self) -> str:
+        return self.text("metadata.resourceVersion")
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.table("metadata.labels")
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.table("metadata.annotations")
+
+    @property
+    def deleting(self) -> bool:
+        return bool(self.at("metadata.deletionTimestamp"))
+
+
+def contains(actual: Any, wanted: Any) -> bool:
+    """Whether `actual` has all that `wanted` says, allowing for the defaults that a server adds or omits."""
+    if isinstance(wanted, dict):
+        present = actual if isinstance(actual, dict) else {}
+        return all(contains(present.get(key), value) for key, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return len(actual) == len(wanted) and all(map(contains, actual, wanted))
+    return bool(actual == wanted or (actual is None and not wanted))
+
+
+def merge_patch(old: Any, new: Any) -> Any:
+    """The JSON merge patch that turns `old` into `new`."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    removed = dict.fromkeys(key for key in old if key not in new)
+    return removed | {key: merge_patch(old.get(key), value) for key, value in new.items() if old.get(key) != value}
+
+
+def apply_merge_patch(old: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    new = dict(old) if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        else:
+            new[key] = apply_merge_patch(new.get(key), value)
+    return new

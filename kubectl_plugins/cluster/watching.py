@@ -1,0 +1,213 @@
+"""Keeps listings current: list, watch from the list's version, resume, and list again when that is too old."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from kubectl_plugins.cluster.client import Cluster, backoff, gap_for, retry_after, with_parameters
+from kubectl_plugins.cluster.gathering import widen
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.transport import NETWORK_ERRORS
+from kubectl_plugins.errors import ApiError, Error, Unreachable
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
+T = TypeVar("T")
+
+WATCH_SECONDS = 20  # the server ends each watch after this, so a longer silence means a stalled connection
+_STALL_MARGIN = 5.0
+_POLL_SECONDS = 1.0
+_LONGEST_PAUSE_AFTER_REFUSAL = 15.0
+_MOST_REJECTED_LOGINS = 5  # a starting server rejects good credentials for a moment
+
+
+class Feed:
+    """One query, followed on a thread of its own."""
+
+    def __init__(self, cluster: Cluster, query: Query, changed: threading.Event) -> None:
+        self.listing: Listing | None = None
+        self.trouble = ""  # why `listing` may be out of date
+        self.polling = False
+        self.failure: BaseException | None = None
+        self._cluster = cluster.without_retries()
+        self._query = query
+        self._changed = changed
+        self._objects: dict[tuple[str, str], Obj] = {}
+        self._version = ""
+        self._not_before = 0.0
+        self._stream: BaseHTTPResponse | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        with contextlib.suppress(Exception):  # it may be closing by itself just now
+            if self._stream:
+                self._stream.shutdown()
+
+    def _run(self) -> None:
+        try:
+            if self._query.kind.aggregated:
+                self._fetch_until_seen()
+            else:
+                self._follow()
+        except BaseException as error:
+            self.failure = error
+            self._changed.set()
+
+    def _fetch_until_seen(self) -> None:
+        pauses = backoff(_LONGEST_PAUSE_AFTER_REFUSAL)
+        while True:
+            try:
+                self._publish(self._cluster.fetch(self._query))
+            except Unreachable:
+                self._publish(Listing(gap=Gap.UNAVAILABLE))
+            if (self.listing is not None and self.listing.seen) or self._closed.wait(1 + next(pauses)):
+                return
+
+    def _follow(self) -> None:
+        failures = 0
+        while not self._closed.is_set():
+            started = time.monotonic()
+            try:
+                if self.polling or not self._version:
+                    self._list()
+                if not self.polling:
+                    self._watch()
+                failures = 0
+                # A proxy that ends every watch at once must not make us spin.
+                pause = _POLL_SECONDS if self.polling else 0.2 - (time.monotonic() - started)
+            except (Unreachable, ApiError) as error:
+                failures = 1 if time.monotonic() - started > WATCH_SECONDS / 2 else failures + 1
+                pause = min(0.05 * 2 ** min(failures, 10), self._absorb(error, failures))
+            self._closed.wait(max(pause, self._not_before - time.monotonic(), 0.0))
+
+    def _absorb(self, error: Unreachable | ApiError, failures: int) -> float:
+        """Shows what a failed request means for the listing, and gives the longest pause before the next."""
+        if isinstance(error, ApiError):
+            gap = gap_for(error)
+            if error.status == 410 or "too large resource version" in error.message.lower():
+                self._version = ""
+                return 2.0
+            if gap in (Gap.FORBIDDEN, Gap.NOT_SERVED):
+                self._version = ""
+                self._publish(Listing(gap=gap))
+                return _LONGEST_PAUSE_AFTER_REFUSAL
+            if not gap and (error.status != 401 or failures >= _MOST_REJECTED_LOGINS):
+                raise error
+            if self.listing is None and failures > 3:  # let the judge go on without this kind
+                self.listing = Listing(gap=Gap.UNAVAILABLE)
+        if failures > 1:  # one dropped connection is everyday life
+            self.trouble = error.message
+            self._changed.set()
+        return 2.0
+
+    def _list(self) -> None:
+        found, self._version = self._cluster.list(self._query)
+        self._objects = {(item.namespace, item.name): item for item in found}
+        self._publish(Listing(tuple(found)))
+
+    def _watch(self) -> None:
+        for event in self._events():
+            item = event.part("object")
+            if event.text("type") == "ERROR":
+                raise ApiError(item.text("message"), status=item.number("code", 500), reason=item.text("reason"))
+            self._version = item.resource_version or self._version
+            if event.text("type") == "DELETED":
+                self._objects.pop((item.namespace, item.name), None)
+            elif event.text("type") in ("ADDED", "MODIFIED"):
+                self._objects[item.namespace, item.name] = self._query.adopt(item)
+            else:
+                continue
+            self._publish(Listing(tuple(self._objects.values())))
+
+    def _events(self) -> Iterator[Obj]:
+        query, transport = self._query, self._cluster.transport
+        watch = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
+        parameters = {**query.parameters, **watch, "resourceVersion": self._version}
+        path = with_parameters(query.kind.path(query.namespace), parameters)
+        headers = {"Accept": query.accept("PartialObjectMetadata"), "Accept-Encoding": "identity"}
+        response = transport.send("GET", path, headers, None, WATCH_SECONDS + _STALL_MARGIN, stream=True)
+        if response.status in (403, 405):
+            self.polling = True
+            self._changed.set()
+            return
+        if response.status != 200:
+            self._not_before = time.monotonic() + retry_after(response)
+            raise self._cluster.refusal(response)
+        self._stream = response
+        if self.trouble:
+            self.trouble = ""
+            self._changed.set()
+        try:
+            unfinished = b""
+            while not self._closed.is_set() and (chunk := response.read1(2**16)):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                yield from (Obj(json.loads(line)) for line in lines if line.strip())
+        except (*NETWORK_ERRORS, ValueError, TypeError) as error:
+            raise transport.explain(error) from None
+        finally:
+            self._stream = None
+            response.close()
+            response.release_conn()
+
+    def _publish(self, listing: Listing) -> None:
+        self.listing, self.trouble = listing, ""
+        self._changed.set()
+
+
+class LiveView:
+    """Follows whatever a judge reads, for as long as the `with` block lasts."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster.until(float("inf"))
+        self._changed = threading.Event()
+        self._feeds: dict[Query, Feed] = {}
+        self.sources: list[Query] = []  # the followed queries that the last verdict drew on
+
+    def __enter__(self) -> LiveView:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for feed in self._feeds.values():
+            feed.close()
+
+    def judge(self, judge: Callable[[Snapshot], T]) -> T | None:
+        """The verdict on the latest state, or None while a first answer is outstanding."""
+        self._changed.clear()
+        for feed in self._feeds.values():
+            if feed.failure:
+                raise feed.failure
+        listings = {query: listing for query, feed in self._feeds.items() if (listing := feed.listing) is not None}
+        snapshot = Snapshot(self._cluster.origin, listings)
+        verdict = None
+        try:
+            verdict = judge(snapshot)
+        except Error:
+            if not snapshot.missing:
+                raise
+        outstanding = [query for query in self._feeds if query not in listings]
+        unasked = [query for query in snapshot.missing if not any(wide.covers(query) for wide in outstanding)]
+        for query in widen(unasked, self._feeds):
+            self._feeds[query] = Feed(self._cluster, query, self._changed)
+        self.sources = [source for source in self._feeds if source in snapshot.drawn_on]
+        return None if snapshot.missing else verdict
+
+    def wait(self, seconds: float) -> bool:
+        """Sleeps until something changes, and says whether it did."""
+        return self._changed.wait(max(0.0, seconds))
+
+    @property
+    def trouble(self) -> str:
+        return next((feed.trouble for feed in self._feeds.values() if feed.trouble), "")
+
+    @property
+    def polled_kinds(self) -> list[str]:
+        return sorted({query.kind.plural for query, feed in self._feeds.items() if feed.polling})

@@ -1,0 +1,98 @@
+"""Every write goes through a Writer: it honours --dry-run, narrates, and survives an answer that was lost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
+from kubectl_plugins.errors import ApiError
+
+if TYPE_CHECKING:
+    from kubectl_plugins.cluster.client import Cluster
+
+DryRun = Literal["none", "client", "server"]
+
+
+@dataclass(frozen=True)
+class Write:
+    verb: str  # created, configured or deleted
+    kind: Kind
+    result: Obj
+    note: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.result.name} {self.verb}" + (f": {self.note}" if self.note else "")
+
+
+class Writer:
+    """Each write is guarded by a name, a resourceVersion or a uid, so sending it twice can't apply it twice.
+
+    A write that finds the cluster changed since it was read raises an ApiError of status 409: read again.
+    """
+
+    def __init__(
+        self, cluster: Cluster, *, dry_run: DryRun = "none", on_write: Callable[[Write], object] | None = None
+    ) -> None:
+        self.cluster = cluster
+        self.dry_run = dry_run
+        self.writes: list[Write] = []
+        self._on_write = on_write
+
+    def create(self, kind: Kind, body: Mapping[str, Any], note: str = "") -> Obj:
+        wanted = Obj({"apiVersion": kind.api_version, "kind": kind.name, **body})
+        # A dry run never made the namespace, so the server can't try anything in it.
+        imaginary = any(w.kind == NAMESPACE and w.result.name == wanted.namespace for w in self.writes)
+        if self.dry_run == "client" or (self.dry_run == "server" and imaginary):
+            return self._record("created", kind, wanted, note)
+        stored = self._send("POST", kind.path(wanted.namespace), wanted, kind, wanted, wanted)
+        return self._record("created", kind, stored, note)
+
+    def patch(self, kind: Kind, current: Obj, patch: Mapping[str, Any], note: str = "") -> Obj:
+        """Merge-patches `current`, provided that it is still as it was read."""
+        if self.dry_run == "client":
+            return self._record("configured", kind, Obj(apply_merge_patch(current, patch)), note)
+        guarded = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": current.resource_version}}
+        stored = self._send("PATCH", kind.path(current.namespace, current.name), guarded, kind, current, patch)
+        return self._record("configured", kind, stored, note)
+
+    def delete(self, kind: Kind, current: Obj, note: str = "", *, if_unchanged: bool = False) -> None:
+        """Deletes this very object, never a later one of its name. Being gone already is no error."""
+        preconditions = {"uid": current.uid}
+        if if_unchanged:
+            preconditions["resourceVersion"] = current.resource_version
+        options: dict[str, Any] = {"preconditions": preconditions, "propagationPolicy": "Background"}
+        if self.dry_run == "server":
+            options["dryRun"] = ["All"]
+        try:
+            if self.dry_run != "client":
+                self.cluster.request("DELETE", kind.path(current.namespace, current.name), body=options)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            if error.status == 409:
+                now = self.cluster.get(kind, current.name, current.namespace)
+                if now.uid == current.uid and not now.deleting:
+                    raise
+        self._record("deleted", kind, current, note)
+
+    def _send(self, method: str, path: str, body: Any, kind: Kind, target: Obj, effect: Any) -> Obj:
+        params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": "kubectl-op"}
+        try:
+            return self.cluster.request(method, path, params=params | {"fieldValidation": "Strict"}, body=body)
+        except ApiError as error:
+            # A repeat collides with its own first sending, if only the answer to that was lost.
+            if error.status == 409 and error.repeated:
+                stored = self.cluster.get(kind, target.name, target.namespace)
+                if stored and contains(stored, effect):
+                    return stored
+            raise
+
+    def _record(self, verb: str, kind: Kind, result: Obj, note: str) -> Obj:
+        result["metadata"] = {key: value for key, value in result.part("metadata").items() if key != "managedFields"}
+        self.writes.append(Write(verb, kind, result, note))
+        if self._on_write:
+            self._on_write(self.writes[-1])
+        return result

@@ -1,0 +1,73 @@
+"""kubectl op-install"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from kubectl_plugins.commands import options
+from kubectl_plugins.commands.parsing import Command, Names
+from kubectl_plugins.commands.running import run
+
+
+def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str | None] | None:
+    variables: dict[str, str | None] = {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not (name.rstrip("-") and (equals or name.endswith("-"))):
+            raise click.BadParameter("write K=V to set a variable, or K- to remove it")
+        variables[name if equals else name[:-1]] = value if equals else None
+    return variables or None
+
+
+@click.command(
+    "op-install",
+    cls=Command,
+    examples=[
+        ("Install, and exit 0 only once it runs", "kubectl op-install cert-manager -n operators --wait"),
+        ("Pin a version, approving each hop that leads there", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
+        ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
+        ("See what would be written", "kubectl op-install etcd -n db --create-namespace --dry-run -o yaml"),
+    ],
+)
+@click.argument("package")
+@click.option("--version", metavar="V", help="Install this version, and stay on it.")
+@click.option("--channel", metavar="C", help="The channel [default: the package's].")
+@click.option("--catalog", metavar="[NS/]NAME", help="The catalog, if several offer the package.")
+@click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
+@click.option(
+    "--approval",
+    type=click.Choice(["automatic", "manual"], case_sensitive=False),
+    help="OLM: how plans get approved. automatic removes a pin.",
+)
+@click.option("--approve", is_flag=True, help="OLM: approve the pending plan.")
+@click.option("--approve-shared", is_flag=True, help="OLM: approve a plan that changes other operators too.")
+@click.option("--make-namespace-manual", is_flag=True, help="OLM: accept that its neighbours will need approvals too.")
+@click.option("--target-namespaces", type=Names(), help="OLM: the namespaces that the operator is to watch.")
+@click.option("--watch-all-namespaces", is_flag=True, help="OLM: the operator is to watch every namespace.")
+@click.option(
+    "--env", multiple=True, metavar="K=V", callback=_environment, help="OLM: set a variable; K- removes it. Repeatable."
+)
+@click.option("--config", metavar="FILE", help="OLM: the Subscription's spec.config, as YAML; - for stdin.")
+@click.option("--wait", is_flag=True, help="Wait until the operator runs, or say why it can't.")
+@options.patience_options
+@options.engine_option
+@options.dry_run_option
+@options.output_option("json", "yaml")
+@options.common_options
+def op_install(**flags: Any) -> int:
+    """Install an operator, or bring it to the version and settings asked for.
+
+    It checks before it writes, and is safe to run again: flags that you leave out keep their present values.
+
+    Exits 0 when done (with --wait: when the operator runs), 1 if refused or unknown, 3 if stuck or failed,
+    4 if time ran out, and 5 if a plan needs approval.
+    """
+    from kubectl_plugins.commands.install_job import run_install
+
+    return run_install(**flags)
+
+
+def main() -> None:
+    run(op_install)

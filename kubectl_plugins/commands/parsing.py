@@ -1,0 +1,103 @@
+"""click, taught kubectl's spellings: `-o=json`, `--wait=false`, and a bare `--dry-run` or `-v`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from kubectl_plugins.durations import parse_duration
+
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class ConnectionOption(click.Option):
+    """One of kubectl's connection flags, which --help lists apart."""
+
+
+class Command(click.Command):
+    """`examples` are pairs of a comment and a command line; they end --help."""
+
+    def __init__(self, *args: Any, examples: Sequence[tuple[str, str]] = (), **kwargs: Any) -> None:
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        kwargs["context_settings"] = settings | (kwargs.get("context_settings") or {})
+        super().__init__(*args, **kwargs)
+        self.examples = examples
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, self._respell(args))
+
+    def _respell(self, words: list[str]) -> list[str]:
+        options = {name: param for param in self.params if isinstance(param, click.Option) for name in param.opts}
+        respelt: list[str] = []
+        rest = words[::-1]
+        while rest:
+            word = rest.pop()
+            name, equals, value = word.partition("=")
+            option = options.get(name)
+            if word == "--" or (isinstance(self, click.Group) and not word.startswith("-")):
+                return [*respelt, word, *reversed(rest)]
+            if option is None:
+                respelt.append(word)
+            elif option.is_flag:
+                wanted = _BOOLEANS.get(value.lower())
+                respelt += [word] if wanted is None else [name] if wanted else option.secondary_opts[:1]
+            elif equals:
+                respelt += [name, value]
+            elif name == "--dry-run":
+                respelt += [name, "client"]
+            elif name in ("-v", "--v") and not (rest and rest[-1].isdecimal()):
+                respelt += [name, "6"]
+            else:
+                respelt += [name, rest.pop()] if rest else [name]
+        return respelt
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        params = self.get_params(ctx)
+        if isinstance(self, click.Group):
+            self.format_commands(ctx, formatter)
+        records = (param.get_help_record(ctx) for param in params if not isinstance(param, ConnectionOption))
+        with formatter.section("Options"):
+            formatter.write_dl([record for record in records if record])
+        if shared := [max(param.opts, key=len) for param in params if isinstance(param, ConnectionOption)]:
+            with formatter.section("Connection flags, as in kubectl"):
+                # Non-breaking hyphens keep the wrapper from splitting a flag.
+                text = click.wrap_text(" ".join(shared).replace("-", "\u2011"), formatter.width, "  ", "  ")
+                formatter.write(text.replace("\u2011", "-") + "\n")
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("\n".join(f"  # {comment}\n  {line}\n" for comment, line in self.examples))
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+class Duration(click.ParamType[float]):
+    """Seconds. As in `kubectl wait`, a negative one means a week."""
+
+    name = "duration"
+
+    def __init__(self, *, bare_seconds: bool = False) -> None:
+        self._bare_seconds = bare_seconds
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if self._bare_seconds and str(value).isdecimal():
+            return float(value)
+        try:
+            seconds = parse_duration(value) if isinstance(value, str) else float(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return 7 * 24 * 3600.0 if seconds < 0 else seconds
+
+
+class Names(click.ParamType[list[str]]):
+    name = "a,b"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[str]:
+        names = [name.strip() for name in value.split(",")] if isinstance(value, str) else list(value)
+        if not all(names):
+            self.fail(f'"{value}" has an empty name', param, ctx)
+        return list(dict.fromkeys(names))

@@ -1,0 +1,91 @@
+"""How every plugin starts and ends: signals, errors and exit codes."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from typing import NoReturn
+
+import click
+
+from kubectl_plugins.errors import Error, InvalidRequest
+
+INTERRUPTED = 130
+_CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be unfinished
+_SAME_INTERRUPT = 0.5  # a one-file binary gets Ctrl-C twice: from the terminal, and from its own launcher
+
+
+def run(command: click.Command) -> NoReturn:
+    """Runs a plugin. Its command returns the exit code, or None for 0."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # a legacy code page lacks our marks
+    _interrupt_on_signals()
+    try:
+        code = _invoke(command)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):  # or Python complains when it flushes them at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        code = _CLOSED_PIPE
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    sys.exit(code)
+
+
+def _invoke(command: click.Command) -> int:
+    verbose = False
+    try:
+        with command.make_context(f"kubectl {command.name}", sys.argv[1:]) as context:
+            _spare_imports()
+            try:
+                return int(command.invoke(context) or 0)
+            finally:
+                verbose = bool(context.meta.get("verbosity"))
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        return _explain(error, verbose)
+
+
+def _spare_imports() -> None:
+    from kubectl_plugins.cluster.lean import skip_unused_client_modules
+
+    skip_unused_client_modules()
+
+
+def _explain(error: Exception, verbose: bool) -> int:
+    import traceback
+
+    from kubectl_plugins.terminal import narration
+
+    if isinstance(error, Error):
+        narration.failure(error.message, error.fix)
+        return 2 if isinstance(error, InvalidRequest) else 1
+    if verbose:
+        traceback.print_exception(error)
+    narration.failure(f"unexpected {type(error).__name__}: {error}", "This is a bug. Add -v to see where it is.")
+    return 1
+
+
+def _interrupt_on_signals() -> None:
+    """TERM and HUP end us as Ctrl-C does, so that what must be said or cleaned up still is."""
+    last = -_SAME_INTERRUPT
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SAME_INTERRUPT:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and (name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN):  # nohup
+            signal.signal(number, interrupt)

@@ -1,0 +1,1 @@
+"""Running an operator from its source."""

@@ -1,0 +1,28 @@
+"""The exceptions that end a job."""
+
+
+class Error(Exception):
+    """The job couldn't be done. `message` names the thing and the cause; `fix` is the next step."""
+
+    def __init__(self, message: str, *, fix: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+
+
+class InvalidRequest(Error):
+    """The options contradict each other, or one has a value that can never be right."""
+
+
+class Unreachable(Error):
+    """The API server gave no answer."""
+
+
+class ApiError(Error):
+    """The API server said no. `reason` is that of its Status, such as NotFound or Conflict."""
+
+    def __init__(self, message: str, *, status: int, reason: str, fix: str = "") -> None:
+        super().__init__(message, fix=fix)
+        self.status = status
+        self.reason = reason
+        self.repeated = False  # an earlier sending of this request may have been carried out

@@ -1,0 +1,229 @@
+"""Reads text, YAML and JSON as people really save them. Every file that we read comes through here."""
+
+import codecs
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kubectl_plugins.errors import Error
+
+MAX_BYTES = 16 * 2**20  # for settings; dumps pass a larger limit
+MAX_DEPTH = 200
+MAX_ALIASED_NODES = 1_000_000
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_TAG = "tag:yaml.org,2002:"
+
+
+class FileError(Error):
+    def __init__(self, source: object, cause: str, *, line: int | None = None, fix: str = "") -> None:
+        super().__init__(f"{source}, line {line}: {cause}" if line else f"{source}: {cause}", fix=fix)
+
+
+def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
+    """The content of a file, or of standard input for `-`."""
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(limit + 1)
+        elif Path(path).stat().st_size > limit:
+            raise _too_large(path, limit)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(limit + 1)  # a pipe or a device has no size to ask for
+    except OSError as error:
+        raise FileError(path, (error.strerror or str(error)).lower()) from error
+    if len(data) > limit:
+        raise _too_large(path, limit)
+    return data
+
+
+def _too_large(path: str | Path, limit: int) -> FileError:
+    return FileError(path, f"it is larger than the limit of {limit // 2**20} MiB")
+
+
+def decode(data: bytes, source: object) -> str:
+    """Text with `\\n` line ends and no byte-order mark, from UTF-8, UTF-16 or UTF-32."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and len(data) > 1 and data[:2].count(0) == 1:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        cause = f"it is not valid {encoding.upper()} text"
+        raise FileError(source, cause, line=line, fix="Save it as UTF-8.") from None
+    # Files joined with `cat` have a mark before each part.
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").replace("\n\ufeff", "\n")
+
+
+def read_text(path: str | Path, *, limit: int = MAX_BYTES) -> str:
+    return decode(read_bytes(path, limit=limit), path)
+
+
+def read_documents(path: str | Path, *, limit: int = MAX_BYTES) -> Iterator[Any]:
+    return parse_documents(read_text(path, limit=limit), "standard input" if path == "-" else path)
+
+
+def read_document(path: str | Path) -> Any:
+    return parse_document(read_text(path), path)
+
+
+def parse_document(text: str, source: object, *, verbatim_numbers: bool = False) -> Any:
+    """The one document in `text` that isn't empty, or None."""
+    documents = list(parse_documents(text, source, verbatim_numbers=verbatim_numbers))
+    if len(documents) > 1:
+        raise FileError(source, f"it holds {len(documents)} documents, and one is expected")
+    return documents[0] if documents else None
+
+
+def parse_documents(text: str, source: object, *, verbatim_numbers: bool = False) -> Iterator[Any]:
+    """The documents of a YAML or JSON stream, less the empty ones. Dates stay text.
+
+    With `verbatim_numbers`, a number is a `Number`: text that keeps the digits as they were written.
+    """
+    if re.match(r"\s*[{\[]", text) and (documents := _parse_json(text, source, verbatim_numbers)):
+        yield from documents
+        return
+    try:
+        _check_limits(text, source)
+        loader = _VerbatimLoader if verbatim_numbers else _Loader
+        yield from (document for document in yaml.load_all(text, loader) if document is not None)
+    except yaml.MarkedYAMLError as error:
+        # Only the position and the problem: the text around it may be a credential.
+        mark = error.problem_mark or error.context_mark
+        raise FileError(source, str(error.problem or error.context), line=mark.line + 1 if mark else None) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise FileError(source, "it holds a control character", line=line) from None
+    except ValueError:
+        raise FileError(source, "it holds a value that doesn't fit its YAML tag") from None
+
+
+class Number(str):
+    """A number's digits, as they were written."""
+
+
+def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[Any]:
+    """JSON values one after another. Nothing if this isn't JSON, so that YAML gets its turn."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            raise ValueError  # the YAML reader names the key and its line
+        return mapping
+
+    number = Number if verbatim_numbers else None
+    decoder = json.JSONDecoder(parse_float=number, parse_int=number, object_pairs_hook=unique)
+    documents, position, value_start = [], 0, re.compile(r"\S")
+    try:
+        while start := value_start.search(text, position):
+            document, position = decoder.raw_decode(text, start.start())
+            documents.append(document)
+    except (ValueError, RecursionError):
+        return []
+    level = documents
+    for _ in range(MAX_DEPTH + 1):
+        children = (node.values() if isinstance(node, dict) else node for node in level if _nests(node))
+        level = [child for siblings in children for child in siblings if _nests(child)]
+    if level:
+        raise FileError(source, f"it nests deeper than the limit of {MAX_DEPTH} levels")
+    return documents
+
+
+def _nests(node: Any) -> bool:
+    return isinstance(node, dict | list)
+
+
+def _check_limits(text: str, source: object) -> None:
+    """Refuses deep nesting and alias bombs from the event stream, before anything is built of them."""
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    aliased = 0
+    for nodes, event in enumerate(yaml.parse(text, _Loader)):
+        cause = ""
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            sizes.pop(event.anchor, None)
+            opened.append((event.anchor, nodes + aliased))
+            if len(opened) > MAX_DEPTH:
+                cause = f"it nests deeper than the limit of {MAX_DEPTH} levels"
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = nodes + aliased - start
+        elif isinstance(event, yaml.AliasEvent):
+            aliased += sizes.get(event.anchor, 0)
+            if event.anchor not in sizes:
+                cause = "an alias refers to itself or to no anchor"
+            elif aliased > MAX_ALIASED_NODES:
+                cause = f"its aliases expand past the limit of {MAX_ALIASED_NODES:,} values"
+        if cause:
+            raise FileError(source, cause, line=event.start_mark.line + 1 if event.start_mark else None)
+
+
+_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(_SafeLoader):  # type: ignore[misc]
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        # Merging rewrites the node, so each is checked once, before any merge has touched it.
+        if not hasattr(node, "checked"):
+            node.checked = True  # type: ignore[attr-defined]
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+                    if key.value in seen:
+                        problem = f'the key "{key.value}" appears twice'
+                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                    seen.add(key.value)
+            super().flatten_mapping(node)
+
+    def text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)
+
+    def number(self, node: yaml.ScalarNode) -> Any:
+        if ":" in node.value:  # 12:30 is text to Kubernetes, not base 60
+            return node.value
+        return (self.construct_yaml_int if node.tag.endswith("int") else self.construct_yaml_float)(node)
+
+
+class _VerbatimLoader(_Loader):
+    def number(self, node: yaml.ScalarNode) -> Any:
+        return Number(node.value)
+
+
+for _name in ("timestamp", "value", "binary"):
+    _Loader.add_constructor(_TAG + _name, _Loader.text)
+for _name in ("int", "float"):
+    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.number(node))
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, value: str) -> Any:
+        # Go reads these as booleans or numbers although PyYAML doesn't, so they need quotes too.
+        ambiguous = re.fullmatch(r"[yYnN]|[-+]?[0-9._]+([eE][-+]?[0-9]+)?|0[oO][0-7]+", value)
+        style = "|" if "\n" in value else '"' if ambiguous else None
+        return self.represent_scalar(_TAG + "str", str.__str__(value), style=style)
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_multi_representer(str, _Dumper.text)
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
+
+
+def to_yaml(document: Any) -> str:
+    return str(yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20))

@@ -1,0 +1,1 @@
+"""Reports, findings, workload health and the wait loop. Knows no engine."""

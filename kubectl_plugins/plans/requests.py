@@ -1,0 +1,34 @@
+"""What a user can ask of an install, on any engine. None always means: keep what is there."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstallRequest:
+    package: str
+    namespace: str
+    explicit_namespace: bool = True
+    create_namespace: bool = False
+    version: str | None = None
+    channel: str | None = None
+    catalog: str | None = None
+
+    approval: str | None = None
+    approve: bool = False
+    approve_shared: bool = False
+    make_namespace_manual: bool = False
+    target_namespaces: Sequence[str] | None = None
+    watch_all_namespaces: bool = False
+    env: Mapping[str, str | None] | None = None  # a value of None removes the variable
+    config: Mapping[str, Any] | str | os.PathLike[str] | None = None  # or the file that holds it
+
+    @property
+    def options(self) -> set[str]:
+        """The names of the options that were given, beyond those that every engine takes."""
+        common = ("package", "namespace", "explicit_namespace", "create_namespace")
+        return {f.name for f in fields(self) if f.name not in common and getattr(self, f.name) != f.default}

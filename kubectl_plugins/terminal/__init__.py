@@ -1,0 +1,1 @@
+"""Tables, trees, live progress, JSON and YAML."""

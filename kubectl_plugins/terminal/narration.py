@@ -1,0 +1,58 @@
+"""What a command says as it works, on stderr. The names say what an event means, not how it looks."""
+
+from __future__ import annotations
+
+import sys
+
+from kubectl_plugins.errors import Error
+from kubectl_plugins.terminal.text import paint, visible, visible_lines
+
+
+def note(message: str) -> None:
+    _say("", "", message)
+
+
+def action(message: str) -> None:
+    _say("► ", "cyan", message)
+
+
+def success(message: str) -> None:
+    _say("✔ ", "green", message)
+
+
+def warning(message: str) -> None:
+    _say("warning: ", "yellow", message)
+
+
+def failure(message: str, fix: str = "") -> None:
+    first, *rest = visible_lines(message) or [""]
+    _say("error: ", "red", first)
+    for line in (*rest, *visible_lines(fix)):
+        note(line)
+
+
+def _say(mark: str, colour: str, message: str) -> None:
+    sys.stderr.write(paint(mark, colour, sys.stderr) + visible(message) + "\n")
+    sys.stderr.flush()
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask(question: str) -> bool:
+    """Anything but yes is no."""
+    sys.stdout.flush()
+    sys.stderr.write(f"{visible(question)} [y/N] ")
+    sys.stderr.flush()
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Returns only with consent: `--yes`, or an answer on a terminal."""
+    if yes:
+        return
+    if not can_ask():
+        raise Error("nothing was changed, because there is no terminal to ask on", fix="Add --yes to go ahead.")
+    if not ask(question):
+        raise Error("cancelled; nothing was changed")

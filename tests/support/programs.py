@@ -1,0 +1,54 @@
+"""The real programs that the tests, the demo and the benchmarks run."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from kubectl_plugins.dev.controlplane import MissingPrograms, find_programs
+
+ROOT = Path(__file__).resolve().parents[2]
+IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
+
+
+@cache
+def programs():
+    return find_programs(ROOT / ".tools" / "control-plane", ("etcd", "kube-apiserver", "kubectl"))
+
+
+def environment(kubeconfig=None, **extra):
+    """A user's shell with our plugins on PATH, and no way to reach any cluster but the one given."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().endswith("_PROXY") and not name.startswith("KUBERNETES_") and name != "NO_COLOR"
+    }
+    path = [str(Path(sys.executable).parent), str(Path(programs()["kubectl"]).parent), os.environ["PATH"]]
+    return inherited | {"PATH": os.pathsep.join(path), "KUBECONFIG": str(kubeconfig or os.devnull), **extra}
+
+
+class Kubectl:
+    """The real kubectl, through which the plugins are called as users call them."""
+
+    def __init__(self, kubeconfig=None, **extra):
+        self.environment = environment(kubeconfig, **extra)
+
+    def __call__(self, *words, stdin="", timeout=180, **options):
+        command = [programs()["kubectl"], *map(str, words)]
+        return subprocess.run(
+            command, env=self.environment, input=stdin, capture_output=True, text=True, timeout=timeout, **options
+        )
+
+    def start(self, *words, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [programs()["kubectl"], *map(str, words)]
+        return subprocess.Popen(command, env=self.environment, text=True, **(streams | options))
+
+
+if __name__ == "__main__":  # fetches them once, before parallel tests each try to
+    try:
+        programs()
+    except MissingPrograms as error:
+        print(f"{error.message}. {error.fix} Tests that need an API server cannot run.", file=sys.stderr)
+        sys.exit(IN_CI)
