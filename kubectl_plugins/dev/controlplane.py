@@ -10,7 +10,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from kubectl_plugins.children import child_environment
@@ -25,21 +25,24 @@ class MissingPrograms(Error):
     pass
 
 
-def find_programs(folder: Path, names: Iterable[str] = ("etcd", "kube-apiserver")) -> dict[str, str]:
+def find_programs(
+    folder: Path, names: Iterable[str] = ("etcd", "kube-apiserver"), on_fetch: Callable[[str], object] = lambda _: None
+) -> dict[str, str]:
     """Each program's path: from KUBEBUILDER_ASSETS, PATH or `folder`, where conda-forge's are put if need be."""
     places = [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH"), str(folder / "bin")]
     search_path = os.pathsep.join(filter(None, places))
     names = list(names)
     if missing := [name for name in names if not shutil.which(name, path=search_path)]:
-        _install(folder, missing)
+        _install(folder, missing, on_fetch)
     return {name: shutil.which(name, path=search_path) or name for name in names}
 
 
-def _install(folder: Path, missing: list[str]) -> None:
+def _install(folder: Path, missing: list[str], on_fetch: Callable[[str], object]) -> None:
     fix = "Put them on PATH, or name their folder in KUBEBUILDER_ASSETS"
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not installer:
         raise MissingPrograms(f"{' and '.join(missing)} not found", fix=f"{fix}, or install micromamba to fetch them.")
+    on_fetch(installer)
     command = [installer, "create", "--yes", "--quiet", "--prefix", str(folder), "--override-channels"]
     done = subprocess.run(
         [*command, "--channel", "conda-forge", *PACKAGES.values()],
@@ -62,15 +65,25 @@ def free_ports(count: int) -> list[int]:
 class ControlPlane:
     """Runs for the length of a `with` block, and leaves nothing behind. No controller runs, so no pod does."""
 
-    def __init__(self, programs: dict[str, str], *, context: str = "sandbox", flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        programs: dict[str, str],
+        *,
+        context: str = "sandbox",
+        flags: Sequence[str] = (),
+        within: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
         self.context = context
         self.token = secrets.token_urlsafe(32)
         self._programs = programs
         self._flags = flags
+        self._within = within
+        self._environment = environment or child_environment()
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> ControlPlane:
-        self.folder = Path(tempfile.mkdtemp(prefix="kubectl-op-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="kubectl-op-", dir=self._within))
         self.kubeconfig = self.folder / "kubeconfig"
         self.certificate = self.folder / "apiserver.crt"
         try:
@@ -151,7 +164,7 @@ class ControlPlane:
             self._processes[name] = subprocess.Popen(
                 [self._programs[name], *arguments],
                 cwd=self.folder,
-                env=child_environment(),
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

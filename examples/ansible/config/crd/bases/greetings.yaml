@@ -1,0 +1,27 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: greetings.ansible.example.com
+spec:
+  group: ansible.example.com
+  names: {kind: Greeting, plural: greetings}
+  scope: Namespaced
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Message, type: string, jsonPath: .status.message}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,4 @@
+- group: ansible.example.com
+  version: v1
+  kind: Greeting
+  role: greeting

@@ -1,0 +1,24 @@
+package controller
+
+import (
+	"context"
+	"os"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "example.com/greeter/api/v1"
+)
+
+// Greeter writes a greeting into the status of each Greeting.
+type Greeter struct{ client.Client }
+
+func (r *Greeter) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var greeting v1.Greeting
+	if err := r.Get(ctx, request.NamespacedName, &greeting); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	before := client.MergeFrom(greeting.DeepCopy())
+	greeting.Status.Message = "Hello, " + greeting.Spec.Name + os.Getenv("PUNCTUATION")
+	return ctrl.Result{}, r.Status().Patch(ctx, &greeting, before)
+}

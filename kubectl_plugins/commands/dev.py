@@ -1,0 +1,147 @@
+"""kubectl op-dev"""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from kubectl_plugins.commands import options
+from kubectl_plugins.commands.parsing import Command
+from kubectl_plugins.commands.running import run
+
+
+class _TakesCommand(Command):
+    """What follows `--` is the command. click alone couldn't tell its first word from DIR."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["command"] = args[cut + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
+def _variables(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all(pair.find("=") > 0 for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    import shlex
+
+    try:
+        return [word for text in texts for word in shlex.split(text)]
+    except ValueError as error:
+        raise click.BadParameter(str(error).lower()) from None
+
+
+@click.command(
+    "op-dev",
+    cls=_TakesCommand,
+    examples=[
+        ("Try the operator in this folder, with no cluster", "kubectl op-dev --sandbox"),
+        ("Stand in for the deployed copy", "kubectl op-dev --context staging --take-over --apply-crds"),
+        ("Run anything else", "kubectl op-dev --context kind-dev --build 'cargo build' -- target/debug/operator"),
+    ],
+)
+@click.argument(
+    "root",
+    metavar="[DIR]",
+    default=".",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+)
+@click.option("--reload/--no-reload", default=True, help="Reload on every change [default], or run once.")
+@click.option("--sandbox", is_flag=True, help="Run against a private API server instead of a cluster.")
+@click.option("--type", type=click.Choice(["go", "ansible", "helm", "kopf"]), help="[default: detected]")
+@click.option("--build", metavar="CMD", help="Run this shell command before each start.")
+@click.option("--args", "arguments", metavar="FLAGS", multiple=True, callback=_words, help="Flags for the operator.")
+@click.option("--env", "environment", metavar="K=V", multiple=True, callback=_variables, help="Set a variable for it.")
+@click.option("--ignore", metavar="PATTERN", multiple=True, help="Don't watch this; written as in .gitignore.")
+@click.option(
+    "--watch-path",
+    "watch_paths",
+    metavar="PATH",
+    multiple=True,
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="Watch this too, even if it is ignored.",
+)
+@click.option("--poll", is_flag=True, help="Look for changes at intervals, as a shared folder needs.")
+@options.duration_option("--debounce", "50ms", "How long files must rest before a reload.")
+@options.duration_option("--grace", "10s", "How long the operator may take to stop before it is killed.")
+@click.option("--apply-crds", is_flag=True, help="Apply the project's CRDs, at the start and when they change.")
+@click.option("--take-over", is_flag=True, help="Scale the cluster's copy down until op-dev exits.")
+@click.option("--allow-second-copy", is_flag=True, help="Run beside the cluster's copy.")
+@click.option(
+    "--resync",
+    type=click.Choice(["all", "defer", "skip"]),
+    help="At an Ansible operator's start, run unchanged resources at once, later, or not at all "
+    "[default: later, or as preserveStatus says].",
+)
+@click.option("-A", "--all-namespaces", is_flag=True, help="Watch all namespaces, whatever the Deployment says.")
+@options.common_options
+def op_dev(resync: str | None, **given: Any) -> int:
+    """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save.
+
+    It watches all namespaces, unless -n or its Deployment manifest names one.
+    """
+    from kubectl_plugins.dev.running import develop
+    from kubectl_plugins.dev.settings import Settings
+
+    connection = options.connection_flags()
+    contradictions = {
+        "--sandbox takes no connection flag": given["sandbox"] and connection.keys() - {"namespace"},
+        "choose one of --take-over and --allow-second-copy": given["take_over"] and given["allow_second_copy"],
+        "choose one of -n and -A": given["all_namespaces"] and "namespace" in connection,
+        "a COMMAND goes without --type and --args": given["command"] and (given["type"] or given["arguments"]),
+    }
+    for message, holds in contradictions.items():
+        if holds:
+            raise click.UsageError(message)
+    given["resync"] = resync or "auto"
+    return develop(Settings(**given, connection=connection), _Narrator())
+
+
+class _Narrator:
+    """Losing the terminal or the pipe ends the run, but must not get in the way of cleaning up."""
+
+    def __init__(self) -> None:
+        from kubectl_plugins.terminal import narration
+
+        self._narration = narration
+
+    def note(self, message: str) -> None:
+        self._say(self._narration.note, message)
+
+    def action(self, message: str) -> None:
+        self._say(self._narration.action, message)
+
+    def success(self, message: str) -> None:
+        self._say(self._narration.success, message)
+
+    def warning(self, message: str, fix: str = "") -> None:
+        self._say(self._narration.warning, message)
+        if fix:
+            self.note(fix)
+
+    def failure(self, message: str, fix: str = "") -> None:
+        self._say(self._narration.failure, message, fix)
+
+    def ask(self, question: str) -> bool | None:
+        return self._narration.ask(question) if self._narration.can_ask() else None
+
+    def _say(self, write: Callable[..., None], *texts: str) -> None:
+        try:
+            write(*texts)
+        except OSError:
+            signal.raise_signal(signal.SIGTERM)
+
+
+def main() -> NoReturn:
+    run(op_dev)

@@ -1,0 +1,152 @@
+"""Finds the copies of the operator that run in the cluster, and would fight with ours."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.kinds import DEPLOYMENT, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
+from kubectl_plugins.cluster.snapshot import Gap, Query
+from kubectl_plugins.dev.manifests import Manifests, main_container
+
+CSV = Kind("operators.coreos.com/v1alpha1", "ClusterServiceVersion", "clusterserviceversions")
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+# Scaffolds give these names to every operator.
+_GENERIC = ("controller-manager", "manager", "controller", "operator")
+
+
+@dataclass(frozen=True)
+class Identity:
+    """How to know this operator when it is deployed."""
+
+    manifests: Manifests
+    lease: str = ""
+    namespaces: Collection[str] = ()  # those that ours will watch; none means all
+    own_pod: str = ""  # when op-dev itself runs in the cluster
+
+
+@dataclass(frozen=True)
+class Survey:
+    deployments: list[Obj]
+    csvs: list[Obj]
+    leases: list[Obj]
+    unseen: list[str]
+
+
+def survey(cluster: Cluster, identity: Identity) -> Survey:
+    unseen = []
+    likely = {cluster.namespace, identity.manifests.deployed_namespace, *identity.namespaces} - {""}
+
+    def everywhere(kind: Kind, name: str | None = None, labels: Selector = EVERYTHING) -> list[Obj]:
+        listing = cluster.fetch(Query(kind, name=name, labels=labels))
+        if listing.gap in (None, Gap.NOT_SERVED):
+            return list(listing)
+        nearby = {namespace: cluster.fetch(Query(kind, namespace, name, labels)) for namespace in sorted(likely)}
+        seen = ", ".join(namespace for namespace, found in nearby.items() if found.seen)
+        if kind is not CSV or _is_served(cluster, kind):
+            unseen.append(f"{kind.name}s{f' outside {seen}' if seen else ''} ({Gap(listing.gap).value})")
+        return [item for found in nearby.values() for item in found]
+
+    deployments = everywhere(DEPLOYMENT)
+    csvs = everywhere(CSV, labels=Selector.parse("!olm.copiedFrom"))
+    return Survey(deployments, csvs, everywhere(LEASE, identity.lease) if identity.lease else [], unseen)
+
+
+def _is_served(cluster: Cluster, kind: Kind) -> bool:
+    """The server refuses a list before it looks whether there is such a kind."""
+    return any(group.get("name") == kind.group for group in cluster.request("GET", "/apis").parts("groups"))
+
+
+def copies(found: Survey, identity: Identity) -> list[Obj]:
+    """The operator's Deployments that share a namespace with ours, whether they run or not."""
+    holders = [(lease.namespace, _holder(lease)) for lease in found.leases]
+    matches = [
+        deployment
+        for deployment in found.deployments
+        if _is_named_like(deployment, identity) or any(_runs_pod(deployment, *holder) for holder in holders)
+    ]
+    for csv in found.csvs:
+        if any(
+            crd.text("name") in identity.manifests.crds for crd in csv.parts("spec.customresourcedefinitions.owned")
+        ):
+            own = [deployment for deployment in found.deployments if owner_of(deployment, [csv])]
+            if not any(deployment in matches for deployment in own):
+                matches += own
+    return [
+        each
+        for each in matches
+        if _overlaps(each, identity.namespaces) and not _runs_pod(each, each.namespace, identity.own_pod)
+    ]
+
+
+def stray_leases(found: Survey, identity: Identity) -> list[Obj]:
+    """Leader leases that are being renewed by something other than a Deployment that we can see."""
+    return [
+        lease
+        for lease in found.leases
+        if _holder(lease)
+        and (lease.time("spec.renewTime") or 0) + lease.number("spec.leaseDurationSeconds", 15) + 1 > time.time()
+        and _holder(lease) != identity.own_pod
+        and not any(_runs_pod(deployment, lease.namespace, _holder(lease)) for deployment in found.deployments)
+    ]
+
+
+def is_running(deployment: Obj) -> bool:
+    return deployment.number("spec.replicas", 1) > 0 or deployment.number("status.replicas") > 0
+
+
+def owner_of(deployment: Obj, csvs: Iterable[Obj]) -> Obj:
+    names = [owner.text("name") for owner in deployment.parts("metadata.ownerReferences") if owner.kind == CSV.name]
+    return next((csv for csv in csvs if csv.namespace == deployment.namespace and csv.name in names), Obj())
+
+
+def election_id(deployment: Obj) -> str:
+    container = main_container(deployment)
+    found = re.search(r"-leader-election-id[= ](\S+)", " ".join(container.texts("command") + container.texts("args")))
+    return found[1] if found else ""
+
+
+def _is_named_like(deployment: Obj, identity: Identity) -> bool:
+    manifests = identity.manifests
+    if deployment.name == manifests.deployed_name and (
+        deployment.name not in _GENERIC or deployment.namespace == manifests.deployed_namespace
+    ):
+        return True
+    labels = manifests.deployment.table("spec.selector.matchLabels")
+    if set(labels.values()) - set(_GENERIC) and labels.items() <= deployment.part("spec.template").labels.items():
+        return True
+    return bool(identity.lease) and election_id(deployment) == identity.lease
+
+
+def _holder(lease: Obj) -> str:
+    return lease.text("spec.holderIdentity").partition("_")[0]
+
+
+def _runs_pod(deployment: Obj, namespace: str, pod: str) -> bool:
+    """A pod's name is its Deployment's, a hash and five random characters, cut in the middle to 63."""
+    stem = pod[:-5]
+    cut = len(pod) == 63 and f"{deployment.name}-".startswith(stem)
+    whole = re.fullmatch(re.escape(deployment.name) + "-[b-df-hj-np-tv-xz2-9]{1,10}-?", stem)
+    return deployment.namespace == namespace and bool(cut or whole)
+
+
+def _overlaps(deployment: Obj, namespaces: Collection[str]) -> bool:
+    variable = next((v for v in main_container(deployment).parts("env") if v.get("name") == "WATCH_NAMESPACE"), Obj())
+    fields = {
+        "metadata.namespace": deployment.namespace,
+        **{
+            f"metadata.annotations['{key}']": value
+            for key, value in deployment.part("spec.template").annotations.items()
+        },
+    }
+    watched = split_namespaces(fields.get(variable.text("valueFrom.fieldRef.fieldPath"), variable.text("value")))
+    return not (watched and namespaces) or not set(watched).isdisjoint(namespaces)
+
+
+def split_namespaces(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -1,0 +1,115 @@
+"""The local copy of the operator: what it takes to get one ready, and to swap it for the one that runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kubectl_plugins.children import child_environment
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.dev import target
+from kubectl_plugins.dev.claim import Claim
+from kubectl_plugins.dev.crds import CrdKeeper
+from kubectl_plugins.dev.manifests import Manifests, may_be_manifest, read_manifests
+from kubectl_plugins.dev.processes import MARK, ProcessTree
+from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.sources import Digests
+from kubectl_plugins.errors import Error
+
+
+class Operator:
+    """`before_start` is called whenever a process is about to start and none is running."""
+
+    def __init__(
+        self, project: Project, cluster: Cluster, claim: Claim, records: Path, before_start: Callable[[], object]
+    ) -> None:
+        self.project = project
+        self.process: ProcessTree | None = None
+        self.has_run_tools = False  # in the last preparation
+        self._settings: Settings = project.settings
+        self._say: Narrator = project.say
+        self._cluster = cluster
+        self._claim = claim
+        self._records = records
+        self._before_start = before_start
+        self._kubeconfig = target.pin(cluster, claim.scratch)
+        self._crds = CrdKeeper(cluster, self._say, apply=self._settings.sandbox or self._settings.apply_crds)
+        self._manifests: tuple[Digests, Manifests] | None = None
+        self._launch: Launch | None = None
+
+    def depends_on(self, path: Path) -> bool:
+        if any(root == path or root in path.parents for root in self._settings.watch_paths):
+            return True
+        root = self._settings.root
+        if root not in path.parents:
+            return True
+        return may_be_manifest(path.relative_to(root)) or self.project.depends_on(path.relative_to(root))
+
+    def environment(self, manifests: Manifests) -> dict[str, str]:
+        """From weakest to strongest: the Deployment, the project type, the user's shell, the flags."""
+        deployed, unknown = manifests.environment(self._cluster.namespace)
+        chosen = {"WATCH_NAMESPACE": "", **deployed, **self.project.default_environment}
+        chosen |= {**child_environment(), **self._settings.environment, MARK: self._claim.mark}
+        if self._settings.all_namespaces or self._settings.connection.get("namespace"):
+            chosen["WATCH_NAMESPACE"] = self._settings.connection.get("namespace", "")
+        if missing := [name for name in unknown if name not in chosen]:
+            message = f"only a pod can get {', '.join(missing)}, from {manifests.source}"
+            self.project.warn_once(message, "Give what the operator needs with --env NAME=VALUE.")
+        if hidden := [
+            name
+            for name in deployed
+            if name != "WATCH_NAMESPACE" and child_environment().get(name, deployed[name]) != deployed[name]
+        ]:
+            self.project.warn_once(f"your shell's {', '.join(hidden)} overrides the value in {manifests.source}")
+        return target.pinned(chosen, self._cluster, self._kubeconfig)
+
+    def prepare(self, files: Digests) -> Launch:
+        """Does all that can fail while the old process still runs."""
+        self.has_run_tools = False
+        workshop = Workshop(files, self._cluster, self._claim.scratch, self._records, self._run_tool)
+        self.project.build(workshop)
+        manifests = self._read_manifests(files)
+        environment = self.environment(manifests)
+        self.project.validate(environment)
+        self._crds.update(manifests.crds)
+        deployed, _ = manifests.environment(self._cluster.namespace)
+        configured = {name: environment.get(name, "") for name in (*deployed, *self._settings.environment)}
+        return self.project.launch(replace(workshop, configured=configured), environment)
+
+    def swap(self, launch: Launch, on_exit: Callable[[ProcessTree], object] = lambda _: None) -> ProcessTree:
+        self.stop()
+        self._before_start()
+        self._launch = launch
+        launch.on_start()
+        self.process = ProcessTree(launch.command, self._settings.root, launch.environment, on_exit)
+        return self.process
+
+    def stop(self) -> None:
+        if self.process and not self.process.stop(self._settings.grace):
+            self._say.warning("the operator did not end when asked to, and was killed")
+        self.process = None
+        if launch := self._launch:
+            self._launch = None
+            launch.on_stop()
+
+    def _read_manifests(self, files: Digests) -> Manifests:
+        """Large CRDs take long to parse, so only when they may have changed."""
+        root = self._settings.root
+        inputs = {path: content for path, content in files.items() if path.suffix in (".yaml", ".yml", ".json")}
+        if self.has_run_tools or not self._manifests or self._manifests[0] != inputs:
+            self._manifests = inputs, read_manifests(root)
+        return self._manifests[1]
+
+    def _run_tool(self, command: Sequence[str] | str, extra: Mapping[str, str]) -> None:
+        self.has_run_tools = True
+        environment = {**child_environment(), **self._settings.environment, **extra, MARK: self._claim.mark}
+        tool = ProcessTree(command, self._settings.root, target.pinned(environment, self._cluster, self._kubeconfig))
+        try:
+            status = tool.wait()
+        finally:
+            tool.stop(self._settings.grace)
+        if status:
+            name = command if isinstance(command, str) else " ".join([Path(command[0]).name, *command[1:2]])
+            raise Error(f"the build failed: {name} exited with status {status}")

@@ -1,0 +1,1 @@
+"""The kinds of operator project: how each is recognised, built and started."""

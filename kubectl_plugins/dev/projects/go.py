@@ -1,0 +1,176 @@
+"""Go operators: generate when the API changes, build, and run the binary (`go run` wouldn't pass signals on)."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.sources import Digests, digest
+from kubectl_plugins.errors import Error
+
+OUTPUT_VARIABLE = "OP_DEV_OUTPUT"
+_MAIN_PACKAGES = ("cmd", ".", "cmd/manager")  # from the present layout to the oldest
+_BUILD_INPUTS = ("go.mod", "go.sum", "go.work", "go.work.sum", "watches.yaml")
+_EXE = ".exe" if os.name == "nt" else ""
+
+
+def main_package(root: Path) -> str | None:
+    if not (root / "go.mod").is_file():
+        return None
+    commands = [folder.relative_to(root).as_posix() for folder in sorted(root.glob("cmd/*"))]
+    mains = [name for name in (*_MAIN_PACKAGES, *commands) if re.search(r"(?m)^func main\(", _source(root / name))]
+    likely = [name for name in mains if name in _MAIN_PACKAGES or re.search("operator|manager|controller", name)]
+    return (likely or mains)[0] if likely or len(mains) == 1 else None
+
+
+def _source(package: Path) -> str:
+    texts = (_text(file) for file in sorted(package.glob("*.go")) if not file.name.endswith("_test.go"))
+    return "\n".join(text for text in texts if not re.search(r"(?m)^//go:build (ignore|tools)\b", text))
+
+
+def _text(file: Path) -> str:
+    with contextlib.suppress(OSError):
+        return file.read_text("utf-8-sig", "replace")
+    return ""
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """What one Go file means for the build."""
+
+    content: str
+    generator_input: str
+    embeds: list[str]
+    reads_namespace: bool
+    reads_webhook_switch: bool
+
+
+class Go(Project):
+    default_environment = {"ENABLE_WEBHOOKS": "false"}  # noqa: RUF012
+    never_ignored = ("!/go.work",)  # the scaffold's .gitignore lists it
+
+    def __init__(self, settings: Settings, say: Narrator) -> None:
+        super().__init__(settings, say)
+        if not (package := main_package(self.root)):
+            fix = (
+                "Say how to build and run it: kubectl op-dev --build 'go build -o bin/operator PACKAGE' -- bin/operator"
+            )
+            raise Error(f"{self.root} has no go.mod, or no main package that is clearly the operator", fix=fix)
+        self._package = "." if package == "." else f"./{package}"
+        self._main = _source(self.root / package)
+        self._facts: dict[Path, _Facts] = {}
+        self._generated_from = ""
+        self.description = f"a Go operator, with its main package in {self._package}"
+        lease = re.search(r'LeaderElectionID:\s*"([^"]+)"', self._main)
+        self.lease = lease[1] if lease else ""
+
+    def check_programs(self) -> None:
+        if not self.settings.build:
+            self._go()
+            if self._generators():
+                self._make()
+
+    def ports(self) -> dict[int, str]:
+        return self.bound_ports(dict(re.findall(r'"([\w-]+-(?:address|addr))",\s*"([^"]*)"', self._main)))
+
+    def outside_paths(self) -> list[Path]:
+        """Modules that go.mod and go.work take from neighbouring folders."""
+        text = _text(self.root / "go.mod") + _text(self.root / "go.work")
+        folders = {(self.root / name).resolve() for name in re.findall(r"(?m)(?:=>|^use|^)\s*(\.\./\S+)", text)}
+        return sorted(folder for folder in folders if folder.is_dir() and folder not in (self.root, *self.root.parents))
+
+    def depends_on(self, relative: Path) -> bool:
+        if relative.suffix == ".go":
+            return not relative.name.endswith("_test.go")
+        if (
+            relative.name in _BUILD_INPUTS
+            or relative.suffix in (".c", ".h", ".s")
+            or relative.parts[0] == "helm-charts"
+        ):
+            return True
+        path = (self.root / relative).as_posix()
+        embeds = (pattern for facts in self._facts.values() for pattern in facts.embeds)
+        return any(fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*") for pattern in embeds)
+
+    def is_generated(self, path: Path) -> bool:
+        return path.name.startswith("zz_generated") or self.root / "config" / "crd" in path.parents
+
+    def build(self, workshop: Workshop) -> None:
+        self._study(workshop.files)
+        binary = _binary(workshop)
+        if self.settings.build:
+            self._build_as_told(workshop, self.settings.build, binary)
+            return
+        inputs = digest(
+            [(path, facts.generator_input) for path, facts in sorted(self._facts.items()) if facts.generator_input]
+        )
+        if inputs != self._generated_from and (targets := self._generators()):
+            self.say.action(f"make {' '.join(targets)}")
+            self._generated_from = ""  # a failure may leave half of the files rewritten
+            workshop.run([self._make(), *targets], {})
+            self._generated_from = inputs
+        self.say.action(f"go build {self._package}")
+        # Go replaces the file and never writes into it, so the process that runs from it is safe.
+        workshop.run([self._go(), "build", "-o", str(binary), self._package], {})
+
+    def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
+        facts = self._facts.values()
+        if environment["WATCH_NAMESPACE"] and not any(each.reads_namespace for each in facts):
+            self.warn_once("its source never mentions WATCH_NAMESPACE, so this operator may act in all namespaces")
+        if "WebhookWithManager(" in _source(self.root / self._package) and environment["ENABLE_WEBHOOKS"] == "false":
+            if any(each.reads_webhook_switch for each in facts):
+                self.warn_once("webhooks are off (ENABLE_WEBHOOKS=false): they need a certificate and a way in")
+            else:
+                self.warn_once(
+                    "the operator sets up webhooks whatever ENABLE_WEBHOOKS says, and will stop if it finds no tls.crt",
+                    'Put that setup inside: if os.Getenv("ENABLE_WEBHOOKS") != "false" { ... }',
+                )
+        return Launch([str(_binary(workshop)), *self.settings.arguments], environment)
+
+    def _build_as_told(self, workshop: Workshop, command: str, binary: Path) -> None:
+        started = time.time() - 2  # timestamps are coarse
+        workshop.run(command, {OUTPUT_VARIABLE: str(binary)})
+        if not (binary.is_file() and binary.stat().st_mtime >= started):
+            fix = f"Have it write there, or name its output: --build {command!r} -- bin/manager"
+            raise Error(f"the build wrote no binary to ${OUTPUT_VARIABLE}", fix=fix)
+
+    def _study(self, files: Digests) -> None:
+        sources = (path for path in files if path.suffix == ".go" and not path.name.endswith("_test.go"))
+        self._facts = {path: self._facts_of(path, files[path]) for path in sources if not self.is_generated(path)}
+
+    def _facts_of(self, path: Path, content: str) -> _Facts:
+        if (known := self._facts.get(path)) and known.content == content:
+            return known
+        text = _text(path)
+        markers = "\n".join(re.findall(r"(?m)^\s*//\s*\+\w.*", text))
+        folders = Path(os.path.relpath(path, self.root)).parts[:-1]
+        is_api = path.name.endswith("types.go") or "+kubebuilder:object" in markers or {"api", "apis"} & set(folders)
+        embeds = [
+            (path.parent / word.strip('"`').removeprefix("all:")).as_posix()
+            for line in re.findall(r"(?m)^\s*//go:embed (.*)", text)
+            for word in re.findall(r'"[^"]*"|`[^`]*`|\S+', line)
+        ]
+        reads_namespace = bool(re.search("WATCH_NAMESPACE|WatchNamespace", text))
+        return _Facts(content, content if is_api else markers, embeds, reads_namespace, "ENABLE_WEBHOOKS" in text)
+
+    def _generators(self) -> list[str]:
+        makefile = _text(self.root / "Makefile")
+        return [name for name in ("generate", "manifests") if re.search(rf"(?m)^{name}\s*:(?!=)", makefile)]
+
+    def _go(self) -> str:
+        return self.program("go", "Install Go: https://go.dev/doc/install")
+
+    def _make(self) -> str:
+        return self.program("make", "Install make, or say how to build with --build.")
+
+
+def _binary(workshop: Workshop) -> Path:
+    return workshop.scratch / f"manager{_EXE}"

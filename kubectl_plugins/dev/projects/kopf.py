@@ -1,0 +1,105 @@
+"""Python operators on kopf."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubectl_plugins.cluster.kubeconfig import SERVICE_ACCOUNT_FOLDER
+from kubectl_plugins.dev.copies import split_namespaces
+from kubectl_plugins.dev.projects.base import PYTHON_ENVIRONMENT, Launch, Project, Workshop, is_about_the_code
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.errors import Error
+from kubectl_plugins.files import read_text
+
+_VIRTUAL_ENVIRONMENTS = (".venv/bin", "venv/bin", ".venv/Scripts", "venv/Scripts")
+_NOT_SOURCE = ("venv", "env", "build", "dist", "examples", "node_modules")
+
+
+def modules(root: Path) -> list[Path]:
+    """The files near the top that import kopf."""
+    candidates = (path for pattern in ("*.py", "*/*.py", "*/*/*.py") for path in sorted(root.glob(pattern)))
+    relatives = (path.relative_to(root) for path in candidates)
+    return [
+        relative
+        for relative in relatives
+        if not (is_about_the_code(relative) or relative.parts[0] in _NOT_SOURCE or relative.name.startswith("test_"))
+        and re.search(r"(?m)^\s*(import|from) kopf\b", _text(root / relative))
+    ]
+
+
+def _text(path: Path) -> str:
+    with contextlib.suppress(Error):
+        return read_text(path)
+    return ""
+
+
+class Kopf(Project):
+    default_environment = PYTHON_ENVIRONMENT
+
+    def __init__(self, settings: Settings, say: Narrator) -> None:
+        super().__init__(settings, say)
+        named = _entries(list(settings.arguments))
+        self._entry = [] if named else self._from_dockerfile() or self._only_module()
+        self.description = f"a kopf operator: {' '.join(named or self._entry)}"
+
+    def _from_dockerfile(self) -> list[str]:
+        command = re.search(
+            r"(?m)^(?:CMD|ENTRYPOINT).*kopf\W+run\b(.*)", _text(self.root / "Dockerfile").replace("\\\n", "")
+        )
+        entries = _entries(re.findall(r"[^\s\",'\[\]]+", command[1])) if command else []
+        local = [self._local_path(word) if word.endswith(".py") else word for word in entries]
+        return local if all(local) else []
+
+    def _local_path(self, in_image: str) -> str:
+        parts = in_image.strip("/").split("/")
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((ending for ending in endings if (self.root / ending).is_file()), "")
+
+    def _only_module(self) -> list[str]:
+        found = [path.as_posix() for path in modules(self.root)]
+        with_handlers = [name for name in found if re.search(r"(?m)^\s*@(kopf|on)\.", _text(self.root / name))] or found
+        if len(with_handlers) != 1:
+            cause = f"several files have kopf handlers: {', '.join(with_handlers)}" if found else "no file imports kopf"
+            raise Error(f"which file starts the operator? In {self.root}, {cause}", fix="Name it: --args FILE.py")
+        return with_handlers
+
+    def check_programs(self) -> None:
+        self._kopf()
+
+    def ports(self) -> dict[int, str]:
+        url = self.settings.argument("liveness") or self.settings.argument("L") or ""
+        return {int(port): ", or change --liveness" for port in re.findall(r":(\d{1,4}|[1-5]\d{4})\b", url)}
+
+    def depends_on(self, relative: Path) -> bool:
+        return not is_about_the_code(relative) or relative.as_posix() in (*self._entry, *self.settings.arguments)
+
+    def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
+        if not workshop.cluster.connection.in_cluster and (SERVICE_ACCOUNT_FOLDER / "token").exists():
+            message = (
+                "in a pod, kopf prefers the service account to the chosen context unless it finds a client library"
+            )
+            self.warn_once(message, "Make sure that the package kubernetes is installed beside it.")
+        scope = [f"--namespace={name}" for name in split_namespaces(environment["WATCH_NAMESPACE"])]
+        flags = [] if self._given("n", "namespace", "A", "all-namespaces") else scope or ["--all-namespaces"]
+        # Otherwise the peering entry of the copy before this one could pause it for a minute.
+        flags += [] if self._given("P", "peering", "p", "priority", "dev", "standalone") else ["--standalone"]
+        return Launch([self._kopf(), "run", *flags, *self.settings.arguments, *self._entry], environment)
+
+    def _given(self, *flags: str) -> bool:
+        return any(self.settings.argument(flag) is not None for flag in flags)
+
+    def _kopf(self) -> str:
+        return self.program("kopf", "Activate the project's environment, or: pip install kopf", *_VIRTUAL_ENVIRONMENTS)
+
+
+def _entries(words: list[str]) -> list[str]:
+    """The files and modules among the words of a `kopf run`."""
+    switches = ("-m", "--module")
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if word.endswith(".py") or word.partition("=")[0] in switches or before in switches
+    ]

@@ -1,0 +1,131 @@
+"""op-dev from start to finish. What is set up first is undone last, however the run ends."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from kubectl_plugins.children import child_environment
+from kubectl_plugins.cluster.client import Cluster, connect
+from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.dev import copies, target
+from kubectl_plugins.dev.claim import Claim, claimed
+from kubectl_plugins.dev.controlplane import ControlPlane, find_programs
+from kubectl_plugins.dev.ignoring import LITTER, OUTPUTS, IgnoreRules
+from kubectl_plugins.dev.loop import ReloadLoop
+from kubectl_plugins.dev.manifests import read_manifests
+from kubectl_plugins.dev.operator import Operator
+from kubectl_plugins.dev.processes import HURRY, MARK
+from kubectl_plugins.dev.projects.base import Project
+from kubectl_plugins.dev.projects.detection import detect
+from kubectl_plugins.dev.records import state_folder
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.sources import Sources, digest
+from kubectl_plugins.dev.takeover import Takeover
+from kubectl_plugins.errors import InvalidRequest
+
+_SAME_INTERRUPT = 0.5  # a one-file binary gets Ctrl-C twice: from the terminal, and from its own launcher
+
+
+def develop(settings: Settings, say: Narrator) -> int:
+    """Returns the operator's status if it runs only once. A signal ends either way with KeyboardInterrupt."""
+    _refuse_other_clusters(settings)
+    project = detect(settings, say)
+    sources = _sources(project)
+    say.note(f"Found {project.description}")
+    project.check_programs()
+    with _guarded_cleanup() as stack:
+        cluster = None if settings.sandbox else connect(**settings.connection)
+        records = state_folder() / "dev" / digest(settings.root, cluster and target.identify(cluster))
+        if cluster:
+            target.require_consent(cluster, settings, records, say)
+        claim = stack.enter_context(claimed(records, settings.grace, say))
+        project.check_ports()  # only now, for a killed run's operator may have held them
+        if not cluster:
+            cluster, records = stack.enter_context(_sandbox(settings, claim, say)), claim.scratch
+        takeover = Takeover(cluster, settings, say)
+        stack.callback(takeover.end)
+        operator = Operator(project, cluster, claim, records, takeover.begin)
+        identity = _identify(operator, cluster)
+        watched = f"namespace {', '.join(identity.namespaces)}" if identity.namespaces else "all namespaces"
+        say.note(f"Running against context {cluster.context} ({cluster.transport.address}), for {watched}")
+        if not settings.sandbox:
+            takeover.check(identity)
+        stack.callback(operator.stop)
+        if settings.reload:
+            ReloadLoop(operator, sources, settings, say).run()
+        return operator.swap(operator.prepare(sources.scan())).wait()
+
+
+def _refuse_other_clusters(settings: Settings) -> None:
+    given = [f"--env {name}" for name in settings.environment if target.chooses_a_cluster(name)]
+    given += [f"--args --{flag}" for flag in ("kubeconfig", "master") if settings.argument(flag) is not None]
+    if given:
+        message = f"{given[0]} could send the operator to another cluster than the one that op-dev checks"
+        raise InvalidRequest(message, fix="Give op-dev itself --kubeconfig or --context.")
+
+
+def _sources(project: Project) -> Sources:
+    settings = project.settings
+    patterns = (*project.never_ignored, *settings.ignore)
+    own = IgnoreRules(settings.root, patterns, defaults=(*LITTER, *OUTPUTS), git=True)
+    others = (IgnoreRules(path, settings.ignore) for path in (*settings.watch_paths, *project.outside_paths()))
+    return Sources([own, *others])
+
+
+def _identify(operator: Operator, cluster: Cluster) -> copies.Identity:
+    manifests = read_manifests(operator.project.root)
+    return copies.Identity(
+        manifests,
+        lease=copies.election_id(manifests.deployment) or operator.project.lease,
+        namespaces=copies.split_namespaces(operator.environment(manifests)["WATCH_NAMESPACE"]),
+        own_pod=socket.gethostname() if cluster.connection.in_cluster else "",
+    )
+
+
+@contextlib.contextmanager
+def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[Cluster]:
+    def announce(installer: str) -> None:
+        say.action(f"fetching etcd and kube-apiserver from conda-forge with {Path(installer).name}, this once")
+
+    programs = find_programs(state_folder() / "control-plane", on_fetch=announce)
+    say.action("starting a sandbox: a private API server on which no pod will run")
+    with ControlPlane(programs, within=claim.scratch, environment={**child_environment(), MARK: claim.mark}) as plane:
+        cluster = connect(kubeconfig=plane.kubeconfig, namespace=settings.connection.get("namespace"))
+        if not cluster.get(NAMESPACE, cluster.namespace):
+            Writer(cluster).create(NAMESPACE, {"metadata": {"name": cluster.namespace}})
+        say.success("the sandbox is ready, and goes when op-dev exits. To use it in another terminal:")
+        say.note(f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
+        yield cluster
+
+
+@contextlib.contextmanager
+def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
+    """The first signal ends the run. None can interrupt the cleaning up, but a second Ctrl-C hurries it."""
+    ending_since: float | None = None
+
+    def on_signal(number: int, _: object) -> None:
+        nonlocal ending_since
+        if ending_since is None:
+            ending_since = time.monotonic()
+            raise KeyboardInterrupt
+        if number == signal.SIGINT and time.monotonic() - ending_since > _SAME_INTERRUPT:
+            HURRY.set()
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number and (name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN):  # nohup
+            signal.signal(number, on_signal)
+    if hasattr(signal, "SIGTTIN"):  # or waiting for `r` would suspend a background job
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+    with contextlib.ExitStack() as stack:
+        try:
+            yield stack
+        finally:
+            ending_since = ending_since or time.monotonic()

@@ -1,0 +1,53 @@
+"""What the user asked of op-dev, and how op-dev answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+ResyncMode = Literal["auto", "all", "defer", "skip"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    type: str | None = None
+    command: Sequence[str] = ()
+    arguments: Sequence[str] = ()
+    build: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    reload: bool = True
+    ignore: Sequence[str] = ()
+    watch_paths: Sequence[Path] = ()
+    poll: bool = False
+    debounce: float = 0.05
+    grace: float = 10.0
+    connection: Mapping[str, Any] = field(default_factory=dict, repr=False)  # keywords for `connect`
+    all_namespaces: bool = False
+    sandbox: bool = False
+    apply_crds: bool = False
+    take_over: bool = False
+    allow_second_copy: bool = False
+    resync: ResyncMode = "auto"
+
+    def argument(self, flag: str) -> str | None:
+        """The last value that `--args` gives the operator's flag, written with one dash or two."""
+        found = None
+        for word, following in zip(self.arguments, [*self.arguments[1:], ""], strict=False):
+            name, equals, value = word.partition("=")
+            if name in (f"-{flag}", f"--{flag}"):
+                found = value if equals else following
+        return found
+
+
+class Narrator(Protocol):
+    def note(self, message: str) -> None: ...
+    def action(self, message: str) -> None: ...
+    def success(self, message: str) -> None: ...
+    def warning(self, message: str, fix: str = "") -> None: ...
+    def failure(self, message: str, fix: str = "") -> None: ...
+
+    def ask(self, question: str) -> bool | None:
+        """None if there is nobody to ask."""

@@ -1,0 +1,74 @@
+"""The cluster that the operator will act on: whether the user means it, and how the operator is held to it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.dev.records import read_record, write_record
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.sources import digest
+from kubectl_plugins.errors import ApiError, Error
+
+# Client libraries prefer these to the kubeconfig.
+_DETOURS = ("KUBERNETES_MASTER", "K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
+
+
+def identify(cluster: Cluster) -> str:
+    """Tells clusters apart even where one address and one context name lead to each in turn, as with a tunnel."""
+    try:
+        uid = cluster.get(NAMESPACE, "kube-system").uid
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        uid = ""
+    entry = cluster.connection.cluster
+    authority = Path(entry.text("certificate-authority"))
+    trusted = authority.read_bytes() if authority.is_file() else entry.text("certificate-authority-data")
+    return digest(uid) if uid else digest(cluster.connection.server, trusted)
+
+
+def require_consent(cluster: Cluster, settings: Settings, records: Path, say: Narrator) -> None:
+    # The address counts too: a cluster restored from a backup has the identity of the original.
+    path = records / f"consent-{digest(cluster.connection.server)}.json"
+    if settings.connection.get("context") or cluster.connection.in_cluster or read_record(path):
+        return
+    where = f"context {cluster.context} ({cluster.transport.address})"
+    answer = say.ask(f"Run the code in {settings.root} against {where}, now and from now on?")
+    if not answer:
+        cause = "cancelled" if answer is False else f"{where} was not chosen for this project"
+        fix = "Name the cluster with --context, or use --sandbox."
+        raise Error(f"{cause}; nothing was started", fix=fix)
+    write_record(path, {"project": str(settings.root), "context": cluster.context})
+
+
+def pin(cluster: Cluster, scratch: Path) -> Path:
+    """A kubeconfig that holds this one context whole, so that nothing done to the user's own can move it."""
+    connection, name = cluster.connection, cluster.context
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "clusters": [{"name": name, "cluster": {**connection.cluster, "server": connection.server}}],
+        "users": [{"name": name, "user": connection.user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": cluster.namespace}}],
+    }
+    path = scratch / "kubeconfig"
+    path.touch(0o600)
+    path.write_text(json.dumps(config, indent=2))
+    return path
+
+
+def chooses_a_cluster(variable: str) -> bool:
+    return variable == "KUBECONFIG" or variable.startswith(_DETOURS)
+
+
+def pinned(environment: Mapping[str, str], cluster: Cluster, kubeconfig: Path) -> dict[str, str]:
+    own_pod = ("KUBERNETES_SERVICE_",) if cluster.connection.in_cluster else ()
+    kept = {
+        name: value for name, value in environment.items() if name.startswith(own_pod) or not chooses_a_cluster(name)
+    }
+    return kept | {"KUBECONFIG": str(kubeconfig)}

@@ -1,0 +1,152 @@
+"""Runs op-dev as a user does, and waits for what it says and does."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
+from kubectl_plugins.cluster.writing import Writer
+from tests.support.programs import ROOT, environment
+
+PATIENCE = 120
+
+
+def eventually(check, explain=lambda: "", patience=PATIENCE, pause=0.03):
+    deadline = time.monotonic() + patience
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"it never happened\n{explain()}"
+        time.sleep(pause)
+    return result
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def save(path, text):
+    """In one step, so that no test depends on how quickly a file is written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.tmp")
+    draft.write_bytes(text if isinstance(text, bytes) else text.encode())
+    draft.replace(path)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    save(path, path.read_text().replace(old, new))
+
+
+def write_tree(root, files):
+    for name, text in files.items():
+        save(root / name, text)
+    return root
+
+
+def write_program(path, script):
+    save(path, f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def copy_example(name, folder):
+    return Path(shutil.copytree(ROOT / "examples" / name, folder, dirs_exist_ok=True))
+
+
+def new_namespace(cluster):
+    return Writer(cluster).create(NAMESPACE, {"metadata": {"generateName": "dev-"}}).name
+
+
+class Greetings:
+    """The resources of an example operator, in a namespace of their own."""
+
+    def __init__(self, cluster, example):
+        self.cluster = cluster
+        self.kind = Kind(f"{example}.example.com/v1", "Greeting", "greetings")
+        self.namespace = new_namespace(cluster)
+
+    def create(self, name):
+        body = {"metadata": {"name": name, "namespace": self.namespace}, "spec": {"name": name}}
+        return Writer(self.cluster).create(self.kind, body)
+
+    def get(self, name):
+        return self.cluster.get(self.kind, name, self.namespace)
+
+    def rename(self, name, greeted):
+        self.cluster.request("PATCH", self.kind.path(self.namespace, name), body={"spec": {"name": greeted}})
+
+    def delete(self, name):
+        self.cluster.request("DELETE", self.kind.path(self.namespace, name))
+
+    def message(self, name):
+        return self.get(name).text("status.message")
+
+
+class OpDev:
+    """One op-dev process. Its records go to `home`, and so does everything that it and the operator print."""
+
+    def __init__(self, project, words, *, home, kubeconfig=None, stdin=subprocess.PIPE, stderr=None, **variables):
+        home.mkdir(exist_ok=True)
+        self.log = home / f"output-{time.monotonic_ns()}"
+        self._position = 0
+        with open(self.log, "wb") as log:
+            self.process = subprocess.Popen(
+                [Path(sys.executable).with_name("kubectl-op_dev"), *map(str, words)],
+                cwd=project,
+                env=environment(kubeconfig, **{"XDG_STATE_HOME": str(home), **variables}),
+                stdin=stdin,
+                stdout=log,
+                stderr=stderr or log,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def expect(self, text, patience=PATIENCE):
+        """Waits for this text, after what was last expected, and returns all that came up to its end."""
+
+        def has_come():
+            ended = self.process.poll() is not None
+            found = text in self.output[self._position :]
+            assert found or not ended, f"op-dev ended without saying {text!r}\n{self.output}"
+            return found
+
+        self.until(has_come, patience)
+        start, self._position = self._position, self.output.index(text, self._position) + len(text)
+        return self.output[start : self._position]
+
+    def until(self, check, patience=PATIENCE):
+        return eventually(check, lambda: self.output[-6000:], patience)
+
+    def type(self, text):
+        self.process.stdin.write(text.encode())
+        self.process.stdin.flush()
+
+    def wait(self):
+        return self.process.wait(PATIENCE)
+
+    def stop(self, number=15):
+        self.process.send_signal(number)
+        if self.process.stdin:
+            with contextlib.suppress(OSError):
+                self.process.stdin.close()
+        return self.wait()
+
+
+def lines_of(path):
+    return path.read_text().splitlines() if os.path.exists(path) else []
