@@ -16,9 +16,29 @@ def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]
     for entry in entries:
         name, equals, value = entry.partition("=")
         if not (name.rstrip("-") and (equals or name.endswith("-"))):
-            raise click.BadParameter("write K=V to set a variable, or K- to remove it")
+            raise click.BadParameter("write K=V to set a value, or K- to remove it")
         variables[name if equals else name[:-1]] = value if equals else None
     return variables or None
+
+
+def _config(_: click.Context, __: click.Parameter, path: str | None) -> dict[str, Any] | None:
+    if path is None:
+        return None
+    from kubectl_plugins.files import FileError, read_document
+
+    config = read_document(path)
+    if not isinstance(config, dict):
+        fix = "It should hold what goes under a Subscription's spec.config. To clear that, write {}."
+        raise FileError(path, "it is empty" if config is None else "it is not a YAML map", fix=fix)
+    return config
+
+
+def _parameters(context: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, Any] | None:
+    parameters = _environment(context, option, entries)
+    for name, value in (parameters or {}).items():
+        if value == "":  # most often a shell variable that isn't set
+            raise click.BadParameter(f'{name} is empty. Remove it with {name}-, or write {name}: "" in a file for -P')
+    return parameters
 
 
 @click.command(
@@ -28,11 +48,12 @@ def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]
         ("Install, and exit 0 only once it runs", "kubectl op-install cert-manager -n operators --wait"),
         ("Pin a version, approving each hop that leads there", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
         ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
+        ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
         ("See what would be written", "kubectl op-install etcd -n db --create-namespace --dry-run -o yaml"),
     ],
 )
 @click.argument("package")
-@click.option("--version", metavar="V", help="Install this version, and stay on it.")
+@click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
 @click.option("--channel", metavar="C", help="The channel [default: the package's].")
 @click.option("--catalog", metavar="[NS/]NAME", help="The catalog, if several offer the package.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
@@ -49,7 +70,33 @@ def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]
 @click.option(
     "--env", multiple=True, metavar="K=V", callback=_environment, help="OLM: set a variable; K- removes it. Repeatable."
 )
-@click.option("--config", metavar="FILE", help="OLM: the Subscription's spec.config, as YAML; - for stdin.")
+@click.option(
+    "--config", metavar="FILE", callback=_config, help="OLM: the Subscription's spec.config, as YAML; - for stdin."
+)
+@click.option("--service-account", metavar="SA", help="OLM v1: the account to install with, where it needs one.")
+@click.option("--instance", metavar="NAME", help="KUDO: the Instance [default: PACKAGE-instance].")
+@click.option(
+    "-p",
+    "--parameter",
+    "parameters",
+    multiple=True,
+    metavar="K=V",
+    callback=_parameters,
+    help="KUDO: set a parameter; K- removes it. Repeatable.",
+)
+@click.option(
+    "-P",
+    "--parameter-file",
+    "parameter_files",
+    multiple=True,
+    metavar="FILE",
+    callback=lambda _, __, files: files or None,
+    help="KUDO: parameters as a YAML map; - for stdin. Repeatable.",
+)
+@click.option("--app-version", metavar="V", help="KUDO: the application's version.")
+@click.option("--repo", metavar="NAME|URL", help="KUDO: the repository [default: the current one].")
+@click.option("--skip-instance", is_flag=True, help="KUDO: store the package, and make no Instance.")
+@click.option("--plan", metavar="NAME", help="KUDO: run this plan.")
 @click.option("--wait", is_flag=True, help="Wait until the operator runs, or say why it can't.")
 @options.patience_options
 @options.engine_option
@@ -58,6 +105,8 @@ def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]
 @options.common_options
 def op_install(**flags: Any) -> int:
     """Install an operator, or bring it to the version and settings asked for.
+
+    PACKAGE is a name in a catalog or repository. For KUDO it may also be a folder (./kafka), a .tgz or a URL.
 
     It checks before it writes, and is safe to run again: flags that you leave out keep their present values.
 

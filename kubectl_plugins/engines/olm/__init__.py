@@ -1,0 +1,1 @@
+"""Operator Lifecycle Manager: Subscriptions, InstallPlans, ClusterServiceVersions and OperatorGroups."""

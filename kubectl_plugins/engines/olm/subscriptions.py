@@ -1,0 +1,115 @@
+"""A Subscription, together with the objects around it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.engines.olm.csvs import dependencies, embedded_json, originals, property_values
+from kubectl_plugins.engines.olm.kinds import INSTALL_PLAN, SUBSCRIPTION
+
+PIN = "kubectl-op/pinned-version"
+_GENERATED = "olm.generated-by"
+
+
+def is_manual(subscription: Obj) -> bool:
+    return subscription.text("spec.installPlanApproval") == "Manual"
+
+
+def pin_of(subscription: Obj) -> str:
+    return subscription.annotations.get(PIN, "") if is_manual(subscription) else ""
+
+
+def csvs_in(plan: Obj) -> list[str]:
+    steps = (
+        step.text("resource.name") for step in plan.parts("status.plan") if _creates(step, "ClusterServiceVersion")
+    )
+    return list(dict.fromkeys([*plan.texts("spec.clusterServiceVersionNames"), *steps]))
+
+
+def _creates(step: Obj, kind: str) -> bool:
+    return step.text("resource.kind") == kind
+
+
+def new_dependencies(plan: Obj) -> set[str]:
+    """The CSVs that the plan brings in of its own accord, each with a Subscription that it generates."""
+    return {step.text("resolving") for step in plan.parts("status.plan") if _creates(step, "Subscription")}
+
+
+def awaits_approval(plan: Obj) -> bool:
+    return plan.text("status.phase") == "RequiresApproval" and plan.at("spec.approved") is not True
+
+
+def _version_in(plan: Obj, csv_name: str) -> str:
+    """A step's manifest is the CSV itself, or a pointer to an unpacked bundle with its properties."""
+    steps = (step for step in plan.parts("status.plan") if step.text("resource.name") == csv_name)
+    sources = [embedded_json(step.text("resource.manifest")) for step in steps]
+    sources += (lookup for lookup in plan.parts("status.bundleLookups") if lookup.text("identifier") == csv_name)
+    for source in sources:
+        declared = (value.text("version") for value in property_values(source.text("properties"), "olm.package"))
+        if version := source.text("spec.version") or next(declared, ""):
+            return version
+    return ""
+
+
+@dataclass(frozen=True)
+class Install:
+    subscription: Obj
+    neighbours: tuple[Obj, ...]
+    csvs: Listing
+    plans: Listing
+
+    @classmethod
+    def read(cls, snapshot: Snapshot, subscription: Obj) -> Install:
+        namespace = subscription.namespace
+        neighbours = tuple(other for other in snapshot.list(SUBSCRIPTION, namespace) if other.name != subscription.name)
+        return cls(subscription, neighbours, originals(snapshot, namespace), snapshot.list(INSTALL_PLAN, namespace))
+
+    @property
+    def package(self) -> str:
+        return self.subscription.text("spec.name")
+
+    @property
+    def namespace(self) -> str:
+        return self.subscription.namespace
+
+    @property
+    def installed(self) -> str:
+        """Set as soon as a CSV of that name exists, in any phase, and even if it is a copy."""
+        return self.subscription.text("status.installedCSV")
+
+    @property
+    def upcoming(self) -> str:
+        """The CSV that OLM has resolved to, and not yet seen."""
+        current = self.subscription.text("status.currentCSV")
+        return current if current != self.installed else ""
+
+    @property
+    def upcoming_plan(self) -> Obj:
+        plan = self.plans.named(self.subscription.text("status.installPlanRef.name"))
+        return plan if self.upcoming in csvs_in(plan) else Obj()
+
+    def plan_that_delivered(self, csv_name: str) -> Obj:
+        """Empty once OLM has pruned it."""
+        approved = (plan for plan in self.plans if csv_name in csvs_in(plan) and plan.at("spec.approved") is True)
+        return max(approved, key=lambda plan: plan.number("spec.generation"), default=Obj())
+
+    def version_of(self, csv_name: str) -> str:
+        planned = (_version_in(plan, csv_name) for plan in self.plans if csv_name in csvs_in(plan))
+        return self.csvs.named(csv_name).text("spec.version") or next(filter(None, planned), "")
+
+    @property
+    def own_dependencies(self) -> list[Obj]:
+        """The Subscriptions that OLM generated for it, unless someone has taken one over by making it manual."""
+        needed = {csv.name for csv in dependencies(self.csvs.named(self.installed), self.csvs)}
+        return [
+            other
+            for other in self.neighbours
+            if _GENERATED in other.annotations and not is_manual(other) and other.text("status.installedCSV") in needed
+        ]
+
+    def others_in(self, plan: Obj, own_csv: str) -> list[str]:
+        """The plan's CSVs that can't be shown to be ours or our dependencies'."""
+        ours = {own_csv, *new_dependencies(plan), *(each.text("status.currentCSV") for each in self.own_dependencies)}
+        return [name for name in csvs_in(plan) if name not in ours]
