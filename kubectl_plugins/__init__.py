@@ -1,3 +1,54 @@
 """Install, wait for and explain Kubernetes operators. Only the names in `__all__` are public."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kubectl_plugins.cluster.client import Cluster, connect
+    from kubectl_plugins.engines.installing import install
+    from kubectl_plugins.engines.status import list_operators, status
+    from kubectl_plugins.errors import Error, NotFound
+    from kubectl_plugins.plans.causes import Refused
+    from kubectl_plugins.plans.change import Change
+    from kubectl_plugins.plans.report import Finding, Report, State
+    from kubectl_plugins.plans.waiting import wait
+
 __version__ = "0.1.0"
+__all__ = [
+    "Change",
+    "Cluster",
+    "Error",
+    "Finding",
+    "NotFound",
+    "Refused",
+    "Report",
+    "State",
+    "connect",
+    "install",
+    "list_operators",
+    "status",
+    "wait",
+]
+
+# Each is imported on first use, so that a plugin's --help pays for none of them.
+_HOMES = {
+    "errors": ("Error", "NotFound"),
+    "cluster.client": ("Cluster", "connect"),
+    "plans.causes": ("Refused",),
+    "plans.change": ("Change",),
+    "plans.report": ("Finding", "Report", "State"),
+    "plans.waiting": ("wait",),
+    "engines.installing": ("install",),
+    "engines.status": ("list_operators", "status"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

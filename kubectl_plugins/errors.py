@@ -14,8 +14,16 @@ class InvalidRequest(Error):
     """The options contradict each other, or one has a value that can never be right."""
 
 
+class NotFound(Error):
+    """Nothing answers to the name that was given."""
+
+
 class Unreachable(Error):
     """The API server gave no answer."""
+
+
+class NoCluster(Unreachable):
+    """No kubeconfig names a server."""
 
 
 class ApiError(Error):

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -46,6 +47,27 @@ def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
     if len(data) > limit:
         raise _too_large(path, limit)
     return data
+
+
+def write_private(path: Path, text: str) -> None:
+    """Writes a file that only its owner can read: whole or not at all, and on the disk when this returns."""
+    import tempfile
+
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_text(text, encoding="utf-8")
+            return
+        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        try:
+            with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(descriptor)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(path, f"it cannot be written: {(error.strerror or str(error)).lower()}") from error
 
 
 def _too_large(path: str | Path, limit: int) -> FileError:
@@ -219,7 +241,12 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
         style = "|" if "\n" in value else '"' if ambiguous else None
         return self.represent_scalar(_TAG + "str", str.__str__(value), style=style)
 
+    def number(self, value: Number) -> Any:
+        digits = str.__str__(value)
+        return self.represent_scalar(self.resolve(yaml.ScalarNode, digits, (True, False)), digits)
 
+
+_Dumper.add_representer(Number, _Dumper.number)
 _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_multi_representer(str, _Dumper.text)
 _Dumper.add_multi_representer(dict, _Dumper.represent_dict)

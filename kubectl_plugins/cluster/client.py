@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import itertools
 import json
@@ -57,6 +58,10 @@ class Cluster:
         bounded._deadline = deadline
         return bounded
 
+    @property
+    def deadline(self) -> float:
+        return self._deadline
+
     def without_retries(self) -> Cluster:
         """The same cluster, for callers that retry by themselves or would rather have no answer than a late one."""
         hasty = copy.copy(self)
@@ -78,15 +83,42 @@ class Cluster:
         if query.kind.aggregated:  # a broken add-on often hangs instead of failing
             asker = self.until(min(self._deadline, time.monotonic() + _ADD_ON_PATIENCE))
         try:
-            return Listing(tuple(asker.list(query)[0]))
+            return Listing(tuple(asker._history(query) if query.since else asker.list(query)[0]))
         except ApiError as error:
-            if gap := gap_for(error):
+            if gap := self.gap_for(query.kind, error):
                 return Listing(gap=gap)
             raise
         except Unreachable:
             if query.kind.aggregated and self.transport.has_answered:
                 return Listing(gap=Gap.UNAVAILABLE)
             raise
+
+    def gap_for(self, kind: Kind, error: ApiError) -> Gap | None:
+        """The gap that a refused list leaves. None for an error that must end the job."""
+        if error.status >= 500 or error.status == 429:
+            return Gap.UNAVAILABLE
+        if error.status == 403 and "." in kind.group and not self._may_serve(kind):
+            return Gap.NOT_SERVED  # the server checks rights first, even for an API that it doesn't have
+        return {403: Gap.FORBIDDEN, 404: Gap.NOT_SERVED}.get(error.status)
+
+    def _may_serve(self, kind: Kind) -> bool:
+        try:
+            resources = self.without_retries().request("GET", f"/apis/{kind.api_version}").parts("resources")
+        except (ApiError, Unreachable) as error:
+            return not (isinstance(error, ApiError) and error.status == 404)
+        return any(resource.get("name") == kind.plural for resource in resources)
+
+    def now(self) -> float:
+        return time.time()
+
+    def _history(self, query: Query) -> Iterator[Obj]:
+        """As much as the server remembers. A short watch replays it; where that fails, none of it is known."""
+        watch = {**query.parameters, "watch": "true", "resourceVersion": query.since, "timeoutSeconds": 1}
+        path = with_parameters(query.kind.path(query.namespace), watch)
+        with contextlib.suppress(ValueError, TypeError):
+            for line in self._send("GET", path, {"Accept": "application/json"}, None).data.splitlines():
+                if (event := Obj(json.loads(line))).text("type") in ("ADDED", "MODIFIED"):
+                    yield query.adopt(event.part("object"))
 
     def list(self, query: Query) -> tuple[list[Obj], str]:
         """All pages of a list, and the resourceVersion to watch from."""
@@ -201,10 +233,3 @@ def backoff(longest: float = 2.0) -> Iterator[float]:
     while True:
         yield pause
         pause = min(pause * 2, longest)
-
-
-def gap_for(error: ApiError) -> Gap | None:
-    """The gap that a refused list leaves. None for an error that must end the job."""
-    if error.status >= 500 or error.status == 429:
-        return Gap.UNAVAILABLE
-    return {403: Gap.FORBIDDEN, 404: Gap.NOT_SERVED}.get(error.status)

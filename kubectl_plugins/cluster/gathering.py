@@ -25,6 +25,9 @@ class Source(Protocol):
 
     def fetch(self, query: Query) -> Listing: ...
 
+    def now(self) -> float:
+        """The time to judge by, in seconds since the epoch."""
+
 
 def gather(source: Source, judge: Callable[[Snapshot], T], *, expecting: Iterable[Query] = ()) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.

@@ -10,7 +10,7 @@ from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.errors import Error
+from kubectl_plugins.errors import Error, NoCluster
 from kubectl_plugins.files import FileError, parse_document, read_text
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -123,7 +123,8 @@ def resolve(flags: Flags) -> Connection:
     if in_cluster:
         if not pod or name:
             cause = f'context "{name}" names no server' if name else "no kubeconfig names a current context"
-            raise Error(f"no cluster to connect to: {cause}", fix="Give --context or --kubeconfig, or set KUBECONFIG.")
+            fix = "Give --context or --kubeconfig, or set KUBECONFIG."
+            raise NoCluster(f"no cluster to connect to: {cause}", fix=fix)
         cluster, user = _override_cluster(pod[0], flags), _override_user(pod[1], flags)
     _check(cluster, user)
     label = name or ("in-cluster" if in_cluster else cluster.text("server").rpartition("@")[2])

@@ -36,6 +36,7 @@ class Query:
     labels: Selector = EVERYTHING
     fields: tuple[tuple[str, str], ...] = ()
     metadata_only: bool = False
+    since: str = ""  # a resourceVersion: asks for each state that the objects have had after it, oldest first
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -58,7 +59,7 @@ class Query:
     def covers(self, other: Query) -> bool:
         """Whether the answer to `other` is a part of the answer to this."""
         return (
-            self.kind == other.kind
+            (self.kind, self.since) == (other.kind, other.since)
             and self.namespace in (None, other.namespace)
             and self.name in (None, other.name)
             and self.metadata_only <= other.metadata_only

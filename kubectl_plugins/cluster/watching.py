@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
-from kubectl_plugins.cluster.client import Cluster, backoff, gap_for, retry_after, with_parameters
+from kubectl_plugins.cluster.client import Cluster, backoff, retry_after, with_parameters
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
@@ -54,7 +54,7 @@ class Feed:
 
     def _run(self) -> None:
         try:
-            if self._query.kind.aggregated:
+            if self._query.kind.aggregated or self._query.since:
                 self._fetch_until_seen()
             else:
                 self._follow()
@@ -92,7 +92,7 @@ class Feed:
     def _absorb(self, error: Unreachable | ApiError, failures: int) -> float:
         """Shows what a failed request means for the listing, and gives the longest pause before the next."""
         if isinstance(error, ApiError):
-            gap = gap_for(error)
+            gap = self._cluster.gap_for(self._query.kind, error)
             if error.status == 410 or "too large resource version" in error.message.lower():
                 self._version = ""
                 return 2.0

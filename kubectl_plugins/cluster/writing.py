@@ -46,17 +46,17 @@ class Writer:
         # A dry run never made the namespace, so the server can't try anything in it.
         imaginary = any(w.kind == NAMESPACE and w.result.name == wanted.namespace for w in self.writes)
         if self.dry_run == "client" or (self.dry_run == "server" and imaginary):
-            return self._record("created", kind, wanted, note)
+            return self.record("created", kind, wanted, note)
         stored = self._send("POST", kind.path(wanted.namespace), wanted, kind, wanted, wanted)
-        return self._record("created", kind, stored, note)
+        return self.record("created", kind, stored, note)
 
     def patch(self, kind: Kind, current: Obj, patch: Mapping[str, Any], note: str = "") -> Obj:
         """Merge-patches `current`, provided that it is still as it was read."""
         if self.dry_run == "client":
-            return self._record("configured", kind, Obj(apply_merge_patch(current, patch)), note)
+            return self.record("configured", kind, Obj(apply_merge_patch(current, patch)), note)
         guarded = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": current.resource_version}}
         stored = self._send("PATCH", kind.path(current.namespace, current.name), guarded, kind, current, patch)
-        return self._record("configured", kind, stored, note)
+        return self.record("configured", kind, stored, note)
 
     def delete(self, kind: Kind, current: Obj, note: str = "", *, if_unchanged: bool = False) -> None:
         """Deletes this very object, never a later one of its name. Being gone already is no error."""
@@ -76,7 +76,7 @@ class Writer:
                 now = self.cluster.get(kind, current.name, current.namespace)
                 if now.uid == current.uid and not now.deleting:
                     raise
-        self._record("deleted", kind, current, note)
+        self.record("deleted", kind, current, note)
 
     def _send(self, method: str, path: str, body: Any, kind: Kind, target: Obj, effect: Any) -> Obj:
         params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": "kubectl-op"}
@@ -90,7 +90,8 @@ class Writer:
                     return stored
             raise
 
-    def _record(self, verb: str, kind: Kind, result: Obj, note: str) -> Obj:
+    def record(self, verb: str, kind: Kind, result: Obj, note: str) -> Obj:
+        """Counts and narrates a write that is known to have been made."""
         result["metadata"] = {key: value for key, value in result.part("metadata").items() if key != "managedFields"}
         self.writes.append(Write(verb, kind, result, note))
         if self._on_write:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -13,6 +13,7 @@ from kubectl_plugins.commands.parsing import ConnectionOption, Duration
 
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.client import Cluster
+    from kubectl_plugins.cluster.gathering import Source
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -83,6 +84,18 @@ def connected() -> Cluster:
     from kubectl_plugins.cluster.client import connect
 
     return connect(**connection_flags())
+
+
+def source(dumps: Sequence[str]) -> Source:
+    """The files of `-f` if there are any, and else the cluster."""
+    if not dumps:
+        return connected()
+    from kubectl_plugins.cluster.dumps import Dump
+    from kubectl_plugins.terminal import narration
+
+    dump = Dump(dumps, on_skip=lambda why: narration.warning(f"skipped {why}"))
+    dump.namespace = connection_flags().get("namespace", dump.namespace)
+    return dump
 
 
 def output_option(*formats: str) -> Callable[[F], F]:

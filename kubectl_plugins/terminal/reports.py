@@ -42,9 +42,13 @@ def title(component: Component) -> str:
 
 def headline(report: Report) -> str:
     if report.state is State.READY:
-        return visible(" ".join(filter(None, (report.name, report.version, "is ready in", report.namespace))))
+        ready = "ready" if report.members else "is ready"
+        return visible(
+            " ".join(filter(None, (report.name, report.version, ready, report.namespace and f"in {report.namespace}")))
+        )
     why = report.cause.message if report.cause else outstanding(report)
-    return visible(f"{report.name} {_VERDICTS[report.state]}" + (f": {why}" if why else ""))
+    verdict = "not all ready" if report.members else _VERDICTS[report.state]
+    return visible(f"{report.name} {verdict}" + (f": {why}" if why else ""))
 
 
 def outstanding(report: Report) -> str:
@@ -69,7 +73,7 @@ def paragraphs(blocks: Iterable[Sequence[str]]) -> list[str]:
 
 def chain_lines(components: Sequence[Component], stream: TextIO, *, conditions: bool = False) -> list[str]:
     widths = (2 * component.depth + len(title(component)) for component in components)
-    width = min(_WIDEST_TITLE, max(widths, default=0))
+    width = max((each for each in widths if each <= _WIDEST_TITLE), default=0)
     lines = []
     for component in components:
         indent = "  " * (component.depth + 1)

@@ -1,0 +1,173 @@
+"""Reads a cluster from files: kubectl's output, a must-gather folder, or a dump of our own."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
+from kubectl_plugins.files import FileError, decode, read_bytes, read_documents
+
+FORMAT_VERSION = 1
+OWN_KEY = "kubectl-op"
+MAX_FILE_BYTES = 2**30
+_SUFFIXES = (".yaml", ".yml", ".json")
+_KIND = re.compile(r"""kind["']?[ \t]*:\s*["']?([A-Z]\w*)""")
+
+GroupKind = tuple[str, str]
+
+
+class Dump:
+    """A Source. What the files give no sign of having looked for is a gap, not an absence."""
+
+    def __init__(self, paths: Iterable[str], *, on_skip: Callable[[str], object] = lambda why: None) -> None:
+        self.origin = Origin()
+        self.namespace = ""
+        self._taken_at: float | None = None
+        self._objects: dict[GroupKind, dict[tuple[str, str], Obj]] = defaultdict(dict)
+        self._listings: dict[GroupKind, Listing] = {}
+        self._questions: list[Obj] = []  # what a dump of our own asked the cluster
+        self._collected: set[GroupKind] = set()  # the kinds that other files hold
+        self._places: set[tuple[str, str]] = set()  # and where: an API group, and a namespace
+        self._unread: dict[Path, set[str]] = {}
+        self._lock = threading.Lock()
+        for path in paths:
+            if path != "-" and Path(path).is_dir():
+                self._index(Path(path), on_skip)
+            elif not self._load(path):
+                fix = "Give the output of kubectl get -o yaml or -o json."
+                raise FileError("standard input" if path == "-" else path, "it holds no Kubernetes objects", fix=fix)
+
+    def now(self) -> float:
+        return self._taken_at or time.time()
+
+    def fetch(self, query: Query) -> Listing:
+        key = (query.kind.group, query.kind.name)
+        with self._lock:
+            for path in [path for path, kinds in self._unread.items() if kinds & {query.kind.name, NAMESPACE.name}]:
+                del self._unread[path]
+                self._load(path)
+            if gap := self._gap(query):
+                return Listing(gap=gap)
+            if key not in self._listings:
+                self._listings[key] = Listing(tuple(item for _, item in sorted(self._objects[key].items())))
+            return self._listings[key].narrowed(query)
+
+    def _gap(self, query: Query) -> Gap | None:
+        group, namespace = query.kind.group, query.namespace
+        if (group, query.kind.name) in self._collected and (
+            namespace is None or (group, namespace) in self._places or ("", namespace) in self._objects["", "Namespace"]
+        ):
+            return None
+        gaps = [each.text("gap") for each in self._questions if _asked(each, query)]
+        return None if "" in gaps else next((gap for gap in Gap if gap.value in gaps), Gap.NOT_IN_DUMP)
+
+    def _index(self, folder: Path, on_skip: Callable[[str], object]) -> None:
+        """A must-gather is mostly of kinds that we never ask for, so a file is parsed only once it is needed."""
+        before = len(self._unread)
+        for path in sorted(folder.rglob("*")):
+            if path.suffix.lower() in _SUFFIXES and path.is_file() and not path.name.startswith("._"):
+                data = read_bytes(path, limit=MAX_FILE_BYTES)
+                try:
+                    text = decode(data, path)
+                except FileError as error:
+                    if b"kind" in data:
+                        raise
+                    on_skip(error.message)
+                    continue
+                if OWN_KEY in text and "formatVersion" in text:
+                    self._load(path)
+                elif kinds := {kind.removesuffix("List") for kind in _KIND.findall(text)}:
+                    self._unread[path] = kinds
+        if len(self._unread) == before and not self._questions:
+            raise FileError(folder, f"it has no {', '.join(_SUFFIXES)} file with Kubernetes objects")
+
+    def _load(self, path: str | Path) -> bool:
+        """Whether the file held objects, or a list that could have."""
+        found = False
+        for document in read_documents(path, limit=MAX_FILE_BYTES):
+            own = Obj(document).part(OWN_KEY) if isinstance(document, dict) else Obj()
+            if own:
+                self._adopt_own(own, path)
+            for item in _flatten(document):
+                found = True
+                key = (item.text("apiVersion").rpartition("/")[0], item.kind)
+                if not own:
+                    self._collected.add(key)
+                    self._places.add((key[0], item.namespace))
+                if item.name:
+                    self._keep(key, item)
+        return found
+
+    def _keep(self, key: GroupKind, item: Obj) -> None:
+        """Of an object that was saved twice, the later state."""
+        item["metadata"].pop("managedFields", None)
+        known = self._objects[key].get((item.namespace, item.name))
+        if known is None or _age(item) >= _age(known):
+            self._objects[key][item.namespace, item.name] = item
+            self._listings.pop(key, None)
+
+    def _adopt_own(self, own: Obj, path: str | Path) -> None:
+        if own.number("formatVersion") != FORMAT_VERSION:
+            cause = f"it is a dump of format {own.get('formatVersion')}, and this release reads format {FORMAT_VERSION}"
+            raise FileError(path, cause, fix="Upgrade kubectl-op.")
+        context = own.text("context")
+        self.origin = Origin(context, ("--context", context) if context else ())
+        self.namespace = own.text("namespace")
+        self._taken_at = own.time("takenAt")
+        self._questions += own.parts("queries")
+
+
+def _flatten(document: Any, api_version: str = "", kind: str = "") -> Iterator[Obj]:
+    """The objects in a document. A list yields one with no name as well, as a sign that its kind was collected."""
+    if isinstance(document, list):
+        for item in document:
+            yield from _flatten(item, api_version, kind)
+    elif isinstance(document, dict):
+        item = Obj({"apiVersion": api_version, "kind": kind, **document})
+        if item.kind.endswith("List") and "items" in item:
+            identity = item.text("apiVersion"), item.kind.removesuffix("List")
+            yield Obj(apiVersion=identity[0], kind=identity[1])
+            yield from _flatten(item["items"], *identity)
+        elif item.kind and item.name:
+            yield item
+
+
+def _age(item: Obj) -> tuple[int, str, bool]:
+    version = str(item.at("metadata.resourceVersion") or "")
+    return len(version), version, "spec" in item
+
+
+def describe_query(query: Query, gap: Gap | None) -> dict[str, Any]:
+    description = {
+        "group": query.kind.group,
+        "kind": query.kind.name,
+        "namespace": query.namespace,
+        "name": query.name,
+        "labels": str(query.labels),
+        "fields": dict(query.fields),
+        "metadataOnly": query.metadata_only,
+        "gap": gap and gap.value,
+    }
+    return {key: value for key, value in description.items() if value}
+
+
+def _asked(question: Obj, query: Query) -> bool:
+    if (question.text("group"), question.kind) != (query.kind.group, query.kind.name):
+        return False
+    try:
+        labels = Selector.parse(question.text("labels"))
+    except ValueError:
+        return False
+    scope = question.text("namespace") or None, question.text("name") or None
+    fields = tuple(question.table("fields").items())
+    return Query(query.kind, *scope, labels, fields, question.get("metadataOnly") is True).covers(query)

@@ -1,0 +1,82 @@
+"""Saves what a judge looked at, in a form that is fit to attach to a bug report."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_query
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.files import to_yaml, write_private
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
+
+
+def save_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> None:
+    objects: dict[tuple[str, str, str, str], Obj] = {}
+    for query, listing in sorted(snapshot.asked.items(), key=lambda asked: not asked[0].metadata_only):
+        for item in listing:  # whole bodies come last, and so replace metadata
+            if item.kind != "Secret":
+                objects[query.kind.group, item.kind, item.namespace, item.name] = item
+    masker = _Masker()
+    masker.mask(list(objects.values()))  # a first pass learns the values, which messages may quote
+    about = {
+        "formatVersion": FORMAT_VERSION,
+        "context": snapshot.origin.context,
+        "namespace": namespace,
+        "takenAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
+        "queries": [describe_query(query, listing.gap) for query, listing in snapshot.asked.items()],
+    }
+    dump = {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": masker.mask(list(objects.values()))}
+    write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
+
+
+class _Masker:
+    """Equal values get equal masks, so the verdict stays the same. The key is thrown away, so none can be guessed."""
+
+    def __init__(self) -> None:
+        self._key = secrets.token_bytes(32)
+        self._masks: dict[str, str] = {}
+
+    def mask(self, node: Any, key: str = "") -> Any:
+        if isinstance(node, list):
+            return [self.mask(item, key) for item in node]
+        if isinstance(node, dict):
+            return {
+                name: self._hide(value) if _is_private(node, key, name) else self.mask(value, name)
+                for name, value in node.items()
+                if name != _LAST_APPLIED
+            }
+        if isinstance(node, str) and node.lstrip().startswith(("{", "[")):  # such as a plan's manifests
+            try:
+                embedded = json.loads(node)
+            except (ValueError, RecursionError):
+                return node
+            masked = self.mask(embedded)
+            return node if masked == embedded else json.dumps(masked)
+        if isinstance(node, str) and key == "message":
+            for value, mask in self._masks.items():
+                node = node.replace(value, mask) if len(value) >= _SHORTEST_VALUE_TO_SEEK else node
+        return node
+
+    def _hide(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._hide(item) for name, item in value.items()}
+        if value in ("", None):
+            return value
+        digest = hmac.new(self._key, str(value).encode(errors="replace"), "sha256").hexdigest()
+        return self._masks.setdefault(str(value), f"masked-{digest[:10]}")
+
+
+def _is_private(node: dict[str, Any], parent: str, name: str) -> bool:
+    if node.get("kind") in ("Secret", "ConfigMap"):  # or a plan's step that creates one
+        return name in ("data", "stringData", "binaryData", "manifest")
+    if parent == "parameters":  # a map of values, or one of a list of definitions
+        return name == "default" if "name" in node and "required" in node else True
+    return (parent, name) == ("env", "value") or name == "templates"
