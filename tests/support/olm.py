@@ -1,0 +1,106 @@
+"""OLM's recordings, and a stage on which to replay them."""
+
+import json
+from dataclasses import replace
+
+from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.olm import kinds as olm
+from tests.support.recordings import RECORDINGS, World, load
+from tests.support.replay import Replay, Sweeper, install_crds, put
+
+EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
+MANIFESTS = json.loads((RECORDINGS / "packagemanifests.json").read_text())["items"]
+OPERATOR_CONDITION = Kind("operators.coreos.com/v2", "OperatorCondition", "operatorconditions")
+OLM_KINDS = (
+    olm.SUBSCRIPTION,
+    olm.INSTALL_PLAN,
+    olm.CSV,
+    olm.CATALOG_SOURCE,
+    olm.OPERATOR_GROUP,
+    olm.OPERATOR,
+    olm.OLM_CONFIG,
+    OPERATOR_CONDITION,
+)
+BUILT_IN_KINDS = (
+    kinds.DEPLOYMENT,
+    kinds.REPLICA_SET,
+    kinds.JOB,
+    kinds.POD,
+    kinds.EVENT,
+    kinds.SERVICE_ACCOUNT,
+    kinds.ROLE,
+    kinds.ROLE_BINDING,
+    kinds.CLUSTER_ROLE,
+    kinds.CLUSTER_ROLE_BINDING,
+)
+
+
+def manifests_in(namespace, packages=None):
+    """The package server's recorded answer, as it gives it in `namespace`."""
+    chosen = (each for each in MANIFESTS if packages is None or each["metadata"]["name"] in packages)
+    return [Obj(each | {"metadata": each["metadata"] | {"namespace": namespace}}) for each in chosen]
+
+
+def world(objects, hidden=None):
+    """A snapshot of recorded objects, with the package server's answer for each namespace."""
+    namespaces = [item.name for item in objects if item.kind == "Namespace"]
+    return World([*objects, *(each for name in namespaces for each in manifests_in(name))], hidden)
+
+
+def subscribes(package, namespace="demo"):
+    def match(event):
+        item = event.object
+        return (event.type, item.kind, item.name, item.namespace) == ("ADDED", "Subscription", package, namespace)
+
+    return match
+
+
+def approves(event):
+    was, now = (each.at("spec.approved") for each in (event.before, event.object))
+    return event.object.kind == "InstallPlan" and was is False and now is True
+
+
+def edits_subscription(event):
+    return event.object.kind == "Subscription" and bool(event.before) and event.before["spec"] != event.object["spec"]
+
+
+def any_of(*matchers):
+    return lambda event: any(match(event) for match in matchers)
+
+
+class Stage:
+    """An API server that serves OLM's kinds, with a CRD in the package server's place."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        manifests = replace(olm.PACKAGE_MANIFEST, aggregated=False)
+        install_crds(cluster, "olm", (*OLM_KINDS, manifests))
+        self._sweeper = Sweeper(cluster, (*OLM_KINDS, manifests, *BUILT_IN_KINDS))
+        self._replays = []
+
+    def replay(self, recording, **options):
+        self._replays.append(
+            Replay(self.cluster, load(recording) if isinstance(recording, str) else recording, **options)
+        )
+        return self._replays[-1]
+
+    def offer(self, namespace, *packages):
+        for manifest in manifests_in(namespace, packages or None):
+            put(self.cluster, manifest)
+
+    def prepare(self, recording, package, *, namespace="demo", also=(), speed=None):
+        """Replays up to where the recorded user subscribed. Once started, the rest waits for that, and for `also`."""
+        replay = self.replay(recording, users=any_of(subscribes(package, namespace), *also))
+        replay.run(until=subscribes(package, namespace))
+        replay.speed = speed
+        self.offer(namespace, package)
+        return replay
+
+    def clear(self):
+        try:
+            while self._replays:
+                self._replays.pop().stop()
+        finally:
+            self._sweeper.sweep()
