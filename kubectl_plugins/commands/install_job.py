@@ -7,12 +7,13 @@ import time
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.nowhere import Nowhere
 from kubectl_plugins.cluster.writing import DryRun, Write, Writer
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.following import Clock, follow, print_report
 from kubectl_plugins.commands.running import INTERRUPTED
 from kubectl_plugins.engines.installing import carry_out
-from kubectl_plugins.errors import Error
+from kubectl_plugins.errors import Error, NoCluster
 from kubectl_plugins.plans.causes import Refused, listed
 from kubectl_plugins.plans.change import Change
 from kubectl_plugins.plans.patience import Patience
@@ -36,11 +37,11 @@ def run_install(
     **asked: Any,
 ) -> int:
     clock = Clock(timeout, time.monotonic())
-    cluster = options.connected()
+    cluster = _connect(dry_run)
     explicit = "namespace" in options.connection_flags()
     request = InstallRequest(namespace=cluster.namespace, explicit_namespace=explicit, **asked)
     rehearsal = "" if dry_run == "none" else f" ({dry_run} dry run)"
-    narration.note(f"Installing {request.package} into {request.namespace}, context {cluster.context}{rehearsal}")
+    narration.note(f"Installing {request.label} into {request.namespace}, context {cluster.context}{rehearsal}")
     writer = Writer(clock.bound(cluster), dry_run=dry_run, on_write=None if rehearsal else _narrate)
     try:
         change = carry_out(request, writer, engine)
@@ -66,6 +67,15 @@ def run_install(
     if interrupted:
         return INTERRUPTED
     return 0 if report.state is State.PROGRESSING and not (wait or report.approvals_due) else report.state.exit_code
+
+
+def _connect(dry_run: DryRun) -> Cluster:
+    try:
+        return options.connected()
+    except NoCluster as error:
+        if dry_run != "client":
+            raise
+        return Nowhere(error, options.connection_flags().get("namespace", "default"))
 
 
 def _narrate(write: Write) -> None:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 from typing import Any
 
-from kubectl_plugins.cluster.client import Cluster, backoff
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.registry import engines
-from kubectl_plugins.errors import ApiError, InvalidRequest
+from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.plans.causes import ENGINE_NOT_FOUND, Refused
 from kubectl_plugins.plans.change import Change
 from kubectl_plugins.plans.engine import Claim, Engine
-from kubectl_plugins.plans.installing import check_namespace_name
+from kubectl_plugins.plans.installing import check_namespace_name, despite_conflicts
 from kubectl_plugins.plans.report import Ref, Report, State
-from kubectl_plugins.plans.requests import InstallRequest
-
-_MOST_CONFLICTS = 12  # controllers write to the same objects, several times a second while they work
+from kubectl_plugins.plans.requests import InstallRequest, flag_for
 
 
 def install(
@@ -42,11 +40,11 @@ def carry_out(request: InstallRequest, writer: Writer, engine_name: str | None =
     try:
         engine = _choose(request, writer.cluster, engine_name)
         engine_name = engine.name
-        change = _install_despite_conflicts(engine, request, writer)
+        change = despite_conflicts(lambda: engine.install(request, writer))
     except Refused as refusal:
         refusal.report = Report(
             writer.cluster.context,
-            request.package,
+            request.label,
             request.namespace,
             engine_name or "",
             State.REFUSED,
@@ -59,20 +57,10 @@ def carry_out(request: InstallRequest, writer: Writer, engine_name: str | None =
     return replace(change, changed=bool(writer.writes))
 
 
-def _install_despite_conflicts(engine: Engine, request: InstallRequest, writer: Writer) -> Change:
-    """A conflict means that the checks saw a state that is gone, so they start again."""
-    for _, pause in zip(range(_MOST_CONFLICTS), backoff(0.5), strict=False):
-        try:
-            return engine.install(request, writer)
-        except ApiError as error:
-            if error.status != 409:
-                raise
-        time.sleep(pause)
-    return engine.install(request, writer)
-
-
 def _choose(request: InstallRequest, cluster: Cluster, engine_name: str | None) -> Engine:
     candidates = engines(engine_name)
+    unasked = Snapshot(cluster.origin, {})
+    candidates = [each for each in candidates if each.claim(unasked, request) is Claim.SOLE] or candidates
     if len(candidates) == 1:
         chosen = candidates[0]
     else:
@@ -85,7 +73,7 @@ def _choose(request: InstallRequest, cluster: Cluster, engine_name: str | None) 
         # An operator stays with the engine that installed it. A new one goes where its options make sense.
         _, chosen = max(served, key=lambda c: (c[0] is Claim.INSTALLED, request.options <= c[1].options, c[0]))
     if foreign := sorted(request.options - chosen.options):
-        flags = ", ".join(f"--{option.replace('_', '-')}" for option in foreign)
+        flags = ", ".join(map(flag_for, foreign))
         fix = "Leave that out, or choose another engine with --engine."
         raise InvalidRequest(f"engine {chosen.name} does not take {flags}", fix=fix)
     return chosen

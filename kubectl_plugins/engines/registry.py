@@ -10,6 +10,8 @@ from kubectl_plugins.plans.engine import Engine
 # Among equal claims, the first here wins.
 ENGINE_MODULES = {
     "olm": "kubectl_plugins.engines.olm.engine",
+    "olm-v1": "kubectl_plugins.engines.olm_v1.engine",
+    "kudo": "kubectl_plugins.engines.kudo.engine",
 }
 
 

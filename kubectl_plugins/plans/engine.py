@@ -21,6 +21,7 @@ class Claim(IntEnum):
     MAY_OFFER = 2  # it cannot tell whether it has the package
     OFFERS = 3
     INSTALLED = 4
+    SOLE = 5  # the request can mean no other engine, whatever the cluster holds
 
 
 class Engine(Protocol):

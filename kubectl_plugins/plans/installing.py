@@ -3,21 +3,59 @@
 from __future__ import annotations
 
 import re
+import time
+from collections.abc import Callable
+from typing import TypeVar
 
-from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.client import backoff
+from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.plans.causes import MANAGED_ELSEWHERE, NAMESPACE_NOT_FOUND, Refused
+from kubectl_plugins.errors import ApiError, InvalidRequest
+from kubectl_plugins.plans.causes import CANNOT_CHECK, ENGINE_NOT_FOUND, MANAGED_ELSEWHERE, NAMESPACE_NOT_FOUND, Refused
 from kubectl_plugins.plans.report import Finding, Ref
 from kubectl_plugins.plans.requests import InstallRequest
+
+T = TypeVar("T")
+_MOST_CONFLICTS = 12  # controllers write to the same objects, several times a second while they work
+
+
+def despite_conflicts(attempt: Callable[[], T]) -> T:
+    """A conflict means that the checks saw a state that is gone, so they start again."""
+    for _, pause in zip(range(_MOST_CONFLICTS), backoff(0.5), strict=False):
+        try:
+            return attempt()
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        time.sleep(pause)
+    return attempt()
+
+
+def is_object_name(name: str) -> bool:
+    return len(name) <= 253 and all(re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", part) for part in name.split("."))
 
 
 def check_namespace_name(name: str) -> None:
     if not re.fullmatch(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?", name):
         fix = "A namespace's name has up to 63 lower-case letters, digits and dashes."
         raise InvalidRequest(f'"{name}" cannot be the name of a namespace', fix=fix)
+
+
+def must_list(snapshot: Snapshot, kind: Kind, namespace: str | None, engine_title: str) -> Listing:
+    """Refuses to go on without one of an engine's own kinds."""
+    listing, context = snapshot.list(kind, namespace), snapshot.origin.context
+    if listing.gap is Gap.NOT_SERVED:
+        message = f"{engine_title} is not installed in context {context}: it serves no {kind.name}s"
+        advice = f"Check that this is the cluster you mean, and install {engine_title} there."
+        raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", context), message, advice=advice))
+    if listing.gap:
+        message = f"{kind.name}s cannot be listed ({listing.gap.value})"
+        fix = snapshot.origin.kubectl("get", kind.resource, namespace=namespace or "")
+        subject = Ref(kind.name, "", namespace or "")
+        raise Refused(CANNOT_CHECK.at(subject, message, advice="This has to work first:", fix=fix))
+    return listing
 
 
 def must_create_namespace(snapshot: Snapshot, request: InstallRequest) -> bool:

@@ -1,0 +1,1 @@
+"""KUDO: packages become OperatorVersions, and an Instance runs their plans."""

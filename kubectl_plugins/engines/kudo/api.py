@@ -1,0 +1,63 @@
+"""KUDO's kinds, and how its objects refer to each other."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+
+NAME = "kudo"
+API_VERSION = "kudo.dev/v1beta1"
+OPERATOR = Kind(API_VERSION, "Operator", "operators")
+OPERATOR_VERSION = Kind(API_VERSION, "OperatorVersion", "operatorversions")
+INSTANCE = Kind(API_VERSION, "Instance", "instances")
+
+OPERATOR_LABEL = "kudo.dev/operator"
+INSTANCE_LABEL = "kudo.dev/instance"
+
+
+def version_name(operator: str, app_version: str, version: str) -> str:
+    return "-".join(filter(None, (operator, app_version, version)))
+
+
+def version_of(snapshot: Snapshot, instance: Obj) -> Listing:
+    """The Instance's OperatorVersion."""
+    namespace = instance.text("spec.operatorVersion.namespace") or instance.namespace
+    return snapshot.list(OPERATOR_VERSION, namespace, name=instance.text("spec.operatorVersion.name"))
+
+
+def operator_of(snapshot: Snapshot, instance: Obj) -> str:
+    return instance.labels.get(OPERATOR_LABEL) or version_of(snapshot, instance).first.text("spec.operator.name")
+
+
+def answering_to(snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
+    """The Instances with this name, or else those of the operator with this name."""
+    instances = snapshot.list(INSTANCE, namespace)
+    named = [instance for instance in instances if instance.name == name]
+    return named or [instance for instance in instances if operator_of(snapshot, instance) == name]
+
+
+def parents_of(instance: Obj) -> list[str]:
+    owners = instance.parts("metadata.ownerReferences")
+    return [owner.text("name") for owner in owners if owner.text("kind") == INSTANCE.name]
+
+
+def children_named_by(instance: Obj, version: Obj, plan: str) -> list[str]:
+    """The Instances that the plan's KudoOperator tasks make."""
+    phases = version.part("spec.plans").get(plan)
+    steps = [step for phase in _obj(phases).parts("phases") for step in phase.parts("steps")]
+    used = {task for step in steps for task in step.texts("tasks")}
+    return [
+        task.text("spec.instanceName") or f"{instance.name}-{task.text('spec.package')}"
+        for task in version.parts("spec.tasks")
+        if task.text("kind") == "KudoOperator" and task.text("name") in used
+    ]
+
+
+def _obj(value: object) -> Obj:
+    return Obj(value) if isinstance(value, dict) else Obj()
+
+
+def is_location(package: str) -> bool:
+    """Whether it is a path or a URL. A bare name never means a folder that happens to have it."""
+    return "/" in package or "\\" in package or package in (".", "..") or package.endswith((".tgz", ".tar.gz"))

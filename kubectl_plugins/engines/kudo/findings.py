@@ -1,0 +1,81 @@
+"""What to say about a run that went wrong, and how to get out of it."""
+
+from __future__ import annotations
+
+import json
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.engines.kudo import causes
+from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR_LABEL
+from kubectl_plugins.engines.kudo.runs import FATAL, Run, trouble
+from kubectl_plugins.plans.report import Finding
+
+
+def wait_command(origin: Origin, name: str, namespace: str) -> str:
+    return origin.plugin("op-status", name, "--engine", NAME, "--wait", namespace=namespace)
+
+
+def rerun_command(origin: Origin, instance: Obj, plan: str) -> str:
+    words = (instance.labels.get(OPERATOR_LABEL, "PACKAGE"), "--instance", instance.name, "--plan", plan, "--wait")
+    return origin.plugin("op-install", *words, namespace=instance.namespace)
+
+
+def give_up_command(origin: Origin, instance: Obj) -> str:
+    """The webhook refuses to cancel a plan, but clears one that is marked as ended."""
+    return _patch_command(origin, instance, {"spec": {"planExecution": {"status": FATAL}}})
+
+
+def _patch_command(origin: Origin, instance: Obj, patch: object, patch_type: str = "merge") -> str:
+    words = ("patch", INSTANCE.resource, instance.name, f"--type={patch_type}", "-p", json.dumps(patch))
+    return origin.kubectl(*words, namespace=instance.namespace)
+
+
+def plan_failed(origin: Origin, instance: Obj, run: Run, entry: Obj) -> Finding:
+    where, evidence = trouble(entry, FATAL)
+    message = f"plan {run.plan} of Instance {instance.name} failed" + (f" in {where}" if where else "")
+    advice = "KUDO does not retry it. Correct the parameters or the package, or remove the cause and run it again:"
+    fix = rerun_command(origin, instance, run.plan)
+    return causes.PLAN_FAILED.at(instance, message, evidence=evidence, advice=advice, fix=fix)
+
+
+def cleanup_failed(origin: Origin, instance: Obj, entry: Obj) -> Finding:
+    where, evidence = trouble(entry, FATAL)
+    message = f"Instance {instance.name} cannot go: its cleanup plan failed" + (f" in {where}" if where else "")
+    finalizers = instance.texts("metadata.finalizers")
+    others = [name for name in finalizers if name != "kudo.dev.instance.cleanup"]
+    patch = [
+        {"op": "test", "path": "/metadata/finalizers", "value": finalizers},
+        {"op": "replace", "path": "/metadata/finalizers", "value": others},
+    ]
+    advice = "KUDO does not retry it. Do by hand what the plan was to do, then let the Instance go:"
+    fix = _patch_command(origin, instance, patch, "json")
+    return causes.CLEANUP_FAILED.at(instance, message, evidence=evidence, advice=advice, fix=fix)
+
+
+def step_error(origin: Origin, instance: Obj, run: Run, entry: Obj) -> Finding | None:
+    where, evidence = trouble(entry, "ERROR")
+    if not where:
+        return None
+    message = f"plan {run.plan} of Instance {instance.name} keeps failing in {where}"
+    advice, fix = "KUDO retries without end. Remove the cause.", ""
+    if not instance.deleting:
+        advice = (
+            "KUDO retries without end, and allows no upgrade or other plan meanwhile. "
+            "Remove the cause, or give the plan up:"
+        )
+        fix = give_up_command(origin, instance)
+    return causes.STEP_ERROR.at(instance, message, evidence=evidence, advice=advice, fix=fix)
+
+
+def webhook_missing(origin: Origin, instance: Obj, consequence: str, evidence: str = "") -> Finding:
+    message = f"KUDO's admission webhook is missing or down, so {consequence}"
+    advice = "Only that webhook starts plans. Check that instance-admission.kudo.dev is there, and its manager runs:"
+    fix = origin.kubectl("get", "mutatingwebhookconfigurations")
+    return causes.WEBHOOK_MISSING.at(instance, message, evidence=evidence, advice=advice, fix=fix)
+
+
+def outcome_unknown(origin: Origin, instance: Obj, plan: str) -> Finding:
+    message = f"plan {plan} of Instance {instance.name} is no longer scheduled, and KUDO recorded no result"
+    advice = "It was given up, or another write got in the way of its result. To be sure, run it again:"
+    return causes.OUTCOME_UNKNOWN.at(instance, message, advice=advice, fix=rerun_command(origin, instance, plan))

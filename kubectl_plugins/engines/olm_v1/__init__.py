@@ -1,0 +1,1 @@
+"""OLM v1: a ClusterExtension installs a package from the ClusterCatalogs."""

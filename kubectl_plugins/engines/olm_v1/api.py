@@ -1,0 +1,52 @@
+"""OLM v1's kinds, and how its objects refer to each other."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+
+NAME = "olm-v1"
+_GROUP = "olm.operatorframework.io"
+EXTENSION = Kind(f"{_GROUP}/v1", "ClusterExtension", "clusterextensions", namespaced=False)
+CATALOG = Kind(f"{_GROUP}/v1", "ClusterCatalog", "clustercatalogs", namespaced=False)
+CATALOG_NAME_LABEL = f"{_GROUP}/metadata.name"
+_OWNED = Selector.parse(f"{_GROUP}/owner-kind=ClusterExtension")
+
+
+def package_of(extension: Obj) -> str:
+    return extension.text("spec.source.catalog.packageName")
+
+
+def extensions_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
+    """They belong to the cluster, but each installs into one namespace."""
+    return [each for each in snapshot.list(EXTENSION) if namespace in (None, each.text("spec.namespace"))]
+
+
+def answering_to(snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
+    """The ClusterExtension with this name, or else those of the package with this name."""
+    extensions = extensions_in(snapshot, namespace)
+    named = [each for each in extensions if each.name == name]
+    return named or [each for each in extensions if package_of(each) == name]
+
+
+def owned_by(snapshot: Snapshot, extension: Obj, kind: Kind, *, metadata_only: bool = False) -> Listing:
+    """What the extension installed of this kind."""
+    listing = snapshot.list(kind, extension.text("spec.namespace"), labels=_OWNED, metadata_only=metadata_only)
+    owned = (each for each in listing if each.labels.get(f"{_GROUP}/owner-name") == extension.name)
+    return Listing(tuple(sorted(owned, key=lambda each: each.name)), listing.gap)
+
+
+def selects(extension: Obj, catalog: Obj) -> bool:
+    try:
+        selector = Selector.from_object(extension.part("spec.source.catalog.selector"))
+    except ValueError:
+        return False
+    return selector.matches({CATALOG_NAME_LABEL: catalog.name} | catalog.labels)
+
+
+def current(subject: Obj, condition_type: str) -> Obj:
+    """The condition, if it speaks of the present spec."""
+    condition = subject.condition(condition_type)
+    return condition if condition.number("observedGeneration", -1) >= subject.number("metadata.generation") else Obj()

@@ -1,0 +1,2 @@
+parameters:
+  - {name: IMAGE, default: "registry.example.com/kiosk:v1"}
