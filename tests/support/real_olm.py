@@ -93,7 +93,7 @@ def real_cluster():
 
 @pytest.fixture
 def user(real_cluster, request):
-    namespace, made = f"op-{secrets.token_hex(3)}", []
+    namespace = f"op-{secrets.token_hex(3)}"
     watched = (kinds.NAMESPACE, kinds.CRD, *OLM_KINDS, *BUILT_IN_KINDS)
 
     def ours(item):
@@ -102,16 +102,14 @@ def user(real_cluster, request):
         if item.kind in ("Namespace", "CatalogSource", "Job") and "olm" in (item.name, item.namespace):
             return True
         return item.name.endswith("s.example.com") or namespace in str(item)
-            item
-        )
 
     with Recorder(real_cluster, watched if RECORD_INTO else (), ours) as recorder:
-        made.append(User(real_cluster, namespace, recorder))
-        made[0].kubectl("create", "namespace", namespace)
-        yield made[0]
+        someone = User(real_cluster, namespace, recorder)
+        someone.kubectl("create", "namespace", namespace)
+        yield someone
     if RECORD_INTO:
         path = Path(RECORD_INTO, request.node.name.removeprefix("test_").replace("_", "-") + ".jsonl")
         save(path, recorder.events)
         path.write_text(path.read_text().replace(namespace, "demo"))
-    made[0].kubectl("delete", "subscriptions.operators.coreos.com,clusterserviceversions", "--all")
-    made[0].kubectl("delete", "namespace", namespace, "--wait=false")
+    someone.kubectl("delete", "subscriptions.operators.coreos.com,clusterserviceversions", "--all")
+    someone.kubectl("delete", "namespace", namespace, "--wait=false")
