@@ -98,6 +98,7 @@ def test_new_work_goes_first_and_the_postponed_all_run(rig):
     dev.expect("2 run now, 3 postponed, 0 left")
     assert sorted(rig.runs) == ["run a", "run b", "run c", "run d", "run z"]
     dev.until(lambda: rig.succeeded(*"abcdz"))
+    assert "Reconciler error" not in dev.output
 
 
 @real
@@ -134,21 +135,21 @@ def test_after_a_role_edit_nothing_is_skipped_and_the_latest_runs_first(rig):
 
 
 @real
-def test_preserve_status_skips_with_no_local_records(rig, tmp_path, project):
+def test_preserve_status_skips_with_no_local_records(rig, op_dev, tmp_path, project):
     rig.configure(PRESERVE)
     rig.settle("a", "b")
     assert rig.greetings.get("a").at("status.generation") == 1
     rig.greetings.rename("b", "changed")
     elsewhere = shutil.copytree(project, tmp_path / "elsewhere")
-    with rig._op_dev(elsewhere, "--no-reload", "-n", rig.greetings.namespace, home=tmp_path / "new-machine") as dev:
-        rig.journal.write_text("")
+    rig.journal.write_text("")
+    with op_dev(elsewhere, "--no-reload", "-n", rig.greetings.namespace, home=tmp_path / "new-machine") as dev:
         dev.expect("1 run now, 0 postponed, 0 left, 1 skipped")
         dev.until(lambda: rig.succeeded("a", "b") and rig.greetings.get("b").at("status.generation") == 2)
         assert rig.runs == ["run b"]
     for mode in ("defer", "all"):
         with rig.start("--resync", mode) as dev:
             dev.until(lambda: sorted(rig.runs) == ["run a", "run b"] and rig.succeeded("a", "b"))
-            assert ("2 postponed" in dev.expect("0 left")) if mode == "defer" else "postponed" not in dev.output
+            assert "skipped\n" not in dev.output
 
 
 @real

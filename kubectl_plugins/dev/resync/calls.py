@@ -54,6 +54,8 @@ class Call:
         connection = http.client.HTTPConnection("localhost")
         connection.sock = socket.socket(socket.AF_UNIX)
         try:
+            # The operator links to this folder, and the next real run would fail on a link to nothing.
+            self.artifacts.mkdir(parents=True, exist_ok=True)
             connection.sock.settimeout(15)
             connection.sock.connect(self.event_socket)
             connection.request("POST", self.event_path, body.encode(), {"Content-Type": "application/json"})

@@ -60,8 +60,8 @@ class Scheduler:
         self._durations: list[float] = []
         self._counts: Counter[Action] = Counter()
         self._warned: set[str] = set()
-        self._last_turn = self._last_first_call = self._last_report = 0.0
-        self._reported_left: int | None = None
+        self._last_turn = self._last_first_call = self._last_report = self._last_listing = 0.0
+        self._reported = (0, 0, 0)
 
     def begin(self) -> None:
         listings = [kind.resources() for kind in self._kinds.values()]
@@ -158,27 +158,25 @@ class Scheduler:
 
     def report(self) -> None:
         now = time.monotonic()
-        if self._reported_left == 0 or now - self._last_first_call < _QUIET_SECONDS:
-            return
-        if self._reported_left is not None and now - self._last_report < _REPORT_SECONDS and self._left():
-            return
-        self._last_report = now
         self._forget_the_deleted(now)
-        postponed, skipped, left = self._counts[Action.POSTPONE], self._counts[Action.SKIP], self._left()
-        if (postponed or skipped) and left != self._reported_left:
-            self._reported_left = left
-            line = f"{self._counts[Action.RUN]} run now, {postponed} postponed, {left} left"
-            (self._say.action if left else self._say.success)(f"{line}, {skipped} skipped" if skipped else line)
-
-    def _left(self) -> int:
         with self._lock:
-            return len(self._waiting.keys() | {run.call.resource.uid for run in self._catching_up})
+            if now - self._last_first_call < _QUIET_SECONDS:
+                return
+            ran, postponed, skipped = (self._counts[action] for action in Action)
+            left = len(self._waiting.keys() | {run.call.resource.uid for run in self._catching_up})
+        if (postponed, left, skipped) != self._reported and (now - self._last_report >= _REPORT_SECONDS or not left):
+            self._reported, self._last_report = (postponed, left, skipped), now
+            line = f"{ran} run now, {postponed} postponed, {left} left"
+            (self._say.action if left else self._say.success)(f"{line}, {skipped} skipped" if skipped else line)
 
     def _forget_the_deleted(self, now: float) -> None:
         """The operator never calls about a resource that was deleted without a finalizer."""
         with self._lock:
             overdue = {uid for uid, turn in self._waiting.items() if turn.at < now - _QUIET_SECONDS}
-        if overdue and None not in (listings := [kind.resources() for kind in self._kinds.values()]):
+            if now - self._last_listing < _REPORT_SECONDS or not overdue:
+                return
+        self._last_listing = now
+        if None not in (listings := [kind.resources() for kind in self._kinds.values()]):
             with self._lock:
                 for uid in overdue - {resource.uid for resources in listings for resource in resources or ()}:
                     self._waiting.pop(uid, None)
