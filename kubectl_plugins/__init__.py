@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.engines.installing import install
     from kubectl_plugins.engines.status import list_operators, status
+    from kubectl_plugins.engines.uninstalling import uninstall
     from kubectl_plugins.errors import Error, NotFound
     from kubectl_plugins.plans.causes import Refused
     from kubectl_plugins.plans.change import Change
@@ -27,6 +28,7 @@ __all__ = [
     "install",
     "list_operators",
     "status",
+    "uninstall",
     "wait",
 ]
 
@@ -39,6 +41,7 @@ _HOMES = {
     "plans.report": ("Finding", "Report", "State"),
     "plans.waiting": ("wait",),
     "engines.installing": ("install",),
+    "engines.uninstalling": ("uninstall",),
     "engines.status": ("list_operators", "status"),
 }
 

@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
+from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.plans.engine import Engine
+
+if TYPE_CHECKING:
+    from kubectl_plugins.plans.catalogs import Shelf
+    from kubectl_plugins.plans.engine import Engine
+    from kubectl_plugins.plans.removal import Remover
 
 # Among equal claims, the first here wins.
-ENGINE_MODULES = {
-    "olm": "kubectl_plugins.engines.olm.engine",
-    "olm-v1": "kubectl_plugins.engines.olm_v1.engine",
-    "kudo": "kubectl_plugins.engines.kudo.engine",
-}
+ENGINE_PACKAGES = {"olm": "olm", "olm-v1": "olm_v1", "kudo": "kudo"}
 
 
 def engines(only: str | None = None) -> list[Engine]:
-    if only is not None and only not in ENGINE_MODULES:
-        raise InvalidRequest(f'"{only}" is not an engine', fix=f"Choose from {', '.join(ENGINE_MODULES)}.")
-    return [importlib.import_module(path).ENGINE for name, path in ENGINE_MODULES.items() if only in (None, name)]
+    return _load("engine", "ENGINE", only)
+
+
+def removers(only: str | None = None) -> list[Remover]:
+    return _load("uninstalling", "REMOVER", only)
+
+
+def shelves(only: str | None = None) -> list[Shelf]:
+    return _load("shelf", "SHELF", only)
+
+
+def _load(module: str, name: str, only: str | None) -> list[Any]:
+    if only is not None and only not in ENGINE_PACKAGES:
+        raise InvalidRequest(f'"{only}" is not an engine', fix=f"Choose from {', '.join(ENGINE_PACKAGES)}.")
+    paths = (
+        f"{__package__}.{package}.{module}" for engine, package in ENGINE_PACKAGES.items() if only in (None, engine)
+    )
+    # TODO: drop this filter once every engine has its shelf.py and uninstalling.py.
+    return [getattr(importlib.import_module(path), name) for path in paths if importlib.util.find_spec(path)]

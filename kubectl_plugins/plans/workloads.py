@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.kinds import POD, REPLICA_SET
+from kubectl_plugins.cluster.kinds import POD, REPLICA_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.plans.assessment import Assessment
 from kubectl_plugins.plans.causes import Cause
 from kubectl_plugins.plans.pods import assess_pod, containers
@@ -19,7 +20,7 @@ _REVISION = "deployment.kubernetes.io/revision"
 def assess_deployment(notes: Assessment, deployment: Obj, depth: int, *, may_be_idle: bool = False) -> None:
     """Adds the Deployment and its Pods as steps, with the deepest cause once."""
     outstanding = _outstanding(deployment)
-    pods = [(pod, assess_pod(notes, pod)) for pod in _current_pods(notes, deployment, bool(outstanding))]
+    pods = [(pod, assess_pod(notes, pod)) for pod in _current_pods(notes, deployment)]
     notes.restarts.update((pod.uid, sum(c.number("restartCount") for c in containers(pod))) for pod, _ in pods)
     findings = list({v.finding.code: v.finding for _, v in reversed(pods) if v.finding}.values())
     if not any(finding.state is State.STUCK for finding in findings):
@@ -52,29 +53,37 @@ def _observed(deployment: Obj) -> bool:
     return deployment.number("status.observedGeneration", -1) >= deployment.number("metadata.generation")
 
 
-def _current_pods(notes: Assessment, deployment: Obj, rolling: bool) -> list[Obj]:
-    """The Pods of the latest template: an older one's trouble may be just what this rollout cures."""
+def pods_of(snapshot: Snapshot, deployment: Obj) -> list[Obj]:
+    """Its selector can match other workloads' Pods too."""
+    return [
+        pod
+        for pod in _selected(snapshot, POD, deployment)
+        if _owner(pod) in ("", f"{deployment.name}-{pod.labels.get('pod-template-hash')}")
+    ]
+
+
+def _selected(snapshot: Snapshot, kind: Kind, deployment: Obj) -> Listing:
     try:
         selector = Selector.from_object(deployment.part("spec.selector"))
     except ValueError:
-        return []
-    if not selector:
-        return []
-    pods = [
-        pod
-        for pod in notes.snapshot.list(POD, deployment.namespace, labels=selector)
-        if not pod.deleting
-        and pod.text("status.phase") not in ("Succeeded", "Failed")
-        and _owner(pod) in ("", f"{deployment.name}-{pod.labels.get('pod-template-hash')}")
-    ]
+        return Listing()
+    return (
+        snapshot.list(kind, deployment.namespace, labels=selector, metadata_only=kind != POD) if selector else Listing()
+    )
+
+
+def _current_pods(notes: Assessment, deployment: Obj) -> list[Obj]:
+    """The Pods of the latest template: an older one's trouble may be just what this rollout cures."""
+    pods = pods_of(notes.snapshot, deployment)
     if not _observed(deployment):
         return []
-    if rolling and deployment.number("status.replicas") > deployment.number("status.updatedReplicas"):
-        replica_sets = notes.snapshot.list(REPLICA_SET, deployment.namespace, labels=selector, metadata_only=True)
+    if deployment.number("status.replicas") > deployment.number("status.updatedReplicas"):
         revision = deployment.annotations.get(_REVISION)
+        replica_sets = _selected(notes.snapshot, REPLICA_SET, deployment)
         older = {each.name for each in replica_sets if each.annotations.get(_REVISION) != revision}
         pods = [pod for pod in pods if _owner(pod) not in older]
-    return sorted(pods, key=lambda pod: pod.name)
+    alive = (pod for pod in pods if not pod.deleting and pod.text("status.phase") not in ("Succeeded", "Failed"))
+    return sorted(alive, key=lambda pod: pod.name)
 
 
 def _owner(pod: Obj) -> str:

@@ -7,6 +7,7 @@ import json
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.kinds import CATALOG_SOURCE
 from kubectl_plugins.plans.assessment import Assessment
@@ -24,6 +25,13 @@ def is_ready(catalog: Obj) -> bool:
     return connection_state(catalog) == "READY"
 
 
+def catalog_pods(snapshot: Snapshot, catalog: Obj) -> Listing:
+    pods = snapshot.list(POD, catalog.namespace, labels=Selector.parse(_CATALOG_LABEL))
+    return Listing(
+        tuple(pod for pod in pods if pod.labels[_CATALOG_LABEL] == catalog.name and not pod.deleting), pods.gap
+    )
+
+
 def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequence: str = "") -> Finding:
     """The deepest cause that we can see: the catalog's own status, else its pod's."""
     origin, name, namespace = notes.origin, catalog.name, catalog.namespace
@@ -36,8 +44,8 @@ def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequ
         advice = "Its namespace admits only restricted pods. Have OLM make one:"
         fix = origin.kubectl("patch", CATALOG_SOURCE.resource, name, "--type=merge", "-p", patch, namespace=namespace)
     elif not catalog.text("spec.address"):
-        for pod in notes.snapshot.list(POD, namespace, labels=Selector.parse(_CATALOG_LABEL)):
-            if pod.labels[_CATALOG_LABEL] == name and (cause := assess_pod(notes, pod).finding):
+        for pod in catalog_pods(notes.snapshot, catalog):
+            if cause := assess_pod(notes, pod).finding:
                 message, evidence, advice, fix = f"{message}: {cause.message}", cause.evidence, cause.advice, cause.fix
                 break
     subject = Ref(CATALOG_SOURCE.name, name, namespace)

@@ -9,14 +9,13 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.config import is_same_config
 from kubectl_plugins.engines.olm.goal import Goal
 from kubectl_plugins.engines.olm.judge import judge_subscription
 from kubectl_plugins.engines.olm.kinds import ENGINE_NAME, INSTALL_PLAN, SUBSCRIPTION
 from kubectl_plugins.engines.olm.subscriptions import Install, csvs_in, is_manual, pin_of
 from kubectl_plugins.plans.assessment import Assessment, Detail
-from kubectl_plugins.plans.causes import listed
+from kubectl_plugins.plans.causes import DELETED, SUPERSEDED, listed
 from kubectl_plugins.plans.change import Change, PendingWrite
 from kubectl_plugins.plans.report import Finding, Report
 
@@ -45,14 +44,14 @@ class SubscriptionChange(Change):
             message = (
                 f"Subscription {self.written.name} was {'replaced' if subscription else 'deleted'} while we waited"
             )
-            return codes.SUBSCRIPTION_GONE.at(self.written, message, advice=advice, fix=fix)
+            return DELETED.at(self.written, message, advice=advice, fix=fix)
         ours, theirs = _terms(self.written), _terms(subscription)
         changed = [term for term in ours if ours[term] != theirs[term]]
         if not is_same_config(self.written.part("spec.config"), subscription.part("spec.config")):
             changed.append("config")
         if changed:
             message = f"someone changed the {listed(changed)} of Subscription {subscription.name} while we waited"
-            return codes.SUPERSEDED.at(subscription, message, advice=advice, fix=fix)
+            return SUPERSEDED.at(subscription, message, advice=advice, fix=fix)
         return None
 
     def due_write(self, snapshot: Snapshot) -> PendingWrite | None:

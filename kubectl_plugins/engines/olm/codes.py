@@ -21,6 +21,7 @@ TARGETS_DIFFER = Cause("TargetsDiffer", "group has other targets", State.REFUSED
 CATALOG_NOT_FOUND = Cause("CatalogNotFound", "no such catalog")
 CATALOG_UNREACHABLE = Cause("CatalogUnreachable", "a catalog is down", retried=True)
 CATALOG_AMBIGUOUS = Cause("AmbiguousCatalog", "in several catalogs", State.REFUSED)
+CATALOG_IS_LOCAL = info("CatalogIsLocal", "catalog is for one namespace")
 PACKAGE_SERVER_DOWN = warning("PackageServerUnavailable", "package server is down")
 DEPENDENCY_NOT_FOUND = Cause("DependencyNotFound", "a dependency is missing")
 ORPHANED_CSV = Cause("OrphanedCSV", "a leftover CSV is in the way")
@@ -33,8 +34,6 @@ UPGRADES_BLOCKED = warning("UpgradesBlocked", "upgrades are blocked")
 BUNDLE_PULL_FAILED = Cause("BundlePullFailed", "bundle cannot be pulled", retried=True)
 UNPACK_FAILED = Cause("BundleUnpackFailed", "bundle was not unpacked")
 BUNDLE_UNUSABLE = Cause("BundleUnusable", "bundle is unusable", State.FAILED)
-SUBSCRIPTION_GONE = Cause("SubscriptionDeleted", "Subscription deleted", State.FAILED)
-SUPERSEDED = Cause("SubscriptionChanged", "changed by someone else", State.FAILED)
 
 # Plans
 APPROVAL_REQUIRED = Cause("ApprovalRequired", "plan awaits approval", State.NEEDS_APPROVAL, Severity.WARNING)

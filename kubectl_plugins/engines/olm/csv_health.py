@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.config import settings_pending
 from kubectl_plugins.engines.olm.csv_faults import csv_fault
-from kubectl_plugins.engines.olm.csvs import crd_names, predecessors
+from kubectl_plugins.engines.olm.csvs import OWNED, OWNER, crd_names, predecessors
 from kubectl_plugins.engines.olm.kinds import CSV
 from kubectl_plugins.engines.olm.rights import accounts
 from kubectl_plugins.engines.olm.targets import GLOBAL, Targets, annotated_targets, describe_targets
@@ -20,8 +19,6 @@ from kubectl_plugins.plans.causes import listed
 from kubectl_plugins.plans.report import Finding, Ref, State, worst
 from kubectl_plugins.plans.workloads import assess_deployment
 
-OWNER = "olm.owner"
-_OWNED = Selector.parse(OWNER)
 _SYMPTOMS = (codes.CSV_UNHEALTHY.code,)
 
 
@@ -88,7 +85,7 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
 
 
 def _assess_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth: int) -> None:
-    deployments = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=_OWNED)
+    deployments = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
     succeeded = csv.text("status.phase") == "Succeeded"
     for declared in csv.parts("spec.install.spec.deployments"):
         if not deployments.seen:

@@ -12,6 +12,8 @@ from kubectl_plugins.engines.olm.kinds import CSV
 
 COPIED_FROM = "olm.copiedFrom"
 TARGETS_ANNOTATION = "olm.targetNamespaces"
+OWNER = "olm.owner"
+OWNED = Selector.parse(OWNER)
 _ORIGINALS, _COPIES = Selector.parse(f"!{COPIED_FROM}"), Selector.parse(COPIED_FROM)
 
 

@@ -11,6 +11,8 @@ from kubectl_plugins.engines.olm.components import operator_name
 from kubectl_plugins.engines.olm.csvs import latest, originals, package_of, predecessors
 from kubectl_plugins.engines.olm.kinds import SUBSCRIPTION
 
+KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished uninstall was given
+
 
 def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
     """Each Subscription, and each CSV that belongs to none and isn't being replaced."""
@@ -53,4 +55,4 @@ def _names(snapshot: Snapshot, operator: Obj) -> set[str]:
     names = {operator.name, package, f"{package}.{namespace}", operator_name(package, namespace), *_claims(operator)}
     csvs = originals(snapshot, namespace)
     csv = csvs.named(operator.text("status.installedCSV") or operator.name)
-    return names | {older.name for older in predecessors(csv, csvs)}
+    return names | {operator.annotations.get(KNOWN_AS, package)} | {older.name for older in predecessors(csv, csvs)}

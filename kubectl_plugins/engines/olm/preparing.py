@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.choosing import Choice, choose, install_command, names_catalog, version_not_found
 from kubectl_plugins.engines.olm.config import is_same_config, requested_config
@@ -17,7 +17,7 @@ from kubectl_plugins.engines.olm.subscriptions import PIN, Install, awaits_appro
 from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.plans import causes
 from kubectl_plugins.plans.causes import Refused, listed
-from kubectl_plugins.plans.installing import check_namespace_name, managed_elsewhere, must_create_namespace
+from kubectl_plugins.plans.installing import check_namespace_name, managed_elsewhere, must_create_namespace, must_list
 from kubectl_plugins.plans.report import Finding, Ref
 from kubectl_plugins.plans.requests import InstallRequest
 from kubectl_plugins.versions import is_newer, is_same, parse_version
@@ -75,16 +75,7 @@ def prepare(snapshot: Snapshot, request: InstallRequest, now: float) -> Prepared
 
 def _present_subscription(snapshot: Snapshot, request: InstallRequest) -> Obj:
     """The one for this package, whatever its name."""
-    subscriptions = snapshot.list(SUBSCRIPTION, request.namespace)
-    subject = Ref(SUBSCRIPTION.name, request.package, request.namespace)
-    if subscriptions.gap is Gap.NOT_SERVED:
-        message = f"OLM is not installed in context {snapshot.origin.context}: it serves no Subscriptions"
-        advice = "Check that this is the cluster you mean, and install OLM there."
-        raise Refused(causes.ENGINE_NOT_FOUND.at(subject, message, advice=advice))
-    if subscriptions.gap:
-        message = f"the Subscriptions of namespace {request.namespace} cannot be listed ({subscriptions.gap.value})"
-        fix = snapshot.origin.kubectl("get", SUBSCRIPTION.resource, namespace=request.namespace)
-        raise Refused(causes.CANNOT_CHECK.at(subject, message, advice="To see the server's answer:", fix=fix))
+    subscriptions = must_list(snapshot, SUBSCRIPTION, request.namespace, "OLM")
     ours = [each for each in subscriptions if each.text("spec.name") == request.package]
     if len(ours) > 1:
         message = f"Subscriptions {listed(each.name for each in ours)} are all for package {request.package}"

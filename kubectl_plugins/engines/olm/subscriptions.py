@@ -10,11 +10,14 @@ from kubectl_plugins.engines.olm.csvs import dependencies, embedded_json, origin
 from kubectl_plugins.engines.olm.kinds import INSTALL_PLAN, SUBSCRIPTION
 
 PIN = "kubectl-op/pinned-version"
-_GENERATED = "olm.generated-by"
 
 
 def is_manual(subscription: Obj) -> bool:
     return subscription.text("spec.installPlanApproval") == "Manual"
+
+
+def is_generated(subscription: Obj) -> bool:
+    return "olm.generated-by" in subscription.annotations
 
 
 def pin_of(subscription: Obj) -> str:
@@ -106,7 +109,7 @@ class Install:
         return [
             other
             for other in self.neighbours
-            if _GENERATED in other.annotations and not is_manual(other) and other.text("status.installedCSV") in needed
+            if is_generated(other) and not is_manual(other) and other.text("status.installedCSV") in needed
         ]
 
     def others_in(self, plan: Obj, own_csv: str) -> list[str]:

@@ -1,0 +1,51 @@
+"""kubectl op-uninstall"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from kubectl_plugins.commands import options
+from kubectl_plugins.commands.parsing import Command
+from kubectl_plugins.commands.running import run
+
+
+@click.command(
+    "op-uninstall",
+    cls=Command,
+    examples=[
+        ("See what would go, and what would stay", "kubectl op-uninstall etcd -n db --dry-run"),
+        ("Remove the operator, and keep all data", "kubectl op-uninstall etcd -n db --wait"),
+        ("Remove its resources and CRDs too", "kubectl op-uninstall etcd -n db --delete-operands --delete-crds --wait"),
+    ],
+)
+@click.argument("name")
+@click.option("--delete-operands", is_flag=True, help="Delete its custom resources first, where it serves them.")
+@click.option("--delete-crds", is_flag=True, help="Delete its CRDs, if no resource or operator needs them.")
+@click.option("--delete-group", is_flag=True, help="OLM: delete the OperatorGroup, if no other operator needs it.")
+@click.option("--force", is_flag=True, help="Remove it although another operator requires it.")
+@click.option("--backup", metavar="PATH", help="Where to save data before deleting it [default: the current folder].")
+@click.option("--ignore-not-found", is_flag=True, help="Exit 0 if there is no such operator.")
+@click.option("--wait", is_flag=True, help="Wait until everything is gone, or say what holds it.")
+@options.timeout_option
+@options.yes_option
+@options.engine_option
+@options.dry_run_option
+@options.output_option("json", "yaml")
+@options.common_options
+def op_uninstall(**flags: Any) -> int:
+    """Remove an operator, and no user data unless told to. It works on a broken or half-installed one too.
+
+    It shows what will go and what will stay, then asks. Data that it deletes is first saved to a file that
+    kubectl apply restores. After an interruption, run it again to finish.
+
+    Exits 0 when done, 1 if refused or not found, 3 if something holds the removal up, and 4 if time ran out.
+    """
+    from kubectl_plugins.commands.uninstall_job import run_uninstall
+
+    return run_uninstall(**flags)
+
+
+def main() -> None:
+    run(op_uninstall)
