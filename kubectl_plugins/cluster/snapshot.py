@@ -6,6 +6,7 @@ the caller fetches those and judges again, until nothing is missing.
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -53,6 +54,8 @@ class Query:
         """A list's items lack their kind, and carry bookkeeping that is often half their size."""
         metadata = item.part("metadata")
         metadata.pop("managedFields", None)
+        if self.metadata_only and metadata.get("annotations"):  # thousands of copies share the same long ones
+            metadata["annotations"] = {key: sys.intern(value) for key, value in item.annotations.items()}
         identity = {"apiVersion": self.kind.api_version, "kind": self.kind.name}
         return Obj({**identity, **item, **identity, "metadata": dict(metadata)})
 
@@ -105,6 +108,8 @@ class Listing:
             candidates = self._by_namespace.get(query.namespace, ())
         elif query.name is not None:
             candidates = self._by_name.get(query.name, ())
+        elif exact := [term for term in query.labels.requirements if term.operator == "In" and len(term.values) == 1]:
+            candidates = self._by_label.get((exact[-1].key, exact[-1].values[0]), ())
         return Listing(tuple(filter(query.matches, candidates)), self.gap)
 
     def __iter__(self) -> Iterator[Obj]:
@@ -120,6 +125,14 @@ class Listing:
     @cached_property
     def _by_namespace(self) -> dict[str, list[Obj]]:
         return self._index("metadata.namespace")
+
+    @cached_property
+    def _by_label(self) -> dict[tuple[str, str], list[Obj]]:
+        index = defaultdict(list)
+        for item in self.items:
+            for label in item.labels.items():
+                index[label].append(item)
+        return index
 
     def _index(self, path: str) -> dict[str, list[Obj]]:
         index = defaultdict(list)
