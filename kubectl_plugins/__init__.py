@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.engines.installing import install
+    from kubectl_plugins.engines.olm.groups.checking import check_groups, describe_group
     from kubectl_plugins.engines.status import list_operators, status
     from kubectl_plugins.engines.uninstalling import uninstall
     from kubectl_plugins.errors import Error, NotFound
@@ -24,7 +25,9 @@ __all__ = [
     "Refused",
     "Report",
     "State",
+    "check_groups",
     "connect",
+    "describe_group",
     "install",
     "list_operators",
     "status",
@@ -43,6 +46,7 @@ _HOMES = {
     "engines.installing": ("install",),
     "engines.uninstalling": ("uninstall",),
     "engines.status": ("list_operators", "status"),
+    "engines.olm.groups.checking": ("check_groups", "describe_group"),
 }
 
 

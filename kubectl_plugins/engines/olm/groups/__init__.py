@@ -1,0 +1,1 @@
+"""OperatorGroups: who acts where, with which rights, and what has drifted."""

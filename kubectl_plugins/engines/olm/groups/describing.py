@@ -1,0 +1,187 @@
+"""Turns a judged home into a report, with the table of who has which copies and rights where."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kubectl_plugins.cluster.kinds import ROLE_BINDING
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.csvs import copies, originals, provided_apis, source_namespace
+from kubectl_plugins.engines.olm.groups.copies import copy_states, stale_copies
+from kubectl_plugins.engines.olm.groups.grants import promotions
+from kubectl_plugins.engines.olm.groups.home import OWNER, Home, home_names
+from kubectl_plugins.engines.olm.groups.judge import drift_of
+from kubectl_plugins.engines.olm.groups.members import Member, members_of, template_targets
+from kubectl_plugins.engines.olm.groups.reports import Actor, Cell, Copy, GroupReport, MemberReport, Overlap, Rights
+from kubectl_plugins.engines.olm.kinds import CSV, OPERATOR_GROUP
+from kubectl_plugins.engines.olm.rights import Account, accounts
+from kubectl_plugins.engines.olm.targets import (
+    GLOBAL,
+    Targets,
+    group_apis,
+    modes_lacking,
+    modes_needed,
+    overlap,
+    resolve_targets,
+    selector_of,
+    status_targets,
+    supported_modes,
+)
+
+
+def group_reports(home: Home) -> list[GroupReport]:
+    """One for each group. A namespace with none gets one with no name, if there is anything to say about it."""
+    members = members_of(home)
+    findings = tuple(drift.finding for drift in drift_of(home, members))
+    reports = []
+    for group in sorted(home.groups, key=lambda each: each.name) or ([Obj()] if findings else []):
+        targets = resolve_targets(home.snapshot, group).targets if group else frozenset()
+        reports.append(
+            GroupReport(
+                context=home.origin.context,
+                namespace=home.namespace,
+                name=group.name,
+                chosen_by=chosen_by(group),
+                selector=_selector_in_words(group),
+                mode=next(iter(modes_needed(targets, home.namespace)), ""),
+                targets=targets,
+                status_targets=status_targets(group),
+                service_account=group.text("spec.serviceAccountName"),
+                static_apis=group.at("spec.staticProvidedAPIs") is True,
+                provided_apis=tuple(sorted(group_apis(group))),
+                overlaps=None,
+                members=tuple(_member_report(member, targets) for member in members),
+                findings=findings,
+                not_checked=home.not_checked,
+            )
+        )
+    return reports
+
+
+def chosen_by(group: Obj) -> str:
+    if not group:
+        return ""
+    return "list" if group.texts("spec.targetNamespaces") else "selector" if _selector_in_words(group) else "all"
+
+
+def _selector_in_words(group: Obj) -> str:
+    try:
+        return str(selector_of(group))
+    except ValueError:
+        return "(malformed)"
+
+
+def _member_report(member: Member, targets: Targets) -> MemberReport:
+    spec = member.csv.part("spec")
+    return MemberReport(
+        name=member.name,
+        phase=member.phase,
+        reason=member.reason,
+        supported_modes=tuple(supported_modes(spec)),
+        modes_lacking=tuple(modes_lacking(spec, targets, member.home.namespace)),
+        targets=member.told,
+        accounts=tuple(account.name for account in member.accounts),
+    )
+
+
+def in_detail(home: Home, report: GroupReport) -> GroupReport:
+    members = [(member, accounts(home.aside, member.csv)) for member in members_of(home)]
+    places = set(home.spelt_out(home.targets)) | {home.namespace}
+    places |= {each.namespace for kind in (CSV, ROLE_BINDING) for each in home.copied(kind)}
+    places = {place for place in places if not home.is_terminating(place)}
+    detailed = (
+        replace(brief, namespaces=_cells(member, its, sorted(places)), cluster_wide_access=_rights(member, its, ""))
+        for brief, (member, its) in zip(report.members, members, strict=True)
+    )
+    return replace(report, members=tuple(detailed), overlaps=_overlaps(home, report), not_checked=home.not_checked)
+
+
+def _cells(member: Member, its: Sequence[Account], places: Sequence[str]) -> dict[str, Cell]:
+    home = member.home
+    states = dict.fromkeys(home.copies.get(member.name, ()), Copy.PRESENT)
+    states |= copy_states(member) if member.is_active or not (member.fault or home.is_current) else {}
+    states |= {copy.namespace: Copy.STALE for copy in stale_copies(home, member.name)}
+    states[home.namespace] = Copy.ORIGINAL
+    otherwise = Copy.NONE if home.copied(CSV).seen else Copy.UNKNOWN
+    everywhere = _rights(member, its, "") if home.targets == GLOBAL else None
+    return {
+        place: Cell(
+            states.get(place, otherwise), everywhere if everywhere is Rights.GRANTED else _rights(member, its, place)
+        )
+        for place in places
+    }
+
+
+def _rights(member: Member, its: Sequence[Account], place: str) -> Rights:
+    """What its accounts really may do there. The empty place is the whole cluster."""
+    home = member.home
+    if not its:
+        return Rights.NOT_NEEDED
+    is_due = home.covers(place) or place == home.namespace
+    lacks = [access for access in (account.access(place) for account in its) if access.lacking]
+    if any(not access.unseen for access in lacks):
+        return Rights.MISSING if is_due else Rights.NONE
+    if lacks:
+        return Rights.UNKNOWN
+    return Rights.LEFTOVER if not is_due and _olm_granted(member, place) else Rights.GRANTED
+
+
+def _olm_granted(member: Member, place: str) -> bool:
+    home = member.home
+    bindings = home.aside.list(ROLE_BINDING, place) if place else ()
+    if any(b.labels.get(OWNER) == member.name and source_namespace(b) == home.namespace for b in bindings):
+        return True
+    return bool(promotions(home, member.csv))
+
+
+def _overlaps(home: Home, report: GroupReport) -> tuple[Overlap, ...] | None:
+    groups = home.aside.list(OPERATOR_GROUP)
+    if not groups.seen:
+        return None
+    apis = set(report.provided_apis).union(*map(provided_apis, home.members))
+    return tuple(
+        Overlap(other.namespace, other.name, tuple(sorted(apis & group_apis(other))))
+        for other in sorted(groups, key=lambda each: (each.namespace, each.name))
+        if report.name
+        and other.namespace != home.namespace
+        and overlap(report.targets, home.namespace, status_targets(other), other.namespace)
+    )
+
+
+def actors_on(snapshot: Snapshot, place: str) -> Iterator[Actor]:
+    """By the groups' specs, by what each operator was last told, and by the rights that it was left with."""
+    if not (snapshot.list(OPERATOR_GROUP).seen and originals(snapshot, None).seen):
+        yield from _actors_seen_from_inside(snapshot, place)
+        return
+    for name in home_names(snapshot):
+        yield from _actors_of(Home(snapshot, name), place)
+
+
+def _actors_of(home: Home, place: str) -> Iterator[Actor]:
+    for member in members_of(home):
+        told = member.told or frozenset()
+        if home.works and home.covers(place):
+            through = chosen_by(home.group)
+        elif told == GLOBAL or place in told or any(_watches(each, place) for each in member.deployments):
+            through = "old targets"
+        elif place != home.namespace and _rights(member, member.accounts, place) is Rights.LEFTOVER:
+            through = "leftover rights"
+        else:
+            continue
+        group = home.group.name or member.csv.annotations.get("olm.operatorGroup", "")
+        yield Actor(member.name, home.namespace, group, through, member.phase, _rights(member, member.accounts, place))
+
+
+def _watches(deployment: Obj, place: str) -> bool:
+    targets = template_targets(deployment) or frozenset()
+    return targets == GLOBAL or place in targets
+
+
+def _actors_seen_from_inside(snapshot: Snapshot, place: str) -> Iterator[Actor]:
+    """Copies exist to tell someone with rights in one namespace just this."""
+    yield from _actors_of(Home(snapshot, place), place)
+    for copy in copies(snapshot, place):
+        group = copy.annotations.get("olm.operatorGroup", "")
+        yield Actor(copy.name, source_namespace(copy), group, "copy", "", Rights.UNKNOWN)

@@ -1,0 +1,104 @@
+"""Tells the RBAC objects that OLM derived from a member's Roles from all others. Nothing else is ever deleted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.engines.olm.csvs import COPIED_FROM
+from kubectl_plugins.engines.olm.groups.home import OWNER, OWNER_KIND, OWNER_NAMESPACE, Home
+from kubectl_plugins.engines.olm.kinds import CSV
+from kubectl_plugins.engines.olm.rights import Right, rights_in
+
+_HASH = "olm.permissions.hash"
+_ADDED_BY_PROMOTION = frozenset(Right("", "namespaces", verb) for verb in ("get", "list", "watch"))
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A Role or binding that OLM copied to a target, or promoted to the whole cluster."""
+
+    item: Obj
+    edited: bool  # it no longer says what its source does
+
+
+def _rights(holder: Obj) -> frozenset[Right]:
+    return frozenset(rights_in(holder.parts("rules")))
+
+
+def _subjects(binding: Obj) -> set[tuple[str, ...]]:
+    return {tuple(map(subject.text, ("kind", "namespace", "name"))) for subject in binding.parts("subjects")}
+
+
+def _binds_otherwise(binding: Obj, source: Obj) -> bool:
+    return _subjects(binding) != _subjects(source) or binding.text("roleRef.name") != source.text("roleRef.name")
+
+
+def _by_name(items: Iterable[Obj]) -> dict[str, Obj]:
+    return {item.name: item for item in items}
+
+
+def promotions(home: Home, csv: Obj) -> list[Grant]:
+    """Bindings first, which is the order to delete them in."""
+    roles = list(filter(None, (_as_promoted_role(home, csv, role) for role in home.owned(CLUSTER_ROLE, csv))))
+    if not roles and home.aside.list(CLUSTER_ROLE_BINDING).gap is Gap.NOT_IN_DUMP:
+        return []  # a promoted binding grants nothing without its role
+    promoted_names = {grant.item.name for grant in roles}
+    bindings = []
+    for binding in home.owned(CLUSTER_ROLE_BINDING, csv):
+        source = _by_name(home.owned(ROLE_BINDING, csv)).get(binding.name, Obj())
+        role = binding.text("roleRef.name")
+        dangling = source.text("roleRef.name") == role and home.snapshot.list(CLUSTER_ROLE, name=role).absent
+        if dangling or (role in promoted_names and (source or binding.name == role)):
+            bindings.append(Grant(binding, edited=bool(source) and _binds_otherwise(binding, source)))
+    return bindings + roles
+
+
+def _as_promoted_role(home: Home, csv: Obj, role: Obj) -> Grant | None:
+    """It has the name and labels of a member's Role, and its rules with the right to see namespaces added."""
+    rights, declared = _rights(role), csv.part("spec.install.spec")
+    if any(rights == _rights(entry) for entry in declared.parts("clusterPermissions")):
+        return None
+    source = _by_name(home.owned(ROLE, csv)).get(role.name, Obj())
+    if any(rights == _rights(entry) | _ADDED_BY_PROMOTION for entry in declared.parts("permissions")):
+        # Without its Role, only the name tells it from a ClusterRole that the bundle ships.
+        return Grant(role, edited=False) if source or role.name.startswith(csv.name[:16]) else None
+    if not source or rights == _rights(source):  # a bundle may ship a Role and a ClusterRole of one name
+        return None
+    if rights == _rights(source) | _ADDED_BY_PROMOTION:
+        return Grant(role, edited=False)
+    return Grant(role, edited=True) if role.labels.get(_HASH) == source.labels.get(_HASH, "none") else None
+
+
+def is_proven_copied_grant(item: Obj) -> bool:
+    """OLM's copy names a CSV of its own namespace as the owner. One that a person cloned elsewhere does not."""
+    labels = item.labels
+    return (
+        labels.get(COPIED_FROM) not in (None, "", item.namespace)
+        and (labels.get(OWNER_KIND), labels.get(OWNER_NAMESPACE)) == (CSV.name, item.namespace)
+        and bool(labels.get(OWNER))
+    )
+
+
+def copied_grants(home: Home) -> dict[str, list[Grant]]:
+    """By the name of their CSV; bindings first."""
+    found: dict[str, list[Grant]] = {}
+    for kind in (ROLE_BINDING, ROLE):
+        for item in filter(is_proven_copied_grant, home.copied(kind)):
+            source = home.snapshot.list(kind, home.namespace).named(item.name)
+            differs = _rights(item) != _rights(source) if kind == ROLE else _binds_otherwise(item, source)
+            found.setdefault(item.labels[OWNER], []).append(Grant(item, edited=bool(source) and differs))
+    return found
+
+
+def is_bound_by_others(home: Home, role: Obj, ours: list[Obj]) -> bool:
+    """Whether anyone else has rights through this ClusterRole, or may have."""
+    bindings = [home.snapshot.list(kind) for kind in (CLUSTER_ROLE_BINDING, ROLE_BINDING)]
+    return not all(listing.seen for listing in bindings) or any(
+        (binding.text("roleRef.kind"), binding.text("roleRef.name")) == (role.kind, role.name) and binding not in ours
+        for listing in bindings
+        for binding in listing
+    )
