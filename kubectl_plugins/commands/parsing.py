@@ -57,7 +57,8 @@ class Command(click.Command):
         params = self.get_params(ctx)
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
-        records = (param.get_help_record(ctx) for param in params if not isinstance(param, ConnectionOption))
+        own = (param for param in params if isinstance(param, click.Option) and not isinstance(param, ConnectionOption))
+        records = (param.get_help_record(ctx) for param in own)
         with formatter.section("Options"):
             formatter.write_dl([record for record in records if record])
         if shared := [max(param.opts, key=len) for param in params if isinstance(param, ConnectionOption)]:
