@@ -8,6 +8,7 @@ from dataclasses import replace
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.csvs import COPIED_FROM
 from kubectl_plugins.engines.olm.groups.copies import copy_states, is_left_over, places_in
 from kubectl_plugins.engines.olm.groups.drift import (
     ACCESS_EDITED,
@@ -18,7 +19,7 @@ from kubectl_plugins.engines.olm.groups.drift import (
     self_mending,
 )
 from kubectl_plugins.engines.olm.groups.grants import Grant, is_bound_by_others, promotions
-from kubectl_plugins.engines.olm.groups.home import Home
+from kubectl_plugins.engines.olm.groups.home import OWNER_NAMESPACE, Home
 from kubectl_plugins.engines.olm.groups.members import Member
 from kubectl_plugins.engines.olm.groups.reports import Copy
 from kubectl_plugins.engines.olm.rights import Account
@@ -121,7 +122,7 @@ def _squatter(member: Member, place: str) -> Obj:
     for source, wide in ((ROLE, CLUSTER_ROLE), (ROLE_BINDING, CLUSTER_ROLE_BINDING)):
         for original in home.owned(source, member.csv):
             found = home.snapshot.list(source if place else wide, place).named(original.name)
-            label = "olm.copiedFrom" if place else "olm.owner.namespace"
+            label = COPIED_FROM if place else OWNER_NAMESPACE
             if found and found.labels.get(label) != home.namespace:
                 return found
     return Obj()
@@ -142,7 +143,7 @@ def _leftover_cluster_access(member: Member, promoted: Sequence[Grant]) -> Itera
     if not (leftovers := leftover_promotions(member, promoted)):
         return
     items = tuple(grant.item for grant in leftovers)
-    if len({item.kind for item in (grant.item for grant in promoted)}) > 1:
+    if len({grant.item.kind for grant in promoted}) > 1:  # a role or a binding alone grants nothing
         message = f"{member.name} keeps cluster-wide rights, though its group targets only"
         message += f" {describe_targets(home.targets)}"
     else:
@@ -151,6 +152,9 @@ def _leftover_cluster_access(member: Member, promoted: Sequence[Grant]) -> Itera
     if edited := [grant.item for grant in leftovers if grant.edited]:
         advice = f"{_named(edited)} was edited, so someone may rely on it. If nobody does:"
         yield Drift(replace(finding, advice=advice, fix=_delete_command(home, items)))
+    elif not all(grant.proven for grant in leftovers):
+        advice = "The Role or binding that OLM made them from is gone, so it could grant no others. Restore that, then:"
+        yield Drift(replace(finding, advice=advice))
     elif reason := _why_it_needs_them(member):
         yield Drift(replace(finding, advice=f"It needs them while {reason}. After that:"))
     else:

@@ -23,6 +23,7 @@ class Grant:
 
     item: Obj
     edited: bool  # it no longer says what its source does
+    proven: bool = True  # False if it only looks like one, since the source to compare it with is gone
 
 
 def _rights(holder: Obj) -> frozenset[Right]:
@@ -53,24 +54,28 @@ def promotions(home: Home, csv: Obj) -> list[Grant]:
         role = binding.text("roleRef.name")
         dangling = source.text("roleRef.name") == role and home.snapshot.list(CLUSTER_ROLE, name=role).absent
         if dangling or (role in promoted_names and (source or binding.name == role)):
-            bindings.append(Grant(binding, edited=bool(source) and _binds_otherwise(binding, source)))
+            bindings.append(Grant(binding, bool(source) and _binds_otherwise(binding, source), proven=bool(source)))
     return bindings + roles
 
 
 def _as_promoted_role(home: Home, csv: Obj, role: Obj) -> Grant | None:
     """It has the name and labels of a member's Role, and its rules with the right to see namespaces added."""
     rights, declared = _rights(role), csv.part("spec.install.spec")
+    source = _by_name(home.owned(ROLE, csv)).get(role.name, Obj())
+    has_its_hash = _HASH in source.labels and role.labels.get(_HASH) == source.labels[_HASH]
+    rule_sets = (*declared.parts("permissions"), *filter(None, [source]))
+    as_promoted = any(rights == _rights(each) | _ADDED_BY_PROMOTION for each in rule_sets)
+    if as_promoted and has_its_hash:  # a declared ClusterRole has another name, and the hash of its own rules
+        return Grant(role, edited=False)
     if any(rights == _rights(entry) for entry in declared.parts("clusterPermissions")):
         return None
-    source = _by_name(home.owned(ROLE, csv)).get(role.name, Obj())
-    if any(rights == _rights(entry) | _ADDED_BY_PROMOTION for entry in declared.parts("permissions")):
-        # Without its Role, only the name tells it from a ClusterRole that the bundle ships.
-        return Grant(role, edited=False) if source or role.name.startswith(csv.name[:16]) else None
-    if not source or rights == _rights(source):  # a bundle may ship a Role and a ClusterRole of one name
-        return None
-    if rights == _rights(source) | _ADDED_BY_PROMOTION:
+    if not source:
+        orphan = as_promoted and role.name.startswith(csv.name[:16])
+        return Grant(role, edited=False, proven=False) if orphan else None
+    if as_promoted:
         return Grant(role, edited=False)
-    return Grant(role, edited=True) if role.labels.get(_HASH) == source.labels.get(_HASH, "none") else None
+    # A bundle may ship a Role and a ClusterRole with one name and the same rules.
+    return Grant(role, edited=True) if has_its_hash and rights != _rights(source) else None
 
 
 def is_proven_copied_grant(item: Obj) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,15 +20,14 @@ from kubectl_plugins.engines.olm.groups.drift import LEFTOVER_CLUSTER_ACCESS, Dr
 from kubectl_plugins.engines.olm.groups.home import OWNER, Home, labelled, usual_queries
 from kubectl_plugins.engines.olm.groups.judge import drift_of
 from kubectl_plugins.engines.olm.groups.members import members_of
-from kubectl_plugins.engines.olm.kinds import CSV, OPERATOR_GROUP
+from kubectl_plugins.engines.olm.groups.waking import wake
+from kubectl_plugins.engines.olm.kinds import CSV
 from kubectl_plugins.errors import ApiError, Error
 from kubectl_plugins.plans.causes import listed
-from kubectl_plugins.plans.installing import despite_conflicts
 from kubectl_plugins.plans.report import Finding, NotChecked, Severity
 
-WOKEN_AT = "kubectl-op/woken-at"
 _DELETION_ORDER = (CLUSTER_ROLE_BINDING, ROLE_BINDING, CLUSTER_ROLE, ROLE, CSV)  # so that a role's proof goes last
-_KINDS = {kind.name: kind for kind in (*_DELETION_ORDER, OPERATOR_GROUP)}
+_KINDS = {kind.name: kind for kind in _DELETION_ORDER}
 
 
 @dataclass(frozen=True)
@@ -143,15 +141,3 @@ def _whole(cluster: Cluster, items: list[Obj], source: str) -> list[Obj]:
         return [*(item for item in items if item.kind != CSV.name), *filter(None, bodies)]
 
     return gather(cluster, read)
-
-
-def wake(writer: Writer, item: Obj) -> None:
-    """Any edit makes OLM look again. On a CSV it has to be a label: its annotations would restart the operator."""
-    kind = _KINDS[item.kind]
-    patch = {"metadata": {"labels" if kind == CSV else "annotations": {WOKEN_AT: f"{time.time():.3f}"}}}
-
-    def touch() -> None:
-        if (current := writer.cluster.get(kind, item.name, item.namespace)).uid == item.uid:
-            writer.patch(kind, current, patch, "to wake OLM")
-
-    despite_conflicts(touch)

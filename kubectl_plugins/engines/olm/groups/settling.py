@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.csv_health import Surroundings, assess_csv
 from kubectl_plugins.engines.olm.groups import drift
+from kubectl_plugins.engines.olm.groups.copies import stale_copies
 from kubectl_plugins.engines.olm.groups.home import Home
 from kubectl_plugins.engines.olm.groups.judge import drift_of
 from kubectl_plugins.engines.olm.groups.members import Member, members_of
+from kubectl_plugins.engines.olm.groups.waking import wake_copies
 from kubectl_plugins.engines.olm.kinds import ENGINE_NAME
 from kubectl_plugins.engines.olm.targets import describe_targets
 from kubectl_plugins.plans.assessment import Assessment, Detail
 from kubectl_plugins.plans.causes import DELETED, SUPERSEDED
-from kubectl_plugins.plans.change import Change
+from kubectl_plugins.plans.change import Change, PendingWrite
 from kubectl_plugins.plans.report import Finding, Ref, Report, State
 
 _STEPS = {
     "Copies": (drift.COPY_MISSING.code, drift.COPY_STALE.code),
     "Rights": (codes.MISSING_ACCESS.code, drift.STALE_ACCESS.code),
+}
+_NEVER_MENDED = {
+    cause.code
+    for cause in (
+        drift.LEFTOVER_CLUSTER_ACCESS,
+        drift.STALE_ACCESS,
+        drift.ACCESS_EDITED,
+        drift.COPY_BLOCKED,
+        drift.MEMBER_OUT_OF_DATE,
+    )
 }
 
 
@@ -31,6 +44,7 @@ class Settling(Change):
     """Ready means that OLM has done all it will. What it never mends stays in the report, as warnings."""
 
     group: Obj  # as we left it; empty for a namespace that has none
+    _woken: set[str] = field(default_factory=set)  # uids of copies
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         notes = Assessment(snapshot, now, Detail.BRIEF)
@@ -51,6 +65,18 @@ class Settling(Change):
             message = f"someone else has changed the targets of {who}"
             return SUPERSEDED.at(live, message, advice="See them:", fix=home.command("describe"))
         return None
+
+    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        """Once a group targets only its own namespace, OLM overlooks its old copies until something edits them."""
+        home = Home(snapshot, self.namespace)
+        stale = (copy for name in home.copies for copy in stale_copies(home, name))
+        due = [copy for copy in stale if copy.uid not in self._woken] if home.targets == {self.namespace} else []
+
+        def write(writer: Writer) -> None:
+            self._woken.update(copy.uid for copy in due)
+            wake_copies(writer, due)
+
+        return write if due and not self._overtaken(home) else None
 
     def resume_command(self, origin: Origin) -> str:
         return origin.plugin(
@@ -96,15 +122,3 @@ def concluded(report: Report) -> Report:
     if report.state is not State.READY or tuple(left) == report.findings:
         return report
     return replace(report, state=State.STUCK, findings=tuple(left))
-
-
-_NEVER_MENDED = {
-    cause.code
-    for cause in (
-        drift.LEFTOVER_CLUSTER_ACCESS,
-        drift.STALE_ACCESS,
-        drift.ACCESS_EDITED,
-        drift.COPY_BLOCKED,
-        drift.MEMBER_OUT_OF_DATE,
-    )
-}
