@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.errors import InvalidRequest
@@ -34,5 +34,4 @@ def _load(module: str, name: str, only: str | None) -> list[Any]:
     paths = (
         f"{__package__}.{package}.{module}" for engine, package in ENGINE_PACKAGES.items() if only in (None, engine)
     )
-    # TODO: drop this filter once every engine has its shelf.py and uninstalling.py.
-    return [getattr(importlib.import_module(path), name) for path in paths if importlib.util.find_spec(path)]
+    return [getattr(importlib.import_module(path), name) for path in paths]

@@ -112,7 +112,8 @@ def is_users(event):
     if parents_of(item):
         return False
     if item.deleting or event.type == "DELETED":
-        return not before.deleting
+        let_go = event.type == "DELETED" and before.text("status.planStatus.cleanup.status") == "FATAL_ERROR"
+        return let_go or not before.deleting
     uid = item.text("spec.planExecution.uid")
     return not before or uid not in ("", before.text("spec.planExecution.uid"))
 

@@ -5,11 +5,14 @@ The expected verdicts are model-labelled. docs/kudo.md says how to record again.
 
 import json
 import shlex
+import shutil
 
 import pytest
 
 from kubectl_plugins import install, wait
+from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE
 from tests.kudo.support import KINDS, PACKAGES, RECORDINGS, is_users, recorded_webhook
 from tests.support.replay import eventually
@@ -36,15 +39,15 @@ def on_stage(control_plane, cluster, kudo_crds):
 
 
 @pytest.fixture(params=["replayed", "real"])
-def stage(request, monkeypatch):
-    monkeypatch.chdir(PACKAGES)
+def stage(request, monkeypatch, tmp_path):
+    monkeypatch.chdir(shutil.copytree(PACKAGES, tmp_path / "packages"))
     recording = RECORDINGS / f"{scenario_name(request)}.jsonl"
     if request.param == "real":
         with live("KUBECTL_OP_TEST_KUDO", recording, KINDS) as stage:
             yield stage
     else:
         stages = request.getfixturevalue("on_stage")
-        with replayed(request.getfixturevalue("control_plane"), recording, KINDS, is_users) as stage:
+        with replayed(request.getfixturevalue("control_plane"), recording, KINDS, is_users, "kudo.md") as stage:
             stages[:] = [stage]
             yield stage
 
@@ -150,3 +153,36 @@ def test_a_failed_child(stage):
 
     report = stage.install("mall", "-p", "IMAGE=registry.example.com/kiosk:v2")
     assert [part["state"] for part in report["components"] if part["kind"] == "StatefulSet"] == ["Ready"]
+
+
+def test_uninstall_and_restore(stage):
+    stage.install("./shop", "-p", "GREETING=kept")
+    assert stage.report("op-uninstall", "shop", "--yes", "--wait", "--backup=saved.yaml")["state"] == "Ready"
+    assert not instance(stage)
+    assert stage.cluster.fetch(Query(POD, stage.namespace)).absent
+
+    stage.run("apply", "--server-side", "--field-manager=kubectl-op", "-f", "saved.yaml")
+    assert stage.report("op-status", "shop", "--wait")["state"] == "Ready"
+    assert instance(stage).text("spec.parameters.GREETING") == "kept"
+
+
+def test_uninstall_with_a_child(stage):
+    stage.install("./mall")
+    assert codes(stage.report("op-uninstall", "kiosk", "--yes", expect=1)) == ["StillNeeded"]
+    assert len(stage.cluster.fetch(Query(INSTANCE, stage.namespace))) == 2
+    stage.run("op-uninstall", "mall", "--yes", "--wait")
+    assert stage.cluster.fetch(Query(INSTANCE, stage.namespace)).absent
+
+
+def test_a_failed_cleanup(stage):
+    """kudo#1665."""
+    stage.install("./shop", "-p", "MOOD=clingy")
+    (finding,) = stage.report("op-uninstall", "shop", "--yes", "--wait", expect=3)["findings"]
+    assert finding["code"] == "CleanupFailed"
+    assert "the shop will not close" in finding["evidence"]
+    assert codes(stage.report("op-status", "shop", expect=3)) == ["CleanupFailed"]
+    assert codes(stage.install("./shop", expect=1)) == ["BeingDeleted"]
+
+    let_go = shlex.split(finding["fix"])
+    stage.run(*let_go[let_go.index("patch") :])
+    assert not instance(stage)

@@ -14,8 +14,9 @@ import pytest
 from kubectl_plugins import connect
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.files import parse_documents
 from tests.support import kubelet
-from tests.support.programs import Kubectl
+from tests.support.programs import ROOT, Kubectl
 from tests.support.recordings import Recorder, load, save
 from tests.support.replay import Replay, Sweeper
 
@@ -40,13 +41,16 @@ class Stage:
     def __init__(self, cluster, kubectl, namespace):
         self.cluster, self.namespace, self._kubectl = cluster, namespace, kubectl
 
+    def _start(self, *words):
+        return self._kubectl.start(*words, "-n", self.namespace)
+
     def start(self, *words):
         with self.step(" ".join(["kubectl", *words]), takes=3):
-            return self._kubectl.start(*words, "-n", self.namespace)
+            return self._start(*words)
 
     def run(self, *words, expect=0):
         with self.step(" ".join(["kubectl", *words])):
-            return result_of(self._kubectl.start(*words, "-n", self.namespace), expect)
+            return result_of(self._start(*words), expect)
 
     def report(self, *words, expect=0):
         return Obj(json.loads(self.run(*words, "-o=json", expect=expect)))
@@ -58,7 +62,7 @@ class Stage:
         """Waits until this is op-status's first finding, for causes that no wait would end on."""
         with self.step(f"see {code}"):
             for _ in range(60):
-                report = Obj(json.loads(self._kubectl("op-status", name, "-n", self.namespace, "-o=json").stdout))
+                report = Obj(json.loads(self._start("op-status", name, "-o=json").communicate()[0]))
                 if codes(report)[:1] == [code]:
                     return report
                 time.sleep(0.5)
@@ -90,11 +94,15 @@ class Replayed(Stage):
         self._steps = [index for index, event in enumerate(events) if event.note] + [len(events)]
         self.replay.run(until=lambda event: event.note)
 
+    def _start(self, *words):
+        """Each plugin runs as a user of its own name, who has only the documented rights."""
+        return super()._start(*words, *[f"--as={words[0]}"] * words[0].startswith("op-"))
+
     @contextmanager
     def step(self, note, takes=None):
         start = self._steps.pop(0)
         recorded = self._events[start]
-        assert recorded.note == note.replace(self.namespace, "demo"), "the scenario has changed: record it again"
+        assert recorded.note == note, "the scenario has changed: record it again"
         self.users_writes = [e for e in self._events[start : self._steps[0]] if e.object and self._users(e)]
         self.replay.start(until=lambda event: event.note and event is not recorded)
         yield
@@ -106,11 +114,11 @@ def scenario_name(request):
 
 
 @contextmanager
-def live(setting, recording, watched, keep=lambda item: False, **environment):
+def live(setting, recording, watched, keep=lambda item: False):
     """`setting` names the kubeconfig of a throwaway cluster with the real controllers, and no node."""
     if not (kubeconfig := os.environ.get(setting)):
         pytest.skip(f"{setting} names no kubeconfig of a throwaway cluster with the real controllers")
-    cluster, kubectl, stopped = connect(kubeconfig=kubeconfig), Kubectl(kubeconfig, **environment), threading.Event()
+    cluster, kubectl, stopped = connect(kubeconfig=kubeconfig), Kubectl(kubeconfig), threading.Event()
     namespace = f"op-{secrets.token_hex(3)}"
     threading.Thread(target=kubelet.run, args=(cluster, stopped), daemon=True).start()
     kubectl("create", "namespace", namespace, check=True)
@@ -136,13 +144,29 @@ def _trimmed(item):
 
 
 @contextmanager
-def replayed(control_plane, recording, watched, users, **environment):
-    cluster, kubectl = control_plane.connect(), Kubectl(control_plane.kubeconfig, **environment)
+def replayed(control_plane, recording, watched, users, page):
+    cluster, kubectl = control_plane.connect(), Kubectl(control_plane.kubeconfig)
     sweeper = Sweeper(cluster, (*watched, *WORKLOADS))
     cluster.request("POST", kinds.NAMESPACE.path(), body={"metadata": {"name": "demo"}})
+    _grant_documented_rights(kubectl, page)
     stage = Replayed(cluster, kubectl, load(recording.stem, recording.parent), users)
     try:
         yield stage
     finally:
         stage.replay.stop()
         sweeper.sweep()
+
+
+def _grant_documented_rights(kubectl, page):
+    block = re.search(r"## Least rights.*?```yaml(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+    roles, items = list(parse_documents(block, page)), []
+    for role in roles:
+        name, api = role["metadata"]["name"], {"apiVersion": kinds.ROLE.api_version}
+        users = [each["metadata"]["name"] for each in roles] if role is roles[0] else [name]
+        reference = {"apiGroup": kinds.ROLE.group, "kind": role["kind"], "name": name}
+        binding = {"kind": f"{role['kind']}Binding", "roleRef": reference}
+        binding["subjects"] = [{"apiGroup": kinds.ROLE.group, "kind": "User", "name": user} for user in users]
+        items += [api | role, api | binding | {"metadata": {"name": name}}]
+    stdin = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    done = kubectl("apply", "-n", "demo", "-f", "-", stdin=stdin)
+    assert done.returncode == 0, done.stderr

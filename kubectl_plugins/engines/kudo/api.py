@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 
 NAME = "kudo"
@@ -11,9 +12,12 @@ API_VERSION = "kudo.dev/v1beta1"
 OPERATOR = Kind(API_VERSION, "Operator", "operators")
 OPERATOR_VERSION = Kind(API_VERSION, "OperatorVersion", "operatorversions")
 INSTANCE = Kind(API_VERSION, "Instance", "instances")
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 
 OPERATOR_LABEL = "kudo.dev/operator"
 INSTANCE_LABEL = "kudo.dev/instance"
+CLEANUP_FINALIZER = "kudo.dev.instance.cleanup"
+MADE_BY_KUDO = Selector.parse("heritage=kudo")
 
 
 def version_name(operator: str, app_version: str, version: str) -> str:

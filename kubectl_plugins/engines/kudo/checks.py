@@ -128,10 +128,7 @@ def _is_upgrade(instance: Obj, stored: Obj, package: Package) -> bool:
     if instance.text("spec.operatorVersion.name") == package.full_name:
         return False
     if not stored:
-        name = instance.text("spec.operatorVersion.name")
-        message = f"Instance {instance.name} uses OperatorVersion {name}, which does not exist"
-        advice = "KUDO upgrades only from a version that it has. Install that one again, with --skip-instance."
-        raise Refused(causes.OPERATOR_VERSION_MISSING.at(instance, message, advice=advice))
+        raise Refused(findings.version_missing(instance))
     for label, old, new in zip(
         ("version", "app version"), versions, (package.version, package.app_version), strict=True
     ):

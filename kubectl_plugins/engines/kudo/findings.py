@@ -6,9 +6,10 @@ import json
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo import causes
-from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR_LABEL
-from kubectl_plugins.engines.kudo.runs import FATAL, Run, trouble
+from kubectl_plugins.engines.kudo.api import CLEANUP_FINALIZER, INSTANCE, NAME, OPERATOR_LABEL, version_of
+from kubectl_plugins.engines.kudo.runs import FATAL, Run, last_runs, trouble
 from kubectl_plugins.plans.report import Finding
 
 
@@ -39,11 +40,31 @@ def plan_failed(origin: Origin, instance: Obj, run: Run, entry: Obj) -> Finding:
     return causes.PLAN_FAILED.at(instance, message, evidence=evidence, advice=advice, fix=fix)
 
 
-def cleanup_failed(origin: Origin, instance: Obj, entry: Obj) -> Finding:
+def version_missing(instance: Obj) -> Finding:
+    message = f"Instance {instance.name} uses OperatorVersion {instance.text('spec.operatorVersion.name')}"
+    advice = "KUDO can do nothing without it. Install that version of the package again, with --skip-instance."
+    return causes.OPERATOR_VERSION_MISSING.at(instance, f"{message}, which does not exist", advice=advice)
+
+
+def why_it_stays(snapshot: Snapshot, instance: Obj) -> Finding | None:
+    """What keeps an Instance that is being deleted from going, if it is more than time."""
+    if not instance.deleting:
+        return None
+    if CLEANUP_FINALIZER in instance.texts("metadata.finalizers") and version_of(snapshot, instance).absent:
+        return version_missing(instance)
+    for run, entry in last_runs(instance).items():
+        if run.plan == "cleanup" and entry.text("status") == FATAL:
+            return _cleanup_failed(snapshot.origin, instance, entry)
+        if run.plan == "cleanup":
+            return step_error(snapshot.origin, instance, run, entry)
+    return None
+
+
+def _cleanup_failed(origin: Origin, instance: Obj, entry: Obj) -> Finding:
     where, evidence = trouble(entry, FATAL)
     message = f"Instance {instance.name} cannot go: its cleanup plan failed" + (f" in {where}" if where else "")
     finalizers = instance.texts("metadata.finalizers")
-    others = [name for name in finalizers if name != "kudo.dev.instance.cleanup"]
+    others = [name for name in finalizers if name != CLEANUP_FINALIZER]
     patch = [
         {"op": "test", "path": "/metadata/finalizers", "value": finalizers},
         {"op": "replace", "path": "/metadata/finalizers", "value": others},

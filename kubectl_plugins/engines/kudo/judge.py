@@ -73,9 +73,9 @@ class Judge:
     def _outcome(self, run: Run | None, entry: Obj) -> tuple[State, str]:
         notes, instance, origin = self._notes, self._instance, self._notes.origin
         if self._versions.absent:
-            return notes.found(self._version_missing()), "its OperatorVersion is gone"
+            return notes.found(findings.version_missing(instance)), "its OperatorVersion is gone"
         if instance.deleting:
-            return notes.found(*deletion_findings(notes, instance)), "being deleted"
+            return notes.found(self._being_deleted()), "being deleted"
         scheduled = runs.scheduled(instance)
         # With the webhook, each run has a uid, and only the controller's own write leaves an Instance with no run.
         if (scheduled and not scheduled.uid) or (not run and instance.number("metadata.generation") <= 1):
@@ -96,11 +96,12 @@ class Judge:
             return State.PROGRESSING, f"waiting for the result of plan {plan}"
         return notes.found(findings.outcome_unknown(origin, instance, plan)), f"plan {plan} has no result"
 
-    def _version_missing(self) -> Finding:
-        instance = self._instance
-        message = f"Instance {instance.name} uses OperatorVersion {instance.text('spec.operatorVersion.name')}"
-        advice = "KUDO can do nothing without it. Install that version of the package again, with --skip-instance."
-        return causes.OPERATOR_VERSION_MISSING.at(instance, f"{message}, which does not exist", advice=advice)
+    def _being_deleted(self) -> Finding:
+        held = listed(self._instance.texts("metadata.finalizers"))
+        going = BEING_DELETED.at(
+            self._instance, f"Instance {self._instance.name} is being deleted, and waits for {held}"
+        )
+        return findings.why_it_stays(self._notes.snapshot, self._instance) or going
 
     def _last_rollout(self, run: Run) -> Run | None:
         """The run that last set out to make the operator what its spec says."""
@@ -143,17 +144,6 @@ class Judge:
                 subject = Ref(INSTANCE.name, name, instance.namespace)
                 missing = causes.CHILD_MISSING.at(subject, message, advice="Run the plan that makes it:", fix=fix)
                 notes.step(subject, notes.found(missing), "does not exist", self._depth + 1)
-
-
-def deletion_findings(notes: Assessment, instance: Obj) -> list[Finding]:
-    """Why an Instance that is being deleted is still there."""
-    for run, entry in runs.last_runs(instance).items():
-        if run.plan == "cleanup" and entry.text("status") == FATAL:
-            return [findings.cleanup_failed(notes.origin, instance, entry)]
-        if run.plan == "cleanup" and (error := findings.step_error(notes.origin, instance, run, entry)):
-            return [error]
-    held = listed(instance.texts("metadata.finalizers"))
-    return [BEING_DELETED.at(instance, f"Instance {instance.name} is being deleted, and waits for {held}")]
 
 
 def _for_now(finding: Finding) -> Finding:

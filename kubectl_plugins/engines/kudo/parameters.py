@@ -74,11 +74,7 @@ class Settings:
                 yield causes.UNKNOWN_PARAMETER.at(self.subject, message, advice=advice)
 
     def _missing(self) -> Iterator[Finding]:
-        needed = [
-            name
-            for name, definition in self._defined.items()
-            if definition.get("required") and definition.get("default") is None and not self._value(name)
-        ]
+        needed = [name for name, definition in self._defined.items() if is_needed(definition) and not self._value(name)]
         if needed:
             message = f"a value is required for {listed(needed, 50)}"
             advice = f"Give it with -p {needed[0]}=VALUE, or in a file with -P."
@@ -123,6 +119,11 @@ class Settings:
 
     def _first_plan_of(self, *plans: str) -> str:
         return next((plan for plan in plans if plan in self.spec.part("plans")), "deploy")
+
+
+def is_needed(definition: Obj) -> bool:
+    """An empty default is a default."""
+    return bool(definition.get("required")) and definition.get("default") is None
 
 
 def _definitions(spec: Obj) -> dict[str, Obj]:

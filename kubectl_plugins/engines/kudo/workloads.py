@@ -6,29 +6,25 @@ import re
 
 from kubectl_plugins.cluster.kinds import DEPLOYMENT, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.engines.kudo.api import INSTANCE_LABEL
+from kubectl_plugins.engines.kudo.api import INSTANCE_LABEL, MADE_BY_KUDO, STATEFUL_SET
 from kubectl_plugins.engines.kudo.causes import RESOURCES_NOT_READY
 from kubectl_plugins.plans.assessment import Assessment
 from kubectl_plugins.plans.pods import assess_pod, containers
 from kubectl_plugins.plans.report import State, worst
 from kubectl_plugins.plans.workloads import assess_deployment
 
-STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
-_MADE_BY_KUDO = Selector.parse("heritage=kudo")
 
-
-def made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
-    listing = notes.snapshot.list(kind, instance.namespace, labels=_MADE_BY_KUDO)
+def _made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
+    listing = notes.snapshot.list(kind, instance.namespace, labels=MADE_BY_KUDO)
     made = (each for each in listing if each.labels.get(INSTANCE_LABEL) == instance.name and not each.deleting)
     return sorted(made, key=lambda each: each.name)
 
 
 def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_plan: bool) -> None:
-    for deployment in made_by(notes, DEPLOYMENT, instance):
+    for deployment in _made_by(notes, DEPLOYMENT, instance):
         assess_deployment(notes, deployment, depth, may_be_idle=True)
-    pods = [pod for pod in made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
-    for stateful_set in made_by(notes, STATEFUL_SET, instance):
+    pods = [pod for pod in _made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
+    for stateful_set in _made_by(notes, STATEFUL_SET, instance):
         its_own = [pod for pod in pods if _owner(pod) == ("StatefulSet", stateful_set.name)]
         _assess_stateful_set(notes, stateful_set, its_own, depth)
     # Outside a plan, a Job is some CronJob's, and says nothing about the operator.

@@ -31,10 +31,15 @@ def answering_to(snapshot: Snapshot, name: str, namespace: str | None) -> list[O
     return named or [each for each in extensions if package_of(each) == name]
 
 
+def is_owned_by(item: Obj, extension: Obj) -> bool:
+    labelled = _OWNED.matches(item.labels) and item.labels.get(f"{_GROUP}/owner-name") == extension.name
+    return labelled or any(owner.text("uid") == extension.uid for owner in item.parts("metadata.ownerReferences"))
+
+
 def owned_by(snapshot: Snapshot, extension: Obj, kind: Kind, *, metadata_only: bool = False) -> Listing:
     """What the extension installed of this kind."""
     listing = snapshot.list(kind, extension.text("spec.namespace"), labels=_OWNED, metadata_only=metadata_only)
-    owned = (each for each in listing if each.labels.get(f"{_GROUP}/owner-name") == extension.name)
+    owned = (each for each in listing if is_owned_by(each, extension))
     return Listing(tuple(sorted(owned, key=lambda each: each.name)), listing.gap)
 
 

@@ -74,7 +74,7 @@ def _application(origin: Origin, extension: Obj, error: str) -> Explanation | No
     if "has a dependency declared via property" in error:
         message = f"{package} depends on other operators, which OLM v1 does not support"
         return causes.UNSUPPORTED_BUNDLE, message, "Uninstall it, and install it with --engine olm.", ""
-    if "unsupported bundle" in error or re.search(r"Defini?tions are not supported", error):
+    if re.search(r"unsupported bundle|Defini?tions are not supported|do not support targeting all namespaces", error):
         message = f"OLM v1 cannot install this bundle of {package}"
         return causes.UNSUPPORTED_BUNDLE, message, "Uninstall it, and install it with --engine olm.", ""
     if re.search(r'service account "[^"]*" not found|ServiceAccount "[^"]*" not found', error):
