@@ -5,7 +5,9 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.kinds import DEPLOYMENT
+from kubectl_plugins.engines.olm.kinds import CATALOG_SOURCE
 from tests.support.real_olm import real_cluster, user  # noqa: F401
+from tests.support.replay import eventually
 
 pytestmark = pytest.mark.usefixtures("real_cluster")
 
@@ -224,3 +226,38 @@ def test_broken_neighbour(user):
     user.subscribe("orphan")
     user.sees("orphan", "DependencyNotFound")
     assert codes(user.install("widget", expect=3)) == ["BlockedByNeighbour"]
+
+
+def life(user, package, code, timeout="150s"):
+    user.group()
+    assert package in user.kubectl("op-catalog", "search", package, "-o=name").split()
+    assert f"op-install {package} " in user.kubectl("op-catalog", "show", package)
+    first = user.install(package, f"--timeout={timeout}", expect=code)
+    user.kubectl("op-uninstall", package, "--yes", "--wait")
+    assert user.kubectl("get", "subscriptions.operators.coreos.com,csv,deployments,pods", "-o=name").count(package) == 0
+    assert codes(user.install(package, f"--timeout={timeout}", expect=code)) == codes(first)
+    return codes(first)
+
+
+def test_life_of_a_healthy_one(user):
+    assert life(user, "widget", 0) == []
+
+
+def test_life_of_a_failed_plan(user):
+    assert life(user, "relic", 3) == ["InstallPlanFailed"]
+
+
+def test_life_of_a_bad_image(user):
+    assert life(user, "badimage", 3, timeout="25s") == ["ImagePullFailed"]
+
+
+def test_catalog_added_and_removed(user):
+    address = user.cluster.get(CATALOG_SOURCE, "example", "olm").text("spec.address")
+    user.group()
+    user.kubectl("op-catalog", "add", "mirror", "--address", address, "--wait")
+    eventually(lambda: user.kubectl("op-catalog", "search", "widget", "-o=name") == "widget\nwidget\n")
+    assert codes(user.install("widget", expect=1)) == ["AmbiguousCatalog"]
+    user.kubectl("op-catalog", "add", "mirror", "--address=127.0.0.1:9", "--wait", "--timeout=10s", expect=3)
+    user.subscribe("widget")
+    user.paste(user.sees("widget", "CatalogUnreachable")["fix"] + " --yes")
+    assert user.sees_ready("widget") == "1.0.0"

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.olm import kinds as olm
-from tests.support.recordings import RECORDINGS, World, load
-from tests.support.replay import Replay, Sweeper, install_crds, put
+from tests.support.recordings import RECORDINGS, Event, World, load
+from tests.support.replay import Replay, Sweeper, eventually, install_crds, put
 
 EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
 MANIFESTS = json.loads((RECORDINGS / "packagemanifests.json").read_text())["items"]
@@ -86,6 +87,10 @@ class Stage:
         )
         return self._replays[-1]
 
+    def settle(self, objects):
+        """Puts a state in place, with no history."""
+        self.replay([Event(0, "EXISTING", Obj(item)) for item in objects]).run()
+
     def offer(self, namespace, *packages):
         for manifest in manifests_in(namespace, packages or None):
             put(self.cluster, manifest)
@@ -104,3 +109,29 @@ class Stage:
                 self._replays.pop().stop()
         finally:
             self._sweeper.sweep()
+
+
+def assert_verdict(report, expected):
+    """`report` is a report's JSON, and `expected` a status entry of expected.json."""
+    assert {key: report[key] for key in expected if key != "findings"} == {
+        key: value for key, value in expected.items() if key != "findings"
+    }, report["findings"]
+    assert set(expected["findings"]) <= {finding["code"] for finding in report["findings"]}
+    assert expected["findings"] or all(finding["severity"] == "info" for finding in report["findings"])
+
+
+def edited(objects, kind, name, patch, namespace=None):
+    """The objects, with one of them merge-patched, or removed if `patch` is None."""
+    (target,) = [o for o in objects if (o.kind, o.name) == (kind, name) and namespace in (None, o.namespace)]
+    others = [item for item in objects if item is not target]
+    return others if patch is None else [*others, Obj(apply_merge_patch(target, patch))]
+
+
+WIDGET = Kind("example.com/v1", "Widget", "widgets")
+
+
+def widget(cluster, namespace, name, **metadata):
+    """Creates a custom resource of the made-up operator `widget`, once its CRD is served."""
+    eventually(lambda: cluster.fetch(Query(WIDGET)).seen, "widgets to be served")
+    body = {"apiVersion": WIDGET.api_version, "kind": WIDGET.name, "spec": {"size": 3, "note": "1.10 ünï\nno"}}
+    return put(cluster, body | {"metadata": {"name": name, "namespace": namespace, **metadata}})

@@ -9,6 +9,7 @@ from pathlib import Path
 from kubectl_plugins.dev.controlplane import MissingPrograms, find_programs
 
 ROOT = Path(__file__).resolve().parents[2]
+_NOT_A_USERS = ("NO_COLOR", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
 IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
@@ -22,7 +23,7 @@ def environment(kubeconfig=None, **extra):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.upper().endswith("_PROXY") and not name.startswith("KUBERNETES_") and name != "NO_COLOR"
+        if not name.upper().endswith("_PROXY") and not name.startswith("KUBERNETES_") and name not in _NOT_A_USERS
     }
     path = [str(Path(sys.executable).parent), str(Path(programs()["kubectl"]).parent), os.environ["PATH"]]
     return inherited | {"PATH": os.pathsep.join(path), "KUBECONFIG": str(kubeconfig or os.devnull), **extra}

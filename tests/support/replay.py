@@ -190,6 +190,8 @@ class Replay:
 
 
 def _body(item):
+    if item.kind == "Job":  # or the server insists on making up the selector itself
+        item = Obj(item, spec=item["spec"] | {"manualSelector": True})
     metadata = {key: value for key, value in item.part("metadata").items() if key in _KEPT_METADATA}
     return {key: value for key, value in item.items() if key != "status"} | {"metadata": metadata}
 

@@ -22,7 +22,10 @@ from kubectl_plugins.plans.causes import listed
 from kubectl_plugins.plans.report import Finding, Ref
 
 _GRAPH_ERRORS = ("no channel heads", "multiple channel heads", "a unique replacement chain", "a cycle exists")
-_FAILING_CATALOG = re.compile(r"(?:error using catalogsource|from source) ([^\s/]+)/([^\s:]+)")
+_FAILING_CATALOG = (
+    re.compile(r"error using catalogsource (?P<namespace>[^\s/]+)/(?P<name>[^\s:]+)"),
+    re.compile(r"resolver cache from source (?P<name>[^\s/]+)/(?P<namespace>[^\s:]+)"),  # an older OLM
+)
 
 
 def resolution_fault(notes: Assessment, subscription: Obj) -> Finding | None:
@@ -43,8 +46,9 @@ def resolution_fault(notes: Assessment, subscription: Obj) -> Finding | None:
         return codes.BROKEN_GRAPH.at(
             subscription, message, evidence=evidence, advice=advice, fix=show_command(notes.origin, subscription)
         )
-    if failing := _FAILING_CATALOG.search(evidence):
-        return _failing_catalog(notes, subscription, failing[1], failing[2], evidence)
+    for pattern in _FAILING_CATALOG:
+        if failing := pattern.search(evidence):
+            return _failing_catalog(notes, subscription, failing["namespace"], failing["name"], evidence)
     if failure.text("reason") == "ConstraintsNotSatisfiable":
         return _unsatisfiable(notes, subscription, evidence)
     return _unexplained(notes, subscription, evidence, retried=True)

@@ -1,0 +1,1 @@
+from tests.olm.conftest import _stage, stage  # noqa: F401

@@ -1,0 +1,54 @@
+"""`make demo`: the real plugins and a real API server, with recordings in the place of OLM."""
+
+import shlex
+import sys
+
+from kubectl_plugins import Error
+from kubectl_plugins.dev.controlplane import ControlPlane
+from tests.support.olm import Stage
+from tests.support.programs import Kubectl, programs
+
+
+def say(text):
+    print(f"\n# {text}", flush=True)
+
+
+def run(kubectl, line, expect):
+    print(f"\n$ kubectl {line}", flush=True)
+    code = kubectl.start(*shlex.split(line), stdout=None, stderr=None).wait()
+    print(f"(exit {code})", flush=True)
+    if code != expect:
+        sys.exit(f"The demo expected exit {expect}.")
+
+
+def main():
+    say("Starting a throwaway etcd and kube-apiserver on loopback (the first run may fetch them).")
+    with ControlPlane(programs(), context="demo") as plane:
+        stage, kubectl = Stage(plane.connect()), Kubectl(plane.kubeconfig)
+        say("The API server and the plugins are real. OLM is not running: what it once did is replayed.")
+
+        say("A good install.")
+        stage.prepare("install-succeeds", "widget", speed=1).start()
+        run(kubectl, "op-install widget -n demo --wait", expect=0)
+        stage.clear()
+
+        say("One whose image can't be pulled. Its Subscription reads AtLatestKnown all the same.")
+        stage.prepare("stuck-image-pull", "badimage", speed=1).start()
+        run(kubectl, "op-install badimage -n demo --wait --timeout 10s", expect=3)
+        run(kubectl, "op-status -A", expect=0)
+        run(kubectl, "op-status badimage -n demo", expect=3)
+        stage.clear()
+
+        say("A group that was narrowed from all namespaces. Every status of OLM's is green.")
+        stage.replay("drift-global-narrowed").run()
+        run(kubectl, "op-groups describe -n demo", expect=0)
+    say("The control plane is stopped and removed.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Error as error:
+        sys.exit(f"error: {error.message}\n{error.fix}")
+    except KeyboardInterrupt:
+        sys.exit(130)

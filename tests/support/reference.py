@@ -1,0 +1,26 @@
+"""Prints docs/commands.md from the plugins' own --help."""
+
+import importlib
+
+import click
+
+PLUGINS = ("install", "status", "groups", "catalog", "uninstall", "dev")
+
+
+def contexts():
+    """A click context for each plugin and subcommand."""
+    for plugin in PLUGINS:
+        command = getattr(importlib.import_module(f"kubectl_plugins.commands.{plugin}"), f"op_{plugin}")
+        settings = command.context_settings | {"terminal_width": 100}
+        yield (root := click.Context(command, info_name=f"kubectl op-{plugin}", **settings))
+        for name, subcommand in getattr(command, "commands", {}).items():
+            yield click.Context(subcommand, info_name=name, parent=root, **settings)
+
+
+def reference():
+    sections = (f"## {each.command_path}\n\n```text\n{each.get_help()}\n```\n" for each in contexts())
+    return "# Command reference\n\n`make docs` writes this page from each command's `--help`.\n\n" + "\n".join(sections)
+
+
+if __name__ == "__main__":
+    print(reference(), end="")
