@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: test lint demo bench
+.PHONY: test lint demo bench dist docs
 
 $(READY): setup.cfg
 	$(PYTHON) -m venv .venv
@@ -25,3 +25,10 @@ demo: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+dist: $(READY)
+	$(BIN)/python packaging/freeze.py
+	$(BIN)/python packaging/manifests.py
+
+docs: $(READY)
+	$(BIN)/python -m tests.support.reference > docs/commands.md

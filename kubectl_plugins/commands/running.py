@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -24,7 +25,9 @@ def run(command: click.Command) -> NoReturn:
             stream.reconfigure(errors="replace")  # a legacy code page lacks our marks
     _interrupt_on_signals()
     try:
-        code = _invoke(command)
+        # krew installs one executable, so completion is the same program under another name.
+        completing = os.path.basename(sys.argv[0]).startswith("kubectl_complete-")
+        code = _complete(command) if completing else _invoke(command)
         sys.stdout.flush()
     except BrokenPipeError:
         for stream in (sys.stdout, sys.stderr):  # or Python complains when it flushes them at exit
@@ -32,7 +35,15 @@ def run(command: click.Command) -> NoReturn:
         code = _CLOSED_PIPE
     except KeyboardInterrupt:
         code = INTERRUPTED
+    gc.freeze()  # or the interpreter spends its last milliseconds collecting what the system is about to free
     sys.exit(code)
+
+
+def _complete(command: click.Command) -> int:
+    from kubectl_plugins.commands.completion import complete
+
+    print("\n".join(complete(command, sys.argv[1:])))
+    return 0
 
 
 def _invoke(command: click.Command) -> int:

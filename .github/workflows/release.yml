@@ -1,0 +1,64 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        # The oldest Linux on offer, since a binary needs the glibc that it was built on.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15, windows-2022]
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: python -m pip install . pyinstaller
+      - run: python packaging/freeze.py
+      - name: Run each executable
+        run: |
+          for launcher in bin/kubectl-op_*; do
+            "dist/$(basename "$launcher")" --help
+          done
+      - uses: actions/upload-artifact@v4
+        with:
+          name: archives-${{ matrix.runner }}
+          path: dist/*.tar.gz
+          if-no-files-found: error
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: python -m pip install .
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: archives-*
+          merge-multiple: true
+          path: dist
+      - name: Merge the manifests
+        env:
+          DOWNLOAD_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download/{version}
+        run: |
+          python packaging/manifests.py
+          # The tag must be the version that the manifests point at.
+          grep -qx "  version: $GITHUB_REF_NAME" dist/plugins/op-install.yaml
+      - name: Publish
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" --generate-notes dist/*.tar.gz dist/checksums.txt dist/plugins/*.yaml

@@ -1,0 +1,36 @@
+"""op-status over a must-gather of 500 MB. As in a real one, most of it is copied CSVs, and kinds that we never read."""
+
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.harness import figure
+from kubectl_plugins.files import to_yaml
+from tests.support.programs import Kubectl
+from tests.support.recordings import final_state, load
+
+
+def main():
+    objects = final_state(load("group-global-new-namespace"))
+    copy = next(item for item in objects if "olm.copiedFrom" in item.labels and item.namespace == "late")
+    fields = [
+        {"path": f"field{i}", "displayName": f"Field {i}", "description": "What it sets. " * 8} for i in range(500)
+    ]
+    large_copy = to_yaml(copy | {"spec": copy["spec"] | {"descriptors": fields}})
+    other = to_yaml(
+        {"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "a"}, "data": fields}]}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "cluster.yaml").write_text("---\n".join(map(to_yaml, objects)))
+        for index in range(500_000_000 // (len(large_copy) + len(other)) + 1):
+            Path(folder, f"team-{index}").mkdir()
+            Path(folder, f"team-{index}", "csv.yaml").write_text(
+                large_copy.replace("namespace: late", f"namespace: team-{index}")
+            )
+            Path(folder, f"team-{index}", "configmaps.yaml").write_text(other)
+        started = time.perf_counter()
+        done = Kubectl()("op-status", "-f", folder, timeout=1800)
+        assert " Ready " in done.stdout, done.stderr
+        figure("a must-gather of 500 MB", time.perf_counter() - started, " s")
+        figure("largest child's memory", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000, " MB")

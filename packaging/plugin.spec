@@ -1,0 +1,43 @@
+# PyInstaller's recipe for the plugin that KUBECTL_OP_PLUGIN names. freeze.py runs it.
+import json
+import os
+import sys
+from pathlib import Path
+
+plugin, root = os.environ["KUBECTL_OP_PLUGIN"], Path(SPECPATH).parent
+
+# Of the Kubernetes client we run only the HTTP layer: see kubectl_plugins/cluster/lean.py.
+client = "aio config dynamic watch stream leaderelection informer".split()
+client += [f"client.{name}" for name in "api models api_client api_response".split()]
+client += [f"utils.{name}" for name in "create_from_yaml duration metrics".split()]
+libraries = "aiohttp pydantic requests websocket dateutil cryptography OpenSSL setuptools pkg_resources trio".split()
+libraries += "rich pygments h2 brotli brotlicffi zstandard wcwidth uvloop _pytest pytest outcome".split()
+# Every native module is unpacked at every start, so each that we don't use costs time.
+standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xml xmlrpc pyexpat _uuid".split()
+standard += [f"_codecs_{name}" for name in "cn hk iso2022 jp kr tw".split()] if sys.platform != "win32" else ["fcntl"]
+standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" else []
+
+engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
+sides = {"dev": [], "catalog": ["engine", "shelf"], "uninstall": ["engine", "uninstalling"]}.get(plugin, ["engine"])
+
+analysis = Analysis(
+    [str(root / "bin" / f"kubectl-op_{plugin}")],
+    pathex=[str(root)],
+    hiddenimports=[f"kubectl_plugins.engines.{path.parent.name}.{side}" for path in engines for side in sides],
+    excludes=[*(f"kubernetes.{name}" for name in client), *libraries, *standard],
+)
+contents = {"modules": [entry[0] for entry in analysis.pure], "binaries": [entry[:2] for entry in analysis.binaries]}
+Path(workpath, "contents.json").write_text(json.dumps(contents))
+
+# Inflating the libraries took a third of the start-up time, and the archive that users download is compressed anyway.
+uncompressed = dict.fromkeys(("BINARY", "EXTENSION", "DATA", "PYZ", "EXECUTABLE"), False)
+EXE(
+    PYZ(analysis.pure),
+    analysis.scripts,
+    analysis.binaries,
+    analysis.datas,
+    name=f"kubectl-op_{plugin}",
+    strip=sys.platform == "linux",
+    upx=False,
+    cdict=uncompressed | ({"EXTENSION": True} if plugin == "dev" else {}),
+)
