@@ -58,7 +58,8 @@ def run_set_targets(
         return job.settle()
     command = job.change.resume_command(job.cluster.origin)
     if effect.promoted:
-        narration.warning(f"OLM never takes the cluster-wide rights of {listed(effect.promoted)} away. To delete them:")
+        narration.warning(f"OLM never takes the cluster-wide rights of {listed(effect.promoted)} away")
+        narration.note("An operator that ignores WATCH_NAMESPACE breaks without them. To delete them and check:")
         narration.note(f"  {command}")
     elif effect.patch:
         narration.note("To wait until OLM has followed:")
@@ -218,8 +219,7 @@ class Job:
         elif report.state is State.READY:
             print_lines([visible(f"{self.title} is settled: status, copies, rights and rollouts match its targets.")])
         else:
-            unfinished = any(component.state is not State.READY for component in report.components)
-            print_lines(report_lines(report, sys.stdout, chain=unfinished))
+            print_lines(report_lines(report, sys.stdout))
         if report.state is not State.READY:
             for path in self._saved:
                 narration.note(f"If an operator needs what was deleted: {restore_command(self.cluster.origin, path)}")

@@ -11,6 +11,7 @@ from tests.groups.support import (
     CSV,
     GLOBAL,
     LISTED,
+    NARROWED,
     ROLE,
     WIDGET,
     find,
@@ -125,3 +126,10 @@ def test_a_wait_is_for_our_change_only():
     ours = find(listed, "OperatorGroup", "group", "demo")
     assert settling(listed, variant(ours, {})).cause.code == "Deleted"
     assert settling(targeting(listed, ["demo"]), ours).cause.code == "Superseded"
+
+
+def test_a_step_that_waiting_cannot_finish_is_not_ticked():
+    objects = state(NARROWED)
+    report = settling(objects, find(objects, "OperatorGroup", "group", "demo"))
+    assert [(c.object.kind, c.state) for c in report.components[-2:]] == [("Copies", "Ready"), ("Rights", "Stuck")]
+    assert (report.state, report.cause.code) == (State.STUCK, "LeftoverClusterAccess")

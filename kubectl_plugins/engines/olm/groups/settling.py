@@ -24,19 +24,10 @@ from kubectl_plugins.plans.change import Change, PendingWrite
 from kubectl_plugins.plans.report import Finding, Ref, Report, State
 
 _STEPS = {
-    "Copies": (drift.COPY_MISSING.code, drift.COPY_STALE.code),
-    "Rights": (codes.MISSING_ACCESS.code, drift.STALE_ACCESS.code),
+    "Copies": (drift.COPY_MISSING, drift.COPY_STALE, drift.COPY_BLOCKED),
+    "Rights": (codes.MISSING_ACCESS, drift.STALE_ACCESS, drift.LEFTOVER_CLUSTER_ACCESS, drift.ACCESS_EDITED),
 }
-_NEVER_MENDED = {
-    cause.code
-    for cause in (
-        drift.LEFTOVER_CLUSTER_ACCESS,
-        drift.STALE_ACCESS,
-        drift.ACCESS_EDITED,
-        drift.COPY_BLOCKED,
-        drift.MEMBER_OUT_OF_DATE,
-    )
-}
+_DRIFT = {cause.code for cause in (*_STEPS["Copies"], *_STEPS["Rights"], drift.MEMBER_OUT_OF_DATE)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +82,6 @@ def _choice(group: Obj) -> tuple[set[str], Obj]:
 def _assess_home(notes: Assessment, home: Home, group: Obj) -> None:
     members = members_of(home)
     findings = [each.finding for each in drift_of(home, members)]
-    pending = [finding for finding in findings if finding.retried]
     notes.found(*(finding for finding in findings if not finding.retried))
     caught_up = home.is_current or not group
     if group:
@@ -99,11 +89,17 @@ def _assess_home(notes: Assessment, home: Home, group: Obj) -> None:
         notes.step(Ref.to(group), State.READY if caught_up else State.PROGRESSING, words)
     for member in members:
         _assess_member(notes, member)
-    for title, its_codes in _STEPS.items():
-        waiting = next((finding.message for finding in pending if finding.code in its_codes), "")
-        if not (caught_up and all(member.is_active or member.is_leaving for member in members)):
-            waiting = waiting or "waiting for OLM"
-        notes.step(Ref(title, ""), State.PROGRESSING if waiting else State.READY, waiting or "match the targets", 1)
+    judged = caught_up and all(member.is_active or member.is_leaving for member in members)
+    for title, causes in _STEPS.items():
+        its = [finding for finding in findings if finding.code in {cause.code for cause in causes}]
+        if pending := next(
+            (finding.message for finding in its if finding.retried), "" if judged else "waiting for OLM"
+        ):
+            notes.step(Ref(title, ""), State.PROGRESSING, pending, 1)
+        elif its:  # no amount of waiting helps, so the finding decides
+            notes.step(Ref(title, ""), State.STUCK, its[0].summary, 1, counts=False)
+        else:
+            notes.step(Ref(title, ""), State.READY, "match the targets", 1)
 
 
 def _assess_member(notes: Assessment, member: Member) -> None:
@@ -118,7 +114,7 @@ def _assess_member(notes: Assessment, member: Member) -> None:
 
 def concluded(report: Report) -> Report:
     """Once the waiting is over, a warning that OLM won't mend means that something still has to change."""
-    left = [replace(f, state=State.STUCK) if f.code in _NEVER_MENDED else f for f in report.findings]
+    left = [replace(f, state=State.STUCK) if f.code in _DRIFT else f for f in report.findings]
     if report.state is not State.READY or tuple(left) == report.findings:
         return report
     return replace(report, state=State.STUCK, findings=tuple(left))
