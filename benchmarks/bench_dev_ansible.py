@@ -1,6 +1,5 @@
 """How long new work waits when an Ansible operator with 100 resources restarts, beside the stock operator."""
 
-import os
 import shutil
 import statistics
 import subprocess
@@ -13,7 +12,7 @@ from kubectl_plugins.dev.controlplane import ControlPlane
 from tests.dev.support import Greetings, OpDev, copy_example, edit, eventually, lines_of, save
 from tests.support.programs import environment, programs
 
-RESOURCES = 100
+OLD = [f"old-{number:03}" for number in range(100)]
 ROUNDS = 3
 TASK = "- shell: echo first {{ ansible_operator_meta.name }} >> $JOURNAL\n"
 STOCK = ["ansible-operator", "run", "--metrics-bind-address=0", "--health-probe-bind-address=0"]
@@ -40,13 +39,10 @@ class Bench:
         return self.greetings.get(name).condition("Successful", "True")
 
     def fill(self):
-        names = [f"old-{number:03}" for number in range(RESOURCES)]
         with self.op_dev() as dev:
-            dev.expect("started in")
-            for name in names:
-                self.greetings.create(name)
-            for name in names:
-                self.until(lambda name=name: self.has_succeeded(name))
+            dev.expect("installed")
+        for name in OLD:
+            self.greetings.create(name)
 
     def handle_new(self, started):
         """A resource is made as soon as the operator has listed the others, so it is last in the queue."""
@@ -66,8 +62,10 @@ class Bench:
         try:
             self.until(lambda: "Starting workers" in log.read_text())
             took = self.handle_new(started)
-            self.until(lambda: len(set(lines_of(self.journal))) > RESOURCES)
-            return took, os.path.getmtime(self.journal) - (time.time() - (time.perf_counter() - started))
+            self.until(lambda: len(lines_of(self.journal)) >= len(OLD))
+            backlog = time.perf_counter() - started
+            self.until(lambda: all(map(self.has_succeeded, reversed(OLD))))
+            return took, backlog
         finally:
             operator.terminate()
             operator.wait()

@@ -23,6 +23,12 @@ class _TakesCommand(Command):
         ctx.params["command"] = args[cut + 1 :]
         return rest
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for option in self.params:
+            if isinstance(option, click.Option) and option.name == "namespace":
+                option.help = "Watch only this namespace [default: as its Deployment manifest says, or all]."
+        super().format_options(ctx, formatter)
+
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
 
@@ -53,6 +59,7 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 )
 @click.argument(
     "root",
+    help="The operator's folder [default: the current one].",
     metavar="[DIR]",
     default=".",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
@@ -87,10 +94,7 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 @click.option("-A", "--all-namespaces", is_flag=True, help="Watch all namespaces, whatever the Deployment says.")
 @options.common_options
 def op_dev(resync: str | None, **given: Any) -> int:
-    """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save.
-
-    It watches all namespaces, unless -n or its Deployment manifest names one.
-    """
+    """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save."""
     from kubectl_plugins.dev.running import develop
     from kubectl_plugins.dev.settings import Settings
 

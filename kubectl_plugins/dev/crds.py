@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.dev.settings import Narrator
@@ -42,6 +43,16 @@ def _is_omitted(key: str, value: Any) -> bool:
     if key in _DATA:
         return value is None
     return value is False or value in (None, "", []) or (key in ("properties", "priority") and not value)
+
+
+def discover(cluster: Cluster, api_version: str, name: str) -> Kind | None:
+    """None if the server doesn't serve this kind."""
+    with contextlib.suppress(ApiError):
+        path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        for served in cluster.request("GET", path).parts("resources"):
+            if served.kind == name and "/" not in served.text("name"):
+                return Kind(api_version, name, served.text("name"), bool(served.get("namespaced")))
+    return None
 
 
 class CrdKeeper:
@@ -85,8 +96,15 @@ class CrdKeeper:
 
     def _await_established(self, name: str) -> None:
         deadline = time.monotonic() + _ESTABLISH_SECONDS
-        while not (live := self._cluster.get(CRD, name)).condition("Established", "True"):
+        while not self._is_served(live := self._cluster.get(CRD, name)):
             refusal = live.condition("NamesAccepted", "False").text("message")
             if refusal or time.monotonic() > deadline:
                 raise Error(f"CRD {name} is not served: {refusal or 'the server did not establish it in time'}")
             time.sleep(0.05)
+
+    def _is_served(self, crd: Obj) -> bool:
+        """Discovery, which an operator asks first, lags a moment behind the condition."""
+        group, kind = crd.text("spec.group"), crd.text("spec.names.kind")
+        versions = (version.text("name") for version in crd.parts("spec.versions") if version.get("served"))
+        established = bool(crd.condition("Established", "True"))
+        return established and all(discover(self._cluster, f"{group}/{version}", kind) for version in versions)

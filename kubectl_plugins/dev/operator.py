@@ -39,6 +39,10 @@ class Operator:
         self._manifests: tuple[Digests, Manifests] | None = None
         self._launch: Launch | None = None
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self.process and not self.process.has_exited)
+
     def depends_on(self, path: Path) -> bool:
         if any(root == path or root in path.parents for root in self._settings.watch_paths):
             return True

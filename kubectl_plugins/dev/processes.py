@@ -59,6 +59,10 @@ class ProcessTree:
         self._exited.set()
         on_exit(self)
 
+    @property
+    def has_exited(self) -> bool:
+        return self._exited.is_set()
+
     def wait(self) -> int:
         """The exit status, as a shell would give it."""
         while not self._exited.wait(0.2):  # an endless wait would keep Ctrl-C out on Windows

@@ -58,6 +58,7 @@ def develop(settings: Settings, say: Narrator) -> int:
         if not settings.sandbox:
             takeover.check(identity)
         stack.callback(operator.stop)
+        stack.callback(lambda: operator.is_running and say.action("stopping the operator"))
         if settings.reload:
             ReloadLoop(operator, sources, settings, say).run()
         return operator.swap(operator.prepare(sources.scan())).wait()

@@ -52,6 +52,8 @@ class Takeover:
             found = copies.survey(self._cluster, identity)
         if self._settings.allow_second_copy:
             return
+        if not (identity.manifests.deployment or identity.lease):
+            self._say.note("With no Deployment manifest to go by, only a copy that OLM manages can be found")
         if found.unseen:
             self._say.warning(f"not checked for another copy of the operator: {'; '.join(found.unseen)}")
         for lease in copies.stray_leases(found, identity):
@@ -62,6 +64,8 @@ class Takeover:
             sizer = copies.owner_of(deployment, found.csvs) or deployment
             if copies.is_running(deployment) or ANNOTATION in sizer.annotations:
                 self._admit(deployment, sizer)
+        if self._settings.take_over and not self._wanted:
+            self._say.note("Found no running copy to take over")
 
     def _admit(self, deployment: Obj, sizer: Obj) -> None:
         if ANNOTATION in sizer.annotations and not self._is_ours(sizer) and not _record(sizer):

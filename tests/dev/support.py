@@ -10,11 +10,12 @@ from pathlib import Path
 
 import psutil
 
-from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.writing import Writer
 from tests.support.programs import ROOT, environment
 
 PATIENCE = 120
+LAUNCHER = (Path(sys.executable).with_name("kubectl-op_dev"),)
 
 
 def eventually(check, explain=lambda: "", patience=PATIENCE, pause=0.03):
@@ -65,6 +66,41 @@ def new_namespace(cluster):
     return Writer(cluster).create(NAMESPACE, {"metadata": {"generateName": "dev-"}}).name
 
 
+def grant(cluster, subject, *rules):
+    """Gives exactly these rights everywhere. A rule is a group, resources and verbs."""
+    listed = [{"apiGroups": [group], "resources": what.split(), "verbs": verbs.split()} for group, what, verbs in rules]
+    role = Writer(cluster).create(CLUSTER_ROLE, {"metadata": {"generateName": "dev-"}, "rules": listed})
+    reference = {"apiGroup": CLUSTER_ROLE.group, "kind": role.kind, "name": role.name}
+    binding = {"metadata": {"name": role.name}, "roleRef": reference, "subjects": [{"kind": "User", "name": subject}]}
+    Writer(cluster).create(CLUSTER_ROLE_BINDING, binding)
+    group, what, verbs = rules[0]
+    asked = {
+        "user": subject,
+        "resourceAttributes": {"group": group, "resource": what.split()[0], "verb": verbs.split()[0]},
+    }
+    reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    eventually(lambda: cluster.request("POST", reviews, body={"spec": asked}).at("status.allowed"))
+
+
+def as_in_a_pod(control_plane, namespace, folder, *rules):
+    """Options that give op-dev no kubeconfig, and a real service account with these rights."""
+    cluster = control_plane.connect()
+    Writer(cluster).create(SERVICE_ACCOUNT, {"metadata": {"name": "operator", "namespace": namespace}})
+    grant(cluster, f"system:serviceaccount:{namespace}:operator", *rules)
+    token = cluster.request("POST", SERVICE_ACCOUNT.path(namespace, "operator") + "/token", body={"spec": {}})
+    files = {
+        "token": token.text("status.token"),
+        "ca.crt": control_plane.certificate.read_text(),
+        "namespace": namespace,
+    }
+    script = (
+        "import pathlib, kubectl_plugins.cluster.kubeconfig as k, kubectl_plugins.commands.dev as dev;"
+        f"k.SERVICE_ACCOUNT_FOLDER = pathlib.Path({str(write_tree(folder, files))!r}); dev.main()"
+    )
+    address = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(control_plane.port)}
+    return {"launcher": (sys.executable, "-c", script), "context": None, "kubeconfig": None, **address}
+
+
 class Greetings:
     """The resources of an example operator, in a namespace of their own."""
 
@@ -93,13 +129,24 @@ class Greetings:
 class OpDev:
     """One op-dev process. Its records go to `home`, and so does everything that it and the operator print."""
 
-    def __init__(self, project, words, *, home, kubeconfig=None, stdin=subprocess.PIPE, stderr=None, **variables):
+    def __init__(
+        self,
+        project,
+        words,
+        *,
+        home,
+        kubeconfig=None,
+        stdin=subprocess.PIPE,
+        stderr=None,
+        launcher=LAUNCHER,
+        **variables,
+    ):
         home.mkdir(exist_ok=True)
         self.log = home / f"output-{time.monotonic_ns()}"
         self._position = 0
         with open(self.log, "wb") as log:
             self.process = subprocess.Popen(
-                [Path(sys.executable).with_name("kubectl-op_dev"), *map(str, words)],
+                [*launcher, *map(str, words)],
                 cwd=project,
                 env=environment(kubeconfig, **{"XDG_STATE_HOME": str(home), **variables}),
                 stdin=stdin,

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.dev.support import Greetings, copy_example, edit, lines_of, save
+from tests.dev.support import Greetings, as_in_a_pod, copy_example, edit, lines_of, save
 
 real = pytest.mark.skipif(
     not (shutil.which("ansible-operator") and shutil.which("ansible-runner")),
@@ -96,7 +96,7 @@ def test_new_work_goes_first_and_the_postponed_all_run(rig):
     rig.greetings.create("z")
     dev = rig.start()
     dev.expect("2 run now, 3 postponed, 0 left")
-    assert sorted(rig.runs) == ["run a", "run b", "run c", "run d", "run z"]
+    assert (sorted(rig.runs[:2]), sorted(rig.runs[2:])) == (["run d", "run z"], ["run a", "run b", "run c"])
     dev.until(lambda: rig.succeeded(*"abcdz"))
     assert "Reconciler error" not in dev.output
 
@@ -106,18 +106,22 @@ def test_a_waiting_resource_that_is_edited_or_deleted_runs_at_once(rig):
     rig.configure("  finalizer: {name: example.com/farewell, vars: {leaving: finalize}}\n")
     rig.settle("a", "b", "c", "d")
     rig.greetings.delete("d")
+    with rig.start() as dev:
+        dev.until(lambda: not rig.greetings.get("d"))
+        dev.expect("1 run now, 3 postponed, 0 left")
+    assert "finalize d" in rig.runs
     # As if each had taken ten minutes: only the first gets its turn during this test.
     for record in (rig.journal.parent / "home").glob("**/ansible/*.json"):
         edit(record, '"milliseconds": ', '"milliseconds": 600')
     dev = rig.start()
-    dev.expect("1 run now, 3 postponed, 2 left")
+    dev.expect("0 run now, 3 postponed, 2 left")
     edited, deleted = (name for name in "abc" if f"run {name}" not in rig.runs)
     assert not rig.succeeded(edited)
     rig.greetings.rename(edited, "changed")
     rig.greetings.delete(deleted)
     dev.expect("0 left")
-    dev.until(lambda: not rig.greetings.get(deleted) and not rig.greetings.get("d"))
-    assert {"finalize d", f"finalize {deleted}", f"run {edited}"} < set(rig.runs)
+    dev.until(lambda: not rig.greetings.get(deleted))
+    assert {f"finalize {deleted}", f"run {edited}"} < set(rig.runs)
 
 
 @real
@@ -135,14 +139,16 @@ def test_after_a_role_edit_nothing_is_skipped_and_the_latest_runs_first(rig):
 
 
 @real
-def test_preserve_status_skips_with_no_local_records(rig, op_dev, tmp_path, project):
+def test_preserve_status_skips_with_no_local_records(rig, op_dev, tmp_path, project, control_plane):
     rig.configure(PRESERVE)
     rig.settle("a", "b")
     assert rig.greetings.get("a").at("status.generation") == 1
     rig.greetings.rename("b", "changed")
     elsewhere = shutil.copytree(project, tmp_path / "elsewhere")
+    rights = [("ansible.example.com", "greetings greetings/status", "get list watch update patch")]
+    pod = as_in_a_pod(control_plane, rig.greetings.namespace, tmp_path / "pod", *rights)
     rig.journal.write_text("")
-    with op_dev(elsewhere, "--no-reload", "-n", rig.greetings.namespace, home=tmp_path / "new-machine") as dev:
+    with op_dev(elsewhere, "--no-reload", "-n", rig.greetings.namespace, home=tmp_path / "new-machine", **pod) as dev:
         dev.expect("1 run now, 0 postponed, 0 left, 1 skipped")
         dev.until(lambda: rig.succeeded("a", "b") and rig.greetings.get("b").at("status.generation") == 2)
         assert rig.runs == ["run b"]

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.client import connect
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.dev.controlplane import ControlPlane
 from kubectl_plugins.dev.target import identify
-from tests.dev.support import copy_example, edit, lines_of, save
+from tests.dev.support import as_in_a_pod, copy_example, edit, lines_of, save
 
 TOUCH = ("--no-reload", "--", "sh", "-c", 'echo ran >> "$JOURNAL"')
 SHOW = ("--no-reload", "--", "sh", "-c", 'env > "$JOURNAL"')
@@ -82,6 +82,13 @@ def test_the_operator_keeps_its_context_when_the_user_switches(op_dev, journal, 
     save(kubeconfig, json.dumps({"current-context": "production"}))
     dev.type("r\n")
     dev.until(lambda: lines_of(journal) == ["jo", "jo"])
+
+
+def test_a_service_account_needs_no_confirmation(op_dev, control_plane, tmp_path):
+    pod = as_in_a_pod(control_plane, "default", tmp_path / "pod", ("apps", "deployments", "list"))
+    dev = op_dev("--no-reload", "--", "kubectl", "auth", "whoami", **pod)
+    assert dev.wait() == 0
+    assert "system:serviceaccount:default:operator" in dev.output
 
 
 def variables(dev, journal):

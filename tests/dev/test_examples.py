@@ -95,6 +95,8 @@ def test_helm(op_dev, project, cluster):
     released(f"Hello, {greetings.namespace}")
     edit(project / "helm-charts/greeting/templates/configmap.yaml", "Hello", "Howdy")
     released("Howdy, ")
+    edit(project / "watches.yaml", "kind: Greeting", "kind: greeting")
+    dev.expect("line 3: the cluster serves no greeting in helm.example.com/v1")
 
 
 @pytest.mark.usefixtures("_go")

@@ -10,9 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.crds import differs
 from kubectl_plugins.dev.ignoring import LITTER, OUTPUTS, IgnoreRules
 from kubectl_plugins.dev.manifests import read_manifests
-from kubectl_plugins.dev.projects.base import Workshop
 from kubectl_plugins.dev.projects.detection import detect
-from kubectl_plugins.dev.projects.sdk import SdkProject
 from kubectl_plugins.dev.settings import Settings
 from kubectl_plugins.dev.sources import Sources
 from kubectl_plugins.dev.watching import Watcher
@@ -90,7 +88,7 @@ def launched(project, say, environment=(), **settings):
         write_program(project / "bin" / name, "")
     found = detect(Settings(project, **settings), say)
     found.validate(dict(environment))
-    launch = SdkProject.launch(found, Workshop({}, None, project.parent, project.parent, None), {})
+    launch = found.stock_launch(project.parent, {})
     launch.on_start()
     overlay = (project.parent / "watches.yaml").read_text()
     assert "$" not in overlay

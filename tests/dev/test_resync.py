@@ -270,6 +270,9 @@ def test_the_postponed_take_turns_and_leave_a_worker_free(stage):
     assert [admit(thing(name)) for name in "bcd"] == [None] * 3
     delays = [float(event.text("event_data.res.period")[:-1]) for event in stage.events]
     assert delays == sorted(delays)
+    new = admit(thing("new", conditions=[]))
+    assert admit(thing("b")) is None
+    stage.scheduler.finish(new, exited_well=True)
     first = admit(thing("b"))
     assert first
     assert admit(thing("c")) is None

@@ -13,7 +13,7 @@ from kubectl_plugins.dev.copies import CSV, LEASE, Identity, Survey
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.takeover import ANNOTATION
 from kubectl_plugins.files import to_yaml
-from tests.dev.support import eventually, lines_of, new_namespace, write_tree
+from tests.dev.support import eventually, grant, lines_of, new_namespace, write_tree
 
 IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')
 ONCE = ("--no-reload", "--", "sh", "-c", 'echo ran >> "$JOURNAL"')
@@ -149,6 +149,21 @@ def test_a_live_lease_is_a_copy_and_a_lapsed_one_is_not(op_dev, cluster, namespa
     assert "laptop_1 holds Lease" in dev.output
     Writer(cluster).patch(LEASE, lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
     assert op_dev(*ONCE).wait() == 0
+
+
+def test_the_documented_rights_are_enough(op_dev, deployed, cluster):
+    rights = [
+        ("apps", "deployments", "list get patch"),
+        ("operators.coreos.com", "clusterserviceversions", "list get patch"),
+        ("coordination.k8s.io", "leases", "list"),
+        ("apiextensions.k8s.io", "customresourcedefinitions", "get create patch"),
+        ("", "pods", "list"),
+    ]
+    grant(cluster, "developer", *rights)
+    dev = op_dev("--as", "developer", "--take-over", "--apply-crds", *ONCE)
+    assert dev.wait() == 0
+    assert "is restored" in dev.output
+    assert "warning" not in dev.output
 
 
 def test_what_may_not_be_seen_is_not_called_absent(op_dev, deployed):

@@ -129,8 +129,8 @@ class Ansible(SdkProject):
         ]
         self._first_code = self._first_code or digest(codes)
         kinds = [
-            watched_kind(workshop.cluster, watch, code, stock.environment, self.warn_once)
-            for watch, code in zip(self.watches, codes, strict=True)
+            watched_kind(workshop.cluster, watch, kind, code, stock.environment, self.warn_once)
+            for watch, kind, code in zip(self.watches, self.kinds, codes, strict=True)
         ]
         edited = digest(codes) != self._first_code
         scheduler = Scheduler(

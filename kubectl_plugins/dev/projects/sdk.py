@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.dev.crds import discover
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop, is_about_the_code
 from kubectl_plugins.dev.projects.watches import Schema, Watch, as_overlay, unknown_keys
 from kubectl_plugins.errors import Error
@@ -60,9 +61,17 @@ class SdkProject(Project):
         self.code_paths = sorted({path for _, paths in localised for path in paths})
 
     def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
+        self.kinds = [discover(workshop.cluster, watch.api_version, watch.entry.kind) for watch in self.watches]
+        for watch, kind in zip(self.watches, self.kinds, strict=True):
+            if not kind:
+                unserved = watch.error("kind", f"the cluster serves no {watch.entry.kind} in {watch.api_version}")
+                self.warn_once(unserved.message, "Check the spelling, and that its CRD is installed.")
+        return self.stock_launch(workshop.scratch, environment)
+
+    def stock_launch(self, scratch: Path, environment: Mapping[str, str]) -> Launch:
         for problem in (problem for watch in self.watches for problem in unknown_keys(watch, self.schema)):
             self.warn_once(problem.message, problem.fix)
-        overlay = workshop.scratch / "watches.yaml"
+        overlay = scratch / "watches.yaml"
         entries = [Obj(entry) for entry in self._entries]
         flags = [f"--watches-file={overlay}"]
         # In the file, a period of zero means "as the flag says". So the flag says zero, and the others say their own.

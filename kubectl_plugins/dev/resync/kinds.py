@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -76,11 +75,11 @@ class WatchedKind:
 def watched_kind(
     cluster: Cluster,
     watch: Watch,
+    kind: Kind | None,
     code: str,
     environment: Mapping[str, str],
     warn: Callable[[str, str], object],
 ) -> WatchedKind:
-    kind = _discover(cluster, watch)
     preserves = bool(watch.entry.get("preserveStatus")) and kind is not None
     if preserves and kind and not _can_preserve(cluster, kind):
         warn(_pruned(kind), _SCHEMA_FIX)
@@ -130,12 +129,3 @@ def _can_preserve(cluster: Cluster, kind: Kind) -> bool:
 
 def _pruned(kind: Kind) -> str:
     return f"preserveStatus has no effect on {kind.resource}: the cluster would prune what it saves in status"
-
-
-def _discover(cluster: Cluster, watch: Watch) -> Kind | None:
-    with contextlib.suppress(ApiError):
-        path = f"/apis/{watch.api_version}" if "/" in watch.api_version else f"/api/{watch.api_version}"
-        for served in cluster.request("GET", path).parts("resources"):
-            if served.kind == watch.entry.kind and "/" not in served.text("name"):
-                return Kind(watch.api_version, served.kind, served.text("name"), bool(served.get("namespaced")))
-    return None

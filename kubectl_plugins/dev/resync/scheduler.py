@@ -40,7 +40,7 @@ class _Turn:
 
 
 class Scheduler:
-    """At most `slots` postponed resources run at a time, which leaves the operator a worker for new work."""
+    """A postponed resource runs only in one of `slots`, which leaves the operator a worker for new work."""
 
     def __init__(
         self, kinds: Sequence[WatchedKind], records: Path, say: Narrator, *, mode: ResyncMode, slots: int, edited: bool
@@ -55,6 +55,7 @@ class Scheduler:
         self._latest: set[str] = set()
         self._called: set[str] = set()
         self._waiting: dict[str, _Turn] = {}
+        self._urgent: set[Run] = set()
         self._catching_up: set[Run] = set()
         self._runs: dict[str, Run] = {}  # the last for each resource: after requeue_after, two can overlap
         self._durations: list[float] = []
@@ -112,12 +113,14 @@ class Scheduler:
             self._called.add(uid)
             self._counts[action] += 1
             self._last_first_call = run.started
+            if action is Action.RUN:
+                self._urgent.add(run)
         elif (
             (turn := self._waiting.get(uid)) and turn.inputs == inputs_of(call.resource) and not call.resource.deleting
         ):
-            if len(self._catching_up) < self._slots:
+            if len(self._urgent) + len(self._catching_up) < self._slots:
                 self._catching_up.add(run)
-            else:  # runs take longer than we reckoned
+            else:  # new work is under way, or runs take longer than we reckoned
                 action = Action.POSTPONE
         if action is Action.POSTPONE:
             delay = self._book_turn(call.resource, record or Obj())
@@ -148,6 +151,7 @@ class Scheduler:
             with self._warning_of_errors():
                 (run.kind.save if result == SUCCEEDED else run.kind.withdraw)(resource)
         with self._lock:
+            self._urgent.discard(run)
             self._catching_up.discard(run)
 
     def note_doubt(self) -> None:
