@@ -79,6 +79,13 @@ def test_not_seeing_the_members_is_an_objection():
     assert [f.code for f in effect(listed, {CSV: Gap.FORBIDDEN}, add=["team-a"]).objections] == ["CannotCheck"]
 
 
+def test_unseen_namespaces_do_not_pass_for_none():
+    hidden = {"Namespace": Gap.FORBIDDEN}
+    assert (effect(everywhere, hidden, names=["late"]).gained, effect(listed, hidden).lost) == ([], [])
+    with pytest.raises(Error, match="which namespaces the selector matches"):
+        effect(listed, hidden, selector="a=b")
+
+
 @pytest.mark.parametrize(
     ("recording", "wish", "words"),
     [

@@ -120,8 +120,10 @@ def effect_of(snapshot: Snapshot, wish: Wish, name: str | None, namespace: str) 
     old = resolve_targets(home.snapshot, group)
     spec = wish.spec_for(group, old)
     patch = merge_patch(group.part("spec"), spec)
-    # Without its status, so that a selector whose matches we can't see isn't taken to match the old targets.
-    new = resolve_targets(home.snapshot, Obj(metadata=group["metadata"], spec=spec)).targets
+    if wish.selector and not home.namespaces.seen:
+        fix = "Ask an administrator for the right to list namespaces, or name the targets with --target-namespaces."
+        raise Error("cannot tell which namespaces the selector matches", fix=fix)
+    new = resolve_targets(home.snapshot, Obj(spec=spec)).targets
     harms, known = dict(_harms(home, group, members, new)), dict(_harms(home, group, members, old.targets))
     # What is broken already is no reason to refuse: the change may be a step towards the cure.
     objections = [finding for key, finding in harms.items() if patch and key not in known]
@@ -138,8 +140,8 @@ def effect_of(snapshot: Snapshot, wish: Wish, name: str | None, namespace: str) 
         patch={"spec": patch} if patch else {},
         old=old.targets,
         new=new,
-        gained=sorted(after - before),
-        lost=sorted(before - after),
+        gained=[] if old.targets == GLOBAL else sorted(after - before),
+        lost=[] if new == GLOBAL else sorted(before - after),
         restarts=[m.name for m in members if new and m.told != new and (m.name,) not in harms and m.deployments],
         promoted=[m.name for m in narrow if promotions(home, m.csv)],
         declared=[m.name for m in narrow if before - after and m.csv.parts("spec.install.spec.clusterPermissions")],
