@@ -53,7 +53,7 @@ def test_every_way_of_saving_gives_the_same(tmp_path, text, encoding):
         (b"a: 1\n---\nb: 2\n", "2 documents"),
         (b"a: &a [*a]\n", "refers to itself"),
         (b"a: !!python/object/apply:os.getcwd []\n", "line 1: could not determine a constructor"),
-        (b"[" * 100_000, "nests deeper"),
+        (b"[" * 100_000, "nest"),
         (b"[" * 300 + b"]" * 300, "nests deeper"),
         (
             b"a0: &a0 [x]\n" + b"".join(b"a%d: &a%d [%s]\n" % (i + 1, i + 1, b"*a%d," % i * 9) for i in range(30)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -203,7 +204,7 @@ def _flags_to_repeat(flags: Flags, context: str) -> tuple[str, ...]:
         ("--kubeconfig", flags.kubeconfig and os.path.abspath(flags.kubeconfig)),
         ("--context", context),
         ("--cluster", flags.cluster),
-        ("--server", flags.server),
+        ("--server", re.sub(r"[^/@]*@", "", flags.server or "")),
         ("--user", flags.user),
         ("--as", flags.as_user),
         *(("--as-group", group) for group in flags.as_groups),

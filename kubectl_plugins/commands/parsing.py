@@ -45,7 +45,7 @@ class Command(click.Command):
                 respelt += [word] if wanted is None else [name] if wanted else option.secondary_opts[:1]
             elif equals:
                 respelt += [name, value]
-            elif name == "--dry-run":
+            elif name == "--dry-run" and rest[-1:] not in (["none"], ["client"], ["server"]):
                 respelt += [name, "client"]
             elif name in ("-v", "--v") and not (rest and rest[-1].isdecimal()):
                 respelt += [name, "6"]

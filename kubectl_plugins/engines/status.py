@@ -64,7 +64,7 @@ class Search(Change):
 
     def all(self, snapshot: Snapshot, now: float) -> Operators:
         found = self.find(snapshot, now)
-        if not found and found.blind_spots and not any(listing.seen for listing in snapshot.asked.values()):
+        if not found and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
         return found
 
@@ -94,7 +94,8 @@ class Search(Change):
             for finding in member.findings
             if finding.state is not State.READY
         ]
-        if found.blind_spots:
+        # One that is yet to come may well turn up where we can look. But "every operator" takes seeing them all.
+        if found.blind_spots and not (self.name and _saw_anything(snapshot)):
             message = f"cannot list {found.blind_spots} in {self.scope}"
             findings.append(NOT_VISIBLE.at(subject, message, advice="Narrow the search with -n or --engine."))
         elif not found:
@@ -154,6 +155,10 @@ class Search(Change):
             fix = "Choose with -n, with --engine, or by the Subscription's own name."
             raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
         return found[0]
+
+
+def _saw_anything(snapshot: Snapshot) -> bool:
+    return any(listing.seen for listing in snapshot.asked.values())
 
 
 def _as_step(report: Report) -> Component:

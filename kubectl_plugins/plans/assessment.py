@@ -58,9 +58,13 @@ class Assessment:
         return worst(*findings, *(self._states or [State.PROGRESSING]))
 
     @property
+    def cause(self) -> Finding | None:
+        return next((finding for finding in self.findings if finding.state in (State.FAILED, State.STUCK)), None)
+
+    @property
     def has_cause(self) -> bool:
         """Whether a fault is known already, so that what follows from it is a symptom and no finding."""
-        return self.state in (State.FAILED, State.STUCK)
+        return self.cause is not None
 
     def found(self, *findings: Finding | None) -> State:
         """Notes each finding once, and gives the state that they leave their object in."""

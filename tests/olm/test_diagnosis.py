@@ -154,6 +154,30 @@ def test_an_older_olm_unpacks_inside_the_plan(phase, lookup, expected):
     assert verdict(edited(objects, "ClusterServiceVersion", "widget.v1.0.0", None)) == expected
 
 
+def test_requirements_count_only_once_the_plan_has_ended():
+    unmet = [
+        {
+            "kind": "CustomResourceDefinition",
+            "name": "cogs.example.com",
+            "status": "NotPresent",
+            "message": "CRD is not present",
+        }
+    ]
+    status = {"phase": "Pending", "reason": "RequirementsNotMet", "requirementStatus": unmet}
+    objects = edited(HEALTHY, "ClusterServiceVersion", "widget.v1.0.0", {"status": status})
+    assert (judge(objects).cause.code, judge(objects).cause.evidence) == (
+        "RequirementsNotMet",
+        "CustomResourceDefinition cogs.example.com: CRD is not present",
+    )
+    assert verdict(edited(objects, "InstallPlan", PLAN, {"status": {"phase": "Installing"}})) == ("Progressing",)
+
+
+def test_a_channel_that_lacks_the_installed_version_is_pointed_out():
+    objects = edited(HEALTHY, "Subscription", "widget", {"spec": {"name": "lever", "channel": "fast"}})
+    report = judge(objects, waiting=True)
+    assert (report.state, report.cause.code, report.target_version) == ("Progressing", "NotInChannel", "2.0.0")
+
+
 def test_a_pruned_plan_is_no_fault():
     assert verdict(edited(HEALTHY, "InstallPlan", PLAN, None)) == ("Ready",)
 

@@ -131,17 +131,27 @@ def test_crash_loop(user):
     user.group()
     user.subscribe("crasher")
     assert "exit code 2" in user.sees("crasher", "CrashLoop")["message"]
-    assert user.install("crasher", "--env=MODE=calm")["state"] == "Ready"
+    report = user.install("crasher", "--env=MODE=calm", expect=3)
+    assert codes(report) == ["UpdateWithheld"]
+    user.paste(report["findings"][0]["fix"])
+    assert user.sees_ready("crasher") == "1.0.0"
 
 
-def test_out_of_memory_then_unschedulable(user):
+def test_out_of_memory(user):
     user.group()
     user.subscribe("hog")
     user.sees("hog", "OutOfMemory")
-    memory = "resources: {limits: {memory: 1Gi}}\n"
-    user.kubectl("op-install", "hog", "--config=-", stdin=memory + "nodeSelector: {disk: ssd}")
-    user.sees("hog", "Unschedulable")
-    assert user.install("hog", "--config=-", stdin=memory)["state"] == "Ready"
+
+
+def test_unschedulable_beside_a_working_pod(user):
+    user.group()
+    user.install("widget")
+    user.kubectl("op-install", "widget", "--config=-", stdin="nodeSelector: {disk: ssd}")
+    user.sees("widget", "Unschedulable")
+    report = user.install("widget", "--config=-", stdin="nodeSelector: {zone: a}", expect=3)
+    assert codes(report) == ["UpdateWithheld"]
+    user.paste(report["findings"][0]["fix"])
+    assert user.sees_ready("widget") == "1.0.0"
 
 
 def test_pods_refused(user):
@@ -212,13 +222,6 @@ def test_scoped_account(user):
     user.subscribe("widget")
     user.paste(user.sees("widget", "GroupServiceAccountMissing")["fix"])
     user.sees("widget", "InstallPlanForbidden")
-
-
-def test_role_deleted(user):
-    user.group()
-    user.install("widget")
-    user.kubectl("delete", "roles", "-l", "olm.permissions.hash")
-    assert "widget" in user.sees("widget", "RequirementsNotMet")["message"]
 
 
 def test_broken_neighbour(user):

@@ -107,3 +107,14 @@ def test_what_can_be_foreseen_is_refused(name, options):
     with pytest.raises(Refused) as refusal:
         prepare(world(final_state(events[:moment])), request, LONG_AFTER)
     assert [refusal.value.findings[0].code] == expected["findings"]
+
+
+@pytest.mark.parametrize("name", [name for name, entry in EXPECTED.items() if "stages" in entry])
+def test_each_stage_of_a_repair(name):
+    """expected.json has the state's cause, or else the state, at each step whose note starts with `observed`."""
+    seen = []
+    for event, objects in states(load(name)):
+        if event.note.startswith("observed: "):
+            report = Search(name=event.note.split()[1], namespace="demo", engine="olm").one(world(objects), LONG_AFTER)
+            seen.append(report.cause.code if report.cause else str(report.state))
+    assert seen == EXPECTED[name]["stages"]

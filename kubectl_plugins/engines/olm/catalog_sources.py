@@ -128,7 +128,9 @@ def add(request: CatalogRequest, writer: Writer) -> CatalogChange:
 
 
 def removal(snapshot: Snapshot, name: str, namespace: str) -> Removal | None:
-    if not (catalog := snapshot.list(CATALOG_SOURCE, namespace, name=name).first):
+    if snapshot.list(CATALOG_SOURCE, namespace).gap is Gap.NOT_SERVED:
+        return None
+    if not (catalog := must_list(snapshot, CATALOG_SOURCE, namespace, "OLM").named(name)):
         return None
     subscriptions, warnings = snapshot.list(SUBSCRIPTION), [managed_elsewhere(catalog)]
     if not subscriptions.seen:

@@ -138,7 +138,7 @@ def _unmet(notes: Assessment, csv: Obj) -> Finding:
         f"{'the rights of ' if each.parts('dependents') else ''}{each.text('kind')} {each.text('name')}".strip()
         for each in unmet
     )
-    advice = "Only a plan creates these. Restore them, or uninstall it and install it again; its data stays:"
+    advice = "Restore them, or uninstall it and install it again; its data stays:"
     fix = _uninstall(notes, csv)
     ours = set(crd_names(csv))
     if foreign := [each for each in unmet if each.text("kind") != "ServiceAccount" and each.text("name") not in ours]:

@@ -72,8 +72,7 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
             continue
         aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
         assess_csv(aside, older, replace(around, neighbours=Listing(), config=Obj(), dropped_config=Obj()), 0)
-        if aside.has_cause:
-            why = next(finding for finding in aside.findings if finding.state is aside.state)
+        if why := aside.cause:
             return replace(codes.PREDECESSOR_UNHEALTHY, retried=why.retried).at(
                 older,
                 f"OLM won't replace {older.name} by {csv.name} while it is unhealthy: {why.message}",
@@ -99,9 +98,35 @@ def _assess_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth
                     Ref(DEPLOYMENT.name, declared.text("name"), csv.namespace), State.PROGRESSING, "absent", depth
                 )
         elif stale := _what_is_stale(csv, around, deployment):
-            notes.step(deployment, State.PROGRESSING, f"waiting for OLM to give it {stale}", depth)
+            withheld = deployment.labels.get(OWNER) == csv.name and not notes.has_cause
+            state = notes.found(_update_withheld(notes, deployment, stale) if withheld else None)
+            notes.step(deployment, worst(state, State.PROGRESSING), f"waiting for OLM to give it {stale}", depth)
         else:
             assess_deployment(notes, deployment, depth, may_be_idle=declared.at("spec.replicas") == 0)
+
+
+def _update_withheld(notes: Assessment, deployment: Obj, stale: str) -> Finding | None:
+    """OLM compares a Deployment with its settings only once it is available, even if they would make it so."""
+    aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
+    assess_deployment(aside, deployment, 0, may_be_idle=True)
+    if not (why := aside.cause):
+        return None
+    name = deployment.name
+    advice, words = (
+        "Scale it to zero. OLM then updates it, and scales it up:",
+        ("scale", "deployment", name, "--replicas=0"),
+    )
+    if deployment.number("status.availableReplicas") and deployment.number(
+        "status.updatedReplicas"
+    ) < deployment.number("status.replicas"):
+        advice, words = "Go back to the pods that work. OLM then updates it:", ("rollout", "undo", "deployment", name)
+    return codes.UPDATE_WITHHELD.at(
+        deployment,
+        f"OLM won't give Deployment {name} {stale} while it is unhealthy: {why.message}",
+        evidence=why.evidence,
+        advice=advice,
+        fix=notes.origin.kubectl(*words, namespace=deployment.namespace),
+    )
 
 
 def _what_is_stale(csv: Obj, around: Surroundings, deployment: Obj) -> str:

@@ -21,7 +21,7 @@ from kubectl_plugins.engines.olm.kinds import (
     OPERATOR_GROUP,
     SUBSCRIPTION,
 )
-from kubectl_plugins.engines.olm.packages import catalog_of, subscribed_channel
+from kubectl_plugins.engines.olm.packages import catalog_of, show_command, subscribed_channel
 from kubectl_plugins.engines.olm.plan_health import assess_plan, plan_failed, upgrade_awaits_approval
 from kubectl_plugins.engines.olm.resolution import resolution_fault
 from kubectl_plugins.engines.olm.subscriptions import Install, awaits_approval, is_manual, new_dependencies, pin_of
@@ -105,7 +105,7 @@ def _aimed(notes: Assessment, install: Install, goal: Goal) -> Goal:
         and not goal.is_set
         and (channel := subscribed_channel(notes.snapshot, install.subscription))
     ):
-        return replace(goal, csv=channel.head_csv, version=channel.head.text("version"))
+        return replace(goal, csv=channel.head_csv, version=channel.head.text("version"), versions=channel.all_versions)
     return goal
 
 
@@ -213,9 +213,21 @@ def _assess_subscription(notes: Assessment, install: Install, goal: Goal, group:
         notes.step(subscription, State.PROGRESSING if unpacking else state, "resolved" if unpacking else message)
         if unpacking:
             notes.step(Ref("Bundle", install.package, subscription.text("spec.sourceNamespace")), state, "unpacking", 1)
-    if goal.follow_channel and not goal.is_set:
+        elif goal.versions and install.installed and install.installed not in goal.versions and not fault:
+            notes.found(_outside_the_channel(notes, install))
+    if goal.follow_channel and not goal.is_set and install.installed:
         message = "the channel's head can't be seen, so we wait until OLM has been at rest for a while"
         notes.found(codes.PACKAGE_SERVER_DOWN.at(subscription, message))
+
+
+def _outside_the_channel(notes: Assessment, install: Install) -> Finding:
+    """With no edge from the installed version, OLM stays where it is and reports no fault."""
+    return codes.OUTSIDE_THE_CHANNEL.at(
+        install.subscription,
+        f"its channel doesn't list {install.installed}, so OLM upgrades it only if a version there skips it",
+        advice="If nothing happens, go by way of a channel that has both versions. To see them:",
+        fix=show_command(notes.origin, install.subscription),
+    )
 
 
 def _assess_plans(notes: Assessment, install: Install, goal: Goal, arrived: bool) -> Obj:

@@ -40,6 +40,11 @@ class Channel:
         entries = {each.text("name"): each.text("version") for each in self.entry.parts("entries")}
         return {self.head_csv: self.head.text("version"), **entries}
 
+    @property
+    def all_versions(self) -> dict[str, str]:
+        """Empty unless it is known that there are no others."""
+        return self.versions if self.is_complete else {}
+
     def csv_of(self, version: str) -> str:
         return next((name for name, known in self.versions.items() if is_same(known, version) or name == version), "")
 

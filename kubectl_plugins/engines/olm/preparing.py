@@ -166,7 +166,7 @@ def _goal(
     reconfigured = wanted.part("spec.config") != present.part("spec.config")
     return replace(
         goal,
-        versions=channel.versions if channel and channel.is_complete else {},
+        versions=channel.all_versions if channel else {},
         may_approve=bool(approve or pin or (frees and awaits_approval(install.upcoming_plan))),
         may_approve_shared=request.approve_shared,
         dropped_config=present.part("spec.config") if reconfigured else Obj(),
