@@ -29,7 +29,13 @@ class Source(Protocol):
         """The time to judge by, in seconds since the epoch."""
 
 
-def gather(source: Source, judge: Callable[[Snapshot], T], *, expecting: Iterable[Query] = ()) -> T:
+def gather(
+    source: Source,
+    judge: Callable[[Snapshot], T],
+    *,
+    expecting: Iterable[Query] = (),
+    most_narrow: int = _MOST_NARROW_QUERIES,
+) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
 
     A judge may raise. That counts only once it has been shown everything, like any other verdict.
@@ -46,10 +52,10 @@ def gather(source: Source, judge: Callable[[Snapshot], T], *, expecting: Iterabl
                 raise
         if not snapshot.missing:
             return verdict
-        wanted = widen(snapshot.missing, listings)
+        wanted = widen(snapshot.missing, listings, most_narrow)
 
 
-def widen(missing: Iterable[Query], tried: Mapping[Query, object]) -> list[Query]:
+def widen(missing: Iterable[Query], tried: Mapping[Query, object], most: int = _MOST_NARROW_QUERIES) -> list[Query]:
     """The queries to send. If a wide one was tried and they are still missing, it was refused: go narrow."""
     by_kind: dict[tuple[Kind, bool], list[Query]] = defaultdict(list)
     for query in missing:
@@ -57,7 +63,7 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object]) -> list[Query
     wanted = []
     for queries in by_kind.values():
         wide = _union(queries)
-        wanted += [wide] if len(queries) > _MOST_NARROW_QUERIES and wide not in tried else queries
+        wanted += [wide] if len(queries) > most and wide not in tried else queries
     return wanted
 
 
