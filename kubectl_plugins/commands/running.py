@@ -24,6 +24,7 @@ def run(command: click.Command) -> NoReturn:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a legacy code page lacks our marks
     _interrupt_on_signals()
+    gc.set_threshold(50_000)  # imports and lists make many objects and little garbage
     try:
         # krew installs one executable, so completion is the same program under another name.
         completing = os.path.basename(sys.argv[0]).startswith("kubectl_complete-")
