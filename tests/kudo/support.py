@@ -120,11 +120,16 @@ def is_users(event):
 
 @contextmanager
 def recorded_webhook(control_plane, recorded_write):
-    """Does to each of our writes what the real webhook did to `recorded_write()`. It decides nothing itself."""
+    """Does to each of our writes what the real webhook did to `recorded_write()`. It decides nothing itself.
+
+    While that gives None, the webhook is down.
+    """
 
     def answer(request):
         review = Obj(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
         recorded, sent = recorded_write(), review.part("request.object")
+        if recorded is None:
+            return None
         added = {"/spec/planExecution": recorded.at("spec.planExecution")}
         if review.text("request.operation") == "CREATE":
             added["/spec/parameters"] = recorded.part("spec.parameters") | sent.part("spec.parameters")

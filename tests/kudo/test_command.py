@@ -98,6 +98,13 @@ def test_a_version_in_the_cluster_needs_no_repository(run, stored, repository):
     assert (patched["spec"]["operatorVersion"]["name"], repository.requests) == ("shop-5.10-1.1.0", [])
 
 
+def test_a_stored_package_installs_by_name_unless_the_repository_has_it(cluster, namespace):
+    for folder in (SHOP, PACKAGES / "mall"):
+        install(cluster, str(folder), namespace=namespace, skip_instance=True)
+    versions = [install(cluster, name, namespace=namespace, engine="kudo").version for name in ("shop", "mall")]
+    assert versions == ["1.1.0", "0.1.0"]
+
+
 def test_a_version_stored_under_an_older_name_is_kept(cluster, namespace, stored):
     install(cluster, str(SHOP), namespace=namespace)
     version = stored()["shop-5.10-1.0.0"] | {"metadata": {"name": "shop-1.0.0"}}

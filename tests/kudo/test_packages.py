@@ -185,6 +185,11 @@ def test_an_index_is_not_trusted_further_than_its_archives(repository, tmp_path)
     assert "points to a file on this machine" in fault("shop")
 
 
+def test_an_index_may_have_lost_a_versions_digits(repository):
+    repository.entries["shop"][1]["appVersion"] = "5.1"
+    assert resolve("shop", "1.1.0")[0].full_name == "shop-5.10-1.1.0"
+
+
 def test_addresses_are_tried_in_order_and_may_be_relative(repository):
     repository.entries["shop"][1]["urls"] = ["lost.tgz", "shop-5.10_1.1.0.tgz"]
     assert resolve("shop", repo=repository.url + "/")[0].version == "1.1.0"

@@ -6,6 +6,7 @@ The expected verdicts are model-labelled. docs/kudo.md says how to record again.
 import json
 import shlex
 import shutil
+import time
 
 import pytest
 
@@ -14,6 +15,8 @@ from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE
+from kubectl_plugins.errors import Unreachable
+from kubectl_plugins.plans.causes import Refused
 from tests.kudo.support import KINDS, PACKAGES, RECORDINGS, is_users, recorded_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes, live, replayed, result_of, scenario_name
@@ -25,6 +28,8 @@ def on_stage(control_plane, cluster, kudo_crds):
     stages, probe = [], Obj(spec={"planExecution": {"uid": "probe"}})
 
     def recorded_write():
+        if stages == [None]:
+            return None
         writes = stages[0].users_writes if stages else ()
         return next((event.object for event in writes if event.object.kind == INSTANCE.name), probe)
 
@@ -186,3 +191,40 @@ def test_a_failed_cleanup(stage):
     let_go = shlex.split(finding["fix"])
     stage.run(*let_go[let_go.index("patch") :])
     assert not instance(stage)
+
+
+def test_a_lost_answer_starts_no_second_run(stage, monkeypatch):
+    send, applied = stage.cluster.transport.send, []
+
+    def lose_answers(method, path, *others, **options):
+        answer = send(method, path, *others, **options)
+        if (
+            method != "GET"
+            and "/instances" in path
+            and "kubectl-op" in path
+            and "dryRun" not in path
+            and answer.status < 300
+        ):
+            applied.append(method)
+            time.sleep(0.5)  # enough for a quick plan to come and go, though any timing must do
+            raise Unreachable("the answer was lost")
+        return answer
+
+    monkeypatch.setattr(stage.cluster.transport, "send", lose_answers)
+    for options, state in [
+        ({}, "Ready"),
+        ({"plan": "backup"}, "Ready"),
+        ({"parameters": {"MOOD": "broken"}}, "Failed"),
+    ]:
+        with stage.step(f"install with {options}"):
+            report = wait(stage.cluster, install(stage.cluster, "./shop", namespace=stage.namespace, **options))
+        assert (report.state, report.changed) == (state, True)
+    assert applied == ["POST", "PATCH", "PATCH"]
+
+
+def test_a_webhook_that_is_down(on_stage, cluster):
+    on_stage[:] = [None]
+    with pytest.raises(Refused) as raised:
+        install(cluster, str(PACKAGES / "shop"), namespace="default")
+    assert codes(raised.value.report.to_dict()) == ["WebhookMissing"]
+    assert not cluster.get(INSTANCE, "shop-instance", "default")

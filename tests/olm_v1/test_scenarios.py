@@ -157,3 +157,17 @@ def test_catalogs_come_and_go(stage):
     stage.run("op-catalog", "remove", "mirror", "--yes", "--wait")
     report = stage.report("op-status", "twin", expect=None)
     assert "CatalogNotFound" in codes(report)
+
+
+def test_extensions_that_someone_else_wrote(stage):
+    stage.install("widget", "--version=1.0.0", ACCOUNT)
+    for name, account, code in [
+        ("again", "installer", "OwnedByAnother"),
+        ("anon", "nobody", "InstallerAccountMissing"),
+    ]:
+        spec = stage.cluster.get(EXTENSION, "widget")["spec"] | {"serviceAccount": {"name": account}}
+        body = {"apiVersion": EXTENSION.api_version, "kind": EXTENSION.name, "metadata": {"name": name}, "spec": spec}
+        with stage.step(f"create {name}"):
+            stage.cluster.request("POST", EXTENSION.path(), body=body)
+        finding = stage.sees(name, code)["findings"][0]
+    assert finding["fix"].endswith("create serviceaccount nobody")

@@ -36,7 +36,7 @@ def _status(cluster, pod):
         message = "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
         return {"phase": "Pending", "conditions": [condition]}
-    if "job-name" in pod.labels:
+    if "job-name" in pod.labels and pod.parts("spec.initContainers"):
         return _unpack(cluster, pod)
     container = pod.parts("spec.containers")[0]
     image, env = container["image"], container.parts("env")

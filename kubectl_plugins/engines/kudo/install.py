@@ -71,7 +71,10 @@ def _check_request(request: InstallRequest) -> None:
 
 def _named(request: InstallRequest, cluster: Cluster, sources: Sources) -> list[Package]:
     stored, wanted = gather(cluster, lambda snapshot: _in_the_namespace(snapshot, request))
-    return [stored] if stored else sources.resolve(request.package, wanted)
+    # With no version to go by, the newest is meant, and only the repository knows that.
+    if stored and (str(wanted) or wanted.present or request.plan or request.package not in sources.index):
+        return [stored]
+    return sources.resolve(request.package, wanted)
 
 
 def _in_the_namespace(snapshot: Snapshot, request: InstallRequest) -> tuple[Package | None, Wanted]:
@@ -86,7 +89,7 @@ def _in_the_namespace(snapshot: Snapshot, request: InstallRequest) -> tuple[Pack
     chosen = Obj()
     if present and (not str(wanted) or wanted.choose([_entry(present)])):
         chosen = present
-    elif (str(wanted) or request.plan or instance) and not request.repo and (entry := wanted.choose(list(stored))):
+    elif not request.repo and (entry := wanted.choose(list(stored))):
         chosen = stored[entry]
     if not chosen or chosen.text("spec.operator.name") != request.package:
         return None, wanted

@@ -14,6 +14,7 @@ from kubectl_plugins.engines.kudo.downloads import download
 from kubectl_plugins.engines.kudo.packages import Package, load_package
 from kubectl_plugins.engines.kudo.repositories import Entry, Repository, fetch_archive, find_repository, read_index
 from kubectl_plugins.engines.kudo.trees import MAX_ARCHIVE_BYTES, Tree, open_path, unpack
+from kubectl_plugins.engines.kudo.values import as_kudo_keeps
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import FileError
 from kubectl_plugins.plans.causes import PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused, listed, near_matches
@@ -47,6 +48,11 @@ class Wanted:
 
 def _fits(version: str, wanted: str) -> bool:
     return wanted.removeprefix("v") in ("", version.removeprefix("v"))
+
+
+def _as_indexed(entry: Entry) -> list[object]:
+    """KUDO's own indexer writes a bare 5.10 as 5.1."""
+    return [as_kudo_keeps(version.removeprefix("v"), "") for version in (entry.version, entry.app_version)]
 
 
 class Sources:
@@ -125,7 +131,7 @@ class Sources:
         tree = self._archives[entry]
         package = load_package(tree)
         held = Entry(package.name, package.version, package.app_version)
-        if held.name != name or held.recency != entry.recency:
+        if held.name != name or _as_indexed(held) != _as_indexed(entry):
             cause = f"it holds {held.name} {held}, but the index lists it as {name} {entry}"
             raise FileError(tree.label(), cause, fix="Tell the repository's owner.")
         if not entry.digest:

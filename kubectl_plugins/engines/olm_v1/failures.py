@@ -29,6 +29,9 @@ def is_about_catalogs(error: str) -> bool:
 
 def explain(origin: Origin, extension: Obj, progress: Obj) -> Finding:
     error, reason = progress.text("message"), progress.text("reason")
+    # Where OLM can't even tell what is installed, it is the other condition that says why.
+    if (cause_of_doubt := extension.condition("Installed", "Unknown").text("message")) not in error:
+        error = f"{error}: {cause_of_doubt}"
     known = _resolution(origin, extension, error) or _application(origin, extension, error)
     describe = origin.kubectl("describe", EXTENSION.resource, extension.name)
     gave_up = progress.text("status") == "False"
