@@ -55,17 +55,14 @@ class Operator:
         """From weakest to strongest: the Deployment, the project type, the user's shell, the flags."""
         deployed, unknown = manifests.environment(self._cluster.namespace)
         chosen = {"WATCH_NAMESPACE": "", **deployed, **self.project.default_environment}
-        chosen |= {**child_environment(), **self._settings.environment, MARK: self._claim.mark}
+        shell = child_environment()
+        chosen |= {**shell, **self._settings.environment, MARK: self._claim.mark}
         if self._settings.all_namespaces or self._settings.connection.get("namespace"):
             chosen["WATCH_NAMESPACE"] = self._settings.connection.get("namespace", "")
         if missing := [name for name in unknown if name not in chosen]:
             message = f"only a pod can get {', '.join(missing)}, from {manifests.source}"
             self.project.warn_once(message, "Give what the operator needs with --env NAME=VALUE.")
-        if hidden := [
-            name
-            for name in deployed
-            if name != "WATCH_NAMESPACE" and child_environment().get(name, deployed[name]) != deployed[name]
-        ]:
+        if hidden := [name for name in deployed if deployed[name] != chosen[name] == shell.get(name)]:
             self.project.warn_once(f"your shell's {', '.join(hidden)} overrides the value in {manifests.source}")
         return target.pinned(chosen, self._cluster, self._kubeconfig)
 

@@ -58,10 +58,15 @@ def develop(settings: Settings, say: Narrator) -> int:
         if not settings.sandbox:
             takeover.check(identity)
         stack.callback(operator.stop)
-        stack.callback(lambda: operator.is_running and say.action("stopping the operator"))
+        stack.callback(_announce_stop, operator, say)
         if settings.reload:
             ReloadLoop(operator, sources, settings, say).run()
         return operator.swap(operator.prepare(sources.scan())).wait()
+
+
+def _announce_stop(operator: Operator, say: Narrator) -> None:
+    if operator.is_running:
+        say.action("stopping the operator")
 
 
 def _refuse_other_clusters(settings: Settings) -> None:

@@ -132,9 +132,9 @@ class Takeover:
                 self._say.warning(f"{_title(sizer)} was removed, replaced or taken over since, so it is left alone")
             return
         sizes = _record(current).part("replicas")
-        for name, size in sizes.items() if sizer.kind == CSV.name else ():
+        for name in sizes if sizer.kind == CSV.name else ():
             if deployment := self._cluster.get(DEPLOYMENT, name, sizer.namespace):
-                self._change(deployment, lambda now, size=size: _resized(now, {now.name: size}, None))  # type: ignore[misc]
+                self._change(deployment, lambda now: _resized(now, sizes, None))
         self._change(current, lambda now: _resized(now, sizes, None))
         for name in sizes:
             self._say.success(f"Deployment {sizer.namespace}/{name} is restored")

@@ -98,15 +98,17 @@ def variables(dev, journal):
 
 def test_the_environment_comes_from_the_deployment_and_the_flags(op_dev, project, journal, control_plane):
     save(project / "config/manager/manager.yaml", MANAGER)
-    dev = op_dev("--env", "LEVEL=a=b", *SHOW, K8S_AUTH_CONTEXT="production")
+    dev = op_dev("--env", "LEVEL=a=b", *SHOW, K8S_AUTH_CONTEXT="production", IMAGE="mine")
     got = variables(dev, journal)
-    assert (got["IMAGE"], got["LEVEL"], got["WATCH_NAMESPACE"]) == ("memcached:1.4", "a=b", "default")
+    assert (got["IMAGE"], got["LEVEL"], got["WATCH_NAMESPACE"]) == ("mine", "a=b", "default")
+    assert "your shell's IMAGE overrides" in dev.output
     assert got["DERIVED"] == "memcached:1.4 $(IMAGE) $(NONE)"
     assert not got.keys() & {"OF_PROXY", "PASSWORD", "K8S_AUTH_CONTEXT"}
     assert "only a pod can get PASSWORD" in dev.output
     assert got["KUBECONFIG"] != "/elsewhere"
     assert not os.path.exists(got["KUBECONFIG"])
     assert control_plane.token not in dev.output
+    assert variables(op_dev(*SHOW), journal)["IMAGE"] == "memcached:1.4"
     assert variables(op_dev("-n", "mine", *SHOW), journal)["WATCH_NAMESPACE"] == "mine"
     assert variables(op_dev("-A", *SHOW), journal)["WATCH_NAMESPACE"] == ""
 

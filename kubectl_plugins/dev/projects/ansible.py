@@ -31,7 +31,7 @@ _TIMING_KEYS = ("preserveStatus", "reconcilePeriod")  # they change when a playb
 class Ansible(SdkProject):
     description = "an Ansible operator"
     binary = "ansible-operator"
-    schema = {  # noqa: RUF012
+    schema: Mapping[str, type] = {
         **COMMON_KEYS,
         **dict.fromkeys(_SWITCHES, bool),
         "playbook": str,

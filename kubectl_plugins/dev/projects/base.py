@@ -116,9 +116,9 @@ class Project:
 class Command(Project):
     default_environment = PYTHON_ENVIRONMENT
 
-    @property
-    def description(self) -> str:  # type: ignore[override]
-        return f"a command to run: {shlex.join(self.settings.command)}"
+    def __init__(self, settings: Settings, say: Narrator) -> None:
+        super().__init__(settings, say)
+        self.description = f"a command to run: {shlex.join(settings.command)}"
 
     def check_programs(self) -> None:
         if not self.settings.build:  # which may be what makes it

@@ -54,7 +54,7 @@ class _Facts:
 
 
 class Go(Project):
-    default_environment = {"ENABLE_WEBHOOKS": "false"}  # noqa: RUF012
+    default_environment: Mapping[str, str] = {"ENABLE_WEBHOOKS": "false"}
     never_ignored = ("!/go.work",)  # the scaffold's .gitignore lists it
 
     def __init__(self, settings: Settings, say: Narrator) -> None:
@@ -119,7 +119,8 @@ class Go(Project):
             self._generated_from = inputs
         self.say.action(f"go build {self._package}")
         # Go replaces the file and never writes into it, so the process that runs from it is safe.
-        workshop.run([self._go(), "build", "-o", str(binary), self._package], {})
+        # It leaves its temporary files behind when it is stopped, so they go where we clear up.
+        workshop.run([self._go(), "build", "-o", str(binary), self._package], {"GOTMPDIR": str(workshop.scratch)})
 
     def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
         facts = self._facts.values()

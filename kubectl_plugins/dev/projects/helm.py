@@ -14,7 +14,7 @@ from kubectl_plugins.files import FileError, read_document, read_documents
 class Helm(SdkProject):
     description = "a Helm operator"
     binary = "helm-operator"
-    schema = {**COMMON_KEYS, "chart": str, "overrideValues": dict, "dryRunOption": str}  # noqa: RUF012
+    schema: Mapping[str, type] = {**COMMON_KEYS, "chart": str, "overrideValues": dict, "dryRunOption": str}
     image_home = "/opt/helm"
     default_period = "1m"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kubectl_plugins.cluster.objects import Obj
@@ -24,8 +24,8 @@ class SdkProject(Project):
     image_home: str  # where the operator's image keeps the project
     default_period: str
 
-    watches: list[Watch] = []  # noqa: RUF012
-    code_paths: list[Path] = []  # noqa: RUF012
+    watches: Sequence[Watch] = ()
+    code_paths: Sequence[Path] = ()
 
     def read(self, environment: Mapping[str, str]) -> list[Watch]:
         raise NotImplementedError
