@@ -136,6 +136,7 @@ def test_requests_do_not_grow_and_fetch_no_copy(stage, monkeypatch):
     for scope in ({"all_namespaces": True}, {"namespace": "demo"}):
         sent.clear()
         assert check_groups(stage.cluster, **scope).ok
+        assert sum(query.kind == olm.CSV and not query.namespace for query in sent) == 1
         assert len(sent) <= 13 and not {query.namespace for query in sent} & set(names)
         assert all(
             query.metadata_only or "!olm.copiedFrom" in str(query.labels) for query in sent if query.kind == olm.CSV

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
@@ -21,6 +24,9 @@ from kubectl_plugins.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.plans.causes import listed
 from kubectl_plugins.plans.report import NotChecked, not_checked
 
+T = TypeVar("T")
+_MOST_HOMES_ASKED_ALONE = 32
+
 
 def check_groups(
     cluster: Source, *, namespace: str | None = None, all_namespaces: bool = False, deep: bool = False
@@ -30,13 +36,13 @@ def check_groups(
     The report is `ok` if every check ran and none found a warning or an error.
     """
     scope = None if all_namespaces else valid_namespace(namespace or cluster.namespace) or None
-    return gather(cluster, lambda seen: judge_groups(seen, scope, deep=deep), expecting=usual_queries(scope, deep=deep))
+    return _survey(cluster, lambda seen: judge_groups(seen, scope, deep=deep), scope, deep=deep)
 
 
 def describe_group(cluster: Source, name: str | None = None, *, namespace: str | None = None) -> GroupReport:
     """The report on one OperatorGroup, by default the namespace's. Raises NotFound if there is none."""
     scope = valid_namespace(namespace or cluster.namespace) or None
-    return gather(cluster, lambda seen: judge_group(seen, name, scope), expecting=usual_queries(scope))
+    return _survey(cluster, lambda seen: judge_group(seen, name, scope), scope)
 
 
 def operators_acting_on(cluster: Source, namespace: str) -> tuple[list[Actor], tuple[NotChecked, ...]]:
@@ -47,7 +53,14 @@ def operators_acting_on(cluster: Source, namespace: str) -> tuple[list[Actor], t
         return list(actors_on(snapshot, namespace)), not_checked(snapshot)
 
     valid_namespace(namespace)
-    return gather(cluster, judge, expecting=usual_queries(None))
+    return _survey(cluster, judge, None)
+
+
+def _survey(cluster: Source, judge: Callable[[Snapshot], T], scope: str | None, *, deep: bool = False) -> T:
+    # To list the original CSVs of all namespaces, the server decodes every copy once more. That takes far longer
+    # than asking the few namespaces that have operators.
+    most_narrow = {} if scope else {"most_narrow": _MOST_HOMES_ASKED_ALONE}
+    return gather(cluster, judge, expecting=usual_queries(scope, deep=deep), **most_narrow)
 
 
 def valid_namespace(name: str) -> str:

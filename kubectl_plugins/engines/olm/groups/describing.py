@@ -8,7 +8,7 @@ from dataclasses import replace
 from kubectl_plugins.cluster.kinds import ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.csvs import copies, originals, provided_apis, source_namespace
+from kubectl_plugins.engines.olm.csvs import copies, provided_apis, source_namespace
 from kubectl_plugins.engines.olm.groups.copies import copy_states, stale_copies
 from kubectl_plugins.engines.olm.groups.grants import promotions
 from kubectl_plugins.engines.olm.groups.home import OWNER, Home, home_names
@@ -152,7 +152,7 @@ def _overlaps(home: Home, report: GroupReport) -> tuple[Overlap, ...] | None:
 
 def actors_on(snapshot: Snapshot, place: str) -> Iterator[Actor]:
     """By the groups' specs, by what each operator was last told, and by the rights that it was left with."""
-    if not (snapshot.list(OPERATOR_GROUP).seen and originals(snapshot, None).seen):
+    if not (snapshot.list(OPERATOR_GROUP).seen and snapshot.list(CSV, metadata_only=True).seen):
         yield from _actors_seen_from_inside(snapshot, place)
         return
     for name in home_names(snapshot):

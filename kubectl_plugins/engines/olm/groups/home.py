@@ -17,10 +17,10 @@ from kubectl_plugins.cluster.kinds import (
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.selectors import Requirement, Selector
+from kubectl_plugins.cluster.selectors import EVERYTHING, Requirement, Selector
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
 from kubectl_plugins.engines.olm import codes
-from kubectl_plugins.engines.olm.csvs import COPIED_FROM, originals
+from kubectl_plugins.engines.olm.csvs import COPIED_FROM, is_copy, originals
 from kubectl_plugins.engines.olm.group_faults import group_faults
 from kubectl_plugins.engines.olm.groups.drift import Drift, self_mending
 from kubectl_plugins.engines.olm.kinds import CSV, OLM_CONFIG, OPERATOR_GROUP, SUBSCRIPTION
@@ -136,20 +136,14 @@ class Home:
 
 def usual_queries(namespace: str | None, *, deep: bool = False) -> list[Query]:
     """What judging one home, or all, nearly always reads. Asking for it at once saves rounds of requests."""
-    copied = labelled(COPIED_FROM, namespace)
     queries = [
-        Query(OPERATOR_GROUP),
+        *map(Query, (OPERATOR_GROUP, ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING)),
         Query(NAMESPACE, metadata_only=True),
-        Query(CSV, namespace, labels=Selector.parse(f"!{COPIED_FROM}")),
-        Query(CSV, labels=copied, metadata_only=not deep),
+        Query(CSV, labels=labelled(COPIED_FROM, namespace) if namespace else EVERYTHING, metadata_only=not deep),
         Query(DEPLOYMENT, namespace, labels=_OWNED),
-        Query(ROLE, namespace),
-        Query(ROLE_BINDING, namespace),
-        Query(CLUSTER_ROLE),
-        Query(CLUSTER_ROLE_BINDING),
     ]
     if namespace:
-        return [*queries, Query(ROLE, labels=copied), Query(ROLE_BINDING, labels=copied)]
+        return [*queries, Query(CSV, namespace, labels=Selector.parse(f"!{COPIED_FROM}"))]
     return [*queries, Query(SUBSCRIPTION, metadata_only=True), Query(OLM_CONFIG, name="cluster")]
 
 
@@ -173,7 +167,7 @@ def must_list_groups(snapshot: Snapshot, namespace: str | None) -> Listing:
 def home_names(snapshot: Snapshot) -> list[str]:
     """Each namespace that has a group or operators, or had some and left traces. It may be gone itself."""
     names = {each.namespace for each in snapshot.list(OPERATOR_GROUP)}
-    names |= {each.namespace for each in originals(snapshot, None)}
+    names |= {each.namespace for each in snapshot.list(CSV, metadata_only=True) if not is_copy(each)}
     names |= {each.namespace for each in snapshot.list(SUBSCRIPTION, metadata_only=True)}
     for kind in (CSV, ROLE, ROLE_BINDING):
         copied = snapshot.list(kind, labels=labelled(COPIED_FROM), metadata_only=True)
