@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from kubectl_plugins._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.engines.installing import install
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from kubectl_plugins.plans.report import Finding, Report, State
     from kubectl_plugins.plans.waiting import wait
 
-__version__ = "0.1.0"
 __all__ = [
     "Change",
     "Cluster",

@@ -28,7 +28,7 @@ def test_every_finding_is_documented_and_no_other():
     assert set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == codes
 
 
-@pytest.mark.parametrize("context", contexts(), ids=lambda context: context.command_path)
+@pytest.mark.parametrize("context", list(contexts()), ids=lambda context: context.command_path)
 def test_help_starts_with_kubectl_and_ends_with_examples_that_parse(context):
     text = context.get_help()
     assert text.startswith("Usage: kubectl op-") and re.search(r"\nExamples:\n(  .*\n?|\n)+$", text)

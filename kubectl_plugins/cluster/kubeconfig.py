@@ -57,11 +57,7 @@ class Connection:
     @property
     def server(self) -> str:
         server = self.cluster.text("server").rstrip("/")
-        if "://" in server:
-            return server
-        keys = ("certificate-authority", "client-certificate", "insecure-skip-tls-verify")
-        secure = any(entry.get(key) or entry.get(f"{key}-data") for entry in (self.cluster, self.user) for key in keys)
-        return f"{'https' if secure else 'http'}://{server}"
+        return server if "://" in server else f"http://{server}"  # as in kubectl, even beside a CA
 
 
 @dataclass

@@ -14,9 +14,10 @@ from urllib.parse import unquote, urlsplit
 
 import urllib3
 from kubernetes.client.configuration import Configuration
+from kubernetes.client.exceptions import ApiException
 from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
 
-from kubectl_plugins import __version__
+from kubectl_plugins._version import __version__
 from kubectl_plugins.cluster.credentials import Credential, Credentials, impersonation_headers
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.tls import cluster_context
@@ -64,9 +65,11 @@ class Transport:
                 )
                 if not stream or response.status != 200:
                     response.data  # noqa: B018 - reading it here makes a broken body a network error
-            except NETWORK_ERRORS as error:
-                log.debug("%s %s: %s", method, path, type(error).__name__)
-                raise self.explain(error) from None
+            except (*NETWORK_ERRORS, ApiException) as error:
+                # The client turns every TLS error into an ApiException of status 0.
+                cause = (isinstance(error, ApiException) and error.__context__) or error
+                log.debug("%s %s: %s", method, path, type(cause).__name__)
+                raise self.explain(cause) from None
             self.has_answered = True
             log.debug("%s %s %d in %.0f ms", method, path, response.status, (time.monotonic() - started) * 1000)
             if not (response.status == 401 and may_renew and self._credentials.renew(credential)):

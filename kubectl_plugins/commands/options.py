@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kubectl_plugins import __version__
+from kubectl_plugins._version import __version__
 from kubectl_plugins.commands.parsing import ConnectionOption, Duration
 
 if TYPE_CHECKING:

@@ -148,7 +148,7 @@ CASES = {
     "the context's namespace": (lambda s: s.use(s.write(namespace="2024")), ("a", "admin", "2024")),
     "-n": (lambda s: s.use(s.write(namespace="x"), flags="-n=y"), ("a", "admin", "y")),
     "--server, --token and --certificate-authority": (lambda s: s.use(s.write(), flags=f"-s https://127.0.0.1:{s.rig.b.port} --token={s.rig.b.token} --certificate-authority {s.rig.b.certificate}"), ("b", "admin", "default")),
-    "a server with no scheme": (lambda s: s.use(s.write(cluster={"server": f"127.0.0.1:{s.rig.a.port}"})), ADMIN_A),
+    "a server with no scheme": (lambda s: s.use(s.write(cluster={"server": f"127.0.0.1:{s.rig.a.port}"})), REFUSED),
     "another CA": (lambda s: s.use(s.write(cluster={"certificate-authority": str(s.rig.b.certificate)})), REFUSED),
     "no CA": (lambda s: s.use(s.write(cluster=NO_CA)), REFUSED),
     "no CA, but SSL_CERT_FILE": (lambda s: s.use(s.write(cluster=NO_CA), SSL_CERT_FILE=str(s.rig.a.certificate)), ADMIN_A),

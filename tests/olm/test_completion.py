@@ -8,7 +8,8 @@ from tests.support.recordings import final_state, load
 def offers(kubectl, line):
     done = kubectl("__complete", *line.split(" "))
     *candidates, directive = done.stdout.splitlines()
-    assert done.stderr.count("\n") == 1  # kubectl's own note of the directive
+    kubectls_own = ("[Debug] ", "Completion ended")
+    assert all(said.startswith(kubectls_own) for said in done.stderr.splitlines()), done.stderr
     return [candidate.partition("\t")[0] for candidate in candidates] if directive == ":4" else "files"
 
 

@@ -44,7 +44,7 @@ def load(name, folder=RECORDINGS):
 
 def save(path, events):
     latest, lines = {}, []
-    for event in events:
+    for event in _namespaces_first(events):
         line, item = {"t": round(event.t, 3), "type": event.type}, event.object
         if event.type == "STEP":
             line["note"] = event.note
@@ -55,6 +55,15 @@ def save(path, events):
         latest[item.uid] = item
         lines.append(json.dumps(line, separators=(",", ":")) + "\n")
     path.write_text("".join(lines))
+
+
+def _namespaces_first(events):
+    """Each kind has a watch of its own, so an object can be seen before the namespace that it is in."""
+    events = list(events)
+    for made in [event for event in events if (event.type, event.object.kind) == ("ADDED", "Namespace")]:
+        first = next(i for i, event in enumerate(events) if event is made or event.object.namespace == made.object.name)
+        events.insert(first, events.pop(events.index(made)))
+    return events
 
 
 def states(events):
