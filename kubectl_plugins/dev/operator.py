@@ -62,9 +62,12 @@ class Operator:
         if missing := [name for name in unknown if name not in chosen]:
             message = f"only a pod can get {', '.join(missing)}, from {manifests.source}"
             self.project.warn_once(message, "Give what the operator needs with --env NAME=VALUE.")
-        if hidden := [name for name in deployed if deployed[name] != chosen[name] == shell.get(name)]:
+        chosen = target.pinned(chosen, self._cluster, self._kubeconfig)
+        if hidden := [
+            name for name in chosen if name in deployed and deployed[name] != chosen[name] == shell.get(name)
+        ]:
             self.project.warn_once(f"your shell's {', '.join(hidden)} overrides the value in {manifests.source}")
-        return target.pinned(chosen, self._cluster, self._kubeconfig)
+        return chosen
 
     def prepare(self, files: Digests) -> Launch:
         """Does all that can fail while the old process still runs."""
