@@ -1,6 +1,7 @@
 """Reads text, YAML and JSON as people really save them. Every file that we read comes through here."""
 
 import codecs
+import itertools
 import json
 import os
 import re
@@ -25,6 +26,13 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _TAG = "tag:yaml.org,2002:"
+# What pasting and editors leave in a file, and the parser's own words don't name.
+_SLIPS = {
+    r" *\t(?!\s*[\"{}[\]/])": "it is indented with a tab, and YAML needs spaces",
+    r"\s*```": "it holds the ``` of a Markdown code block",
+    r" *\u00a0|.*:\u00a0": "it has a no-break space where a plain one belongs",
+    r"\s*/[/*]": "it has a // or /* comment, which neither JSON nor YAML allows",
+}
 
 
 class FileError(Error):
@@ -122,14 +130,26 @@ def parse_documents(text: str, source: object, *, verbatim_numbers: bool = False
         loader = _VerbatimLoader if verbatim_numbers else _Loader
         yield from (document for document in yaml.load_all(text, loader) if document is not None)
     except yaml.MarkedYAMLError as error:
-        # Only the position and the problem: the text around it may be a credential.
-        mark = error.problem_mark or error.context_mark
-        raise FileError(source, str(error.problem or error.context), line=mark.line + 1 if mark else None) from None
+        raise _explain(error, text, source) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise FileError(source, "it holds a control character", line=line) from None
     except ValueError:
         raise FileError(source, "it holds a value that doesn't fit its YAML tag") from None
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str, source: object) -> FileError:
+    """Only the position and the problem: the text around it may be a credential."""
+    problem, mark = str(error.problem or error.context), error.problem_mark or error.context_mark
+    if not mark:
+        return FileError(source, problem)
+    if isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError):
+        # The parser often stumbles only on the line after the slip.
+        near = list(enumerate(text.split("\n", mark.line + 1)[: mark.line + 1], 1))[-2:]
+        for (number, line), (pattern, cause) in itertools.product(reversed(near), _SLIPS.items()):
+            if re.match(pattern, line):
+                return FileError(source, cause, line=number)
+    return FileError(source, problem, line=mark.line + 1)
 
 
 class Number(str):
