@@ -121,7 +121,9 @@ def test_a_waiting_resource_that_is_edited_or_deleted_runs_at_once(rig):
     rig.greetings.delete(deleted)
     dev.expect("0 left")
     dev.until(lambda: not rig.greetings.get(deleted))
-    assert {f"finalize {deleted}", f"run {edited}"} < set(rig.runs)
+    assert f"finalize {deleted}" in rig.runs
+    dev.until(lambda: rig.succeeded(edited))
+    assert f"run {edited}" in rig.runs
 
 
 @real
