@@ -16,6 +16,7 @@ libraries += "rich pygments h2 brotli brotlicffi zstandard wcwidth uvloop _pytes
 standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xml xmlrpc pyexpat _uuid".split()
 standard += [f"_codecs_{name}" for name in "cn hk iso2022 jp kr tw".split()] if sys.platform != "win32" else ["fcntl"]
 standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" else []
+standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [])]
 
 engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
 sides = {"dev": [], "catalog": ["engine", "shelf"], "uninstall": ["engine", "uninstalling"]}.get(plugin, ["engine"])
@@ -29,11 +30,14 @@ analysis = Analysis(
 contents = {"modules": [entry[0] for entry in analysis.pure], "binaries": [entry[:2] for entry in analysis.binaries]}
 Path(workpath, "contents.json").write_text(json.dumps(contents))
 
+# These hooks serve what we never do, such as multiprocessing, and their imports would slow every start.
+scripts = [entry for entry in analysis.scripts if not entry[0].startswith("pyi_rth_")]
+
 # Inflating the libraries took a third of the start-up time, and the archive that users download is compressed anyway.
 uncompressed = dict.fromkeys(("BINARY", "EXTENSION", "DATA", "PYZ", "EXECUTABLE"), False)
 EXE(
     PYZ(analysis.pure),
-    analysis.scripts,
+    scripts,
     analysis.binaries,
     analysis.datas,
     name=f"kubectl-op_{plugin}",

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 from kubectl_plugins.cluster.backups import restore_command
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import DryRun, Write, Writer
+from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.following import Clock, follow
 from kubectl_plugins.commands.running import INTERRUPTED
+from kubectl_plugins.commands.writing import announce, narrating_writer, print_rehearsal
 from kubectl_plugins.engines.olm.groups.checking import valid_namespace
 from kubectl_plugins.engines.olm.groups.repairing import Plan, carry_out, look
 from kubectl_plugins.engines.olm.groups.reports import verdict_fields
@@ -28,7 +29,7 @@ from kubectl_plugins.plans.installing import despite_conflicts
 from kubectl_plugins.plans.patience import Patience
 from kubectl_plugins.plans.report import API_VERSION, Finding, Ref, Report, State
 from kubectl_plugins.terminal import groups, narration
-from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
 from kubectl_plugins.terminal.reports import finding_lines, not_checked_lines, report_lines
 from kubectl_plugins.terminal.text import visible
 
@@ -139,12 +140,11 @@ class Job:
         self.namespace = valid_namespace(self.cluster.namespace)
         self.group = Obj()
         self.extra: dict[str, Any] = {}  # for -o json
-        self.writer = Writer(self._clock.bound(self.cluster), dry_run=dry_run, on_write=self._narrate)
+        self.writer = narrating_writer(self._clock.bound(self.cluster), dry_run)
         self._saved: list[Path] = []
         self._narrowed = False
-        self._rehearsal = "" if dry_run == "none" else f" ({dry_run} dry run)"
         subject = f"OperatorGroup {name}" if name else "the OperatorGroup"
-        narration.note(f"{doing} {subject} in {self.namespace}, context {self.cluster.context}{self._rehearsal}")
+        announce(f"{doing} {subject} in {self.namespace}", self.cluster, dry_run)
 
     @property
     def title(self) -> str:
@@ -153,10 +153,6 @@ class Job:
     @property
     def change(self) -> Settling:
         return Settling(name=self.title, namespace=self.namespace, engine=ENGINE_NAME, group=self.group)
-
-    def _narrate(self, write: Write) -> None:
-        if not self._rehearsal:
-            narration.success(str(write))
 
     def paused(self, ask: Callable[[], T]) -> T:
         """The time that someone takes to think doesn't count against --timeout."""
@@ -237,12 +233,7 @@ class Job:
         return State.STUCK.exit_code if stuck else 0
 
     def end_rehearsal(self) -> int:
-        writes = self.writer.writes
-        if self._output in DOCUMENT_FORMATS:
-            print_document(as_list(write.result for write in writes), self._output)
-        else:
-            print_lines([visible(f"{write}{self._rehearsal}") for write in writes] or ["Nothing would change."])
-        return 0
+        return print_rehearsal(self.writer, self._output)
 
     def refuse(self, objections: Sequence[Finding]) -> int:
         _say_findings(objections)

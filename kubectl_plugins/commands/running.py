@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 import time
 from typing import NoReturn
@@ -12,10 +11,10 @@ from typing import NoReturn
 import click
 
 from kubectl_plugins.errors import Error, InvalidRequest
+from kubectl_plugins.signals import SAME_INTERRUPT, on_ending_signals
 
 INTERRUPTED = 130
 _CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be unfinished
-_SAME_INTERRUPT = 0.5  # a one-file binary gets Ctrl-C twice: from the terminal, and from its own launcher
 
 
 def run(command: click.Command) -> NoReturn:
@@ -89,15 +88,12 @@ def _explain(error: Exception, verbose: bool) -> int:
 
 def _interrupt_on_signals() -> None:
     """TERM and HUP end us as Ctrl-C does, so that what must be said or cleaned up still is."""
-    last = -_SAME_INTERRUPT
+    last = -SAME_INTERRUPT
 
     def interrupt(*_: object) -> None:
         nonlocal last
-        if time.monotonic() - last >= _SAME_INTERRUPT:
+        if time.monotonic() - last >= SAME_INTERRUPT:
             last = time.monotonic()
             raise KeyboardInterrupt
 
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and (name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN):  # nohup
-            signal.signal(number, interrupt)
+    on_ending_signals(interrupt)

@@ -29,8 +29,7 @@ from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Sources, digest
 from kubectl_plugins.dev.takeover import Takeover
 from kubectl_plugins.errors import InvalidRequest
-
-_SAME_INTERRUPT = 0.5  # a one-file binary gets Ctrl-C twice: from the terminal, and from its own launcher
+from kubectl_plugins.signals import SAME_INTERRUPT, on_ending_signals
 
 
 def develop(settings: Settings, say: Narrator) -> int:
@@ -121,13 +120,10 @@ def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
         if ending_since is None:
             ending_since = time.monotonic()
             raise KeyboardInterrupt
-        if number == signal.SIGINT and time.monotonic() - ending_since > _SAME_INTERRUPT:
+        if number == signal.SIGINT and time.monotonic() - ending_since > SAME_INTERRUPT:
             HURRY.set()
 
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"):
-        number = getattr(signal, name, None)
-        if number and (name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN):  # nohup
-            signal.signal(number, on_signal)
+    on_ending_signals(on_signal, "SIGQUIT", "SIGBREAK")
     if hasattr(signal, "SIGTTIN"):  # or waiting for `r` would suspend a background job
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     with contextlib.ExitStack() as stack:
