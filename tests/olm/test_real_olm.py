@@ -1,6 +1,7 @@
 """op-install and op-status against a real OLM. Each stuck case follows the fix that we print, as it is printed."""
 
 import json
+import time
 
 import pytest
 
@@ -191,6 +192,7 @@ def test_unhealthy_predecessor(user):
 def test_csv_deleted(user):
     user.group()
     user.install("widget")
+    time.sleep(10)  # OLM may apply a finished plan once more, which would bring the CSV back
     user.kubectl("delete", "clusterserviceversion", "widget.v1.0.0")
     user.paste(user.sees("widget", "CSVMissing")["fix"])
     assert user.sees_ready("widget") == "1.0.0"
