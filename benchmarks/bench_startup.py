@@ -13,7 +13,7 @@ from tests.support.olm import Stage
 from tests.support.programs import ROOT, environment, programs
 from tests.support.recordings import final_state, load
 
-PEERS = {"kubectl-operator": "operator list -A", "kubectl-kudo": "kudo --help"}
+PEERS = {"kubectl-operator": "kubectl operator list -A", "kubectl-kudo": "kubectl kudo --help"}
 
 
 def main():
@@ -22,7 +22,7 @@ def main():
         base = environment(plane.kubeconfig)
 
         def ratios(lines, env):
-            measures = (lambda w=w: seconds([programs()["kubectl"], *w.split()], env) for w in ("get ns", *lines))
+            measures = (lambda w=w: seconds(w.split(), env) for w in ("kubectl get ns", *lines))
             yardstick, *times = paired(*measures, runs=21)
             figure("kubectl get ns", yardstick * 1000, " ms")
             return [each / yardstick for each in times]
@@ -42,14 +42,22 @@ def main():
             figure("largest executable", max(path.stat().st_size for path in executables) / 1e6, " MB", at_most=18)
         for way, (place, for_help, for_list) in ways.items():
             env = base | {"PATH": f"{place}{os.pathsep}{base['PATH']}"}
+            # The targets are for our executables. Called through kubectl, each also waits for kubectl to start.
             targets = {
-                "op-install --help": for_help,
-                "__complete op-install --wa": for_help,
-                "op-groups list -n demo": for_list,
-                "op-status -A": None,
+                "kubectl-op_install --help": for_help,
+                "kubectl_complete-op_install --wa": for_help,
+                "kubectl-op_groups list -n demo": for_list,
+                "kubectl op-install --help": None,
+                "kubectl __complete op-install --wa": None,
+                "kubectl op-groups list -n demo": None,
+                "kubectl op-status -A": None,
             }
             for (line, target), ratio in zip(targets.items(), ratios(targets, env), strict=True):
-                figure(f"{way}: kubectl {line}", ratio, "x", at_most=target)
-        peers = [line for program, line in PEERS.items() if shutil.which(program)]
-        for line, ratio in zip(peers, ratios(peers, base), strict=True):
-            figure(f"kubectl {line}", ratio, "x")
+                figure(f"{way}: {line}", ratio, "x", at_most=target)
+        idle = Path(folder, "kubectl-nothing")
+        idle.write_text("#!/bin/sh\n")
+        idle.chmod(0o755)
+        peers = ["kubectl nothing", *(line for program, line in PEERS.items() if shutil.which(program))]
+        env = base | {"PATH": f"{folder}{os.pathsep}{base['PATH']}"}
+        for line, ratio in zip(peers, ratios(peers, env), strict=True):
+            figure(line, ratio, "x")

@@ -24,7 +24,10 @@ sides = {"dev": [], "catalog": ["engine", "shelf"], "uninstall": ["engine", "uni
 analysis = Analysis(
     [str(root / "bin" / f"kubectl-op_{plugin}")],
     pathex=[str(root)],
-    hiddenimports=[f"kubectl_plugins.engines.{path.parent.name}.{side}" for path in engines for side in sides],
+    hiddenimports=[
+        *(f"kubectl_plugins.engines.{path.parent.name}.{side}" for path in engines for side in sides),
+        "numbers",  # _decimal imports it from C
+    ],
     excludes=[*(f"kubernetes.{name}" for name in client), *libraries, *standard],
 )
 contents = {"modules": [entry[0] for entry in analysis.pure], "binaries": [entry[:2] for entry in analysis.binaries]}
@@ -33,8 +36,8 @@ Path(workpath, "contents.json").write_text(json.dumps(contents))
 # These hooks serve what we never do, such as multiprocessing, and their imports would slow every start.
 scripts = [entry for entry in analysis.scripts if not entry[0].startswith("pyi_rth_")]
 
-# Inflating the libraries took a third of the start-up time, and the archive that users download is compressed anyway.
-uncompressed = dict.fromkeys(("BINARY", "EXTENSION", "DATA", "PYZ", "EXECUTABLE"), False)
+# Inflating libpython and OpenSSL at every start is slow, and the archive that users download is compressed anyway.
+compressed = {"BINARY": False, "PYZ": False, "EXECUTABLE": False, "EXTENSION": True, "DATA": True}
 EXE(
     PYZ(analysis.pure),
     scripts,
@@ -43,5 +46,5 @@ EXE(
     name=f"kubectl-op_{plugin}",
     strip=sys.platform == "linux",
     upx=False,
-    cdict=uncompressed | ({"EXTENSION": True} if plugin == "dev" else {}),
+    cdict=compressed,
 )
