@@ -1,13 +1,12 @@
 """op-status over a must-gather of 500 MB. As in a real one, most of it is copied CSVs, and kinds that we never read."""
 
-import resource
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import figure
+from benchmarks.harness import figure, peak_megabytes
 from kubectl_plugins.files import to_yaml
-from tests.support.programs import Kubectl
+from tests.support.programs import environment
 from tests.support.recordings import final_state, load
 
 
@@ -30,7 +29,8 @@ def main():
             )
             Path(folder, f"team-{index}", "configmaps.yaml").write_text(other)
         started = time.perf_counter()
-        done = Kubectl()("op-status", "-f", folder, timeout=1800)
-        assert " Ready " in done.stdout, done.stderr
+        with open(Path(folder, "verdict.txt"), "w") as verdict:
+            peak = peak_megabytes(["kubectl", "op-status", "-f", folder], environment(), verdict)
+        assert " Ready " in Path(verdict.name).read_text()
         figure("a must-gather of 500 MB", time.perf_counter() - started, " s")
-        figure("largest child's memory", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000, " MB")
+        figure("its peak memory", peak, " MB")

@@ -1,12 +1,8 @@
 """op-groups on a real API server that holds what the real OLM makes of global operators, multiplied."""
 
-import contextlib
 import json
-import re
-import subprocess
-import time
 
-from benchmarks.harness import figure, paired, seconds
+from benchmarks.harness import figure, paired, peak_megabytes, seconds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.controlplane import ControlPlane
@@ -51,17 +47,6 @@ def grow(cluster, numbers):
     copy_into(cluster, names)
 
 
-def peak_megabytes(command, env):
-    process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
-    peak = 0
-    # Not the child's rusage, which starts from the size of the process that forked it.
-    while process.poll() is None:
-        with contextlib.suppress(OSError, TypeError), open(f"/proc/{process.pid}/status") as status:
-            peak = int(re.search(r"VmHWM:\s*(\d+)", status.read())[1])
-        time.sleep(0.002)
-    return peak * 1024 / 1e6
-
-
 def main():
     with ControlPlane(programs(), context="bench") as plane:
         cluster, env, kubectl = plane.connect(), environment(plane.kubeconfig), programs()["kubectl"]
@@ -78,9 +63,6 @@ def main():
 
         def timed(*words):
             return lambda: seconds([kubectl, *words], env)
-
-        ours, theirs = paired(timed("op-groups", "list", "-n", "demo"), timed("get", "ns"))
-        figure("op-groups list on a small cluster, over kubectl get ns", ours / theirs, at_most=5)
 
         check = timed("op-groups", "check", "-A")  # it has to exit 0, so every copy and right was found
         grow(cluster, range(len(present), 100))

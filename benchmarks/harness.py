@@ -1,5 +1,7 @@
 """Paired timing, and figures beside their targets."""
 
+import contextlib
+import re
 import statistics
 import subprocess
 import time
@@ -20,6 +22,19 @@ def paired(*measures, runs=15):
     """The median of each measure. They take turns after one warm-up, so that all meet the same load."""
     rounds = [[measure() for measure in measures] for _ in range(runs + 1)][1:]
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def peak_megabytes(command, env, stdout=subprocess.DEVNULL):
+    process = subprocess.Popen(command, env=env, stdout=stdout)
+    peak = 0
+    # Not the child's rusage, which starts from the size of the process that forked it.
+    while process.poll() is None:
+        with contextlib.suppress(OSError, TypeError), open(f"/proc/{process.pid}/status") as status:
+            peak = int(re.search(r"VmHWM:\s*(\d+)", status.read())[1])
+        time.sleep(0.005)
+    if process.returncode:
+        raise RuntimeError(f"{command} exited with {process.returncode}")
+    return peak * 1024 / 1e6
 
 
 def figure(name, value, unit="", *, at_most=None, at_least=None):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 from kubectl_plugins.cluster.writing import DryRun
@@ -24,7 +23,7 @@ _GRACE = 30.0
 def run_add(
     *, wait: bool, timeout: float, engine: str | None, dry_run: DryRun, output: str | None, **asked: Any
 ) -> int:
-    clock, cluster = Clock(timeout, time.monotonic()), options.connected()
+    clock, cluster = Clock(timeout), options.connected()
     request = CatalogRequest(namespace=cluster.namespace, **asked)
     announce(f"Adding catalog {request.name}", cluster, dry_run)
     writer = narrating_writer(clock.bound(cluster), dry_run)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.commands.running import STARTED
 from kubectl_plugins.plans.change import Change
 from kubectl_plugins.plans.patience import Patience
 from kubectl_plugins.plans.report import Report, State
@@ -20,10 +21,10 @@ from kubectl_plugins.terminal.reports import report_lines
 
 @dataclass(frozen=True)
 class Clock:
-    """--timeout, which covers the whole command and not only its wait."""
+    """--timeout, which covers the whole command, its imports too, and not only its wait."""
 
     timeout: float
-    started: float
+    started: float = STARTED
 
     def bound(self, cluster: Cluster) -> Cluster:
         return cluster.until(self.started + self.timeout) if self.timeout else cluster

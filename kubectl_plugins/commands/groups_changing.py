@@ -135,7 +135,7 @@ class Job:
         self.wait, self.yes, self.dry_run = wait, yes, dry_run
         self._grace, self._stable_for, self._output = grace, stable_for, output
         self._backup = Path(backup) if backup else None
-        self._clock = Clock(timeout, time.monotonic())
+        self._clock = Clock(timeout)
         self.cluster = options.connected()
         self.namespace = valid_namespace(self.cluster.namespace)
         self.group = Obj()

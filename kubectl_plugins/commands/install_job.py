@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
@@ -33,7 +32,7 @@ def run_install(
     output: str | None,
     **asked: Any,
 ) -> int:
-    clock = Clock(timeout, time.monotonic())
+    clock = Clock(timeout)
     cluster = _connect(dry_run)
     explicit = "namespace" in options.connection_flags()
     request = InstallRequest(namespace=cluster.namespace, explicit_namespace=explicit, **asked)

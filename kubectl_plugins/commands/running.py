@@ -13,6 +13,7 @@ import click
 from kubectl_plugins.errors import Error, InvalidRequest
 from kubectl_plugins.signals import SAME_INTERRUPT, on_ending_signals
 
+STARTED = time.monotonic()
 INTERRUPTED = 130
 _CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be unfinished
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,7 +48,7 @@ def run_status(
 ) -> int:
     if version and not parse_version(version):
         raise click.UsageError(f'"{version}" is not a version like 1.2.3')
-    clock, source, view = Clock(timeout, time.monotonic()), options.source(dumps), View(output, no_headers)
+    clock, source, view = Clock(timeout), options.source(dumps), View(output, no_headers)
     search = Search(
         name=name or "",
         namespace="" if all_namespaces else source.namespace,

@@ -68,7 +68,7 @@ class RemovalJob:
     backup: str | None = None
 
     def run(self, noun: str, name: str, plan: Callable[[Cluster], Removal]) -> int:
-        cluster, clock = self.cluster, Clock(self.timeout, time.monotonic())
+        cluster, clock = self.cluster, Clock(self.timeout)
         rehearsal = self.dry_run != "none"
         announce(f"Removing {noun} {name} from {cluster.namespace}", cluster, self.dry_run)
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import queue
 import threading
@@ -110,6 +111,7 @@ class ReloadLoop:
             self._say.success(
                 f"reloaded {took}" if cause else f"started {took}; save a file or type r and Enter to reload"
             )
+        gc.collect(1)  # the plugins seldom collect by themselves, and this one runs for days
 
     def _absorb_build_output(self) -> None:
         """What the build itself wrote is no reason for another. Anything else saved meanwhile is."""

@@ -53,7 +53,7 @@ def test_wait_ends_in_the_recorded_verdict(stage, kubectl, name, exit_code):
 
 def test_a_retried_cause_lasts_until_the_timeout_and_is_explained(stage, kubectl):
     stage.prepare("stuck-image-pull", "badimage").start()
-    done = kubectl("op-install", "badimage", "-n", "demo", "--wait", "--grace=0", "--timeout=8s")
+    done = kubectl("op-install", "badimage", "-n", "demo", "--wait", "--grace=0", "--timeout=15s")
     assert done.returncode == 3
     assert done.stdout.startswith("badimage is stuck: its image registry.example.com/no-such-image:v1 cannot be pulled")
     assert "Back-off pulling image" in done.stdout
@@ -64,7 +64,7 @@ def test_a_retried_cause_lasts_until_the_timeout_and_is_explained(stage, kubectl
 
 def test_silence_from_olm_is_progressing_at_the_timeout(stage, kubectl):
     stage.prepare("install-succeeds", "widget")
-    done = kubectl("op-install", "widget", "-n", "demo", "--wait", "--timeout=4s")
+    done = kubectl("op-install", "widget", "-n", "demo", "--wait", "--timeout=8s")
     assert (done.returncode, done.stdout.splitlines()[0]) == (
         4,
         "widget is still progressing: Subscription widget: not resolved yet",
@@ -107,7 +107,7 @@ def test_running_it_again_changes_nothing(stage, kubectl, cluster):
 def test_a_config_change_is_not_satisfied_by_the_success_before_it(stage, kubectl):
     stage.replay("install-succeeds").run()
     stage.offer("demo", "widget")
-    done = kubectl("op-install", "widget", "-n", "demo", "--env", "LOG=debug", "--wait", "--timeout=4s")
+    done = kubectl("op-install", "widget", "-n", "demo", "--env", "LOG=debug", "--wait", "--timeout=8s")
     assert done.returncode == 4
     assert "waiting for OLM to give it the new env" in done.stdout
 

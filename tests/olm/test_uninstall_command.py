@@ -62,7 +62,7 @@ def test_search_show_install_uninstall_and_install_again(stage, kubectl, recordi
     ).start()
     assert kubectl("op-catalog", "search", package, "-n=demo", "-o=name", "--engine=olm").stdout == f"{package}\n"
     assert f"op-install {package} " in kubectl("op-catalog", "show", package, "-n=demo", "--engine=olm").stdout
-    install = ("op-install", package, "-n=demo", "--wait", f"--timeout={'10s' if package == 'badimage' else '90s'}")
+    install = ("op-install", package, "-n=demo", "--wait", f"--timeout={'15s' if package == 'badimage' else '90s'}")
     assert kubectl(*install).returncode == code
     done = kubectl("op-uninstall", package, "-n=demo", "--yes", "--wait", "--timeout=90s")
     assert (done.returncode, done.stdout) == (0, f"{package} is removed\n"), done.stderr
