@@ -6,13 +6,12 @@ READY := .venv/.installed
 
 $(READY): setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade pip
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
 	touch $@
 
 test: $(READY)
 	$(BIN)/python -m tests.support.programs
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --durations=15 $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

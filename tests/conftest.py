@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +17,13 @@ def _no_cluster_of_the_users():
         patch.setenv("KUBECONFIG", os.devnull)
         patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _children_hear_hangups():
+    """Under nohup they would inherit its deafness. A handler of ours is not inherited."""
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

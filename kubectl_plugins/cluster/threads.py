@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -10,13 +11,28 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 _AT_ONCE = 16
+_NAME = "kubectl-op request"
+_TIME_TO_FINISH = 1.0
+
+
+def in_background(work: Callable[[], object]) -> None:
+    threading.Thread(target=work, name=_NAME, daemon=True).start()
+
+
+@atexit.register
+def _let_the_abandoned_finish() -> None:
+    """OpenSSL frees itself when the library's caller exits, and would crash a thread in the middle of a handshake."""
+    deadline = time.monotonic() + _TIME_TO_FINISH
+    for thread in threading.enumerate():
+        if thread.name == _NAME:
+            thread.join(max(0.0, deadline - time.monotonic()))
 
 
 class Task(Generic[T]):
     def __init__(self, work: Callable[[], T]) -> None:
         self._done = threading.Event()
         self._error: BaseException | None = None
-        threading.Thread(target=self._run, args=(work,), daemon=True).start()
+        in_background(lambda: self._run(work))
 
     def _run(self, work: Callable[[], T]) -> None:
         try:

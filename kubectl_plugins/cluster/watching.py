@@ -13,6 +13,7 @@ from kubectl_plugins.cluster.client import Cluster, backoff, retry_after, with_p
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.threads import in_background
 from kubectl_plugins.cluster.transport import NETWORK_ERRORS
 from kubectl_plugins.errors import ApiError, Error, Unreachable
 
@@ -44,7 +45,7 @@ class Feed:
         self._not_before = 0.0
         self._stream: BaseHTTPResponse | None = None
         self._closed = threading.Event()
-        threading.Thread(target=self._run, daemon=True).start()
+        in_background(self._run)
 
     def close(self) -> None:
         self._closed.set()

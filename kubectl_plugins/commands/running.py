@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from kubectl_plugins.errors import Error, InvalidRequest
-from kubectl_plugins.signals import SAME_INTERRUPT, on_ending_signals
+from kubectl_plugins.signals import SAME_INTERRUPT, Interrupt, on_ending_signals
 
 STARTED = time.monotonic()
 INTERRUPTED = 130
@@ -31,13 +31,14 @@ def run(command: click.Command) -> NoReturn:
         code = _complete(command) if completing else _invoke(command)
         sys.stdout.flush()
     except BrokenPipeError:
-        for stream in (sys.stdout, sys.stderr):  # or Python complains when it flushes them at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         code = _CLOSED_PIPE
     except KeyboardInterrupt:
         code = INTERRUPTED
-    gc.freeze()  # or the interpreter spends its last milliseconds collecting what the system is about to free
-    sys.exit(code)
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(code)  # an orderly exit would wait for abandoned requests, or free OpenSSL under them
 
 
 def _complete(command: click.Command) -> int:
@@ -95,6 +96,6 @@ def _interrupt_on_signals() -> None:
         nonlocal last
         if time.monotonic() - last >= SAME_INTERRUPT:
             last = time.monotonic()
-            raise KeyboardInterrupt
+            raise Interrupt
 
     on_ending_signals(interrupt)

@@ -29,7 +29,7 @@ from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Sources, digest
 from kubectl_plugins.dev.takeover import Takeover
 from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.signals import SAME_INTERRUPT, on_ending_signals
+from kubectl_plugins.signals import SAME_INTERRUPT, Interrupt, on_ending_signals
 
 
 def develop(settings: Settings, say: Narrator) -> int:
@@ -113,13 +113,13 @@ def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[Cluste
 @contextlib.contextmanager
 def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
     """The first signal ends the run. None can interrupt the cleaning up, but a second Ctrl-C hurries it."""
-    ending_since: float | None = None
+    ending_since, cleaning_up = 0.0, False
 
     def on_signal(number: int, _: object) -> None:
         nonlocal ending_since
-        if ending_since is None:
+        if not (cleaning_up or Interrupt.under_way):
             ending_since = time.monotonic()
-            raise KeyboardInterrupt
+            raise Interrupt
         if number == signal.SIGINT and time.monotonic() - ending_since > SAME_INTERRUPT:
             HURRY.set()
 
@@ -130,4 +130,4 @@ def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
         try:
             yield stack
         finally:
-            ending_since = ending_since or time.monotonic()
+            ending_since, cleaning_up = ending_since or time.monotonic(), True

@@ -192,7 +192,10 @@ class OpDev:
         if self.process.stdin:
             with contextlib.suppress(OSError):
                 self.process.stdin.close()
-        return self.wait()
+        try:
+            return self.wait()
+        finally:
+            self.process.kill()
 
 
 def lines_of(path):

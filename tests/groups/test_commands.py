@@ -272,7 +272,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("words", [("repair", "--yes", "--timeout=0"), ("set-targets", "--add=olm", "--remove=team-a")])
+@pytest.mark.parametrize("words", [("repair", "--yes"), ("set-targets", "--add=olm", "--remove=team-a")])
 def test_killed_at_any_request_then_run_again(stage, control_plane, monkeypatch, tmp_path, words):
     """Reads change nothing, so dying before or after each write covers every request."""
     stage.settle(LEFTOVERS)
@@ -289,7 +289,7 @@ def test_killed_at_any_request_then_run_again(stage, control_plane, monkeypatch,
                 raise Killed
             return answer
 
-        flags = ["-n", "demo", "--kubeconfig", str(control_plane.kubeconfig)]
+        flags = ["-n", "demo", "--kubeconfig", str(control_plane.kubeconfig), "--timeout=0"]
         with monkeypatch.context() as patch, contextlib.suppress(Killed):
             patch.setattr(Cluster, "request", mortal)
             return op_groups.main([*words, *flags], standalone_mode=False)

@@ -1,6 +1,7 @@
 """The real programs that the tests, the demo and the benchmarks run."""
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -15,7 +16,9 @@ IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 @cache
 def programs():
-    return find_programs(ROOT / ".tools" / "control-plane", ("etcd", "kube-apiserver", "kubectl"))
+    found = find_programs(ROOT / ".tools" / "control-plane", ("etcd", "kube-apiserver", "kubectl"))
+    # The server's own kubectl, if it has one: that on PATH may be far older, or a wrapper that makes requests.
+    return found | {"kubectl": shutil.which("kubectl", path=Path(found["kube-apiserver"]).parent) or found["kubectl"]}
 
 
 def environment(kubeconfig=None, **extra):

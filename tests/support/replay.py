@@ -7,7 +7,7 @@ import time
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.cluster.objects import Obj, merge_patch
+from kubectl_plugins.cluster.objects import Obj, contains, merge_patch
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.errors import ApiError
@@ -159,7 +159,7 @@ class Replay:
             if event.type == "DELETED" or item.deleting:
                 return not live or live.deleting
             self._uids[item.uid] = live.uid or item.uid
-            return live and all(live.part("spec").get(key) == item.part("spec").get(key) for key in change)
+            return live and contains(live.part("spec"), change)
 
         eventually(lambda: self._stopped.is_set() or done(), f"the user's write to {item.kind} {item.name}", 100)
 

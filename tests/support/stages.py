@@ -153,8 +153,10 @@ def replayed(control_plane, recording, watched, users, page):
     try:
         yield stage
     finally:
-        stage.replay.stop()
-        sweeper.sweep()
+        try:
+            stage.replay.stop()
+        finally:
+            sweeper.sweep()
 
 
 def _grant_documented_rights(kubectl, page):
