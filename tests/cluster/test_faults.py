@@ -247,27 +247,22 @@ def test_an_idle_wait_only_renews_its_watches(stage, proxy, through, short_watch
 
 
 @pytest.mark.usefixtures("short_watches")
-@pytest.mark.timeout(600 + 30 * SOAK_WAITS)
-def test_soak(stage, proxy, through):
+@pytest.mark.parametrize("seed", range(SOAK_WAITS))
+def test_soak(stage, proxy, through, seed):
     names = ["install-succeeds", "stuck-min-kube-version", "stuck-missing-dependency", "stuck-plan-failed-removed-api"]
-    for seed in range(SOAK_WAITS):
-        chance = random.Random(seed)
-        name, rate = chance.choice(names), chance.choice((0.05, 0.1, 0.2))
-        expected = EXPECTED[name]["status"]
-        replay = stage.prepare(name, expected["name"]).start()
+    chance = random.Random(seed)
+    name, rate = chance.choice(names), chance.choice((0.05, 0.1, 0.2))
+    expected = EXPECTED[name]["status"]
+    stage.prepare(name, expected["name"]).start()
 
-        def at_random(request, chance=chance, rate=rate):
-            faults = (DROP, CUT, STALL, EXPIRE, 429, 500) if request.is_watch else (DROP, LOSE_ANSWER, CUT, 429, 503)
-            return chance.choice(faults) if chance.random() < rate else None
+    def at_random(request):
+        faults = (DROP, CUT, STALL, EXPIRE, 429, 500) if request.is_watch else (DROP, LOSE_ANSWER, CUT, 429, 503)
+        return chance.choice(faults) if chance.random() < rate else None
 
-        proxy.fault, states = at_random, []
-        change = kubectl_plugins.install(
-            through, expected["name"], namespace="demo", channel="stable", catalog="olm/example"
-        )
-        report = kubectl_plugins.wait(
-            through, change, timeout=90, grace=0.5, on_progress=lambda r, s=states: s.append(r.state)
-        )
-        assert change.changed and str(report.state) == expected["state"], (seed, name, report.findings)
-        assert "Ready" not in states[:-1], (seed, name)
-        replay.stop()
-        stage.clear()
+    proxy.fault, states = at_random, []
+    change = kubectl_plugins.install(
+        through, expected["name"], namespace="demo", channel="stable", catalog="olm/example"
+    )
+    report = kubectl_plugins.wait(through, change, timeout=90, grace=0.5, on_progress=lambda r: states.append(r.state))
+    assert change.changed and str(report.state) == expected["state"], (name, report.findings)
+    assert "Ready" not in states[:-1], name

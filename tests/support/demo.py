@@ -34,7 +34,7 @@ def main():
 
         say("One whose image can't be pulled. Its Subscription reads AtLatestKnown all the same.")
         stage.prepare("stuck-image-pull", "badimage", speed=1).start()
-        run(kubectl, "op-install badimage -n demo --wait --timeout 10s", expect=3)
+        run(kubectl, "op-install badimage -n demo --wait --timeout 15s", expect=3)
         run(kubectl, "op-status -A", expect=0)
         run(kubectl, "op-status badimage -n demo", expect=3)
         stage.clear()
