@@ -27,6 +27,7 @@ _REQUEST_TIMEOUT = 65.0  # the server gives up on a request after 60 s
 _THROTTLED_RETRIES = 10  # as in client-go
 _FAILED_RETRIES = 4
 _ADD_ON_PATIENCE = 20.0
+_FIRST_CONTACT = 5.0  # a server that has never answered gets a few tries, unless they are slow to fail
 _OUTAGE = 30.0  # how long a server that has answered before may be away, as in a restart
 
 
@@ -170,7 +171,7 @@ class Cluster:
             except Unreachable as error:
                 failure: Error = error
                 again = self.transport.has_answered and (attempt == 0 or time.monotonic() - started < _OUTAGE)
-                again = again or (attempt < 2 and time.monotonic() - started < 1)
+                again = again or (attempt < 3 and time.monotonic() - started < _FIRST_CONTACT)
             except ApiError as error:
                 failure, error.repeated = error, attempt > throttled
                 throttled += error.status == 429

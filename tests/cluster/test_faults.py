@@ -121,6 +121,11 @@ def test_retry_after_is_honoured_for_writes_too(stage, proxy, through):
     assert len(times) == 3 and times[2] - times[0] >= 2
 
 
+def test_the_very_first_request_survives_dropped_connections(proxy, through):
+    proxy.fault = first(3, DROP, reads)
+    assert through.get(NAMESPACE, "default").name == "default"
+
+
 def test_an_expired_page_starts_the_list_over(stage, proxy, through, cluster, monkeypatch):
     monkeypatch.setattr(client, "PAGE_SIZE", 2)
     for index in range(5):
