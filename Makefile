@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: test lint demo bench dist docs
+.PHONY: test unit e2e golden lint demo bench dist docs
 
 $(READY): setup.cfg
 	$(PYTHON) -m venv .venv
@@ -12,6 +12,15 @@ $(READY): setup.cfg
 test: $(READY)
 	$(BIN)/python -m tests.support.programs
 	$(BIN)/pytest -n 3 --dist loadfile --durations=15 $(ARGS)
+
+unit: $(READY)
+	$(BIN)/pytest -n 2 tests/unit $(ARGS)
+
+e2e: $(READY)
+	tests/node/with-cluster $(BIN)/pytest -n 3 --dist loadgroup --durations=15 tests/e2e $(ARGS)
+
+golden: $(READY)
+	KUBECTL_OP_TEST_UPDATE=1 $(BIN)/pytest tests/unit/test_transcripts.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.harness import figure, paired
 from kubectl_plugins.dev.controlplane import ControlPlane
-from tests.dev.support import OpDev, write_tree
+from tests.support.dev import OpDev, write_tree
 from tests.support.programs import programs
 
 OPERATOR = ["sh", "-c", "echo > ../started; sleep 600 & exec sleep 600"]

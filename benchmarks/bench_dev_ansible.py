@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import figure
 from kubectl_plugins.dev.controlplane import ControlPlane
-from tests.dev.support import Greetings, OpDev, copy_example, edit, eventually, lines_of, save
+from tests.support.dev import Greetings, OpDev, copy_example, edit, eventually, lines_of, save
 from tests.support.programs import environment, programs
 
 OLD = [f"old-{number:03}" for number in range(100)]
@@ -33,7 +33,7 @@ class Bench:
         return OpDev(self.project, words, **options)
 
     def until(self, check):
-        eventually(check, patience=3600, pause=0.05)
+        eventually(check, policy=3600, pause=0.05)
 
     def has_succeeded(self, name):
         return self.greetings.get(name).condition("Successful", "True")

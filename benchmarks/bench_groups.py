@@ -6,8 +6,8 @@ from benchmarks.harness import figure, paired, peak_megabytes, seconds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.controlplane import ControlPlane
-from kubectl_plugins.engines.olm.kinds import CSV
-from tests.groups.support import GLOBAL, WIDGET, find, namespace, state
+from kubectl_plugins.engines.olm.api.kinds import CSV
+from tests.support.groups import GLOBAL, WIDGET, find, namespace, state
 from tests.support.olm import Stage
 from tests.support.programs import environment, programs
 from tests.support.replay import put

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import figure, paired
 from kubectl_plugins.dev.controlplane import ControlPlane
-from kubectl_plugins.engines.olm.kinds import INSTALL_PLAN
+from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, programs
 from tests.support.proxy import DRIP, HANG, FaultProxy

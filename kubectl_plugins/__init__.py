@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING, Any
 from kubectl_plugins._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from kubectl_plugins.actions.catalog.add import add_catalog
+    from kubectl_plugins.actions.catalog.remove import remove_catalog
+    from kubectl_plugins.actions.catalog.search import list_catalogs, search_catalogs, show_package
+    from kubectl_plugins.actions.dumps import load_dump, save_dump
+    from kubectl_plugins.actions.groups.change import repair_groups, set_targets
+    from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
+    from kubectl_plugins.actions.install import install
+    from kubectl_plugins.actions.status import list_operators, status, wait_for, watch
+    from kubectl_plugins.actions.uninstall import uninstall
+    from kubectl_plugins.actions.wait import wait
     from kubectl_plugins.cluster.client import Cluster, connect
-    from kubectl_plugins.engines.installing import install
-    from kubectl_plugins.engines.olm.groups.checking import check_groups, describe_group
-    from kubectl_plugins.engines.status import list_operators, status
-    from kubectl_plugins.engines.uninstalling import uninstall
     from kubectl_plugins.errors import Error, NotFound
-    from kubectl_plugins.plans.causes import Refused
-    from kubectl_plugins.plans.change import Change
-    from kubectl_plugins.plans.report import Finding, Report, State
-    from kubectl_plugins.plans.waiting import wait
+    from kubectl_plugins.model.change import Change
+    from kubectl_plugins.model.codes import Refused
+    from kubectl_plugins.model.report import Finding, Report, State
 
 __all__ = [
     "Change",
@@ -26,35 +31,52 @@ __all__ = [
     "Refused",
     "Report",
     "State",
+    "add_catalog",
     "check_groups",
     "connect",
     "describe_group",
     "install",
+    "list_catalogs",
     "list_operators",
+    "load_dump",
+    "operators_acting_on",
+    "remove_catalog",
+    "repair_groups",
+    "save_dump",
+    "search_catalogs",
+    "set_targets",
+    "show_package",
     "status",
     "uninstall",
     "wait",
+    "wait_for",
+    "watch",
 ]
 
 # Each is imported on first use, so that a plugin's --help pays for none of them.
-_HOMES = {
+_MODULES = {
     "errors": ("Error", "NotFound"),
     "cluster.client": ("Cluster", "connect"),
-    "plans.causes": ("Refused",),
-    "plans.change": ("Change",),
-    "plans.report": ("Finding", "Report", "State"),
-    "plans.waiting": ("wait",),
-    "engines.installing": ("install",),
-    "engines.uninstalling": ("uninstall",),
-    "engines.status": ("list_operators", "status"),
-    "engines.olm.groups.checking": ("check_groups", "describe_group"),
+    "model.codes": ("Refused",),
+    "model.change": ("Change",),
+    "model.report": ("Finding", "Report", "State"),
+    "actions.wait": ("wait",),
+    "actions.install": ("install",),
+    "actions.uninstall": ("uninstall",),
+    "actions.status": ("list_operators", "status", "wait_for", "watch"),
+    "actions.dumps": ("load_dump", "save_dump"),
+    "actions.catalog.search": ("list_catalogs", "search_catalogs", "show_package"),
+    "actions.catalog.add": ("add_catalog",),
+    "actions.catalog.remove": ("remove_catalog",),
+    "actions.groups.check": ("check_groups", "describe_group", "operators_acting_on"),
+    "actions.groups.change": ("repair_groups", "set_targets"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
+    for module, names in _MODULES.items():
         if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

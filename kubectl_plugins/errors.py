@@ -34,3 +34,10 @@ class ApiError(Error):
         self.status = status
         self.reason = reason
         self.repeated = False  # an earlier sending of this request may have been carried out
+
+
+class Explained(Error):
+    """The job couldn't be done, and the user has been told why."""
+
+    def __init__(self) -> None:
+        super().__init__("")

@@ -1,6 +1,5 @@
 """Reads text, YAML and JSON as people really save them. Every file that we read comes through here."""
 
-import codecs
 import itertools
 import json
 import os
@@ -18,13 +17,6 @@ MAX_BYTES = 16 * 2**20  # for settings; dumps pass a larger limit
 MAX_DEPTH = 200
 MAX_ALIASED_NODES = 1_000_000
 
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _TAG = "tag:yaml.org,2002:"
 # What pasting and editors leave in a file, and the parser's own words don't name.
 _SLIPS = {
@@ -57,8 +49,8 @@ def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def write_private(path: Path, text: str) -> None:
-    """Writes a file that only its owner can read: whole or not at all, and on the disk when this returns."""
+def write_private(path: Path, text: str, *, durable: bool = True) -> None:
+    """Writes a file that only its owner can read: whole or not at all, and if `durable` on the disk on return."""
     import tempfile
 
     try:
@@ -69,8 +61,9 @@ def write_private(path: Path, text: str) -> None:
         try:
             with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(text)
-                file.flush()
-                os.fsync(descriptor)
+                if durable:
+                    file.flush()
+                    os.fsync(descriptor)
             os.replace(draft, path)
         finally:
             Path(draft).unlink(missing_ok=True)
@@ -84,14 +77,11 @@ def _too_large(path: str | Path, limit: int) -> FileError:
 
 def decode(data: bytes, source: object) -> str:
     """Text with `\\n` line ends and no byte-order mark, from UTF-8, UTF-16 or UTF-32."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and len(data) > 1 and data[:2].count(0) == 1:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        cause = f"it is not valid {encoding.upper()} text"
+        line = error.object.count(b"\n", 0, error.start) + 1
+        cause = f"it is not valid {error.encoding.upper()} text"
         raise FileError(source, cause, line=line, fix="Save it as UTF-8.") from None
     # Files joined with `cat` have a mark before each part.
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").replace("\n\ufeff", "\n")

@@ -1,29 +1,39 @@
 """The signals that end a plugin."""
 
-import _thread
 import signal
-import time
+import sys
+import threading
 from collections.abc import Callable
+from typing import NoReturn
 
+INTERRUPTED = 130  # the exit code
 SAME_INTERRUPT = 0.5  # a one-file binary gets Ctrl-C twice: from the terminal, and from its own launcher
 
-
-class Interrupt(KeyboardInterrupt):
-    """Python drops an exception that is raised inside a finalizer, so one that we outlive is sent again."""
-
-    under_way = False
-
-    def __init__(self) -> None:
-        Interrupt.under_way = True
-
-    def __del__(self) -> None:
-        Interrupt.under_way = False
-        _thread.start_new_thread(_interrupt_again, ())  # not threading, whose locks we may be holding
+_pending = False
 
 
-def _interrupt_again() -> None:
-    time.sleep(2 * SAME_INTERRUPT)
-    _thread.interrupt_main()
+def interrupt() -> NoReturn:
+    """For a signal handler. Python drops an exception that lands in a finalizer, so this sets a flag as well."""
+    global _pending
+    _pending = True
+    raise KeyboardInterrupt
+
+
+def is_interrupted() -> bool:
+    return _pending
+
+
+def raise_if_interrupted() -> None:
+    """Every loop that waits calls this, so that an interrupt which was dropped still ends it."""
+    unwinding = isinstance(sys.exc_info()[1], KeyboardInterrupt)
+    if _pending and not unwinding and threading.current_thread() is threading.main_thread():
+        raise KeyboardInterrupt
+
+
+def acknowledge_interrupt() -> None:
+    """For whoever catches the interrupt and still has work to do."""
+    global _pending
+    _pending = False
 
 
 def on_ending_signals(handler: Callable[[int, object], None], *more: str) -> None:

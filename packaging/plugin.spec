@@ -19,13 +19,14 @@ standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" else []
 standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [])]
 
 engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
-sides = {"dev": [], "catalog": ["engine", "shelf"], "uninstall": ["engine", "uninstalling"]}.get(plugin, ["engine"])
+roles = [] if plugin == "dev" else ["engine", *({plugin} & {"install", "uninstall", "catalog"})]
+modules = [(path.parent, role) for path in engines for role in roles]
 
 analysis = Analysis(
     [str(root / "bin" / f"kubectl-op_{plugin}")],
     pathex=[str(root)],
     hiddenimports=[
-        *(f"kubectl_plugins.engines.{path.parent.name}.{side}" for path in engines for side in sides),
+        *(f"kubectl_plugins.engines.{folder.name}.{role}" for folder, role in modules if any(folder.glob(f"{role}*"))),
         "numbers",  # _decimal imports it from C
     ],
     excludes=[*(f"kubernetes.{name}" for name in client), *libraries, *standard],

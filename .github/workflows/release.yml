@@ -22,13 +22,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: python -m pip install . pyinstaller
+      - run: python -m pip install . pyinstaller trustme
       - run: python packaging/freeze.py
-      - name: Run each executable
-        run: |
-          for launcher in bin/kubectl-op_*; do
-            "dist/$(basename "$launcher")" --help
-          done
+      - name: Have each executable make a request
+        run: python packaging/smoke.py
       - uses: actions/upload-artifact@v4
         with:
           name: archives-${{ matrix.runner }}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from kubectl_plugins.cluster.kinds import CRD
@@ -18,8 +19,21 @@ _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
-def save_backup(objects: Iterable[Obj], path: Path | None, label: str) -> Path:
-    """Writes to `path`, or to a name made from `label` in the current folder. Returns where it went.
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    objects: int
+    has_crds: bool
+
+    def restore_command(self, origin: Origin) -> str:
+        # Server-side, because a large object doesn't fit into the annotation that a client-side apply writes.
+        apply = origin.kubectl("apply", "--server-side", "-f", str(self.path))
+        # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
+        return f"{apply} || (sleep 5 && {apply})" if self.has_crds else apply
+
+
+def save_backup(objects: Sequence[Obj], path: Path | None, label: str) -> Backup:
+    """Writes to `path`, or to a name made from `label` in the current folder.
 
     It never overwrites: after an interruption, the earlier file has objects that are gone by now.
     """
@@ -33,14 +47,7 @@ def save_backup(objects: Iterable[Obj], path: Path | None, label: str) -> Path:
     free = next(candidate for candidate in itertools.chain([wanted], others) if not candidate.exists())
     definitions_first = sorted(objects, key=lambda item: item.kind != CRD.name)
     write_private(free, "".join(f"---\n{to_yaml(_restorable(item))}" for item in definitions_first))
-    return free.absolute()
-
-
-def restore_command(origin: Origin, path: Path, *, with_crds: bool = False) -> str:
-    # Server-side, because a large object doesn't fit into the annotation that a client-side apply writes.
-    apply = origin.kubectl("apply", "--server-side", "-f", str(path))
-    # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
-    return f"{apply} || (sleep 5 && {apply})" if with_crds else apply
+    return Backup(free.absolute(), len(objects), any(item.kind == CRD.name for item in objects))
 
 
 def _restorable(item: Obj) -> dict[str, object]:

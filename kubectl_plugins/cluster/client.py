@@ -18,6 +18,7 @@ from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.transport import Transport
 from kubectl_plugins.errors import ApiError, Error, Unreachable
+from kubectl_plugins.signals import raise_if_interrupted
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
@@ -26,7 +27,7 @@ PAGE_SIZE = 500
 _REQUEST_TIMEOUT = 65.0  # the server gives up on a request after 60 s
 _THROTTLED_RETRIES = 10  # as in client-go
 _FAILED_RETRIES = 4
-_ADD_ON_PATIENCE = 20.0
+_ADD_ON_TIMEOUT = 20.0
 _FIRST_CONTACT = 5.0  # a server that has never answered gets a few tries, unless they are slow to fail
 _OUTAGE = 30.0  # how long a server that has answered before may be away, as in a restart
 
@@ -51,7 +52,7 @@ class Cluster:
         self.transport = Transport(connection)
         self._request_timeout = request_timeout or _REQUEST_TIMEOUT
         self._deadline = float("inf")
-        self._patient = True
+        self._retries = True
 
     def until(self, deadline: float) -> Cluster:
         """The same cluster, on which no request outlasts `deadline` (monotonic), whatever the server does."""
@@ -66,7 +67,7 @@ class Cluster:
     def without_retries(self) -> Cluster:
         """The same cluster, for callers that retry by themselves or would rather have no answer than a late one."""
         hasty = copy.copy(self)
-        hasty._patient = False
+        hasty._retries = False
         return hasty
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Obj:
@@ -82,7 +83,7 @@ class Cluster:
         """The answer to a query. What we may not or cannot see is a gap, not an error."""
         asker = self
         if query.kind.aggregated:  # a broken add-on often hangs instead of failing
-            asker = self.until(min(self._deadline, time.monotonic() + _ADD_ON_PATIENCE))
+            asker = self.until(min(self._deadline, time.monotonic() + _ADD_ON_TIMEOUT))
         try:
             return Listing(tuple(asker._history(query) if query.since else asker.list(query)[0]))
         except ApiError as error:
@@ -99,7 +100,7 @@ class Cluster:
         if error.status >= 500 or error.status == 429:
             return Gap.UNAVAILABLE
         if error.status == 403 and "." in kind.group and not self._may_serve(kind):
-            return Gap.NOT_SERVED  # the server checks rights first, even for an API that it doesn't have
+            return Gap.NOT_SERVED  # the server checks permissions first, even for an API that it doesn't have
         return {403: Gap.FORBIDDEN, 404: Gap.NOT_SERVED}.get(error.status)
 
     def _may_serve(self, kind: Kind) -> bool:
@@ -164,6 +165,7 @@ class Cluster:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
         started, pauses, throttled = time.monotonic(), backoff(), 0
         for attempt in itertools.count():
+            raise_if_interrupted()
             pause = next(pauses)
             try:
                 response = self._send(method, with_parameters(path, params), headers, body)
@@ -178,7 +180,7 @@ class Cluster:
                 again = throttled <= _THROTTLED_RETRIES if error.status == 429 else error.status >= 500
                 again = again and (error.status == 429 or attempt - throttled < retries)
                 pause = retry_after(response) or pause
-            if not (again and self._patient) or time.monotonic() + pause >= self._deadline:
+            if not (again and self._retries) or time.monotonic() + pause >= self._deadline:
                 break
             time.sleep(pause)
         raise failure
@@ -215,7 +217,7 @@ class Cluster:
             message = f"the server of context {self.context} does not accept your credentials"
             return ApiError(message, status=401, reason="Unauthorized", fix="Log in again, then retry.")
         message = status.text("message") or f"the server answered {response.status} {response.reason}"
-        fix = "Ask an administrator for that right." if response.status == 403 and " cannot " in message else ""
+        fix = "Ask an administrator for that permission." if response.status == 403 and " cannot " in message else ""
         return ApiError(message, status=response.status, reason=reason, fix=fix)
 
 

@@ -18,7 +18,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
 
 
-def save_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> None:
+def write_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> None:
     objects: dict[tuple[str, str, str, str], Obj] = {}
     for query, listing in sorted(snapshot.asked.items(), key=lambda asked: not asked[0].metadata_only):
         for item in listing:  # whole bodies come last, and so replace metadata

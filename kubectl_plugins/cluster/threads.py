@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
+from kubectl_plugins.signals import raise_if_interrupted
+
 T = TypeVar("T")
 U = TypeVar("U")
 _AT_ONCE = 16
@@ -45,6 +47,7 @@ class Task(Generic[T]):
         """Raises TimeoutError at the deadline, on the monotonic clock."""
         # Short waits, because Windows delivers Ctrl-C only between them.
         while not self._done.wait(max(0.0, min(0.5, deadline - time.monotonic()))):
+            raise_if_interrupted()
             if time.monotonic() >= deadline:
                 raise TimeoutError
         if self._error:

@@ -77,16 +77,13 @@ class Transport:
         return response
 
     def explain(self, error: BaseException) -> Error:
-        cause = error
-        while deeper := cause.__cause__ or next((a for a in cause.args if isinstance(a, Exception)), None):
-            cause = deeper
+        cause = root_cause(error)
         where = f"{self.address} (context {self.connection.origin.context})"
         if isinstance(cause, ssl.SSLCertVerificationError):
             fix = "Check certificate-authority and tls-server-name in the kubeconfig."
             return Error(f"the certificate of {where} is not trusted: {cause.verify_message}", fix=fix)
-        words = re.sub(r"://[^/@\s]*@", "://", getattr(cause, "strerror", None) or str(cause))
         fix = "Check that the cluster is up, and that the context is the one you mean."
-        return Unreachable(f"unable to connect to {where}: {words or type(cause).__name__}", fix=fix)
+        return Unreachable(f"unable to connect to {where}: {in_words(cause)}", fix=fix)
 
     def _headers(self, credential: Credential, extra: dict[str, str]) -> urllib3.HTTPHeaderDict:
         # Not a dict, because each impersonated group is a header of its own.
@@ -109,20 +106,39 @@ class Transport:
 
     def _new_client(self, credential: Credential) -> Any:
         cluster = self.connection.cluster
-        configuration = Configuration(host=self.address)
-        configuration.retries = False
-        configuration.keep_alive = True
-        configuration.connection_pool_maxsize = _IDLE_CONNECTIONS
-        configuration.verify_ssl = cluster.get("insecure-skip-tls-verify") is not True
-        configuration.no_proxy = ""
-        configuration.proxy, configuration.proxy_headers = proxy_for(self.address, cluster.text("proxy-url"))
-        secure = self.address.startswith("https://")
-        configuration.tls_server_name = (secure and cluster.text("tls-server-name")) or None
-        client = RESTClientObject(configuration)
-        if secure:
-            context = cluster_context(cluster, credential.certificate_and_key)
-            client.pool_manager.connection_pool_kw["ssl_context"] = context
-        return client
+        if not self.address.startswith("https://"):
+            return http_client(self.address, None, proxy=cluster.text("proxy-url"))
+        context = cluster_context(cluster, credential.certificate_and_key)
+        return http_client(
+            self.address, context, proxy=cluster.text("proxy-url"), server_name=cluster.text("tls-server-name")
+        )
+
+
+def http_client(url: str, context: ssl.SSLContext | None, *, proxy: str = "", server_name: str = "") -> Any:
+    """The `kubernetes` client's HTTP layer, with our TLS settings and choice of proxy. It never retries."""
+    configuration = Configuration(host=url)
+    configuration.retries = False
+    configuration.keep_alive = True
+    configuration.connection_pool_maxsize = _IDLE_CONNECTIONS
+    configuration.verify_ssl = context is None or context.verify_mode != ssl.CERT_NONE
+    configuration.no_proxy = ""
+    configuration.proxy, configuration.proxy_headers = proxy_for(url, proxy)
+    configuration.tls_server_name = server_name or None
+    client = RESTClientObject(configuration)
+    if context:
+        client.pool_manager.connection_pool_kw["ssl_context"] = context
+    return client
+
+
+def root_cause(error: BaseException) -> BaseException:
+    while deeper := error.__cause__ or next((a for a in error.args if isinstance(a, Exception)), None):
+        error = deeper
+    return error
+
+
+def in_words(cause: BaseException) -> str:
+    """Without the login of any URL that it quotes."""
+    return re.sub(r"://[^/@\s]*@", "://", getattr(cause, "strerror", None) or str(cause)) or type(cause).__name__
 
 
 def proxy_for(url: str, explicit: str = "") -> tuple[str | None, dict[str, str] | None]:

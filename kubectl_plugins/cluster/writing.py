@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, TypeVar
 
+from kubectl_plugins.cluster.client import Cluster, backoff
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
 from kubectl_plugins.errors import ApiError
 
-if TYPE_CHECKING:
-    from kubectl_plugins.cluster.client import Cluster
-
+T = TypeVar("T")
+_MOST_CONFLICTS = 12  # controllers write to the same objects, several times a second while they work
 DryRun = Literal["none", "client", "server"]
 
 
@@ -23,8 +24,40 @@ class Write:
     result: Obj
     note: str = ""
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind.name} {self.result.name}"
+
     def __str__(self) -> str:
-        return f"{self.kind.name} {self.result.name} {self.verb}" + (f": {self.note}" if self.note else "")
+        return f"{self.title} {self.verb}" + (f": {self.note}" if self.note else "")
+
+
+@dataclass(frozen=True)
+class Create:
+    """A write that is planned and not yet made."""
+
+    kind: Kind
+    body: Mapping[str, Any]
+    note: str = ""
+
+    def apply(self, writer: Writer) -> Obj:
+        return writer.create(self.kind, self.body, self.note)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A merge patch that is planned and not yet made. An empty one writes nothing."""
+
+    kind: Kind
+    current: Obj
+    patch: Mapping[str, Any]
+    note: str = ""
+
+    def apply(self, writer: Writer) -> Obj:
+        return writer.patch(self.kind, self.current, self.patch, self.note) if self.patch else self.current
+
+
+PlannedWrite = Create | Patch
 
 
 class Writer:
@@ -97,3 +130,15 @@ class Writer:
         if self._on_write:
             self._on_write(self.writes[-1])
         return result
+
+
+def despite_conflicts(attempt: Callable[[], T]) -> T:
+    """A conflict means that the checks saw a state that is gone, so they start again."""
+    for _, pause in zip(range(_MOST_CONFLICTS), backoff(0.5), strict=False):
+        try:
+            return attempt()
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        time.sleep(pause)
+    return attempt()

@@ -29,11 +29,15 @@ def op_catalog() -> None:
 @options.output_option("json", "yaml", "wide", "name")
 @options.no_headers_option
 @options.common_options
-def search(text: tuple[str, ...], **flags: Any) -> None:
+def search(
+    text: tuple[str, ...], *, all_namespaces: bool, engine: str | None, output: str | None, no_headers: bool
+) -> None:
     """Find packages in the catalogs that the namespace sees. Every word of TEXT has to match."""
-    from kubectl_plugins.commands.catalog_job import run_search
+    from kubectl_plugins.actions.catalog.search import search_catalogs
+    from kubectl_plugins.terminal.catalog import print_packages
 
-    run_search(" ".join(text), **flags)
+    found = search_catalogs(options.connected(), " ".join(text), all_namespaces=all_namespaces, engine=engine)
+    print_packages(found, " ".join(text), output, no_headers=no_headers)
 
 
 @op_catalog.command(
@@ -45,11 +49,12 @@ def search(text: tuple[str, ...], **flags: Any) -> None:
 @options.engine_option
 @options.output_option("json", "yaml")
 @options.common_options
-def show(**flags: Any) -> None:
+def show(package: str, *, catalog: str | None, examples: bool, engine: str | None, output: str | None) -> None:
     """Show what a package offers and needs, and the command that installs it."""
-    from kubectl_plugins.commands.catalog_job import run_show
+    from kubectl_plugins.actions.catalog.search import show_package
+    from kubectl_plugins.terminal.catalog import print_package
 
-    run_show(**flags)
+    print_package(show_package(options.connected(), package, catalog=catalog, engine=engine), output, examples=examples)
 
 
 @op_catalog.command("list", examples=[_LIST])
@@ -58,11 +63,15 @@ def show(**flags: Any) -> None:
 @options.output_option("json", "yaml", "wide", "name")
 @options.no_headers_option
 @options.common_options
-def list_(**flags: Any) -> None:
+def list_(*, all_namespaces: bool, engine: str | None, output: str | None, no_headers: bool) -> None:
     """List the catalogs of every namespace, or of the one given, with their health."""
-    from kubectl_plugins.commands.catalog_job import run_list
+    from kubectl_plugins.actions.catalog.search import list_catalogs
+    from kubectl_plugins.terminal.catalog import print_catalogs
 
-    run_list(**flags)
+    namespace = None if all_namespaces else options.given_namespace()
+    print_catalogs(
+        list_catalogs(options.connected(), namespace=namespace, engine=engine), output, no_headers=no_headers
+    )
 
 
 @op_catalog.command(examples=[_ADD, ("Use a running server", "kubectl op-catalog add dev --address index.dev:50051")])
@@ -76,16 +85,32 @@ def list_(**flags: Any) -> None:
 @options.dry_run_option
 @options.output_option("json", "yaml")
 @options.common_options
-def add(**flags: Any) -> int:
+def add(*, wait: bool, timeout: float, engine: str | None, dry_run: Any, output: str | None, **asked: Any) -> int:
     """Add a catalog, or point one at another source.
 
     While a catalog is down, OLM installs and upgrades nothing in the namespaces that see it.
     """
-    if bool(flags["image"]) == bool(flags["address"]):
-        raise click.UsageError("give either an IMAGE or --address")
-    from kubectl_plugins.commands.catalog_writes import run_add
+    from dataclasses import replace
 
-    return run_add(**flags)
+    from kubectl_plugins.actions.catalog.add import apply_add
+    from kubectl_plugins.actions.operation import Operation
+    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.model.catalog import CatalogOptions
+    from kubectl_plugins.terminal.catalog import print_added
+    from kubectl_plugins.terminal.console import Console
+
+    catalog, cluster = CatalogOptions(**asked), options.connected()
+    console = Console(cluster, output, dry_run=dry_run)
+    operation = Operation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
+    console.announce(f"Adding catalog {catalog.name}")
+    with console.explaining_failure(operation):
+        change = apply_add(operation, replace(catalog, namespace=cluster.namespace), engine)
+    console.print_change(change)
+    if change.dry_run:
+        return 0
+    outcome = operation.wait(change, WaitPolicy(), to_the_end=wait)
+    print_added(outcome.report, change.resume_command(cluster.origin), output)
+    return outcome.exit_code
 
 
 @op_catalog.command(examples=[("See who uses it, then remove it", "kubectl op-catalog remove team -n olm")])
@@ -98,11 +123,16 @@ def add(**flags: Any) -> int:
 @options.dry_run_option
 @options.output_option("json", "yaml")
 @options.common_options
-def remove(**flags: Any) -> int:
+def remove(name: str, *, engine: str | None, ignore_not_found: bool, **how: Any) -> int:
     """Remove a catalog. It names the operators that use it, and asks."""
-    from kubectl_plugins.commands.catalog_writes import run_remove
+    from kubectl_plugins.actions.catalog.remove import apply_remove
+    from kubectl_plugins.commands.uninstall import run_removal
 
-    return run_remove(**flags)
+    return run_removal(
+        f"catalog {name}",
+        lambda operation: apply_remove(operation, name, None, engine, ignore_not_found=ignore_not_found),
+        **how,
+    )
 
 
 def main() -> None:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.parsing import Group, Names
 from kubectl_plugins.commands.running import run
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.groups.change import GroupOperation
+    from kubectl_plugins.engines.olm.groups.change import GroupChange
 
 
 @click.group(
@@ -22,7 +27,7 @@ from kubectl_plugins.commands.running import run
 )
 @options.common_options
 def op_groups() -> None:
-    """See, check, change and repair OLM's OperatorGroups: who acts where, with which rights, and what has drifted."""
+    """See, check, change and repair OLM's OperatorGroups: who acts where, with which RBAC, and what has drifted."""
 
 
 def _not_empty(_: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -36,10 +41,14 @@ _name_argument = click.argument("name", required=False, callback=_not_empty)
 
 def _changing_options(function: options.F) -> options.F:
     decorate: Any = options.stacked(
-        click.option("--wait", is_flag=True, help="Wait until status, copies, rights and rollouts match the targets."),
+        click.option(
+            "--wait", is_flag=True, help="Wait until status, copies, permissions and rollouts match the targets."
+        ),
         options.timeout_option,
-        options.duration_option("--grace", "30s", "How long a fault that OLM won't mend must stand to end the wait."),
-        options.duration_option("--stable-for", "10s", "How long to watch operators that lost cluster-wide rights."),
+        options.duration_option("--grace", "30s", "How long a fault that OLM won't repair must stand to end the wait."),
+        options.duration_option(
+            "--stable-for", "10s", "How long to watch operators that lost cluster-wide permissions."
+        ),
         click.option("--backup", metavar="FILE", help="Save what is deleted to this file [default: a new one]."),
         options.yes_option,
         options.dry_run_option,
@@ -63,32 +72,40 @@ def _changing_options(function: options.F) -> options.F:
 @options.output_option("json", "yaml", "wide", "name")
 @options.no_headers_option
 @options.common_options
-def list_(**flags: Any) -> int:
+def list_(
+    *, all_namespaces: bool, for_namespace: str | None, dumps: Sequence[str], output: str | None, no_headers: bool
+) -> None:
     """List each group's mode, targets, members and number of problems. A listing exits 0."""
-    from kubectl_plugins.commands.groups_job import run_list
+    from kubectl_plugins.actions.groups.check import check_groups, operators_acting_on
+    from kubectl_plugins.terminal.groups.listing import print_actors, print_groups
 
-    return run_list(**flags)
+    source = options.source(dumps)
+    if for_namespace:
+        print_actors(*operators_acting_on(source, for_namespace), for_namespace, output, no_headers=no_headers)
+    else:
+        print_groups(check_groups(source, all_namespaces=all_namespaces), output, no_headers=no_headers)
 
 
 @op_groups.command(
-    short_help="Show a group's targets, members, copies and rights.",
+    short_help="Show a group's targets, members, copies and permissions.",
     examples=[
         ("Describe the namespace's group", "kubectl op-groups describe -n db"),
-        ("Get every namespace's copies and rights", "kubectl op-groups describe -n db -o json"),
+        ("Get every namespace's copies and permissions", "kubectl op-groups describe -n db -o json"),
     ],
 )
 @_name_argument
 @options.dumps_option
 @options.output_option("json", "yaml")
 @options.common_options
-def describe(**flags: Any) -> int:
-    """Show a group: its verdict, targets, members, APIs, and each operator's copies and rights by namespace.
+def describe(name: str | None, *, dumps: Sequence[str], output: str | None) -> None:
+    """Show a group: its verdict, targets, members, APIs, and each operator's copies and permissions by namespace.
 
     NAME defaults to the namespace's group. It exits 0 whatever it finds; `check` is the one to gate on.
     """
-    from kubectl_plugins.commands.groups_job import run_describe
+    from kubectl_plugins.actions.groups.check import describe_group
+    from kubectl_plugins.terminal.groups.describe import print_description
 
-    return run_describe(**flags)
+    print_description(describe_group(options.source(dumps), name), output)
 
 
 @op_groups.command(
@@ -104,14 +121,18 @@ def describe(**flags: Any) -> int:
 @options.dumps_option
 @options.output_option("json", "yaml")
 @options.common_options
-def check(**flags: Any) -> int:
-    """Find every fault and drift, and say which of them OLM will mend by itself. It never writes.
+def check(*, all_namespaces: bool, deep: bool, allow_partial: bool, dumps: Sequence[str], output: str | None) -> int:
+    """Find every fault and drift, and say which of them OLM will repair by itself. It never writes.
 
     It exits 3 on a warning or an error, else 1 if a check couldn't run, else 0.
     """
-    from kubectl_plugins.commands.groups_job import run_check
+    from kubectl_plugins.actions.groups.check import check_groups
+    from kubectl_plugins.terminal.groups.describe import print_check
 
-    return run_check(**flags)
+    report = check_groups(options.source(dumps), all_namespaces=all_namespaces, deep=deep)
+    state = report.state(allow_partial=allow_partial)
+    print_check(report, state, output)
+    return state.exit_code
 
 
 @op_groups.command(
@@ -121,7 +142,7 @@ def check(**flags: Any) -> int:
         ("See what adding a target would do", "kubectl op-groups set-targets -n db --add team-b --dry-run"),
         ("Target namespaces by label", "kubectl op-groups set-targets -n db --selector 'team in (a,b)' --wait"),
         (
-            "Narrow a global group, and delete the cluster-wide rights",
+            "Narrow a global group, and delete the cluster-wide permissions",
             "kubectl op-groups set-targets -n db --target-namespaces team-a --wait --yes",
         ),
     ],
@@ -134,22 +155,24 @@ def check(**flags: Any) -> int:
 @click.option("--watch-all-namespaces", is_flag=True, help="Target every namespace.")
 @click.option("--force", is_flag=True, help="Go ahead even if it fails a member or collides with another group.")
 @_changing_options
-def set_targets(**flags: Any) -> int:
+def set_targets(*, selector: str | None, watch_all_namespaces: bool, force: bool, **flags: Any) -> int:
     """Change a group's targets, after showing the effect. The group's operators restart.
 
-    With --wait it also offers to delete the cluster-wide rights that OLM leaves behind when a global group is
-    narrowed. It exits 1 if refused, 3 if something is left that OLM won't mend, and 4 if time ran out.
+    With --wait it also offers to delete the cluster-wide permissions that OLM leaves behind when a global group is
+    narrowed. It exits 1 if refused, 3 if something is left that OLM won't repair, and 4 if time ran out.
     """
-    ways = (flags["add"] or flags["remove"], flags["target_namespaces"], flags.pop("watch_all_namespaces"))
-    if sum(map(bool, ways)) + (flags["selector"] is not None) != 1:
-        raise click.UsageError("give one of --add/--remove, --target-namespaces, --selector, --watch-all-namespaces")
-    from kubectl_plugins.commands.groups_changing import run_set_targets
+    from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions
 
-    return run_set_targets(**flags)
+    add, remove, names = (
+        tuple(dict.fromkeys(name for names in flags.pop(flag) for name in names))
+        for flag in ("add", "remove", "target_namespaces")
+    )
+    targets = TargetOptions(add, remove, names, selector, watch_all_namespaces)
+    return _run("Setting the targets of", lambda operation: operation.set_targets(targets, force=force), **flags)
 
 
 @op_groups.command(
-    short_help="Wake OLM where it lags, and delete what it left behind.",
+    short_help="Have OLM reconcile where it lags, and delete what it left behind.",
     examples=[
         ("See what it would do", "kubectl op-groups repair -n db --dry-run"),
         ("Repair, and wait for the result", "kubectl op-groups repair -n db --wait"),
@@ -158,14 +181,45 @@ def set_targets(**flags: Any) -> int:
 @_name_argument
 @_changing_options
 def repair(**flags: Any) -> int:
-    """Wake OLM where it lags, and delete the copies and promoted rights that it left behind.
+    """Have OLM reconcile where it lags, and delete the copies and promoted permissions that it left behind.
 
     It lists what it would do, asks, and saves what it deletes to a file. What needs a decision it explains and
     leaves, and then it exits 3.
     """
-    from kubectl_plugins.commands.groups_changing import run_repair
+    return _run("Repairing", lambda operation: operation.repair(), **flags)
 
-    return run_repair(**flags)
+
+def _run(
+    doing: str,
+    action: Callable[[GroupOperation], GroupChange],
+    *,
+    name: str | None,
+    timeout: float,
+    backup: str | None,
+    yes: bool,
+    dry_run: Any,
+    output: str | None,
+    **waiting: Any,
+) -> int:
+    from kubectl_plugins.actions.groups.change import GroupOperation
+    from kubectl_plugins.model.codes import Refused
+    from kubectl_plugins.terminal.groups.change import GroupConsole
+
+    cluster = options.connected()
+    console = GroupConsole(cluster, output, dry_run=dry_run, yes=yes)
+    how = {"dry_run": dry_run, "timeout": options.since_start(timeout), "observer": console}
+    operation = GroupOperation(cluster, name, None, backup=backup, **how)
+    console.announce(f"{doing} {f'OperatorGroup {name}' if name else 'the OperatorGroup'} in {operation.namespace}")
+    try:
+        console.print_change(change := action(operation))
+    except Refused as refusal:
+        result = operation.refused(refusal)
+    else:
+        if change.dry_run:
+            return 0
+        result = operation.finish(**waiting)
+    console.print_result(result)
+    return result.exit_code
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import click
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.parsing import Command, Names
 from kubectl_plugins.commands.running import run
+from kubectl_plugins.urls import without_credentials
 
 
 def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str | None] | None:
@@ -98,12 +99,23 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
 @click.option("--skip-instance", is_flag=True, help="KUDO: store the package, and make no Instance.")
 @click.option("--plan", metavar="NAME", help="KUDO: run this plan.")
 @click.option("--wait", is_flag=True, help="Wait until the operator runs, or say why it can't.")
-@options.patience_options
+@options.wait_options
 @options.engine_option
 @options.dry_run_option
 @options.output_option("json", "yaml")
 @options.common_options
-def op_install(**flags: Any) -> int:
+def op_install(
+    package: str,
+    *,
+    wait: bool,
+    timeout: float,
+    grace: float,
+    stable_for: float,
+    engine: str | None,
+    dry_run: Any,
+    output: str | None,
+    **asked: Any,
+) -> int:
     """Install an operator, or bring it to the version and settings asked for.
 
     PACKAGE is a name in a catalog or repository. For KUDO it may also be a folder (./kafka), a .tgz or a URL.
@@ -113,9 +125,23 @@ def op_install(**flags: Any) -> int:
     Exits 0 when done (with --wait: when the operator runs), 1 if refused or unknown, 3 if stuck or failed,
     4 if time ran out, and 5 if a plan needs approval.
     """
-    from kubectl_plugins.commands.install_job import run_install
+    from kubectl_plugins.actions.install import apply_install, connect_for_install
+    from kubectl_plugins.actions.operation import Operation
+    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.terminal.install import InstallConsole
 
-    return run_install(**flags)
+    cluster = connect_for_install(dry_run, **options.connection_flags())
+    console = InstallConsole(cluster, output, dry_run=dry_run)
+    operation = Operation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
+    console.announce(f"Installing {without_credentials(package)} into {cluster.namespace}")
+    with console.explaining_failure(operation):
+        change = apply_install(operation, package, options.given_namespace(), engine, asked)
+    console.print_change(change)
+    if change.dry_run:
+        return 0
+    outcome = operation.wait(change, WaitPolicy(grace, stable_for), to_the_end=wait)
+    console.print_outcome(change, outcome, waited=wait)
+    return outcome.exit_code
 
 
 def main() -> None:

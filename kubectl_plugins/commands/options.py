@@ -10,8 +10,11 @@ import click
 
 from kubectl_plugins._version import __version__
 from kubectl_plugins.commands.parsing import ConnectionOption, Duration
+from kubectl_plugins.commands.running import STARTED
+from kubectl_plugins.engines.registry import ENGINES
 
 if TYPE_CHECKING:
+    from kubectl_plugins.actions.operation import Timeout
     from kubectl_plugins.cluster.client import Cluster
     from kubectl_plugins.cluster.gathering import Source
 
@@ -90,12 +93,21 @@ def source(dumps: Sequence[str]) -> Source:
     """The files of `-f` if there are any, and else the cluster."""
     if not dumps:
         return connected()
-    from kubectl_plugins.cluster.dumps import Dump
+    from kubectl_plugins.actions.dumps import load_dump
     from kubectl_plugins.terminal import narration
 
-    dump = Dump(dumps, on_skip=lambda why: narration.warning(f"skipped {why}"))
-    dump.namespace = connection_flags().get("namespace", dump.namespace)
-    return dump
+    return load_dump(*dumps, namespace=given_namespace(), on_skip=lambda why: narration.warning(f"skipped {why}"))
+
+
+def given_namespace() -> str | None:
+    return connection_flags().get("namespace")
+
+
+def since_start(seconds: float) -> Timeout:
+    """--timeout covers the whole command, its imports too."""
+    from kubectl_plugins.actions.operation import Timeout
+
+    return Timeout(seconds, STARTED)
 
 
 def output_option(*formats: str) -> Callable[[F], F]:
@@ -110,7 +122,7 @@ def timeout_option(function: F) -> F:
     return duration_option("--timeout", "5m", "Give up after this long; 0 checks once.")(function)
 
 
-def patience_options(function: F) -> F:
+def wait_options(function: F) -> F:
     decorate: Callable[[F], F] = stacked(
         timeout_option,
         duration_option("--grace", "30s", "How long Stuck or NeedsApproval must stand to end the wait."),
@@ -128,9 +140,7 @@ dry_run_option = click.option(
 yes_option = click.option("-y", "--yes", is_flag=True, help="Don't ask first. Needed off a terminal.")
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 no_headers_option = click.option("--no-headers", is_flag=True, help="Print a table without its header.")
-engine_option = click.option(
-    "--engine", type=click.Choice(["olm", "olm-v1", "kudo"]), help="Use this engine [default: detected]."
-)
+engine_option = click.option("--engine", type=click.Choice(list(ENGINES)), help="Use this engine [default: detected].")
 dumps_option = click.option(
     "-f",
     "--filename",

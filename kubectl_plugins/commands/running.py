@@ -10,11 +10,10 @@ from typing import NoReturn
 
 import click
 
-from kubectl_plugins.errors import Error, InvalidRequest
-from kubectl_plugins.signals import SAME_INTERRUPT, Interrupt, on_ending_signals
+from kubectl_plugins.errors import Error, Explained, InvalidRequest
+from kubectl_plugins.signals import INTERRUPTED, SAME_INTERRUPT, interrupt, on_ending_signals
 
 STARTED = time.monotonic()
-INTERRUPTED = 130
 _CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be unfinished
 
 
@@ -62,6 +61,8 @@ def _invoke(command: click.Command) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
+    except Explained:
+        return 1
     except BrokenPipeError:
         raise
     except Exception as error:
@@ -92,10 +93,10 @@ def _interrupt_on_signals() -> None:
     """TERM and HUP end us as Ctrl-C does, so that what must be said or cleaned up still is."""
     last = -SAME_INTERRUPT
 
-    def interrupt(*_: object) -> None:
+    def on_signal(*_: object) -> None:
         nonlocal last
         if time.monotonic() - last >= SAME_INTERRUPT:
             last = time.monotonic()
-            raise Interrupt
+            interrupt()
 
-    on_ending_signals(interrupt)
+    on_ending_signals(on_signal)

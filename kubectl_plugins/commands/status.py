@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.parsing import Command
 from kubectl_plugins.commands.running import run
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.cluster.client import Cluster
+    from kubectl_plugins.cluster.gathering import Source
+    from kubectl_plugins.terminal.status import StatusView
 
 
 @click.command(
@@ -27,7 +33,7 @@ from kubectl_plugins.commands.running import run
 @click.option("--wait", is_flag=True, help="Wait until NAME runs, or every operator in scope.")
 @click.option("--version", metavar="V", help="With NAME, count only this version as ready.")
 @click.option("-w", "--watch", is_flag=True, help="Keep the view live.")
-@options.patience_options
+@options.wait_options
 @options.dumps_option
 @click.option("--dump", metavar="FILE", help="Save what was looked at, for a bug report. Env values are masked.")
 @options.engine_option
@@ -45,15 +51,58 @@ def op_status(**flags: Any) -> int:
     for first, second in (("wait", "watch"), ("wait", "dumps"), ("watch", "dumps"), ("watch", "dump")):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
-    for flag in ("version", "all_components"):
-        if flags[flag] and not flags["name"]:
-            raise click.UsageError(f"--{flag.replace('_', '-')} needs a NAME")
-    for flag, spelling in (("name", "NAME"), ("version", "--version")):
-        if flags[flag] == "":  # an unset shell variable must not turn a verdict into a listing, which exits 0
-            raise click.UsageError(f"{spelling} is empty")
-    from kubectl_plugins.commands.status_job import run_status
+    from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.terminal.status import StatusView
 
-    return run_status(**flags)
+    source: Any = options.source(flags["dumps"])  # a cluster, wherever there is a wait
+    name, view = flags["name"], StatusView(flags["output"], flags["no_headers"])
+    scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
+    search = Search.of(source, name, waiting=flags["wait"], **scope)
+    if flags["watch"]:
+        return _watch(source, search, view, scope, flags["timeout"])
+    if flags["wait"]:
+        code = _wait(source, search, view, flags)
+        _save(source, flags["dump"], name, waiting=True, **scope)
+        return code
+    source = source if flags["dumps"] else options.since_start(flags["timeout"]).bound(source)
+    _save(source, flags["dump"], name, **scope)
+    if not name:
+        view.show_all(search.read_all(source), search)
+        return 0
+    view.show_one(report := search.read_one(source))
+    return report.state.exit_code
+
+
+def _save(source: Source, path: str | None, name: str | None, **scope: Any) -> None:
+    if path:
+        from kubectl_plugins.actions.dumps import save_dump
+        from kubectl_plugins.terminal import narration
+
+        save_dump(source, path, name, **scope)
+        narration.note(f"Saved what was looked at to {path}.")
+
+
+def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, Any]) -> int:
+    from kubectl_plugins.actions.operation import Operation
+    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.terminal.console import Console
+
+    console = Console(cluster, view.output)
+    console.announce(f"Waiting for {search.name or 'every operator'} in {search.scope}")
+    operation = Operation(cluster, timeout=options.since_start(flags["timeout"]), observer=console)
+    outcome = operation.wait(search, WaitPolicy(flags["grace"], flags["stable_for"]))
+    view.show_waited(outcome.report, search, cluster.origin)
+    return outcome.exit_code
+
+
+def _watch(cluster: Cluster, search: Search, view: StatusView, scope: dict[str, Any], timeout: float) -> int:
+    from kubectl_plugins.actions.status import watch
+    from kubectl_plugins.terminal.status import WatchView
+
+    if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:
+        timeout = float("inf")
+    last = watch(cluster, search.name or None, on_change=WatchView(view, search).show, timeout=timeout, **scope)
+    return last.state.exit_code if search.name else 0
 
 
 def main() -> None:

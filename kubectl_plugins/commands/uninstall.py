@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.parsing import Command
 from kubectl_plugins.commands.running import run
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.removal import RemovalOperation
+    from kubectl_plugins.actions.removal_change import RemovalChange
 
 
 @click.command(
@@ -34,7 +39,18 @@ from kubectl_plugins.commands.running import run
 @options.dry_run_option
 @options.output_option("json", "yaml")
 @options.common_options
-def op_uninstall(**flags: Any) -> int:
+def op_uninstall(
+    name: str,
+    *,
+    delete_operands: bool,
+    delete_crds: bool,
+    delete_group: bool,
+    force: bool,
+    backup: str | None,
+    ignore_not_found: bool,
+    engine: str | None,
+    **how: Any,
+) -> int:
     """Remove an operator, and no user data unless told to. It works on a broken or half-installed one too.
 
     It shows what will go and what will stay, then asks. Data that it deletes is first saved to a file that
@@ -42,9 +58,43 @@ def op_uninstall(**flags: Any) -> int:
 
     Exits 0 when done, 1 if refused or not found, 3 if something holds the removal up, and 4 if time ran out.
     """
-    from kubectl_plugins.commands.uninstall_job import run_uninstall
+    from kubectl_plugins.actions.uninstall import apply_uninstall
+    from kubectl_plugins.model.removal import UninstallOptions
 
-    return run_uninstall(**flags)
+    def remove(operation: RemovalOperation) -> RemovalChange:
+        going = {"delete_operands": delete_operands, "delete_crds": delete_crds, "delete_group": delete_group}
+        asked = UninstallOptions(name=name, namespace=operation.cluster.namespace, force=force, **going)
+        return apply_uninstall(operation, asked, engine, backup=backup, ignore_not_found=ignore_not_found)
+
+    return run_removal(f"operator {name}", remove, **how)
+
+
+def run_removal(
+    title: str,
+    remove: Callable[[RemovalOperation], RemovalChange],
+    *,
+    wait: bool,
+    timeout: float,
+    yes: bool,
+    dry_run: Any,
+    output: str | None,
+) -> int:
+    """op-catalog removes a catalog in the same way."""
+    from kubectl_plugins.actions.removal import RemovalOperation
+    from kubectl_plugins.terminal.uninstall import RemovalConsole
+
+    cluster = options.connected()
+    console = RemovalConsole(cluster, output, dry_run=dry_run, yes=yes)
+    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
+    console.announce(f"Removing {title} from {cluster.namespace}")
+    with console.explaining_failure(operation):
+        change = remove(operation)
+    console.print_change(change)
+    if change.dry_run or change.not_found:
+        return 0
+    outcome = operation.finish(change, to_the_end=wait)
+    console.print_outcome(change, outcome)
+    return outcome.exit_code
 
 
 def main() -> None:

@@ -16,6 +16,8 @@ from pathlib import Path
 from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.errors import Error
+from kubectl_plugins.files import write_private
+from kubectl_plugins.signals import raise_if_interrupted
 
 PACKAGES = {"etcd": "etcd", "kube-apiserver": "kubernetes-server", "kubectl": "kubernetes-client"}
 _START_SECONDS = 120.0
@@ -110,7 +112,7 @@ class ControlPlane:
         process.wait()
 
     def _write_credentials(self) -> None:
-        (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        write_private(self.folder / "tokens.csv", f"{self.token},admin,admin,system:masters\n")
         cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.certificate)}
         config = {
             "apiVersion": "v1",
@@ -120,8 +122,7 @@ class ControlPlane:
             "users": [{"name": self.context, "user": {"token": self.token}}],
             "contexts": [{"name": self.context, "context": {"cluster": self.context, "user": self.context}}],
         }
-        self.kubeconfig.touch(0o600)
-        self.kubeconfig.write_text(json.dumps(config, indent=2))
+        write_private(self.kubeconfig, json.dumps(config, indent=2))
 
     def _start_etcd(self) -> None:
         # Sockets in our private folder: on a port, etcd would let any local user in.
@@ -176,7 +177,7 @@ class ControlPlane:
         while time.monotonic() < deadline:
             for name, process in self._processes.items():
                 if process.poll() is not None:
-                    raise Error(f"{name} stopped while starting: {self._last_words(name)}")
+                    raise Error(f"{name} stopped while starting: {self._log_tail(name)}")
             try:
                 cluster = self.connect()
                 if cluster.transport.send("GET", "/readyz", {}, None, 5.0).status == 200:
@@ -185,7 +186,8 @@ class ControlPlane:
             except Error:
                 pass
             time.sleep(0.1)
-        raise Error(f"kube-apiserver did not become ready: {self._last_words('kube-apiserver')}")
+            raise_if_interrupted()
+        raise Error(f"kube-apiserver did not become ready: {self._log_tail('kube-apiserver')}")
 
-    def _last_words(self, name: str) -> str:
+    def _log_tail(self, name: str) -> str:
         return (self.folder / f"{name}.log").read_text(errors="replace").strip()[-600:]

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import DEPLOYMENT, Kind
+from kubectl_plugins.cluster.discovery import serves_group
+from kubectl_plugins.cluster.kinds import DEPLOYMENT, LEASE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 from kubectl_plugins.cluster.snapshot import Gap, Query
 from kubectl_plugins.dev.manifests import Manifests, main_container
+from kubectl_plugins.engines.olm.api.kinds import CSV
 
-CSV = Kind("operators.coreos.com/v1alpha1", "ClusterServiceVersion", "clusterserviceversions")
-LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 # Scaffolds give these names to every operator.
 _GENERIC = ("controller-manager", "manager", "controller", "operator")
 
@@ -48,18 +48,13 @@ def survey(cluster: Cluster, identity: Identity) -> Survey:
             return list(listing)
         nearby = {namespace: cluster.fetch(Query(kind, namespace, name, labels)) for namespace in sorted(likely)}
         seen = ", ".join(namespace for namespace, found in nearby.items() if found.seen)
-        if kind is not CSV or _is_served(cluster, kind):
+        if kind is not CSV or serves_group(cluster, kind):
             unseen.append(f"{kind.name}s{f' outside {seen}' if seen else ''} ({Gap(listing.gap).value})")
         return [item for found in nearby.values() for item in found]
 
     deployments = everywhere(DEPLOYMENT)
     csvs = everywhere(CSV, labels=Selector.parse("!olm.copiedFrom"))
     return Survey(deployments, csvs, everywhere(LEASE, identity.lease) if identity.lease else [], unseen)
-
-
-def _is_served(cluster: Cluster, kind: Kind) -> bool:
-    """The server refuses a list before it looks whether there is such a kind."""
-    return any(group.get("name") == kind.group for group in cluster.request("GET", "/apis").parts("groups"))
 
 
 def copies(found: Survey, identity: Identity) -> list[Obj]:

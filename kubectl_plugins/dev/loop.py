@@ -19,6 +19,7 @@ from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Digests, Sources, differences
 from kubectl_plugins.dev.watching import LAG_SECONDS, Watcher
 from kubectl_plugins.errors import Error
+from kubectl_plugins.signals import raise_if_interrupted
 
 Event = Literal["hint", "by hand"] | ProcessTree  # a tree stands for its exit
 
@@ -42,6 +43,7 @@ class ReloadLoop:
         with Watcher(self._sources, self._hint, self._say, poll=self._settings.poll):
             self._reload("", time.monotonic())
             while True:
+                raise_if_interrupted()
                 with contextlib.suppress(queue.Empty):
                     self._handle(self._events.get(timeout=0.5))  # an endless wait would keep Ctrl-C out on Windows
 

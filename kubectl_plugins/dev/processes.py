@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from kubectl_plugins.errors import Error
+from kubectl_plugins.signals import raise_if_interrupted
 
 # A daemon can leave its parent and its group, but it keeps its environment.
 MARK = "KUBECTL_OP_DEV_RUN"
@@ -66,7 +67,7 @@ class ProcessTree:
     def wait(self) -> int:
         """The exit status, as a shell would give it."""
         while not self._exited.wait(0.2):  # an endless wait would keep Ctrl-C out on Windows
-            pass
+            raise_if_interrupted()
         code = self._process.returncode
         return code if code >= 0 else 128 - code
 

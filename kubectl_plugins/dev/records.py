@@ -12,6 +12,7 @@ from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.errors import Error
+from kubectl_plugins.files import write_private
 
 FORMAT = 1
 
@@ -56,8 +57,6 @@ def write_record(path: Path, fields: Mapping[str, Any]) -> None:
     """A reader finds the old record or the new one, never a part."""
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, suffix=".partial", delete=False) as file:
-            file.write(format_record(fields))
-        os.replace(file.name, path)
     except OSError as error:
         raise Error(f"{path} cannot be written: {error.strerror}") from None
+    write_private(path, format_record(fields), durable=False)  # each Ansible run writes one, and none is user data

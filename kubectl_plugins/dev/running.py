@@ -29,7 +29,7 @@ from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Sources, digest
 from kubectl_plugins.dev.takeover import Takeover
 from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.signals import SAME_INTERRUPT, Interrupt, on_ending_signals
+from kubectl_plugins.signals import SAME_INTERRUPT, acknowledge_interrupt, interrupt, is_interrupted, on_ending_signals
 
 
 def develop(settings: Settings, say: Narrator) -> int:
@@ -117,9 +117,9 @@ def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
 
     def on_signal(number: int, _: object) -> None:
         nonlocal ending_since
-        if not (cleaning_up or Interrupt.under_way):
+        if not (cleaning_up or is_interrupted()):
             ending_since = time.monotonic()
-            raise Interrupt
+            interrupt()
         if number == signal.SIGINT and time.monotonic() - ending_since > SAME_INTERRUPT:
             HURRY.set()
 
@@ -131,3 +131,4 @@ def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
             yield stack
         finally:
             ending_since, cleaning_up = ending_since or time.monotonic(), True
+            acknowledge_interrupt()

@@ -19,11 +19,13 @@ from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.dev import copies
-from kubectl_plugins.dev.copies import CSV, Identity
+from kubectl_plugins.dev.copies import Identity
 from kubectl_plugins.dev.records import format_record, parse_record
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import digest
+from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.signals import raise_if_interrupted
 
 ANNOTATION = "kubectl-op/taken-over"
 _POD_SECONDS = 90.0  # beyond the pod's own grace period
@@ -168,6 +170,7 @@ class Takeover:
                 )
                 raise Error(f"{_title(deployment)} did not stop", fix=fix)
             time.sleep(0.25)
+            raise_if_interrupted()
         if not listing.seen:
             self._say.warning(f"not checked: whether the pods of {_title(deployment)} have finished ending")
 

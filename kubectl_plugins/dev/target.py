@@ -12,6 +12,7 @@ from kubectl_plugins.dev.records import read_record, write_record
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import digest
 from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.files import write_private
 
 # Client libraries prefer these to the kubeconfig.
 _DETOURS = ("KUBERNETES_MASTER", "K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
@@ -57,8 +58,7 @@ def pin(cluster: Cluster, scratch: Path) -> Path:
         "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": cluster.namespace}}],
     }
     path = scratch / "kubeconfig"
-    path.touch(0o600)
-    path.write_text(json.dumps(config, indent=2))
+    write_private(path, json.dumps(config, indent=2))
     return path
 
 

@@ -1,1 +1,1 @@
-"""One package an engine, none importing another, and the jobs that choose among them."""
+"""One package for each engine, none importing another, and what they have in common."""

@@ -1,37 +1,49 @@
-"""The engines by name. Each is imported only when it is asked for."""
+"""The engines by name. Each module of an engine is imported only when it is asked for."""
 
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.errors import InvalidRequest
 
 if TYPE_CHECKING:
-    from kubectl_plugins.plans.catalogs import Shelf
-    from kubectl_plugins.plans.engine import Engine
-    from kubectl_plugins.plans.removal import Remover
+    from kubectl_plugins.engines.catalog import CatalogProvider
+    from kubectl_plugins.engines.engine import Engine
+    from kubectl_plugins.engines.install import Installer
+    from kubectl_plugins.engines.uninstall import Uninstaller
 
-# Among equal claims, the first here wins.
-ENGINE_PACKAGES = {"olm": "olm", "olm-v1": "olm_v1", "kudo": "kudo"}
+# Each with its package. Among equal claims, the first here wins.
+ENGINES = {
+    "olm": "kubectl_plugins.engines.olm",
+    "olm-v1": "kubectl_plugins.engines.olm_v1",
+    "kudo": "kubectl_plugins.engines.kudo",
+}
 
 
 def engines(only: str | None = None) -> list[Engine]:
     return _load("engine", "ENGINE", only)
 
 
-def removers(only: str | None = None) -> list[Remover]:
-    return _load("uninstalling", "REMOVER", only)
+def installers(only: str | None = None) -> list[type[Installer[Any]]]:
+    return _load("install", "INSTALLER", only)
 
 
-def shelves(only: str | None = None) -> list[Shelf]:
-    return _load("shelf", "SHELF", only)
+def uninstallers(only: str | None = None) -> list[Uninstaller]:
+    return _load("uninstall", "plan_uninstall", only)
 
 
-def _load(module: str, name: str, only: str | None) -> list[Any]:
-    if only is not None and only not in ENGINE_PACKAGES:
-        raise InvalidRequest(f'"{only}" is not an engine', fix=f"Choose from {', '.join(ENGINE_PACKAGES)}.")
-    paths = (
-        f"{__package__}.{package}.{module}" for engine, package in ENGINE_PACKAGES.items() if only in (None, engine)
-    )
-    return [getattr(importlib.import_module(path), name) for path in paths]
+def catalog_providers(only: str | None = None) -> list[CatalogProvider]:
+    return _load("catalog", "PROVIDER", only)
+
+
+def _load(role: str, name: str, only: str | None) -> list[Any]:
+    """An engine has a capability if it has the module of that name."""
+    if only is not None and only not in ENGINES:
+        raise InvalidRequest(f'"{only}" is not an engine', fix=f"Choose from {', '.join(ENGINES)}.")
+    modules = (f"{package}.{role}" for engine, package in ENGINES.items() if only in (None, engine))
+    found = [getattr(importlib.import_module(module), name) for module in modules if importlib.util.find_spec(module)]
+    if only and not found:
+        raise InvalidRequest(f"engine {only} does not support op-{role}")
+    return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 
 from kubectl_plugins.errors import Error
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
@@ -29,6 +30,12 @@ def failure(message: str, fix: str = "") -> None:
     _say("error: ", "red", first)
     for line in (*rest, *visible_lines(fix)):
         note(line)
+
+
+def lines(texts: Iterable[str]) -> None:
+    """Lines that are safe to show already, and may have colours."""
+    for text in texts:
+        print(text, file=sys.stderr, flush=True)
 
 
 def _say(mark: str, colour: str, message: str) -> None:

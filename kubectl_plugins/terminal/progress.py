@@ -6,18 +6,18 @@ import os
 import re
 import sys
 import threading
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from kubectl_plugins.durations import format_duration
-from kubectl_plugins.plans.causes import CONNECTION_LOST
-from kubectl_plugins.plans.report import Component, Finding, Ref, Report, State
+from kubectl_plugins.model.codes import CONNECTION_LOST
+from kubectl_plugins.model.report import Component, Finding, Ref, Report, State
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.reports import chain_lines, finding_title, headline, mark, title
 from kubectl_plugins.terminal.text import paint, takes_escapes, visible
 
 HEARTBEAT = 15.0
+_TICK = 0.5
 
 
 class Canvas:
@@ -58,19 +58,22 @@ def _clip(line: str, columns: int) -> str:
 class Progress:
     """Use in a `with` block, and pass it each new report."""
 
-    def __init__(self, timeout: float, *, started: float | None = None, already_said: Sequence[Finding] = ()) -> None:
+    def __init__(
+        self, timeout: float, *, started: float, clock: Callable[[], float], already_said: Sequence[Finding] = ()
+    ) -> None:
         self.report: Report | None = None
         self._timeout = timeout
-        self._started = started or time.monotonic()
+        self._started = started
+        self._now = clock
         self._canvas = Canvas(sys.stderr) if takes_escapes(sys.stderr) else None
         self._lock = threading.RLock()
         self._stopped = threading.Event()
         self._done_after: dict[Ref, str] = {}
         self._said = set(already_said)
-        self._last_line = time.monotonic()
+        self._last_line = self._now()
 
     def __enter__(self) -> Progress:
-        threading.Thread(target=self._tick, daemon=True).start()
+        threading.Thread(target=self._keep_ticking, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -98,12 +101,16 @@ class Progress:
             narration.success(str(event))
             self._redraw()
 
-    def _tick(self) -> None:
-        while not self._stopped.wait(0.5):
-            with self._lock:
-                self._redraw()
-                if not (self._canvas or self._stopped.is_set()) and time.monotonic() - self._last_line >= HEARTBEAT:
-                    self._line(f"… {self._clock()}: {headline(self.report) if self.report else 'no answer yet'}")
+    def tick(self) -> None:
+        """Shows that time passes."""
+        with self._lock:
+            self._redraw()
+            if not (self._canvas or self._stopped.is_set()) and self._now() - self._last_line >= HEARTBEAT:
+                self._line(f"… {self._clock()}: {headline(self.report) if self.report else 'no answer yet'}")
+
+    def _keep_ticking(self) -> None:
+        while not self._stopped.wait(_TICK):
+            self.tick()
 
     def _redraw(self) -> None:
         if self._canvas and not self._stopped.is_set():
@@ -131,11 +138,11 @@ class Progress:
                 self._line(finding_title(finding, sys.stderr))
 
     def _line(self, text: str) -> None:
-        self._last_line = time.monotonic()
+        self._last_line = self._now()
         print(text, file=sys.stderr, flush=True)
 
     def _elapsed(self) -> str:
-        return format_duration(time.monotonic() - self._started)
+        return format_duration(self._now() - self._started)
 
     def _clock(self) -> str:
         return f"{self._elapsed()} of {format_duration(self._timeout)}"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from kubectl_plugins.plans.causes import listed
-from kubectl_plugins.plans.report import Component, Finding, NotChecked, Report, Severity, State
-from kubectl_plugins.terminal.output import table
+from kubectl_plugins.model.report import Component, Finding, NotChecked, Report, Severity, State, members_in
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
 
 _MARKS = {
@@ -27,7 +28,7 @@ _VERDICTS = {
     State.REFUSED: "was refused",
 }
 _SEVERITY_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
-_SHORT_KINDS = {"ClusterServiceVersion": "CSV", "CustomResourceDefinition": "CRD"}
+_SHORT_KINDS = {"ClusterServiceVersion": "CSV", "CustomResourceDefinition": "CRD", "Rights": "Permissions"}
 _GAPS = {"NotServed": "not served", "NotInDump": "not in the dump", "NotFetched": "no answer yet"}
 _WIDEST_TITLE = 56
 
@@ -42,12 +43,12 @@ def title(component: Component) -> str:
 
 def headline(report: Report) -> str:
     if report.state is State.READY:
-        ready = "ready" if report.members else "is ready"
+        ready = "ready" if members_in(report) else "is ready"
         return visible(
             " ".join(filter(None, (report.name, report.version, ready, report.namespace and f"in {report.namespace}")))
         )
     why = report.cause.message if report.cause else outstanding(report)
-    verdict = "not all ready" if report.members else _VERDICTS[report.state]
+    verdict = "not all ready" if members_in(report) else _VERDICTS[report.state]
     return visible(f"{report.name} {verdict}" + (f": {why}" if why else ""))
 
 
@@ -65,6 +66,14 @@ def report_lines(report: Report, stream: TextIO, *, chain: bool = True, conditio
     blocks += (finding_lines(finding, stream, titled=finding is not report.cause) for finding in report.findings)
     blocks.append(not_checked_lines(report.not_checked))
     return paragraphs(blocks)
+
+
+def print_report(report: Report, output: str | None) -> None:
+    """The result of a wait, whose steps have been shown already if all went well."""
+    if output in DOCUMENT_FORMATS:
+        print_document(report.to_dict(), output)
+    else:
+        print_lines(report_lines(report, sys.stdout, chain=report.state is not State.READY))
 
 
 def paragraphs(blocks: Iterable[Sequence[str]]) -> list[str]:

@@ -7,7 +7,7 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Query
-from kubectl_plugins.engines.olm import kinds as olm
+from kubectl_plugins.engines.olm.api import kinds as olm
 from tests.support.recordings import RECORDINGS, Event, World, load
 from tests.support.replay import Replay, Sweeper, eventually, install_crds, put
 

@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass, field
 from functools import cache
 
+from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
@@ -88,14 +89,34 @@ def before_step(events, words):
 
 
 class World(Snapshot):
-    """A snapshot that knows everything: what isn't among `objects` is absent. `hidden` maps kinds to gaps."""
+    """A cluster in which whatever isn't among `objects` is absent. `hidden` maps kinds to gaps.
 
-    def __init__(self, objects, hidden=None):
+    As a snapshot it knows everything at once. Through `gather` it is asked round by round, as a server is.
+    """
+
+    namespace = "demo"
+
+    def __init__(self, objects, hidden=None, now=0.0):
         super().__init__(Origin("test", ("--context", "test")), {})
         self.hidden = hidden or {}
+        self.now = lambda: now
         self.by_kind = {}
+        self.rounds = []  # the queries of each
+        self._fetched = []
         for item in map(Obj, objects):
             self.by_kind.setdefault((item.text("apiVersion").rpartition("/")[0], item.kind), []).append(item)
+
+    def gather(self, judge):
+        def after_a_round(snapshot):
+            self.rounds += [self._fetched] if self._fetched else []
+            self._fetched = []
+            return judge(snapshot)
+
+        return gather(self, after_a_round)
+
+    def fetch(self, query):
+        self._fetched.append(query)
+        return self._answer(query)
 
     def _answer(self, query):
         if gap := self.hidden.get(query.kind.name):

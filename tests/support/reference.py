@@ -1,8 +1,12 @@
 """Prints docs/commands.md from the plugins' own --help."""
 
 import importlib
+import pkgutil
 
 import click
+
+import kubectl_plugins
+from kubectl_plugins.model.codes import Cause
 
 PLUGINS = ("install", "status", "groups", "catalog", "uninstall", "dev")
 
@@ -15,6 +19,16 @@ def contexts():
         yield (root := click.Context(command, info_name=f"kubectl op-{plugin}", **settings))
         for name, subcommand in getattr(command, "commands", {}).items():
             yield click.Context(subcommand, info_name=name, parent=root, **settings)
+
+
+def finding_codes():
+    names = (each.name for each in pkgutil.walk_packages(kubectl_plugins.__path__, "kubectl_plugins."))
+    return {
+        value.code
+        for name in names
+        for value in vars(importlib.import_module(name)).values()
+        if isinstance(value, Cause)
+    }
 
 
 def reference():

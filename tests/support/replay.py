@@ -6,6 +6,7 @@ import threading
 import time
 
 from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch
 from kubectl_plugins.cluster.snapshot import Query
@@ -101,6 +102,10 @@ class Sweeper:
 
     def sweep(self):
         for kind, item in self._new():
+            if kind == kinds.CRD:  # it waits for its resources, and nobody is there to run their finalizers
+                defined = defined_kind(self._cluster.get(kind, item.name))
+                for resource in self._cluster.fetch(Query(defined, metadata_only=True)):
+                    remove(self._cluster, defined, resource)
             remove(self._cluster, kind, item)
         eventually(lambda: not self._new(), "the sweep")
 

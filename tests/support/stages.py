@@ -1,26 +1,24 @@
 """One scenario, two stages: real controllers, which can be recorded, or that recording on a bare API server."""
 
+import inspect
 import json
 import os
 import re
 import secrets
-import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 
-from kubectl_plugins import connect
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.files import parse_documents
-from tests.support import kubelet
 from tests.support.programs import ROOT, Kubectl
 from tests.support.recordings import Recorder, load, save
 from tests.support.replay import Replay, Sweeper
 
-WORKLOADS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.POD, kinds.Kind("apps/v1", "StatefulSet", "statefulsets"))
+WORKLOADS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.POD, kinds.STATEFUL_SET)
 
 
 def codes(report):
@@ -28,10 +26,9 @@ def codes(report):
 
 
 def result_of(process, expect):
-    """`expect` is None for an install that doesn't wait, and so may or may not see trouble already."""
     stdout, stderr = process.communicate(timeout=170)
     print(stderr)
-    assert process.returncode in ((0, 3) if expect is None else (expect,)), stdout + stderr
+    assert process.returncode == expect, stdout + stderr
     return stdout
 
 
@@ -57,6 +54,13 @@ class Stage:
 
     def install(self, *words, expect=0):
         return self.report("op-install", *words, "--wait", expect=expect)
+
+    def submit(self, *words):
+        """An install that doesn't wait. It exits 0 if it has seen no trouble yet, and only then."""
+        with self.step(" ".join(["kubectl", "op-install", *words])):
+            process = self._start("op-install", *words, "-o=json")
+            state = json.loads(process.communicate(timeout=170)[0])["state"]
+        assert (state, process.returncode) in {("Progressing", 0), ("Stuck", 3)}
 
     def sees(self, name, code):
         """Waits until this is op-status's first finding, for causes that no wait would end on."""
@@ -95,18 +99,34 @@ class Replayed(Stage):
         self.replay.run(until=lambda event: event.note)
 
     def _start(self, *words):
-        """Each plugin runs as a user of its own name, who has only the documented rights."""
+        """Each plugin runs as a user of its own name, who has only the documented permissions."""
         return super()._start(*words, *[f"--as={words[0]}"] * words[0].startswith("op-"))
+
+    def submit(self, *words):
+        """Here the controllers answer only once the command has ended, so it cannot have seen trouble."""
+        answer = self._begin(" ".join(["kubectl", "op-install", *words]))
+        assert json.loads(result_of(self._start("op-install", *words, "-o=json"), 0))["state"] == "Progressing"
+        answer().finish()
 
     @contextmanager
     def step(self, note, takes=None):
+        self._begin(note)()
+        yield
+        self.replay.finish()
+
+    def _begin(self, note):
+        """Gives the function that starts the controllers' side of the step."""
         start = self._steps.pop(0)
         recorded = self._events[start]
         assert recorded.note == note, "the scenario has changed: record it again"
         self.users_writes = [e for e in self._events[start : self._steps[0]] if e.object and self._users(e)]
-        self.replay.start(until=lambda event: event.note and event is not recorded)
-        yield
-        self.replay.finish()
+        return lambda: self.replay.start(until=lambda event: event.note and event is not recorded)
+
+
+def scenarios_in(module):
+    """The tests of a module that play on a stage, by name."""
+    tests = {name: test for name, test in vars(module).items() if name.startswith("test_")}
+    return {name: test for name, test in tests.items() if "stage" in inspect.signature(test).parameters}
 
 
 def scenario_name(request):
@@ -114,13 +134,8 @@ def scenario_name(request):
 
 
 @contextmanager
-def live(setting, recording, watched, keep=lambda item: False):
-    """`setting` names the kubeconfig of a throwaway cluster with the real controllers, and no node."""
-    if not (kubeconfig := os.environ.get(setting)):
-        pytest.skip(f"{setting} names no kubeconfig of a throwaway cluster with the real controllers")
-    cluster, kubectl, stopped = connect(kubeconfig=kubeconfig), Kubectl(kubeconfig), threading.Event()
+def live(cluster, kubectl, recording, watched, keep=lambda item: False):
     namespace = f"op-{secrets.token_hex(3)}"
-    threading.Thread(target=kubelet.run, args=(cluster, stopped), daemon=True).start()
     kubectl("create", "namespace", namespace, check=True)
     try:
         with Recorder(cluster, (*watched, *WORKLOADS), lambda i: i.namespace == namespace or keep(i)) as recorder:
@@ -131,7 +146,6 @@ def live(setting, recording, watched, keep=lambda item: False):
             text = recording.read_text().replace(namespace, "demo")
             recording.write_text(re.sub(r"127\.0\.0\.1:\d+", "registry.example.com", text))
     finally:
-        stopped.set()
         kubectl("delete", "namespace", namespace, "--wait=false")
 
 
@@ -160,7 +174,7 @@ def replayed(control_plane, recording, watched, users, page):
 
 
 def _grant_documented_rights(kubectl, page):
-    block = re.search(r"## Least rights.*?```yaml(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+    block = re.search(r"## Least permissions.*?```yaml(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
     roles, items = list(parse_documents(block, page)), []
     for role in roles:
         name, api = role["metadata"]["name"], {"apiVersion": kinds.ROLE.api_version}

@@ -145,7 +145,7 @@ def is_about_the_code(relative: Path) -> bool:
 def _is_busy(port: int) -> bool:
     try:
         socket.create_server(("127.0.0.1", port)).close()
-    except PermissionError:  # the operator may have a right that we lack
+    except PermissionError:  # the operator may have a permission that we lack
         return False
     except OSError:
         return True

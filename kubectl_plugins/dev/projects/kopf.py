@@ -83,7 +83,9 @@ class Kopf(Project):
             )
             self.warn_once(message, "Make sure that the package kubernetes is installed beside it.")
         if user := workshop.cluster.connection.user.text("as"):
-            self.warn_once(f"kopf ignores impersonation, so the operator acts with your own rights and not as {user}")
+            self.warn_once(
+                f"kopf ignores impersonation, so the operator acts with your own permissions and not as {user}"
+            )
         scope = [f"--namespace={name}" for name in split_namespaces(environment["WATCH_NAMESPACE"])]
         flags = [] if self._given("n", "namespace", "A", "all-namespaces") else scope or ["--all-namespaces"]
         # Otherwise the peering entry of the copy before this one could pause it for a minute.

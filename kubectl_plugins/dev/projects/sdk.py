@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from kubectl_plugins.cluster.discovery import discover
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.crds import discover
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop, is_about_the_code
 from kubectl_plugins.dev.projects.watches import Schema, Watch, as_overlay, unknown_keys
 from kubectl_plugins.errors import Error

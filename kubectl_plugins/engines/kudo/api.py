@@ -12,7 +12,6 @@ API_VERSION = "kudo.dev/v1beta1"
 OPERATOR = Kind(API_VERSION, "Operator", "operators")
 OPERATOR_VERSION = Kind(API_VERSION, "OperatorVersion", "operatorversions")
 INSTANCE = Kind(API_VERSION, "Instance", "instances")
-STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 
 OPERATOR_LABEL = "kudo.dev/operator"
 INSTANCE_LABEL = "kudo.dev/instance"

@@ -1,7 +1,7 @@
 """OLM's findings. docs/findings.md explains each."""
 
-from kubectl_plugins.plans.causes import Cause, info, warning
-from kubectl_plugins.plans.report import Severity, State
+from kubectl_plugins.model.codes import Cause, info, warning
+from kubectl_plugins.model.report import Severity, State
 
 # Groups
 NO_GROUP = Cause("NoOperatorGroup", "no OperatorGroup")
@@ -14,7 +14,7 @@ UNSUPPORTED_MODE = Cause("UnsupportedInstallMode", "install mode not supported")
 API_CONFLICT = Cause("APIConflict", "APIs provided twice")
 STATIC_APIS = Cause("StaticProvidedAPIs", "group's APIs are static")
 TARGETS_OUT_OF_DATE = Cause("TargetsOutOfDate", "targets out of date", State.PROGRESSING, Severity.WARNING, True)
-MISSING_ACCESS = Cause("MissingTargetAccess", "no rights in a target")
+MISSING_ACCESS = Cause("MissingTargetAccess", "no permissions in a target")
 TARGETS_DIFFER = Cause("TargetsDiffer", "group has other targets", State.REFUSED)
 
 # Catalogs and resolution
@@ -43,7 +43,7 @@ UPGRADE_AWAITS_APPROVAL = info("UpgradeAwaitsApproval", "upgrade awaits approval
 NAMESPACE_WOULD_BE_MANUAL = Cause("NamespaceWouldBecomeManual", "has automatic neighbours", State.REFUSED)
 PLAN_FAILED = Cause("InstallPlanFailed", "plan failed", State.FAILED)
 PLAN_RETRYING = Cause("InstallPlanRetrying", "a plan's step fails", retried=True)
-PLAN_FORBIDDEN = Cause("InstallPlanForbidden", "plan lacks rights", retried=True)
+PLAN_FORBIDDEN = Cause("InstallPlanForbidden", "plan lacks permissions", retried=True)
 PLAN_OUTDATED = Cause("InstallPlanOutdated", "an old plan is in the way")
 VERSION_SKIPPED = Cause("VersionSkipped", "version is skipped", State.FAILED)
 
@@ -55,7 +55,7 @@ REQUIREMENTS_NOT_MET = Cause("RequirementsNotMet", "requirements not met")
 OWNER_CONFLICT = Cause("OwnerConflict", "another CSV owns its API")
 INVALID_CSV = Cause("InvalidCSV", "invalid CSV", State.FAILED)
 COMPONENT_FAILED = Cause("InstallComponentFailed", "a component is refused")
-COMPONENT_FORBIDDEN = Cause("InstallComponentForbidden", "group's account lacks rights", State.FAILED)
+COMPONENT_FORBIDDEN = Cause("InstallComponentForbidden", "group's account lacks permissions", State.FAILED)
 NOT_UPGRADEABLE = Cause("NotUpgradeable", "operator defers the upgrade", retried=True)
 PREDECESSOR_UNHEALTHY = Cause("PreviousVersionUnhealthy", "previous version is unhealthy")
 UPDATE_WITHHELD = Cause("UpdateWithheld", "new settings are not applied")

@@ -1,1 +1,1 @@
-"""OperatorGroups: who acts where, with which rights, and what has drifted."""
+"""OperatorGroups: who acts where, with which permissions, and what has drifted."""

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap
-from kubectl_plugins.engines.olm.csvs import COPIED_FROM
-from kubectl_plugins.engines.olm.groups.home import OWNER, OWNER_KIND, OWNER_NAMESPACE, Home
-from kubectl_plugins.engines.olm.kinds import CSV
-from kubectl_plugins.engines.olm.rights import Right, rights_in
+from kubectl_plugins.engines.olm.api.csv import COPIED_FROM
+from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.engines.olm.groups.scope import OWNER, OWNER_KIND, OWNER_NAMESPACE, GroupScope
+from kubectl_plugins.health.rbac import Permission, permissions_in
 
 _HASH = "olm.permissions.hash"
-_ADDED_BY_PROMOTION = frozenset(Right("", "namespaces", verb) for verb in ("get", "list", "watch"))
+_ADDED_BY_PROMOTION = frozenset(Permission("", "namespaces", verb) for verb in ("get", "list", "watch"))
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Grant:
     proven: bool = True  # False if it only looks like one, since the source to compare it with is gone
 
 
-def _rights(holder: Obj) -> frozenset[Right]:
-    return frozenset(rights_in(holder.parts("rules")))
+def _permissions(holder: Obj) -> frozenset[Permission]:
+    return frozenset(permissions_in(holder.parts("rules")))
 
 
 def _subjects(binding: Obj) -> set[tuple[str, ...]]:
@@ -42,32 +42,32 @@ def _by_name(items: Iterable[Obj]) -> dict[str, Obj]:
     return {item.name: item for item in items}
 
 
-def promotions(home: Home, csv: Obj) -> list[Grant]:
+def promotions(scope: GroupScope, csv: Obj) -> list[Grant]:
     """Bindings first, which is the order to delete them in."""
-    roles = list(filter(None, (_as_promoted_role(home, csv, role) for role in home.owned(CLUSTER_ROLE, csv))))
-    if not roles and home.aside.list(CLUSTER_ROLE_BINDING).gap is Gap.NOT_IN_DUMP:
+    roles = list(filter(None, (_as_promoted_role(scope, csv, role) for role in scope.owned(CLUSTER_ROLE, csv))))
+    if not roles and scope.aside.list(CLUSTER_ROLE_BINDING).gap is Gap.NOT_IN_DUMP:
         return []  # a promoted binding grants nothing without its role
     promoted_names = {grant.item.name for grant in roles}
     bindings = []
-    for binding in home.owned(CLUSTER_ROLE_BINDING, csv):
-        source = _by_name(home.owned(ROLE_BINDING, csv)).get(binding.name, Obj())
+    for binding in scope.owned(CLUSTER_ROLE_BINDING, csv):
+        source = _by_name(scope.owned(ROLE_BINDING, csv)).get(binding.name, Obj())
         role = binding.text("roleRef.name")
-        dangling = source.text("roleRef.name") == role and home.snapshot.list(CLUSTER_ROLE, name=role).absent
+        dangling = source.text("roleRef.name") == role and scope.snapshot.list(CLUSTER_ROLE, name=role).absent
         if dangling or (role in promoted_names and (source or binding.name == role)):
             bindings.append(Grant(binding, bool(source) and _binds_otherwise(binding, source), proven=bool(source)))
     return bindings + roles
 
 
-def _as_promoted_role(home: Home, csv: Obj, role: Obj) -> Grant | None:
-    """It has the name and labels of a member's Role, and its rules with the right to see namespaces added."""
-    rights, declared = _rights(role), csv.part("spec.install.spec")
-    source = _by_name(home.owned(ROLE, csv)).get(role.name, Obj())
+def _as_promoted_role(scope: GroupScope, csv: Obj, role: Obj) -> Grant | None:
+    """It has the name and labels of a member's Role, and its rules with permission to see namespaces added."""
+    permissions, declared = _permissions(role), csv.part("spec.install.spec")
+    source = _by_name(scope.owned(ROLE, csv)).get(role.name, Obj())
     has_its_hash = _HASH in source.labels and role.labels.get(_HASH) == source.labels[_HASH]
     rule_sets = (*declared.parts("permissions"), *filter(None, [source]))
-    as_promoted = any(rights == _rights(each) | _ADDED_BY_PROMOTION for each in rule_sets)
+    as_promoted = any(permissions == _permissions(each) | _ADDED_BY_PROMOTION for each in rule_sets)
     if as_promoted and has_its_hash:  # a declared ClusterRole has another name, and the hash of its own rules
         return Grant(role, edited=False)
-    if any(rights == _rights(entry) for entry in declared.parts("clusterPermissions")):
+    if any(permissions == _permissions(entry) for entry in declared.parts("clusterPermissions")):
         return None
     if not source:
         orphan = as_promoted and role.name.startswith(csv.name[:16])
@@ -75,7 +75,7 @@ def _as_promoted_role(home: Home, csv: Obj, role: Obj) -> Grant | None:
     if as_promoted:
         return Grant(role, edited=False)
     # A bundle may ship a Role and a ClusterRole with one name and the same rules.
-    return Grant(role, edited=True) if has_its_hash and rights != _rights(source) else None
+    return Grant(role, edited=True) if has_its_hash and permissions != _permissions(source) else None
 
 
 def is_proven_copied_grant(item: Obj) -> bool:
@@ -88,20 +88,20 @@ def is_proven_copied_grant(item: Obj) -> bool:
     )
 
 
-def copied_grants(home: Home) -> dict[str, list[Grant]]:
+def copied_grants(scope: GroupScope) -> dict[str, list[Grant]]:
     """By the name of their CSV; bindings first."""
     found: dict[str, list[Grant]] = {}
     for kind in (ROLE_BINDING, ROLE):
-        for item in filter(is_proven_copied_grant, home.copied(kind)):
-            source = home.snapshot.list(kind, home.namespace).named(item.name)
-            differs = _rights(item) != _rights(source) if kind == ROLE else _binds_otherwise(item, source)
+        for item in filter(is_proven_copied_grant, scope.copied(kind)):
+            source = scope.snapshot.list(kind, scope.namespace).named(item.name)
+            differs = _permissions(item) != _permissions(source) if kind == ROLE else _binds_otherwise(item, source)
             found.setdefault(item.labels[OWNER], []).append(Grant(item, edited=bool(source) and differs))
     return found
 
 
-def is_bound_by_others(home: Home, role: Obj, ours: list[Obj]) -> bool:
-    """Whether anyone else has rights through this ClusterRole, or may have."""
-    bindings = [home.snapshot.list(kind) for kind in (CLUSTER_ROLE_BINDING, ROLE_BINDING)]
+def is_bound_by_others(scope: GroupScope, role: Obj, ours: list[Obj]) -> bool:
+    """Whether anyone else has permissions through this ClusterRole, or may have."""
+    bindings = [scope.snapshot.list(kind) for kind in (CLUSTER_ROLE_BINDING, ROLE_BINDING)]
     return not all(listing.seen for listing in bindings) or any(
         (binding.text("roleRef.kind"), binding.text("roleRef.name")) == (role.kind, role.name) and binding not in ours
         for listing in bindings

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from kubectl_plugins.engines.olm.targets import GLOBAL, Targets
-from kubectl_plugins.plans.report import API_VERSION, Finding, NotChecked, Severity
+from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets
+from kubectl_plugins.model.report import API_VERSION, Finding, NotChecked, Severity, State
 
 
 class Copy(str, Enum):
@@ -23,7 +23,7 @@ class Copy(str, Enum):
     UNKNOWN = "unknown"
 
 
-class Rights(str, Enum):
+class Permissions(str, Enum):
     """Whether an operator's accounts have all that its `permissions` ask for."""
 
     GRANTED = "granted"
@@ -40,7 +40,7 @@ _USUAL = {"original", "present", "disabled", "none", "granted", "unneeded"}
 @dataclass(frozen=True)
 class Cell:
     copy: Copy
-    access: Rights
+    access: Permissions
 
     @property
     def is_usual(self) -> bool:
@@ -66,7 +66,7 @@ class MemberReport:
     accounts: tuple[str, ...]
     # Only in a description:
     namespaces: Mapping[str, Cell] = field(default_factory=dict)
-    cluster_wide_access: Rights | None = None
+    cluster_wide_access: Permissions | None = None
 
     def to_dict(self) -> dict[str, Any]:
         brief = {
@@ -167,6 +167,11 @@ class CheckReport:
         """Every check ran, and none found a problem."""
         return not (self.problems or self.not_checked)
 
+    def state(self, *, allow_partial: bool = False) -> State:
+        if self.problems:
+            return State.STUCK
+        return State.UNKNOWN if self.not_checked and not allow_partial else State.READY
+
     def to_dict(self) -> dict[str, Any]:
         groups = [
             {"namespace": group.namespace, "name": group.name or None, "problems": len(group.problems)}
@@ -184,9 +189,9 @@ class Actor:
     name: str
     namespace: str
     group: str
-    through: str  # list, selector, all, old targets, leftover rights or copy
+    through: str  # list, selector, all, old targets, leftover permissions or copy
     phase: str
-    access: Rights
+    access: Permissions
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value or None for key, value in vars(self).items()} | {"access": self.access.value}

@@ -1,0 +1,1 @@
+"""What each command does, with no printing and no exiting. This is the library."""

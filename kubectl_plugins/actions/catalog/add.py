@@ -1,0 +1,44 @@
+"""op-catalog add."""
+
+from __future__ import annotations
+
+from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.registry import catalog_providers
+from kubectl_plugins.errors import Error
+from kubectl_plugins.model.catalog import CatalogOptions
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.plan import Plan
+
+
+def add_catalog(
+    cluster: Cluster,
+    name: str,
+    image: str | None = None,
+    *,
+    address: str | None = None,
+    display_name: str | None = None,
+    namespace: str | None = None,
+    engine: str | None = None,
+    dry_run: DryRun | bool = False,
+    timeout: float = 0.0,
+) -> Change:
+    """Adds a catalog, or points one at another source, and returns the change to `wait` for."""
+    namespace = namespace or cluster.namespace
+    options = CatalogOptions(name=name, namespace=namespace, image=image, address=address, display_name=display_name)
+    return apply_add(Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout)), options, engine)
+
+
+def apply_add(operation: Operation, options: CatalogOptions, engine: str | None) -> Change:
+    def plan(snapshot: Snapshot) -> Plan:
+        for provider in catalog_providers(engine):
+            if found := provider.plan_add(snapshot, options):
+                return found
+        who = f"engine {engine} cannot" if engine else "no engine can"
+        fix = "An image needs OLM or OLM v1 in the cluster, and --address needs OLM."
+        raise Error(f"in context {snapshot.origin.context}, {who} add this catalog", fix=fix)
+
+    return operation.apply(lambda: gather(operation.cluster, plan))

@@ -1,0 +1,58 @@
+"""op-catalog remove."""
+
+from __future__ import annotations
+
+from kubectl_plugins.actions.catalog.search import list_catalogs
+from kubectl_plugins.actions.operation import Timeout
+from kubectl_plugins.actions.removal import RemovalOperation
+from kubectl_plugins.actions.removal_change import RemovalChange
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.registry import catalog_providers
+from kubectl_plugins.errors import Error, NotFound
+from kubectl_plugins.model.removal import Removal
+from kubectl_plugins.model.wording import listed
+
+
+def remove_catalog(
+    cluster: Cluster,
+    name: str,
+    *,
+    namespace: str | None = None,
+    engine: str | None = None,
+    ignore_not_found: bool = False,
+    dry_run: DryRun | bool = False,
+    timeout: float = 0.0,
+) -> RemovalChange:
+    """Removes a catalog without asking, and returns the change to `wait` for: Ready then means gone."""
+    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
+    return apply_remove(operation, name, namespace, engine, ignore_not_found=ignore_not_found)
+
+
+def apply_remove(
+    operation: RemovalOperation, name: str, namespace: str | None, engine: str | None, *, ignore_not_found: bool
+) -> RemovalChange:
+    namespace = namespace or operation.cluster.namespace
+    return operation.remove(
+        name, namespace, lambda cluster: _plan(cluster, name, namespace, engine), ignore_not_found=ignore_not_found
+    )
+
+
+def _plan(cluster: Cluster, name: str, namespace: str, engine: str | None) -> Removal:
+    providers = catalog_providers(engine)
+    plans = gather(cluster, lambda snapshot: [each.plan_remove(snapshot, name, namespace) for each in providers])
+    removals = list(filter(None, plans))
+    if len(removals) > 1:
+        raise Error(f'"{name}" is a catalog of {" and ".join(r.engine for r in removals)}', fix="Choose with --engine.")
+    if removals:
+        return removals[0]
+    namespaces = [
+        each.namespace for each in list_catalogs(cluster, engine=engine).items if each.name == name and each.namespace
+    ]
+    fix = (
+        f"There is one in {listed(namespaces)}: add -n."
+        if namespaces
+        else f"Try: {cluster.origin.plugin('op-catalog', 'list')}"
+    )
+    raise NotFound(f'no catalog "{name}" to remove in namespace {namespace}', fix=fix)

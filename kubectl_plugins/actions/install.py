@@ -1,0 +1,100 @@
+"""op-install: choose the engine, let it plan, and apply the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.cluster.client import Cluster, connect
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.names import check_namespace_name
+from kubectl_plugins.cluster.nowhere import Nowhere
+from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.install import Claim, Installer, flag_for
+from kubectl_plugins.engines.registry import installers
+from kubectl_plugins.errors import InvalidRequest, NoCluster
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
+from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.urls import without_credentials
+
+
+def install(
+    cluster: Cluster,
+    package: str,
+    *,
+    namespace: str | None = None,
+    engine: str | None = None,
+    dry_run: DryRun | bool = False,
+    timeout: float = 0.0,
+    **options: Any,
+) -> Change:
+    """Installs `package`, or brings it to what `options` ask for, and returns the change to `wait` for.
+
+    The options are op-install's flags as keywords: `channel=`, `version=`, `env={"K": "V"}` and so on.
+    A check that fails raises Refused, with nothing written.
+    """
+    operation = Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
+    return apply_install(operation, package, namespace, engine, options)
+
+
+def connect_for_install(dry_run: DryRun, **flags: Any) -> Cluster:
+    """A client dry run of a local package needs no cluster."""
+    try:
+        return connect(**flags)
+    except NoCluster as error:
+        if dry_run != "client":
+            raise
+        return Nowhere(error, flags.get("namespace", "default"))
+
+
+def apply_install(
+    operation: Operation, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
+) -> Change:
+    cluster, explicit = operation.cluster, bool(namespace)
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    check_namespace_name(namespace := namespace or cluster.namespace)
+    if not package.strip():
+        raise InvalidRequest("the package's name is empty")
+    try:
+        chosen = _choose_engine(cluster, package, namespace, engine, set(given))
+        engine = chosen.engine
+        typed = chosen.options_type(package=package, namespace=namespace, explicit_namespace=explicit, **given)
+        return operation.apply(chosen(cluster, typed, operation.writer.dry_run).plan)
+    except Refused as refusal:
+        refusal.report = Report(
+            cluster.context,
+            without_credentials(package),
+            namespace,
+            engine or "",
+            State.REFUSED,
+            channel=given.get("channel"),
+            target_version=given.get("version"),
+            findings=refusal.findings,
+            changed=operation.changed,
+        )
+        raise
+
+
+def _choose_engine(
+    cluster: Cluster, package: str, namespace: str, engine: str | None, given: set[str]
+) -> type[Installer[Any]]:
+    candidates = installers(engine)
+    candidates = [each for each in candidates if each.is_only_choice(package, given)] or candidates
+    if len(candidates) == 1:
+        chosen = candidates[0]
+    else:
+        claims = gather(cluster, lambda seen: [(each.claim(seen, package, namespace), each) for each in candidates])
+        served = [(claim, each) for claim, each in claims if claim is not Claim.NOT_SERVED]
+        if not served:
+            message = f"context {cluster.context} serves none of {', '.join(each.engine for each in candidates)}"
+            advice = "Check that this is the cluster you mean, and install one of them there."
+            raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", cluster.context), message, advice=advice))
+        # An operator stays with the engine that installed it. A new one goes where its options make sense.
+        _, chosen = max(served, key=lambda c: (c[0] is Claim.INSTALLED, given <= c[1].option_names(), c[0]))
+    if foreign := sorted(given - chosen.option_names()):
+        flags = ", ".join(map(flag_for, foreign))
+        fix = "Leave that out, or choose another engine with --engine."
+        raise InvalidRequest(f"engine {chosen.engine} does not take {flags}", fix=fix)
+    return chosen

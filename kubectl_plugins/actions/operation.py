@@ -1,0 +1,135 @@
+"""One run of an action: its cluster, timeout and writes, and who is told about them."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from kubectl_plugins.actions.wait import Outcome, Until, Wait
+from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.writing import DryRun, Write, Writer, despite_conflicts
+from kubectl_plugins.errors import ApiError, Error, InvalidRequest
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.plan import Plan
+
+if TYPE_CHECKING:
+    from kubectl_plugins.cluster.backups import Backup
+
+T = TypeVar("T")
+SomeChange = TypeVar("SomeChange", bound=Change)
+_DRY_RUNS: dict[object, DryRun] = {
+    False: "none",
+    True: "client",
+    "none": "none",
+    "client": "client",
+    "server": "server",
+}
+
+
+class Observer:
+    """Is told what an action does. This one, which the library uses, says nothing and consents to everything."""
+
+    asks_first = False
+
+    def planned(self, plan: Any) -> None:
+        """What the action is about to do, before any question."""
+
+    def confirm(self, question: str, *, required: bool = True) -> None:
+        """Raises Error without consent. If that isn't `required`, having nobody to ask is no obstacle."""
+
+    def offer(self, question: str) -> bool:
+        """Asks about a step that can be left out."""
+        return True
+
+    def saved(self, backup: Backup) -> None: ...
+
+    def wrote(self, write: Write) -> None: ...
+
+    def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
+        return wait.outcome(wait.run(timeout.left))
+
+
+@dataclass(frozen=True)
+class Timeout:
+    """It covers a whole action, not only its wait. With 0 seconds, requests have no limit and a wait checks once."""
+
+    seconds: float = 0.0
+    started: float = field(default_factory=time.monotonic)
+
+    def bound(self, cluster: Cluster) -> Cluster:
+        return cluster.until(self.started + self.seconds) if self.seconds else cluster
+
+    @property
+    def left(self) -> float:
+        return self.seconds and max(0.001, self.started + self.seconds - time.monotonic())
+
+
+class Operation:
+    def __init__(
+        self, cluster: Cluster, *, dry_run: DryRun | bool = False, timeout: Timeout, observer: Observer | None = None
+    ) -> None:
+        mode = _DRY_RUNS.get(dry_run)
+        if mode is None:
+            raise InvalidRequest(f'"{dry_run}" is not a kind of dry run', fix="Choose none, client or server.")
+        self.is_dry_run = mode != "none"
+        self.timeout = timeout
+        self.observer = observer or Observer()
+        self.backups: list[Backup] = []
+        self._cluster = cluster
+        on_write = None if self.is_dry_run else self.observer.wrote
+        self.writer = Writer(timeout.bound(cluster), dry_run=mode, on_write=on_write)
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.writer.cluster
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.writer.writes) and not self.is_dry_run
+
+    def apply(self, plan: Callable[[], Plan]) -> Change:
+        """Plans, then writes. After a conflict the checks saw a state that is gone, so both start again."""
+        try:
+            change = despite_conflicts(lambda: plan().apply(self.writer))
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            raise Error(f"others keep changing the same object: {error.message}", fix="Try again.") from error
+        if self.is_dry_run and (write := gather(self.cluster, change.first_due_write)):
+            write(self.writer)
+        return self.stamp(change)
+
+    def stamp(self, change: SomeChange) -> SomeChange:
+        """The change, with what this run has written."""
+        return replace(change, changed=self.changed, dry_run=self.is_dry_run, writes=tuple(self.writer.writes))
+
+    def paused(self, ask: Callable[[], T]) -> T:
+        """The time that someone takes to answer doesn't count against the timeout."""
+        asked = time.monotonic()
+        answer = ask()
+        self.timeout = replace(self.timeout, started=self.timeout.started + time.monotonic() - asked)
+        self.writer.cluster = self.timeout.bound(self._cluster)
+        return answer
+
+    def save(self, objects: Sequence[Obj], path: str | os.PathLike[str] | None, label: str) -> None:
+        """Backs up what is about to be deleted."""
+        from kubectl_plugins.cluster.backups import save_backup
+
+        if objects and not self.is_dry_run:
+            self.backups.append(save_backup(objects, Path(path) if path else None, label))
+            self.observer.saved(self.backups[-1])
+
+    def wait(
+        self, change: Change, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None
+    ) -> Outcome:
+        """Even if not `to_the_end`, it stays for the approvals that were asked for: nobody else will make them."""
+        until = Until.FINAL if to_the_end else Until.HANDED_OVER
+        wait = Wait(self._cluster, change, policy, until=until, on_write=self.observer.wrote)
+        return self.observer.follow(wait, timeout or self.timeout)

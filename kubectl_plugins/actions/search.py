@@ -1,0 +1,193 @@
+"""Asks every engine for its operators, and keeps "none" apart from "couldn't look". Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.registry import engines
+from kubectl_plugins.errors import Error, InvalidRequest, NotFound
+from kubectl_plugins.health.assessment import Detail
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
+from kubectl_plugins.model.report import (
+    Component,
+    NotChecked,
+    Ref,
+    Report,
+    State,
+    Summary,
+    in_order,
+    not_checked,
+    worst,
+)
+from kubectl_plugins.model.wording import counted, listed, near_matches
+from kubectl_plugins.versions import parse_version
+
+_NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
+
+
+class Operators(list[Report]):
+    """Reports, sorted by namespace and name. `not_checked` says where we couldn't look for more."""
+
+    def __init__(self, reports: Iterable[Report] = (), not_checked: Iterable[NotChecked] = ()) -> None:
+        super().__init__(sorted(reports, key=lambda report: (report.namespace, report.name, report.engine)))
+        self.not_checked = tuple(sorted(set(not_checked)))
+
+    @property
+    def blind_spots(self) -> str:
+        """The gaps that could hide an operator, in words."""
+        gaps = (gap for gap in self.not_checked if gap.reason not in _NO_SUCH_ENGINE)
+        return listed(dict.fromkeys(f"{gap.kind}s ({gap.reason})" for gap in gaps))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Change):
+    """The operators that a status is about. An empty name, namespace or engine means any."""
+
+    fallback: str = ""  # the namespace to look in, if we may not look in all of them
+    detail: Detail = Detail.CHAIN
+    waiting: bool = False
+    version: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        name: str | None,
+        *,
+        namespace: str | None = None,
+        all_namespaces: bool = False,
+        engine: str | None = None,
+        all_components: bool = False,
+        version: str | None = None,
+        waiting: bool = False,
+    ) -> Search:
+        for what, value in (("NAME", name), ("--version", version)):
+            if value == "":  # an unset shell variable must not turn a verdict into a listing, which exits 0
+                raise InvalidRequest(f"{what} is empty")
+        if not name and (version or all_components):
+            raise InvalidRequest(f"{'--version' if version else '--all-components'} needs a NAME")
+        if version and not parse_version(version):
+            raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
+        namespace = namespace or source.namespace
+        return cls(
+            name=name or "",
+            namespace="" if all_namespaces else namespace,
+            fallback=namespace,
+            engine=engine or "",
+            detail=Detail.EVERYTHING if all_components else Detail.CHAIN,
+            waiting=waiting,
+            version=version,
+        )
+
+    def read_one(self, source: Source) -> Report:
+        return gather(source, lambda snapshot: self.one(snapshot, source.now()))
+
+    def read_all(self, source: Source) -> Operators:
+        return gather(source, lambda snapshot: self.all(snapshot, source.now()))
+
+    def all(self, snapshot: Snapshot, now: float) -> Operators:
+        found = self.find(snapshot, now)
+        if not found and found.blind_spots and not _saw_anything(snapshot):
+            raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
+        return found
+
+    def one(self, snapshot: Snapshot, now: float) -> Report:
+        if found := self.find(snapshot, now):
+            return self._only(found)
+        if found.blind_spots:
+            raise Error(f"cannot tell whether {self.name} is in {self.scope}: cannot list {found.blind_spots}")
+        names = (report.name for report in replace(self, name="").find(snapshot, now))
+        guesses = near_matches(self.name, names)
+        fix = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
+        if lacking := listed(dict.fromkeys(f"{g.kind}s" for g in found.not_checked if g.reason == Gap.NOT_IN_DUMP)):
+            fix += f"The dump has no {lacking}."
+        else:
+            fix += f"To list them all: {snapshot.origin.plugin('op-status', '-A')}"
+        raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=fix)
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        """For a wait, in which nothing being there yet is only a stage."""
+        found = self.find(snapshot, now)
+        if self.name and found:
+            return self._only(found)
+        subject, context = Ref("Operator", self.name, self.namespace), snapshot.origin.context
+        findings = [
+            replace(finding, message=f"{member.name}: {finding.message}")
+            for member in found
+            for finding in member.findings
+            if finding.state is not State.READY
+        ]
+        # One that is yet to come may well turn up where we can look. But "every operator" takes seeing them all.
+        if found.blind_spots and not (self.name and _saw_anything(snapshot)):
+            message = f"cannot list {found.blind_spots} in {self.scope}"
+            findings.append(NOT_VISIBLE.at(subject, message, advice="Narrow the search with -n or --engine."))
+        elif not found:
+            message = f"there is no operator {self.name + ' ' if self.name else ''}in {self.scope} yet"
+            findings.append(NOT_CREATED_YET.at(subject, message))
+        return Summary(
+            context,
+            self.name or counted(len(found), "operator"),
+            self.namespace,
+            self.engine,
+            worst(*(each.state for each in found), *(finding.state for finding in findings)),
+            target_version=self.version,
+            findings=in_order(findings),
+            components=tuple(map(_as_step, found)),
+            not_checked=found.not_checked,
+            members=tuple(found),
+        )
+
+    def resume_command(self, origin: Origin) -> str:
+        words = [self.name, self.version and f"--version={self.version}", not self.namespace and "-A"]
+        return origin.plugin("op-status", *(str(word) for word in words if word), "--wait", namespace=self.namespace)
+
+    @property
+    def scope(self) -> str:
+        return f"namespace {self.namespace}" if self.namespace else "any namespace"
+
+    def find(self, snapshot: Snapshot, now: float) -> Operators:
+        found = self._ask_engines(snapshot, self.namespace or None, now)
+        if self.namespace or not self.fallback or found or not found.not_checked:
+            return found
+        nearby = self._ask_engines(snapshot, self.fallback, now)
+        return Operators(nearby, (*found.not_checked, *nearby.not_checked))
+
+    def _ask_engines(self, snapshot: Snapshot, namespace: str | None, now: float) -> Operators:
+        reports: list[Report] = []
+        gaps: set[NotChecked] = set()
+        absent: set[NotChecked] = set()
+        options = StatusOptions(detail=Detail.BRIEF, waiting=self.waiting)
+        if self.name:
+            options = replace(options, detail=self.detail, version=self.version)
+        for engine in engines(self.engine or None):
+            view = snapshot.branch()
+            operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
+            found = [engine.judge(view, operator, now, options) for operator in operators]
+            reports += found
+            # Each report has its own gaps. The rest were met in the search itself.
+            unseen = set(not_checked(view)).difference(*(report.not_checked for report in found))
+            is_absent = not any(listing.gap not in _NO_SUCH_ENGINE for listing in view.asked.values())
+            (absent if is_absent else gaps).update(unseen)
+        return Operators(reports, gaps if reports else gaps | absent)
+
+    def _only(self, found: Operators) -> Report:
+        if len(found) > 1:
+            places = listed(f"{report.name} in {report.namespace} ({report.engine})" for report in found)
+            fix = "Choose with -n, with --engine, or by the Subscription's own name."
+            raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
+        return found[0]
+
+
+def _saw_anything(snapshot: Snapshot) -> bool:
+    return any(listing.seen for listing in snapshot.asked.values())
+
+
+def _as_step(report: Report) -> Component:
+    words = [report.version, str(report.state), f"({report.cause.summary})" if report.cause else ""]
+    return Component(Ref("Operator", report.name, report.namespace), report.state, " ".join(filter(None, words)))

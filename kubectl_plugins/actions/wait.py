@@ -1,0 +1,208 @@
+"""The one wait loop: judge after each change, until the verdict is final or time runs out."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from kubectl_plugins.actions.wait_policy import Restarts, WaitPolicy
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import POD
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.watching import LiveView
+from kubectl_plugins.cluster.writing import Write, Writer
+from kubectl_plugins.errors import ApiError, InvalidRequest, Unreachable
+from kubectl_plugins.health.pods import restart_count
+from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING
+from kubectl_plugins.model.report import Ref, Report, State, members_in, worst
+from kubectl_plugins.signals import INTERRUPTED, raise_if_interrupted
+
+_TICK = 1.0  # a verdict can change with time alone; judging again costs no request
+_LAST_READ = 0.6  # the timeout must hold within a second
+_CONFIRMATION = 10.0
+
+OnProgress = Callable[[Report], object]
+
+
+def wait(
+    cluster: Cluster,
+    change: Change,
+    *,
+    timeout: float = 300.0,
+    grace: float = 30.0,
+    stable_for: float = 0.0,
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Waits for `change`, making the approvals that it allows, and returns the last report whatever its state.
+
+    Ready and Failed end the wait at once; NeedsApproval and Stuck after `grace` seconds, unless the cluster
+    keeps retrying the cause. A `timeout` of 0 checks once. Each new report goes to `on_progress`.
+    """
+    return change.conclude(Wait(cluster, change, WaitPolicy(grace, stable_for)).run(timeout, on_progress))
+
+
+class Until(Enum):
+    FINAL = "the verdict is final"
+    HANDED_OVER = "the cluster needs no more writes of ours"  # which is what a command does without --wait
+    TIMEOUT = "time runs out"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a wait ended. It is `under_way` if nobody asked for the result, and the cluster is working on it."""
+
+    report: Report
+    under_way: bool = False
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        return INTERRUPTED if self.interrupted else 0 if self.under_way else self.report.state.exit_code
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    report: Report
+    restarts: Restarts
+    due_write: PendingWrite | None
+    writes_ahead: bool
+
+
+class Wait:
+    """It tells the time by `clock`, and sleeps only in the view that it opens."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        change: Change,
+        policy: WaitPolicy,
+        *,
+        until: Until = Until.FINAL,
+        on_write: Callable[[Write], object] | None = None,
+        clock: Callable[[], float] = time.monotonic,
+        open_view: Callable[[Cluster], LiveView] = LiveView,
+    ) -> None:
+        if change.dry_run:
+            raise InvalidRequest(f"a dry run changed nothing, so there is no change of {change.name} to wait for")
+        self.change = change
+        self.latest: Report | None = None
+        self._cluster = cluster.until(float("inf"))
+        self._policy = policy
+        self._until = until
+        self._on_write = on_write
+        self._on_progress: OnProgress | None = None
+        self.clock = clock
+        self._open_view = open_view
+        self._writes_ahead = False
+
+    def run(self, timeout: float, on_progress: OnProgress | None = None) -> Report:
+        self._on_progress = on_progress
+        if timeout == 0:
+            return self._check_once()
+        deadline = self.clock() + timeout
+        with self._open_view(self._cluster) as view:
+            while self.clock() < deadline:
+                raise_if_interrupted()
+                if view.trouble:
+                    self._show(self._lost(view.trouble))
+                if (verdict := view.judge(self._judge)) and not view.trouble:
+                    report = self._observe(verdict, view.polled_kinds)
+                    if verdict.due_write:
+                        self._write(verdict.due_write, deadline)
+                    elif self._is_over(report):
+                        # A watch can lag or stall unnoticed, so only a fresh read may end the wait.
+                        report = self._read_afresh(view, min(deadline + _LAST_READ, self.clock() + _CONFIRMATION))
+                        if self._is_over(report):
+                            return self._show(report)
+                    self._show(report)
+                now, ends_at = self.clock(), self._policy.ends_at
+                view.wait(min(_TICK, deadline - now, ends_at - now if ends_at > now else _TICK))
+            return self._show(self._read_afresh(view, deadline + _LAST_READ, last=True))
+
+    def outcome(self, report: Report) -> Outcome:
+        return Outcome(report, under_way=self._is_handed_over and self.change.is_under_way(report))
+
+    def interrupted(self) -> Outcome:
+        """The latest report, of which there has to be one. It was not confirmed, so it cannot be Ready."""
+        assert self.latest
+        return Outcome(replace(self.latest, state=worst(self.latest.state, State.PROGRESSING)), interrupted=True)
+
+    @property
+    def _is_handed_over(self) -> bool:
+        return self._until is Until.HANDED_OVER and not self._writes_ahead
+
+    def _check_once(self) -> Report:
+        verdict = gather(self._cluster, self._judge)
+        if verdict.due_write:
+            self._write(verdict.due_write, float("inf"))
+            verdict = gather(self._cluster, self._judge)
+        return self._show(self._observe(verdict, []))
+
+    def _judge(self, snapshot: Snapshot) -> _Verdict:
+        change, now = self.change, self._cluster.now()
+        report = change.report(snapshot, now)
+        ahead = self._until is Until.HANDED_OVER and change.has_writes_ahead(snapshot, report, now)
+        return _Verdict(report, _restarts(snapshot, report), change.due_write(snapshot), ahead)
+
+    def _is_over(self, report: Report) -> bool:
+        if self._until is Until.TIMEOUT or (report.cause and report.cause.code == CONNECTION_LOST.code):
+            return False
+        return self._policy.ends_at <= self.clock() or self._is_handed_over
+
+    def _read_afresh(self, view: LiveView, deadline: float, *, last: bool = False) -> Report:
+        try:
+            verdict = gather(self._cluster.until(deadline), self._judge, expecting=view.sources)
+        except Unreachable as error:
+            # On a slow link the last read runs out of time, and what healthy watches showed still stands.
+            if last and self.latest and not view.trouble and self.latest.state is not State.READY:
+                return self.latest
+            return self._lost(view.trouble or error.message)
+        return self._observe(verdict, view.polled_kinds)
+
+    def _observe(self, verdict: _Verdict, polled_kinds: Sequence[str]) -> Report:
+        report, self._writes_ahead = verdict.report, verdict.writes_ahead
+        if polled_kinds:
+            message = f"you may not watch {', '.join(polled_kinds)}, so they are listed every second instead"
+            finding = POLLING.at(Ref("Context", report.context), message)
+            report = replace(report, findings=(*report.findings, finding))
+        return self._policy.observe(report, self.clock(), verdict.restarts)
+
+    def _write(self, write: PendingWrite, deadline: float) -> None:
+        try:
+            write(Writer(self._cluster.until(deadline), on_write=self._on_write))
+        except Unreachable:
+            return  # the watches will show whether it arrived; if not, it is due again
+        except ApiError as error:
+            if error.status in (404, 409, 429) or error.status >= 500:
+                return
+            raise
+        if self.change.changed is False:
+            self.change = replace(self.change, changed=True)
+
+    def _lost(self, why: str) -> Report:
+        change, context = self.change, self._cluster.context
+        last = self.latest or Report(
+            context, change.name, change.namespace, change.engine, State.UNKNOWN, changed=change.changed
+        )
+        finding = CONNECTION_LOST.at(Ref("Context", context), "the connection to the cluster is lost", evidence=why)
+        earlier = (other for other in last.findings if other.code != CONNECTION_LOST.code)
+        # Nothing counts as having stood, or as stable, while we couldn't see it.
+        self._policy.observe(replace(last, state=State.UNKNOWN, findings=()), self.clock())
+        return replace(last, state=State.UNKNOWN, findings=(finding, *earlier))
+
+    def _show(self, report: Report) -> Report:
+        if report != self.latest:
+            self.latest = report
+            if self._on_progress and not self._is_handed_over:  # then it is the result, which follows at once
+                self._on_progress(report)
+        return report
+
+
+def _restarts(snapshot: Snapshot, report: Report) -> Restarts:
+    judged = {component.object for each in (report, *members_in(report)) for component in each.components}
+    pods = (pod for query, listing in snapshot.asked.items() if query.kind == POD for pod in listing)
+    return frozenset((pod.uid, restart_count(pod)) for pod in pods if Ref.to(pod) in judged)

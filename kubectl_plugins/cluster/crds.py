@@ -1,0 +1,44 @@
+"""What a CustomResourceDefinition defines, and whether two of them define the same."""
+
+from typing import Any
+
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj, contains
+
+_DATA = ("default", "example", "enum")  # in a schema, these hold the user's values, where even false and "" count
+
+
+def defined_kind(crd: Obj) -> Kind:
+    """In its storage version if that is served, since no conversion webhook has to work for that."""
+    versions = sorted(crd.parts("spec.versions"), key=lambda v: (v.get("served") is not True, not v.get("storage")))
+    api_version = f"{crd.text('spec.group')}/{versions[0].text('name') if versions else 'v1'}"
+    return Kind(
+        api_version, crd.text("spec.names.kind"), crd.text("spec.names.plural"), crd.at("spec.scope") != "Cluster"
+    )
+
+
+def crd_differs(wanted: Obj, live: Obj) -> bool:
+    """Conversion is left out: kustomize patches it in at deployment, so the source never shows it."""
+    same_versions = _stored(wanted.at("spec.versions")) == _stored(live.at("spec.versions"))
+    return not (same_versions and contains(live.get("spec"), spec_fields(wanted, "names", "scope")))
+
+
+def spec_fields(crd: Obj, *keys: str) -> dict[str, Any]:
+    return {key: crd.at(f"spec.{key}") for key in keys}
+
+
+def _stored(node: Any, key: str = "") -> Any:
+    """A part of a CRD without the empty values that the server doesn't store."""
+    if key in _DATA:
+        return node
+    if isinstance(node, list):
+        return [_stored(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {name: _stored(value, name) for name, value in node.items() if not _is_omitted(name, value)}
+
+
+def _is_omitted(key: str, value: Any) -> bool:
+    if key in _DATA:
+        return value is None
+    return value is False or value in (None, "", []) or (key in ("properties", "priority") and not value)

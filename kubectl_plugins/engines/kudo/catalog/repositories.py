@@ -1,0 +1,117 @@
+"""What the user's repositories offer, for op-catalog."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from dataclasses import replace
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.engines.kudo.api import NAME
+from kubectl_plugins.engines.kudo.codes import REPOSITORY_UNREACHABLE
+from kubectl_plugins.engines.kudo.install.parameters import is_needed
+from kubectl_plugins.engines.kudo.packages.package import load_package
+from kubectl_plugins.engines.kudo.packages.repositories import Entry, Repository, configured, fetch_archive, read_index
+from kubectl_plugins.errors import Error
+from kubectl_plugins.model.catalog import Catalog, Found, Package
+from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.urls import without_credentials
+
+_TIMEOUT = 20.0  # one repository that hangs must not hold up the other catalogs for long
+
+Index = dict[str, list[Entry]]
+
+
+def _soon(deadline: float) -> float:
+    return min(deadline, time.monotonic() + _TIMEOUT)
+
+
+def _indexes(deadline: float) -> Found[tuple[Repository, Index | Error]]:
+    def read(repository: Repository) -> tuple[Repository, Index | Error]:
+        try:
+            return repository, read_index(repository, _soon(deadline))
+        except Error as error:
+            return repository, error
+
+    try:
+        repositories, _ = configured()
+    except Error as error:
+        return Found(unsearched=[f"KUDO's repositories are unknown: {error.message}"])
+    return Found(in_parallel(read, repositories), searched=True)
+
+
+def catalogs(deadline: float) -> Found[Catalog]:
+    found, described = _indexes(deadline), []
+    for repository, index in found.items:
+        catalog = Catalog(
+            name=repository.name, engine=NAME, source=without_credentials(repository.url), state=State.READY
+        )
+        if isinstance(index, Error):
+            finding = REPOSITORY_UNREACHABLE.at(Ref("Repository", repository.name), index.message, advice=index.fix)
+            catalog = replace(catalog, state=finding.state, finding=finding)
+        described.append(catalog)
+    return Found(described, found.unsearched, found.searched)
+
+
+def packages(origin: Origin, namespace: str, name: str | None, deadline: float) -> Found[Package]:
+    found = _indexes(deadline)
+    offered, unsearched = [], list(found.unsearched)
+    for repository, index in found.items:
+        if isinstance(index, Error):
+            unsearched.append(f"KUDO repository {repository.name}: {index.message}")
+            continue
+        for entries in (entries for each, entries in index.items() if name in (None, each)):
+            package = _summary(origin, namespace, repository, entries[0])
+            try:
+                offered.append(_detailed(package, repository, entries, deadline) if name else package)
+            except Error as error:
+                offered.append(package)
+                unsearched.append(f"the parameters and plans of {name} in {repository.name}: {error.message}")
+    return Found(offered, unsearched, any(not isinstance(index, Error) for _, index in found.items))
+
+
+def _summary(origin: Origin, namespace: str, repository: Repository, entry: Entry) -> Package:
+    return Package(
+        name=entry.name,
+        engine=NAME,
+        catalog=repository.name,
+        version=entry.version,
+        description=entry.description,
+        install_command=origin.plugin(
+            "op-install", entry.name, "--repo", repository.name, "--wait", namespace=namespace
+        ),
+    )
+
+
+def _detailed(package: Package, repository: Repository, entries: list[Entry], deadline: float) -> Package:
+    loaded = load_package(fetch_archive(repository, entries[0], _soon(deadline)))
+    parameters, tasks = loaded.spec.parts("parameters"), loaded.spec.parts("tasks")
+    needed = (shlex.quote(f"{each.text('name')}=VALUE") for each in parameters if is_needed(each))
+    return replace(
+        package,
+        description=package.description or loaded.operator.text("description"),
+        install_command=" -p ".join([package.install_command, *needed]),
+        details={
+            "appVersion": loaded.app_version,
+            "minKubeVersion": loaded.operator.text("kubernetesVersion"),
+            "dependencies": [task.text("spec.package") for task in tasks if task.text("kind") == "KudoOperator"],
+            "plans": list(loaded.spec.part("plans")),
+            "versions": [{"version": entry.version, "appVersion": entry.app_version} for entry in entries],
+            "parameters": [_parameter_row(each) for each in parameters],
+        },
+    )
+
+
+def _parameter_row(parameter: Obj) -> dict[str, object]:
+    return {
+        "name": parameter.text("name"),
+        "type": parameter.text("value-type") or "string",
+        "default": parameter.get("default"),
+        "required": is_needed(parameter),
+        "immutable": bool(parameter.get("immutable")),
+        "choices": parameter.texts("enum"),
+        "trigger": parameter.text("trigger"),
+        "description": parameter.text("description"),
+    }

@@ -1,0 +1,49 @@
+"""op-install on KUDO."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import fields
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.install import Claim, Installer, InstallOptions
+from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, is_location, operator_of
+from kubectl_plugins.engines.kudo.install.options import KudoOptions
+from kubectl_plugins.model.plan import Plan
+
+if TYPE_CHECKING:
+    from kubectl_plugins.engines.kudo.install.planner import Planner
+
+_OWN_OPTIONS = {each.name for each in fields(KudoOptions)} - {each.name for each in fields(InstallOptions)}
+
+
+class KudoInstaller(Installer[KudoOptions]):
+    engine = NAME
+    options_type = KudoOptions
+
+    @classmethod
+    def is_only_choice(cls, package: str, given: Collection[str]) -> bool:
+        return is_location(package) or not _OWN_OPTIONS.isdisjoint(given)
+
+    @staticmethod
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
+        instances = snapshot.list(INSTANCE, namespace)
+        if not instances.seen:
+            return Claim.NOT_SERVED if instances.gap is Gap.NOT_SERVED else Claim.SERVED
+        # Only a repository knows what is on offer, and none is asked before the engine is chosen.
+        installed = any(operator_of(snapshot, instance) == package for instance in instances)
+        return Claim.INSTALLED if installed else Claim.MAY_OFFER
+
+    def plan(self) -> Plan:
+        return self._planner.plan(may_be_offline=self.dry_run == "client")
+
+    @cached_property
+    def _planner(self) -> Planner:
+        from kubectl_plugins.engines.kudo.install.planner import Planner
+
+        return Planner(self.cluster, self.options)
+
+
+INSTALLER = KudoInstaller

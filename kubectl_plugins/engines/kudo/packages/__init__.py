@@ -1,0 +1,1 @@
+"""KUDO's packages: where they come from, and how they are read."""

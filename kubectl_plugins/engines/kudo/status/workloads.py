@@ -1,0 +1,56 @@
+"""Whether what an Instance's plans made really runs."""
+
+from __future__ import annotations
+
+import re
+
+from kubectl_plugins.cluster.kinds import DEPLOYMENT, POD, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.kudo.api import INSTANCE_LABEL, MADE_BY_KUDO
+from kubectl_plugins.engines.kudo.codes import RESOURCES_NOT_READY
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.health.workloads import assess_workload
+from kubectl_plugins.model.report import State
+
+
+def _made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
+    listing = notes.snapshot.list(kind, instance.namespace, labels=MADE_BY_KUDO)
+    made = (each for each in listing if each.labels.get(INSTANCE_LABEL) == instance.name and not each.deleting)
+    return sorted(made, key=lambda each: each.name)
+
+
+def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_plan: bool) -> None:
+    for kind in (DEPLOYMENT, STATEFUL_SET):
+        for workload in _made_by(notes, kind, instance):
+            assess_workload(notes, workload, depth, may_be_idle=True)
+    pods = [pod for pod in _made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
+    # Outside a plan, a Job is some CronJob's, and says nothing about the operator.
+    lasting = ("", "Instance", "DaemonSet", *["Job"] * running_a_plan)
+    _assess_pods(notes, [pod for pod in pods if _owner_kind(pod) in lasting], depth)
+    if not running_a_plan and notes.state is State.READY:
+        _quote_readiness(notes, instance)
+
+
+def _assess_pods(notes: Assessment, pods: list[Obj], depth: int) -> None:
+    for pod in pods:
+        verdict = assess_pod(notes, pod)
+        if verdict.finding and all(known.code != verdict.finding.code for known in notes.findings):
+            notes.found(verdict.finding)
+        notes.step(pod, verdict.state, verdict.message, depth)
+
+
+def _quote_readiness(notes: Assessment, instance: Obj) -> None:
+    """KUDO sees what we may not. But it also counts the Pod of every finished Job as not ready, for ever."""
+    condition = instance.condition("Ready", "False")
+    complaints = condition.text("message").split(", ")
+    if condition and not all(re.search(r"is not running yet: (Succeeded|Failed)$", each) for each in complaints):
+        message = f"KUDO reports that resources of Instance {instance.name} are not ready"
+        selector = f"{INSTANCE_LABEL}={instance.name}"
+        fix = notes.origin.kubectl("get", "all", "-l", selector, namespace=instance.namespace)
+        evidence = condition.text("message")
+        notes.found(RESOURCES_NOT_READY.at(instance, message, evidence=evidence, advice="See which:", fix=fix))
+
+
+def _owner_kind(pod: Obj) -> str:
+    return next((owner.text("kind") for owner in pod.parts("metadata.ownerReferences")), "")

@@ -1,0 +1,241 @@
+"""What goes with an Instance: whatever its plans made in its namespace, child Instances included. Pure."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.kudo import codes
+from kubectl_plugins.engines.kudo.api import (
+    CLEANUP_FINALIZER,
+    INSTANCE,
+    INSTANCE_LABEL,
+    MADE_BY_KUDO,
+    NAME,
+    OPERATOR_LABEL,
+    OPERATOR_VERSION,
+    answering_to,
+    children_named_by,
+    operator_of,
+    parents_of,
+    version_of,
+)
+from kubectl_plugins.engines.kudo.status.findings import why_it_stays
+from kubectl_plugins.engines.uninstall import custom_resources
+from kubectl_plugins.errors import Error
+from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, STILL_NEEDED, Refused, as_warning
+from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.wording import listed
+
+_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+_BUILT_IN_GROUP = re.compile(
+    r"[a-z]*|(rbac\.authorization|networking|apiextensions|admissionregistration|storage|scheduling)\.k8s\.io|kudo\.dev"
+)
+
+
+def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
+    found = answering_to(snapshot, options.name, options.namespace)
+    if len(found) > 1:
+        names = listed(each.name for each in found)
+        raise Error(f"{options.name} has {len(found)} Instances: {names}", fix="Name one of those.")
+    return _Plan(snapshot, options, found[0]).removal() if found else None
+
+
+@dataclass
+class _Plan:
+    snapshot: Snapshot
+    options: UninstallOptions
+    instance: Obj
+    kept: list[Kept] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    def removal(self) -> Removal:
+        self._check_dependants()
+        operands, crds = self._own_apis()
+        saved = {each.object.uid for each in operands}
+        data = [each for each in self._owned_data() if each.object.uid not in saved]
+        # Its parameters are the user's, and with its OperatorVersion they are enough to bring it back.
+        itself = Deletion(INSTANCE, self.instance, is_data=not self.instance.deleting, explain=why_it_stays)
+        emptied = tuple(Query(defined_kind(each.object), metadata_only=True) for each in crds)
+        if cleaning := [each.name for each in self.family if CLEANUP_FINALIZER in each.texts("metadata.finalizers")]:
+            message = f"the cleanup plan of {listed(cleaning)} runs first, and what that deletes is not listed here"
+            self.warnings.append(codes.CLEANUP_RUNS.at(self.instance, message))
+        self.kept += (
+            Kept(f"OperatorVersion {name}", "the package, which runs nothing")
+            for name in dict.fromkeys(each.text("spec.operatorVersion.name") for each in self.family)
+            if self.snapshot.list(OPERATOR_VERSION, self.options.namespace).named(name)
+        )
+        return Removal(
+            name=self.instance.name,
+            namespace=self.options.namespace,
+            engine=NAME,
+            stages=(Stage(tuple(operands), finish_first=True), Stage((*crds, itself), must_be_empty=emptied)),
+            follows=(
+                *(Deletion(INSTANCE, child, explain=why_it_stays) for child in self.family[1:]),
+                *data,
+                *self._secrets(),
+                *self._workloads(),
+            ),
+            kept=tuple(self.kept),
+            warnings=tuple(filter(None, [*self.warnings, managed_elsewhere(self.instance)])),
+        )
+
+    @cached_property
+    def family(self) -> list[Obj]:
+        """The Instance, and each that the garbage collector takes with it."""
+        family, neighbours = [self.instance], self.snapshot.list(INSTANCE, self.options.namespace)
+        while more := [each for each in neighbours if each not in family and _is_owned(each, family)]:
+            family += more
+        return family
+
+    @cached_property
+    def templates(self) -> str | None:
+        """Those of each stored version, since what an earlier one made is still owned. None if some are unknown."""
+        if not all(version_of(self.snapshot, each) for each in self.family):
+            return "" if self.snapshot.missing else None  # don't ask for every CRD before we know that we must
+        operators = {version_of(self.snapshot, each).first.text("spec.operator.name") for each in self.family}
+        stored = self.snapshot.list(OPERATOR_VERSION, self.options.namespace)
+        versions = [each for each in stored if each.text("spec.operator.name") in operators]
+        versions += (version_of(self.snapshot, each).first for each in self.family)
+        return "\n".join(
+            f"{each.at('spec.tasks')}\n" + "\n".join(each.table("spec.templates").values()) for each in versions
+        )
+
+    def _may_make(self, *words: str) -> bool:
+        return self.templates is None or any(word in self.templates for word in words)
+
+    def _is_labelled(self, item: Obj) -> bool:
+        return any(item.labels.get(INSTANCE_LABEL) == each.name for each in self.family)
+
+    def _check_dependants(self) -> None:
+        going = {each.name for each in self.family}
+        for other in self.snapshot.list(INSTANCE, self.options.namespace):
+            version = version_of(self.snapshot, other).first
+            named = {name for plan in version.part("spec.plans") for name in children_named_by(other, version, plan)}
+            needed = (named & going) | ({self.instance.name} if other.name in parents_of(self.instance) else set())
+            if needed and other.name not in going and not other.deleting:
+                fix = self.snapshot.origin.plugin("op-uninstall", other.name, namespace=other.namespace)
+                message = f"Instance {other.name} depends on Instance {listed(sorted(needed))}"
+                finding = STILL_NEEDED.at(other, message, advice="Add --force, or remove that instead:", fix=fix)
+                if not self.options.force:
+                    raise Refused(finding)
+                self.warnings.append(as_warning(finding))
+
+    def _owned_data(self) -> list[Deletion]:
+        """The custom resources and volumes that would be collected with it."""
+        resources = [
+            Deletion(kind, each, is_data=True)
+            for kind in self._custom_kinds()
+            for each in self._list(kind)
+            if _is_owned(each, self.family)
+        ]
+        claims = self._claims()
+        if (resources or claims) and not (self.options.delete_operands or self.instance.deleting):
+            what = listed(f"{each.kind.name} {each.object.name}" for each in (*claims, *resources))
+            message = f"Instance {self.instance.name} owns {what}, which the cluster would delete with it"
+            advice = "Add --delete-operands to accept that. Resources are saved first, but not what is on a volume."
+            raise Refused(RESOURCES_REMAIN.at(self.instance, message, advice=advice))
+        if claims:
+            message = f"what is on the volume of {listed(each.object.name for each in claims)} is not saved"
+            self.warnings.append(codes.VOLUME_NOT_SAVED.at(claims[0].object, message))
+        return [*resources, *claims]
+
+    def _claims(self) -> list[Deletion]:
+        """A StatefulSet's claims stay, unless its retention policy has made it their owner."""
+        if self._may_make(_CLAIM.name, "persistentVolumeClaimRetentionPolicy"):
+            claims = self._list(_CLAIM)
+            owners = [*self.family, *(each for each in self._list(STATEFUL_SET) if _is_owned(each, self.family))]
+        else:
+            claims = self.snapshot.list(_CLAIM, self.options.namespace)
+            owners = [*self.family, *(each.object for each in self._workloads())]
+        going = [claim for claim in claims if _is_owned(claim, owners)]
+        if staying := [claim for claim in claims if self._is_labelled(claim) and claim not in going]:
+            self.kept.append(Kept(census(_CLAIM.resource, staying), "your data"))
+        return [Deletion(_CLAIM, claim) for claim in going]
+
+    def _custom_kinds(self) -> list[Kind]:
+        """Those of the API groups that its templates name; all, if we can't tell which those are."""
+        versions = re.findall(r"""\bapiVersion["']?\s*:\s*["']?([^\s"',]+)""", self.templates or "")
+        groups = {group for each in versions if not _BUILT_IN_GROUP.fullmatch(group := each.rpartition("/")[0])}
+        any_group = self.templates is None or any("{{" in version for version in versions)
+        if not (groups or any_group):
+            return []
+        kinds = map(defined_kind, must_list(self.snapshot, CRD, None, "Kubernetes"))
+        return [k for k in kinds if k.namespaced and k.group != INSTANCE.group and (any_group or k.group in groups)]
+
+    def _own_apis(self) -> tuple[list[Deletion], list[Deletion]]:
+        """CRDs that it made have no owner, and stay. It is taken to serve their resources in its own namespace."""
+        operands: list[Deletion] = []
+        options, crds = self.options, []
+        deleting = options.delete_operands or options.delete_crds
+        if not self._may_make(CRD.name):
+            return [], []
+        made = must_list(self.snapshot, CRD, None, "Kubernetes") if deleting else self.snapshot.list(CRD)
+        for crd in filter(self._is_labelled, made):
+            resources = custom_resources(self.snapshot, crd, to_delete=deleting)
+            rivals = self._rivals(crd) if deleting else []
+            ours = options.delete_operands and all(each.namespace != options.namespace for each in rivals)
+            staying = [each for each in resources if not (ours and each.namespace == options.namespace)]
+            operands += (Deletion(defined_kind(crd), each, is_data=True) for each in resources if each not in staying)
+            if options.delete_crds:
+                _check_crd_is_free(crd, rivals, staying)
+                crds.append(Deletion(CRD, crd, is_data=True))
+            else:
+                self.kept.append(
+                    Kept(f"CRD {crd.name}", "" if resources.seen else "its resources could not be counted")
+                )
+                unowned = [each for each in staying if not _is_owned(each, self.family)]
+                self.kept += [Kept(census(crd.name, unowned), "your data")] if unowned else []
+        return operands, crds
+
+    def _rivals(self, crd: Obj) -> list[Obj]:
+        """The other Instances of the operator that made this CRD."""
+        others = (each for each in must_list(self.snapshot, INSTANCE, None, "KUDO") if each not in self.family)
+        return [each for each in others if operator_of(self.snapshot, each) == crd.labels.get(OPERATOR_LABEL)]
+
+    def _secrets(self) -> list[Deletion]:
+        """A password that it made up may be the only key to the volumes that stay."""
+        if not self._may_make(SECRET.name):
+            return []
+        secrets = self.snapshot.list(SECRET, self.options.namespace, labels=MADE_BY_KUDO)
+        if not secrets.seen:
+            message = "its Secrets cannot be listed, so they go with it unsaved"
+            if not (self.options.force or self.instance.deleting):
+                raise Refused(
+                    CANNOT_CHECK.at(self.instance, message, advice="Ask for that permission, or add --force.")
+                )
+            self.warnings.append(as_warning(CANNOT_CHECK.at(self.instance, message)))
+        return [Deletion(SECRET, each, is_data=True) for each in secrets if _is_owned(each, self.family)]
+
+    def _workloads(self) -> list[Deletion]:
+        return [
+            Deletion(kind, each)
+            for kind in (DEPLOYMENT, STATEFUL_SET, JOB, SERVICE, POD)
+            for each in self.snapshot.list(kind, self.options.namespace, labels=MADE_BY_KUDO, metadata_only=True)
+            if self._is_labelled(each) and each.parts("metadata.ownerReferences")
+        ]
+
+    def _list(self, kind: Kind) -> Listing:
+        return must_list(self.snapshot, kind, self.options.namespace, kind.group or "Kubernetes")
+
+
+def _is_owned(item: Obj, owners: list[Obj]) -> bool:
+    uids = {owner.uid for owner in owners}
+    return any(reference.text("uid") in uids for reference in item.parts("metadata.ownerReferences"))
+
+
+def _check_crd_is_free(crd: Obj, rivals: list[Obj], staying: list[Obj]) -> None:
+    if rivals:
+        message = f"Instance {rivals[0].name} in {rivals[0].namespace} also uses CRD {crd.name}"
+        raise Refused(STILL_NEEDED.at(rivals[0], message, advice="Leave out --delete-crds."))
+    if staying:
+        advice = "--delete-operands deletes those in the Instance's namespace. Any others are yours to delete."
+        message = f"deleting CRD {crd.name} would also delete {census(crd.name, staying)}"
+        raise Refused(RESOURCES_REMAIN.at(crd, message, advice=advice))

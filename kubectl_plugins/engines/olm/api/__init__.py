@@ -1,0 +1,1 @@
+"""OLM's kinds, and what each of its objects says."""

@@ -1,0 +1,64 @@
+"""Finds the operators that OLM runs. An Operator object is no proof of one: it outlives an uninstall."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.api.csv import latest, originals, package_of, predecessors
+from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
+
+_LONGEST_LABEL_NAME = 63
+KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished uninstall was given
+
+
+def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
+    """Each Subscription, and each CSV that belongs to none and isn't being replaced."""
+    subscriptions = snapshot.list(SUBSCRIPTION, namespace)
+    claimed = {(each.namespace, name) for each in subscriptions for name in _claims(each)}
+    by_namespace: dict[str, list[Obj]] = defaultdict(list)
+    for csv in originals(snapshot, namespace):
+        by_namespace[csv.namespace].append(csv)
+    lone = (
+        csv
+        for csvs in by_namespace.values()
+        for csv in latest(csvs)
+        if claimed.isdisjoint({(csv.namespace, csv.name), (csv.namespace, package_of(csv))})
+    )
+    return [*subscriptions, *lone]
+
+
+def _claims(subscription: Obj) -> set[str]:
+    return set(map(subscription.text, ("spec.name", "status.installedCSV", "status.currentCSV"))) - {""}
+
+
+def answering_to(snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
+    """The operators that answer to a package, Subscription or CSV name, or else to `package.namespace`."""
+    operators = operators_in(snapshot, namespace)
+    found = [each for each in operators if name in _names(snapshot, each)]
+    if len(found) > 1 and len({each.namespace for each in found}) == 1:
+        found = [each for each in found if each.name == name] or found
+    package, _, suffix = name.rpartition(".")
+    if found or not (package and namespace and suffix != namespace and re.fullmatch("[a-z][-a-z0-9]*", suffix)):
+        return found
+    return [each for each in operators_in(snapshot, suffix) if package_name(each) == package]
+
+
+def package_name(operator: Obj) -> str:
+    return operator.text("spec.name") if operator.kind == SUBSCRIPTION.name else package_of(operator) or operator.name
+
+
+def _names(snapshot: Snapshot, operator: Obj) -> set[str]:
+    package, namespace = package_name(operator), operator.namespace
+    names = {operator.name, package, f"{package}.{namespace}", operator_name(package, namespace), *_claims(operator)}
+    csvs = originals(snapshot, namespace)
+    csv = csvs.named(operator.text("status.installedCSV") or operator.name)
+    return names | {operator.annotations.get(KNOWN_AS, package)} | {older.name for older in predecessors(csv, csvs)}
+
+
+def operator_name(package: str, namespace: str) -> str:
+    """The name of its Operator object, which is cut to fit a label. Two operators can end up sharing it."""
+    name = f"{package}.{namespace}"
+    return name if len(name) <= _LONGEST_LABEL_NAME else name[:_LONGEST_LABEL_NAME].rstrip("._-")

@@ -1,0 +1,153 @@
+"""CatalogSources: list, add and remove."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.writing import Create, Patch
+from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connection_state, is_ready
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
+from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
+from kubectl_plugins.errors import InvalidRequest
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found
+from kubectl_plugins.model.change import CatalogChange, Change
+from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
+from kubectl_plugins.model.report import Ref, Report, State
+
+_GLOBAL_NAMESPACES = ("olm", "openshift-marketplace")  # as OLM and OpenShift ship
+
+
+def _source(catalog: Obj) -> str:
+    return catalog.text("spec.image") or catalog.text("spec.address") or catalog.text("spec.configMap")
+
+
+def _assess(notes: Assessment, catalog: Obj) -> None:
+    if is_ready(catalog):
+        notes.step(catalog, State.READY, "ready")
+    elif connection_state(catalog) == "TRANSIENT_FAILURE" or catalog.text("status.message"):
+        notes.step(catalog, notes.found(catalog_down(notes, catalog)), connection_state(catalog))
+    else:
+        notes.step(catalog, State.PROGRESSING, connection_state(catalog))
+
+
+def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now: float) -> Found[Catalog]:
+    sources, unsearched = snapshot.list(CATALOG_SOURCE, namespace), []
+    if sources.gap is Gap.NOT_SERVED:
+        return Found()
+    if sources.gap:
+        unsearched.append(f"CatalogSources in {namespace or 'other namespaces'} cannot be listed ({sources.gap.value})")
+        sources = snapshot.list(CATALOG_SOURCE, namespace or own_namespace)
+    found = []
+    for source in sources:
+        notes = Assessment(snapshot, now, Detail.BRIEF)
+        _assess(notes, source)
+        identity = {
+            "name": source.name,
+            "namespace": source.namespace,
+            "engine": NAME,
+            "source": _source(source),
+        }
+        found.append(Catalog(**identity, state=notes.state, finding=next(iter(notes.findings), None)))
+    return Found(found, unsearched, sources.seen)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CatalogSourceChange(CatalogChange):
+    engine: str = NAME
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now)
+        found = notes.snapshot.list(CATALOG_SOURCE, self.namespace, name=self.name)
+        catalog = found.first
+        if not notes.need(found, CATALOG_SOURCE.name, self.namespace):
+            pass
+        elif catalog.uid != self.written.uid:
+            notes.found(DELETED.at(self.written, f"CatalogSource {self.name} was deleted while we waited"))
+        elif _source(catalog) != _source(self.written):
+            notes.found(SUPERSEDED.at(catalog, f"someone pointed CatalogSource {self.name} at {_source(catalog)}"))
+        else:
+            self._assess_source(notes, catalog)
+        return notes.report(self.name, self.namespace, self.engine)
+
+    def _assess_source(self, notes: Assessment, catalog: Obj) -> None:
+        """READY may still be that of the source before ours."""
+        address, image = catalog.text("spec.address"), catalog.text("spec.image")
+        if address and catalog.text("status.connectionState.address") != address:
+            notes.step(catalog, State.PROGRESSING, f"not connected to {address} yet")
+            return
+        _assess(notes, catalog)
+        if image and notes.need(pods := catalog_pods(notes.snapshot, catalog), "Pod", self.namespace):
+            containers = {pod.name: pod.parts("spec.containers") + pod.parts("spec.initContainers") for pod in pods}
+            ours = [pod for pod in pods if any(each.get("image") == image for each in containers[pod.name])]
+            for pod in ours:
+                verdict = assess_pod(notes, pod)
+                notes.found(None if notes.has_cause else verdict.finding)
+                notes.step(pod, verdict.state, verdict.message, 1)
+            if not ours:
+                notes.step(Ref("Pod", "", self.namespace), State.PROGRESSING, f"none of {image} yet", 1)
+
+    def resume_command(self, origin: Origin) -> str:
+        source = ["--address"] * bool(self.written.text("spec.address")) + [_source(self.written)]
+        return origin.plugin("op-catalog", "add", self.name, *source, "--wait", namespace=self.namespace)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AddPlan(Plan):
+    def change(self, written: Obj) -> Change:
+        return CatalogSourceChange(name=written.name, namespace=written.namespace, written=written)
+
+
+def plan_add(snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
+    if snapshot.list(CATALOG_SOURCE, options.namespace).gap is Gap.NOT_SERVED:
+        return None
+    if options.address and not re.fullmatch(r"[^\s/]+:[0-9]{1,5}", options.address):
+        raise InvalidRequest(f'"{options.address}" is not an address like HOST:PORT')
+    present = must_list(snapshot, CATALOG_SOURCE, options.namespace, "OLM").named(options.name)
+    spec = {"sourceType": "grpc", "image": options.image, "address": options.address, "configMap": None}
+    spec |= {"displayName": options.display_name} if options.display_name else {}
+    wanted = Obj(
+        apply_merge_patch(present, {"metadata": {"name": options.name, "namespace": options.namespace}, "spec": spec})
+    )
+    if present:
+        note = f"{_source(wanted)}, was {_source(present)}"
+        patch = Patch(CATALOG_SOURCE, present, merge_patch(present, wanted), note)
+        return _AddPlan(main=patch, warnings=tuple(filter(None, [managed_elsewhere(present)])))
+    warnings = []
+    if options.namespace not in _GLOBAL_NAMESPACES:
+        message = f"unless {options.namespace} is OLM's global namespace (usually {' or '.join(_GLOBAL_NAMESPACES)}), "
+        subject = Ref(CATALOG_SOURCE.name, options.name, options.namespace)
+        warnings.append(codes.CATALOG_IS_LOCAL.at(subject, message + "only installs there will see this catalog"))
+    return _AddPlan(main=Create(CATALOG_SOURCE, wanted, _source(wanted)), warnings=warnings)
+
+
+def plan_remove(snapshot: Snapshot, name: str, namespace: str) -> Removal | None:
+    if snapshot.list(CATALOG_SOURCE, namespace).gap is Gap.NOT_SERVED:
+        return None
+    if not (catalog := must_list(snapshot, CATALOG_SOURCE, namespace, "OLM").named(name)):
+        return None
+    subscriptions, warnings = snapshot.list(SUBSCRIPTION), [managed_elsewhere(catalog)]
+    if not subscriptions.seen:
+        message = "other namespaces' Subscriptions cannot be listed, so more operators may use it"
+        warnings.append(as_warning(CANNOT_CHECK.at(catalog, message)))
+        subscriptions = snapshot.list(SUBSCRIPTION, namespace)
+    users = (each for each in subscriptions if catalog_of(each) == (namespace, name))
+    why = "it uses this catalog: it keeps running, but nothing in its namespace can install or upgrade"
+    return Removal(
+        name=name,
+        namespace=namespace,
+        engine=NAME,
+        stages=(Stage((Deletion(CATALOG_SOURCE, catalog),)),),
+        kept=tuple(Kept(f"operator {each.text('spec.name')} in {each.namespace}", why) for each in users),
+        warnings=tuple(filter(None, warnings)),
+    )

@@ -1,0 +1,125 @@
+"""What set-targets and repair wait for: status, annotations, copies, permissions and rollouts all match the spec."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.api.kinds import NAME
+from kubectl_plugins.engines.olm.api.operatorgroup import describe_targets
+from kubectl_plugins.engines.olm.groups import drift
+from kubectl_plugins.engines.olm.groups.copies import stale_copies
+from kubectl_plugins.engines.olm.groups.judge import drift_of
+from kubectl_plugins.engines.olm.groups.members import Member, members_of
+from kubectl_plugins.engines.olm.groups.reconcile import reconcile_copies
+from kubectl_plugins.engines.olm.groups.repair import RepairPlan
+from kubectl_plugins.engines.olm.groups.scope import GroupScope
+from kubectl_plugins.engines.olm.groups.set_targets import TargetsDiff
+from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.codes import DELETED, SUPERSEDED
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+
+_STEPS = {
+    "Copies": (drift.COPY_MISSING, drift.COPY_STALE, drift.COPY_BLOCKED),
+    "Rights": (codes.MISSING_ACCESS, drift.STALE_ACCESS, drift.LEFTOVER_CLUSTER_ACCESS, drift.ACCESS_EDITED),
+}
+_DRIFT = {cause.code for cause in (*_STEPS["Copies"], *_STEPS["Rights"], drift.MEMBER_OUT_OF_DATE)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupChange(Change):
+    """Ready means that OLM has done all it will. What it never repairs stays in the report, as warnings."""
+
+    group: Obj  # as we left it; empty for a namespace that has none
+    diff: TargetsDiff | None = None  # of set-targets
+    repair: RepairPlan | None = None
+    backup: Path | None = None
+    _marked: set[str] = field(default_factory=set)  # uids of copies
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now, Detail.BRIEF)
+        scope = GroupScope(notes.snapshot, self.namespace)
+        if notes.found(self._overtaken(scope)) is not State.FAILED:
+            _assess_scope(notes, scope, self.group)
+        for gap in scope.not_checked:
+            notes.need(Listing(gap=Gap(gap.reason)), gap.kind, gap.namespace)
+        return notes.report(self.name, self.namespace, NAME)
+
+    def _overtaken(self, scope: GroupScope) -> Finding | None:
+        if not (self.group and scope.groups.seen):
+            return None
+        live, who = scope.groups.named(self.group.name), f"OperatorGroup {self.group.name}"
+        if live.uid != self.group.uid:
+            return DELETED.at(self.group, f"{who} was deleted")
+        if _choice(live) != _choice(self.group):
+            message = f"someone else has changed the targets of {who}"
+            return SUPERSEDED.at(live, message, advice="See them:", fix=scope.command("describe"))
+        return None
+
+    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        """Once a group targets only its own namespace, OLM overlooks its old copies until something edits them."""
+        scope = GroupScope(snapshot, self.namespace)
+        stale = (copy for name in scope.copies for copy in stale_copies(scope, name))
+        due = [copy for copy in stale if copy.uid not in self._marked] if scope.targets == {self.namespace} else []
+
+        def write(writer: Writer) -> None:
+            self._marked.update(copy.uid for copy in due)
+            reconcile_copies(writer, due)
+
+        return write if due and not self._overtaken(scope) else None
+
+    def conclude(self, report: Report) -> Report:
+        """A warning that OLM won't repair means that something still has to change."""
+        left = [replace(f, state=State.STUCK) if f.code in _DRIFT else f for f in report.findings]
+        if report.state is not State.READY or tuple(left) == report.findings:
+            return report
+        return replace(report, state=State.STUCK, findings=tuple(left))
+
+    def resume_command(self, origin: Origin) -> str:
+        return origin.plugin(
+            "op-groups", "repair", *filter(None, [self.group.name]), "--wait", namespace=self.namespace
+        )
+
+
+def _choice(group: Obj) -> tuple[set[str], Obj]:
+    return set(group.texts("spec.targetNamespaces")), group.part("spec.selector")
+
+
+def _assess_scope(notes: Assessment, scope: GroupScope, group: Obj) -> None:
+    members = members_of(scope)
+    findings = [each.finding for each in drift_of(scope, members)]
+    notes.found(*(finding for finding in findings if not finding.retried))
+    caught_up = scope.is_current or not group
+    if group:
+        words = f"{'targets' if caught_up else 'waiting for OLM to target'} {describe_targets(scope.targets)}"
+        notes.step(Ref.to(group), State.READY if caught_up else State.PROGRESSING, words)
+    for member in members:
+        _assess_member(notes, member)
+    judged = caught_up and all(member.is_active or member.is_leaving for member in members)
+    for title, causes in _STEPS.items():
+        its = [finding for finding in findings if finding.code in {cause.code for cause in causes}]
+        if pending := next(
+            (finding.message for finding in its if finding.retried), "" if judged else "waiting for OLM"
+        ):
+            notes.step(Ref(title, ""), State.PROGRESSING, pending, 1)
+        elif its:  # no amount of waiting helps, so the finding decides
+            notes.step(Ref(title, ""), State.STUCK, its[0].summary, 1, counts=False)
+        else:
+            notes.step(Ref(title, ""), State.READY, "match the targets", 1)
+
+
+def _assess_member(notes: Assessment, member: Member) -> None:
+    subject = Ref.to(member.csv)
+    if member.fault:
+        notes.step(subject, State.STUCK, member.fault.summary, 1)
+    elif not member.is_active and not member.is_leaving:
+        notes.step(subject, State.PROGRESSING, "waiting for OLM to give it the targets", 1)
+    else:  # with no targets given, it leaves the permissions to us, who know whether OLM is still granting them
+        assess_csv(notes, member.csv, Surroundings(member.scope.members, member.scope.group), 1)

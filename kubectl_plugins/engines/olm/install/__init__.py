@@ -1,0 +1,36 @@
+"""op-install on OLM."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
+from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.packagemanifest import manifests
+from kubectl_plugins.engines.olm.install.options import OlmOptions
+from kubectl_plugins.model.plan import Plan
+
+
+class OlmInstaller(Installer[OlmOptions]):
+    engine = NAME
+    options_type = OlmOptions
+
+    @staticmethod
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
+        subscriptions, offers = snapshot.list(SUBSCRIPTION, namespace), manifests(snapshot, namespace, package)
+        if subscriptions.gap is Gap.NOT_SERVED:
+            return Claim.NOT_SERVED
+        if any(each.text("spec.name") == package for each in subscriptions):
+            return Claim.INSTALLED
+        return Claim.OFFERS if offers else Claim.SERVED if offers.seen else Claim.MAY_OFFER
+
+    def plan(self) -> Plan:
+        from kubectl_plugins.engines.olm.install.plan import plan_install
+
+        cluster, options = self.cluster, self.options
+        usual = [Query(PACKAGE_MANIFEST, options.namespace, options.package), Query(OPERATOR_GROUP, options.namespace)]
+        usual.append(Query(SUBSCRIPTION, options.namespace))
+        return gather(cluster, lambda snapshot: plan_install(snapshot, options, cluster.now()), expecting=usual)
+
+
+INSTALLER = OlmInstaller

@@ -1,0 +1,55 @@
+"""What a user can ask of an install on OLM."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kubectl_plugins.cluster.names import check_namespace_name
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.install import InstallOptions
+from kubectl_plugins.errors import InvalidRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class OlmOptions(InstallOptions):
+    channel: str | None = None
+    catalog: str | None = None
+    approval: str | None = None
+    approve: bool = False
+    approve_shared: bool = False
+    make_namespace_manual: bool = False
+    target_namespaces: Sequence[str] | None = None
+    watch_all_namespaces: bool = False
+    env: Mapping[str, str | None] | None = None  # a value of None removes the variable
+    config: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        approval = (self.approval or "").lower()
+        if approval not in ("", "automatic", "manual"):
+            raise InvalidRequest(f'"{self.approval}" is not an approval', fix="Choose automatic or manual.")
+        if self.version and approval == "automatic":
+            raise InvalidRequest("--version pins and --approval automatic unpins", fix="Give one of them.")
+        if self.watch_all_namespaces and self.target_namespaces is not None:
+            raise InvalidRequest("--target-namespaces and --watch-all-namespaces contradict each other")
+        self.refuse_empty("version", "channel", "catalog", "target_namespaces")
+        if isinstance(self.target_namespaces, str):
+            raise InvalidRequest("target_namespaces takes a list of names, not one string")
+        for name in self.target_namespaces or ():
+            check_namespace_name(name)
+
+
+def install_command(snapshot: Snapshot, options: OlmOptions, *flags: str) -> str:
+    """The request again with other `flags`. It keeps what chooses the bundle and its place, and no setting."""
+    kept = {
+        "--catalog": options.catalog,
+        "--channel": options.channel,
+        "--version": options.version,
+        "--approval": options.approval,
+        "--target-namespaces": ",".join(options.target_namespaces or ()),
+    }
+    words = [word for flag, value in kept.items() if value and flag not in flags for word in (flag, value)]
+    switches = {"--create-namespace": options.create_namespace, "--watch-all-namespaces": options.watch_all_namespaces}
+    words += (flag for flag, given in switches.items() if given)
+    return snapshot.origin.plugin("op-install", options.package, *words, *flags, "--wait", namespace=options.namespace)

@@ -1,0 +1,33 @@
+"""Whether a CatalogSource can be used, and why not."""
+
+from __future__ import annotations
+
+import json
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connection_state
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.model.report import Finding, Ref
+
+
+def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequence: str = "") -> Finding:
+    """The deepest cause that we can see: the catalog's own status, else its pod's."""
+    origin, name, namespace = notes.origin, catalog.name, catalog.namespace
+    message = f"catalog {namespace}/{name} is down{consequence}"
+    evidence = catalog.text("status.message") or evidence or connection_state(catalog)
+    advice = "Repair its server, or remove the catalog if nobody needs it:"
+    fix = origin.plugin("op-catalog", "remove", name, namespace=namespace)
+    if "violates PodSecurity" in evidence:
+        patch = json.dumps({"spec": {"grpcPodConfig": {"securityContextConfig": "restricted"}}})
+        advice = "Its namespace admits only restricted pods. Have OLM make one:"
+        fix = origin.kubectl("patch", CATALOG_SOURCE.resource, name, "--type=merge", "-p", patch, namespace=namespace)
+    elif not catalog.text("spec.address"):
+        for pod in catalog_pods(notes.snapshot, catalog):
+            if cause := assess_pod(notes, pod).finding:
+                message, evidence, advice, fix = f"{message}: {cause.message}", cause.evidence, cause.advice, cause.fix
+                break
+    subject = Ref(CATALOG_SOURCE.name, name, namespace)
+    return codes.CATALOG_UNREACHABLE.at(subject, message, evidence=evidence, advice=advice, fix=fix)

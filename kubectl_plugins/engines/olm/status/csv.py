@@ -1,0 +1,187 @@
+"""Whether a ClusterServiceVersion's operator really runs: the CSV, its Deployments, its CRDs and its permissions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.api.config import settings_pending
+from kubectl_plugins.engines.olm.api.csv import OWNED, OWNER, accounts, crd_names, predecessors
+from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, annotated_targets, describe_targets
+from kubectl_plugins.engines.olm.status.csv_faults import csv_fault
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.workloads import assess_workload
+from kubectl_plugins.model.report import Finding, Ref, State, worst
+from kubectl_plugins.model.wording import listed
+
+_SYMPTOMS = (codes.CSV_UNHEALTHY.code,)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    neighbours: Listing  # the namespace's CSVs
+    group: Obj = field(default_factory=Obj)
+    targets: Targets | None = None  # None if the group is broken or unseen
+    plan_running: bool = False
+    config: Obj = field(default_factory=Obj)
+    dropped_config: Obj = field(default_factory=Obj)
+
+
+def assess_csv(notes: Assessment, csv: Obj, around: Surroundings, depth: int, role: str = "") -> None:
+    phase = csv.text("status.phase")
+    fault = None
+    if not notes.has_cause:
+        fault = _blocking_predecessor(notes, csv, around) or csv_fault(
+            notes, csv, around.group, around.targets, plan_running=around.plan_running
+        )
+    told = annotated_targets(csv.annotations)
+    lagging = phase == "Succeeded" and around.targets not in (None, told)
+    message = "being deleted" if csv.deleting else "Succeeded, for other targets" if lagging else _phase_in_words(csv)
+    settled = phase == "Succeeded" and not (csv.deleting or lagging)
+    state = worst(State.READY if settled else State.PROGRESSING, fault.state if fault else State.READY)
+    notes.step(csv, State.STUCK if phase == "Failed" and not fault else state, message + role, depth)
+    if fault and fault.code not in _SYMPTOMS:
+        notes.found(fault)
+    _assess_deployments(notes, csv, around, depth + 1)
+    if not notes.has_cause:
+        notes.found(fault)
+    _assess_crds(notes, csv, depth + 1)
+    if around.targets and phase and not notes.has_cause:
+        _assess_permissions(notes, csv, around, depth + 1, due=settled)
+
+
+def _phase_in_words(csv: Obj) -> str:
+    phase, reason = csv.text("status.phase"), csv.text("status.reason")
+    telling = phase in ("Pending", "Failed") and reason
+    return f"{phase}: {reason}" if telling else phase or "not looked at by OLM yet"
+
+
+def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> Finding | None:
+    """Only a Succeeded CSV can be replaced. That OLM waits for one shows only in its log."""
+    fail_forward = around.group.text("spec.upgradeStrategy") == "TechPreviewUnsafeFailForward"
+    if csv.text("status.phase") != "Pending" or around.plan_running:
+        return None
+    for older in reversed(predecessors(csv, around.neighbours)):
+        phase = older.text("status.phase")
+        if phase in ("Succeeded", "Replacing", "Deleting") or (fail_forward and phase == "Failed"):
+            continue
+        aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
+        assess_csv(aside, older, replace(around, neighbours=Listing(), config=Obj(), dropped_config=Obj()), 0)
+        if why := aside.cause:
+            return replace(codes.PREDECESSOR_UNHEALTHY, retried=why.retried).at(
+                older,
+                f"OLM won't replace {older.name} by {csv.name} while it is unhealthy: {why.message}",
+                evidence=why.evidence,
+                advice="Delete the old CSV, and the new one takes over. CRDs and custom resources stay:",
+                fix=notes.origin.kubectl("delete", CSV.resource, older.name, namespace=csv.namespace),
+            )
+    return None
+
+
+def _assess_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth: int) -> None:
+    deployments = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
+    succeeded = csv.text("status.phase") == "Succeeded"
+    for declared in csv.parts("spec.install.spec.deployments"):
+        if not deployments.seen:
+            if succeeded:
+                notes.need(deployments, DEPLOYMENT.name, csv.namespace)
+            return
+        deployment = deployments.named(declared.text("name"))
+        if not deployment:
+            if succeeded or csv.text("status.phase") == "Installing":
+                notes.step(
+                    Ref(DEPLOYMENT.name, declared.text("name"), csv.namespace), State.PROGRESSING, "absent", depth
+                )
+        elif stale := _what_is_stale(csv, around, deployment):
+            withheld = deployment.labels.get(OWNER) == csv.name and not notes.has_cause
+            state = notes.found(_update_withheld(notes, deployment, stale) if withheld else None)
+            notes.step(deployment, worst(state, State.PROGRESSING), f"waiting for OLM to give it {stale}", depth)
+        else:
+            assess_workload(notes, deployment, depth, may_be_idle=declared.at("spec.replicas") == 0)
+
+
+def _update_withheld(notes: Assessment, deployment: Obj, stale: str) -> Finding | None:
+    """OLM compares a Deployment with its settings only once it is available, even if they would make it so."""
+    aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
+    assess_workload(aside, deployment, 0, may_be_idle=True)
+    if not (why := aside.cause):
+        return None
+    name = deployment.name
+    advice, words = (
+        "Scale it to zero. OLM then updates it, and scales it up:",
+        ("scale", "deployment", name, "--replicas=0"),
+    )
+    if deployment.number("status.availableReplicas") and deployment.number(
+        "status.updatedReplicas"
+    ) < deployment.number("status.replicas"):
+        advice, words = "Go back to the pods that work. OLM then updates it:", ("rollout", "undo", "deployment", name)
+    return codes.UPDATE_WITHHELD.at(
+        deployment,
+        f"OLM won't give Deployment {name} {stale} while it is unhealthy: {why.message}",
+        evidence=why.evidence,
+        advice=advice,
+        fix=notes.origin.kubectl(*words, namespace=deployment.namespace),
+    )
+
+
+def _what_is_stale(csv: Obj, around: Surroundings, deployment: Obj) -> str:
+    """After a change, Succeeded and a finished rollout may both still be those of the state before it."""
+    if deployment.labels.get(OWNER) != csv.name:
+        return "the new version"
+    template_targets = annotated_targets(deployment.part("spec.template").annotations)
+    if template_targets != annotated_targets(csv.annotations):
+        return "the new targets"
+    pending = settings_pending(around.config, around.dropped_config, csv, deployment)
+    return f"the new {listed(pending)}" if pending else ""
+
+
+def _assess_crds(notes: Assessment, csv: Obj, depth: int) -> None:
+    brief = notes.detail is Detail.BRIEF  # a CRD's body can be a megabyte
+    for name in crd_names(csv):
+        found = notes.snapshot.list(CRD, name=name, metadata_only=brief)
+        crd = found.first
+        if found.absent:
+            notes.step(Ref(CRD.name, name), State.PROGRESSING, "absent", depth)
+        elif crd.deleting or (clash := crd.condition("NamesAccepted", "False")):
+            why, evidence = (
+                ("is being deleted", "") if crd.deleting else ("clashes with another", clash.text("message"))
+            )
+            fix = notes.origin.kubectl("describe", "crd", name)
+            finding = codes.CRD_NOT_ESTABLISHED.at(
+                crd, f"CRD {name} {why}", evidence=evidence, advice="See why:", fix=fix
+            )
+            notes.step(crd, notes.found(finding), why.removeprefix("is "), depth)
+        elif crd:
+            served = brief or bool(crd.condition("Established", "True"))
+            notes.step(
+                crd, State.READY if served else State.PROGRESSING, "served" if served else "not served yet", depth
+            )
+
+
+def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth: int, *, due: bool) -> None:
+    """OLM checks the permissions in the CSV's own namespace. In its other targets it can fall short in silence."""
+    targets = around.targets or frozenset()
+    places = sorted(targets - {csv.namespace})
+    for account in accounts(notes.snapshot, csv) if places else ():
+        accesses = {place: account.access(place) for place in places}
+        lacking = {place: access for place, access in accesses.items() if access.lacking and not access.unseen}
+        unseen = next((access.unseen for access in accesses.values() if access.unseen), None)
+        subject = Ref("ServiceAccount", account.name, csv.namespace)
+        if lacking:
+            where, first = describe_targets(frozenset(lacking)), next(iter(lacking.values()))
+            finding = codes.MISSING_ACCESS.at(
+                subject,
+                f"ServiceAccount {account.name} may not {listed(map(str, first.lacking), 3)} in {where}",
+                advice="Have OLM grant the permissions again:",
+                fix=notes.origin.plugin("op-groups", "repair", around.group.name, namespace=csv.namespace),
+            )
+            state = notes.found(finding) if due else State.PROGRESSING
+            notes.step(subject, state, f"{'lacks' if due else 'waiting for'} its permissions in {where}", depth)
+        elif not unseen:
+            notes.step(subject, State.READY, f"has its permissions in {describe_targets(targets)}", depth)
+        elif targets != GLOBAL:  # that silence has only been seen with listed or selected targets
+            notes.need(unseen[1], unseen[0])

@@ -1,0 +1,139 @@
+"""What an InstallPlan waits for, or why it failed."""
+
+from __future__ import annotations
+
+import json
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.api.installplan import awaits_approval
+from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN
+from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
+from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
+from kubectl_plugins.engines.olm.status.unpack import unpack_failed, unpack_stalled
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.report import Finding, State, worst
+from kubectl_plugins.model.wording import counted, listed
+
+_APPLIED = ("Present", "Created", "NotCreated")
+# A fragment of the plan's message, what it means, and what to do before the plan runs again.
+_CURABLE_FAILURES = (
+    ("error validating existing CRs", "an existing resource doesn't fit the new schema", "Correct that resource"),
+    ("risk of data loss", "it drops a CRD version that is still stored", "Migrate the resources off that version"),
+)
+
+
+def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_name: str) -> None:
+    """Adds the plan that brings `csv_name` as a step."""
+    phase, steps = plan.text("status.phase"), plan.parts("status.plan")
+    if phase == "Complete":
+        notes.step(plan, State.READY, f"applied, {counted(len(steps), 'object')}", 1)
+    elif phase == "Failed":
+        own_steps = [step for step in steps if step.text("resolving") == csv_name]
+        finding = plan_failed(notes, install, plan, _message(plan))
+        if (
+            own_steps
+            and all(step.text("status") in _APPLIED for step in own_steps)
+            and install.others_in(plan, csv_name)
+        ):
+            finding = as_warning(finding)  # a neighbour's part failed, after all of ours was applied
+        notes.step(plan, State.FAILED, "failed", 1, counts=notes.found(finding) is not State.READY)
+    elif awaits_approval(plan):
+        approving = bool(goal.plan_to_approve(install))
+        state = State.PROGRESSING if approving else notes.found(_why_unapproved(notes, install, goal, plan))
+        notes.step(plan, state, f"{'approving' if approving else 'awaits approval for'} {csv_name}", 1)
+    else:
+        state = worst(State.PROGRESSING, notes.found(None if notes.has_cause else _interim_fault(notes, install, plan)))
+        unpacking = any(lookup.parts("conditions") for lookup in plan.parts("status.bundleLookups"))
+        doing = "unpacking its bundles" if unpacking else "applying" if phase == "Installing" else phase or "created"
+        notes.step(plan, state, "approved" if phase == "RequiresApproval" else doing, 1)
+
+
+def _message(plan: Obj) -> str:
+    return plan.condition("Installed", "False").text("message") or plan.text("status.message")
+
+
+def _lookup_message(plan: Obj, type_: str) -> str:
+    conditions = (each for lookup in plan.parts("status.bundleLookups") for each in lookup.parts("conditions"))
+    return next((c.text("message") for c in conditions if (c.get("type"), c.get("status")) == (type_, "True")), "")
+
+
+def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | None:
+    if evidence := _message(plan):
+        if "forbidden" in evidence.lower() and (account := plan.text("status.attenuatedServiceAccountRef.name")):
+            user = f"--as=system:serviceaccount:{plan.namespace}:{account}"
+            return codes.PLAN_FORBIDDEN.at(
+                plan,
+                f"InstallPlan {plan.name} runs as the group's ServiceAccount {account}, which lacks a permission",
+                evidence=evidence,
+                advice="Grant it that permission, and all that the operator itself asks for. To see what it has:",
+                fix=notes.origin.kubectl("auth", "can-i", "--list", user, namespace=plan.namespace),
+            )
+        fix = notes.origin.kubectl("describe", INSTALL_PLAN.resource, plan.name, namespace=plan.namespace)
+        message = f"a step of InstallPlan {plan.name} fails, and OLM is trying it again"
+        return codes.PLAN_RETRYING.at(plan, message, evidence=evidence, advice="See which step:", fix=fix)
+    return unpack_stalled(notes, install.subscription, _lookup_message(plan, "BundleLookupPending"))
+
+
+def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -> Finding:
+    origin, namespace, failed = notes.origin, install.namespace, f"InstallPlan {plan.name} failed"
+    if lookup := _lookup_message(plan, "BundleLookupFailed"):
+        job = unpack_failed(notes, install.subscription, lookup)
+        fix = f"{job.fix} && {origin.kubectl('delete', INSTALL_PLAN.resource, plan.name, namespace=namespace)}"
+        return codes.PLAN_FAILED.at(plan, f"{failed}: {job.message}", evidence=lookup, advice=job.advice, fix=fix)
+    if "api-server resource not found" in evidence:
+        return codes.PLAN_FAILED.at(
+            plan,
+            f"{failed}: the bundle uses an API that this cluster doesn't serve",
+            evidence=evidence,
+            advice="Remove this install, then choose a version that is made for this Kubernetes:",
+            fix=origin.plugin("op-uninstall", install.package, namespace=namespace),
+        )
+    known = ((f": {meaning}", cure) for fragment, meaning, cure in _CURABLE_FAILURES if fragment in evidence)
+    meaning, cure = next(known, ("", "Remove the cause"))
+    # Unlike a reinstall, this leaves the running version and the Subscription's settings alone.
+    again = json.dumps({"status": {"phase": "Installing", "startTime": None, "conditions": None, "message": None}})
+    patch = ("patch", INSTALL_PLAN.resource, plan.name, "--subresource=status", "--type=merge", "-p", again)
+    advice, fix = f"{cure}, then have OLM run the plan again:", origin.kubectl(*patch, namespace=namespace)
+    return codes.PLAN_FAILED.at(plan, failed + meaning, evidence=evidence, advice=advice, fix=fix)
+
+
+def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) -> Finding:
+    origin, namespace, upcoming = notes.origin, install.namespace, install.upcoming
+    if is_outdated(install, goal):
+        return codes.PLAN_OUTDATED.at(
+            plan,
+            f"InstallPlan {plan.name} for {upcoming} is from before the Subscription changed, and OLM keeps to it",
+            advice="It was never approved, so nothing is lost by deleting it. OLM then makes a new one:",
+            fix=origin.kubectl("delete", INSTALL_PLAN.resource, plan.name, namespace=namespace),
+        )
+    if goal.exact and goal.is_past(install, upcoming):
+        version, start = goal.version_of(install, upcoming), install.installed or "nothing"
+        return codes.VERSION_SKIPPED.at(
+            plan,
+            f"the upgrade graph jumps from {start} to {upcoming}, past {goal.version}; the plan is left unapproved",
+            advice=f"To go to {version} instead:",
+            fix=origin.plugin("op-install", install.package, "--version", version, "--wait", namespace=namespace),
+        )
+    message, advice, fix = _approval_words(notes, install, plan, pinned=goal.exact and goal.may_approve)
+    cause = codes.SHARED_PLAN if install.others_in(plan, upcoming) else codes.APPROVAL_REQUIRED
+    return cause.at(plan, message, advice=advice, fix=fix)
+
+
+def upgrade_awaits_approval(notes: Assessment, install: Install, plan: Obj) -> Finding:
+    message, advice, fix = _approval_words(notes, install, plan, pinned=False)
+    return codes.UPGRADE_AWAITS_APPROVAL.at(plan, f"an upgrade is on offer: {message}", advice=advice, fix=fix)
+
+
+def _approval_words(notes: Assessment, install: Install, plan: Obj, *, pinned: bool) -> tuple[str, str, str]:
+    message = f"InstallPlan {plan.name} for {install.upcoming} awaits approval"
+    if not is_manual(install.subscription):
+        manual = [other.name for other in install.neighbours if is_manual(other)]
+        message += f", because Subscription {listed(manual)} is manual" if manual else ", from when it was manual"
+    flags = [] if pinned else ["--approve"]
+    if others := install.others_in(plan, install.upcoming):
+        message += f"; it would also install {listed(others)}"
+        flags.append("--approve-shared")
+    fix = notes.origin.plugin("op-install", install.package, *flags, "--wait", namespace=install.namespace)
+    return message, "To approve all of that:" if others else "To approve it:", fix

@@ -1,0 +1,114 @@
+"""OLM v1's side of op-catalog: ClusterCatalogs. No Kubernetes API lists their packages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
+from kubectl_plugins.cluster.writing import Create, Patch
+from kubectl_plugins.engines.catalog import CatalogProvider
+from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
+from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health
+from kubectl_plugins.errors import InvalidRequest
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
+from kubectl_plugins.model.change import CatalogChange, Change
+from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
+from kubectl_plugins.model.report import Report
+from kubectl_plugins.model.wording import listed
+
+_IMAGE = "spec.source.image.ref"
+
+
+class OlmV1Catalogs(CatalogProvider):
+    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> Found[Package]:
+        found = self.catalogs(cluster, namespace)
+        if not found.items:
+            return Found(unsearched=found.unsearched, searched=found.searched)
+        names = listed(catalog.name for catalog in found.items)
+        return Found(unsearched=[f"the packages of OLM v1's catalogs ({names}) cannot be listed by this plugin"])
+
+    def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]:
+        listing = cluster.fetch(Query(CATALOG))
+        if listing.gap is Gap.NOT_SERVED:
+            return Found()
+        if listing.gap:
+            return Found(unsearched=[f"ClusterCatalogs cannot be listed ({listing.gap.value})"])
+        return Found([_described(cluster.origin, catalog) for catalog in listing], searched=True)
+
+    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
+        if not (image := options.image) or snapshot.list(CATALOG).gap is Gap.NOT_SERVED:
+            return None
+        if options.display_name:
+            raise InvalidRequest("a ClusterCatalog has no display name", fix="Leave --display-name out.")
+        if not (present := must_list(snapshot, CATALOG, None, "OLM v1").named(options.name)):
+            spec = {"source": {"type": "Image", "image": {"ref": image}}}
+            return _AddPlan(main=Create(CATALOG, {"metadata": {"name": options.name}, "spec": spec}, image))
+        # The server refuses to poll an image that is named by its digest.
+        polling = {"pollIntervalMinutes": None} if "@" in image else {}
+        patch = {"spec": {"source": {"image": {"ref": image, **polling}}}} if present.text(_IMAGE) != image else {}
+        main = Patch(CATALOG, present, patch, f"{image}, was {present.text(_IMAGE)}")
+        return _AddPlan(main=main, warnings=tuple(filter(None, [managed_elsewhere(present)])))
+
+    def plan_remove(self, snapshot: Snapshot, name: str, namespace: str) -> Removal | None:
+        return _removal(snapshot, name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AddPlan(Plan):
+    def change(self, written: Obj) -> Change:
+        return ClusterCatalogChange(name=written.name, namespace="", engine=NAME, written=written)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterCatalogChange(CatalogChange):
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now)
+        found = notes.snapshot.list(CATALOG, name=self.name)
+        catalog = found.first
+        if not notes.need(found, CATALOG.name):
+            pass
+        elif catalog.uid != self.written.uid or catalog.deleting:
+            notes.found(DELETED.at(self.written, f"ClusterCatalog {self.name} was deleted"))
+        elif catalog.text(_IMAGE) != self.written.text(_IMAGE):
+            notes.found(SUPERSEDED.at(catalog, f"someone pointed ClusterCatalog {self.name} at {catalog.text(_IMAGE)}"))
+        else:
+            state, message, finding = catalog_health(notes.origin, catalog)
+            notes.found(finding)
+            notes.step(catalog, state, message)
+        return notes.report(self.name, self.namespace, self.engine)
+
+    def resume_command(self, origin: Origin) -> str:
+        return origin.plugin("op-catalog", "add", self.name, self.written.text(_IMAGE), "--engine", NAME, "--wait")
+
+
+def _described(origin: Origin, catalog: Obj) -> Catalog:
+    state, _, finding = catalog_health(origin, catalog)
+    return Catalog(name=catalog.name, engine=NAME, source=catalog.text(_IMAGE), state=state, finding=finding)
+
+
+def _removal(snapshot: Snapshot, name: str) -> Removal | None:
+    if not (catalog := snapshot.list(CATALOG, name=name).first):
+        return None
+    extensions, warnings = snapshot.list(EXTENSION), [managed_elsewhere(catalog)]
+    if not extensions.seen:
+        warnings.append(as_warning(CANNOT_CHECK.at(catalog, "ClusterExtensions cannot be listed, and some may use it")))
+    why = "it may come from this catalog: it keeps running, but gets no upgrade from there"
+    users = (each for each in extensions if selects(each, catalog))
+    return Removal(
+        name=name,
+        namespace="",
+        engine=NAME,
+        stages=(Stage((Deletion(CATALOG, catalog),)),),
+        kept=tuple(Kept(f"operator {each.name} in {each.text('spec.namespace')}", why) for each in users),
+        warnings=tuple(filter(None, warnings)),
+    )
+
+
+PROVIDER = OlmV1Catalogs()

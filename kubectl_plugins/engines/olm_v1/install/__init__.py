@@ -1,0 +1,33 @@
+"""op-install on OLM v1."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
+from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
+from kubectl_plugins.model.plan import Plan
+
+
+class OlmV1Installer(Installer[OlmV1Options]):
+    engine = NAME
+    options_type = OlmV1Options
+
+    @staticmethod
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
+        extensions = snapshot.list(EXTENSION)
+        if not extensions.seen:
+            return Claim.NOT_SERVED if extensions.gap is Gap.NOT_SERVED else Claim.SERVED
+        if any(package_of(extension) == package for extension in extensions):
+            return Claim.INSTALLED
+        # No API lists a catalog's packages.
+        return Claim.SERVED if snapshot.list(CATALOG).absent else Claim.MAY_OFFER
+
+    def plan(self) -> Plan:
+        from kubectl_plugins.engines.olm_v1.install.plan import plan_install
+
+        return gather(self.cluster, lambda snapshot: plan_install(snapshot, self.options))
+
+
+INSTALLER = OlmV1Installer

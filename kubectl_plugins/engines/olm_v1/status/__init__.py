@@ -1,0 +1,1 @@
+"""The verdict on an operator of OLM v1. Pure."""

@@ -1,0 +1,127 @@
+"""The verdict on a ClusterExtension. Pure."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.olm_v1 import codes
+from kubectl_plugins.engines.olm_v1.api import CATALOG, NAME, current, owned_by, package_of, selects
+from kubectl_plugins.engines.olm_v1.ranges import Range
+from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health, is_serving, is_switched_off
+from kubectl_plugins.engines.olm_v1.status.failures import explain, is_about_catalogs
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.workloads import assess_workload
+from kubectl_plugins.model.codes import BEING_DELETED, DEPRECATED, as_warning
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.wording import listed
+
+
+def judge(notes: Assessment, extension: Obj, *, version: str | None = None, needs_catalog: bool = False) -> Report:
+    """`version` is a range that must be met besides the spec's. `needs_catalog` if we changed where it comes from."""
+    installed = extension.text("status.install.bundle.version")
+    catalog_trouble = _assess_catalogs(notes, extension)
+    state, message = _outcome(notes, extension, catalog_trouble, needs_catalog)
+    notes.found(*(as_warning(finding) for finding in catalog_trouble if finding not in notes.findings))
+    notes.step(extension, state, message)
+    if installed and not extension.deleting:
+        _assess_components(notes, extension, arrived=state is State.READY)
+    if version and not _meets(installed, version):
+        notes.step(Ref("Version", version), State.PROGRESSING, f"{installed or 'none'} is installed")
+    if deprecated := extension.condition("Deprecated", "True"):
+        message = f"{package_of(extension)}, its channel or its version is deprecated"
+        notes.found(DEPRECATED.at(extension, message, evidence=deprecated.text("message")))
+    return notes.report(
+        extension.name,
+        extension.text("spec.namespace"),
+        NAME,
+        channel=",".join(extension.texts("spec.source.catalog.channels")) or None,
+        version=installed or None,
+        target_version=version or extension.text("spec.source.catalog.version") or None,
+    )
+
+
+def _outcome(notes: Assessment, extension: Obj, catalogs: list[Finding], needs_catalog: bool) -> tuple[State, str]:
+    progress, installed = current(extension, "Progressing"), extension.text("status.install.bundle.version")
+    still = f"; {installed} is still installed" if installed else ""
+    if extension.deleting:
+        return notes.found(being_deleted(extension)), "being deleted"
+    if not progress:
+        return State.PROGRESSING, f"waiting for OLM to see it{still}"
+    reason = progress.text("reason")
+    if reason == "RollingOut" and progress.text("status") == "True":
+        return State.PROGRESSING, progress.text("message") or "rolling out"
+    if reason != "Succeeded":
+        if is_about_catalogs(progress.text("message")) and (blame := _blame_catalogs(notes, extension, catalogs)):
+            return blame, f"waiting for its catalogs{still}"
+        return notes.found(explain(notes.origin, extension, progress)), f"{reason}{still}"
+    if current(extension, "Installed").text("status") != "True" or not installed:
+        return State.PROGRESSING, "not installed yet"
+    # With no catalog left, OLM falls back on the installed bundle and calls that success.
+    if needs_catalog and (gone := [each for each in catalogs if each.code == codes.CATALOG_NOT_FOUND.code]):
+        return notes.found(*gone), f"no catalog{still}"
+    if not _meets(installed, wanted := extension.text("spec.source.catalog.version")):
+        message = f"OLM reports success, but {installed} is installed and {wanted} was asked for"
+        fix = notes.origin.kubectl("get", CATALOG.resource)
+        finding = codes.VERSION_NOT_MET.at(extension, message, advice="Check that a catalog offers it:", fix=fix)
+        return notes.found(finding), f"{installed} is installed"
+    return State.READY, f"{installed} is installed"
+
+
+def being_deleted(extension: Obj) -> Finding:
+    held = listed(extension.texts("metadata.finalizers"))
+    progress = extension.condition("Progressing")
+    evidence = "" if progress.text("reason") == "Succeeded" else progress.text("message")
+    message = f"ClusterExtension {extension.name} is being deleted, and waits for {held}"
+    return BEING_DELETED.at(extension, message, evidence=evidence)
+
+
+def _meets(version: str, wanted: str) -> bool:
+    """What we can't read, we leave to OLM."""
+    allowed = Range.parse(wanted)
+    return allowed is None or allowed.allows(version)
+
+
+def _catalogs_of(notes: Assessment, extension: Obj) -> list[Obj]:
+    return [catalog for catalog in notes.snapshot.list(CATALOG) if selects(extension, catalog)]
+
+
+def _assess_catalogs(notes: Assessment, extension: Obj) -> list[Finding]:
+    """Their trouble. It is the cause only where it keeps OLM from finding the package."""
+    catalogs = _catalogs_of(notes, extension)
+    if not catalogs and notes.snapshot.list(CATALOG).seen:
+        message = f"there is no ClusterCatalog that ClusterExtension {extension.name} may use"
+        fix = notes.origin.kubectl("get", CATALOG.resource, "--show-labels")
+        return [
+            codes.CATALOG_NOT_FOUND.at(extension, message, advice="Add one, or choose another with --catalog:", fix=fix)
+        ]
+    trouble = []
+    for catalog in [each for each in catalogs if not is_switched_off(each)] or catalogs:
+        state, message, finding = catalog_health(notes.origin, catalog)
+        notes.step(catalog, state, message, counts=False)
+        trouble += [finding] if finding else []
+    return trouble
+
+
+def _blame_catalogs(notes: Assessment, extension: Obj, trouble: list[Finding]) -> State | None:
+    """One catalog that doesn't serve keeps OLM from resolving anything."""
+    catalogs = _catalogs_of(notes, extension)
+    down = {each.name for each in [c for c in catalogs if not is_switched_off(c)] or catalogs if not is_serving(each)}
+    if to_blame := [each for each in trouble if each.object.name in down or each.code == codes.CATALOG_NOT_FOUND.code]:
+        return notes.found(*to_blame)
+    return State.PROGRESSING if down else None
+
+
+def _assess_components(notes: Assessment, extension: Obj, *, arrived: bool) -> None:
+    """OLM's Helm applier reports success without waiting for any Pod."""
+    deployments = owned_by(notes.snapshot, extension, kinds.DEPLOYMENT)
+    notes.need(deployments, kinds.DEPLOYMENT.name, extension.text("spec.namespace"))
+    # Until then they are the previous version's, whose trouble the next may be meant to cure.
+    with notes.adjusting(None if arrived else as_warning):
+        for deployment in deployments:
+            assess_workload(notes, deployment, 1)
+    if arrived and deployments.absent:
+        notes.found(codes.NO_DEPLOYMENTS.at(extension, f"ClusterExtension {extension.name} has no Deployment"))
+    shown = {Detail.BRIEF: (), Detail.CHAIN: (kinds.CRD,), Detail.EVERYTHING: (kinds.CRD, *kinds.SUPPORTING_KINDS)}
+    for kind in shown[notes.detail]:
+        for component in owned_by(notes.snapshot, extension, kind, metadata_only=True):
+            notes.step(component, State.READY, "present", 1, counts=False)

@@ -1,0 +1,1 @@
+"""Does this operator work? The checks that every engine shares. It knows no engine."""

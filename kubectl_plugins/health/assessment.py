@@ -1,0 +1,142 @@
+"""A judge's notepad: it collects steps and findings, and derives the verdict from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+from kubectl_plugins.cluster.kinds import EVENT
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.model.codes import NOT_VISIBLE
+from kubectl_plugins.model.report import (
+    Component,
+    Condition,
+    Event,
+    Finding,
+    Ref,
+    Report,
+    State,
+    in_order,
+    not_checked,
+    worst,
+)
+
+_MOST_EVENTS = 3
+_WHY_UNSEEN = {
+    Gap.FORBIDDEN: ("you may not list them", "Ask for permission to list and watch them."),
+    Gap.NOT_SERVED: ("the cluster doesn't serve them", ""),
+    Gap.UNAVAILABLE: ("the server fails to list them", "Try again once the server has recovered."),
+    Gap.NOT_IN_DUMP: ("the dump has none", "Add them to the dump."),
+    Gap.NOT_FETCHED: ("the server has not listed them yet", ""),
+}
+
+
+class Detail(IntEnum):
+    BRIEF = 0  # for a listing: the verdict, without events or large bodies
+    CHAIN = 1
+    EVERYTHING = 2  # RBAC and the other components too
+
+
+class Assessment:
+    def __init__(self, snapshot: Snapshot, now: float, detail: Detail = Detail.CHAIN) -> None:
+        self.snapshot = snapshot.branch()
+        self.origin = snapshot.origin
+        self.now = now
+        self.detail = detail
+        self.findings: list[Finding] = []
+        self.components: list[Component] = []
+        self._states: list[State] = []
+        self._adjustments: list[Callable[[Finding], Finding]] = []
+
+    @property
+    def state(self) -> State:
+        """Ready has to be earned: with no step that counts, nothing is known to run."""
+        findings = (finding.state for finding in self.findings)
+        return worst(*findings, *(self._states or [State.PROGRESSING]))
+
+    @property
+    def cause(self) -> Finding | None:
+        return next((finding for finding in self.findings if finding.state in (State.FAILED, State.STUCK)), None)
+
+    @property
+    def has_cause(self) -> bool:
+        """Whether a fault is known already, so that what follows from it is a symptom and no finding."""
+        return self.cause is not None
+
+    def found(self, *findings: Finding | None) -> State:
+        """Notes each finding once, and gives the state that they leave their object in."""
+        for finding in filter(None, findings):
+            for adjust in reversed(self._adjustments):
+                finding = adjust(finding)
+            if finding not in self.findings:
+                self.findings.append(finding)
+        return worst(*(finding.state for finding in findings if finding))
+
+    @contextmanager
+    def adjusting(self, adjust: Callable[[Finding], Finding] | None) -> Iterator[None]:
+        """Says what the findings of a `with` block mean for the verdict, such as that they are only warnings."""
+        outer = self._adjustments
+        self._adjustments = [*outer, adjust] if adjust else outer
+        try:
+            yield
+        finally:
+            self._adjustments = outer
+
+    def step(self, subject: Obj | Ref, state: State, message: str, depth: int = 0, *, counts: bool = True) -> None:
+        """Adds a component. If it `counts`, the verdict isn't Ready before it is; only findings make it worse."""
+        conditions = _conditions(subject) if isinstance(subject, Obj) else ()
+        events = self.warnings_about(subject) if isinstance(subject, Obj) and self.detail > Detail.BRIEF else ()
+        self.components.append(Component(Ref.to(subject), state, message, depth, conditions, events))
+        if counts:
+            self._states.append(State.READY if state is State.READY else State.PROGRESSING)
+
+    def need(self, listing: Listing, kind: str, namespace: str = "") -> bool:
+        """Whether a listing that the verdict depends on was seen. If not, the verdict is Unknown at best."""
+        if listing.gap and not any(f.code == NOT_VISIBLE.code and f.object.kind == kind for f in self.findings):
+            why, advice = _WHY_UNSEEN[listing.gap]
+            where = f" in {namespace}" if namespace else ""
+            message = f"the verdict depends on {kind}s{where}, and {why}"
+            self.found(NOT_VISIBLE.at(Ref(kind, "", namespace), message, advice=advice))
+        return listing.seen
+
+    def warnings_about(self, subject: Obj) -> tuple[Event, ...]:
+        """Its latest Warning events, the newest first."""
+        if not subject.namespace:
+            return ()
+        events = [
+            (event.time("series.lastObservedTime") or event.time("lastTimestamp") or event.time("eventTime"), event)
+            for event in self.snapshot.list(EVENT, subject.namespace, fields={"type": "Warning"})
+            if (event.text("involvedObject.kind"), event.text("involvedObject.name")) == (subject.kind, subject.name)
+            and event.text("involvedObject.uid") in ("", subject.uid)
+        ]
+        events.sort(key=lambda timed: -(timed[0] or 0))
+        return tuple(
+            Event(event.text("reason"), event.text("message"), event.number("count") or 1)
+            for _, event in events[:_MOST_EVENTS]
+        )
+
+    def report(self, name: str, namespace: str, engine: str, **fields: Any) -> Report:
+        # What we couldn't see doesn't matter to the verdict once a cause is known; notChecked still lists it.
+        beside_the_point = {NOT_VISIBLE.code} if self.state is not State.UNKNOWN else set()
+        return Report(
+            self.origin.context,
+            name,
+            namespace,
+            engine,
+            self.state,
+            findings=in_order(finding for finding in self.findings if finding.code not in beside_the_point),
+            components=tuple(self.components),
+            not_checked=not_checked(self.snapshot),
+            **fields,
+        )
+
+
+def _conditions(subject: Obj) -> tuple[Condition, ...]:
+    return tuple(
+        Condition(*(condition.text(key) for key in ("type", "status", "reason", "message")))
+        for condition in subject.parts("status.conditions")
+        if condition.text("type")
+    )

@@ -1,0 +1,74 @@
+"""What a wait is for."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import Write, Writer
+from kubectl_plugins.model.report import Finding, Report, State, in_order
+
+PendingWrite = Callable[[Writer], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(ABC):
+    """What one write asked for, so that an earlier success is never taken for its result.
+
+    `changed` says whether anything was written; it is None for a wait that only reads. `writes` are those that
+    were made, or after a `dry_run` those that would have been.
+    """
+
+    name: str
+    namespace: str
+    engine: str
+    changed: bool | None = None
+    dry_run: bool = False
+    writes: tuple[Write, ...] = field(default=(), repr=False)
+    warnings: tuple[Finding, ...] = ()
+
+    @abstractmethod
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        """The pure verdict. `now` is in seconds since the epoch."""
+
+    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        """A write that the caller allowed and that is needed now, such as an approval."""
+        return None
+
+    def first_due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        """For a dry run, whose own writes aren't in the snapshot: the write that a wait would begin with."""
+        return None
+
+    def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
+        """Whether it cannot finish without a write of ours that isn't due yet."""
+        return False
+
+    def is_under_way(self, report: Report) -> bool:
+        """Whether a caller who doesn't wait may leave the rest to the cluster."""
+        return report.state is State.PROGRESSING
+
+    def conclude(self, report: Report) -> Report:
+        """The verdict once the waiting is over."""
+        return report
+
+    def resume_command(self, origin: Origin) -> str:
+        return origin.plugin("op-install", self.name, "--wait", namespace=self.namespace)
+
+    def report(self, snapshot: Snapshot, now: float) -> Report:
+        report = self.assess(snapshot, now)
+        known = {finding.code for finding in report.findings}
+        warnings = (finding for finding in self.warnings if finding.code not in known)
+        return replace(report, changed=self.changed, findings=in_order((*report.findings, *warnings)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CatalogChange(Change):
+    written: Obj = field(repr=False)
+
+    def is_under_way(self, report: Report) -> bool:
+        """A catalog that was only just written reads as down until its server has started."""
+        return bool(self.changed) or super().is_under_way(report)

@@ -1,0 +1,83 @@
+"""A Cause is a kind of finding: its stable code, and what it means for the verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.errors import Error
+from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
+
+_LONGEST_EVIDENCE = 2000
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Declare each at the top level of a module, where the test of docs/findings.md finds it."""
+
+    code: str
+    summary: str
+    state: State = State.STUCK
+    severity: Severity = Severity.ERROR
+    retried: bool = False  # the cluster keeps trying, so only the timeout ends a wait
+
+    def at(self, subject: Obj | Ref, message: str, *, evidence: str = "", advice: str = "", fix: str = "") -> Finding:
+        evidence = evidence.strip()
+        if len(evidence) > _LONGEST_EVIDENCE:
+            evidence = evidence[:_LONGEST_EVIDENCE] + "…"
+        subject = Ref.to(subject)
+        return Finding(
+            self.code, self.severity, subject, message, evidence, advice, fix, self.retried, self.summary, self.state
+        )
+
+
+def warning(code: str, summary: str) -> Cause:
+    return Cause(code, summary, State.READY, Severity.WARNING)
+
+
+def info(code: str, summary: str) -> Cause:
+    return Cause(code, summary, State.READY, Severity.INFO)
+
+
+def as_warning(finding: Finding) -> Finding:
+    """The same finding, where it doesn't stand in the operator's way."""
+    return replace(finding, state=State.READY, severity=Severity.WARNING)
+
+
+class Refused(Error):
+    """A check failed before anything was written. `findings` says why; after `install`, so does `report`."""
+
+    def __init__(self, finding: Finding, *others: Finding) -> None:
+        super().__init__(finding.message, fix=f"{finding.advice} {finding.fix}".strip())
+        self.findings = tuple(
+            replace(each, state=State.REFUSED, severity=Severity.ERROR, retried=False) for each in (finding, *others)
+        )
+        self.report: Report | None = None
+
+
+ENGINE_NOT_FOUND = Cause("EngineNotFound", "no engine", State.REFUSED)
+PACKAGE_NOT_FOUND = Cause("PackageNotFound", "no such package")
+CHANNEL_NOT_FOUND = Cause("ChannelNotFound", "no such channel")
+VERSION_NOT_FOUND = Cause("VersionNotFound", "no such version")
+NAMESPACE_NOT_FOUND = Cause("NamespaceNotFound", "no such namespace", State.REFUSED)
+DOWNGRADE = Cause("DowngradeRefused", "downgrade", State.REFUSED)
+CANNOT_CHECK = Cause("CannotCheck", "cannot be checked", State.REFUSED)
+NAME_TAKEN = Cause("NameTaken", "name is taken", State.REFUSED)
+WRITE_DENIED = Cause("WriteDenied", "the server refuses it", State.REFUSED)
+SUPERSEDED = Cause("Superseded", "changed by someone else", State.FAILED)
+DELETED = Cause("Deleted", "deleted", State.FAILED)
+BEING_DELETED = Cause("BeingDeleted", "being deleted", State.PROGRESSING, Severity.WARNING)
+MANAGED_ELSEWHERE = warning("ManagedElsewhere", "managed by another tool")
+DEPRECATED = warning("Deprecated", "deprecated")
+NOT_CREATED_YET = Cause("NotCreatedYet", "not created yet", State.PROGRESSING, Severity.INFO)
+NOT_VISIBLE = Cause("NotVisible", "cannot be seen", State.UNKNOWN)
+CONNECTION_LOST = Cause("ConnectionLost", "connection lost", State.UNKNOWN, retried=True)
+POLLING = info("Polling", "polling")
+NOT_STABLE_YET = Cause("NotStableYet", "not stable yet", State.PROGRESSING, Severity.INFO)
+
+
+# Uninstalling
+RESOURCES_REMAIN = Cause("CustomResourcesRemain", "custom resources remain", State.REFUSED)
+STILL_NEEDED = Cause("StillNeeded", "another operator needs it", State.REFUSED)
+FINALIZER_STUCK = Cause("FinalizerStuck", "a finalizer isn't finishing", retried=True)
+OPERATOR_NOT_RUNNING = warning("OperatorNotRunning", "finalizers won't run")

@@ -1,0 +1,212 @@
+"""The one report that every engine gives. Its JSON form is a contract: add fields, never change them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+
+API_VERSION = "kubectl-op/v1"
+
+
+class _Word(str, Enum):
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class State(_Word):
+    READY = "Ready"
+    PROGRESSING = "Progressing"
+    NEEDS_APPROVAL = "NeedsApproval"
+    STUCK = "Stuck"
+    FAILED = "Failed"
+    UNKNOWN = "Unknown"
+    REFUSED = "Refused"
+
+    @property
+    def exit_code(self) -> int:
+        codes = {State.READY: 0, State.STUCK: 3, State.FAILED: 3, State.PROGRESSING: 4, State.NEEDS_APPROVAL: 5}
+        return codes.get(self, 1)
+
+
+# Of several states, the first here is the verdict: a known cause outranks what we couldn't see.
+WORST_FIRST = (
+    State.REFUSED,
+    State.FAILED,
+    State.STUCK,
+    State.NEEDS_APPROVAL,
+    State.UNKNOWN,
+    State.PROGRESSING,
+    State.READY,
+)
+
+
+def worst(*states: State) -> State:
+    return min(states, key=WORST_FIRST.index, default=State.READY)
+
+
+class Severity(_Word):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+@dataclass(frozen=True)
+class Ref:
+    kind: str
+    name: str
+    namespace: str = ""
+
+    @classmethod
+    def to(cls, subject: Obj | Ref) -> Ref:
+        return subject if isinstance(subject, Ref) else cls(subject.kind, subject.name, subject.namespace)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, "namespace": self.namespace or None, "name": self.name}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`evidence` is the cluster's own words. `advice` says what to do, and `fix` is the command for it."""
+
+    code: str
+    severity: Severity
+    object: Ref
+    message: str
+    evidence: str = ""
+    advice: str = ""
+    fix: str = ""
+    retried: bool = False
+    summary: str = ""  # the cause in a few words, for a table
+    state: State = State.READY  # the best that the verdict can be while this stands
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "severity": str(self.severity),
+            "retried": self.retried,
+            "object": self.object.to_dict(),
+            "message": self.message,
+            "evidence": self.evidence,
+            "advice": self.advice,
+            "fix": self.fix,
+        }
+
+
+@dataclass(frozen=True)
+class Condition:
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    reason: str
+    message: str
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Component:
+    """A link of the chain, and a step of the live view. It hangs under the last one of a smaller `depth`."""
+
+    object: Ref
+    state: State
+    message: str
+    depth: int = 0
+    conditions: tuple[Condition, ...] = ()
+    events: tuple[Event, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.object.to_dict() | {
+            "state": str(self.state),
+            "message": self.message,
+            "depth": self.depth,
+            "conditions": [vars(condition).copy() for condition in self.conditions],
+            "events": [vars(event).copy() for event in self.events],
+        }
+
+
+@dataclass(frozen=True, order=True)
+class NotChecked:
+    kind: str
+    namespace: str
+    reason: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, "namespace": self.namespace or None, "reason": self.reason}
+
+
+def not_checked(snapshot: Snapshot) -> tuple[NotChecked, ...]:
+    """What was read from this snapshot and couldn't be seen."""
+    gaps = {
+        NotChecked(query.kind.name, "" if gap is Gap.NOT_IN_DUMP else query.namespace or "", gap.value)
+        for query, listing in snapshot.asked.items()
+        if (gap := listing.gap)
+    }
+    return tuple(sorted(gaps))
+
+
+@dataclass(frozen=True)
+class Report:
+    """One operator's verdict. `to_dict()` is what `-o json` prints."""
+
+    context: str
+    name: str
+    namespace: str
+    engine: str
+    state: State
+    channel: str | None = None
+    version: str | None = None
+    target_version: str | None = None
+    pending_upgrade: str | None = None
+    findings: tuple[Finding, ...] = ()
+    components: tuple[Component, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
+    changed: bool | None = None  # only after an install
+
+    @property
+    def cause(self) -> Finding | None:
+        """The finding behind a verdict that isn't Ready."""
+        return next((finding for finding in self.findings if finding.state is not State.READY), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "apiVersion": API_VERSION,
+            "kind": "OperatorReport",
+            "context": self.context,
+            "name": self.name,
+            "namespace": self.namespace,
+            "engine": self.engine,
+            "channel": self.channel,
+            "version": self.version,
+            "targetVersion": self.target_version,
+            "pendingUpgrade": self.pending_upgrade,
+            "state": str(self.state),
+            **({} if self.changed is None else {"changed": self.changed}),
+            "findings": [finding.to_dict() for finding in self.findings],
+            "components": [component.to_dict() for component in self.components],
+            "notChecked": [gap.to_dict() for gap in self.not_checked],
+        }
+
+
+@dataclass(frozen=True)
+class Summary(Report):
+    """The verdict on several operators, which is that of the worst among its `members`."""
+
+    members: tuple[Report, ...] = ()
+
+
+def members_in(report: Report) -> tuple[Report, ...]:
+    return report.members if isinstance(report, Summary) else ()
+
+
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The gravest first; among equals, the order in which they were found."""
+    return tuple(sorted(findings, key=lambda f: (WORST_FIRST.index(f.state), list(Severity).index(f.severity))))

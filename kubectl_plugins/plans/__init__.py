@@ -1,1 +1,0 @@
-"""Reports, findings, workload health and the wait loop. Knows no engine."""

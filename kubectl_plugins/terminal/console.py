@@ -1,0 +1,113 @@
+"""What a command says as it works: its context first, then each write, its questions and its progress."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from kubectl_plugins.actions.operation import Observer, Operation, Timeout
+from kubectl_plugins.actions.wait import Outcome, Wait
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.writing import DryRun, Write
+from kubectl_plugins.errors import Error, Explained
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.signals import acknowledge_interrupt
+from kubectl_plugins.terminal import narration
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.progress import Progress
+from kubectl_plugins.terminal.reports import finding_lines, finding_title
+from kubectl_plugins.terminal.text import visible
+
+if TYPE_CHECKING:
+    from kubectl_plugins.cluster.backups import Backup
+
+
+class Console(Observer):
+    def __init__(self, cluster: Cluster, output: str | None, *, dry_run: DryRun = "none", yes: bool = False) -> None:
+        self.origin = cluster.origin
+        self.output = output
+        self.asks_first = not yes
+        self._dry_run = dry_run
+        self._progress: Progress | None = None
+
+    def announce(self, doing: str) -> None:
+        mode = "" if self._dry_run == "none" else f" ({self._dry_run} dry run)"
+        narration.note(f"{doing}, context {self.origin.context}{mode}")
+
+    def confirm(self, question: str, *, required: bool = True) -> None:
+        if required or narration.can_ask():
+            narration.confirm(question, yes=not self.asks_first)
+
+    def offer(self, question: str) -> bool:
+        if self.asks_first and not narration.can_ask():
+            narration.note("They were left, because there is no terminal to ask on. Add --yes to delete them.")
+            return False
+        return not self.asks_first or narration.ask(question)
+
+    def saved(self, backup: Backup) -> None:
+        narration.success(f"{counted(backup.objects, 'object')} saved. To restore:")
+        narration.note(f"  {backup.restore_command(self.origin)}")
+
+    def wrote(self, write: Write) -> None:
+        (self._progress.say if self._progress else narration.success)(str(write))
+
+    def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
+        """After an interrupt, the last report is still worth printing."""
+        with Progress(
+            timeout.seconds, started=timeout.started, clock=wait.clock, already_said=wait.change.warnings
+        ) as self._progress:
+            try:
+                return wait.outcome(wait.run(timeout.left, self._progress.update))
+            except KeyboardInterrupt:
+                if wait.latest is None:
+                    raise
+                acknowledge_interrupt()
+            finally:
+                self._progress = None
+        narration.note("Interrupted.")
+        return wait.interrupted()
+
+    def print_findings(self, findings: Iterable[Finding]) -> None:
+        narration.lines(line for finding in findings for line in finding_lines(finding, sys.stderr))
+
+    @contextmanager
+    def explaining_failure(self, operation: Operation) -> Iterator[None]:
+        """Prints a refusal, which ends the command. Before any other error, it says what had been written."""
+        try:
+            yield
+        except Refused as refusal:
+            self._print_refusal(refusal)
+            raise Explained from refusal
+        except (Error, KeyboardInterrupt):
+            if operation.changed:
+                narration.note(
+                    f"{self.describe_unfinished(operation.writer.writes)} Run the same command again to finish."
+                )
+            raise
+
+    def describe_unfinished(self, writes: Sequence[Write]) -> str:
+        return f"Left in the cluster: {listed(dict.fromkeys(write.title for write in writes))}."
+
+    def print_change(self, change: Change) -> None:
+        narration.lines(finding_title(warning, sys.stderr) for warning in change.warnings)
+        if change.dry_run:
+            self._print_dry_run(change)
+
+    def _print_refusal(self, refusal: Refused) -> None:
+        self.print_findings(refusal.findings)
+        if refusal.report and not refusal.report.changed:
+            narration.note("Nothing was written.")
+        if refusal.report and self.output in DOCUMENT_FORMATS:
+            print_document(refusal.report.to_dict(), self.output)
+
+    def _print_dry_run(self, change: Change) -> None:
+        if self.output in DOCUMENT_FORMATS:
+            print_document(as_list(write.result for write in change.writes), self.output)
+        else:
+            lines = [visible(f"{write} ({self._dry_run} dry run)") for write in change.writes]
+            print_lines(lines or ["Nothing would change."])

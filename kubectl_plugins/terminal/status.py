@@ -1,0 +1,94 @@
+"""What op-status prints."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kubectl_plugins.actions.search import Operators, Search
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.model.codes import CONNECTION_LOST
+from kubectl_plugins.model.report import Report, State, members_in
+from kubectl_plugins.terminal import narration
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.progress import Canvas
+from kubectl_plugins.terminal.reports import listing_lines, not_checked_lines, print_report, report_lines
+from kubectl_plugins.terminal.text import takes_escapes, visible
+
+
+@dataclass(frozen=True)
+class StatusView:
+    output: str | None
+    no_headers: bool
+
+    def show_one(self, report: Report) -> None:
+        if self.output in DOCUMENT_FORMATS:
+            print_document(report.to_dict(), self.output)
+        else:
+            print_lines(self.lines_of_one(report))
+
+    def show_waited(self, report: Report, search: Search, origin: Origin) -> None:
+        if search.name or self.output not in (*DOCUMENT_FORMATS, "name"):
+            print_report(report, self.output)
+        else:
+            self.show_all(Operators(members_in(report), report.not_checked), search)
+        if report.state is not State.READY:
+            narration.note("To resume waiting:")
+            narration.note(f"  {search.resume_command(origin)}")
+
+    def lines_of_one(self, report: Report) -> list[str]:
+        return _names([report]) if self.output == "name" else report_lines(report, sys.stdout, conditions=True)
+
+    def lines_of_all(self, reports: Sequence[Report]) -> list[str]:
+        if self.output == "name" or not reports:
+            return _names(reports)
+        return listing_lines(reports, wide=self.output == "wide", no_headers=self.no_headers)
+
+    def show_all(self, found: Operators, search: Search) -> None:
+        gaps = sorted({*found.not_checked, *(gap for report in found for gap in report.not_checked)})
+        if self.output in DOCUMENT_FORMATS:
+            listing = as_list(report.to_dict() for report in found)
+            print_document(listing | {"notChecked": [gap.to_dict() for gap in found.not_checked]}, self.output)
+        else:
+            print_lines(self.lines_of_all(found))
+        if not found:
+            narration.note(f"No operators found in {search.scope}.")
+        for line in not_checked_lines(gap for gap in gaps if found or gap.reason != Gap.NOT_SERVED):
+            narration.note(line)
+
+
+def _names(reports: Sequence[Report]) -> list[str]:
+    return [visible(f"{report.name}.{report.namespace}") for report in reports]
+
+
+class WatchView:
+    """Redraws on a terminal. Elsewhere it adds what has changed, as `kubectl get --watch` does."""
+
+    def __init__(self, view: StatusView, search: Search) -> None:
+        self._view = view
+        self._search = search
+        redraws = takes_escapes(sys.stdout) and view.output not in DOCUMENT_FORMATS
+        self._canvas = Canvas(sys.stdout) if redraws else None
+        self._shown: list[str] = []
+
+    def show(self, report: Report) -> None:
+        view, search, members = self._view, self._search, members_in(report)
+        lost = [
+            f"The connection is lost: {visible(f.evidence)}" for f in report.findings if f.code == CONNECTION_LOST.code
+        ]
+        lines = view.lines_of_one(report) if search.name else view.lines_of_all(members)
+        if view.output in DOCUMENT_FORMATS:
+            print_lines(["---"] if view.output == "yaml" else [])
+            print_document(report.to_dict() if search.name else as_list(m.to_dict() for m in members), view.output)
+        elif self._canvas:
+            self._canvas.draw(lines if search.name else [*(lines or [f"No operators in {search.scope} yet."]), *lost])
+        elif search.name:
+            print_lines([*lines, ""] if lines != self._shown else [])
+        else:
+            before = {tuple(line.split()) for line in self._shown}
+            print_lines(line for line in lines if tuple(line.split()) not in before)
+            for line in lost:
+                narration.warning(line)
+        self._shown = lines

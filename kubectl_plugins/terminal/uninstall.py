@@ -1,0 +1,69 @@
+"""What op-uninstall prints: what will go and what will stay, and then the result."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kubectl_plugins.actions.removal_change import RemovalChange
+from kubectl_plugins.actions.wait import Outcome
+from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.removal import Deletion, Removal, census
+from kubectl_plugins.model.report import State
+from kubectl_plugins.terminal import narration
+from kubectl_plugins.terminal.console import Console
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
+from kubectl_plugins.terminal.reports import finding_title, paragraphs, report_lines
+from kubectl_plugins.terminal.text import visible
+
+_MOST_NAMED = 3
+
+
+class RemovalConsole(Console):
+    def planned(self, plan: Removal) -> None:
+        narration.lines(["", *removal_lines(plan), ""])
+
+    def describe_unfinished(self, writes: Sequence[Write]) -> str:
+        return "It is partly removed."
+
+    def print_change(self, change: Change) -> None:
+        if isinstance(change, RemovalChange) and change.not_found:
+            narration.note(f"Nothing to do: {change.not_found}.")
+        elif change.dry_run:  # its warnings were shown with the plan
+            self._print_dry_run(change)
+
+    def print_outcome(self, change: RemovalChange, outcome: Outcome) -> None:
+        report = outcome.report
+        if self.output in DOCUMENT_FORMATS:
+            print_document(report.to_dict() | {"kind": "RemovalReport"}, self.output)
+        elif report.state is State.READY or outcome.under_way:
+            print_lines([visible(f"{report.name} is {'being removed' if outcome.under_way else 'removed'}")])
+        else:
+            print_lines(report_lines(replace(report, name=f"the removal of {report.name}"), sys.stdout))
+        if change.unfinished:
+            narration.note("The operator is still installed. Run the same command again to finish.")
+
+
+def removal_lines(removal: Removal) -> list[str]:
+    deleted = [each for stage in removal.stages for each in stage.deletes]
+    sections = {
+        "Will delete:": _named(deleted),
+        "The cluster then deletes:": _named(removal.follows),
+        "Will stay:": [each.what + (f" ({each.why})" if each.why else "") for each in removal.kept],
+    }
+    blocks = [[heading, *(f"  {visible(line)}" for line in lines)] for heading, lines in sections.items() if lines]
+    return paragraphs([*blocks, [finding_title(warning, sys.stderr) for warning in removal.warnings]])
+
+
+def _named(deletions: Sequence[Deletion]) -> list[str]:
+    lines = []
+    for kind in dict.fromkeys(each.kind for each in deletions):
+        objects = [each.object for each in deletions if each.kind == kind]
+        saved = any(each.is_data for each in deletions if each.kind == kind)
+        if (saved and kind.group != "apiextensions.k8s.io") or len(objects) > _MOST_NAMED:
+            lines.append(census(kind.resource, objects) + (" (your data; saved first)" if saved else ""))
+        else:
+            lines += (f"{kind.name} {each.name}" + (" (saved first)" if saved else "") for each in objects)
+    return lines

@@ -1,0 +1,76 @@
+"""A throwaway cluster with a real node. docs/testing.md says how to get one."""
+
+import os
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kubectl_plugins import connect
+from kubectl_plugins.cluster.snapshot import Gap, Query
+from tests.support.programs import IN_CI, Kubectl
+
+
+@pytest.fixture(scope="session")
+def kubeconfig():
+    if not (path := os.environ.get("KUBECTL_OP_TEST_CLUSTER")):
+        (pytest.fail if IN_CI else pytest.skip)("KUBECTL_OP_TEST_CLUSTER names no throwaway cluster: run make e2e")
+    return path
+
+
+@pytest.fixture(scope="session")
+def cluster(kubeconfig):
+    return connect(kubeconfig=kubeconfig)
+
+
+@pytest.fixture(scope="session")
+def kubectl(kubeconfig):
+    return Kubectl(kubeconfig)
+
+
+@pytest.fixture(scope="session")
+def require(cluster):
+    """Skips a test unless the cluster serves an engine's kind."""
+
+    def check(kind, engine):
+        if cluster.fetch(Query(kind, metadata_only=True)).gap is Gap.NOT_SERVED:
+            pytest.skip(f"{engine} is not installed on the test cluster")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def push_image():
+    """Takes the arguments of tests/node/push-image."""
+    if not (program := os.environ.get("KUBECTL_OP_TEST_PUSH")):
+        pytest.skip("KUBECTL_OP_TEST_PUSH names no program that gets images onto the test cluster")
+    return lambda *words: subprocess.run([program, *map(str, words)], check=True)
+
+
+@pytest.fixture(scope="session")
+def push_script(push_image):
+    """Pushes an image that runs a shell script and then idles."""
+
+    def push(image, script=":"):
+        files = (f"{shutil.which('busybox')}=/bin/{name}" for name in ("sh", "sleep"))
+        push_image(image, *files, "--", "sh", "-c", f"{script}; trap exit TERM; sleep inf & wait")
+
+    return push
+
+
+@pytest.fixture
+def namespace(kubectl):
+    name = f"op-{secrets.token_hex(3)}"
+    kubectl("create", "namespace", name, check=True)
+    yield name
+    kubectl("delete", "namespace", name, "--wait=false")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """An engine's tests share its CRDs and catalogs, so they take turns."""
+    for item in items:
+        if item.path.parent.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))

@@ -1,1 +1,0 @@
-from tests.olm.conftest import _stage, stage  # noqa: F401

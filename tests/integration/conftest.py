@@ -1,0 +1,64 @@
+"""Each worker has one real API server, with no controllers. A test module finds it as the server came."""
+
+import pytest
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, LEASE, SECRET, SERVICE, STATEFUL_SET, Kind
+from kubectl_plugins.dev.controlplane import ControlPlane, MissingPrograms
+from tests.support.olm import BUILT_IN_KINDS, Stage
+from tests.support.programs import IN_CI, Kubectl, programs
+from tests.support.replay import Sweeper
+
+_ADMISSION = "admissionregistration.k8s.io/v1"
+_SWEPT = (
+    Kind(_ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", namespaced=False),
+    Kind(_ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", namespaced=False),
+    *BUILT_IN_KINDS,
+    STATEFUL_SET,
+    SERVICE,
+    SECRET,
+    CONFIG_MAP,
+    LEASE,
+)
+
+
+@pytest.fixture(scope="session")
+def control_plane_programs():
+    try:
+        return programs()
+    except MissingPrograms as error:
+        return (pytest.fail if IN_CI else pytest.skip)(f"{error.message}. {error.fix}")
+
+
+@pytest.fixture(scope="session")
+def _server(control_plane_programs):
+    with ControlPlane(control_plane_programs, context="test") as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module")
+def control_plane(_server):
+    sweeper = Sweeper(_server.connect(), _SWEPT)
+    yield _server
+    sweeper.sweep()
+
+
+@pytest.fixture(scope="module")
+def cluster(control_plane):
+    return control_plane.connect()
+
+
+@pytest.fixture(scope="module")
+def kubectl(control_plane):
+    return Kubectl(control_plane.kubeconfig)
+
+
+@pytest.fixture(scope="module")
+def _stage(cluster):
+    return Stage(cluster)
+
+
+@pytest.fixture
+def stage(_stage):
+    """An API server with OLM's kinds and nothing in it."""
+    yield _stage
+    _stage.clear()

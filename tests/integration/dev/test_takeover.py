@@ -1,0 +1,161 @@
+"""Another copy of the operator in the cluster. No controller runs here, so the tests play the pods."""
+
+import signal
+from datetime import datetime, timezone
+
+import pytest
+
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.dev.takeover import ANNOTATION
+from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.files import to_yaml
+from tests.support.dev import SCAFFOLD, deployment, eventually, grant, lines_of, new_namespace, write_tree
+
+IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')
+ONCE = ("--no-reload", "--", "sh", "-c", 'echo ran >> "$JOURNAL"')
+
+
+def crd(plural, group, kind, version):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
+    return {"apiVersion": CRD.api_version, "kind": CRD.name, "metadata": {"name": f"{plural}.{group}"}, "spec": spec}
+
+
+@pytest.fixture
+def namespace(cluster, project):
+    """Also the name of the project, so that no test finds another's operator."""
+    name = new_namespace(cluster)
+    manager = deployment("controller-manager", container={"args": [f"--leader-election-id={name}"]})
+    files = {
+        "config/manager/manager.yaml": to_yaml(manager),
+        "config/default/kustomization.yaml": f"namePrefix: {name}-",
+        "config/crd/bases/things.yaml": to_yaml(crd("things", f"{name}.example.com", "Thing", "v1")),
+    }
+    write_tree(project, files)
+    return name
+
+
+@pytest.fixture
+def deployed(cluster, namespace):
+    """Reads the cluster's copy afresh."""
+    name = Writer(cluster).create(DEPLOYMENT, deployment(f"{namespace}-controller-manager", namespace)).name
+    return lambda: cluster.get(DEPLOYMENT, name, namespace)
+
+
+def test_report_two_copies_at_once(op_dev, deployed, journal):
+    """https://github.com/devfile/devworkspace-operator/pull/883"""
+    dev = op_dev(*ONCE)
+    assert dev.wait() == 1
+    assert f"is running in context test: Deployment {deployed().namespace}/{deployed().name}" in dev.output
+    assert not journal.exists()
+    assert op_dev("--allow-second-copy", *ONCE).wait() == 0
+    assert deployed().at("metadata.generation") == 1
+
+
+def test_take_over_waits_for_the_pods_and_restores(op_dev, deployed, cluster, namespace, journal):
+    pod = {"metadata": {"name": "old", "namespace": namespace, "labels": SCAFFOLD}}
+    Writer(cluster).create(POD, {**pod, "spec": deployed().at("spec.template.spec")})
+    script = f'kubectl get pods -n {namespace} -o name >> "$JOURNAL"; echo ran >> "$JOURNAL"; exec sleep 600'
+    dev = op_dev("--take-over", "--", "sh", "-c", script)
+    dev.until(lambda: deployed().at("spec.replicas") == 0)
+    assert "started" not in dev.output
+    cluster.request("DELETE", POD.path(namespace, "old"))
+    assert dev.until(lambda: lines_of(journal)) == ["ran"]
+    dev.stop(signal.SIGHUP)
+    assert (deployed().at("spec.replicas"), deployed().annotations) == (2, {})
+
+
+def test_nothing_is_scaled_down_until_ours_builds(op_dev, deployed):
+    op_dev("--take-over", "--build", "false", *IDLE).expect("Waiting for a change.")
+    assert deployed().at("metadata.generation") == 1
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--take-over"], 0), (["--allow-second-copy"], 0)])
+def test_the_next_start_restores_after_a_kill(op_dev, deployed, flags, status):
+    first = op_dev("--take-over", *IDLE)
+    first.expect("started")
+    first.stop(signal.SIGKILL)
+    assert deployed().at("spec.replicas") == 0
+    assert op_dev(*flags, *ONCE).wait() == status
+    assert (deployed().at("spec.replicas"), deployed().annotations) == (2, {})
+
+
+def test_a_takeover_from_elsewhere_counts_as_a_copy(op_dev, deployed, cluster):
+    def leave(record):
+        Writer(cluster).patch(
+            DEPLOYMENT, deployed(), {"metadata": {"annotations": {ANNOTATION: record}}, "spec": {"replicas": 0}}
+        )
+
+    leave('{"format": 99}')
+    dev = op_dev("--take-over", *ONCE)
+    assert dev.wait() == 1
+    assert "cannot read the record" in dev.output
+    leave(f'{{"format": 1, "host": "laptop", "run": "x", "replicas": {{"{deployed().name}": 3}}}}')
+    dev = op_dev(*ONCE)
+    assert dev.wait() == 1
+    assert "an op-dev on laptop has taken over" in dev.output
+    assert op_dev("--take-over", *ONCE).wait() == 0
+    assert deployed().at("spec.replicas") == 3
+
+
+def test_being_scaled_up_again_is_noticed(op_dev, deployed, cluster):
+    dev = op_dev("--take-over", *IDLE)
+    dev.expect("started")
+    Writer(cluster).patch(DEPLOYMENT, deployed(), {"spec": {"replicas": 1}})
+    dev.expect("two copies are running")
+
+
+def test_what_olm_owns_is_scaled_through_its_csv(op_dev, cluster, namespace):
+    writer = Writer(cluster)
+    definition = writer.create(CRD, crd(CSV.plural, CSV.group, CSV.name, "v1alpha1"))
+    eventually(lambda: cluster.get(CRD, definition.name).condition("Established", "True"))
+    inner = {key: value for key, value in deployment("x")["spec"].items() if key != "replicas"}
+    spec = {
+        "customresourcedefinitions": {"owned": [{"name": f"things.{namespace}.example.com"}]},
+        "install": {"strategy": "deployment", "spec": {"deployments": [{"name": "renamed", "spec": inner}]}},
+    }
+    csv = writer.create(CSV, {"metadata": {"name": "thing.v1", "namespace": namespace}, "spec": spec})
+    owner = {"apiVersion": CSV.api_version, "kind": CSV.name, "name": csv.name, "uid": csv.uid}
+    writer.create(DEPLOYMENT, deployment("renamed", namespace, ownerReferences=[owner]))
+    with op_dev("--take-over", *IDLE) as dev:
+        dev.expect("started")
+        (entry,) = cluster.get(CSV, csv.name, namespace).parts("spec.install.spec.deployments")
+        assert entry["spec"] == {**inner, "replicas": 0}
+        assert cluster.get(DEPLOYMENT, "renamed", namespace).at("spec.replicas") == 0
+    after = cluster.get(CSV, csv.name, namespace)
+    assert (after["spec"], after.annotations) == (spec, {})
+    assert cluster.get(DEPLOYMENT, "renamed", namespace).at("spec.replicas") == 1
+
+
+def test_a_live_lease_is_a_copy_and_a_lapsed_one_is_not(op_dev, cluster, namespace):
+    now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    spec = {"holderIdentity": "laptop_1", "leaseDurationSeconds": 3600, "renewTime": now}
+    lease = Writer(cluster).create(LEASE, {"metadata": {"name": namespace, "namespace": namespace}, "spec": spec})
+    dev = op_dev("--take-over", *ONCE)
+    assert dev.wait() == 1
+    assert "laptop_1 holds Lease" in dev.output
+    Writer(cluster).patch(LEASE, lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+    assert op_dev(*ONCE).wait() == 0
+
+
+def test_the_documented_rights_are_enough(op_dev, deployed, cluster):
+    permissions = [
+        ("apps", "deployments", "list get patch"),
+        ("operators.coreos.com", "clusterserviceversions", "list get patch"),
+        ("coordination.k8s.io", "leases", "list"),
+        ("apiextensions.k8s.io", "customresourcedefinitions", "get create patch"),
+        ("", "pods", "list"),
+    ]
+    grant(cluster, "developer", *permissions)
+    dev = op_dev("--as", "developer", "--take-over", "--apply-crds", *ONCE)
+    assert dev.wait() == 0
+    assert "is restored" in dev.output
+    assert "warning" not in dev.output
+
+
+def test_what_may_not_be_seen_is_not_called_absent(op_dev, deployed):
+    dev = op_dev("--as", "nobody", *ONCE)
+    assert dev.wait() == 0
+    assert "not checked for another copy of the operator: Deployments (Forbidden)" in dev.output

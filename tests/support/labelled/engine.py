@@ -1,0 +1,24 @@
+from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, STATEFUL_SET
+from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.engines.engine import Engine
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.workloads import assess_workload
+
+
+class Labelled(Engine):
+    name = title = "labelled"
+
+    def operators(self, snapshot, namespace):
+        kinds, labels = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET), Selector.parse("example.com/operator")
+        return [each for kind in kinds for each in snapshot.list(kind, namespace, labels=labels)]
+
+    def find(self, snapshot, name, namespace):
+        return [each for each in self.operators(snapshot, namespace) if each.name == name]
+
+    def judge(self, snapshot, operator, now, options):
+        notes = Assessment(snapshot, now, options.detail)
+        assess_workload(notes, operator, depth=0)
+        return notes.report(operator.name, operator.namespace, self.name)
+
+
+ENGINE = Labelled()
