@@ -2,16 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: test unit e2e golden lint demo bench dist docs
+.PHONY: test unit e2e test-dist golden lint demo bench dist docs
 
 $(READY): setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
 test: $(READY)
 	$(BIN)/python -m tests.support.programs
-	$(BIN)/pytest -n 3 --dist loadfile --durations=15 $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --durations=15 --ignore tests/integration/test_dist.py $(ARGS)
 
 unit: $(READY)
 	$(BIN)/pytest -n 2 tests/unit $(ARGS)
@@ -37,6 +37,9 @@ bench: $(READY)
 dist: $(READY)
 	$(BIN)/python packaging/freeze.py
 	$(BIN)/python packaging/manifests.py
+
+test-dist: dist
+	$(BIN)/pytest -n 2 tests/integration/test_dist.py $(ARGS)
 
 docs: $(READY)
 	$(BIN)/python -m tests.support.reference > docs/commands.md

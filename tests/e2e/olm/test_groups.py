@@ -96,7 +96,7 @@ def test_new_labelled_namespace(user, teams):
     user.kubectl("create", "namespace", c)
     user.kubectl("label", "namespace", c, f"team={user.namespace}")
     lag = findings(user).get("TargetsOutOfDate")
-    if lag:  # unless the tail of the install happened to wake OLM
+    if lag:  # unless the tail of the install happened to have OLM reconcile
         assert allowed_in(user, teams) == {a}
         user.paste(lag["fix"])
     groups(user, "repair", "--wait")

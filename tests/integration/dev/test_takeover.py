@@ -140,7 +140,7 @@ def test_a_live_lease_is_a_copy_and_a_lapsed_one_is_not(op_dev, cluster, namespa
     assert op_dev(*ONCE).wait() == 0
 
 
-def test_the_documented_rights_are_enough(op_dev, deployed, cluster):
+def test_the_documented_permissions_are_enough(op_dev, deployed, cluster):
     permissions = [
         ("apps", "deployments", "list get patch"),
         ("operators.coreos.com", "clusterserviceversions", "list get patch"),

@@ -152,9 +152,9 @@ def test_set_targets_writes_only_when_it_should(stage, groups):
     groups("set-targets", "--selector=", "--force", expect=1)
     groups("set-targets", "--add=a", "--watch-all-namespaces", expect=2)
     for mode in ("client", "server"):
-        rehearsal = groups("set-targets", "--add=team-a", f"--dry-run={mode}", "-o=yaml", editor)
-        assert yaml.safe_load(rehearsal.stdout)["items"][0]["spec"]["targetNamespaces"] == ["team-b", "team-a"]
-        assert re.search(rf"context test.*Gains: +1 namespace: team-a.*Restarts: +{WIDGET}", rehearsal.stderr, re.S)
+        dry_run = groups("set-targets", "--add=team-a", f"--dry-run={mode}", "-o=yaml", editor)
+        assert yaml.safe_load(dry_run.stdout)["items"][0]["spec"]["targetNamespaces"] == ["team-b", "team-a"]
+        assert re.search(rf"context test.*Gains: +1 namespace: team-a.*Restarts: +{WIDGET}", dry_run.stderr, re.S)
     assert group(stage.cluster) == before
     for changed in (True, False):
         assert json.loads(groups("set-targets", "--add=new", "--force", "-o=json", editor).stdout)["changed"] is changed
@@ -199,13 +199,10 @@ def test_narrowing_offers_to_delete_on_a_terminal(stage, kubectl):
     replay.finish()
 
 
-def test_repair_wakes_olm(stage, groups):
-    def wakes(event):
-        return event is waking
-
+def test_repair_has_olm_reconcile(stage, groups):
     events = load("drift-selector-new-namespace-then-repaired")
-    waking = events[len(before_step(events, "to have OLM reconcile it"))]
-    replay = stage.replay(events).run(until=wakes)
+    request = events[len(before_step(events, "to have OLM reconcile it"))]
+    replay = stage.replay(events).run(until=lambda event: event is request)
     assert "now targets team-b" in groups("repair", "group").stderr
     assert RECONCILE_REQUESTED_AT in group(stage.cluster).annotations
     groups("repair", "--wait", "--timeout=0", expect=4)
@@ -215,7 +212,7 @@ def test_repair_wakes_olm(stage, groups):
 
 def test_repair_saves_what_it_deletes(stage, groups, kubectl, tmp_path):
     stage.settle(LEFTOVERS)
-    mender = user_with(stage.cluster, READ + REPAIR + WAIT)
+    repairer = user_with(stage.cluster, READ + REPAIR + WAIT)
     before = contents(stage.cluster)
     assert f"delete ClusterRole {ROLE}" in groups("repair", expect=1).stderr
     for mode in ("client", "server"):
@@ -223,7 +220,7 @@ def test_repair_saves_what_it_deletes(stage, groups, kubectl, tmp_path):
     groups("repair", "--yes", "--backup", tmp_path / "absent" / "saved.yaml", expect=1)
     assert contents(stage.cluster) == before and not list(tmp_path.iterdir())
 
-    result = json.loads(groups("repair", "--yes", "--timeout=0", "-o=json", mender).stdout)
+    result = json.loads(groups("repair", "--yes", "--timeout=0", "-o=json", repairer).stdout)
     assert result["state"] == "Progressing"  # no OLM grants the permissions in team-a
     gone = {(kind, namespace) for kind, namespace, _ in before.keys() - contents(stage.cluster).keys()}
     assert gone == {("ClusterRole", ""), ("ClusterRoleBinding", "")} | {(i.kind, "team-b") for i in copied_to("team-b")}
@@ -233,7 +230,7 @@ def test_repair_saves_what_it_deletes(stage, groups, kubectl, tmp_path):
     assert contents(stage.cluster) == before
 
 
-def test_an_operator_that_breaks_without_the_rights_fails_the_repair(stage, groups):
+def test_an_operator_that_breaks_without_the_permissions_fails_the_repair(stage, groups):
     stage.settle(state(NARROWED))
     (pod,) = stage.cluster.fetch(Query(POD, "demo"))
     crashing = {"name": "manager", "restartCount": 3, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}

@@ -147,8 +147,8 @@ def test_approve_touches_only_the_plan(stage, kubectl, cluster):
     stage.replay("upgrade-manual-step-by-step").run()
     stage.offer("demo", "gizmo")
     before = everything(cluster)
-    rehearsal = kubectl("op-install", "gizmo", "-n", "demo", "--approve", "--dry-run")
-    assert "InstallPlan install-qpwcb configured" in rehearsal.stdout and everything(cluster) == before
+    dry_run = kubectl("op-install", "gizmo", "-n", "demo", "--approve", "--dry-run")
+    assert "InstallPlan install-qpwcb configured" in dry_run.stdout and everything(cluster) == before
     subscription = cluster.get(SUBSCRIPTION, "gizmo", "demo")
     done = kubectl("op-install", "gizmo", "-n", "demo", "--approve", "-o", "json")
     assert (done.returncode, json.loads(done.stdout)["changed"]) == (0, True)

@@ -65,7 +65,7 @@ def report_of(done):
     return json.loads(done.stdout)
 
 
-def test_status_with_rights_in_one_namespace(stage, user):
+def test_status_with_permissions_in_one_namespace(stage, user):
     stage.settle(final_state(load("install-succeeds")))
     run = user("op-status")
     report = report_of(run("op-status", "widget", "-o=json"))

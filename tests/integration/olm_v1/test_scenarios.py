@@ -132,7 +132,7 @@ def test_catalogs_come_and_go(stage):
     assert stage.install("twin", "--catalog=mirror")["state"] == "Ready"
 
     stage.run("op-catalog", "remove", "mirror", "--yes", "--wait")
-    report = stage.report("op-status", "twin", expect=0)
+    report = stage.report("op-status", "twin", expect=3)
     assert "CatalogNotFound" in codes(report)
 
 

@@ -204,7 +204,7 @@ def test_drift(case):
         with_rule(narrowed, "ClusterRole", ""),
     ],
 )
-def test_cluster_wide_rights_stay_while_nothing_would_replace_them(objects):
+def test_cluster_wide_permissions_stay_while_nothing_would_replace_them(objects):
     plan = plan_repair(World(objects), None, "demo")
     assert "LeftoverClusterAccess" in [finding.code for finding in plan.left]
     assert not plan.deletions

@@ -226,7 +226,7 @@ def test_a_volume_that_cannot_be_mounted_shows_only_in_an_event():
     assert [event.count for component in report.components for event in component.events] == [3]
 
 
-def test_rights_in_the_targets_count_however_they_are_granted():
+def test_permissions_in_the_targets_count_however_they_are_granted():
     objects = final_state(load("group-expands-then-contracts"))
     stripped = [item for item in objects if (item.kind, item.namespace) != ("RoleBinding", "team-b")]
     assert verdict(stripped) == ("Stuck", "MissingTargetAccess")
