@@ -22,6 +22,10 @@ class Unreachable(Error):
     """The API server gave no answer."""
 
 
+class TimedOut(Unreachable):
+    """The time that the caller allowed ran out, on a server that was answering."""
+
+
 class NoCluster(Unreachable):
     """No kubeconfig names a server."""
 

@@ -25,12 +25,15 @@ def load_dump(
     return dump
 
 
-def save_dump(cluster: Source, path: str | os.PathLike[str], name: str | None = None, **scope: Any) -> None:
+def save_dump(
+    cluster: Source, path: str | os.PathLike[str], name: str | None = None, *, probe: bool = True, **scope: Any
+) -> None:
     """Saves what `status` reads about `name`, or about every operator, with private values masked.
 
     It takes the keywords of `status`.
     """
     from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.cluster.masking import write_dump
 
     search = Search.of(cluster, name, **scope)
@@ -42,4 +45,4 @@ def save_dump(cluster: Source, path: str | os.PathLike[str], name: str | None = 
             each.find(snapshot, cluster.now())
         return snapshot
 
-    write_dump(Path(path), gather(cluster, read), search.namespace, cluster.now())
+    write_dump(Path(path), gather(probing(cluster, probe), read), search.namespace, cluster.now())

@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.nowhere import Nowhere
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.install import Claim, Installer, flag_for
 from kubectl_plugins.engines.registry import installers
@@ -82,19 +83,33 @@ def _choose_engine(
 ) -> type[Installer[Any]]:
     candidates = installers(engine)
     candidates = [each for each in candidates if each.is_only_choice(package, given)] or candidates
-    if len(candidates) == 1:
-        chosen = candidates[0]
-    else:
-        claims = gather(cluster, lambda seen: [(each.claim(seen, package, namespace), each) for each in candidates])
-        served = [(claim, each) for claim, each in claims if claim is not Claim.NOT_SERVED]
-        if not served:
-            message = f"context {cluster.context} serves none of {', '.join(each.engine for each in candidates)}"
-            advice = "Check that this is the cluster you mean, and install one of them there."
-            raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", cluster.context), message, advice=advice))
-        # An operator stays with the engine that installed it. A new one goes where its options make sense.
-        _, chosen = max(served, key=lambda c: (c[0] is Claim.INSTALLED, given <= c[1].option_names(), c[0]))
+    chosen = candidates[0]
+    if len(candidates) > 1:
+        chosen = gather(cluster, lambda snapshot: strongest_claim(snapshot, candidates, package, namespace, given))
     if foreign := sorted(given - chosen.option_names()):
         flags = ", ".join(map(flag_for, foreign))
         fix = "Leave that out, or choose another engine with --engine."
         raise InvalidRequest(f"engine {chosen.engine} does not take {flags}", fix=fix)
     return chosen
+
+
+def strongest_claim(
+    snapshot: Snapshot, candidates: list[type[Installer[Any]]], package: str, namespace: str, given: set[str]
+) -> type[Installer[Any]]:
+    claims = {each: each.claim(snapshot, package, namespace) for each in candidates}
+    claims = {each: claim for each, claim in claims.items() if claim is not Claim.NOT_SERVED}
+    if not claims:
+        context = snapshot.origin.context
+        message = f"context {context} serves none of {', '.join(each.engine for each in candidates)}"
+        advice = "Check that this is the cluster you mean, and install one of them there."
+        raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", context), message, advice=advice))
+
+    def rank(each: type[Installer[Any]]) -> tuple[bool, bool, Claim]:
+        """An operator stays with the engine that installed it. A new one goes where its options make sense."""
+        return claims[each] is Claim.INSTALLED, given <= each.option_names(), claims[each]
+
+    if claims[best := max(claims, key=rank)] is Claim.UNCHECKED and len(claims) > 1 and not snapshot.missing:
+        claims[best] = best.check_claim(snapshot, package)
+        if claims[best] is Claim.UNCHECKED and Claim.DOUBTS in claims.values():
+            claims[best] = Claim.SERVED
+    return max(claims, key=rank)

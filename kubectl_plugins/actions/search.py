@@ -162,7 +162,7 @@ class Search(Change):
         reports: list[Report] = []
         gaps: set[NotChecked] = set()
         absent: set[NotChecked] = set()
-        options = StatusOptions(detail=Detail.BRIEF, waiting=self.waiting)
+        options = StatusOptions(detail=Detail.CHAIN if self.waiting else Detail.BRIEF, waiting=self.waiting)
         if self.name:
             options = replace(options, detail=self.detail, version=self.version)
         for engine in engines(self.engine or None):

@@ -7,7 +7,7 @@ from typing import Any
 from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.actions.wait import OnProgress, Until, Wait, wait
 from kubectl_plugins.actions.wait_policy import WaitPolicy
-from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.model.report import Report
 
@@ -19,6 +19,7 @@ def status(
     namespace: str | None = None,
     engine: str | None = None,
     all_components: bool = False,
+    probe: bool = True,
     **scope: Any,
 ) -> Report:
     """The report on one operator, by its package, Subscription, CSV or instance.
@@ -26,7 +27,7 @@ def status(
     It also takes `all_namespaces=` and `version=`. Raises NotFound if nothing answers to `name`.
     """
     search = Search.of(cluster, name, namespace=namespace, engine=engine, all_components=all_components, **scope)
-    return search.read_one(cluster)
+    return search.read_one(probing(cluster, probe))
 
 
 def list_operators(
@@ -43,6 +44,8 @@ def wait_for(
     timeout: float = 300.0,
     grace: float = 30.0,
     stable_for: float = 0.0,
+    fail_fast: bool = False,
+    probe: bool = True,
     on_progress: OnProgress | None = None,
     **scope: Any,
 ) -> Report:
@@ -51,11 +54,28 @@ def wait_for(
     It takes the keywords of `status` and of `wait`.
     """
     search = Search.of(cluster, name, waiting=True, **scope)
-    return wait(cluster, search, timeout=timeout, grace=grace, stable_for=stable_for, on_progress=on_progress)
+    return wait(
+        cluster,
+        search,
+        timeout=timeout,
+        grace=grace,
+        stable_for=stable_for,
+        fail_fast=fail_fast,
+        probe=probe,
+        on_progress=on_progress,
+    )
 
 
 def watch(
-    cluster: Cluster, name: str | None = None, *, on_change: OnProgress, timeout: float = float("inf"), **scope: Any
+    cluster: Cluster,
+    name: str | None = None,
+    *,
+    on_change: OnProgress,
+    timeout: float = float("inf"),
+    probe: bool = True,
+    **scope: Any,
 ) -> Report:
     """Passes each new report to `on_change` until time runs out, and returns the last. It takes `status`'s keywords."""
-    return Wait(cluster, Search.of(cluster, name, **scope), WaitPolicy(0), until=Until.TIMEOUT).run(timeout, on_change)
+    return Wait(probing(cluster, probe), Search.of(cluster, name, **scope), WaitPolicy(0), until=Until.TIMEOUT).run(
+        timeout, on_change
+    )

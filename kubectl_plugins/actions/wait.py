@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from kubectl_plugins.actions.wait_policy import Restarts, WaitPolicy
-from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.watching import LiveView
 from kubectl_plugins.cluster.writing import Write, Writer
-from kubectl_plugins.errors import ApiError, InvalidRequest, Unreachable
+from kubectl_plugins.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.health.pods import restart_count
 from kubectl_plugins.model.change import Change, PendingWrite
-from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING
+from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW
 from kubectl_plugins.model.report import Ref, Report, State, members_in, worst
 from kubectl_plugins.signals import INTERRUPTED, raise_if_interrupted
 
 _TICK = 1.0  # a verdict can change with time alone; judging again costs no request
 _LAST_READ = 0.6  # the timeout must hold within a second
-_CONFIRMATION = 10.0
+_CONFIRMATION = 10.0  # at first; one request may hang where the next would not, but the server may also just be slow
 
 OnProgress = Callable[[Report], object]
 
@@ -35,14 +35,18 @@ def wait(
     timeout: float = 300.0,
     grace: float = 30.0,
     stable_for: float = 0.0,
+    fail_fast: bool = False,
+    probe: bool = True,
     on_progress: OnProgress | None = None,
 ) -> Report:
     """Waits for `change`, making the approvals that it allows, and returns the last report whatever its state.
 
     Ready and Failed end the wait at once; NeedsApproval and Stuck after `grace` seconds, unless the cluster
-    keeps retrying the cause. A `timeout` of 0 checks once. Each new report goes to `on_progress`.
+    keeps retrying the cause and we aren't to `fail_fast`. A `timeout` of 0 checks once.
+    Each new report goes to `on_progress`.
     """
-    return change.conclude(Wait(cluster, change, WaitPolicy(grace, stable_for)).run(timeout, on_progress))
+    policy = WaitPolicy(grace, stable_for, fail_fast)
+    return change.conclude(Wait(probing(cluster, probe), change, policy).run(timeout, on_progress))
 
 
 class Until(Enum):
@@ -98,6 +102,8 @@ class Wait:
         self.clock = clock
         self._open_view = open_view
         self._writes_ahead = False
+        self._watched: Report | None = None
+        self._confirmation = _CONFIRMATION
 
     def run(self, timeout: float, on_progress: OnProgress | None = None) -> Report:
         self._on_progress = on_progress
@@ -110,18 +116,18 @@ class Wait:
                 if view.trouble:
                     self._show(self._lost(view.trouble))
                 if (verdict := view.judge(self._judge)) and not view.trouble:
-                    report = self._observe(verdict, view.polled_kinds)
+                    report = self._watched = self._observe(verdict, view.polled_kinds)
                     if verdict.due_write:
                         self._write(verdict.due_write, deadline)
                     elif self._is_over(report):
                         # A watch can lag or stall unnoticed, so only a fresh read may end the wait.
-                        report = self._read_afresh(view, min(deadline + _LAST_READ, self.clock() + _CONFIRMATION))
+                        report = self._read_afresh(view, min(deadline + _LAST_READ, self.clock() + self._confirmation))
                         if self._is_over(report):
                             return self._show(report)
                     self._show(report)
                 now, ends_at = self.clock(), self._policy.ends_at
                 view.wait(min(_TICK, deadline - now, ends_at - now if ends_at > now else _TICK))
-            return self._show(self._read_afresh(view, deadline + _LAST_READ, last=True))
+            return self._show(self._read_afresh(view, deadline + _LAST_READ))
 
     def outcome(self, report: Report) -> Outcome:
         return Outcome(report, under_way=self._is_handed_over and self.change.is_under_way(report))
@@ -149,18 +155,21 @@ class Wait:
         return _Verdict(report, _restarts(snapshot, report), change.due_write(snapshot), ahead)
 
     def _is_over(self, report: Report) -> bool:
-        if self._until is Until.TIMEOUT or (report.cause and report.cause.code == CONNECTION_LOST.code):
+        if self._until is Until.TIMEOUT or (
+            report.cause and report.cause.code in (CONNECTION_LOST.code, SERVER_SLOW.code)
+        ):
             return False
         return self._policy.ends_at <= self.clock() or self._is_handed_over
 
-    def _read_afresh(self, view: LiveView, deadline: float, *, last: bool = False) -> Report:
+    def _read_afresh(self, view: LiveView, deadline: float) -> Report:
         try:
-            verdict = gather(self._cluster.until(deadline), self._judge, expecting=view.sources)
+            verdict = gather(self._cluster.until(deadline), self._judge, expecting=view.sources, known=view.failing)
         except Unreachable as error:
-            # On a slow link the last read runs out of time, and what healthy watches showed still stands.
-            if last and self.latest and not view.trouble and self.latest.state is not State.READY:
-                return self.latest
-            return self._lost(view.trouble or error.message)
+            is_slow = isinstance(error, TimedOut) or (self._watched and self.clock() >= deadline)
+            if view.trouble or not is_slow:
+                return self._lost(view.trouble or error.message)
+            self._confirmation *= 4
+            return self._unconfirmed()
         return self._observe(verdict, view.polled_kinds)
 
     def _observe(self, verdict: _Verdict, polled_kinds: Sequence[str]) -> Report:
@@ -183,11 +192,27 @@ class Wait:
         if self.change.changed is False:
             self.change = replace(self.change, changed=True)
 
-    def _lost(self, why: str) -> Report:
+    def _last_report(self) -> Report:
         change, context = self.change, self._cluster.context
-        last = self.latest or Report(
+        return self.latest or Report(
             context, change.name, change.namespace, change.engine, State.UNKNOWN, changed=change.changed
         )
+
+    def _unconfirmed(self) -> Report:
+        """What healthy watches showed still stands, except that it cannot be Ready."""
+        last = self._watched or self._last_report()
+        if self._watched and last.state is not State.READY:
+            return last
+        finding = SERVER_SLOW.at(
+            Ref("Context", last.context), "the server is slow to answer the read that would confirm it"
+        )
+        return replace(
+            last, state=State.PROGRESSING, findings=(finding, *(self._watched.findings if self._watched else ()))
+        )
+
+    def _lost(self, why: str) -> Report:
+        context = self._cluster.context
+        last = self._last_report()
         finding = CONNECTION_LOST.at(Ref("Context", context), "the connection to the cluster is lost", evidence=why)
         earlier = (other for other in last.findings if other.code != CONNECTION_LOST.code)
         # Nothing counts as having stood, or as stable, while we couldn't see it.

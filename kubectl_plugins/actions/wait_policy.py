@@ -15,7 +15,8 @@ Restarts = frozenset[tuple[str, int]]  # each Pod's uid, with its count of resta
 
 
 class WaitPolicy:
-    def __init__(self, grace: float = 30.0, stable_for: float = 0.0) -> None:
+    def __init__(self, grace: float = 30.0, stable_for: float = 0.0, fail_fast: bool = False) -> None:
+        self._fail_fast = fail_fast
         self._grace = grace
         self._stable_for = stable_for
         self._standing_since: dict[str, float] = {}
@@ -24,7 +25,7 @@ class WaitPolicy:
 
     def observe(self, report: Report, clock: float, restarts: Restarts = frozenset()) -> Report:
         """The report to show: Ready reads Progressing until it has held long enough."""
-        self._standing_since = {code: self._standing_since.get(code, clock) for code in _lasting_causes(report)}
+        self._standing_since = {code: self._standing_since.get(code, clock) for code in self._lasting_causes(report)}
         # Keyed by the restart counts, so that a restart or a new pod starts the clock again.
         ready = [restarts] if report.state is State.READY else []
         self._ready_since = {each: self._ready_since.get(each, clock) for each in ready}
@@ -40,10 +41,11 @@ class WaitPolicy:
             return replace(report, state=State.PROGRESSING, findings=(finding, *report.findings))
         return report
 
-
-def _lasting_causes(report: Report) -> set[str]:
-    """The codes that won't go away unless someone acts."""
-    codes = {f.code for f in report.findings if f.state in _ENDS_AFTER_GRACE and not f.retried}
-    if any(gap.reason == Gap.UNAVAILABLE for gap in report.not_checked):
-        codes.discard(NOT_VISIBLE.code)
-    return codes
+    def _lasting_causes(self, report: Report) -> set[str]:
+        """The codes that won't go away unless someone acts. When failing fast, any that keeps it Stuck."""
+        if self._fail_fast and report.state is State.STUCK:
+            return {State.STUCK.value}  # one fault can take turns at several codes
+        codes = {f.code for f in report.findings if f.state in _ENDS_AFTER_GRACE and not f.retried}
+        if any(gap.reason == Gap.UNAVAILABLE for gap in report.not_checked):
+            codes.discard(NOT_VISIBLE.code)
+        return codes

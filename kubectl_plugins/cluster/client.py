@@ -8,26 +8,31 @@ import itertools
 import json
 import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.kubeconfig import Connection, Flags, resolve
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.probes import Probe, Reply
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.transport import Transport
-from kubectl_plugins.errors import ApiError, Error, Unreachable
+from kubectl_plugins.errors import ApiError, Error, TimedOut, Unreachable
 from kubectl_plugins.signals import raise_if_interrupted
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
+
+SomeSource = TypeVar("SomeSource")
+SomeCluster = TypeVar("SomeCluster", bound="Cluster")
 
 PAGE_SIZE = 500
 _REQUEST_TIMEOUT = 65.0  # the server gives up on a request after 60 s
 _THROTTLED_RETRIES = 10  # as in client-go
 _FAILED_RETRIES = 4
 _ADD_ON_TIMEOUT = 20.0
+_DISPENSABLE_TIMEOUT = 3.0
 _FIRST_CONTACT = 5.0  # a server that has never answered gets a few tries, unless they are slow to fail
 _OUTAGE = 30.0  # how long a server that has answered before may be away, as in a restart
 
@@ -39,6 +44,11 @@ def connect(**flags: Any) -> Cluster:
     """
     given = Flags(**flags)
     return Cluster(resolve(given), request_timeout=given.request_timeout)
+
+
+def probing(source: SomeSource, probe: bool) -> SomeSource:
+    """The source, which without `probe` is judged by its API objects alone."""
+    return source if probe or not isinstance(source, Cluster) else source.without_probes()
 
 
 class Cluster:
@@ -53,6 +63,7 @@ class Cluster:
         self._request_timeout = request_timeout or _REQUEST_TIMEOUT
         self._deadline = float("inf")
         self._retries = True
+        self._probes = True
 
     def until(self, deadline: float) -> Cluster:
         """The same cluster, on which no request outlasts `deadline` (monotonic), whatever the server does."""
@@ -70,6 +81,12 @@ class Cluster:
         hasty._retries = False
         return hasty
 
+    def without_probes(self: SomeCluster) -> SomeCluster:
+        """The same cluster, judged by its API objects alone: no log is read, and no dry run made."""
+        quiet = copy.copy(self)
+        quiet._probes = False
+        return quiet
+
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Obj:
         """The object, or an empty Obj if there is none."""
         try:
@@ -81,19 +98,41 @@ class Cluster:
 
     def fetch(self, query: Query) -> Listing:
         """The answer to a query. What we may not or cannot see is a gap, not an error."""
-        asker = self
-        if query.kind.aggregated:  # a broken add-on often hangs instead of failing
-            asker = self.until(min(self._deadline, time.monotonic() + _ADD_ON_TIMEOUT))
+        if query.probe and not self._probes:
+            return Listing(gap=Gap.SKIPPED)
+        limit = _own_time_limit(query)
+        asker = self if limit is None else self.until(min(self._deadline, time.monotonic() + limit))
         try:
+            if query.probe:
+                return asker._probe(query.probe)
+            asker = asker.without_retries() if query.kind.dispensable else asker
             return Listing(tuple(asker._history(query) if query.since else asker.list(query)[0]))
         except ApiError as error:
             if gap := self.gap_for(query.kind, error):
-                return Listing(gap=gap)
+                return Listing(gap=gap, error=error.message)
             raise
-        except Unreachable:
-            if query.kind.aggregated and self.transport.has_answered:
-                return Listing(gap=Gap.UNAVAILABLE)
-            raise
+        except Unreachable as error:
+            out_of_time = time.monotonic() >= self._deadline and not query.kind.dispensable
+            if limit is None or out_of_time or not self.transport.has_answered:
+                raise
+            return Listing(
+                gap=Gap.UNAVAILABLE, error="no answer in time" if isinstance(error, TimedOut) else error.message
+            )
+
+    def _probe(self, probe: Probe) -> Listing:
+        """It is tried twice, since a 5xx can be the very answer that it looks for."""
+        path, body = probe.request()
+        method, headers = ("GET", {}) if body is None else ("POST", {"Content-Type": "application/json"})
+
+        def ask() -> Listing:
+            response = self._send(method, path, {"Accept": "application/json, */*", **headers}, body)
+            return probe.answer(Reply(response.status, response.data))
+
+        with contextlib.suppress(Unreachable):
+            if (answer := ask()).gap is not Gap.UNAVAILABLE:
+                return answer
+        time.sleep(0.2)
+        return ask()
 
     def gap_for(self, kind: Kind, error: ApiError) -> Gap | None:
         """The gap that a refused list leaves. None for an error that must end the job."""
@@ -111,7 +150,7 @@ class Cluster:
         return any(resource.get("name") == kind.plural for resource in resources)
 
     def now(self) -> float:
-        return time.time()
+        return self.transport.clock.now()
 
     def _history(self, query: Query) -> Iterator[Obj]:
         """As much as the server remembers. A short watch replays it; where that fails, none of it is known."""
@@ -195,7 +234,12 @@ class Cluster:
                 return self.transport.send(method, path, headers, body, timeout)
             # Socket timeouts don't bound a server that drips bytes, or a credential plugin that hangs.
             return Task(lambda: self.transport.send(method, path, headers, body, timeout)).result(self._deadline)
-        except TimeoutError:
+        except (TimeoutError, Unreachable) as error:
+            if time.monotonic() < self._deadline and isinstance(error, Unreachable):
+                raise
+            if self.transport.seems_to_work:
+                message = f"time ran out while waiting for an answer from context {self.context}"
+                raise TimedOut(message, fix="Allow more time with --timeout.") from None
             raise self.transport.explain(TimeoutError("no answer in time")) from None
 
     def _decode(self, response: BaseHTTPResponse) -> Obj:
@@ -219,6 +263,13 @@ class Cluster:
         message = status.text("message") or f"the server answered {response.status} {response.reason}"
         fix = "Ask an administrator for that permission." if response.status == 403 and " cannot " in message else ""
         return ApiError(message, status=response.status, reason=reason, fix=fix)
+
+
+def _own_time_limit(query: Query) -> float | None:
+    """For what can hang by itself on a server that works, such as a broken add-on."""
+    if query.probe:
+        return query.probe.seconds
+    return _ADD_ON_TIMEOUT if query.kind.aggregated else _DISPENSABLE_TIMEOUT if query.kind.dispensable else None
 
 
 def with_parameters(path: str, params: Mapping[str, object] | None) -> str:

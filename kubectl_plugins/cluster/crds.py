@@ -1,10 +1,16 @@
 """What a CustomResourceDefinition defines, and whether two of them define the same."""
 
+import re
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 
+_BUILT_IN = re.compile(
+    r"[a-z]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates"
+    r"|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource"
+    r"|scheduling|storage)\.k8s\.io"
+)
 _DATA = ("default", "example", "enum")  # in a schema, these hold the user's values, where even false and "" count
 
 
@@ -42,3 +48,18 @@ def _is_omitted(key: str, value: Any) -> bool:
     if key in _DATA:
         return value is None
     return value is False or value in (None, "", []) or (key in ("properties", "priority") and not value)
+
+
+def storage_version(crd: Obj) -> str:
+    return next((each.text("name") for each in crd.parts("spec.versions") if each.get("storage") is True), "")
+
+
+def is_built_in(group: str) -> bool:
+    """Whether Kubernetes itself serves this API group, or once did. Add-ons too have groups under k8s.io."""
+    return bool(_BUILT_IN.fullmatch(group))
+
+
+def guessed_plural(kind: str) -> str:
+    """As kubebuilder names a CRD."""
+    name = re.sub("(?<=[^aeiou])y$", "ie", kind.lower())
+    return name + ("es" if name.endswith(("s", "x", "ch", "sh")) else "s")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.kinds import LEASE, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.probes import Probe
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
 from kubectl_plugins.files import FileError, decode, read_bytes, read_documents
@@ -22,6 +22,17 @@ OWN_KEY = "kubectl-op"
 MAX_FILE_BYTES = 2**30
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KIND = re.compile(r"""kind["']?[ \t]*:\s*["']?([A-Z]\w*)""")
+
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+_PAST_MOMENTS = (
+    "metadata.creationTimestamp",
+    "lastTimestamp",
+    "spec.renewTime",
+    "status.lastUpdated",
+    "status.lastUpdateTime",
+    "status.latestImageRegistryPoll",
+    "status.connectionState.lastConnect",
+)
 
 GroupKind = tuple[str, str]
 
@@ -33,6 +44,9 @@ class Dump:
         self.origin = Origin()
         self.namespace = ""
         self._taken_at: float | None = None
+        self._latest_seen = ""  # of the timestamps in its objects
+        self._probes: list[Obj] = []
+        self._spans_minutes = False
         self._objects: dict[GroupKind, dict[tuple[str, str], Obj]] = defaultdict(dict)
         self._listings: dict[GroupKind, Listing] = {}
         self._questions: list[Obj] = []  # what a dump of our own asked the cluster
@@ -43,14 +57,18 @@ class Dump:
         for path in paths:
             if path != "-" and Path(path).is_dir():
                 self._index(Path(path), on_skip)
+                self._spans_minutes = not self._questions
             elif not self._load(path):
                 fix = "Give the output of kubectl get -o yaml or -o json."
                 raise FileError("standard input" if path == "-" else path, "it holds no Kubernetes objects", fix=fix)
 
     def now(self) -> float:
-        return self._taken_at or time.time()
+        """A dump that doesn't say when it was taken is judged as of the last moment that it shows."""
+        return self._taken_at or Obj(at=self._latest_seen).time("at") or 0.0
 
     def fetch(self, query: Query) -> Listing:
+        if query.probe:
+            return self._answer(query.probe)
         key = (query.kind.group, query.kind.name)
         with self._lock:
             for path in [path for path, kinds in self._unread.items() if kinds & {query.kind.name, NAMESPACE.name}]:
@@ -62,7 +80,14 @@ class Dump:
                 self._listings[key] = Listing(tuple(item for _, item in sorted(self._objects[key].items())))
             return self._listings[key].narrowed(query)
 
+    def _answer(self, probe: Probe) -> Listing:
+        asked = probe.to_dict()
+        saved = next((each for each in self._probes if each.get("probe") == asked), Obj(gap=Gap.NOT_IN_DUMP.value))
+        return Listing(tuple(saved.parts("answer")), next((gap for gap in Gap if gap.value == saved.get("gap")), None))
+
     def _gap(self, query: Query) -> Gap | None:
+        if query.kind == LEASE and self._spans_minutes:  # each would look as if it had run out
+            return Gap.NOT_IN_DUMP
         group, namespace = query.kind.group, query.namespace
         if (group, query.kind.name) in self._collected and (
             namespace is None or (group, namespace) in self._places or ("", namespace) in self._objects["", "Namespace"]
@@ -111,6 +136,7 @@ class Dump:
     def _keep(self, key: GroupKind, item: Obj) -> None:
         """Of an object that was saved twice, the later state."""
         item["metadata"].pop("managedFields", None)
+        self._latest_seen = max([self._latest_seen, *_timestamps(item)])
         known = self._objects[key].get((item.namespace, item.name))
         if known is None or _age(item) >= _age(known):
             self._objects[key][item.namespace, item.name] = item
@@ -125,6 +151,7 @@ class Dump:
         self.namespace = own.text("namespace")
         self._taken_at = own.time("takenAt")
         self._questions += own.parts("queries")
+        self._probes += own.parts("probes")
 
 
 def _flatten(document: Any, api_version: str = "", kind: str = "") -> Iterator[Obj]:
@@ -140,6 +167,19 @@ def _flatten(document: Any, api_version: str = "", kind: str = "") -> Iterator[O
             yield from _flatten(item["items"], *identity)
         elif item.kind and item.name:
             yield item
+
+
+def _timestamps(item: Obj) -> Iterator[str]:
+    """Those that say when something happened, never when it will: a deletionTimestamp can lie ahead."""
+    yield from filter(_TIMESTAMP.match, map(item.text, _PAST_MOMENTS))
+    for container in item.parts("status.containerStatuses"):
+        yield from filter(
+            _TIMESTAMP.match, map(container.text, ("state.running.startedAt", "state.terminated.finishedAt"))
+        )
+    for condition in item.parts("status.conditions"):
+        yield from filter(
+            _TIMESTAMP.match, map(condition.text, ("lastTransitionTime", "lastUpdateTime", "lastHeartbeatTime"))
+        )
 
 
 def _age(item: Obj) -> tuple[int, str, bool]:
@@ -159,6 +199,10 @@ def describe_query(query: Query, gap: Gap | None) -> dict[str, Any]:
         "gap": gap and gap.value,
     }
     return {key: value for key, value in description.items() if value}
+
+
+def describe_probe(probe: Probe, listing: Listing) -> dict[str, Any]:
+    return {"probe": probe.to_dict(), **({"gap": listing.gap.value} if listing.gap else {"answer": list(listing)})}
 
 
 def _asked(question: Obj, query: Query) -> bool:

@@ -34,14 +34,15 @@ def gather(
     judge: Callable[[Snapshot], T],
     *,
     expecting: Iterable[Query] = (),
+    known: Mapping[Query, Listing] | None = None,
     most_narrow: int = _MOST_NARROW_QUERIES,
 ) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
 
-    A judge may raise. That counts only once it has been shown everything, like any other verdict.
+    What is `known` is not fetched again. A judge may raise, which counts only once it has been shown everything.
     """
-    listings: dict[Query, Listing] = {}
-    wanted = list(expecting)
+    listings = dict(known or {})
+    wanted = [query for query in expecting if query not in listings]
     while True:
         listings.update(zip(wanted, in_parallel(source.fetch, wanted), strict=True))
         snapshot = Snapshot(source.origin, listings)
@@ -58,9 +59,9 @@ def gather(
 def widen(missing: Iterable[Query], tried: Mapping[Query, object], most: int = _MOST_NARROW_QUERIES) -> list[Query]:
     """The queries to send. If a wide one was tried and they are still missing, it was refused: go narrow."""
     by_kind: dict[tuple[Kind, bool], list[Query]] = defaultdict(list)
+    wanted: list[Query] = []
     for query in missing:
-        by_kind[query.kind, query.metadata_only].append(query)
-    wanted = []
+        (wanted if query.probe else by_kind[query.kind, query.metadata_only]).append(query)
     for queries in by_kind.values():
         wide = _union(queries)
         wanted += [wide] if len(queries) > most and wide not in tried else queries

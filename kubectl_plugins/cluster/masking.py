@@ -4,37 +4,48 @@ from __future__ import annotations
 
 import hmac
 import json
+import re
 import secrets
 import time
 from pathlib import Path
 from typing import Any
 
-from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_query
+from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_probe, describe_query
+from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.files import to_yaml, write_private
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
+_PROBE_FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (failed|errored): ")
+_EVENTS_WITH_OUTPUT = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
 
 
 def write_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> None:
+    dump = dump_of(snapshot, namespace, now)
+    write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
+
+
+def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
+    lists = {query: each for query, each in snapshot.asked.items() if not query.probe and query.kind != SECRET}
     objects: dict[tuple[str, str, str, str], Obj] = {}
-    for query, listing in sorted(snapshot.asked.items(), key=lambda asked: not asked[0].metadata_only):
+    for query, listing in sorted(lists.items(), key=lambda asked: not asked[0].metadata_only):
         for item in listing:  # whole bodies come last, and so replace metadata
-            if item.kind != "Secret":
-                objects[query.kind.group, item.kind, item.namespace, item.name] = item
+            objects[query.kind.group, item.kind, item.namespace, item.name] = item
     masker = _Masker()
     masker.mask(list(objects.values()))  # a first pass learns the values, which messages may quote
+    probes = ((query.probe, listing) for query, listing in snapshot.asked.items() if query.probe)
     about = {
         "formatVersion": FORMAT_VERSION,
         "context": snapshot.origin.context,
         "namespace": namespace,
         "takenAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
-        "queries": [describe_query(query, listing.gap) for query, listing in snapshot.asked.items()],
+        "queries": [describe_query(query, listing.gap) for query, listing in lists.items()],
+        "probes": [describe_probe(probe, listing) for probe, listing in probes if not probe.is_private],
     }
-    dump = {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": masker.mask(list(objects.values()))}
-    write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
+    return {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": masker.mask(list(objects.values()))}
 
 
 class _Masker:
@@ -70,6 +81,8 @@ class _Masker:
             return {name: self._hide(item) for name, item in value.items()}
         if value in ("", None):
             return value
+        if failure := _PROBE_FAILURE.match(str(value)):  # which probe it was decides the cause
+            return failure[0] + self._hide(value[failure.end() :])
         digest = hmac.new(self._key, str(value).encode(errors="replace"), "sha256").hexdigest()
         return self._masks.setdefault(str(value), f"masked-{digest[:10]}")
 
@@ -79,4 +92,11 @@ def _is_private(node: dict[str, Any], parent: str, name: str) -> bool:
         return name in ("data", "stringData", "binaryData", "manifest")
     if parent == "parameters":  # a map of values, or one of a list of definitions
         return name == "default" if "name" in node and "required" in node else True
-    return (parent, name) == ("env", "value") or name == "templates"
+    if (parent, name) == ("env", "value"):
+        return node.get("name") not in _PLAIN_VARIABLES
+    return name == "templates" or (name == "message" and (parent == "terminated" or _quotes_a_probe(node)))
+
+
+def _quotes_a_probe(event: dict[str, Any]) -> bool:
+    """Such an Event ends with what a container's probe or hook printed."""
+    return event.get("kind") == "Event" and event.get("reason") in _EVENTS_WITH_OUTPUT

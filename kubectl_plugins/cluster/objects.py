@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from datetime import datetime, timezone
 from typing import Any
 
@@ -124,3 +125,12 @@ def apply_merge_patch(old: Any, patch: Any) -> Any:
         else:
             new[key] = apply_merge_patch(new.get(key), value)
     return new
+
+
+def parse_object(text: str | bytes) -> Obj:
+    """Empty unless `text` is a JSON object."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return Obj()
+    return Obj(value) if isinstance(value, dict) else Obj()

@@ -12,11 +12,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
+
+if TYPE_CHECKING:
+    from kubectl_plugins.cluster.probes import Probe
 
 
 class Gap(str, Enum):
@@ -27,6 +31,7 @@ class Gap(str, Enum):
     UNAVAILABLE = "Unavailable"
     NOT_IN_DUMP = "NotInDump"
     NOT_FETCHED = "NotFetched"
+    SKIPPED = "Skipped"  # a probe, where the caller wants none
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Query:
     fields: tuple[tuple[str, str], ...] = ()
     metadata_only: bool = False
     since: str = ""  # a resourceVersion: asks for each state that the objects have had after it, oldest first
+    probe: Probe | None = None  # asks for its answer, in place of objects
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -62,7 +68,7 @@ class Query:
     def covers(self, other: Query) -> bool:
         """Whether the answer to `other` is a part of the answer to this."""
         return (
-            (self.kind, self.since) == (other.kind, other.since)
+            (self.kind, self.since, self.probe) == (other.kind, other.since, other.probe)
             and self.namespace in (None, other.namespace)
             and self.name in (None, other.name)
             and self.metadata_only <= other.metadata_only
@@ -85,6 +91,7 @@ class Listing:
 
     items: tuple[Obj, ...] = ()
     gap: Gap | None = None
+    error: str = ""  # the server's words for the gap
 
     @property
     def seen(self) -> bool:
@@ -152,7 +159,7 @@ class Snapshot:
         self._parent: Snapshot | None = None
         self._sources: dict[Kind, list[tuple[Query, Listing]]] = defaultdict(list)
         for query, listing in listings.items():
-            if listing.seen:
+            if listing.seen and not query.probe:
                 self._sources[query.kind].append((query, listing))
 
     def list(
@@ -168,6 +175,9 @@ class Snapshot:
         """No namespace means all of them."""
         scope = namespace if kind.namespaced and namespace else None
         return self.read(Query(kind, scope, name, labels, tuple((fields or {}).items()), metadata_only))
+
+    def probe(self, probe: Probe) -> Listing:
+        return self.read(Query(probe.kind, probe.namespace or None, probe=probe))
 
     def read(self, query: Query) -> Listing:
         if query not in self.asked:

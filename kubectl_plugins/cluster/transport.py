@@ -18,6 +18,7 @@ from kubernetes.client.exceptions import ApiException
 from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
 
 from kubectl_plugins._version import __version__
+from kubectl_plugins.cluster.clock import ServerClock
 from kubectl_plugins.cluster.credentials import Credential, Credentials, impersonation_headers
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.tls import cluster_context
@@ -34,6 +35,8 @@ class Transport:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.has_answered = False
+        self._last_answer = self._slowest_answer = 0.0
+        self.clock = ServerClock()
         self._credentials = Credentials(connection)
         self._clients: dict[tuple[bytes, bool], Any] = {}
         self._lock = threading.Lock()
@@ -71,10 +74,20 @@ class Transport:
                 log.debug("%s %s: %s", method, path, type(cause).__name__)
                 raise self.explain(cause) from None
             self.has_answered = True
+            if response.status < 429:
+                self._last_answer = time.monotonic()
+                self._slowest_answer = max(self._slowest_answer, self._last_answer - started)
+            if "/proxy/" not in path:  # there the date may be a Pod's
+                self.clock.observe(response.headers.get("Date", ""))
             log.debug("%s %s %d in %.0f ms", method, path, response.status, (time.monotonic() - started) * 1000)
             if not (response.status == 401 and may_renew and self._credentials.renew(credential)):
                 break
         return response
+
+    @property
+    def seems_to_work(self) -> bool:
+        """Whether its present silence is no longer than this server's answers have led us to expect."""
+        return time.monotonic() - self._last_answer < max(1.0, 3 * self._slowest_answer)
 
     def explain(self, error: BaseException) -> Error:
         cause = root_cause(error)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
-from kubectl_plugins.cluster.client import Cluster, backoff, retry_after, with_parameters
+from kubectl_plugins.cluster.client import Cluster, retry_after, with_parameters
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
@@ -25,6 +25,8 @@ T = TypeVar("T")
 WATCH_SECONDS = 20  # the server ends each watch after this, so a longer silence means a stalled connection
 _STALL_MARGIN = 5.0
 _POLL_SECONDS = 1.0
+_LONGEST_POLL = 10.0
+_DISPENSABLE_SECONDS = 2.0
 _LONGEST_PAUSE_AFTER_REFUSAL = 15.0
 _MOST_REJECTED_LOGINS = 5  # a starting server rejects good credentials for a moment
 
@@ -45,6 +47,7 @@ class Feed:
         self._not_before = 0.0
         self._stream: BaseHTTPResponse | None = None
         self._closed = threading.Event()
+        self._publishing = threading.RLock()
         in_background(self._run)
 
     def close(self) -> None:
@@ -55,23 +58,37 @@ class Feed:
 
     def _run(self) -> None:
         try:
-            if self._query.kind.aggregated or self._query.since:
-                self._fetch_until_seen()
-            else:
-                self._follow()
+            if self._query.probe or self._query.kind.aggregated or self._query.since:
+                self._poll()
+                return
+            if self._query.kind.dispensable:  # the first verdict waits only for a quick answer
+                timer = threading.Timer(_DISPENSABLE_SECONDS, self._give_up_waiting)
+                timer.daemon = True
+                timer.start()
+            self._follow()
         except BaseException as error:
             self.failure = error
             self._changed.set()
 
-    def _fetch_until_seen(self) -> None:
-        pauses = backoff(_LONGEST_PAUSE_AFTER_REFUSAL)
+    def _poll(self) -> None:
+        """For what has no watch. A probe's answer can always change; a list is kept once it has something."""
+        query, started = self._query, time.monotonic()
         while True:
             try:
-                self._publish(self._cluster.fetch(self._query))
-            except Unreachable:
-                self._publish(Listing(gap=Gap.UNAVAILABLE))
-            if (self.listing is not None and self.listing.seen) or self._closed.wait(1 + next(pauses)):
+                listing = self._cluster.fetch(query)
+            except Unreachable as error:
+                listing = Listing(gap=Gap.UNAVAILABLE, error=error.message)
+            self._publish(listing)
+            if listing.seen and not query.probe and (listing or query.since):
                 return
+            pause = min(max(_POLL_SECONDS, (time.monotonic() - started) / 5), _LONGEST_POLL)
+            if self._closed.wait(_LONGEST_PAUSE_AFTER_REFUSAL if listing.gap is Gap.FORBIDDEN else pause):
+                return
+
+    def _give_up_waiting(self) -> None:
+        with self._publishing:
+            if self.listing is None:
+                self._publish(Listing(gap=Gap.UNAVAILABLE, error="no answer in time"))
 
     def _follow(self) -> None:
         failures = 0
@@ -103,9 +120,13 @@ class Feed:
                 return _LONGEST_PAUSE_AFTER_REFUSAL
             if not gap and (error.status != 401 or failures >= _MOST_REJECTED_LOGINS):
                 raise error
-            if self.listing is None and failures > 3:  # let the judge go on without this kind
-                self.listing = Listing(gap=Gap.UNAVAILABLE)
-        if failures > 1:  # one dropped connection is everyday life
+        if failures <= 1:  # one failed request is everyday life
+            return 2.0
+        if self._query.kind.dispensable or (isinstance(error, ApiError) and error.status != 401):
+            # The server is there, and fails this kind. Whether that matters is for the judge to say.
+            self._version = ""
+            self._publish(Listing(gap=Gap.UNAVAILABLE, error=error.message))
+        else:
             self.trouble = error.message
             self._changed.set()
         return 2.0
@@ -160,7 +181,8 @@ class Feed:
             response.release_conn()
 
     def _publish(self, listing: Listing) -> None:
-        self.listing, self.trouble = listing, ""
+        with self._publishing:
+            self.listing, self.trouble = listing, ""
         self._changed.set()
 
 
@@ -199,6 +221,9 @@ class LiveView:
         for query in widen(unasked, self._feeds):
             self._feeds[query] = Feed(self._cluster, query, self._changed)
         self.sources = [source for source in self._feeds if source in snapshot.drawn_on]
+        for query in [] if snapshot.missing else list(self._feeds):
+            if query.probe and query not in snapshot.drawn_on:
+                self._feeds.pop(query).close()
         return None if snapshot.missing else verdict
 
     def wait(self, seconds: float) -> bool:
@@ -208,6 +233,12 @@ class LiveView:
     @property
     def trouble(self) -> str:
         return next((feed.trouble for feed in self._feeds.values() if feed.trouble), "")
+
+    @property
+    def failing(self) -> dict[Query, Listing]:
+        """What the server fails to list just now, which another read would only wait for in vain."""
+        listings = ((query, feed.listing) for query, feed in self._feeds.items())
+        return {query: each for query, each in listings if each is not None and each.gap is Gap.UNAVAILABLE}
 
     @property
     def polled_kinds(self) -> list[str]:

@@ -111,6 +111,8 @@ def op_install(
     timeout: float,
     grace: float,
     stable_for: float,
+    fail_fast: bool,
+    no_probe: bool,
     engine: str | None,
     dry_run: Any,
     output: str | None,
@@ -128,9 +130,10 @@ def op_install(
     from kubectl_plugins.actions.install import apply_install, connect_for_install
     from kubectl_plugins.actions.operation import Operation
     from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.install import InstallConsole
 
-    cluster = connect_for_install(dry_run, **options.connection_flags())
+    cluster = probing(connect_for_install(dry_run, **options.connection_flags()), not no_probe)
     console = InstallConsole(cluster, output, dry_run=dry_run)
     operation = Operation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
     console.announce(f"Installing {without_credentials(package)} into {cluster.namespace}")
@@ -139,7 +142,7 @@ def op_install(
     console.print_change(change)
     if change.dry_run:
         return 0
-    outcome = operation.wait(change, WaitPolicy(grace, stable_for), to_the_end=wait)
+    outcome = operation.wait(change, WaitPolicy(grace, stable_for, fail_fast), to_the_end=wait)
     console.print_outcome(change, outcome, waited=wait)
     return outcome.exit_code
 

@@ -127,6 +127,10 @@ def wait_options(function: F) -> F:
         timeout_option,
         duration_option("--grace", "30s", "How long Stuck or NeedsApproval must stand to end the wait."),
         duration_option("--stable-for", "0s", "How long Ready must hold, with no restart."),
+        click.option(
+            "--fail-fast", is_flag=True, help="End the wait after --grace even if the cluster keeps retrying."
+        ),
+        click.option("--no-probe", is_flag=True, help="Go by API objects alone: read no logs, and call no webhook."),
     )
     return decorate(function)
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from kubectl_plugins.errors import Error, Explained, InvalidRequest
+from kubectl_plugins.errors import Error, Explained, InvalidRequest, TimedOut
 from kubectl_plugins.signals import INTERRUPTED, SAME_INTERRUPT, interrupt, on_ending_signals
 
 STARTED = time.monotonic()
@@ -82,7 +82,7 @@ def _explain(error: Exception, verbose: bool) -> int:
 
     if isinstance(error, Error):
         narration.failure(error.message, error.fix)
-        return 2 if isinstance(error, InvalidRequest) else 1
+        return 2 if isinstance(error, InvalidRequest) else 4 if isinstance(error, TimedOut) else 1
     if verbose:
         traceback.print_exception(error)
     narration.failure(f"unexpected {type(error).__name__}: {error}", "This is a bug. Add -v to see where it is.")

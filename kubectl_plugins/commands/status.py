@@ -52,9 +52,10 @@ def op_status(**flags: Any) -> int:
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
     from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.status import StatusView
 
-    source: Any = options.source(flags["dumps"])  # a cluster, wherever there is a wait
+    source: Any = probing(options.source(flags["dumps"]), not flags["no_probe"])  # a cluster, wherever there is a wait
     name, view = flags["name"], StatusView(flags["output"], flags["no_headers"])
     scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
     search = Search.of(source, name, waiting=flags["wait"], **scope)
@@ -90,7 +91,7 @@ def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, A
     console = Console(cluster, view.output)
     console.announce(f"Waiting for {search.name or 'every operator'} in {search.scope}")
     operation = Operation(cluster, timeout=options.since_start(flags["timeout"]), observer=console)
-    outcome = operation.wait(search, WaitPolicy(flags["grace"], flags["stable_for"]))
+    outcome = operation.wait(search, WaitPolicy(flags["grace"], flags["stable_for"], flags["fail_fast"]))
     view.show_waited(outcome.report, search, cluster.origin)
     return outcome.exit_code
 

@@ -25,9 +25,9 @@ from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import digest
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.health.parts import TAKEN_OVER
 from kubectl_plugins.signals import raise_if_interrupted
 
-ANNOTATION = "kubectl-op/taken-over"
 _POD_SECONDS = 90.0  # beyond the pod's own grace period
 _RECHECK_SECONDS = 5.0
 _CONFLICT_RETRIES = 20
@@ -64,14 +64,14 @@ class Takeover:
             raise Error(message, fix="Stop it, or add --allow-second-copy.")
         for deployment in copies.copies(found, identity):
             sizer = copies.owner_of(deployment, found.csvs) or deployment
-            if copies.is_running(deployment) or ANNOTATION in sizer.annotations:
+            if copies.is_running(deployment) or TAKEN_OVER in sizer.annotations:
                 self._admit(deployment, sizer)
         if self._settings.take_over and not self._wanted:
             self._say.note("Found no running copy to take over")
 
     def _admit(self, deployment: Obj, sizer: Obj) -> None:
-        if ANNOTATION in sizer.annotations and not self._is_ours(sizer) and not _record(sizer):
-            fix = f"Restore its replicas by hand, then remove its annotation {ANNOTATION}."
+        if TAKEN_OVER in sizer.annotations and not self._is_ours(sizer) and not _record(sizer):
+            fix = f"Restore its replicas by hand, then remove its annotation {TAKEN_OVER}."
             raise Error(f"{_title(sizer)} was taken over, and this op-dev cannot read the record of that", fix=fix)
         if self._settings.take_over:
             self._wanted.append((deployment, sizer))
@@ -197,7 +197,7 @@ def _title(item: Obj) -> str:
 
 
 def _record(sizer: Obj) -> Obj:
-    return parse_record(sizer.annotations.get(ANNOTATION, ""))
+    return parse_record(sizer.annotations.get(TAKEN_OVER, ""))
 
 
 def _specs(sizer: Obj) -> dict[str, Obj]:
@@ -208,7 +208,7 @@ def _specs(sizer: Obj) -> dict[str, Obj]:
 
 def _resized(sizer: Obj, sizes: dict[str, Any], record: str | None) -> dict[str, Any]:
     """The patch that gives Deployments these sizes, where None means the default, and sets or drops our record."""
-    metadata = {"annotations": {ANNOTATION: record}}
+    metadata = {"annotations": {TAKEN_OVER: record}}
     if sizer.kind != CSV.name:
         return {"metadata": metadata, "spec": {"replicas": sizes.get(sizer.name)}}
     entries = sizer.parts("spec.install.spec.deployments")

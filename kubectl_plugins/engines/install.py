@@ -44,9 +44,11 @@ class Claim(IntEnum):
 
     NOT_SERVED = 0
     SERVED = 1
-    MAY_OFFER = 2  # it cannot tell whether it has the package
-    OFFERS = 3
-    INSTALLED = 4
+    DOUBTS = 2  # it lacks the package, but has one of a similar name, or a catalog that is down
+    MAY_OFFER = 3  # it will find out before it writes
+    UNCHECKED = 4  # it may have to write without knowing, which a doubt rules out
+    OFFERS = 5
+    INSTALLED = 6
 
 
 Options = TypeVar("Options", bound=InstallOptions)
@@ -75,6 +77,11 @@ class Installer(ABC, Generic[Options]):
     @staticmethod
     @abstractmethod
     def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim: ...
+
+    @staticmethod
+    def check_claim(snapshot: Snapshot, package: str) -> Claim:
+        """A costlier look, for a claim that is UNCHECKED and would win."""
+        return Claim.UNCHECKED
 
     @abstractmethod
     def plan(self) -> Plan:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import EVENT
+from kubectl_plugins.cluster.kinds import EVENT, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.probes import Probe
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
 from kubectl_plugins.model.codes import NOT_VISIBLE
 from kubectl_plugins.model.report import (
+    WORST_FIRST,
     Component,
     Condition,
     Event,
@@ -23,19 +26,21 @@ from kubectl_plugins.model.report import (
     not_checked,
     worst,
 )
+from kubectl_plugins.model.wording import plural
 
 _MOST_EVENTS = 3
 _WHY_UNSEEN = {
     Gap.FORBIDDEN: ("you may not list them", "Ask for permission to list and watch them."),
     Gap.NOT_SERVED: ("the cluster doesn't serve them", ""),
-    Gap.UNAVAILABLE: ("the server fails to list them", "Try again once the server has recovered."),
+    Gap.UNAVAILABLE: ("the server fails to give them", "Try again once the server has recovered."),
     Gap.NOT_IN_DUMP: ("the dump has none", "Add them to the dump."),
     Gap.NOT_FETCHED: ("the server has not listed them yet", ""),
+    Gap.SKIPPED: ("no probes were wanted", ""),
 }
 
 
 class Detail(IntEnum):
-    BRIEF = 0  # for a listing: the verdict, without events or large bodies
+    BRIEF = 0  # for a listing: the verdict, from API objects alone, without events or large bodies
     CHAIN = 1
     EVERYTHING = 2  # RBAC and the other components too
 
@@ -98,24 +103,34 @@ class Assessment:
         if listing.gap and not any(f.code == NOT_VISIBLE.code and f.object.kind == kind for f in self.findings):
             why, advice = _WHY_UNSEEN[listing.gap]
             where = f" in {namespace}" if namespace else ""
-            message = f"the verdict depends on {kind}s{where}, and {why}"
-            self.found(NOT_VISIBLE.at(Ref(kind, "", namespace), message, advice=advice))
+            message = f"the verdict depends on {plural(kind)}{where}, and {why}"
+            self.found(NOT_VISIBLE.at(Ref(kind, "", namespace), message, evidence=listing.error, advice=advice))
         return listing.seen
+
+    def check(self, listing: Listing, kind: Kind, namespace: str = "") -> bool:
+        """Whether a check can be made. One that we may not make changes nothing; one that fails is Unknown."""
+        if listing.gap is Gap.UNAVAILABLE:
+            self.need(listing, kind.name, namespace)
+        return listing.seen
+
+    def probe(self, probe: Probe) -> Listing:
+        return Listing(gap=Gap.SKIPPED) if self.detail is Detail.BRIEF else self.snapshot.probe(probe)
+
+    def events_about(self, subject: Obj, **fields: str) -> list[Obj]:
+        """The newest first."""
+        events = (
+            event
+            for event in (self.snapshot.list(EVENT, subject.namespace, fields=fields) if subject.namespace else ())
+            if (event.text("involvedObject.kind"), event.text("involvedObject.name")) == (subject.kind, subject.name)
+            and event.text("involvedObject.uid") in ("", subject.uid)
+        )
+        return sorted(events, key=lambda event: -last_seen(event))
 
     def warnings_about(self, subject: Obj) -> tuple[Event, ...]:
         """Its latest Warning events, the newest first."""
-        if not subject.namespace:
-            return ()
-        events = [
-            (event.time("series.lastObservedTime") or event.time("lastTimestamp") or event.time("eventTime"), event)
-            for event in self.snapshot.list(EVENT, subject.namespace, fields={"type": "Warning"})
-            if (event.text("involvedObject.kind"), event.text("involvedObject.name")) == (subject.kind, subject.name)
-            and event.text("involvedObject.uid") in ("", subject.uid)
-        ]
-        events.sort(key=lambda timed: -(timed[0] or 0))
         return tuple(
             Event(event.text("reason"), event.text("message"), event.number("count") or 1)
-            for _, event in events[:_MOST_EVENTS]
+            for event in self.events_about(subject, type="Warning")[:_MOST_EVENTS]
         )
 
     def report(self, name: str, namespace: str, engine: str, **fields: Any) -> Report:
@@ -132,6 +147,24 @@ class Assessment:
             not_checked=not_checked(self.snapshot),
             **fields,
         )
+
+
+def last_seen(event: Obj) -> float:
+    return event.time("series.lastObservedTime") or event.time("lastTimestamp") or event.time("eventTime") or 0.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A step that is judged and not yet noted."""
+
+    state: State
+    message: str
+    finding: Finding | None = None
+
+
+def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+    """Among equals, the first that has a finding."""
+    return min(verdicts, key=lambda verdict: (WORST_FIRST.index(verdict.state), not verdict.finding))
 
 
 def _conditions(subject: Obj) -> tuple[Condition, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.model.codes import Cause
+from kubectl_plugins.model.codes import Cause, warning
 
 IMAGE_PULL_FAILED = Cause("ImagePullFailed", "image cannot be pulled", retried=True)
 CRASH_LOOP = Cause("CrashLoop", "keeps crashing", retried=True)
@@ -13,3 +13,16 @@ CANNOT_START = Cause("ContainerCannotStart", "container cannot start", retried=T
 PODS_REFUSED = Cause("PodsRefused", "pods refused")
 ROLLOUT_STALLED = Cause("RolloutStalled", "rollout stalled")
 SCALED_TO_ZERO = Cause("ScaledToZero", "scaled to zero")
+PODS_REJECTED = Cause("PodsRejected", "the kubelet ends its pods", retried=True)
+NEVER_READY = Cause("ReadinessProbeFailing", "never becomes ready", retried=True)
+NO_DEPLOYMENTS = warning("NoDeployments", "it has no Deployment")
+
+CRD_NOT_ESTABLISHED = Cause("CRDNotEstablished", "a CRD isn't served")
+WEBHOOK_UNAVAILABLE = Cause("WebhookUnavailable", "a webhook is down")
+API_SERVICE_UNAVAILABLE = Cause("APIServiceUnavailable", "an APIService is down")
+
+NO_LEADER = Cause("NoLeader", "no pod leads")
+ROLLOUT_AWAITS_LOCK = Cause("RolloutAwaitsLock", "old pod holds the lock")
+MISSING_PERMISSION = Cause("MissingPermission", "lacks a permission")
+MISSING_API = Cause("MissingAPI", "needs an absent API")
+WATCHES_OTHER_NAMESPACES = warning("WatchesOtherNamespaces", "doesn't watch its targets")

@@ -2,36 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.codes import (
-    CANNOT_START,
-    CRASH_LOOP,
-    IMAGE_PULL_FAILED,
-    MISSING_CONFIG,
-    OUT_OF_MEMORY,
-    UNSCHEDULABLE,
-)
-from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
+from kubectl_plugins.health.codes import CANNOT_START, IMAGE_PULL_FAILED, NEVER_READY, UNSCHEDULABLE
+from kubectl_plugins.health.logs import quoted, running_logs
+from kubectl_plugins.health.missing_config import has_come_since, missing_config
+from kubectl_plugins.health.remedies import NO_REMEDIES, Remedies
+from kubectl_plugins.health.restarts import ContainerRestarts
 from kubectl_plugins.model.report import Finding, State
-from kubectl_plugins.model.wording import counted
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
-_STARTING = ("", "ContainerCreating", "PodInitializing")
+_NO_FAULT = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _SETUP_FAILURES = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
-# With no readiness probe, a crashing container reads ready for a moment after each restart.
-_SECONDS_TO_TRUST_A_RESTART = 15.0
-_SECONDS_TO_MENTION_A_RESTART = 600.0
-
-
-@dataclass(frozen=True)
-class PodVerdict:
-    state: State
-    message: str
-    finding: Finding | None = None
+_SECONDS_TO_GET_READY = 300.0
+_USUAL_USER = 65532
 
 
 def containers(pod: Obj) -> list[Obj]:
@@ -42,7 +28,23 @@ def restart_count(pod: Obj) -> int:
     return sum(container.number("restartCount") for container in containers(pod))
 
 
-def assess_pod(notes: Assessment, pod: Obj) -> PodVerdict:
+def has_ended(pod: Obj) -> bool:
+    return pod.text("status.phase") in ("Succeeded", "Failed")
+
+
+def running_since(pod: Obj) -> float:
+    """When the last of its containers started, or 0 if none runs."""
+    return max((container.time("state.running.startedAt") or 0.0 for container in containers(pod)), default=0.0)
+
+
+def overdue_by(pod: Obj, now: float) -> float:
+    """For how long it has run beyond the delay that its probes ask for."""
+    probes = [each.part(f"{kind}Probe") for each in pod.parts("spec.containers") for kind in ("readiness", "startup")]
+    delay = max((probe.number("initialDelaySeconds") for probe in probes), default=0)
+    return now - since - delay if (since := running_since(pod)) else 0.0
+
+
+def assess_pod(notes: Assessment, pod: Obj, remedies: Remedies = NO_REMEDIES) -> Verdict:
     if (unplaced := pod.condition("PodScheduled", "False")).text("reason") == "Unschedulable":
         finding = UNSCHEDULABLE.at(
             pod,
@@ -51,16 +53,16 @@ def assess_pod(notes: Assessment, pod: Obj) -> PodVerdict:
             advice="Make room, or change its requests, node selector or tolerations:",
             fix=_describe(notes, pod),
         )
-        return PodVerdict(State.STUCK, "Unschedulable", finding)
-    verdicts = [verdict for container in containers(pod) if (verdict := _assess_container(notes, pod, container))]
+        return Verdict(State.STUCK, "Unschedulable", finding)
+    verdicts = [verdict for each in containers(pod) if (verdict := _assess_container(notes, pod, each, remedies))]
     if troubled := [verdict for verdict in verdicts if verdict.state is not State.READY]:
-        return troubled[0]
+        return gravest(troubled)
     if pod.condition("Ready", "True"):
-        return verdicts[0] if verdicts else PodVerdict(State.READY, "running")
-    return _assess_start(notes, pod)
+        return verdicts[0] if verdicts else Verdict(State.READY, "running")
+    return _not_ready(notes, pod) if pod.text("status.phase") == "Running" else _not_started(notes, pod, remedies)
 
 
-def _assess_container(notes: Assessment, pod: Obj, container: Obj) -> PodVerdict | None:
+def _assess_container(notes: Assessment, pod: Obj, container: Obj, remedies: Remedies) -> Verdict | None:
     reason, evidence = container.text("state.waiting.reason"), container.text("state.waiting.message")
     if reason in _PULL_FAILURES:
         pulls = (event.message for event in notes.warnings_about(pod) if event.message.startswith("Failed to pull"))
@@ -71,77 +73,47 @@ def _assess_container(notes: Assessment, pod: Obj, container: Obj) -> PodVerdict
             advice="Check that the image exists, and that the cluster may pull it:",
             fix=_describe(notes, pod),
         )
-        return PodVerdict(State.STUCK, reason, finding)
-    if reason == "CrashLoopBackOff":
-        return PodVerdict(State.STUCK, reason, _crash(notes, pod, container, "lastState"))
-    if container.number("state.terminated.exitCode"):
-        return PodVerdict(State.STUCK, "crashed", _crash(notes, pod, container, "state"))
-    if reason not in _STARTING:
-        return PodVerdict(State.STUCK, reason, _cannot_start(notes, pod, reason, evidence))
-    started = container.time("state.running.startedAt")
-    if started and container.number("lastState.terminated.exitCode"):
-        crash, uptime = _crash(notes, pod, container, "lastState"), abs(notes.now - started)
-        restarts = f"restarted {counted(container.number('restartCount'), 'time')}"
-        if uptime < _SECONDS_TO_TRUST_A_RESTART or (
-            container.number("restartCount") > 1 and not container.get("ready")
-        ):
-            return PodVerdict(State.STUCK, restarts, crash)
-        if uptime < _SECONDS_TO_MENTION_A_RESTART:
-            return PodVerdict(State.READY, f"running, {restarts}", as_warning(crash))
-    return None
+        return Verdict(State.STUCK, reason, finding)
+    if reason not in _NO_FAULT:
+        return Verdict(State.STUCK, reason, _cannot_start(notes, pod, reason, evidence, remedies))
+    for_ever = pod.text("spec.restartPolicy") in ("", "Always") and container in pod.parts("status.containerStatuses")
+    return ContainerRestarts(notes, pod, container, remedies).verdict(runs_for_ever=for_ever)
 
 
-def _assess_start(notes: Assessment, pod: Obj) -> PodVerdict:
-    events = notes.warnings_about(pod)
-    if pod.text("status.phase") == "Running":
-        probe = next((f": {event.message}" for event in events if event.reason == "Unhealthy"), "")
-        return PodVerdict(State.PROGRESSING, f"running, not ready yet{probe}")
-    for event in events:
-        if event.reason in _SETUP_FAILURES:
-            # An event outlives its cause, so it must never end a wait early.
-            finding = replace(_cannot_start(notes, pod, event.reason, event.message), retried=True)
-            return PodVerdict(State.STUCK, event.reason, finding)
-    return PodVerdict(State.PROGRESSING, "starting")
-
-
-def _crash(notes: Assessment, pod: Obj, container: Obj, which_state: str) -> Finding:
-    end, name = container.part(f"{which_state}.terminated"), container.text("name")
-    who = f"container {name} of Pod {pod.name}"
-    restarts = counted(container.number("restartCount"), "restart")
-    evidence = f"{end.text('reason') or 'Exited'}, {restarts}. {end.text('message')}"
-    if end.text("reason") == "OOMKilled":
-        advice = "Raise its memory limit. To see the present one:"
-        return OUT_OF_MEMORY.at(
-            pod, f"{who} ran out of memory", evidence=evidence, advice=advice, fix=_describe(notes, pod)
+def _not_ready(notes: Assessment, pod: Obj) -> Verdict:
+    failure = next((event.message for event in notes.warnings_about(pod) if event.reason == "Unhealthy"), "")
+    unready_for = notes.now - (pod.condition("Ready").time("lastTransitionTime") or 0.0)
+    if failure.startswith("Readiness") and min(unready_for, overdue_by(pod, notes.now)) > _SECONDS_TO_GET_READY:
+        lines = [quoted(line) for log in running_logs(notes, pod) for line in log.last_errors()[-1:]]
+        message, advice = (
+            f"Pod {pod.name} keeps failing its readiness probe",
+            "Correct what keeps it from being ready, or the probe.",
         )
-    previous = ["--previous"] if which_state == "lastState" else []
-    return CRASH_LOOP.at(
-        pod,
-        f"{who} crashed" + (f" with exit code {end.number('exitCode')}" if end else ""),
-        evidence=evidence,
-        advice="Read its logs:",
-        fix=notes.origin.kubectl("logs", pod.name, "-c", name, *previous, namespace=pod.namespace),
-    )
+        finding = NEVER_READY.at(pod, message, evidence="\n".join([failure, *lines]), advice=advice)
+        return Verdict(State.STUCK, "running, not ready", finding)
+    return Verdict(State.PROGRESSING, "running, not ready yet" + (f": {failure}" if failure else ""))
 
 
-def _cannot_start(notes: Assessment, pod: Obj, reason: str, evidence: str) -> Finding:
-    if absent := re.search(r'\b(secret|configmap) "([^"]+)" not found', evidence, re.IGNORECASE):
-        kind, name = "Secret" if absent[1].lower() == "secret" else "ConfigMap", absent[2]
-        create = ("secret", "generic") if kind == "Secret" else ("configmap",)
-        return MISSING_CONFIG.at(
-            pod,
-            f"Pod {pod.name} needs {kind} {name}, which does not exist",
-            evidence=evidence,
-            advice="Create it, with the keys and values that the operator expects:",
-            fix=notes.origin.kubectl("create", *create, name, "--from-literal=KEY=VALUE", namespace=pod.namespace),
-        )
-    describe = _describe(notes, pod)
-    if absent := re.search(r"couldn't find key (\S+) in (Secret|ConfigMap) \S+/(\S+)", evidence):
-        message = f"Pod {pod.name} needs the key {absent[1]} in {absent[2]} {absent[3]}"
-        fix = notes.origin.kubectl("edit", absent[2].lower(), absent[3], namespace=pod.namespace)
-        return MISSING_CONFIG.at(pod, message, evidence=evidence, advice="Add the key:", fix=fix)
+def _not_started(notes: Assessment, pod: Obj, remedies: Remedies) -> Verdict:
+    """An Event outlives its cause. A Pod has its sandbox only once its volumes are mounted."""
+    is_set_up = pod.condition("PodReadyToStartContainers", "True") or pod.text("status.podIP") or running_since(pod)
+    for event in () if is_set_up else notes.warnings_about(pod):
+        if event.reason in _SETUP_FAILURES and not has_come_since(notes, pod, event.message):
+            finding = _cannot_start(notes, pod, event.reason, event.message, remedies)
+            return Verdict(State.STUCK, event.reason, replace(finding, retried=True))
+    return Verdict(State.PROGRESSING, "starting")
+
+
+def _cannot_start(notes: Assessment, pod: Obj, reason: str, evidence: str, remedies: Remedies) -> Finding:
+    if finding := missing_config(notes, pod, evidence):
+        return finding
+    if "runAsNonRoot" in evidence:
+        fix = remedies.set_field("/template/spec/securityContext/runAsUser", _USUAL_USER)
+        advice = f"Give it the numeric ID of a user who can run the image, such as {_USUAL_USER}{':' if fix else '.'}"
+        message = f"Pod {pod.name} has runAsNonRoot, and its image names no numeric user other than root"
+        return CANNOT_START.at(pod, message, evidence=evidence, advice=advice, fix=fix)
     message = f"Pod {pod.name} cannot start: {reason}"
-    return CANNOT_START.at(pod, message, evidence=evidence, advice="See the details:", fix=describe)
+    return CANNOT_START.at(pod, message, evidence=evidence, advice="See the details:", fix=_describe(notes, pod))
 
 
 def _describe(notes: Assessment, pod: Obj) -> str:

@@ -19,10 +19,16 @@ class Permission:
     verb: str
     name: str = ""
 
-    def __str__(self) -> str:
+    @property
+    def qualified_resource(self) -> str:
         resource, slash, subresource = self.resource.partition("/")
-        qualified = f"{resource}.{self.group}" if self.group else resource
-        return f"{self.verb} {qualified}{slash}{subresource} {self.name}".strip()
+        return f"{resource}.{self.group}{slash}{subresource}" if self.group else self.resource
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.qualified_resource} {self.name}".strip()
+
+    def to_rule(self) -> Obj:
+        return Obj(apiGroups=[self.group], resources=[self.resource], verbs=[self.verb])
 
     def is_granted_by(self, rule: Obj) -> bool:
         resources = {"*", self.resource, f"*/{self.resource.partition('/')[2]}"}
@@ -65,6 +71,7 @@ class Account:
         self.name = name
         self.namespace = namespace
         self.user = f"system:serviceaccount:{namespace}:{name}"
+        self.groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}")
         self.wanted = sorted(set(permissions_in(rules)))
         self._snapshot = snapshot
 
@@ -79,13 +86,12 @@ class Account:
         return Access(lacking, local.unseen or self._cluster_wide.unseen) if lacking else Access()
 
     def is_subject_of(self, binding: Obj) -> bool:
-        groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{self.namespace}")
         for subject in binding.parts("subjects"):
             kind, name = subject.text("kind"), subject.text("name")
             namespace = subject.text("namespace") or binding.namespace
             if (kind, name, namespace) == ("ServiceAccount", self.name, self.namespace):
                 return True
-            if (kind == "User" and name == self.user) or (kind == "Group" and name in groups):
+            if (kind == "User" and name == self.user) or (kind == "Group" and name in self.groups):
                 return True
         return False
 

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
-from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.codes import PODS_REFUSED, ROLLOUT_STALLED, SCALED_TO_ZERO
-from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.health.admission import pods_refused
+from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
+from kubectl_plugins.health.codes import ROLLOUT_STALLED, SCALED_TO_ZERO
+from kubectl_plugins.health.evictions import assess_evictions
+from kubectl_plugins.health.leader import assess_leader, lock_holding_up
+from kubectl_plugins.health.logs import Log, running_logs
+from kubectl_plugins.health.pods import assess_pod, has_ended, running_since
+from kubectl_plugins.health.remedies import NO_REMEDIES, Remedies
+from kubectl_plugins.health.watches import assess_watches
 from kubectl_plugins.model.report import Finding, State, worst
 
 _COUNTS = {  # the fields that count its updated and its available Pods
@@ -16,21 +24,57 @@ _COUNTS = {  # the fields that count its updated and its available Pods
     STATEFUL_SET.name: ("updatedReplicas", "readyReplicas"),
     DAEMON_SET.name: ("updatedNumberScheduled", "numberAvailable"),
 }
+_MOST_LOGS = 3  # of a workload's Pods
 _REVISION = "deployment.kubernetes.io/revision"
 
 
-def assess_workload(notes: Assessment, workload: Obj, depth: int, *, may_be_idle: bool = False) -> None:
-    """Adds the workload and its Pods as steps, with the deepest cause once."""
-    outstanding = _outstanding(workload)
-    pods = [(pod, assess_pod(notes, pod)) for pod in _current_pods(notes, workload)]
-    findings = list({v.finding.code: v.finding for _, v in reversed(pods) if v.finding}.values())
+@dataclass(frozen=True)
+class Rollout:
+    workload: Obj
+    pods: list[Obj]  # the current ones
+    is_complete: bool
+
+    @property
+    def is_idle(self) -> bool:
+        return self.is_complete and not _wanted(self.workload)
+
+    @property
+    def last_change(self) -> float:
+        """When it last had a Pod start, or an old one go."""
+        moments = (each.time("lastUpdateTime") or 0.0 for each in self.workload.parts("status.conditions"))
+        return max([0.0, *moments, *map(running_since, self.pods)])
+
+
+def assess_workload(
+    notes: Assessment, workload: Obj, depth: int, *, may_be_idle: bool = False, remedies: Remedies = NO_REMEDIES
+) -> Rollout:
+    """Adds the workload, its Pods and its Lease as steps, with the deepest cause once."""
+    listing = _selected(notes.snapshot, POD, workload)
+    notes.check(listing, POD, workload.namespace)
+    current, old = _by_template(notes, workload)
+    pods, wanted = [pod for pod in current if not has_ended(pod)], _wanted(workload)
+    outstanding = _outstanding(workload) or ("no Pod runs" if wanted and listing.seen and not pods else "")
+    logs = {pod.name: running_logs(notes, pod) for pod in pods[:_MOST_LOGS]}
+    verdicts = [_assess_with_logs(notes, pod, logs.get(pod.name, []), remedies) for pod in pods]
+    findings = list({each.finding.code: each.finding for each in reversed(verdicts) if each.finding}.values())
+    findings += filter(None, [assess_evictions(notes, workload, current, wanted)])
     if not any(finding.state is State.STUCK for finding in findings):
-        findings += _own_faults(notes, workload, may_be_idle)
+        locks = (lock_holding_up(notes, pod, old) for pod in pods)
+        findings += list(filter(None, locks))[:1] or _own_faults(notes, workload, may_be_idle)
     state = worst(notes.found(*findings), State.PROGRESSING if outstanding else State.READY)
-    wanted = _wanted(workload)
     notes.step(workload, state, outstanding or f"{wanted} of {wanted} {_counted_as(workload)}", depth)
-    for pod, verdict in pods:
+    for pod, verdict in zip(pods, verdicts, strict=True):
         notes.step(pod, verdict.state, verdict.message, depth + 1)
+    if pods and state is State.READY:
+        assess_leader(notes, workload, pods, logs, depth + 1)
+    return Rollout(workload, pods, is_complete=state is State.READY)
+
+
+def _assess_with_logs(notes: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
+    """What a controller says now is nearer the cause than how its last run ended."""
+    verdict = assess_pod(notes, pod, remedies)
+    said = [each for log in logs if (each := assess_watches(notes, log, remedies))]
+    return gravest([*(each for each in said if each.state is State.STUCK), verdict, *said])
 
 
 def _wanted(workload: Obj) -> int:
@@ -86,20 +130,20 @@ def _selected(snapshot: Snapshot, kind: Kind, workload: Obj) -> Listing:
     )
 
 
-def _current_pods(notes: Assessment, workload: Obj) -> list[Obj]:
-    """The Pods of the latest template: an older one's trouble may be just what this rollout cures."""
-    pods = pods_of(notes.snapshot, workload)
+def _by_template(notes: Assessment, workload: Obj) -> tuple[list[Obj], list[Obj]]:
+    """The Pods of the latest template, and the older ones that run. Their trouble may be what this rollout cures."""
+    pods = sorted((pod for pod in pods_of(notes.snapshot, workload) if not pod.deleting), key=lambda pod: pod.name)
     if not _observed(workload):
-        return []
-    if workload.kind == DEPLOYMENT.name and workload.number("status.replicas") > workload.number(
-        "status.updatedReplicas"
-    ):
+        return [], []
+    older: set[str] = set()
+    is_mixed = workload.number("status.replicas") > workload.number("status.updatedReplicas")
+    if workload.kind == DEPLOYMENT.name and (is_mixed or len(set(map(_owner, pods))) > 1):
         revision = workload.annotations.get(_REVISION)
         replica_sets = _selected(notes.snapshot, REPLICA_SET, workload)
         older = {each.name for each in replica_sets if each.annotations.get(_REVISION) != revision}
-        pods = [pod for pod in pods if _owner(pod) not in older]
-    alive = (pod for pod in pods if not pod.deleting and pod.text("status.phase") not in ("Succeeded", "Failed"))
-    return sorted(alive, key=lambda pod: pod.name)
+    return [pod for pod in pods if _owner(pod) not in older], [
+        pod for pod in pods if _owner(pod) in older and not has_ended(pod)
+    ]
 
 
 def _owner(pod: Obj) -> str:
@@ -116,16 +160,7 @@ def _own_faults(notes: Assessment, workload: Obj, may_be_idle: bool) -> list[Fin
     if not (_observed(workload) and _outstanding(workload)):
         return []
     if refusal := workload.condition("ReplicaFailure", "True"):
-        evidence = refusal.text("message")
-        advice = "Change the policy that refuses them, or the pods' settings:"
-        if "quota" in evidence:
-            advice = "Raise the quota, or give the pods the requests and limits that it demands:"
-            describe = notes.origin.kubectl("describe", "resourcequota", namespace=namespace)
-        elif "PodSecurity" in evidence:
-            advice = "The namespace's pod-security labels forbid them. Relax those, or use another namespace:"
-            describe = notes.origin.kubectl("get", "namespace", namespace, "--show-labels")
-        message = f"the API server refuses the pods of {kind} {name}"
-        return [PODS_REFUSED.at(workload, message, evidence=evidence, advice=advice, fix=describe)]
+        return [pods_refused(notes.origin, workload, refusal.text("message"))]
     if workload.at("spec.paused") is True:
         fix = notes.origin.kubectl("rollout", "resume", kind.lower(), name, namespace=namespace)
         return [ROLLOUT_STALLED.at(workload, f"{kind} {name} is paused", advice="Resume it:", fix=fix)]

@@ -72,6 +72,7 @@ DEPRECATED = warning("Deprecated", "deprecated")
 NOT_CREATED_YET = Cause("NotCreatedYet", "not created yet", State.PROGRESSING, Severity.INFO)
 NOT_VISIBLE = Cause("NotVisible", "cannot be seen", State.UNKNOWN)
 CONNECTION_LOST = Cause("ConnectionLost", "connection lost", State.UNKNOWN, retried=True)
+SERVER_SLOW = Cause("ServerSlow", "the server is slow", State.PROGRESSING, Severity.INFO)
 POLLING = info("Polling", "polling")
 NOT_STABLE_YET = Cause("NotStableYet", "not stable yet", State.PROGRESSING, Severity.INFO)
 

@@ -6,6 +6,13 @@ import difflib
 from collections.abc import Iterable
 
 _MOST_NAMES = 8
+_CHECKS = {
+    "PodLog": "logs",
+    "ServiceProxy": "calls to Services",
+    "DryRun": "dry runs",
+    "APIResourceList": "API discovery",
+    "CatalogContent": "catalog contents",
+}
 
 
 def listed(names: Iterable[str], most: int = _MOST_NAMES) -> str:
@@ -16,6 +23,11 @@ def listed(names: Iterable[str], most: int = _MOST_NAMES) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def plural(kind: str) -> str:
+    """What to call the objects of a kind, or the probes that go by that name under `notChecked`."""
+    return _CHECKS.get(kind, f"{kind}s")
 
 
 def near_matches(name: str, known: Iterable[str]) -> list[str]:

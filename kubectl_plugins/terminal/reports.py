@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from kubectl_plugins.model.report import Component, Finding, NotChecked, Report, Severity, State, members_in
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
 
@@ -29,7 +29,12 @@ _VERDICTS = {
 }
 _SEVERITY_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
 _SHORT_KINDS = {"ClusterServiceVersion": "CSV", "CustomResourceDefinition": "CRD", "Rights": "Permissions"}
-_GAPS = {"NotServed": "not served", "NotInDump": "not in the dump", "NotFetched": "no answer yet"}
+_GAPS = {
+    "NotServed": "not served",
+    "NotInDump": "not in the dump",
+    "NotFetched": "no answer yet",
+    "Skipped": "--no-probe",
+}
 _WIDEST_TITLE = 56
 
 
@@ -127,7 +132,7 @@ def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
         places[_GAPS.get(gap.reason, gap.reason.lower()), gap.kind] += filter(None, [gap.namespace])
     by_reason: dict[str, list[str]] = defaultdict(list)
     for (reason, kind), namespaces in places.items():
-        by_reason[reason].append(f"{kind}s" + (f" in {listed(namespaces, 3)}" if namespaces else ""))
+        by_reason[reason].append(plural(kind) + (f" in {listed(namespaces, 3)}" if namespaces else ""))
     return [visible(f"Not checked: {'; '.join(kinds)} ({reason})") for reason, kinds in by_reason.items()]
 
 

@@ -13,7 +13,7 @@ from functools import cache
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
 from kubectl_plugins.cluster.watching import Feed
 from tests.support.programs import ROOT
 
@@ -101,6 +101,7 @@ class World(Snapshot):
         self.hidden = hidden or {}
         self.now = lambda: now
         self.by_kind = {}
+        self.probes = lambda probe: Listing(gap=Gap.SKIPPED)
         self.rounds = []  # the queries of each
         self._fetched = []
         for item in map(Obj, objects):
@@ -121,6 +122,8 @@ class World(Snapshot):
     def _answer(self, query):
         if gap := self.hidden.get(query.kind.name):
             return Listing(gap=gap)
+        if query.probe:
+            return self.probes(query.probe)
         found = filter(query.matches, self.by_kind.get((query.kind.group, query.kind.name), ()))
         if query.metadata_only:
             found = (Obj({key: item.get(key) for key in ("apiVersion", "kind", "metadata")}) for item in found)

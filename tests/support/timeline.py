@@ -17,7 +17,7 @@ class Timeline:
     def __init__(self, steps):
         self.time = 0.0
         self.on_sleep = lambda: None
-        self.sources, self.polled_kinds = [], []
+        self.sources, self.polled_kinds, self.failing = [], [], {}
         self.watches_stall_at = float("inf")
         self._steps = [(at, objects and world(objects)) for at, objects in steps]
         self.origin = world([]).origin

@@ -26,8 +26,12 @@ def in_namespaces(count):
 def test_one_operator():
     assert cost(HEALTHY, name="widget", namespace="demo")[1] == [
         ["clusterserviceversions", "subscriptions"],
-        ["catalogsources", "customresourcedefinitions", "deployments", "events", "installplans", "operatorgroups"],
+        [
+            *("apiservices", "catalogsources", "customresourcedefinitions", "deployments", "events", "installplans"),
+            *("mutatingwebhookconfigurations", "operatorgroups", "validatingwebhookconfigurations"),
+        ],
         ["events", "pods"],
+        ["leases", "pods/log"],
     ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -51,5 +51,5 @@ def operators_acting_on(cluster: Source, namespace: str) -> tuple[list[Actor], t
 def _survey(cluster: Source, judge: Callable[[Snapshot], T], scope: str | None, *, deep: bool = False) -> T:
     # To list the original CSVs of all namespaces, the server decodes every copy once more. That takes far longer
     # than asking the few namespaces that have operators.
-    most_narrow = {} if scope else {"most_narrow": _MOST_NAMESPACES_ASKED_ALONE}
+    most_narrow: dict[str, Any] = {} if scope else {"most_narrow": _MOST_NAMESPACES_ASKED_ALONE}
     return gather(cluster, judge, expecting=usual_queries(scope, deep=deep), **most_narrow)

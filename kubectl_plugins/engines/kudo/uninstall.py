@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
@@ -35,9 +35,6 @@ from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 
 _CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-_BUILT_IN_GROUP = re.compile(
-    r"[a-z]*|(rbac\.authorization|networking|apiextensions|admissionregistration|storage|scheduling)\.k8s\.io|kudo\.dev"
-)
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
@@ -163,7 +160,7 @@ class _Plan:
     def _custom_kinds(self) -> list[Kind]:
         """Those of the API groups that its templates name; all, if we can't tell which those are."""
         versions = re.findall(r"""\bapiVersion["']?\s*:\s*["']?([^\s"',]+)""", self.templates or "")
-        groups = {group for each in versions if not _BUILT_IN_GROUP.fullmatch(group := each.rpartition("/")[0])}
+        groups = {group for each in versions if not is_built_in(group := each.rpartition("/")[0])} - {INSTANCE.group}
         any_group = self.templates is None or any("{{" in version for version in versions)
         if not (groups or any_group):
             return []

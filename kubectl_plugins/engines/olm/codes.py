@@ -20,6 +20,7 @@ TARGETS_DIFFER = Cause("TargetsDiffer", "group has other targets", State.REFUSED
 # Catalogs and resolution
 CATALOG_NOT_FOUND = Cause("CatalogNotFound", "no such catalog")
 CATALOG_UNREACHABLE = Cause("CatalogUnreachable", "a catalog is down", retried=True)
+CATALOG_STARTING = Cause("CatalogStarting", "a catalog is starting", State.PROGRESSING, Severity.INFO, True)
 CATALOG_AMBIGUOUS = Cause("AmbiguousCatalog", "in several catalogs", State.REFUSED)
 CATALOG_IS_LOCAL = info("CatalogIsLocal", "catalog is for one namespace")
 PACKAGE_SERVER_DOWN = warning("PackageServerUnavailable", "package server is down")
@@ -34,6 +35,7 @@ OUTSIDE_THE_CHANNEL = Cause("NotInChannel", "perhaps no upgrade path", State.PRO
 UPGRADES_BLOCKED = warning("UpgradesBlocked", "upgrades are blocked")
 BUNDLE_PULL_FAILED = Cause("BundlePullFailed", "bundle cannot be pulled", retried=True)
 UNPACK_FAILED = Cause("BundleUnpackFailed", "bundle was not unpacked")
+UNPACK_STALLED = Cause("BundleUnpackStalled", "bundle cannot be unpacked", retried=True)
 BUNDLE_UNUSABLE = Cause("BundleUnusable", "bundle is unusable", State.FAILED)
 
 # Plans
@@ -45,6 +47,7 @@ PLAN_FAILED = Cause("InstallPlanFailed", "plan failed", State.FAILED)
 PLAN_RETRYING = Cause("InstallPlanRetrying", "a plan's step fails", retried=True)
 PLAN_FORBIDDEN = Cause("InstallPlanForbidden", "plan lacks permissions", retried=True)
 PLAN_OUTDATED = Cause("InstallPlanOutdated", "an old plan is in the way")
+PIN_BREACHED = Cause("PinBreached", "upgraded past its pin", State.FAILED)
 VERSION_SKIPPED = Cause("VersionSkipped", "version is skipped", State.FAILED)
 
 # ClusterServiceVersions
@@ -55,10 +58,9 @@ REQUIREMENTS_NOT_MET = Cause("RequirementsNotMet", "requirements not met")
 OWNER_CONFLICT = Cause("OwnerConflict", "another CSV owns its API")
 INVALID_CSV = Cause("InvalidCSV", "invalid CSV", State.FAILED)
 COMPONENT_FAILED = Cause("InstallComponentFailed", "a component is refused")
-COMPONENT_FORBIDDEN = Cause("InstallComponentForbidden", "group's account lacks permissions", State.FAILED)
+COMPONENT_FORBIDDEN = Cause("InstallComponentForbidden", "a component is forbidden", State.FAILED)
 NOT_UPGRADEABLE = Cause("NotUpgradeable", "operator defers the upgrade", retried=True)
 PREDECESSOR_UNHEALTHY = Cause("PreviousVersionUnhealthy", "previous version is unhealthy")
 UPDATE_WITHHELD = Cause("UpdateWithheld", "new settings are not applied")
 CSV_UNHEALTHY = Cause("CSVUnhealthy", "CSV is unhealthy", retried=True)
-CRD_NOT_ESTABLISHED = Cause("CRDNotEstablished", "a CRD isn't served")
 NO_SUBSCRIPTION = info("NoSubscription", "no Subscription")

@@ -18,4 +18,4 @@ EXTENSION_RETRYING = Cause("ExtensionRetrying", "OLM keeps retrying", retried=Tr
 VERSION_NOT_MET = Cause("VersionNotMet", "another version is installed")
 IMMUTABLE_FIELD = Cause("ImmutableField", "cannot be changed", State.REFUSED)
 INSTALLER_ACCOUNT_IGNORED = warning("InstallerAccountIgnored", "service account is ignored")
-NO_DEPLOYMENTS = warning("NoDeployments", "it has no Deployment")
+ANY_CHANNEL = warning("DefaultChannelUnknown", "any channel may be used")

@@ -7,9 +7,9 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.dev.takeover import ANNOTATION
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.files import to_yaml
+from kubectl_plugins.health.parts import TAKEN_OVER
 from tests.support.dev import SCAFFOLD, deployment, eventually, grant, lines_of, new_namespace, write_tree
 
 IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')
@@ -85,7 +85,7 @@ def test_the_next_start_restores_after_a_kill(op_dev, deployed, flags, status):
 def test_a_takeover_from_elsewhere_counts_as_a_copy(op_dev, deployed, cluster):
     def leave(record):
         Writer(cluster).patch(
-            DEPLOYMENT, deployed(), {"metadata": {"annotations": {ANNOTATION: record}}, "spec": {"replicas": 0}}
+            DEPLOYMENT, deployed(), {"metadata": {"annotations": {TAKEN_OVER: record}}, "spec": {"replicas": 0}}
         )
 
     leave('{"format": 99}')

@@ -2,7 +2,8 @@ from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, STATEFUL_SET
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.engines.engine import Engine
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.workloads import assess_workload
+from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.health.parts import Parts
 
 
 class Labelled(Engine):
@@ -17,7 +18,8 @@ class Labelled(Engine):
 
     def judge(self, snapshot, operator, now, options):
         notes = Assessment(snapshot, now, options.detail)
-        assess_workload(notes, operator, depth=0)
+        crds = operator.annotations.get("example.com/crds", "").split()
+        assess_operator(notes, Parts(workloads=[operator], crds=crds), depth=0)
         return notes.report(operator.name, operator.namespace, self.name)
 
 

@@ -16,6 +16,7 @@ from kubectl_plugins.engines.olm.uninstall import plan_uninstall
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.removal import UninstallOptions
 from tests.support.damage import damaged
+from tests.support.groups import CSV
 from tests.support.olm import EXPECTED, edited, world
 from tests.support.recordings import final_state, load
 
@@ -39,6 +40,9 @@ def condition(type_, reason, message="", status="True"):
     return {"type": type_, "status": status, "reason": reason, "message": message}
 
 
+LONE_CSV = Obj(apiVersion=CSV.api_version, kind=CSV.name, metadata={"name": "w.v0", "namespace": "demo"})
+
+
 def unresolved(*conditions):
     return edited(UNRESOLVED, "Subscription", "widget", {"status": {"conditions": list(conditions)}})
 
@@ -58,7 +62,7 @@ def unresolved(*conditions):
     ],
 )  # fmt: skip
 def test_unsatisfiable_constraints(message, code):
-    report = judge(unresolved(condition("ResolutionFailed", "ConstraintsNotSatisfiable", message)))
+    report = judge([*unresolved(condition("ResolutionFailed", "ConstraintsNotSatisfiable", message)), LONE_CSV])
     assert (report.state, report.cause.code, report.cause.evidence) == ("Stuck", code, message)
 
 
@@ -245,7 +249,7 @@ def test_a_selector_that_olm_lags_behind_is_not_ready():
 @pytest.mark.parametrize("kind", ["ClusterServiceVersion", "Deployment", "OperatorGroup"])
 def test_what_the_verdict_depends_on_is_never_assumed(kind):
     report = judge(HEALTHY, {kind: Gap.FORBIDDEN})
-    assert (report.state, [gap.kind for gap in report.not_checked]) == ("Unknown", [kind])
+    assert (report.state, [gap.kind for gap in report.not_checked if gap.reason != "Skipped"]) == ("Unknown", [kind])
 
 
 def test_with_no_package_server_a_wait_needs_calm_before_it_is_ready():

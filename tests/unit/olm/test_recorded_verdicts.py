@@ -39,7 +39,7 @@ def test_final_state(name):
     search = Search(name=expected["name"], namespace=expected["namespace"], engine="olm")
     cluster = world(final_state(load(name)))
     assert_verdict(cluster.gather(lambda snapshot: search.one(snapshot, LONG_AFTER)).to_dict(), expected)
-    assert len(cluster.rounds) <= 6 and sum(map(len, cluster.rounds)) <= 20
+    assert len(cluster.rounds) <= 6 and sum(map(len, cluster.rounds)) <= 26
 
 
 @pytest.mark.parametrize("name", WAITS)

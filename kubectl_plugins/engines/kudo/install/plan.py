@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +28,7 @@ from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 
 
-def plan_install(intent: Intent, options: KudoOptions) -> Plan:
+def plan_install(intent: Intent, options: KudoOptions, now: Callable[[], float]) -> Plan:
     package, namespace, writes = intent.package, options.namespace, []
     if intent.create_namespace:
         writes.append(Create(NAMESPACE, {"metadata": _namespace_metadata(package) | {"name": namespace}}))
@@ -41,7 +40,9 @@ def plan_install(intent: Intent, options: KudoOptions) -> Plan:
         stored = Obj(metadata={"name": package.full_name, "namespace": namespace})
         main = Patch(OPERATOR_VERSION, stored, {})
         return _VersionPlan(setup=writes, main=main, warnings=intent.warnings, version=package.version)
-    return _InstancePlan(setup=writes, main=_instance_write(intent, options), warnings=intent.warnings, intent=intent)
+    return _InstancePlan(
+        setup=writes, main=_instance_write(intent, options), warnings=intent.warnings, intent=intent, now=now
+    )
 
 
 def _instance_write(intent: Intent, options: KudoOptions) -> PlannedWrite:
@@ -75,6 +76,7 @@ class _VersionPlan(Plan):
 @dataclass(frozen=True, kw_only=True)
 class _InstancePlan(Plan):
     intent: Intent
+    now: Callable[[], float]
 
     def apply_main(self, writer: Writer) -> Obj:
         main, intent = self.main, self.intent
@@ -101,7 +103,7 @@ class _InstancePlan(Plan):
             warnings=() if plan else (_no_plan_started(written, run),),
             uid=written.uid,
             resource_version=written.resource_version,
-            written_at=time.time(),
+            written_at=self.now(),
             version=self.intent.package.version,
             run=run,
             earlier=earlier,

@@ -51,7 +51,7 @@ class Planner:
         if not intent.instance or intent.upgrading:
             _check_kubernetes_version(cluster, packages)
         intent.warnings += dict.fromkeys(self._sources.warnings)
-        return plan_install(intent, options)
+        return plan_install(intent, options, cluster.now)
 
     def _plan_offline(self, why: str) -> Plan:
         nothing = {Query(kind): Listing() for kind in (INSTANCE, OPERATOR, OPERATOR_VERSION)}
@@ -59,7 +59,7 @@ class Planner:
         intent = check(Snapshot(self._cluster.origin, nothing), self._options, self._located, self._given)
         subject = Ref("Context", self._cluster.context)
         intent.warnings.append(codes.NOT_COMPARED.at(subject, f"this is what a first install would write ({why})"))
-        return plan_install(intent, self._options)
+        return plan_install(intent, self._options, self._cluster.now)
 
 
 def _usual_queries(options: KudoOptions) -> list[Query]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
-from kubectl_plugins.cluster.kinds import DEPLOYMENT, POD, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, POD, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.kudo.api import INSTANCE_LABEL, MADE_BY_KUDO
+from kubectl_plugins.engines.kudo.api import INSTANCE, INSTANCE_LABEL, MADE_BY_KUDO, parents_of, version_of
 from kubectl_plugins.engines.kudo.codes import RESOURCES_NOT_READY
 from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.health.parts import Parts
 from kubectl_plugins.health.pods import assess_pod
-from kubectl_plugins.health.workloads import assess_workload
 from kubectl_plugins.model.report import State
 
 
@@ -21,15 +22,30 @@ def _made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
 
 
 def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_plan: bool) -> None:
-    for kind in (DEPLOYMENT, STATEFUL_SET):
-        for workload in _made_by(notes, kind, instance):
-            assess_workload(notes, workload, depth, may_be_idle=True)
+    workloads = [each for kind in (DEPLOYMENT, STATEFUL_SET) for each in _made_by(notes, kind, instance)]
     pods = [pod for pod in _made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
     # Outside a plan, a Job is some CronJob's, and says nothing about the operator.
     lasting = ("", "Instance", "DaemonSet", *["Job"] * running_a_plan)
-    _assess_pods(notes, [pod for pod in pods if _owner_kind(pod) in lasting], depth)
+    others = [pod for pod in pods if _owner_kind(pod) in lasting]
+    children = [each for each in notes.snapshot.list(INSTANCE, instance.namespace) if instance.name in parents_of(each)]
+    parts = Parts(
+        workloads=workloads,
+        may_be_idle={each.name for each in workloads},
+        runs_otherwise=bool(running_a_plan or others or children),
+        crds=[crd.name for crd in _crds_of(notes, instance)],
+        is_installed=not running_a_plan,
+    )
+    assess_operator(notes, parts, depth)
+    _assess_pods(notes, others, depth)
     if not running_a_plan and notes.state is State.READY:
         _quote_readiness(notes, instance)
+
+
+def _crds_of(notes: Assessment, instance: Obj) -> list[Obj]:
+    templates = version_of(notes.snapshot, instance).first.table("spec.templates").values()
+    makes_crds = any(CRD.name in template for template in templates)
+    crds = notes.snapshot.list(CRD, labels=MADE_BY_KUDO, metadata_only=True) if makes_crds else ()
+    return [crd for crd in crds if crd.labels.get(INSTANCE_LABEL) == instance.name]
 
 
 def _assess_pods(notes: Assessment, pods: list[Obj], depth: int) -> None:

@@ -6,7 +6,9 @@ from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
 
+GLOBAL_NAMESPACES = ("olm", "openshift-marketplace")  # as OLM and OpenShift ship
 _CATALOG_LABEL = "olm.catalogSource"
 
 
@@ -23,3 +25,10 @@ def catalog_pods(snapshot: Snapshot, catalog: Obj) -> Listing:
     return Listing(
         tuple(pod for pod in pods if pod.labels[_CATALOG_LABEL] == catalog.name and not pod.deleting), pods.gap
     )
+
+
+def catalogs_in_sight(snapshot: Snapshot, namespace: str) -> list[Obj]:
+    """No API names OLM's global namespace, so where neither usual one has a catalog, any may be it."""
+    catalogs = snapshot.list(CATALOG_SOURCE)
+    is_usual = any(each.namespace in GLOBAL_NAMESPACES for each in catalogs)
+    return [each for each in catalogs if not is_usual or each.namespace in (namespace, *GLOBAL_NAMESPACES)]

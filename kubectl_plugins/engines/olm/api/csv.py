@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.olm.api.kinds import CSV
@@ -40,19 +39,9 @@ def copies(snapshot: Snapshot, namespace: str | None) -> Listing:
     return Listing((*labelled, *unlabelled), labelled.gap)
 
 
-def embedded_json(text: str) -> Obj:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return Obj()
-    return Obj(value) if isinstance(value, dict) else Obj()
-
-
 def property_values(properties: str, type_: str) -> list[Obj]:
     """The values of one type in a bundle's properties, which OLM passes around as JSON text."""
-    return [
-        entry.part("value") for entry in embedded_json(properties).parts("properties") if entry.get("type") == type_
-    ]
+    return [entry.part("value") for entry in parse_object(properties).parts("properties") if entry.get("type") == type_]
 
 
 def _properties(csv: Obj, type_: str) -> list[Obj]:
@@ -131,3 +120,7 @@ def accounts(snapshot: Snapshot, csv: Obj) -> list[Account]:
         rules.setdefault(permission.text("serviceAccountName"), []).extend(permission.parts("rules"))
     found = (Account(snapshot, csv.namespace, name, each) for name, each in rules.items())
     return [account for account in found if account.wanted]
+
+
+def converted_crds(csv: Obj) -> set[str]:
+    return {name for webhook in csv.parts("spec.webhookdefinitions") for name in webhook.texts("conversionCRDs")}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.olm.api.csv import embedded_json, property_values
+from kubectl_plugins.cluster.objects import Obj, parse_object
+from kubectl_plugins.engines.olm.api.csv import property_values
 
 
 def csvs_in(plan: Obj) -> list[str]:
@@ -29,7 +29,7 @@ def awaits_approval(plan: Obj) -> bool:
 def version_in(plan: Obj, csv_name: str) -> str:
     """A step's manifest is the CSV itself, or a pointer to an unpacked bundle with its properties."""
     steps = (step for step in plan.parts("status.plan") if step.text("resource.name") == csv_name)
-    sources = [embedded_json(step.text("resource.manifest")) for step in steps]
+    sources = [parse_object(step.text("resource.manifest")) for step in steps]
     sources += (lookup for lookup in plan.parts("status.bundleLookups") if lookup.text("identifier") == csv_name)
     for source in sources:
         declared = (value.text("version") for value in property_values(source.text("properties"), "olm.package"))

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm import codes
-from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connection_state, is_ready
-from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES, catalog_pods, connection_state, is_ready
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
-from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
+from kubectl_plugins.engines.olm.status.catalogsource import catalog_down, is_starting
 from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.pods import assess_pod
@@ -24,8 +25,9 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_wa
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
 from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.wording import counted
 
-_GLOBAL_NAMESPACES = ("olm", "openshift-marketplace")  # as OLM and OpenShift ship
+_SECONDS_TO_LIST_PACKAGES = 150.0  # the package server's own connection backs off for up to two minutes
 
 
 def _source(catalog: Obj) -> str:
@@ -35,6 +37,8 @@ def _source(catalog: Obj) -> str:
 def _assess(notes: Assessment, catalog: Obj) -> None:
     if is_ready(catalog):
         notes.step(catalog, State.READY, "ready")
+    elif is_starting(notes, catalog):
+        notes.step(catalog, State.PROGRESSING, "starting")
     elif connection_state(catalog) == "TRANSIENT_FAILURE" or catalog.text("status.message"):
         notes.step(catalog, notes.found(catalog_down(notes, catalog)), connection_state(catalog))
     else:
@@ -60,6 +64,25 @@ def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now:
         }
         found.append(Catalog(**identity, state=notes.state, finding=next(iter(notes.findings), None)))
     return Found(found, unsearched, sources.seen)
+
+
+def _assess_packages(notes: Assessment, catalog: Obj) -> None:
+    """An install goes by the package server, which reads a catalog some time after OLM has connected to it."""
+    labels = Selector.from_object(
+        Obj(matchLabels={"catalog": catalog.name[:63].rstrip(".-"), "catalog-namespace": catalog.namespace})
+    )
+    offered = notes.snapshot.list(PACKAGE_MANIFEST, catalog.namespace, labels=labels, metadata_only=True)
+    if not notes.check(offered, PACKAGE_MANIFEST, catalog.namespace):
+        return
+    subject, connected = Ref(PACKAGE_MANIFEST.name, ""), catalog.time("status.connectionState.lastConnect") or notes.now
+    if offered:
+        notes.step(subject, State.READY, f"{counted(len(offered), 'package')} on offer", 1)
+    elif notes.now - connected < _SECONDS_TO_LIST_PACKAGES:
+        notes.step(subject, State.PROGRESSING, "waiting for the package server to list its packages", 1)
+    else:
+        notes.found(
+            codes.PACKAGE_SERVER_DOWN.at(catalog, "the package server lists none of its packages: it may be empty")
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +118,9 @@ class CatalogSourceChange(CatalogChange):
                 notes.found(None if notes.has_cause else verdict.finding)
                 notes.step(pod, verdict.state, verdict.message, 1)
             if not ours:
-                notes.step(Ref("Pod", "", self.namespace), State.PROGRESSING, f"none of {image} yet", 1)
+                notes.step(Ref("Pod", "", self.namespace), State.PROGRESSING, f"waiting for one that runs {image}", 1)
+        if notes.state is State.READY:
+            _assess_packages(notes, catalog)
 
     def resume_command(self, origin: Origin) -> str:
         source = ["--address"] * bool(self.written.text("spec.address")) + [_source(self.written)]
@@ -124,8 +149,8 @@ def plan_add(snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
         patch = Patch(CATALOG_SOURCE, present, merge_patch(present, wanted), note)
         return _AddPlan(main=patch, warnings=tuple(filter(None, [managed_elsewhere(present)])))
     warnings = []
-    if options.namespace not in _GLOBAL_NAMESPACES:
-        message = f"unless {options.namespace} is OLM's global namespace (usually {' or '.join(_GLOBAL_NAMESPACES)}), "
+    if options.namespace not in GLOBAL_NAMESPACES:
+        message = f"unless {options.namespace} is OLM's global namespace (usually {' or '.join(GLOBAL_NAMESPACES)}), "
         subject = Ref(CATALOG_SOURCE.name, options.name, options.namespace)
         warnings.append(codes.CATALOG_IS_LOCAL.at(subject, message + "only installs there will see this catalog"))
     return _AddPlan(main=Create(CATALOG_SOURCE, wanted, _source(wanted)), warnings=warnings)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
 from kubectl_plugins.engines.olm.api.csv import declared_apis
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import fitting_targets, supported_modes, target_flags
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, catalog_of
+from kubectl_plugins.health.samples import examples_in
 from kubectl_plugins.model.catalog import Found, Package
 
 
@@ -53,7 +54,8 @@ def _default(offer: Offer) -> Channel:
     return offer.channel(None) or Channel(Obj())
 
 
-def _summary(snapshot: Snapshot, offer: Offer, installed_in: Any, namespace: str) -> Package:
+def offer_command(origin: Origin, offer: Offer, namespace: str) -> str:
+    """The command that installs it, for a user who is in `namespace`."""
     name, channel, catalog = offer.manifest.name, _default(offer), "/".join(offer.catalog)
     head = channel.head
     # A package's own suggestion is the better place than wherever the user happens to be.
@@ -61,10 +63,16 @@ def _summary(snapshot: Snapshot, offer: Offer, installed_in: Any, namespace: str
     place = suggested or (name.replace(".", "-")[:63] if namespace == "default" else namespace)
     flags = ["--catalog", catalog, "--channel", channel.name, *(["--create-namespace"] if place != namespace else [])]
     flags += () if fitting_targets(head, place) else target_flags(None)
+    return origin.plugin("op-install", name, *flags, "--wait", namespace=place)
+
+
+def _summary(snapshot: Snapshot, offer: Offer, installed_in: Any, namespace: str) -> Package:
+    channel = _default(offer)
+    head = channel.head
     return Package(
-        name=name,
+        name=offer.manifest.name,
         engine=NAME,
-        catalog=catalog,
+        catalog="/".join(offer.catalog),
         version=head.text("version"),
         default_channel=channel.name,
         display_name=head.text("displayName"),
@@ -73,7 +81,7 @@ def _summary(snapshot: Snapshot, offer: Offer, installed_in: Any, namespace: str
         kinds=sorted(declared_apis(head, "owned"))
         + [crd.text("name") for crd in head.parts("customresourcedefinitions.owned")],
         installed_in=installed_in,
-        install_command=snapshot.origin.plugin("op-install", name, *flags, "--wait", namespace=place),
+        install_command=offer_command(snapshot.origin, offer, namespace),
     )
 
 
@@ -93,8 +101,6 @@ def _detailed(package: Package, offer: Offer) -> Package:
         "channels": [{"name": channel.name, "versions": list(channel.versions.values())} for channel in channels],
         "deprecations": [{"what": what, "message": notice.strip()} for what, notice in dict(notices).items() if notice],
     }
-    try:
-        examples = Obj(all=json.loads(head.table("annotations").get("alm-examples") or "[]")).parts("all")
-    except (ValueError, RecursionError):
-        examples, details["problems"] = [], ["its sample resources (alm-examples) are not valid JSON"]
-    return replace(package, details=details, examples=examples)
+    if (examples := examples_in(head.table("annotations"))) is None:
+        details["problems"] = ["its sample resources (alm-examples) are not valid JSON"]
+    return replace(package, details=details, examples=examples or [])

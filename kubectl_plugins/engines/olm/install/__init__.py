@@ -5,10 +5,12 @@ from __future__ import annotations
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
 from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
 from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import manifests
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.wording import near_matches
 
 
 class OlmInstaller(Installer[OlmOptions]):
@@ -22,7 +24,13 @@ class OlmInstaller(Installer[OlmOptions]):
             return Claim.NOT_SERVED
         if any(each.text("spec.name") == package for each in subscriptions):
             return Claim.INSTALLED
-        return Claim.OFFERS if offers else Claim.SERVED if offers.seen else Claim.MAY_OFFER
+        if offers or not offers.seen:  # a package server that is down must not send the install to another engine
+            return Claim.OFFERS
+        names = [each.name for each in snapshot.list(PACKAGE_MANIFEST, namespace, metadata_only=True)]
+        catalogs = catalogs_in_sight(snapshot, namespace)
+        if not names and any(map(is_ready, catalogs)):  # it has only just started
+            return Claim.OFFERS
+        return Claim.DOUBTS if near_matches(package, names) or not all(map(is_ready, catalogs)) else Claim.SERVED
 
     def plan(self) -> Plan:
         from kubectl_plugins.engines.olm.install.plan import plan_install

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.olm import codes
-from kubectl_plugins.engines.olm.api.catalogsource import is_ready
+from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, PACKAGE_MANIFEST
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, catalog_of, manifests
 from kubectl_plugins.engines.olm.install.options import OlmOptions, install_command
+from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
+from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, DEPRECATED, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
@@ -24,7 +26,7 @@ class Choice:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def choose(snapshot: Snapshot, options: OlmOptions, present: Obj, *, moves: bool) -> Choice:
+def choose(snapshot: Snapshot, options: OlmOptions, present: Obj, now: float, *, moves: bool) -> Choice:
     """`present` is the existing Subscription, if any. One that the request doesn't move is taken as it is."""
     found = manifests(snapshot, options.namespace, options.package)
     offers = [offer for offer in map(Offer, found) if _is_meant(offer.catalog, options, present)]
@@ -33,8 +35,12 @@ def choose(snapshot: Snapshot, options: OlmOptions, present: Obj, *, moves: bool
         return _choose_blind(snapshot, options, present, found)
     if present and not moves:
         return Choice(catalog_of(present), channel_name, offers[0].channel(channel_name) if offers else None)
-    if len(offers) != 1:
-        raise Refused(_several(snapshot, options, offers) if offers else _none(snapshot, options, present, found))
+    if len(offers) > 1:
+        raise Refused(_several(snapshot, options, offers))
+    if not offers:
+        down = [each for each in catalogs_in_sight(snapshot, options.namespace) if not is_ready(each)]
+        causes = (catalog_down(Assessment(snapshot, now), each) for each in down)
+        raise Refused(_none(snapshot, options, present, found, down), *causes)
     offer = offers[0]
     if not (channel := offer.channel(channel_name)):
         message = f"package {options.package} has no channel {channel_name}; it has {listed(offer.channels, 20)}"
@@ -75,7 +81,7 @@ def _several(snapshot: Snapshot, options: OlmOptions, offers: list[Offer]) -> Fi
     return codes.CATALOG_AMBIGUOUS.at(_subject(options), message, advice="Choose one, such as:", fix=fix)
 
 
-def _none(snapshot: Snapshot, options: OlmOptions, present: Obj, found: Listing) -> Finding:
+def _none(snapshot: Snapshot, options: OlmOptions, present: Obj, found: Listing, down: list[Obj]) -> Finding:
     package = options.package
     if elsewhere := sorted("/".join(Offer(manifest).catalog) for manifest in found):
         asked = options.catalog or "/".join(catalog_of(present))
@@ -86,8 +92,11 @@ def _none(snapshot: Snapshot, options: OlmOptions, present: Obj, found: Listing)
     everything = snapshot.list(PACKAGE_MANIFEST, options.namespace, metadata_only=True)
     if guesses := near_matches(package, (manifest.name for manifest in everything)):
         message += f"; did you mean {' or '.join(guesses)}?"
-    down = [f"{each.namespace}/{each.name}" for each in snapshot.list(CATALOG_SOURCE) if not is_ready(each)]
-    advice = f"Catalog {listed(down)} is down, and may have it. " if down else ""
+    advice = ""
+    if down:
+        advice = f"Catalog {listed(f'{each.namespace}/{each.name}' for each in down)} doesn't answer, and may have it. "
+    elif everything.absent and catalogs_in_sight(snapshot, options.namespace):
+        advice = "The package server lists no package at all, as when it has just started. Try again shortly. "
     fix = snapshot.origin.plugin("op-catalog", "search", namespace=options.namespace)
     return PACKAGE_NOT_FOUND.at(_subject(options), message, advice=f"{advice}To see what is on offer:", fix=fix)
 

@@ -49,11 +49,11 @@ def plan_install(snapshot: Snapshot, options: OlmOptions, now: float) -> Subscri
     install = Install.read(snapshot, present or Obj(metadata={"namespace": options.namespace}))
     switches = not present or switches_source(options, present)
     moves = switches or bool(options.version and not is_same(options.version, pin_of(present)))
-    choice = choose(snapshot, options, present, moves=moves)
+    choice = choose(snapshot, options, present, now, moves=moves)
     pin = pin_to_keep(snapshot, options, install, choice, moves)
     wanted = wanted_subscription(options, install, choice, pin)
     goal = goal_of(options, install, choice, pin, wanted, switches, now)
-    if moves:
+    if moves or options.version:
         check_no_downgrade(snapshot, options, install, goal)
     check_neighbours(snapshot, options, install, wanted)
     to_head = not (choice.channel and goal.csv != choice.channel.head_csv)
@@ -80,6 +80,7 @@ def _subscribe(present: Obj, wanted: Obj) -> PlannedWrite:
         return Create(SUBSCRIPTION, wanted, ", ".join(terms))
     patch = merge_patch(present, wanted)
     changes = [term for term in terms if term not in _terms(present)]
+    changes += [f"no longer to {old}"] if (old := pin_of(present)) and pin_of(wanted) not in ("", old) else []
     changes += ["new config"] if "config" in patch.get("spec", {}) else []
     return Patch(SUBSCRIPTION, present, patch, ", ".join(changes))
 

@@ -15,7 +15,7 @@ from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
 from kubectl_plugins.engines.olm.api.subscription import PIN, Install, is_manual, pin_of
 from kubectl_plugins.engines.olm.install.options import OlmOptions, install_command
 from kubectl_plugins.engines.olm.install.package import Choice, names_catalog, version_not_found
-from kubectl_plugins.engines.olm.status.goal import Goal
+from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
 from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.model.codes import DOWNGRADE, Refused
 from kubectl_plugins.model.report import Ref
@@ -42,23 +42,31 @@ def switches_source(options: OlmOptions, present: Obj) -> bool:
 
 
 def pin_to_keep(snapshot: Snapshot, options: OlmOptions, install: Install, choice: Choice, moves: bool) -> Goal | None:
-    """The version to stay on: the one asked for, else the one that was."""
-    if (options.approval or "").lower() == "automatic":
-        return None
+    """The version to stay on: the one asked for, else the one that we approve, else the one that was."""
     version, installed = options.version or pin_of(install.subscription), install.version_of(install.installed)
-    if not version:
+    if not version or (options.approval or "").lower() == "automatic":
         return None
-    if not options.version and is_newer(installed, version):  # someone approved a plan past it
-        return Goal(csv=install.installed, version=installed, exact=True)
     if is_same(version, installed):  # whether or not the catalog still lists it
-        return Goal(csv=install.installed, version=installed, exact=True)
-    if choice.channel and (csv := choice.channel.csv_of(version)):
-        return Goal(csv=csv, version=choice.channel.versions[csv], exact=True)
-    if choice.channel and choice.channel.is_complete and moves and not is_newer(installed, version):
+        pin = Goal(csv=install.installed, version=installed)
+    elif choice.channel and (csv := choice.channel.csv_of(version)):
+        pin = Goal(csv=csv, version=choice.channel.versions[csv])
+    elif choice.channel and choice.channel.is_complete and moves and not is_newer(installed, version):
         raise Refused(version_not_found(snapshot, options, choice.channel, version))
-    if not (parsed := parse_version(version)):
+    elif parsed := parse_version(version):
+        pin = Goal(version=str(parsed))
+    else:
         raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
-    return Goal(version=str(parsed), exact=True)
+    pin, plan, upcoming = replace(pin, exact=True).within(choice.channel), install.upcoming_plan, install.upcoming
+    approves = (
+        options.approve and not (options.version or moves) and awaits_approval(plan) and not is_outdated(install, pin)
+    )
+    if (
+        approves
+        and (options.approve_shared or not install.others_in(plan, upcoming))
+        and pin.is_past(install, upcoming)
+    ):
+        return replace(pin, csv=upcoming, version=pin.version_of(install, upcoming) or pin.version)
+    return pin
 
 
 def wanted_subscription(options: OlmOptions, install: Install, choice: Choice, pin: Goal | None) -> Obj:
@@ -76,7 +84,7 @@ def wanted_subscription(options: OlmOptions, install: Install, choice: Choice, p
         taken = any(other.name == options.package for other in install.neighbours)
         metadata["name"] = f"{options.package}-{choice.catalog[1]}" if taken else options.package
         spec["installPlanApproval"] = "Automatic"
-    if pin and options.version:
+    if pin and (options.version or not is_same(pin.version, pin_of(present))):
         approval, metadata["annotations"] = "Manual", {PIN: pin.version}
     elif PIN in present.annotations and approval and not pin:
         metadata["annotations"] = {PIN: None}
@@ -115,8 +123,7 @@ def goal_of(
         goal = Goal()  # a first install goes straight to the head
     reconfigured = wanted.part("spec.config") != present.part("spec.config")
     return replace(
-        goal,
-        versions=channel.all_versions if channel else {},
+        goal.within(channel),
         may_approve=bool(approve or pin or (frees and awaits_approval(install.upcoming_plan))),
         may_approve_shared=options.approve_shared,
         dropped_config=present.part("spec.config") if reconfigured else Obj(),
@@ -126,8 +133,8 @@ def goal_of(
 def check_no_downgrade(snapshot: Snapshot, options: OlmOptions, install: Install, goal: Goal) -> None:
     # A plan that is approved will be carried out, whatever the Subscription says afterwards.
     newest = install.upcoming if install.upcoming_plan.at("spec.approved") is True else install.installed
-    version = goal.version_of(install, newest) if newest else ""
-    if is_newer(version, goal.version):
+    if goal.is_past(install, newest):
+        version = goal.version_of(install, newest)
         what = f"version {goal.version}" if goal.exact else f"that channel's latest version, {goal.version},"
         finding = DOWNGRADE.at(
             install.subscription,

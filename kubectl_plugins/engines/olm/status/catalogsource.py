@@ -6,16 +6,30 @@ import json
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm import codes
-from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connection_state
+from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connection_state, is_ready
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.health.pods import assess_pod, running_since
 from kubectl_plugins.model.report import Finding, Ref
+
+_SECONDS_TO_START = 150.0  # what OLM's startup probe allows a catalog's Pod
+
+
+def is_starting(notes: Assessment, catalog: Obj) -> bool:
+    if is_ready(catalog) or catalog.text("status.message") or catalog.text("spec.address"):
+        return False
+    pods = catalog_pods(notes.snapshot, catalog)
+    moments = [each.time("metadata.creationTimestamp") or 0.0 for each in (catalog, *pods)]
+    is_young = notes.now - max([*moments, *map(running_since, pods)]) < _SECONDS_TO_START
+    return is_young and not any(assess_pod(notes, pod).finding for pod in pods)
 
 
 def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequence: str = "") -> Finding:
     """The deepest cause that we can see: the catalog's own status, else its pod's."""
     origin, name, namespace = notes.origin, catalog.name, catalog.namespace
+    subject = Ref(CATALOG_SOURCE.name, name, namespace)
+    if is_starting(notes, catalog):
+        return codes.CATALOG_STARTING.at(subject, f"catalog {namespace}/{name} is starting")
     message = f"catalog {namespace}/{name} is down{consequence}"
     evidence = catalog.text("status.message") or evidence or connection_state(catalog)
     advice = "Repair its server, or remove the catalog if nobody needs it:"
@@ -29,5 +43,4 @@ def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequ
             if cause := assess_pod(notes, pod).finding:
                 message, evidence, advice, fix = f"{message}: {cause.message}", cause.evidence, cause.advice, cause.fix
                 break
-    subject = Ref(CATALOG_SOURCE.name, name, namespace)
     return codes.CATALOG_UNREACHABLE.at(subject, message, evidence=evidence, advice=advice, fix=fix)

@@ -4,21 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT
+from kubectl_plugins.cluster.kinds import DEPLOYMENT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.config import settings_pending
-from kubectl_plugins.engines.olm.api.csv import OWNED, OWNER, accounts, crd_names, predecessors
+from kubectl_plugins.engines.olm.api.csv import (
+    OWNED,
+    OWNER,
+    accounts,
+    converted_crds,
+    crd_names,
+    is_owned_by,
+    predecessors,
+)
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, annotated_targets, describe_targets
 from kubectl_plugins.engines.olm.status.csv_faults import csv_fault
+from kubectl_plugins.engines.olm.status.remedies import CsvRemedies
 from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.codes import NO_DEPLOYMENTS
+from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.health.parts import Parts, taken_over_by
+from kubectl_plugins.health.samples import examples_in
 from kubectl_plugins.health.workloads import assess_workload
 from kubectl_plugins.model.report import Finding, Ref, State, worst
 from kubectl_plugins.model.wording import listed
 
 _SYMPTOMS = (codes.CSV_UNHEALTHY.code,)
+_AWAITED = {"apiServices": "APIService", "webhooks": "webhooks"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class Surroundings:
     group: Obj = field(default_factory=Obj)
     targets: Targets | None = None  # None if the group is broken or unseen
     plan_running: bool = False
-    config: Obj = field(default_factory=Obj)
+    subscription: Obj = field(default_factory=Obj)  # its own
     dropped_config: Obj = field(default_factory=Obj)
 
 
@@ -46,16 +60,17 @@ def assess_csv(notes: Assessment, csv: Obj, around: Surroundings, depth: int, ro
     notes.step(csv, State.STUCK if phase == "Failed" and not fault else state, message + role, depth)
     if fault and fault.code not in _SYMPTOMS:
         notes.found(fault)
-    _assess_deployments(notes, csv, around, depth + 1)
+    assess_operator(notes, _parts(notes, csv, around, _current_deployments(notes, csv, around, depth + 1)), depth + 1)
     if not notes.has_cause:
         notes.found(fault)
-    _assess_crds(notes, csv, depth + 1)
     if around.targets and phase and not notes.has_cause:
         _assess_permissions(notes, csv, around, depth + 1, due=settled)
 
 
 def _phase_in_words(csv: Obj) -> str:
     phase, reason = csv.text("status.phase"), csv.text("status.reason")
+    if phase == "Installing" and (awaited := _AWAITED.get(csv.text("status.message").partition(" not installed")[0])):
+        return f"Installing, and waiting for its {awaited}"
     telling = phase in ("Pending", "Failed") and reason
     return f"{phase}: {reason}" if telling else phase or "not looked at by OLM yet"
 
@@ -70,7 +85,7 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
         if phase in ("Succeeded", "Replacing", "Deleting") or (fail_forward and phase == "Failed"):
             continue
         aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
-        assess_csv(aside, older, replace(around, neighbours=Listing(), config=Obj(), dropped_config=Obj()), 0)
+        assess_csv(aside, older, replace(around, neighbours=Listing(), subscription=Obj(), dropped_config=Obj()), 0)
         if why := aside.cause:
             return replace(codes.PREDECESSOR_UNHEALTHY, retried=why.retried).at(
                 older,
@@ -82,33 +97,59 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
     return None
 
 
-def _assess_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth: int) -> None:
-    deployments = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
-    succeeded = csv.text("status.phase") == "Succeeded"
-    for declared in csv.parts("spec.install.spec.deployments"):
+def _current_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth: int) -> list[Obj]:
+    """Those that OLM has brought up to date. Each other one becomes a step."""
+    deployments, current = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED), []
+    phase = csv.text("status.phase")
+    for name in (each.text("name") for each in csv.parts("spec.install.spec.deployments")):
         if not deployments.seen:
-            if succeeded:
+            if phase == "Succeeded":
                 notes.need(deployments, DEPLOYMENT.name, csv.namespace)
-            return
-        deployment = deployments.named(declared.text("name"))
-        if not deployment:
-            if succeeded or csv.text("status.phase") == "Installing":
-                notes.step(
-                    Ref(DEPLOYMENT.name, declared.text("name"), csv.namespace), State.PROGRESSING, "absent", depth
-                )
+        elif not (deployment := deployments.named(name)):
+            if phase in ("Succeeded", "Installing"):
+                notes.step(Ref(DEPLOYMENT.name, name, csv.namespace), State.PROGRESSING, "absent", depth)
         elif stale := _what_is_stale(csv, around, deployment):
             withheld = deployment.labels.get(OWNER) == csv.name and not notes.has_cause
             state = notes.found(_update_withheld(notes, deployment, stale) if withheld else None)
             notes.step(deployment, worst(state, State.PROGRESSING), f"waiting for OLM to give it {stale}", depth)
         else:
-            assess_workload(notes, deployment, depth, may_be_idle=declared.at("spec.replicas") == 0)
+            current.append(deployment)
+    return current
+
+
+def _parts(notes: Assessment, csv: Obj, around: Surroundings, deployments: list[Obj]) -> Parts:
+    declared, phase = csv.parts("spec.install.spec.deployments"), csv.text("status.phase")
+    is_whole = len(deployments) == len(declared)
+    if phase == "Succeeded" and not declared:
+        notes.found(NO_DEPLOYMENTS.at(csv, f"CSV {csv.name} has no Deployment"))
+    return Parts(
+        workloads=deployments,
+        may_be_idle={each.text("name") for each in declared if each.at("spec.replicas") == 0},
+        runs_otherwise=not is_whole,
+        taken_over_by=taken_over_by(csv),
+        crds=crd_names(csv),
+        converted=converted_crds(csv),
+        api_services={
+            f"{each.text('version')}.{each.text('group')}" for each in csv.parts("spec.apiservicedefinitions.owned")
+        },
+        owns=lambda configuration: is_owned_by(configuration, csv),
+        examples=examples_in(csv.annotations) or (),
+        targets=annotated_targets(csv.annotations) or (),
+        is_installed=is_whole and phase in ("Installing", "Succeeded", "Failed"),
+        remedies=lambda deployment: CsvRemedies(notes.snapshot, csv, around.subscription, deployment),
+    )
+
+
+def _is_available(deployment: Obj) -> bool:
+    counts = {deployment.number(f"status.{count}") for count in ("replicas", "updatedReplicas", "availableReplicas")}
+    return counts == {deployment.number("spec.replicas", 1)}
 
 
 def _update_withheld(notes: Assessment, deployment: Obj, stale: str) -> Finding | None:
     """OLM compares a Deployment with its settings only once it is available, even if they would make it so."""
-    aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
+    aside = Assessment(notes.snapshot, notes.now, notes.detail)
     assess_workload(aside, deployment, 0, may_be_idle=True)
-    if not (why := aside.cause):
+    if not (why := aside.cause) or _is_available(deployment):
         return None
     name = deployment.name
     advice, words = (
@@ -135,31 +176,8 @@ def _what_is_stale(csv: Obj, around: Surroundings, deployment: Obj) -> str:
     template_targets = annotated_targets(deployment.part("spec.template").annotations)
     if template_targets != annotated_targets(csv.annotations):
         return "the new targets"
-    pending = settings_pending(around.config, around.dropped_config, csv, deployment)
+    pending = settings_pending(around.subscription.part("spec.config"), around.dropped_config, csv, deployment)
     return f"the new {listed(pending)}" if pending else ""
-
-
-def _assess_crds(notes: Assessment, csv: Obj, depth: int) -> None:
-    brief = notes.detail is Detail.BRIEF  # a CRD's body can be a megabyte
-    for name in crd_names(csv):
-        found = notes.snapshot.list(CRD, name=name, metadata_only=brief)
-        crd = found.first
-        if found.absent:
-            notes.step(Ref(CRD.name, name), State.PROGRESSING, "absent", depth)
-        elif crd.deleting or (clash := crd.condition("NamesAccepted", "False")):
-            why, evidence = (
-                ("is being deleted", "") if crd.deleting else ("clashes with another", clash.text("message"))
-            )
-            fix = notes.origin.kubectl("describe", "crd", name)
-            finding = codes.CRD_NOT_ESTABLISHED.at(
-                crd, f"CRD {name} {why}", evidence=evidence, advice="See why:", fix=fix
-            )
-            notes.step(crd, notes.found(finding), why.removeprefix("is "), depth)
-        elif crd:
-            served = brief or bool(crd.condition("Established", "True"))
-            notes.step(
-                crd, State.READY if served else State.PROGRESSING, "served" if served else "not served yet", depth
-            )
 
 
 def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth: int, *, due: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from kubectl_plugins.engines.olm.api.csv import crd_names, package_of, provided_
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import Targets, annotated_targets
 from kubectl_plugins.engines.olm.groups.faults import api_conflict, no_group, unsupported_mode
+from kubectl_plugins.health.admission import refusal_in
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import Cause
 from kubectl_plugins.model.report import Finding
@@ -55,9 +57,8 @@ def csv_fault(
         message = f"another CSV in namespace {namespace}, perhaps a copy, owns an API of {csv.name}"
         fix = origin.kubectl("get", CSV.resource, namespace=namespace)
         return finding(codes.OWNER_CONFLICT, message, "Uninstall one of the two. To list them:", fix)
-    if reason == "InstallComponentFailedNoRetry":
-        message = f"the group's ServiceAccount may not create the components of {csv.name}"
-        return finding(codes.COMPONENT_FORBIDDEN, message, "Grant it permission; OLM then tries again. For details:")
+    if reason.startswith("InstallComponentFailed") and (refused := _component_refused(notes, csv, group, status)):
+        return refused
     if reason == "InstallComponentFailed":
         if immutable := re.search(r'Deployment\.apps "([^"]+)" is invalid.*field is immutable', evidence, re.DOTALL):
             message = f"{csv.name} changes a field of Deployment {immutable[1]} that cannot be changed"
@@ -76,6 +77,28 @@ def csv_fault(
     if phase in ("", "Pending", "InstallReady", "Installing", "Replacing", "Deleting"):
         return None
     return finding(codes.CSV_UNHEALTHY, f"CSV {csv.name} is {phase}: {reason or 'no reason given'}", "See its history:")
+
+
+def _component_refused(notes: Assessment, csv: Obj, group: Obj, status: Obj) -> Finding | None:
+    """OLM gives up on any 403, and tries again by itself only when RBAC changes."""
+    origin, namespace, evidence = notes.origin, csv.namespace, status.text("message")
+    gave_up, refusal = status.text("reason").endswith("NoRetry"), refusal_in(origin, namespace, evidence)
+    if refusal and not gave_up:
+        message = f"{refusal.by} refuses a component of {csv.name}"
+        return codes.COMPONENT_FAILED.at(csv, message, evidence=evidence, advice=f"{refusal.advice}:", fix=refusal.fix)
+    if not gave_up:
+        return None
+    if not refusal and (account := group.text("spec.serviceAccountName")):
+        message = f"the group's ServiceAccount {account} may not create the components of {csv.name}"
+        advice = "Grant it permission; OLM then tries again. For details:"
+        fix = origin.kubectl("describe", CSV.resource, csv.name, namespace=namespace)
+    else:
+        message = f"{refusal.by if refusal else 'the API server'} refuses a component of {csv.name}"
+        advice = f"{refusal.advice if refusal else 'Remove the cause'}. Then have OLM try again:"
+        again = json.dumps({"status": {"phase": "Pending", "reason": "DetectedClusterChange"}})
+        words = ("patch", CSV.resource, csv.name, "--subresource=status", "--type=merge", "-p", again)
+        fix = origin.kubectl(*words, namespace=namespace)
+    return codes.COMPONENT_FORBIDDEN.at(csv, message, evidence=evidence, advice=advice, fix=fix)
 
 
 def _lasting_failure(csv: Obj) -> Obj:

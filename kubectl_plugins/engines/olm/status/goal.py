@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
-from kubectl_plugins.engines.olm.api.packagemanifest import subscribed_channel
+from kubectl_plugins.engines.olm.api.packagemanifest import Channel, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.model.report import State
 from kubectl_plugins.versions import is_newer, is_same
@@ -27,6 +27,7 @@ class Goal:
     follow_channel: bool = False  # no target is known yet: aim at the channel's head, once that can be seen
     since: float = 0.0  # when the channel was changed
     versions: Mapping[str, str] = field(default_factory=dict)  # of the channel's CSVs, by name
+    head: str = ""  # the last of them
     may_approve: bool = False
     may_approve_shared: bool = False
     dropped_config: Obj = field(default_factory=Obj)  # the config before our change, whose traces must go
@@ -43,8 +44,24 @@ class Goal:
             return csv_name == self.csv
         return bool(csv_name) and is_same(self.version_of(install, csv_name), self.version)
 
+    def position_of(self, install: Install, csv_name: str) -> int:
+        """-1 before the target, 1 past it, and else 0. In the upgrade graph, 1.0.1-1 may follow 1.0.1."""
+        if not csv_name or self.is_target(install, csv_name):
+            return 0
+        edges = [(csv.text("spec.replaces"), csv.name) for csv in install.csvs] + [
+            (install.installed, install.upcoming)
+        ]
+        for earlier, later in edges + [(name, self.head) for name in self.versions]:
+            if csv_name in (earlier, later) and self.is_target(install, later if csv_name == earlier else earlier):
+                return -1 if csv_name == earlier else 1
+        version = self.version_of(install, csv_name)
+        return is_newer(version, self.version) - is_newer(self.version, version)
+
     def is_past(self, install: Install, csv_name: str) -> bool:
-        return is_newer(self.version_of(install, csv_name), self.version)
+        return self.position_of(install, csv_name) > 0
+
+    def within(self, channel: Channel | None) -> Goal:
+        return replace(self, versions=channel.all_versions, head=channel.head_csv) if channel else self
 
     def is_met_by(self, install: Install, csv_name: str) -> bool:
         return self.is_target(install, csv_name) or (not self.exact and self.is_past(install, csv_name))
@@ -54,7 +71,7 @@ class Goal:
         if not self.is_set:
             return not install.installed  # a first install, of whatever OLM resolves to
         return self.is_target(install, csv_name) or (
-            bool(install.installed) and is_newer(self.version, self.version_of(install, csv_name))
+            bool(install.installed) and self.position_of(install, csv_name) < 0
         )
 
     def plan_to_approve(self, install: Install) -> Obj:
@@ -79,7 +96,7 @@ def is_outdated(install: Install, goal: Goal) -> bool:
 
 def aimed(snapshot: Snapshot, install: Install, goal: Goal) -> Goal:
     if goal.follow_channel and not goal.is_set and (channel := subscribed_channel(snapshot, install.subscription)):
-        return replace(goal, csv=channel.head_csv, version=channel.head.text("version"), versions=channel.all_versions)
+        return replace(goal, csv=channel.head_csv, version=channel.head.text("version")).within(channel)
     return goal
 
 

@@ -10,6 +10,7 @@ from kubectl_plugins.engines.olm.api.installplan import awaits_approval
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
+from kubectl_plugins.engines.olm.status.steps import StepFailure, explain_step
 from kubectl_plugins.engines.olm.status.unpack import unpack_failed, unpack_stalled
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import as_warning
@@ -17,11 +18,6 @@ from kubectl_plugins.model.report import Finding, State, worst
 from kubectl_plugins.model.wording import counted, listed
 
 _APPLIED = ("Present", "Created", "NotCreated")
-# A fragment of the plan's message, what it means, and what to do before the plan runs again.
-_CURABLE_FAILURES = (
-    ("error validating existing CRs", "an existing resource doesn't fit the new schema", "Correct that resource"),
-    ("risk of data loss", "it drops a CRD version that is still stored", "Migrate the resources off that version"),
-)
 
 
 def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_name: str) -> None:
@@ -41,7 +37,9 @@ def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_
         notes.step(plan, State.FAILED, "failed", 1, counts=notes.found(finding) is not State.READY)
     elif awaits_approval(plan):
         approving = bool(goal.plan_to_approve(install))
-        state = State.PROGRESSING if approving else notes.found(_why_unapproved(notes, install, goal, plan))
+        is_moot = goal.exact and goal.is_past(install, install.installed)
+        why = None if approving or is_moot else _why_unapproved(notes, install, goal, plan)
+        state = worst(State.PROGRESSING, notes.found(why))
         notes.step(plan, state, f"{'approving' if approving else 'awaits approval for'} {csv_name}", 1)
     else:
         state = worst(State.PROGRESSING, notes.found(None if notes.has_cause else _interim_fault(notes, install, plan)))
@@ -61,6 +59,10 @@ def _lookup_message(plan: Obj, type_: str) -> str:
 
 def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | None:
     if evidence := _message(plan):
+        if known := explain_step(notes, install, evidence):
+            message = f"a step of InstallPlan {plan.name} fails: {known.why}"
+            advice = f"{known.advice}{':' if known.fix else '.'}"
+            return codes.PLAN_RETRYING.at(plan, message, evidence=evidence, advice=advice, fix=known.fix)
         if "forbidden" in evidence.lower() and (account := plan.text("status.attenuatedServiceAccountRef.name")):
             user = f"--as=system:serviceaccount:{plan.namespace}:{account}"
             return codes.PLAN_FORBIDDEN.at(
@@ -73,7 +75,8 @@ def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | 
         fix = notes.origin.kubectl("describe", INSTALL_PLAN.resource, plan.name, namespace=plan.namespace)
         message = f"a step of InstallPlan {plan.name} fails, and OLM is trying it again"
         return codes.PLAN_RETRYING.at(plan, message, evidence=evidence, advice="See which step:", fix=fix)
-    return unpack_stalled(notes, install.subscription, _lookup_message(plan, "BundleLookupPending"))
+    pending = _lookup_message(plan, "BundleLookupPending")
+    return unpack_stalled(notes, install.subscription, pending) if pending else None
 
 
 def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -> Finding:
@@ -82,21 +85,16 @@ def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -
         job = unpack_failed(notes, install.subscription, lookup)
         fix = f"{job.fix} && {origin.kubectl('delete', INSTALL_PLAN.resource, plan.name, namespace=namespace)}"
         return codes.PLAN_FAILED.at(plan, f"{failed}: {job.message}", evidence=lookup, advice=job.advice, fix=fix)
-    if "api-server resource not found" in evidence:
-        return codes.PLAN_FAILED.at(
-            plan,
-            f"{failed}: the bundle uses an API that this cluster doesn't serve",
-            evidence=evidence,
-            advice="Remove this install, then choose a version that is made for this Kubernetes:",
-            fix=origin.plugin("op-uninstall", install.package, namespace=namespace),
-        )
-    known = ((f": {meaning}", cure) for fragment, meaning, cure in _CURABLE_FAILURES if fragment in evidence)
-    meaning, cure = next(known, ("", "Remove the cause"))
-    # Unlike a reinstall, this leaves the running version and the Subscription's settings alone.
-    again = json.dumps({"status": {"phase": "Installing", "startTime": None, "conditions": None, "message": None}})
-    patch = ("patch", INSTALL_PLAN.resource, plan.name, "--subresource=status", "--type=merge", "-p", again)
-    advice, fix = f"{cure}, then have OLM run the plan again:", origin.kubectl(*patch, namespace=namespace)
-    return codes.PLAN_FAILED.at(plan, failed + meaning, evidence=evidence, advice=advice, fix=fix)
+    known = explain_step(notes, install, evidence) or StepFailure("", "Remove the cause")
+    advice, fix = f"{known.advice}{':' if known.fix else '.'}", known.fix
+    if known.is_curable:
+        # Unlike a reinstall, this leaves the running version and the Subscription's settings alone.
+        again = json.dumps({"status": {"phase": "Installing", "startTime": None, "conditions": None, "message": None}})
+        patch = ("patch", INSTALL_PLAN.resource, plan.name, "--subresource=status", "--type=merge", "-p", again)
+        advice = f"{known.advice}, then have OLM run the plan again:"
+        fix = " && ".join(filter(None, [known.fix, origin.kubectl(*patch, namespace=namespace)]))
+    message = f"{failed}: {known.why}" if known.why else failed
+    return codes.PLAN_FAILED.at(plan, message, evidence=evidence, advice=advice, fix=fix)
 
 
 def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) -> Finding:

@@ -22,15 +22,16 @@ from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_com
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual, pin_of
 from kubectl_plugins.engines.olm.groups.faults import bad_unpack_annotation
 from kubectl_plugins.engines.olm.groups.status import assess_group
+from kubectl_plugins.engines.olm.status.catalogsource import is_starting
 from kubectl_plugins.engines.olm.status.components import add_other_components
 from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
 from kubectl_plugins.engines.olm.status.goal import Goal, aimed, has_arrived
 from kubectl_plugins.engines.olm.status.installplan import assess_plan, plan_failed, upgrade_awaits_approval
 from kubectl_plugins.engines.olm.status.resolution import resolution_fault
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.codes import DEPRECATED
-from kubectl_plugins.model.report import Finding, Ref, Report, State, worst
-from kubectl_plugins.versions import is_newer, is_same
+from kubectl_plugins.model.codes import DEPRECATED, as_warning
+from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
+from kubectl_plugins.versions import is_same
 
 
 def judge_operator(snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report:
@@ -42,7 +43,8 @@ def judge_operator(snapshot: Snapshot, operator: Obj, now: float, options: Statu
         goal = Goal()
     elif is_manual(operator):
         install, pin = Install.read(snapshot, operator), pin_of(operator)
-        goal = Goal(version=pin, exact=True) if is_newer(pin, install.version_of(install.installed)) else Goal()
+        pinned = Goal(version=pin, exact=True)
+        goal = pinned if pinned.position_of(install, install.installed) else Goal()
     else:
         goal = Goal(follow_channel=True)
     return judge_subscription(snapshot, operator, goal, now, options.detail)
@@ -64,8 +66,7 @@ def judge_subscription(snapshot: Snapshot, subscription: Obj, goal: Goal, now: f
     running = bool(plan) and plan.text("status.phase") not in ("Complete", "Failed") and not awaits_approval(plan)
     around = replace(around, plan_running=running)
     if csv:
-        config = subscription.part("spec.config")
-        assess_csv(notes, csv, replace(around, config=config, dropped_config=goal.dropped_config), 1)
+        assess_csv(notes, csv, replace(around, subscription=subscription, dropped_config=goal.dropped_config), 1)
         _assess_dependencies(notes, install, csv, plan, around)
     if install.installed and not install.csvs.named(install.installed) and not (install.upcoming and csv):
         _explain_absent_csv(notes, install, plan_running=running)
@@ -111,13 +112,10 @@ def _assess_catalog(notes: Assessment, subscription: Obj) -> None:
     if found.absent:
         notes.step(Ref(CATALOG_SOURCE.name, name, namespace), State.STUCK, "absent", counts=False)
     elif catalog := found.first:
-        ready = is_ready(catalog)
-        notes.step(
-            catalog,
-            State.READY if ready else State.STUCK,
-            "ready" if ready else connection_state(catalog),
-            counts=False,
-        )
+        state, message = (State.READY, "ready") if is_ready(catalog) else (State.STUCK, connection_state(catalog))
+        if is_starting(notes, catalog):
+            state, message = State.PROGRESSING, "starting"
+        notes.step(catalog, state, message, counts=False)
 
 
 def _assess_subscription(notes: Assessment, install: Install, goal: Goal, group: Obj, arrived: bool) -> None:
@@ -129,7 +127,8 @@ def _assess_subscription(notes: Assessment, install: Install, goal: Goal, group:
         message = f"{install.installed} is installed, which is past {goal.version}, and OLM cannot go back"
         fix = notes.origin.plugin("op-status", install.package, namespace=install.namespace)
         finding = codes.VERSION_SKIPPED.at(subscription, message, advice="See how that version fares:", fix=fix)
-        notes.step(subscription, notes.found(finding), f"at {install.installed}")
+        breach = is_same(goal.version, pinned) and _pin_breached(notes, install)
+        notes.step(subscription, notes.found(breach or finding), f"at {install.installed}")
     elif arrived:
         notes.step(subscription, State.READY, f"resolved to {install.installed}{pin}")
     elif install.upcoming:
@@ -152,6 +151,20 @@ def _assess_subscription(notes: Assessment, install: Install, goal: Goal, group:
         notes.found(codes.PACKAGE_SERVER_DOWN.at(subscription, message))
 
 
+def _pin_breached(notes: Assessment, install: Install) -> Finding | None:
+    pin, version = pin_of(install.subscription), install.version_of(install.installed)
+    if not Goal(version=pin).is_past(install, install.installed):
+        return None
+    return codes.PIN_BREACHED.at(
+        install.subscription,
+        f"it is pinned to {pin}, but someone approved a plan that took it to {version}",
+        advice="OLM cannot go back. To accept that version, and pin it there:",
+        fix=notes.origin.plugin(
+            "op-install", install.package, "--version", version, "--wait", namespace=install.namespace
+        ),
+    )
+
+
 def _outside_the_channel(notes: Assessment, install: Install) -> Finding:
     """With no edge from the installed version, OLM stays where it is and reports no fault."""
     return codes.OUTSIDE_THE_CHANNEL.at(
@@ -165,6 +178,10 @@ def _outside_the_channel(notes: Assessment, install: Install) -> Finding:
 def _assess_plans(notes: Assessment, install: Install, goal: Goal, arrived: bool) -> Obj:
     """Adds the plan that matters now, and returns it."""
     csv_name = install.installed if arrived else install.upcoming or install.installed
+    if install.plan_that_delivered(install.installed).text("status.phase") == "Failed" and awaits_approval(
+        install.upcoming_plan
+    ):
+        csv_name = install.installed  # no upgrade helps an install that never finished
     plan = install.upcoming_plan if csv_name == install.upcoming else install.plan_that_delivered(csv_name)
     if plan:
         assess_plan(notes, install, goal, plan, csv_name)
@@ -176,7 +193,8 @@ def _assess_plans(notes: Assessment, install: Install, goal: Goal, arrived: bool
             )
         elif not arrived:
             notes.need(install.plans, INSTALL_PLAN.name, install.namespace)
-    if arrived and awaits_approval(pending := install.upcoming_plan):
+    has_failed = plan.text("status.phase") == "Failed" and notes.has_cause
+    if arrived and not has_failed and awaits_approval(pending := install.upcoming_plan):
         notes.found(upgrade_awaits_approval(notes, install, pending))
     return plan
 
@@ -230,7 +248,10 @@ def _subscribe_again(notes: Assessment, install: Install) -> str:
 def _remarks(notes: Assessment, install: Install, group: Obj) -> list[Finding]:
     """What a running operator's owner should know. A neighbour's trouble never fails it."""
     subscription, remarks = install.subscription, []
-    if blocker := bad_unpack_annotation(notes.origin, group) or resolution_fault(notes, subscription):
+    if breach := _pin_breached(notes, install):
+        remarks.append(as_warning(breach))
+    blocker = bad_unpack_annotation(notes.origin, group) or resolution_fault(notes, subscription)
+    if blocker and blocker.severity is not Severity.INFO:
         message = f"it gets no upgrades for now: {blocker.message}"
         remarks.append(
             codes.UPGRADES_BLOCKED.at(

@@ -13,15 +13,18 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import is_ready
+from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_command, subscribed_offer
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
+from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.engines.olm.status.unpack import unpack_fault
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 
+_SECONDS_TO_RETRY = 30.0
 _GRAPH_ERRORS = ("no channel heads", "multiple channel heads", "a unique replacement chain", "a cycle exists")
 _FAILING_CATALOG = (
     re.compile(r"error using catalogsource (?P<namespace>[^\s/]+)/(?P<name>[^\s:]+)"),
@@ -79,31 +82,55 @@ def _catalog_not_found(notes: Assessment, subscription: Obj, why: str, evidence:
     )
 
 
-def _failing_catalog(notes: Assessment, subscription: Obj, namespace: str, name: str, evidence: str) -> Finding:
+def _failing_catalog(notes: Assessment, subscription: Obj, namespace: str, name: str, evidence: str) -> Finding | None:
     found = notes.snapshot.list(CATALOG_SOURCE, namespace, name=name)
     if found.absent or is_ready(found.first):
-        return _not_retried(notes, subscription, f"catalog {namespace}/{name} was down", evidence)
+        return _not_retried(
+            notes, subscription, f"catalog {namespace}/{name} was down", evidence, _connected_at(notes, namespace, name)
+        )
     catalog = found.first or Obj(metadata={"name": name, "namespace": namespace})
     unrelated = (namespace, name) != catalog_of(subscription)
     consequence = ", and OLM resolves nothing while any catalog in sight is" if unrelated else ""
     return catalog_down(notes, catalog, evidence, consequence=consequence)
 
 
-def _not_retried(notes: Assessment, subscription: Obj, then: str, evidence: str) -> Finding:
-    nudge = ("annotate", SUBSCRIPTION.resource, subscription.name, f"kubectl-op/woken={subscription.resource_version}")
+def _not_retried(notes: Assessment, subscription: Obj, then: str, evidence: str, since: float | None) -> Finding | None:
+    """`since` is when the obstacle went. OLM usually tries again within seconds of that."""
+    if notes.now - max(since or 0.0, subscription.time("status.lastUpdated") or 0.0) < _SECONDS_TO_RETRY:
+        return None
     return codes.RESOLUTION_STALE.at(
         subscription,
         f"OLM last tried to resolve it when {then}, and has not succeeded since",
         evidence=evidence,
         advice="Have it try again:",
-        fix=notes.origin.kubectl(*nudge, "--overwrite", namespace=subscription.namespace),
+        fix=retry_command(notes.origin, subscription),
     )
+
+
+def _connected_at(notes: Assessment, namespace: str, name: str) -> float | None:
+    return notes.snapshot.list(CATALOG_SOURCE, namespace, name=name).first.time("status.connectionState.lastConnect")
+
+
+def _unreferenced(notes: Assessment, subscription: Obj, name: str, evidence: str) -> Finding | None:
+    """During any upgrade, OLM says this of the old CSV or the new one for a moment."""
+    namespace = subscription.namespace
+    csvs = originals(notes.snapshot, namespace)
+    csv, subscriptions = csvs.named(name), notes.snapshot.list(SUBSCRIPTION, namespace)
+    is_leaving = csv.deleting or csv.text("status.phase") in ("Replacing", "Deleting")
+    if is_leaving or any(other.text("spec.replaces") == name != other.name for other in csvs):
+        return None
+    is_claimed = any(name in map(each.text, ("status.installedCSV", "status.currentCSV")) for each in subscriptions)
+    if is_claimed or (csvs.seen and not csv):
+        return _not_retried(
+            notes, subscription, f"CSV {name} had no Subscription", evidence, csv.time("status.lastUpdateTime")
+        )
+    return orphaned_csv(notes.origin, Ref(CSV.name, name, namespace), evidence)
 
 
 def _unsatisfiable(notes: Assessment, subscription: Obj, evidence: str) -> Finding | None:
     origin, namespace = notes.origin, subscription.namespace
     if orphan := re.search(r"clusterserviceversion (\S+) exists and is not referenced by a subscription", evidence):
-        return orphaned_csv(notes.origin, Ref(CSV.name, orphan[1], namespace), evidence)
+        return _unreferenced(notes, subscription, orphan[1], evidence)
     named = sorted(set(re.findall(r"subscription ([^\s,]+) (?:exists|requires)", evidence)))
     if named and subscription.name not in named:
         return codes.BLOCKED_BY_NEIGHBOUR.at(
@@ -177,7 +204,13 @@ def _not_on_offer(notes: Assessment, subscription: Obj, evidence: str) -> Findin
             return None
         in_sight = {ref.text("catalogSourceRef.namespace") for ref in subscription.parts("status.catalogHealth")}
         if asked[2] in in_sight | {subscription.namespace}:
-            return _not_retried(notes, subscription, f"catalog {catalog} offered nothing", evidence)
+            return _not_retried(
+                notes,
+                subscription,
+                f"catalog {catalog} offered nothing",
+                evidence,
+                _connected_at(notes, asked[2], asked[1]),
+            )
         why = f"is out of sight: namespace {subscription.namespace} sees only its own and the global catalogs"
         return _catalog_not_found(notes, subscription, why, evidence)
     offer = subscribed_offer(notes.snapshot, subscription)

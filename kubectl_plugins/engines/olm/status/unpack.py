@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import re
 
-from kubectl_plugins.cluster.kinds import JOB
+from kubectl_plugins.cluster.kinds import JOB, POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
-from kubectl_plugins.engines.olm.api.packagemanifest import show_command
+from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_command
+from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.health.codes import IMAGE_PULL_FAILED
+from kubectl_plugins.health.jobs import job_fault
+from kubectl_plugins.model.report import Finding
+
+_REF = "operatorframework.io/bundle-unpack-ref"
+_UNPACKING = Selector.parse(_REF)
 
 
 def unpack_fault(notes: Assessment, subscription: Obj) -> Finding | None:
@@ -30,31 +36,58 @@ def unpack_fault(notes: Assessment, subscription: Obj) -> Finding | None:
         return codes.PLAN_RETRYING.at(subscription, message, evidence=evidence, advice="See the details:", fix=fix)
     if failure:
         return unpack_failed(notes, subscription, evidence)
-    return unpack_stalled(notes, subscription, subscription.condition("BundleUnpacking", "True").text("message"))
+    unpacking = subscription.condition("BundleUnpacking", "True")
+    return unpack_stalled(notes, subscription, unpacking.text("message")) if unpacking else None
 
 
 def unpack_stalled(notes: Assessment, subscription: Obj, evidence: str) -> Finding | None:
+    jobs = [job for job in _unfinished_jobs(notes, subscription) if not job.condition("Failed", "True")]
+    causes = [_why_not_running(notes, job) for job in jobs]
+    ours = [cause for job, cause in zip(jobs, causes, strict=True) if _is_for(job, subscription)]
+    # Another Job may be for a dependency, or for someone else. We wait for one of them, if all are in trouble.
+    if why := next(filter(None, ours or (causes if all(causes) else ())), None):
+        cause = codes.BUNDLE_PULL_FAILED if why.code == IMAGE_PULL_FAILED.code else codes.UNPACK_STALLED
+        message = f"a bundle cannot be unpacked: {why.message}"
+        return cause.at(why.object, message, evidence=why.evidence, advice=why.advice, fix=why.fix)
     if not re.search("image pull failed|ImagePullBackOff|ErrImagePull", evidence):
         return None
-    namespace = subscription.text("spec.sourceNamespace")
     return codes.BUNDLE_PULL_FAILED.at(
         subscription,
         "a bundle's image cannot be pulled",
         evidence=evidence,
         advice="Check that the image exists, and that the cluster may pull it:",
-        fix=notes.origin.kubectl("describe", "pods", "-l", "job-name", namespace=namespace),
+        fix=notes.origin.kubectl("describe", "pods", "-l", "job-name", namespace=catalog_of(subscription)[0]),
     )
 
 
 def unpack_failed(notes: Assessment, subscription: Obj, evidence: str) -> Finding:
-    namespace, label = subscription.text("spec.sourceNamespace"), "operatorframework.io/bundle-unpack-ref"
-    jobs = notes.snapshot.list(JOB, namespace, labels=Selector.parse(label))
-    failed = [job.name for job in jobs if job.condition("Failed", "True")]
-    which = failed or ["-l", label, "--field-selector=status.successful=0"]
+    origin, (namespace, _) = notes.origin, catalog_of(subscription)
+    failed = [job for job in _unfinished_jobs(notes, subscription) if job.condition("Failed", "True")]
+    failed.sort(key=lambda job: not _is_for(job, subscription))
+    which = [job.name for job in failed] or ["-l", _REF, "--field-selector=status.successful=0"]
+    why = _why_not_running(notes, failed[0]) if failed else None
     return codes.UNPACK_FAILED.at(
-        Ref(JOB.name, failed[0], namespace) if failed else subscription,
-        f"the Job that unpacks a bundle in namespace {namespace} has failed, and OLM reuses it",
-        evidence=evidence,
-        advice="Once the bundle's image can be pulled, delete the Job so that OLM starts another:",
-        fix=notes.origin.kubectl("delete", "jobs", *which, namespace=namespace),
+        failed[0] if failed else subscription,
+        f"the Job that unpacks a bundle in namespace {namespace} has failed" + (f": {why.message}" if why else ""),
+        evidence=f"{evidence}\n{why.evidence}" if why else evidence,
+        advice="Once its image can be pulled and its Pod can run, delete the Job and have OLM start another:",
+        fix=f"{origin.kubectl('delete', 'jobs', *which, namespace=namespace)} && {retry_command(origin, subscription)}",
     )
+
+
+def _unfinished_jobs(notes: Assessment, subscription: Obj) -> list[Obj]:
+    jobs = notes.snapshot.list(JOB, catalog_of(subscription)[0], labels=_UNPACKING)
+    return [job for job in jobs if not (job.condition("Complete", "True") or job.number("status.succeeded"))]
+
+
+def _is_for(job: Obj, subscription: Obj) -> bool:
+    """Nothing links the two, but a bundle's image is usually named after its package."""
+    images = (
+        each.text("image") for each in job.parts("spec.template.spec.initContainers") if each.get("name") == "pull"
+    )
+    return any(subscription.text("spec.name") in image.rpartition("/")[2] for image in images)
+
+
+def _why_not_running(notes: Assessment, job: Obj) -> Finding | None:
+    pods = notes.snapshot.list(POD, job.namespace, labels=Selector.parse("job-name"))
+    return job_fault(notes, job, [pod for pod in pods if pod.labels["job-name"] == job.name])

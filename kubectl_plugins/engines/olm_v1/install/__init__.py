@@ -21,8 +21,16 @@ class OlmV1Installer(Installer[OlmV1Options]):
             return Claim.NOT_SERVED if extensions.gap is Gap.NOT_SERVED else Claim.SERVED
         if any(package_of(extension) == package for extension in extensions):
             return Claim.INSTALLED
-        # No API lists a catalog's packages.
-        return Claim.SERVED if snapshot.list(CATALOG).absent else Claim.MAY_OFFER
+        return Claim.SERVED if snapshot.list(CATALOG).absent else Claim.UNCHECKED
+
+    @staticmethod
+    def check_claim(snapshot: Snapshot, package: str) -> Claim:
+        from kubectl_plugins.engines.olm_v1.content import read_content
+
+        content = read_content(snapshot, catalogs := snapshot.list(CATALOG))
+        if content.of(package):
+            return Claim.OFFERS
+        return Claim.UNCHECKED if content.unread or not catalogs.seen else Claim.SERVED
 
     def plan(self) -> Plan:
         from kubectl_plugins.engines.olm_v1.install.plan import plan_install

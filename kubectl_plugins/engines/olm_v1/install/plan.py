@@ -14,6 +14,7 @@ from kubectl_plugins.engines.olm_v1 import codes
 from kubectl_plugins.engines.olm_v1.api import CATALOG, CATALOG_NAME_LABEL, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.install.change import ExtensionChange
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
+from kubectl_plugins.engines.olm_v1.install.package import choose_channels
 from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.engines.olm_v1.status.clusterextension import being_deleted
 from kubectl_plugins.errors import ApiError
@@ -68,12 +69,18 @@ def plan_install(snapshot: Snapshot, options: OlmV1Options) -> ExtensionPlan:
     setup = [new_namespace(options.namespace)] if must_create_namespace(snapshot, options) else []
     account, warnings = _check_account(snapshot, options, present)
     spec |= {"serviceAccount": {"name": account}} if account else {}
+    if present:
+        _check_direction(present, options.version if source != present.part("spec.source.catalog") else None)
+    if source != present.part("spec.source.catalog"):
+        channels, doubts = choose_channels(snapshot, options, Obj(spec=spec), is_new=not present)
+        if channels and "channels" not in source:
+            source["channels"], options = channels, replace(options, channel=channels[0])
+        warnings += doubts
     main: PlannedWrite = Create(EXTENSION, {"metadata": {"name": options.package}, "spec": spec}, _asked(options))
     patch = merge_patch(present.part("spec"), spec)
     if present:
         main = Patch(EXTENSION, present, patch and {"spec": patch}, _asked(options))
     if present and patch:
-        _check_direction(present, options.version)
         warnings += filter(None, [managed_elsewhere(present)])
     return ExtensionPlan(
         setup=setup,

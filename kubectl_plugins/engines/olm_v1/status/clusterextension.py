@@ -5,12 +5,15 @@ from __future__ import annotations
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm_v1 import codes
-from kubectl_plugins.engines.olm_v1.api import CATALOG, NAME, current, owned_by, package_of, selects
+from kubectl_plugins.engines.olm_v1.api import CATALOG, NAME, current, is_owned_by, owned_by, package_of, selects
 from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health, is_serving, is_switched_off
 from kubectl_plugins.engines.olm_v1.status.failures import explain, is_about_catalogs
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.health.workloads import assess_workload
+from kubectl_plugins.health.codes import NO_DEPLOYMENTS
+from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.health.parts import Parts
+from kubectl_plugins.health.samples import examples_in
 from kubectl_plugins.model.codes import BEING_DELETED, DEPRECATED, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.model.wording import listed
@@ -23,8 +26,11 @@ def judge(notes: Assessment, extension: Obj, *, version: str | None = None, need
     state, message = _outcome(notes, extension, catalog_trouble, needs_catalog)
     notes.found(*(as_warning(finding) for finding in catalog_trouble if finding not in notes.findings))
     notes.step(extension, state, message)
-    if installed and not extension.deleting:
-        _assess_components(notes, extension, arrived=state is State.READY)
+    rolling_out = current(extension, "Progressing").text("reason") == "RollingOut"
+    if (installed or rolling_out) and not extension.deleting:
+        _assess_components(
+            notes, extension, arrived=state is State.READY, are_current=state is State.READY or rolling_out
+        )
     if version and not _meets(installed, version):
         notes.step(Ref("Version", version), State.PROGRESSING, f"{installed or 'none'} is installed")
     if deprecated := extension.condition("Deprecated", "True"):
@@ -111,17 +117,26 @@ def _blame_catalogs(notes: Assessment, extension: Obj, trouble: list[Finding]) -
     return State.PROGRESSING if down else None
 
 
-def _assess_components(notes: Assessment, extension: Obj, *, arrived: bool) -> None:
+def _assess_components(notes: Assessment, extension: Obj, *, arrived: bool, are_current: bool) -> None:
     """OLM's Helm applier reports success without waiting for any Pod."""
     deployments = owned_by(notes.snapshot, extension, kinds.DEPLOYMENT)
     notes.need(deployments, kinds.DEPLOYMENT.name, extension.text("spec.namespace"))
-    # Until then they are the previous version's, whose trouble the next may be meant to cure.
-    with notes.adjusting(None if arrived else as_warning):
-        for deployment in deployments:
-            assess_workload(notes, deployment, 1)
+    parts = Parts(
+        workloads=deployments.items,
+        crds=[crd.name for crd in owned_by(notes.snapshot, extension, kinds.CRD, metadata_only=True)],
+        owns=lambda configuration: is_owned_by(configuration, extension),
+        examples=[
+            each for one in deployments.items[:1] for each in examples_in(one.part("spec.template").annotations) or ()
+        ],
+        targets=[extension.text("spec.config.inline.watchNamespace")],
+        is_installed=arrived,
+    )
+    # The next version may be meant to cure the previous one's trouble.
+    with notes.adjusting(None if are_current else as_warning):
+        assess_operator(notes, parts, 1)
     if arrived and deployments.absent:
-        notes.found(codes.NO_DEPLOYMENTS.at(extension, f"ClusterExtension {extension.name} has no Deployment"))
-    shown = {Detail.BRIEF: (), Detail.CHAIN: (kinds.CRD,), Detail.EVERYTHING: (kinds.CRD, *kinds.SUPPORTING_KINDS)}
-    for kind in shown[notes.detail]:
+        notes.found(NO_DEPLOYMENTS.at(extension, f"ClusterExtension {extension.name} has no Deployment"))
+    for kind in kinds.SUPPORTING_KINDS if notes.detail is Detail.EVERYTHING else ():
         for component in owned_by(notes.snapshot, extension, kind, metadata_only=True):
-            notes.step(component, State.READY, "present", 1, counts=False)
+            if all(Ref.to(component) != shown.object for shown in notes.components):
+                notes.step(component, State.READY, "present", 1, counts=False)

@@ -1,10 +1,11 @@
-"""OLM v1's side of op-catalog: ClusterCatalogs. No Kubernetes API lists their packages."""
+"""OLM v1's side of op-catalog: ClusterCatalogs, and their packages."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
@@ -12,6 +13,7 @@ from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.catalog import CatalogProvider
 from kubectl_plugins.engines.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
+from kubectl_plugins.engines.olm_v1.catalog.packages import offered_packages
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health
 from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.health.assessment import Assessment
@@ -21,18 +23,13 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_wa
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
 from kubectl_plugins.model.report import Report
-from kubectl_plugins.model.wording import listed
 
 _IMAGE = "spec.source.image.ref"
 
 
 class OlmV1Catalogs(CatalogProvider):
     def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> Found[Package]:
-        found = self.catalogs(cluster, namespace)
-        if not found.items:
-            return Found(unsearched=found.unsearched, searched=found.searched)
-        names = listed(catalog.name for catalog in found.items)
-        return Found(unsearched=[f"the packages of OLM v1's catalogs ({names}) cannot be listed by this plugin"])
+        return gather(cluster, lambda snapshot: offered_packages(snapshot, name))
 
     def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]:
         listing = cluster.fetch(Query(CATALOG))

@@ -1,0 +1,170 @@
+"""Requests that store nothing and are no lists: logs, dry runs and the like. A judge reads their answers."""
+
+from __future__ import annotations
+
+import json
+import re
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+from urllib.parse import quote, urlencode
+
+from kubectl_plugins.cluster.kinds import POD, SERVICE, Kind
+from kubectl_plugins.cluster.objects import Obj, parse_object
+from kubectl_plugins.cluster.snapshot import Gap, Listing
+
+_NOT_AUTHORIZED = re.compile(r'User ".*" cannot \w+ resource')
+_MOST_LOG_BYTES = 2 * 2**20
+LOG_LINES = 1000
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    data: bytes
+
+    @property
+    def document(self) -> Obj:
+        return parse_object(self.data)
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def error(self) -> str:
+        """Empty unless it is the API server that refuses, and not a server behind its proxy."""
+        return "" if self.ok or (status := self.document).kind != "Status" else status.text("message")
+
+    @property
+    def gap(self) -> Gap | None:
+        if self.status == 403 and _NOT_AUTHORIZED.search(self.error):
+            return Gap.FORBIDDEN
+        return Gap.UNAVAILABLE if self.status >= 500 or self.status == 429 else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(ABC):
+    """Its `kind` is the name that it has under `notChecked`."""
+
+    kind: ClassVar[Kind]
+    seconds: ClassVar[float] = 15.0
+    is_private: ClassVar[bool] = False  # its answer stays out of dumps
+    namespace: str = ""
+
+    @abstractmethod
+    def request(self) -> tuple[str, Any]:
+        """The path with its parameters, and a body to POST or else None."""
+
+    @abstractmethod
+    def answer(self, reply: Reply) -> Listing: ...
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps({"kind": self.kind.name, **asdict(self)})))
+
+
+def refused(reply: Reply) -> Listing:
+    gap = reply.gap or (Gap.FORBIDDEN if reply.status in (401, 403) else Gap.NOT_SERVED)
+    return Listing(gap=gap, error=reply.error or f"the server answered {reply.status}")
+
+
+def proxy_path(namespace: str, service: str, port: int, scheme: str = "https") -> str:
+    return f"{SERVICE.path(namespace, f'{scheme}:{service}:{port}')}/proxy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadLog(Probe):
+    """The end of a container's log, or its `start`. The answer has each line's `time` and `text`."""
+
+    kind = Kind("v1", "PodLog", "pods/log")
+    is_private = True
+    pod: str
+    container: str
+    restarts: int  # tells one run of the container from the next
+    previous: bool = False
+    start: bool = False
+
+    def request(self) -> tuple[str, Any]:
+        part = {"limitBytes": 2**16} if self.start else {"limitBytes": _MOST_LOG_BYTES, "tailLines": LOG_LINES}
+        parameters = {"container": self.container, "timestamps": "true", "previous": str(self.previous).lower(), **part}
+        return f"{POD.path(self.namespace, self.pod)}/log?{urlencode(parameters)}", None
+
+    def answer(self, reply: Reply) -> Listing:
+        if not reply.ok:
+            return refused(reply)
+        lines = (line.partition(" ") for line in reply.data.decode(errors="replace").split("\n"))
+        # The kubelet's own complaints come with a status of 200, and no timestamp.
+        return Listing(tuple(Obj(time=time, text=text) for time, _, text in lines if time[:4].isdecimal()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallService(Probe):
+    """Whether anything serves TLS behind a Service. The answer has an `error` if not."""
+
+    kind = Kind("v1", "ServiceProxy", "services/proxy")
+    seconds = 35.0  # the server gives up dialling after 30 s
+    name: str
+    port: int
+
+    def request(self) -> tuple[str, Any]:
+        return f"{proxy_path(self.namespace, self.name, self.port)}/", None
+
+    def answer(self, reply: Reply) -> Listing:
+        if reply.status in (404, 500, 503) and re.search(
+            r"trying to reach service|no endpoints|no service port|not found", reply.error
+        ):
+            return Listing((Obj(error=reply.error),))
+        return refused(reply) if reply.error and reply.gap else Listing((Obj(),))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DryRunCreate(Probe):
+    """The answer has the server's `error`, unless it would accept the resource."""
+
+    kind = Kind("v1", "DryRun", "dryruns")
+    seconds = 40.0  # a webhook may take 30 s
+    path: str
+    resource: str  # as JSON
+
+    def request(self) -> tuple[str, Any]:
+        return f"{self.path}?dryRun=All&fieldValidation=Ignore", json.loads(self.resource)
+
+    def answer(self, reply: Reply) -> Listing:
+        if reply.gap and not re.search(r"(calling|admission|conversion) webhook ", reply.error):
+            return refused(reply)
+        return Listing((Obj(error=reply.error, accepted=reply.ok or reply.document.get("reason") == "AlreadyExists"),))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewAccess(Probe):
+    """Whether a ServiceAccount may do something, by every authorizer. The answer has `allowed`."""
+
+    kind = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
+    user: str
+    groups: tuple[str, ...]
+    verb: str
+    group: str
+    resource: str
+
+    def request(self) -> tuple[str, Any]:
+        resource, _, subresource = self.resource.partition("/")
+        what = {"namespace": self.namespace, "verb": self.verb, "group": self.group}
+        attributes = what | {"resource": resource, "subresource": subresource}
+        return self.kind.path(), {"spec": {"user": self.user, "groups": self.groups, "resourceAttributes": attributes}}
+
+    def answer(self, reply: Reply) -> Listing:
+        return Listing((Obj(allowed=reply.document.at("status.allowed") is True),)) if reply.ok else refused(reply)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discover(Probe):
+    """What the server says of `group/version`, or of a group. The answer is absent if it serves no such thing."""
+
+    kind = Kind("v1", "APIResourceList", "apis", namespaced=False)
+    api: str
+
+    def request(self) -> tuple[str, Any]:
+        return "/api/v1" if self.api == "v1" else f"/apis/{quote(self.api)}", None
+
+    def answer(self, reply: Reply) -> Listing:
+        return Listing((reply.document,)) if reply.ok else Listing() if reply.status == 404 else refused(reply)

@@ -1,0 +1,77 @@
+"""Commands that change an OLM operator in ways that OLM won't undo."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.api.csv import declared_apis
+from kubectl_plugins.engines.olm.api.kinds import CSV, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.packagemanifest import Offer
+from kubectl_plugins.engines.olm.catalog.packages import offer_command
+from kubectl_plugins.health.remedies import Remedies
+
+
+@dataclass(frozen=True)
+class CsvRemedies(Remedies):
+    snapshot: Snapshot
+    csv: Obj
+    subscription: Obj
+    deployment: Obj
+
+    def set_variable(self, name: str, value: str) -> str:
+        if not self.subscription:
+            return ""
+        package = self.subscription.text("spec.name")
+        words = ("op-install", package, "--env", f"{name}={value}")
+        return self._applied(self.snapshot.origin.plugin(*words, namespace=self.csv.namespace), ";")
+
+    def set_field(self, pointer: str, value: object) -> str:
+        declared = self.csv.parts("spec.install.spec.deployments")
+        index = next((i for i, each in enumerate(declared) if each.get("name") == self.deployment.name), None)
+        if index is None:
+            return ""
+        keys = ["spec", *pointer.split("/")[1:]]
+        while len(keys) > 1 and not declared[index].part(".".join(keys[:-1])):  # a patch makes no parents
+            value = {keys.pop(): value}
+        patch = [{"op": "add", "path": f"/spec/install/spec/deployments/{index}/{'/'.join(keys)}", "value": value}]
+        return self._applied(
+            self._kubectl("patch", CSV.resource, self.csv.name, "--type=json", "-p", json.dumps(patch)), " &&"
+        )
+
+    def reinstall(self) -> str:
+        return self._kubectl("delete", "deployment", self.deployment.name) if self.deployment else ""
+
+    def provider_of(self, group: str, kind: str) -> tuple[str, str]:
+        return provider_of(self.snapshot, self.csv.namespace, group, kind)
+
+    def _applied(self, command: str, then: str) -> str:
+        """OLM updates a Deployment only while it is available, and makes an absent one anew at once."""
+        is_available = self.deployment.number("status.availableReplicas") >= self.deployment.number("spec.replicas", 1)
+        return command if is_available else f"{command}{then} {self.reinstall()}"
+
+    def _kubectl(self, *words: str) -> str:
+        return self.snapshot.origin.kubectl(*words, namespace=self.csv.namespace)
+
+
+def provider_of(snapshot: Snapshot, namespace: str, group: str, kind: str) -> tuple[str, str]:
+    """The package that is most about this API, and a command that installs it in a namespace of its own."""
+    candidates = []
+    for offer in map(Offer, snapshot.list(PACKAGE_MANIFEST, namespace)):
+        apis = declared_apis(channel.head, "owned") if (channel := offer.channel(None)) else set()
+        of_the_group = [api.split(".")[0] for api in apis if api.split(".", 2)[2] == group]
+        if of_the_group and kind in ("", *of_the_group):
+            candidates.append((len(apis) - len(of_the_group), offer.manifest.name, offer.catalog, offer))
+    if not candidates:
+        return "", ""
+    _, name, _, offer = min(candidates, key=lambda each: each[:3])
+    return name, offer_command(snapshot.origin, offer, "default")
+
+
+def retry_command(origin: Origin, subscription: Obj) -> str:
+    """Any edit of a Subscription makes OLM resolve its namespace again."""
+    words = ("annotate", SUBSCRIPTION.resource, subscription.name, f"kubectl-op/woken={subscription.resource_version}")
+    return origin.kubectl(*words, "--overwrite", namespace=subscription.namespace)

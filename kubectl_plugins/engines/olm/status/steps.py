@@ -1,0 +1,82 @@
+"""Why a step of an InstallPlan fails, by OLM's words for it."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.crds import guessed_plural, is_built_in, storage_version
+from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.engines.olm.api.subscription import Install
+from kubectl_plugins.engines.olm.status.remedies import provider_of
+from kubectl_plugins.health.admission import refusal_in
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.watches import is_served
+
+_NOT_SERVED = re.compile(r"api-server resource not found .*?GroupVersionKind (\S*)/(\w+), Kind=(\w+)")
+_DROPS_VERSION = re.compile(r'risk of data loss updating "([a-z0-9.-]+)": new CRD removes version (\w+)')
+_CRD_NAME = re.compile(r"""new CRD's schema for "([a-z0-9.-]+)""")
+
+
+@dataclass(frozen=True)
+class StepFailure:
+    why: str
+    advice: str
+    fix: str = ""
+    is_curable: bool = True  # so that the same plan can run again
+
+
+def explain_step(notes: Assessment, install: Install, error: str) -> StepFailure | None:
+    if unserved := _NOT_SERVED.search(error):
+        return _not_served(notes, install, *unserved.groups())
+    if dropped := _DROPS_VERSION.search(error):
+        return _drops_stored_version(notes, install, *dropped.groups())
+    if crd := _CRD_NAME.search(error):
+        if "conversion webhook" in error:
+            why = f"the conversion webhook of CRD {crd[1]} is down, so OLM cannot read its resources"
+            return StepFailure(why, "Get the installed version's webhook to answer")
+        return StepFailure("an existing resource doesn't fit the new schema", "Correct that resource")
+    if refusal := refusal_in(notes.origin, install.namespace, error):
+        return StepFailure(f"{refusal.by} refuses one of its objects", refusal.advice)
+    return None
+
+
+def _not_served(notes: Assessment, install: Install, group: str, version: str, kind: str) -> StepFailure:
+    if is_built_in(group):
+        why = f"the bundle uses {kind} {group}/{version}, which this Kubernetes doesn't serve".replace(" /", " ")
+        advice = "Remove this install, then choose a version that is made for this Kubernetes"
+        return StepFailure(why, advice, _uninstall(notes, install), is_curable=False)
+    crd = f"{guessed_plural(kind)}.{group}"
+    if is_served(notes, f"{group}/{version}", kind):
+        return StepFailure(f"CRD {crd} was missing for the bundle's {kind}", "Leave it in place now that it is there")
+    why = f"the bundle has a {kind}, and this cluster lacks the CRD {crd} ({version})"
+    package, fix = provider_of(notes.snapshot, install.namespace, group, kind)
+    if package:
+        return StepFailure(why, f"Install package {package}, which provides it", fix)
+    if group.endswith(".openshift.io"):
+        advice = "Only OpenShift has that. Remove this install, then choose a build for plain Kubernetes"
+        return StepFailure(why, advice, _uninstall(notes, install), is_curable=False)
+    return StepFailure(why, "No catalog in sight provides it. Install that CRD from its own project")
+
+
+def _drops_stored_version(notes: Assessment, install: Install, name: str, version: str) -> StepFailure:
+    origin, crd = notes.origin, notes.snapshot.list(CRD, name=name).first
+    why = f"it drops {version} of CRD {name}, which is a stored version"
+    storage = storage_version(crd)
+    if storage == version:
+        advice = (
+            f"The CRD still stores {version}. Its author has to supply a release in between, which stores the new one"
+        )
+        return StepFailure(why, advice, is_curable=False)
+    if not storage:
+        return StepFailure(why, "Rewrite its resources, and take that version off the CRD's status.storedVersions")
+    # A patch that changes nothing still makes the server store each resource in the storage version.
+    rewrite = origin.kubectl("annotate", name, "--all", "--all-namespaces", "kubectl-op/stored-")
+    stored = json.dumps({"status": {"storedVersions": [storage]}})
+    forget = origin.kubectl("patch", "crd", name, "--subresource=status", "--type=merge", "-p", stored)
+    return StepFailure(why, f"Store its resources as {storage}", f"{rewrite} && {forget}")
+
+
+def _uninstall(notes: Assessment, install: Install) -> str:
+    return notes.origin.plugin("op-uninstall", install.package, namespace=install.namespace)

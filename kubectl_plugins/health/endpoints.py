@@ -1,0 +1,121 @@
+"""Whether the API server can call a webhook's Service: first by the objects, then by trying."""
+
+from __future__ import annotations
+
+import base64
+import re
+import ssl
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from kubectl_plugins.cluster.kinds import ENDPOINT_SLICE, SERVICE
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.probes import CallService
+from kubectl_plugins.cluster.snapshot import Listing, Query
+from kubectl_plugins.health.assessment import Assessment
+
+_INJECTORS = {
+    "cert-manager.io/inject-ca-from": "cert-manager's cainjector",
+    "cert-manager.io/inject-ca-from-secret": "cert-manager's cainjector",
+    "service.beta.openshift.io/inject-cabundle": "OpenShift's service CA",
+}
+# A server that breaks off the handshake for want of a client certificate is there, all the same.
+_ANSWERED = re.compile("remote error: tls")
+
+
+class Fault(Enum):
+    SERVICE = "its Service is absent, or leads nowhere"
+    CERTIFICATE = "it cannot be trusted"
+    NOT_INJECTED = "its CA bundle is yet to be filled in"
+    CONNECTION = "nothing answers"
+
+
+@dataclass(frozen=True)
+class Trouble:
+    fault: Fault
+    why: str
+    evidence: str = ""
+
+
+@dataclass(frozen=True, order=True)
+class Endpoint:
+    namespace: str
+    name: str
+    port: int
+
+    @classmethod
+    def of(cls, reference: Obj) -> Endpoint:
+        return cls(reference.text("namespace"), reference.text("name"), reference.number("port", 443))
+
+    def service(self, notes: Assessment) -> Listing:
+        services = notes.snapshot.list(SERVICE, self.namespace)
+        return services.narrowed(Query(SERVICE, name=self.name))
+
+    def leads_to(self, notes: Assessment, workloads: Iterable[Obj]) -> Obj:
+        """The workload whose Pods its Service selects."""
+        nearby = [each for each in workloads if each.namespace == self.namespace]
+        selector = self.service(notes).first.table("spec.selector").items() if nearby else None
+        return next((w for w in nearby if selector and selector <= w.part("spec.template").labels.items()), Obj())
+
+    def target_port(self, notes: Assessment) -> object:
+        ports = self.service(notes).first.parts("spec.ports")
+        return next((each.get("targetPort") or self.port for each in ports if each.get("port") == self.port), None)
+
+    def trouble_in_objects(self, notes: Assessment) -> Trouble | None:
+        found = self.service(notes)
+        if not notes.check(found, SERVICE, self.namespace) or found.first.text("spec.type") == "ExternalName":
+            return None
+        if not found:
+            return Trouble(Fault.SERVICE, f"Service {self.name} does not exist")
+        if not self.target_port(notes):
+            return Trouble(Fault.SERVICE, f"Service {self.name} has no port {self.port}")
+        slices = notes.snapshot.list(ENDPOINT_SLICE, self.namespace)
+        ours = (each for each in slices if each.labels.get("kubernetes.io/service-name") == self.name)
+        is_ready = any(
+            e.at("conditions.ready") is not False
+            for each in ours
+            if each.parts("ports")
+            for e in each.parts("endpoints")
+        )
+        if notes.check(slices, ENDPOINT_SLICE, self.namespace) and not is_ready:
+            return Trouble(Fault.SERVICE, f"Service {self.name} leads to no ready Pod")
+        return None
+
+    def call(self, notes: Assessment) -> Listing:
+        return notes.probe(CallService(namespace=self.namespace, name=self.name, port=self.port))
+
+
+def trouble_in_call(error: str) -> Trouble | None:
+    """What the API server's words for a failed call mean."""
+    if not error or _ANSWERED.search(error):
+        return None
+    if re.search("x509|PEM|root certificates", error):
+        return Trouble(Fault.CERTIFICATE, "its certificate is not trusted", error)
+    if re.search(r'no endpoints|no service port|services? "[^"]*" not found', error):
+        return Trouble(Fault.SERVICE, "its Service leads to no ready Pod", error)
+    if "could not find the requested resource" in error:
+        return Trouble(Fault.CONNECTION, "its server has no such path", error)
+    if re.search("HTTP response to HTTPS|not look like a TLS", error):
+        return Trouble(Fault.CONNECTION, "its server doesn't speak TLS", error)
+    return Trouble(
+        Fault.CONNECTION, "its port is closed" if "connection refused" in error else "it gives no answer", error
+    )
+
+
+def trouble_in_ca_bundle(owner: Obj, bundle: str, now: float) -> Trouble | None:
+    """`owner` is the webhook configuration or the CRD."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(cadata=base64.b64decode(bundle).decode("ascii", "ignore"))
+    except (ValueError, ssl.SSLError):
+        if injector := next((name for key, name in _INJECTORS.items() if key in owner.annotations), None):
+            return Trouble(Fault.NOT_INJECTED, f"{injector} has not filled in its CA bundle")
+        return Trouble(Fault.CERTIFICATE, "its CA bundle holds no certificate")
+    authorities: list[Any] = context.get_ca_certs()
+    ends = [ssl.cert_time_to_seconds(each["notAfter"]) for each in authorities]
+    if len(ends) == context.cert_store_stats()["x509"] and max(ends) < now:  # we can read only a CA's dates
+        return Trouble(Fault.CERTIFICATE, f"its CA expired on {time.strftime('%Y-%m-%d', time.gmtime(max(ends)))}")
+    return None
