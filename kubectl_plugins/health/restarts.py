@@ -77,7 +77,9 @@ class ContainerRestarts:
         if uptime < _SECONDS_TO_TRUST:
             return Verdict(State.PROGRESSING, f"{restarts}, the last just now")
         if uptime < _SECONDS_TO_MENTION and (is_loop or self._exit_code):
-            return Verdict(State.READY, f"running, {restarts}", as_warning(self._cause()))
+            cause = as_warning(self._cause())
+            past = replace(cause, message=f"it has recovered, but earlier {cause.message}", advice="", fix="")
+            return Verdict(State.READY, f"running, {restarts}", past)
         return None
 
     @cached_property

@@ -206,7 +206,7 @@ class WebhookCheck:
         ):
             fix = remedies.set_variable("ENABLE_WEBHOOKS", "true")
             return f"ENABLE_WEBHOOKS=false turns its server off. Turn it on{':' if fix else '.'}", fix
-        if re.search("(?i)timeout|deadline", trouble.evidence):
+        if re.search(r"(?i)timeout(?!=)|deadline|timed out", trouble.evidence):
             fix = notes.origin.kubectl("get", "networkpolicies", namespace=endpoint.namespace)
             return "Let the API server reach its Pods, through any firewall and these policies:", fix
         port = endpoint.target_port(notes) or endpoint.port

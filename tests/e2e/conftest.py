@@ -10,6 +10,7 @@ import pytest
 
 from kubectl_plugins import connect
 from kubectl_plugins.cluster.snapshot import Gap, Query
+from tests.support.greeter import EXAMPLE, IMAGE, Greeter, build
 from tests.support.programs import IN_CI, Kubectl
 
 
@@ -66,6 +67,31 @@ def namespace(kubectl):
     kubectl("create", "namespace", name, check=True)
     yield name
     kubectl("delete", "namespace", name, "--wait=false")
+
+
+@pytest.fixture(scope="session")
+def _greeter_image(push_image, kubectl, tmp_path_factory):
+    if not shutil.which("go"):
+        (pytest.fail if IN_CI else pytest.skip)("go is not on PATH")
+    files = [f"{shutil.which('busybox')}=/bin/{name}" for name in ("sh", "sleep")]
+    push_image(IMAGE, f"{build(tmp_path_factory.mktemp('go'))}=/greeter", *files, "--", "/greeter")
+    kubectl("apply", "--server-side", "-f", EXAMPLE / "config/crd/bases", check=True)
+
+
+@pytest.fixture
+def greeter(_greeter_image, kubectl, namespace):
+    deployed = Greeter(kubectl, namespace)
+    yield deployed
+    deployed.remove_webhooks()
+
+
+@pytest.fixture
+def paste(kubectl):
+    def run(fix):
+        done = subprocess.run(fix, shell=True, env=kubectl.environment, capture_output=True, text=True, input="")
+        assert fix and done.returncode == 0, done.stderr
+
+    return run
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -29,8 +29,8 @@ class Timeline:
         steps = steps[next(index for index, (event, _) in enumerate(steps) if start(event)) :]
         return cls([(event.t - steps[0][0].t, objects) for event, objects in steps])
 
-    def waiting_for(self, change, grace=30.0, stable_for=0.0, **options):
-        policy = WaitPolicy(grace, stable_for)
+    def waiting_for(self, change, grace=30.0, stable_for=0.0, fail_fast=False, **options):
+        policy = WaitPolicy(grace, stable_for, fail_fast)
         return Wait(self, change, policy, clock=lambda: self.time, open_view=lambda _: self, **options)
 
     def _world_at(self, time):

@@ -96,3 +96,8 @@ def test_not_waiting_excuses_only_what_is_under_way(objects, until, code):
 def test_there_is_no_waiting_for_a_dry_run():
     with pytest.raises(Error, match="a dry run changed nothing"):
         Timeline([(0, HEALTHY)]).waiting_for(replace(operator(), dry_run=True))
+
+
+def test_failing_fast_ends_it_on_a_retried_cause():
+    steps = [(0, final_state(load("stuck-image-pull")))]
+    assert ending(steps, "badimage", fail_fast=True) == (30, "Stuck", "ImagePullFailed")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"log"
 	"log/slog"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	v1 "example.com/greeter/api/v1"
 	"example.com/greeter/internal/controller"
+	"example.com/greeter/internal/webhook"
 )
 
 func main() {
@@ -23,6 +25,8 @@ func main() {
 }
 
 func run() error {
+	elect := flag.Bool("leader-elect", false, "Elect a leader, so that only one replica reconciles.")
+	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 	scheme := runtime.NewScheme()
 	v1.AddToScheme(scheme)
@@ -35,6 +39,9 @@ func run() error {
 		Scheme:  scheme,
 		Cache:   cache.Options{DefaultNamespaces: namespaces},
 		Metrics: server.Options{BindAddress: "0"},
+
+		LeaderElection:   *elect,
+		LeaderElectionID: "greeter.go.example.com",
 	})
 	if err != nil {
 		return err
@@ -42,6 +49,11 @@ func run() error {
 	greeter := &controller.Greeter{Client: manager.GetClient()}
 	if err := ctrl.NewControllerManagedBy(manager).For(&v1.Greeting{}).Complete(greeter); err != nil {
 		return err
+	}
+	if os.Getenv("ENABLE_WEBHOOKS") != "false" {
+		if err := webhook.SetupWebhookWithManager(manager); err != nil {
+			return err
+		}
 	}
 	return manager.Start(ctrl.SetupSignalHandler())
 }

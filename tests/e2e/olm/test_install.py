@@ -8,7 +8,6 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import DEPLOYMENT
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
-from tests.support.replay import eventually
 
 
 def codes(report):
@@ -88,6 +87,7 @@ def test_bundle_cannot_be_pulled(user):
     user.subscribe("lostparcel")
     user.sees("lostparcel", "BundlePullFailed")
     user.paste(user.sees("lostparcel", "BundleUnpackFailed")["fix"])
+    user.sees("lostparcel", "BundlePullFailed")  # of a new Job
 
 
 def test_no_group(user):
@@ -132,6 +132,14 @@ def test_crash_loop(user):
     assert "exit code 2" in user.sees("crasher", "CrashLoop")["message"]
     report = user.install("crasher", "--env=MODE=calm", expect=3)
     assert codes(report) == ["UpdateWithheld"]
+    user.paste(report["findings"][0]["fix"])
+    assert user.sees_ready("crasher") == "1.0.0"
+
+
+def test_a_missing_variable_is_named_and_set(user):
+    user.group()
+    report = user.install("crasher", "--fail-fast", expect=3)
+    assert "fatal: MODE is not set" in report["findings"][0]["evidence"]
     user.paste(report["findings"][0]["fix"])
     assert user.sees_ready("crasher") == "1.0.0"
 
@@ -260,7 +268,7 @@ def test_catalog_added_and_removed(user):
     address = user.cluster.get(CATALOG_SOURCE, "example", "olm").text("status.connectionState.address")
     user.group()
     user.kubectl("op-catalog", "add", "mirror", "--address", address, "--wait")
-    eventually(lambda: user.kubectl("op-catalog", "search", "widget", "-o=name") == "widget\nwidget\n")
+    assert user.kubectl("op-catalog", "search", "widget", "-o=name") == "widget\nwidget\n"
     assert codes(user.install("widget", expect=1)) == ["AmbiguousCatalog"]
     user.kubectl("op-catalog", "add", "mirror", "--address=127.0.0.1:9", "--wait", "--timeout=10s", expect=3)
     user.subscribe("widget")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.engines.olm.api.kinds import PACKAGE_MANIFEST
 from tests.support.olm import BUILT_IN_KINDS, OLM_KINDS, approves, edits_subscription, widget
 from tests.support.programs import ROOT
@@ -15,7 +16,13 @@ from tests.support.replay import eventually, put
 GROUPS = {
     kind.plural: kind.group for kind in (*OLM_KINDS, *BUILT_IN_KINDS, PACKAGE_MANIFEST, kinds.CRD, kinds.NAMESPACE)
 }
-GROUPS["widgets"] = "example.com"
+GROUPS |= {kind.plural: kind.group for kind in vars(kinds).values() if isinstance(kind, Kind)}
+GROUPS |= {
+    "widgets": "example.com",
+    "pods/log": "",
+    "services/proxy": "",
+    "subjectaccessreviews": "authorization.k8s.io",
+}
 ROWS = re.findall(
     r"^\| `(.+?)` \| (\w+) \| (.+?) \| (.+?) \|(?: `(.+)`)? \|$", (ROOT / "docs/permissions.md").read_text(), re.M
 )

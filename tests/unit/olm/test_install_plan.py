@@ -220,3 +220,21 @@ def test_a_name_that_another_package_has_is_not_reused():
     taken = Obj(kind="Subscription", apiVersion="operators.coreos.com/v1alpha1", spec={"name": "cog"})
     taken["metadata"] = {"name": "widget", "namespace": "demo"}
     assert ask([*with_group(), taken], "widget").wanted.name == "widget-example"
+
+
+def test_our_approval_moves_the_pin_and_says_so():
+    prepared = ask(pinned(), "gizmo", approve=True)
+    assert patch_of(prepared) == {"metadata": {"annotations": {PIN: "1.2.0"}}}
+    assert prepared.main.note == "pinned to 1.2.0, no longer to 1.1.0"
+
+
+def test_the_version_of_a_breached_pin_is_a_downgrade():
+    breached = edited(pinned(), "Subscription", "gizmo", {"metadata": {"annotations": {PIN: "1.0.0"}}})
+    assert refusal(breached, "gizmo", version="1.0.0").code == "DowngradeRefused"
+
+
+def test_a_refusal_gives_the_cause_of_a_catalog_that_is_down():
+    status = {"connectionState": None, "message": 'pods "x" violates PodSecurity'}
+    with pytest.raises(Refused) as caught:
+        ask(edited(with_group(), "CatalogSource", "example", {"status": status}), "nowhere")
+    assert [each.code for each in caught.value.findings] == ["PackageNotFound", "CatalogUnreachable"]

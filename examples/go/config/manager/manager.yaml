@@ -9,8 +9,14 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: go-greeter}
     spec:
+      serviceAccountName: go-greeter
       containers:
         - name: manager
           image: registry.example.com/go-greeter
+          args: [--leader-elect]
           env:
             - {name: PUNCTUATION, value: "!"}
+          volumeMounts:
+            - {name: certificate, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
+      volumes:
+        - {name: certificate, secret: {secretName: go-greeter-certificate}}

@@ -13,6 +13,9 @@ import (
 // Greeter writes a greeting into the status of each Greeting.
 type Greeter struct{ client.Client }
 
+// +kubebuilder:rbac:groups=go.example.com,resources=greetings,verbs=get;list;watch
+// +kubebuilder:rbac:groups=go.example.com,resources=greetings/status,verbs=patch
+
 func (r *Greeter) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var greeting v1.Greeting
 	if err := r.Get(ctx, request.NamespacedName, &greeting); err != nil {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from kubectl_plugins.engines.olm.api.csv import crd_names, package_of, provided_
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import Targets, annotated_targets
 from kubectl_plugins.engines.olm.groups.faults import api_conflict, no_group, unsupported_mode
+from kubectl_plugins.engines.olm.status.remedies import reinstall_command
 from kubectl_plugins.health.admission import refusal_in
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import Cause
@@ -95,9 +95,7 @@ def _component_refused(notes: Assessment, csv: Obj, group: Obj, status: Obj) -> 
     else:
         message = f"{refusal.by if refusal else 'the API server'} refuses a component of {csv.name}"
         advice = f"{refusal.advice if refusal else 'Remove the cause'}. Then have OLM try again:"
-        again = json.dumps({"status": {"phase": "Pending", "reason": "DetectedClusterChange"}})
-        words = ("patch", CSV.resource, csv.name, "--subresource=status", "--type=merge", "-p", again)
-        fix = origin.kubectl(*words, namespace=namespace)
+        fix = reinstall_command(origin, csv)
     return codes.COMPONENT_FORBIDDEN.at(csv, message, evidence=evidence, advice=advice, fix=fix)
 
 

@@ -43,13 +43,13 @@ class CsvRemedies(Remedies):
         )
 
     def reinstall(self) -> str:
-        return self._kubectl("delete", "deployment", self.deployment.name) if self.deployment else ""
+        return reinstall_command(self.snapshot.origin, self.csv)
 
     def provider_of(self, group: str, kind: str) -> tuple[str, str]:
         return provider_of(self.snapshot, self.csv.namespace, group, kind)
 
     def _applied(self, command: str, then: str) -> str:
-        """OLM updates a Deployment only while it is available, and makes an absent one anew at once."""
+        """By itself, OLM updates a Deployment only while it is available."""
         is_available = self.deployment.number("status.availableReplicas") >= self.deployment.number("spec.replicas", 1)
         return command if is_available else f"{command}{then} {self.reinstall()}"
 
@@ -75,3 +75,10 @@ def retry_command(origin: Origin, subscription: Obj) -> str:
     """Any edit of a Subscription makes OLM resolve its namespace again."""
     words = ("annotate", SUBSCRIPTION.resource, subscription.name, f"kubectl-op/woken={subscription.resource_version}")
     return origin.kubectl(*words, "--overwrite", namespace=subscription.namespace)
+
+
+def reinstall_command(origin: Origin, csv: Obj) -> str:
+    """From Pending, OLM applies all of a CSV's components again."""
+    pending = json.dumps({"status": {"phase": "Pending", "reason": "NeedsReinstall"}})
+    words = ("patch", CSV.resource, csv.name, "--subresource=status", "--type=merge", "-p", pending)
+    return origin.kubectl(*words, namespace=csv.namespace)
