@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import figure, peak_megabytes
-from kubectl_plugins.files import to_yaml
+from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.programs import environment
 from tests.support.recordings import final_state, load
 

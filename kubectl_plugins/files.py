@@ -1,5 +1,7 @@
 """Reads text, YAML and JSON as people really save them. Every file that we read comes through here."""
 
+from __future__ import annotations
+
 import itertools
 import json
 import os
@@ -7,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -38,14 +40,14 @@ def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
         if path == "-":
             data = sys.stdin.buffer.read(limit + 1)
         elif Path(path).stat().st_size > limit:
-            raise _too_large(path, limit)
+            raise too_large(path, limit)
         else:
             with open(path, "rb") as file:
                 data = file.read(limit + 1)  # a pipe or a device has no size to ask for
     except OSError as error:
         raise FileError(path, (error.strerror or str(error)).lower()) from error
     if len(data) > limit:
-        raise _too_large(path, limit)
+        raise too_large(path, limit)
     return data
 
 
@@ -68,10 +70,14 @@ def write_private(path: Path, text: str, *, durable: bool = True) -> None:
         finally:
             Path(draft).unlink(missing_ok=True)
     except OSError as error:
-        raise FileError(path, f"it cannot be written: {(error.strerror or str(error)).lower()}") from error
+        raise cannot_write(path, error) from error
 
 
-def _too_large(path: str | Path, limit: int) -> FileError:
+def cannot_write(path: Path, error: OSError) -> FileError:
+    return FileError(path, f"it cannot be written: {(error.strerror or str(error)).lower()}")
+
+
+def too_large(path: str | Path, limit: int) -> FileError:
     return FileError(path, f"it is larger than the limit of {limit // 2**20} MiB")
 
 
@@ -124,7 +130,7 @@ def parse_documents(text: str, source: object, *, verbatim_numbers: bool = False
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise FileError(source, "it holds a control character", line=line) from None
-    except ValueError:
+    except (ValueError, LookupError, TypeError, ArithmeticError):
         raise FileError(source, "it holds a value that doesn't fit its YAML tag") from None
 
 
@@ -177,31 +183,45 @@ def _nests(node: Any) -> bool:
     return isinstance(node, dict | list)
 
 
+class _Size(NamedTuple):
+    values: int = 0
+    characters: int = 0
+    height: int = 0
+
+    def plus(self, part: _Size) -> _Size:
+        return _Size(self.values + part.values, self.characters + part.characters, max(self.height, part.height + 1))
+
+
 def _check_limits(text: str, source: object) -> None:
     """Refuses deep nesting and alias bombs from the event stream, before anything is built of them."""
-    opened: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    aliased = 0
-    for nodes, event in enumerate(yaml.parse(text, _Loader)):
-        cause = ""
+    opened: list[tuple[str | None, _Size]] = [(None, _Size())]
+    anchored: dict[str | None, _Size] = {}
+    aliased = _Size()
+    for event in yaml.parse(text, _Loader):
+        cause, size = "", None
         if isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = 1
+            size = anchored[event.anchor] = _Size(1, len(event.value))
         elif isinstance(event, yaml.CollectionStartEvent):
-            sizes.pop(event.anchor, None)
-            opened.append((event.anchor, nodes + aliased))
-            if len(opened) > MAX_DEPTH:
-                cause = f"it nests deeper than the limit of {MAX_DEPTH} levels"
+            anchored.pop(event.anchor, None)
+            opened.append((event.anchor, _Size(1, 0, 1)))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = nodes + aliased - start
+            anchor, size = opened.pop()
+            anchored[anchor] = size
         elif isinstance(event, yaml.AliasEvent):
-            aliased += sizes.get(event.anchor, 0)
-            if event.anchor not in sizes:
+            size = anchored.get(event.anchor)
+            aliased = aliased.plus(size or _Size())
+            if not size:
                 cause = "an alias refers to itself or to no anchor"
-            elif aliased > MAX_ALIASED_NODES:
+            elif aliased.values > MAX_ALIASED_NODES:
                 cause = f"its aliases expand past the limit of {MAX_ALIASED_NODES:,} values"
+            elif aliased.characters > MAX_BYTES:
+                cause = f"its aliases expand past the limit of {MAX_BYTES // 2**20} MiB"
+        if len(opened) - 1 + (size.height if size else 0) > MAX_DEPTH:
+            cause = f"it nests deeper than the limit of {MAX_DEPTH} levels"
         if cause:
             raise FileError(source, cause, line=event.start_mark.line + 1 if event.start_mark else None)
+        if size:
+            opened[-1] = (opened[-1][0], opened[-1][1].plus(size))
 
 
 _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -239,28 +259,3 @@ for _name in ("timestamp", "value", "binary"):
     _Loader.add_constructor(_TAG + _name, _Loader.text)
 for _name in ("int", "float"):
     _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.number(node))
-
-
-class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def text(self, value: str) -> Any:
-        # Go reads these as booleans or numbers although PyYAML doesn't, so they need quotes too.
-        ambiguous = re.fullmatch(r"[yYnN]|[-+]?[0-9._]+([eE][-+]?[0-9]+)?|0[oO][0-7]+", value)
-        style = "|" if "\n" in value else '"' if ambiguous else None
-        return self.represent_scalar(_TAG + "str", str.__str__(value), style=style)
-
-    def number(self, value: Number) -> Any:
-        digits = str.__str__(value)
-        return self.represent_scalar(self.resolve(yaml.ScalarNode, digits, (True, False)), digits)
-
-
-_Dumper.add_representer(Number, _Dumper.number)
-_Dumper.add_representer(str, _Dumper.text)
-_Dumper.add_multi_representer(str, _Dumper.text)
-_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
-
-
-def to_yaml(document: Any) -> str:
-    return str(yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20))

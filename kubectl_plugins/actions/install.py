@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from kubectl_plugins.actions.operation import Operation, Timeout
@@ -17,7 +18,8 @@ from kubectl_plugins.engines.registry import installers
 from kubectl_plugins.errors import InvalidRequest, NoCluster
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.quoting import shell_line
 from kubectl_plugins.urls import without_credentials
 
 
@@ -53,7 +55,7 @@ def connect_for_install(dry_run: DryRun, **flags: Any) -> Cluster:
 def apply_install(
     operation: Operation, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
 ) -> Change:
-    cluster, explicit = operation.cluster, bool(namespace)
+    cluster, explicit, chosen_by_user = operation.cluster, bool(namespace), engine
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     check_namespace_name(namespace := namespace or cluster.namespace)
     if not package.strip():
@@ -64,6 +66,9 @@ def apply_install(
         typed = chosen.options_type(package=package, namespace=namespace, explicit_namespace=explicit, **given)
         return operation.apply(chosen(cluster, typed, operation.writer.dry_run).plan)
     except Refused as refusal:
+        refusal.findings = tuple(
+            _asking_the_same(each, package, operation, chosen_by_user) for each in refusal.findings
+        )
         refusal.report = Report(
             cluster.context,
             without_credentials(package),
@@ -76,6 +81,18 @@ def apply_install(
             changed=operation.changed,
         )
         raise
+
+
+def _asking_the_same(finding: Finding, package: str, operation: Operation, engine: str | None) -> Finding:
+    """A fix that repeats the request keeps the flags that no engine is told of. A dry run must stay one."""
+    if not finding.fix.startswith(shell_line(["kubectl", "op-install", package]) + " "):
+        return finding
+    flags = [f"--dry-run={operation.writer.dry_run}"] * operation.is_dry_run
+    flags += [f"--engine={engine}"] * bool(engine and "--engine" not in finding.fix)
+    advice = finding.advice
+    if "--config FILE" in finding.fix:
+        advice = f"{advice.removesuffix(':')} (FILE is your config):"
+    return replace(finding, advice=advice, fix=" ".join([finding.fix, *flags]))
 
 
 def _choose_engine(

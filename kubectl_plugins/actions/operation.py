@@ -119,12 +119,14 @@ class Operation:
         return answer
 
     def save(self, objects: Sequence[Obj], path: str | os.PathLike[str] | None, label: str) -> None:
-        """Backs up what is about to be deleted."""
-        from kubectl_plugins.cluster.backups import save_backup
+        """Backs up what is about to be deleted. One run keeps all of that in one file."""
+        from kubectl_plugins.cluster.backups import Backup
 
         if objects and not self.is_dry_run:
-            self.backups.append(save_backup(objects, Path(path) if path else None, label))
-            self.observer.saved(self.backups[-1])
+            backup = self.backups[0] if self.backups else Backup(Path(path) if path else None, label)
+            if backup.save(objects):
+                self.backups = [backup]
+                self.observer.saved(backup)
 
     def wait(
         self, change: Change, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from kubectl_plugins.actions.deleting import delete_saved
 from kubectl_plugins.actions.operation import Operation, Timeout
 from kubectl_plugins.actions.removal_change import RemovalChange
 from kubectl_plugins.actions.wait import Outcome
@@ -20,10 +22,12 @@ from kubectl_plugins.cluster.writing import Writer, despite_conflicts
 from kubectl_plugins.errors import Error, NotFound
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import Deletion, Removal, Stage
-from kubectl_plugins.model.report import Report, State
-from kubectl_plugins.model.wording import counted
+from kubectl_plugins.model.report import RemovalReport, State
+from kubectl_plugins.model.wording import counted, listed
 
 _GRACE = 10.0
+_QUIET = 5.0  # for an install that was under way to show what it still makes
+_MOST_PLANS = 6
 
 
 class RemovalOperation(Operation):
@@ -40,6 +44,7 @@ class RemovalOperation(Operation):
         stage_timeout: float | None = None,
     ) -> RemovalChange:
         """A stage that must finish first has `stage_timeout`, or else the time that is left. No later one begins."""
+        plan = partial(self._reporting_refusals, plan, name, namespace)
         try:
             removal = self._agree_on(plan)
         except NotFound as absence:
@@ -48,54 +53,82 @@ class RemovalOperation(Operation):
             return self.stamp(
                 RemovalChange(name=name, namespace=namespace, engine="", deletions=(), not_found=absence.message)
             )
-        except Refused as refusal:
-            refusal.report = Report(
-                self.cluster.context, name, namespace, "", State.REFUSED, findings=refusal.findings, changed=False
-            )
-            raise
-        self.save(removal.data, backup, removal.name)
-        for stage in removal.stages:
-            self._delete(stage)
-            if stage.finish_first and stage.deletes and not self.is_dry_run:
-                timeout = None if stage_timeout is None else Timeout(stage_timeout)
-                outcome = self.wait(self._change(removal, stage.deletes), WaitPolicy(_GRACE), timeout=timeout)
-                if outcome.report.state is not State.READY:
-                    self._stopped_at = outcome
-                    return replace(self._change(removal, stage.deletes), unfinished=True)
-        return self._change(removal, removal.deletions)
+        save = partial(self.save, path=backup, label="-".join(filter(None, [removal.name, removal.namespace])))
+        shown = removal
+        done: list[Deletion] = []
+        for _ in range(_MOST_PLANS):
+            save(removal.data)
+            first = [stage for stage in removal.stages if stage.finish_first and stage.deletes and not self.is_dry_run]
+            if not first:
+                for stage in removal.stages:
+                    self._delete(stage, save)
+                late = {
+                    "stragglers": removal.stragglers,
+                    "quiet_until": self.cluster.now() + _QUIET * removal.is_installing,
+                }
+                return self._change(shown, [*done, *removal.deletions], **late)
+            self._delete(first[0], save)
+            done += first[0].deletes
+            timeout = None if stage_timeout is None else Timeout(stage_timeout)
+            outcome = self.wait(self._change(shown, first[0].deletes), WaitPolicy(_GRACE), timeout=timeout)
+            if outcome.report.state is not State.READY:
+                self._stopped_at = outcome
+                return self._change(shown, first[0].deletes, unfinished=True)
+            removal = self._plan_again(plan, shown)  # more may have been made meanwhile
+        raise Error(f"resources of {name} keep being made, so the operator stays", fix="Stop whatever makes them.")
 
     def finish(self, change: RemovalChange, *, to_the_end: bool) -> Outcome:
         return self._stopped_at or self.wait(change, WaitPolicy(_GRACE), to_the_end=to_the_end)
 
+    def _reporting_refusals(
+        self, plan: Callable[[Cluster], Removal], name: str, namespace: str, cluster: Cluster
+    ) -> Removal:
+        try:
+            return plan(cluster)
+        except Refused as refusal:
+            refusal.report = RemovalReport(
+                cluster.context, name, namespace, "", State.REFUSED, findings=refusal.findings, changed=self.changed
+            )
+            raise
+
     def _agree_on(self, plan: Callable[[Cluster], Removal]) -> Removal:
-        """The plan is made again after a question, so that the backup is current. It may not have grown."""
+        """The plan is made again after a question, so that the backup is current."""
         shown = plan(self.cluster)
         self.observer.planned(shown)
         if self.is_dry_run or not self.observer.asks_first:
             return shown
         self.paused(lambda: self.observer.confirm(f"Remove {shown.name} from context {self.cluster.context}?"))
+        return self._plan_again(plan, shown)
+
+    def _plan_again(self, plan: Callable[[Cluster], Removal], shown: Removal) -> Removal:
+        """What someone was asked about may not grow."""
         fresh, confirmed = plan(self.cluster), {each.object.uid for each in shown.deletions}
-        direct = (each for stage in fresh.stages for each in stage.deletes)
-        if any(each.object.uid not in confirmed for each in (*direct, *(e for e in fresh.follows if e.is_data))):
+        direct = [each for stage in fresh.stages for each in stage.deletes] + [e for e in fresh.follows if e.is_data]
+        more = [each.object for each in direct if each.object.uid not in confirmed]
+        if more and self.observer.asks_first:
+            names = listed(f"{each.kind} {each.name}" for each in more)
+            outcome = "the operator stays" if self.changed else "nothing was changed"
             raise Error(
-                "there is more to delete now than was shown, so nothing was changed", fix="Run the command again."
+                f"there is more to delete now than was shown ({names}), so {outcome}", fix="Run the command again."
             )
         return fresh
 
-    def _delete(self, stage: Stage) -> None:
+    def _delete(self, stage: Stage, save: Callable[[list[Obj]], object]) -> None:
         if not self.is_dry_run:
             _check_empty(stage, self.writer)
         for kind, item, patch in stage.marks:
             _mark(self.writer, kind, item, patch)
-        for each in stage.deletes:
-            self.writer.delete(each.kind, each.object)
+        for (kind, is_data), alike in itertools.groupby(stage.deletes, lambda each: (each.kind, each.is_data)):
+            if is_data:
+                delete_saved(self.writer, kind, [each.object for each in alike], save)
+            else:
+                for each in alike:
+                    self.writer.delete(kind, each.object)
 
-    def _change(self, removal: Removal, deletions: Sequence[Deletion]) -> RemovalChange:
+    def _change(self, removal: Removal, deletions: Sequence[Deletion], **more: Any) -> RemovalChange:
+        who: dict[str, Any] = {"name": removal.name, "namespace": removal.namespace, "engine": removal.engine}
         backup = self.backups[-1].path if self.backups else None
-        name, namespace, engine = removal.name, removal.namespace, removal.engine
-        return self.stamp(
-            RemovalChange(name=name, namespace=namespace, engine=engine, deletions=deletions, backup=backup)
-        )
+        return self.stamp(RemovalChange(**who, deletions=deletions, backup=backup, warnings=removal.warnings, **more))
 
 
 def _mark(writer: Writer, kind: Kind, item: Obj, patch: Mapping[str, Any]) -> None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import FINALIZER_STUCK
+from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.codes import FINALIZER_STUCK, Refused
 from kubectl_plugins.model.removal import Deletion
-from kubectl_plugins.model.report import Finding, Ref, Report, State, worst
+from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
 from kubectl_plugins.model.wording import listed
 
 _FINALIZER_SECONDS = 10.0  # before a finalizer counts as slow; only the timeout ends the wait
@@ -26,11 +26,24 @@ class RemovalChange(Change):
     backup: Path | None = None
     unfinished: bool = False  # it stopped at a stage that had to finish first; run it again once that has
     not_found: str = ""  # why there was nothing to remove, where the caller allowed that
+    stragglers: Callable[[Snapshot], list[Deletion]] | None = field(default=None, repr=False)
+    quiet_until: float = 0.0
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         notes = Assessment(snapshot, now, Detail.BRIEF)
-        for kind in dict.fromkeys(each.kind for each in self.deletions):
-            of_kind = [each for each in self.deletions if each.kind == kind]
+        try:
+            deletions = [*self.deletions, *self._late(notes.snapshot)]
+        except Refused as refusal:
+            deletions = list(self.deletions)
+            notes.found(replace(refusal.findings[0], state=State.FAILED))
+        if now < self.quiet_until:
+            notes.step(
+                Ref("Operator", self.name, self.namespace),
+                State.PROGRESSING,
+                "making sure that its install has stopped",
+            )
+        for kind in dict.fromkeys(each.kind for each in deletions):
+            of_kind = [each for each in deletions if each.kind == kind]
             left = [(each, live) for each in of_kind if (live := _still_there(notes, each))]
             state = worst(
                 State.PROGRESSING, notes.found(next(filter(None, (_why(notes, *each) for each in left)), None))
@@ -44,7 +57,22 @@ class RemovalChange(Change):
             notes.step(
                 Ref("Operator", self.name, self.namespace), state, "not deleted yet" if self.unfinished else "gone"
             )
-        return notes.report(self.name, self.namespace, self.engine)
+        report = notes.report(self.name, self.namespace, self.engine)
+        return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None)
+
+    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        try:
+            late = next((each for each in self._late(snapshot) if not each.object.deleting), None)
+        except Refused:
+            return None
+        return (lambda writer: writer.delete(late.kind, late.object, "it was made meanwhile")) if late else None
+
+    def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
+        return now < self.quiet_until
+
+    def _late(self, snapshot: Snapshot) -> list[Deletion]:
+        known = {each.object.uid for each in self.deletions}
+        return [each for each in self.stragglers(snapshot) if each.object.uid not in known] if self.stragglers else []
 
 
 def _still_there(notes: Assessment, deletion: Deletion) -> Obj:

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.names import is_namespace_name
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.engine import Engine, StatusOptions
 from kubectl_plugins.engines.registry import engines
 from kubectl_plugins.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.health.assessment import Detail
@@ -168,6 +170,7 @@ class Search(Change):
         for engine in engines(self.engine or None):
             view = snapshot.branch()
             operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
+            operators = operators or self._by_qualified_name(engine, view, namespace)
             found = [engine.judge(view, operator, now, options) for operator in operators]
             reports += found
             # Each report has its own gaps. The rest were met in the search itself.
@@ -175,6 +178,16 @@ class Search(Change):
             is_absent = not any(listing.gap not in _NO_SUCH_ENGINE for listing in view.asked.values())
             (absent if is_absent else gaps).update(unseen)
         return Operators(reports, gaps if reports else gaps | absent)
+
+    def _by_qualified_name(self, engine: Engine, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
+        """As `-o name` prints it."""
+        name, _, place = self.name.rpartition(".")
+        is_possible = name and is_namespace_name(place) and place[0].isalpha() and not snapshot.missing
+        return (
+            [each for each in engine.find(snapshot, name, place) if engine.namespace_of(each) == place]
+            if is_possible
+            else []
+        )
 
     def _only(self, found: Operators) -> Report:
         if len(found) > 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from kubectl_plugins.actions.operation import Timeout
@@ -58,6 +59,10 @@ def _plan(cluster: Cluster, options: UninstallOptions, engine: str | None) -> Re
 
     def plan(snapshot: Snapshot) -> Removal:
         removals = [removal for each in uninstallers(engine) if (removal := each(snapshot, options))]
+        if not removals and (name := options.name.removesuffix(f".{options.namespace}")) != options.name:
+            removals = [
+                found for each in uninstallers(engine) if (found := each(snapshot, replace(options, name=name)))
+            ]
         if len(removals) > 1:
             names = " and ".join(removal.engine for removal in removals)
             raise Error(f'"{options.name}" is an operator of {names}', fix="Choose with --engine.")

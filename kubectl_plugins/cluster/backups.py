@@ -1,53 +1,99 @@
-"""Saves objects before we delete them, in a private file that `kubectl apply` restores."""
+"""Saves objects before we delete them, in a private file that kubectl restores."""
 
 from __future__ import annotations
 
 import itertools
+import json
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.files import FileError, to_yaml, write_private
+from kubectl_plugins.files import FileError, cannot_write, write_private
+from kubectl_plugins.yaml_writing import to_yaml
 
 # No ownerReferences: their uids will be gone, and the garbage collector would delete what was restored.
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
+_LONGEST_KEY = 160  # YAML allows 1,024 characters, and an escape takes six
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
-@dataclass(frozen=True)
 class Backup:
-    path: Path
-    objects: int
-    has_crds: bool
+    """A file that is claimed at once, and never an existing one: that may hold objects which are gone by now."""
+
+    def __init__(self, path: Path | None, label: str) -> None:
+        self.path = _claim(path, re.sub(r"[^A-Za-z0-9._-]", "_", label)).absolute()
+        self._saved: dict[tuple[str, str, str, str], Obj] = {}
+
+    @property
+    def objects(self) -> int:
+        return len(self._saved)
+
+    def save(self, objects: Sequence[Obj]) -> bool:
+        """Adds them, in place of their earlier states. Returns whether any had content that was not saved yet."""
+        fresh = {key: item for item in objects if not is_same_content(item, self._saved.get(key := _key(item), Obj()))}
+        if fresh:
+            definitions_first = sorted((self._saved | fresh).values(), key=lambda item: item.kind != CRD.name)
+            documents = (f"---\n{to_yaml(_restorable(item), quote_all=True)}" for item in definitions_first)
+            try:
+                write_private(self.path, "".join(documents))
+            except FileError:
+                if not self._saved:
+                    self.path.unlink(missing_ok=True)
+                raise
+            self._saved |= fresh
+        return bool(fresh)
 
     def restore_command(self, origin: Origin) -> str:
-        # Server-side, because a large object doesn't fit into the annotation that a client-side apply writes.
-        apply = origin.kubectl("apply", "--server-side", "-f", str(self.path))
+        kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))
         # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
-        return f"{apply} || (sleep 5 && {apply})" if self.has_crds else apply
+        has_crds = CRD.name in kinds
+        if all(_is_plain(_restorable(item)) for item in self._saved.values()):
+            # Server-side, because a large object doesn't fit into the annotation that a client-side apply writes.
+            force = ["--force-conflicts"] * (CONFIG_MAP.name in kinds)  # a reinstall makes those anew
+            apply = origin.kubectl("apply", *force, "--server-side", *file)
+            return f"{apply} || (sleep 5 && {apply})" if has_crds else apply
+        create, overwrite = origin.kubectl("create", *file), origin.kubectl("replace", *file)
+        return f"{create} || (sleep 5; {create}; {overwrite})" if has_crds else f"{create} || {overwrite}"
 
 
-def save_backup(objects: Sequence[Obj], path: Path | None, label: str) -> Backup:
-    """Writes to `path`, or to a name made from `label` in the current folder.
+def is_same_content(item: Obj, other: Obj) -> bool:
+    """A status is its operator's to write again. As JSON, because Python takes 1 and true for the same."""
+    one, another = (json.dumps(_restorable(each) | {"status": None}, sort_keys=True) for each in (item, other))
+    return one == another
 
-    It never overwrites: after an interruption, the earlier file has objects that are gone by now.
-    """
-    safe_label = re.sub(r"[^A-Za-z0-9._-]", "_", label)
-    wanted = path or Path(f"{safe_label}-backup-{time.strftime('%Y%m%d-%H%M%S')}.yaml")
+
+def _key(item: Obj) -> tuple[str, str, str, str]:
+    return item.text("apiVersion").rpartition("/")[0], item.kind, item.namespace, item.name
+
+
+def _claim(path: Path | None, label: str) -> Path:
+    wanted = path or Path(f"{label}-backup-{time.strftime('%Y%m%d-%H%M%S')}.yaml")
     if wanted.is_dir():
-        return save_backup(objects, wanted / f"{safe_label}-backup.yaml", label)
+        wanted /= f"{label}-backup.yaml"
     if wanted.exists() and not wanted.is_file():
         raise FileError(wanted, "it is not a regular file, so it would not keep the backup")
-    others = (wanted.with_name(f"{wanted.stem}-{number}{wanted.suffix}") for number in itertools.count(2))
-    free = next(candidate for candidate in itertools.chain([wanted], others) if not candidate.exists())
-    definitions_first = sorted(objects, key=lambda item: item.kind != CRD.name)
-    write_private(free, "".join(f"---\n{to_yaml(_restorable(item))}" for item in definitions_first))
-    return Backup(free.absolute(), len(objects), any(item.kind == CRD.name for item in objects))
+    candidate, numbers = wanted, itertools.count(2)
+    while True:
+        try:
+            candidate.touch(0o600, exist_ok=False)
+            return candidate
+        except FileExistsError:
+            candidate = wanted.with_name(f"{wanted.stem}-{next(numbers)}{wanted.suffix}")
+        except OSError as error:
+            raise cannot_write(wanted, error) from error
+
+
+def _is_plain(node: object) -> bool:
+    """The server reads the JSON of a server-side apply as YAML, which takes only printable text and short keys."""
+    if isinstance(node, dict):
+        return all(len(key) <= _LONGEST_KEY and _is_plain(key) and _is_plain(value) for key, value in node.items())
+    if isinstance(node, list):
+        return all(map(_is_plain, node))
+    return not isinstance(node, str) or re.sub(r"[\t\n\r]", "", node).isprintable()
 
 
 def _restorable(item: Obj) -> dict[str, object]:

@@ -6,6 +6,7 @@ import base64
 import binascii
 import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from urllib.parse import quote
 
 from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster.kubeconfig import Connection
+from kubectl_plugins.cluster.kuberc import load_policy
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import read_bytes, read_text
@@ -158,6 +160,9 @@ def _run_plugin(plugin: Obj, connection: Connection, who: str) -> bytes:
         raise CredentialError(f"{who} needs an apiVersion of {' or '.join(_EXEC_VERSIONS)}")
     if mode not in ("Never", "IfAvailable", "Always") and (mode or version.endswith("/v1")):
         raise CredentialError(f"{who} needs an interactiveMode of Never, IfAvailable or Always")
+    command = plugin.text("command")
+    if not (policy := load_policy(connection.kuberc)).allows(command):
+        raise CredentialError(f"{who} is not allowed by the credentialPluginPolicy in {policy.source}")
     interactive = mode != "Never" and sys.stdin is not None and sys.stdin.isatty()
     if mode == "Always" and not interactive:
         raise CredentialError(f"{who} needs a terminal, and standard input is not one")
@@ -169,7 +174,7 @@ def _run_plugin(plugin: Obj, connection: Connection, who: str) -> bytes:
     try:
         # Its stderr stays ours, so that a device-code prompt shows at once.
         done = subprocess.run(
-            [plugin.text("command"), *plugin.texts("args")],
+            [shutil.which(command) or command, *plugin.texts("args")],
             env=environment,
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -24,6 +24,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _KIND = re.compile(r"""kind["']?[ \t]*:\s*["']?([A-Z]\w*)""")
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+_COUNT = re.compile("[rR]eplicas$|^observedGeneration$|[nN]umber")
 _PAST_MOMENTS = (
     "metadata.creationTimestamp",
     "lastTimestamp",
@@ -130,6 +131,7 @@ class Dump:
                     self._collected.add(key)
                     self._places.add((key[0], item.namespace))
                 if item.name:
+                    _check_counts(item, path)
                     self._keep(key, item)
         return found
 
@@ -167,6 +169,22 @@ def _flatten(document: Any, api_version: str = "", kind: str = "") -> Iterator[O
             yield from _flatten(item["items"], *identity)
         elif item.kind and item.name:
             yield item
+
+
+def _check_counts(item: Obj, path: str | Path) -> None:
+    """A converter or a spreadsheet can turn numbers into text, which would then read as zero."""
+    counts = [(item, "metadata.generation")]
+    if item.text("apiVersion") in ("v1", "apps/v1"):
+        counts += [
+            (item, f"{part}.{key}") for part in ("spec", "status") for key in item.part(part) if _COUNT.search(str(key))
+        ]
+        counts += [(each, "restartCount") for each in item.parts("status.containerStatuses")]
+    for holder, field in counts:
+        if isinstance(holder.at(field), str):
+            cause = f"{field} of {item.kind} {item.name} is text, where a number belongs"
+            raise FileError(
+                "standard input" if path == "-" else path, cause, fix="Save it again with kubectl get -o yaml."
+            )
 
 
 def _timestamps(item: Obj) -> Iterator[str]:

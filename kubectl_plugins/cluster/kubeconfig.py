@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kubectl_plugins.cluster.kuberc import load_policy
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.errors import Error, NoCluster
+from kubectl_plugins.errors import Error, InvalidRequest, NoCluster
 from kubectl_plugins.files import FileError, parse_document, read_text
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -39,6 +40,9 @@ class Flags:
     as_user: str | None = None
     as_uid: str | None = None
     as_groups: Sequence[str] = ()
+    as_user_extra: Sequence[str] = ()  # each KEY=VALUE
+    kuberc: str | os.PathLike[str] | None = None
+    cache_dir: str | None = None  # we keep no cache
     proxy_url: str | None = None
     disable_compression: bool = False
     request_timeout: float | None = None
@@ -53,6 +57,7 @@ class Connection:
     cluster: Obj = field(repr=False)
     user: Obj = field(repr=False)
     in_cluster: bool = False
+    kuberc: str | os.PathLike[str] | None = None
 
     @property
     def server(self) -> str:
@@ -124,8 +129,10 @@ def resolve(flags: Flags) -> Connection:
             raise NoCluster(f"no cluster to connect to: {cause}", fix=fix)
         cluster, user = _override_cluster(pod[0], flags), _override_user(pod[1], flags)
     _check(cluster, user)
+    if flags.kuberc:
+        load_policy(flags.kuberc)  # a misspelt path is an error even where no plugin runs
     label = name or ("in-cluster" if in_cluster else cluster.text("server").rpartition("@")[2])
-    return Connection(Origin(label, _flags_to_repeat(flags, name)), namespace, cluster, user, in_cluster)
+    return Connection(Origin(label, _flags_to_repeat(flags, name)), namespace, cluster, user, in_cluster, flags.kuberc)
 
 
 def _named(entries: dict[str, Obj], kind: str, name: str | None) -> Obj:
@@ -157,6 +164,12 @@ def _override_user(user: Obj, flags: Flags) -> Obj:
     user = _override(user, {"client-key": flags.client_key}, replacing=["client-key-data"])
     user = _override(user, {"token": flags.token}, replacing=["tokenFile"])
     user = _override(user, {"username": flags.username, "password": flags.password})
+    extra: dict[str, list[str]] = {}
+    for key, equals, value in (each.partition("=") for each in flags.as_user_extra):
+        if not equals:
+            raise InvalidRequest("--as-user-extra takes KEY=VALUE")
+        extra.setdefault(key, []).append(value)
+    user = _override(user, {"as-user-extra": extra})
     return _override(user, {"as": flags.as_user, "as-uid": flags.as_uid, "as-groups": list(flags.as_groups)})
 
 
@@ -204,5 +217,8 @@ def _flags_to_repeat(flags: Flags, context: str) -> tuple[str, ...]:
         ("--user", flags.user),
         ("--as", flags.as_user),
         *(("--as-group", group) for group in flags.as_groups),
+        ("--as-uid", flags.as_uid),
+        *(("--as-user-extra", extra) for extra in flags.as_user_extra),
+        ("--kuberc", flags.kuberc and os.path.abspath(flags.kuberc)),
     ]
     return tuple(word for flag, value in pairs if value for word in (flag, str(value)))

@@ -1,7 +1,8 @@
 """Which cluster something came from, and commands that reach that same cluster when pasted."""
 
-import shlex
 from dataclasses import dataclass
+
+from kubectl_plugins.quoting import shell_line
 
 
 @dataclass(frozen=True)
@@ -10,11 +11,11 @@ class Origin:
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
 
     def kubectl(self, *words: str, namespace: str = "") -> str:
-        return shlex.join(["kubectl", *self.flags, *_scope(namespace), *words])
+        return shell_line(["kubectl", *self.flags, *_scope(namespace), *words])
 
     def plugin(self, *words: str, namespace: str = "") -> str:
         """kubectl takes no flag before a plugin's name, so here they come last."""
-        return shlex.join(["kubectl", *words, *_scope(namespace), *self.flags])
+        return shell_line(["kubectl", *words, *_scope(namespace), *self.flags])
 
 
 def _scope(namespace: str) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from kubectl_plugins.cluster.client import Cluster, backoff
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
+from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.errors import ApiError
 
 T = TypeVar("T")
@@ -106,8 +107,8 @@ class Writer:
             if error.status not in (404, 409):
                 raise
             if error.status == 409:
-                now = self.cluster.get(kind, current.name, current.namespace)
-                if now.uid == current.uid and not now.deleting:
+                found = self.cluster.fetch(Query(kind, current.namespace or None, current.name, metadata_only=True))
+                if found.gap or (found.first.uid == current.uid and not found.first.deleting):
                     raise
         self.record("deleted", kind, current, note)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 _NO_FILES, _FILES = ":4", ":0"  # cobra's directives
-_FILE_OPTIONS = {"kubeconfig", "certificate_authority", "client_certificate", "client_key"}
+_FILE_OPTIONS = {"kubeconfig", "kuberc", "cache_dir", "certificate_authority", "client_certificate", "client_key"}
 _FILE_METAVARS = {"FILE", "PATH", "DIR"}
 
 

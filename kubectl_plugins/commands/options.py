@@ -25,6 +25,8 @@ _CONNECTION_FLAGS: list[tuple[list[str], dict[str, Any]]] = [
     (["-s", "--server"], {}),
     (["--as", "as_user"], {}),
     (["--as-group", "as_groups"], {"multiple": True}),
+    (["--as-user-extra"], {"multiple": True}),
+    *(([f"--{name}"], {}) for name in ("kuberc", "cache-dir")),
     *(([f"--{name}"], {}) for name in ("as-uid", "token", "username", "password", "client-certificate", "client-key")),
     *(([f"--{name}"], {}) for name in ("certificate-authority", "tls-server-name", "proxy-url")),
     (["--insecure-skip-tls-verify"], {"is_flag": True}),

@@ -46,6 +46,9 @@ class Engine(ABC):
     @abstractmethod
     def judge(self, snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report: ...
 
+    def namespace_of(self, operator: Obj) -> str:
+        return operator.namespace
+
     def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
         """For an uninstall on another engine, which must not take a CRD from under them."""
         return []

@@ -82,3 +82,4 @@ RESOURCES_REMAIN = Cause("CustomResourcesRemain", "custom resources remain", Sta
 STILL_NEEDED = Cause("StillNeeded", "another operator needs it", State.REFUSED)
 FINALIZER_STUCK = Cause("FinalizerStuck", "a finalizer isn't finishing", retried=True)
 OPERATOR_NOT_RUNNING = warning("OperatorNotRunning", "finalizers won't run")
+FINALIZERS_LEFT = warning("FinalizersLeft", "kept resources have finalizers")

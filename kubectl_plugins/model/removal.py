@@ -55,6 +55,9 @@ class Removal:
     stages: tuple[Stage, ...]
     follows: tuple[Deletion, ...] = ()  # what the cluster deletes in consequence; saved if it is data, and waited for
     kept: tuple[Kept, ...] = ()
+    at_risk: tuple[Obj, ...] = ()  # data that stays, and is saved since it may come to harm
+    stragglers: Callable[[Snapshot], list[Deletion]] | None = None  # what its engine has made since; may raise Refused
+    is_installing: bool = False  # so its engine may go on for a moment
     warnings: tuple[Finding, ...] = field(default=())
 
     @property
@@ -63,7 +66,7 @@ class Removal:
 
     @property
     def data(self) -> list[Obj]:
-        return [each.object for each in self.deletions if each.is_data]
+        return [*(each.object for each in self.deletions if each.is_data), *self.at_risk]
 
 
 def census(crd_name: str, resources: Iterable[Obj]) -> str:

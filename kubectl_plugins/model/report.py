@@ -203,6 +203,16 @@ class Summary(Report):
     members: tuple[Report, ...] = ()
 
 
+@dataclass(frozen=True)
+class RemovalReport(Report):
+    """Ready means gone."""
+
+    backup: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"kind": "RemovalReport", "backup": self.backup}
+
+
 def members_in(report: Report) -> tuple[Report, ...]:
     return report.members if isinstance(report, Summary) else ()
 

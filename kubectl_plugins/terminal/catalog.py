@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kubectl_plugins.errors import Error
-from kubectl_plugins.files import to_yaml
 from kubectl_plugins.model.catalog import Catalog, Found, Package
 from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.model.wording import listed
@@ -15,6 +14,7 @@ from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
 from kubectl_plugins.terminal.reports import paragraphs, print_report
 from kubectl_plugins.terminal.text import visible, visible_lines
+from kubectl_plugins.yaml_writing import to_yaml
 
 _SUMMARY_LENGTH = 80
 

@@ -34,6 +34,7 @@ class Console(Observer):
         self.asks_first = not yes
         self._dry_run = dry_run
         self._progress: Progress | None = None
+        self._restore_command = ""
 
     def announce(self, doing: str) -> None:
         mode = "" if self._dry_run == "none" else f" ({self._dry_run} dry run)"
@@ -50,8 +51,13 @@ class Console(Observer):
         return not self.asks_first or narration.ask(question)
 
     def saved(self, backup: Backup) -> None:
-        narration.success(f"{counted(backup.objects, 'object')} saved. To restore:")
-        narration.note(f"  {backup.restore_command(self.origin)}")
+        command = backup.restore_command(self.origin)
+        if command == self._restore_command:
+            narration.success("The backup was brought up to date")
+        else:
+            narration.success(f"{counted(backup.objects, 'object')} saved. To restore:")
+            narration.note(f"  {command}")
+        self._restore_command = command
 
     def wrote(self, write: Write) -> None:
         (self._progress.say if self._progress else narration.success)(str(write))

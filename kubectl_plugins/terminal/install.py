@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import DELETED
 from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
@@ -26,7 +27,9 @@ class InstallConsole(Console):
             made = [
                 f"{c.object.kind} {c.object.name}" for c in report.components if c.object.namespace == change.namespace
             ]
-            left = listed(dict.fromkeys([*(write.title for write in change.writes), *made]))
+            gone = {f"{f.object.kind} {f.object.name}" for f in report.findings if f.code == DELETED.code}
+            titles = dict.fromkeys([*(write.title for write in change.writes), *made])
+            left = listed(title for title in titles if title not in gone)
             narration.note("")
             narration.note(f"Nothing was rolled back. Left in the cluster: {left or 'nothing new'}.")
         narration.note("To resume waiting:" if left_early else "To wait until it runs:")

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import TextIO
 
-# Controls, line separators, lone surrogates, and the marks that reorder what a terminal shows.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from kubectl_plugins.quoting import UNSAFE
+
 _COLOURS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
 def visible(text: object) -> str:
     """One line, in which nothing from a cluster or a package can drive the terminal."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+    return UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
 def visible_lines(text: str, indent: str = "") -> list[str]:

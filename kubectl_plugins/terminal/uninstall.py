@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from kubectl_plugins.actions.removal_change import RemovalChange
 from kubectl_plugins.actions.wait import Outcome
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.removal import Deletion, Removal, census
@@ -37,7 +38,7 @@ class RemovalConsole(Console):
     def print_outcome(self, change: RemovalChange, outcome: Outcome) -> None:
         report = outcome.report
         if self.output in DOCUMENT_FORMATS:
-            print_document(report.to_dict() | {"kind": "RemovalReport"}, self.output)
+            print_document(report.to_dict(), self.output)
         elif report.state is State.READY or outcome.under_way:
             print_lines([visible(f"{report.name} is {'being removed' if outcome.under_way else 'removed'}")])
         else:
@@ -62,7 +63,7 @@ def _named(deletions: Sequence[Deletion]) -> list[str]:
     for kind in dict.fromkeys(each.kind for each in deletions):
         objects = [each.object for each in deletions if each.kind == kind]
         saved = any(each.is_data for each in deletions if each.kind == kind)
-        if (saved and kind.group != "apiextensions.k8s.io") or len(objects) > _MOST_NAMED:
+        if kind not in (CONFIG_MAP, SECRET) and ((saved and kind != CRD) or len(objects) > _MOST_NAMED):
             lines.append(census(kind.resource, objects) + (" (your data; saved first)" if saved else ""))
         else:
             lines += (f"{kind.name} {each.name}" + (" (saved first)" if saved else "") for each in objects)

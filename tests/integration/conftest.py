@@ -2,10 +2,13 @@
 
 import pytest
 
+import kubectl_plugins
+from kubectl_plugins.cluster import watching
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, LEASE, SECRET, SERVICE, STATEFUL_SET, Kind
 from kubectl_plugins.dev.controlplane import ControlPlane, MissingPrograms
 from tests.support.olm import BUILT_IN_KINDS, Stage
 from tests.support.programs import IN_CI, Kubectl, programs
+from tests.support.proxy import FaultProxy
 from tests.support.replay import Sweeper
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -62,3 +65,20 @@ def stage(_stage):
     """An API server with OLM's kinds and nothing in it."""
     yield _stage
     _stage.clear()
+
+
+@pytest.fixture
+def proxy(control_plane):
+    with FaultProxy(control_plane) as running:
+        yield running
+
+
+@pytest.fixture
+def through(proxy, tmp_path):
+    return kubectl_plugins.connect(kubeconfig=proxy.kubeconfig(tmp_path))
+
+
+@pytest.fixture
+def short_watches(monkeypatch):
+    monkeypatch.setattr(watching, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(watching, "_STALL_MARGIN", 1.0)

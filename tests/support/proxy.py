@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import select
 import socket
 import socketserver
@@ -13,9 +14,12 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+SOAK_RUNS = int(os.environ.get("KUBECTL_OP_TEST_SOAK", "12"))
+
 # What `FaultProxy.fault` may return for a request, besides None and an HTTP status.
 DROP = "close the connection without passing the request on"
 LOSE_ANSWER = "pass the request on, and close the connection instead of answering"
+SLOW = "answer after the proxy's `delay`"
 HANG = "never answer"
 DRIP = "answer a byte at a time, for ever"
 STALL = "start a watch, then send nothing and never end it"
@@ -57,7 +61,7 @@ class FaultProxy(_Server):
 
     def __init__(self, plane, *, tls=None, prefix=""):
         self.requests = []
-        self.fault = lambda request: None
+        self.fault, self.delay = lambda request: None, 0.5
         self.plane, self.tls, self.prefix = plane, tls, prefix
         self.closed = threading.Event()
         self.upstream_tls = ssl.create_default_context(cafile=plane.certificate)
@@ -101,6 +105,9 @@ class _Handler(BaseHTTPRequestHandler):
         fault = proxy.fault(request) if address.path.startswith(proxy.prefix) else 404
         if isinstance(fault, int):
             return self.refuse(fault)
+        if fault == SLOW:
+            proxy.closed.wait(proxy.delay)
+            fault = None
         self.close_connection = fault is not None
         if fault in (DRIP, STALL, EXPIRE):
             self.begin(200, {"Content-Type": "application/json"})

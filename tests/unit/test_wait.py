@@ -6,7 +6,12 @@ import pytest
 
 from kubectl_plugins import Error
 from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.wait import Until
+from kubectl_plugins.actions.wait import Outcome, Until
+from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
+from kubectl_plugins.engines.olm.install.change import SubscriptionChange
+from kubectl_plugins.engines.olm.status.goal import Goal
+from kubectl_plugins.terminal.install import InstallConsole
 from tests.support.olm import edited
 from tests.support.recordings import final_state, load
 from tests.support.timeline import Timeline
@@ -101,3 +106,12 @@ def test_there_is_no_waiting_for_a_dry_run():
 def test_failing_fast_ends_it_on_a_retried_cause():
     steps = [(0, final_state(load("stuck-image-pull")))]
     assert ending(steps, "badimage", fail_fast=True) == (30, "Stuck", "ImagePullFailed")
+
+
+def test_what_someone_deleted_is_not_called_left(capsys):
+    subscription = next(item for item in HEALTHY if item.kind == "Subscription")
+    write = Write("created", SUBSCRIPTION, subscription)
+    change = SubscriptionChange(name="widget", namespace="demo", written=subscription, goal=Goal(), writes=(write,))
+    cluster = Timeline([(0, edited(HEALTHY, "Subscription", "widget", None))])
+    InstallConsole(cluster, None).print_outcome(change, Outcome(cluster.waiting_for(change).run(5)), waited=True)
+    assert "Left in the cluster: nothing new" in capsys.readouterr().err

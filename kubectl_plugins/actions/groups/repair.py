@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from kubectl_plugins.actions.deleting import delete_saved
 from kubectl_plugins.actions.operation import Operation
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
@@ -14,7 +15,7 @@ from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.groups.reconcile import request_reconcile
 from kubectl_plugins.engines.olm.groups.repair import DELETED_KINDS, RepairPlan, plan_repair
 from kubectl_plugins.engines.olm.groups.scope import labelled, usual_queries
-from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.errors import Error
 from kubectl_plugins.model.wording import listed
 
 
@@ -31,18 +32,16 @@ def read_repair_plan(cluster: Cluster, name: str | None, namespace: str) -> Repa
 def apply_repair(operation: Operation, plan: RepairPlan, backup: str | os.PathLike[str] | None = None) -> None:
     """Deletes first, so that what OLM sees when it reconciles is what it has to repair."""
     cluster, writer = operation.cluster, operation.writer
-    if deletions := _still_due(cluster, plan):
-        if not operation.is_dry_run:
-            operation.save(_whole(cluster, deletions, plan.namespace), backup, f"repair-{plan.namespace}")
-        for item in deletions:
-            try:
-                writer.delete(
-                    DELETED_KINDS[item.kind], item, item.namespace and f"in {item.namespace}", if_unchanged=True
-                )
-            except ApiError as error:
-                if error.status == 409:
-                    raise _changed(item) from None
-                raise
+    deletions = _whole(cluster, _still_due(cluster, plan), plan.namespace)
+    operation.save(deletions, backup, f"repair-{plan.namespace}")
+
+    def stop(edited: list[Obj]) -> None:
+        """An edit may mean that someone relies on it."""
+        operation.save(edited, backup, f"repair-{plan.namespace}")
+        raise _changed(edited[0])
+
+    for name, kind in DELETED_KINDS.items():
+        delete_saved(writer, kind, [item for item in deletions if item.kind == name], stop)
     for item in plan.reconciles:
         request_reconcile(writer, item)
 
@@ -71,7 +70,8 @@ def _whole(cluster: Cluster, items: list[Obj], source: str) -> list[Obj]:
         listings = [snapshot.list(CSV, copy.namespace, labels=labelled(COPIED_FROM, source)) for copy in copies]
         if not all(listing.seen for listing in listings):
             raise Error("cannot read the copied CSVs to save them, so nothing was deleted", fix="Try again.")
+        uids = {copy.uid for copy in copies}
         bodies = (listing.named(copy.name) for copy, listing in zip(copies, listings, strict=True))
-        return [*(item for item in items if item.kind != CSV.name), *filter(None, bodies)]
+        return [*(item for item in items if item.kind != CSV.name), *(each for each in bodies if each.uid in uids)]
 
     return gather(cluster, read)

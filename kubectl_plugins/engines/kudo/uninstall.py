@@ -27,7 +27,7 @@ from kubectl_plugins.engines.kudo.api import (
     version_of,
 )
 from kubectl_plugins.engines.kudo.status.findings import why_it_stays
-from kubectl_plugins.engines.uninstall import custom_resources
+from kubectl_plugins.engines.uninstall import check_other_engines, custom_resources, finalizers_left
 from kubectl_plugins.errors import Error
 from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, STILL_NEEDED, Refused, as_warning
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
@@ -175,6 +175,8 @@ class _Plan:
         if not self._may_make(CRD.name):
             return [], []
         made = must_list(self.snapshot, CRD, None, "Kubernetes") if deleting else self.snapshot.list(CRD)
+        names = [crd.name for crd in made if deleting and self._is_labelled(crd)]
+        self.warnings += check_other_engines(self.snapshot, NAME, names, "which would be affected", force=False)
         for crd in filter(self._is_labelled, made):
             resources = custom_resources(self.snapshot, crd, to_delete=deleting)
             rivals = self._rivals(crd) if deleting else []
@@ -190,6 +192,7 @@ class _Plan:
                 )
                 unowned = [each for each in staying if not _is_owned(each, self.family)]
                 self.kept += [Kept(census(crd.name, unowned), "your data")] if unowned else []
+                self.warnings += finalizers_left(crd, (each for each in unowned if each.namespace == options.namespace))
         return operands, crds
 
     def _rivals(self, crd: Obj) -> list[Obj]:

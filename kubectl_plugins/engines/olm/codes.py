@@ -64,3 +64,6 @@ PREDECESSOR_UNHEALTHY = Cause("PreviousVersionUnhealthy", "previous version is u
 UPDATE_WITHHELD = Cause("UpdateWithheld", "new settings are not applied")
 CSV_UNHEALTHY = Cause("CSVUnhealthy", "CSV is unhealthy", retried=True)
 NO_SUBSCRIPTION = info("NoSubscription", "no Subscription")
+
+# Uninstalling
+CONVERSION_ENDS = warning("ConversionTurnedOff", "its CRD's conversion ends")

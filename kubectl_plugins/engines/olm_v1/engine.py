@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.engine import Engine, StatusOptions
-from kubectl_plugins.engines.olm_v1.api import NAME, answering_to, extensions_in
+from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.olm_v1.api import NAME, answering_to, extensions_in, owned_by
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Report
+from kubectl_plugins.model.report import Ref, Report
 
 
 class OlmV1(Engine):
@@ -25,6 +26,19 @@ class OlmV1(Engine):
         from kubectl_plugins.engines.olm_v1.status.clusterextension import judge
 
         return judge(Assessment(snapshot, now, options.detail), operator, version=options.version)
+
+    def namespace_of(self, operator: Obj) -> str:
+        return operator.text("spec.namespace")
+
+    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
+        return [
+            CrdUser(
+                Ref(extension.kind, extension.name, extension.text("spec.namespace")),
+                frozenset(crd.name for crd in owned_by(snapshot, extension, CRD, metadata_only=True)),
+                owns=True,
+            )
+            for extension in extensions_in(snapshot, None)
+        ]
 
 
 ENGINE = OlmV1()

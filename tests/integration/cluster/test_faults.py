@@ -2,42 +2,20 @@
 
 import itertools
 import json
-import os
-import random
 import threading
 import time
 
 import pytest
 
 import kubectl_plugins
-from kubectl_plugins.cluster import client, watching
+from kubectl_plugins.cluster import client
 from kubectl_plugins.cluster.kinds import NAMESPACE, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP, SUBSCRIPTION
-from tests.support.olm import EXPECTED
 from tests.support.programs import Kubectl
-from tests.support.proxy import CUT, DRIP, DROP, EXPIRE, HANG, LOSE_ANSWER, STALL, FaultProxy
+from tests.support.proxy import CUT, DRIP, DROP, EXPIRE, HANG, LOSE_ANSWER, STALL
 from tests.support.replay import eventually, put
-
-SOAK_WAITS = int(os.environ.get("KUBECTL_OP_TEST_SOAK", "8"))
-
-
-@pytest.fixture
-def proxy(control_plane):
-    with FaultProxy(control_plane) as running:
-        yield running
-
-
-@pytest.fixture
-def through(proxy, tmp_path):
-    return kubectl_plugins.connect(kubeconfig=proxy.kubeconfig(tmp_path))
-
-
-@pytest.fixture
-def short_watches(monkeypatch):
-    monkeypatch.setattr(watching, "WATCH_SECONDS", 1)
-    monkeypatch.setattr(watching, "_STALL_MARGIN", 1.0)
 
 
 def first(times, fault, when):
@@ -249,25 +227,3 @@ def test_an_idle_wait_only_renews_its_watches(stage, proxy, through, short_watch
     # The lists at the very end are the last look.
     later = list(itertools.dropwhile(lambda request: not request.is_watch, reversed(proxy.requests[idle_from[0] :])))
     assert len(later) > 10 and sum(not request.is_watch for request in later[len(later) // 2 :]) == 0
-
-
-@pytest.mark.usefixtures("short_watches")
-@pytest.mark.parametrize("seed", range(SOAK_WAITS))
-def test_soak(stage, proxy, through, seed):
-    names = ["install-succeeds", "stuck-min-kube-version", "stuck-missing-dependency", "stuck-plan-failed-removed-api"]
-    chance = random.Random(seed)
-    name, rate = chance.choice(names), chance.choice((0.05, 0.1, 0.2))
-    expected = EXPECTED[name]["status"]
-    stage.prepare(name, expected["name"]).start()
-
-    def at_random(request):
-        faults = (DROP, CUT, STALL, EXPIRE, 429, 500) if request.is_watch else (DROP, LOSE_ANSWER, CUT, 429, 503)
-        return chance.choice(faults) if chance.random() < rate else None
-
-    proxy.fault, states = at_random, []
-    change = kubectl_plugins.install(
-        through, expected["name"], namespace="demo", channel="stable", catalog="olm/example"
-    )
-    report = kubectl_plugins.wait(through, change, timeout=90, grace=0.5, on_progress=lambda r: states.append(r.state))
-    assert change.changed and str(report.state) == expected["state"], (name, report.findings)
-    assert "Ready" not in states[:-1], name

@@ -9,11 +9,13 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from kubectl_plugins.cluster.client import connect
 from kubectl_plugins.dev.controlplane import ControlPlane, free_ports
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, environment, programs
@@ -140,6 +142,9 @@ CASES = {
     "a byte-order mark and CRLF": (lambda s: s.use(s.write(encode=lambda t: ("---\n" + t).replace("\n", "\r\n").encode("utf-8-sig"))), ADMIN_A),
     "UTF-16": (lambda s: s.use(s.write(encode=lambda t: t.encode("utf-16"))), ADMIN_A),
     "--context": (lambda s: s.use(s.write(), flags="--context=b"), ADMIN_B),
+    "--cache-dir and --kuberc": (lambda s: s.use(s.write(), flags=f"--cache-dir {s.folder} --kuberc {s.file('rc', '')}"), ADMIN_A),
+    "a missing --kuberc": (lambda s: s.use(s.write(), flags="--kuberc /no/such"), REFUSED),
+    "--as-user-extra with no user": (lambda s: s.use(s.write(), flags="--as-user-extra a=b"), REFUSED),
     "an unknown --context": (lambda s: s.use(s.write(), flags="--context c"), REFUSED),
     "an unknown current-context": (lambda s: s.use(s.write(current="c")), REFUSED),
     "--cluster and --user": (lambda s: s.use(s.write(), flags="--cluster b --user b"), ("b", "admin", "default")),
@@ -326,3 +331,40 @@ def test_no_key_is_ever_left_on_disk(rig, tmp_path, ending):
     process.send_signal(ending)
     process.communicate()
     assert [path for path in Path(tmp_path).rglob("*") if path.is_file()] == [tmp_path / "config"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "allowed"),
+    [
+        ("credentialPluginPolicy: AllowAll", True),
+        ("credentialPluginPolicy: DenyAll", False),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: login}]", True),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: FOLDER/plugin/login}]", True),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: /bin/login}]", False),
+        ("credentialPluginPolicy: Allowlist", False),
+        ("credentialPluginPolicy: Denyall", False),
+    ],
+)
+@pytest.mark.parametrize("how", ["home", "KUBERC", "flag"])
+def test_kuberc_decides_which_plugins_may_run(rig, tmp_path, policy, allowed, how):
+    """A kubectl before 1.35 ignores the policy, so it is compared only where it is that new."""
+    setup, text = Setup(rig, tmp_path), "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n" + policy
+    path = setup.file(".kube/kuberc" if how == "home" else "rc", text.replace("FOLDER", str(tmp_path)))
+    setup.use(setup.write(user=setup.plugin({"token": rig.a.token})), **({"KUBERC": path} if how == "KUBERC" else {}))
+    kubectl, flags = setup.kubectl(), [f"--kuberc={path}"] * (how == "flag")
+    kubectl.environment["PATH"] += f"{os.pathsep}{tmp_path}/plugin"
+    assert (kubectl("op-status", *flags).returncode == 0, (tmp_path / "plugin/calls").exists()) == (allowed, allowed)
+    if is_modern_kubectl():
+        assert (kubectl("get", "namespaces", *flags).returncode == 0) == allowed
+
+
+@cache
+def is_modern_kubectl():
+    return "--as-user-extra" in Kubectl()("options").stdout
+
+
+def test_extras_are_impersonated(rig, tmp_path):
+    flags = {"as_user": "dave", "as_user_extra": ["scope=a", "scope=b=c"]}
+    path, body = "/apis/authentication.k8s.io/v1/selfsubjectreviews", {}
+    review = connect(kubeconfig=Setup(rig, tmp_path).write(), **flags).request("POST", path, body=body)
+    assert review.at("status.userInfo.extra") == {"scope": ["a", "b=c"]}

@@ -8,8 +8,8 @@ import pytest
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.olm.api.kinds import CSV
-from kubectl_plugins.files import to_yaml
 from kubectl_plugins.health.parts import TAKEN_OVER
+from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.dev import SCAFFOLD, deployment, eventually, grant, lines_of, new_namespace, write_tree
 
 IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')

@@ -238,3 +238,8 @@ def test_a_refusal_gives_the_cause_of_a_catalog_that_is_down():
     with pytest.raises(Refused) as caught:
         ask(edited(with_group(), "CatalogSource", "example", {"status": status}), "nowhere")
     assert [each.code for each in caught.value.findings] == ["PackageNotFound", "CatalogUnreachable"]
+
+
+def test_a_suggested_command_keeps_the_settings():
+    fix = refusal(with_group(), "widget", channel="stabel", env={"A": "1 2", "B": None}, approve=True).fix
+    assert "--env 'A=1 2' --env B- --approve --channel stable" in fix

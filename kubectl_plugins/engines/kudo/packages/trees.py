@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from kubectl_plugins.files import FileError, read_bytes
+from kubectl_plugins.files import MAX_BYTES, FileError, read_bytes, too_large
 
 MAX_ARCHIVE_BYTES = 16 * 2**20
 MAX_UNPACKED_BYTES = 64 * 2**20
@@ -68,7 +68,10 @@ class Archive:
         return f"{inner} in {self.source}" if inner else self.source
 
     def read(self, name: str) -> bytes | None:
-        return self.files.get(posixpath.join(self.root, name))
+        data = self.files.get(posixpath.join(self.root, name))
+        if data and len(data) > MAX_BYTES:
+            raise too_large(self.label(name), MAX_BYTES)
+        return data
 
     def files_under(self, folder: str) -> list[str]:
         prefix = posixpath.join(self.root, folder, "")

@@ -8,7 +8,7 @@ from typing import Any
 
 from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.install import InstallOptions
+from kubectl_plugins.engines.install import InstallOptions, flag_for
 from kubectl_plugins.errors import InvalidRequest
 
 
@@ -41,15 +41,18 @@ class OlmOptions(InstallOptions):
 
 
 def install_command(snapshot: Snapshot, options: OlmOptions, *flags: str) -> str:
-    """The request again with other `flags`. It keeps what chooses the bundle and its place, and no setting."""
+    """The whole request again, with other `flags`."""
     kept = {
         "--catalog": options.catalog,
         "--channel": options.channel,
         "--version": options.version,
         "--approval": options.approval,
         "--target-namespaces": ",".join(options.target_namespaces or ()),
+        "--config": options.config is not None and "FILE",  # we have its content, and not its name
     }
     words = [word for flag, value in kept.items() if value and flag not in flags for word in (flag, value)]
-    switches = {"--create-namespace": options.create_namespace, "--watch-all-namespaces": options.watch_all_namespaces}
-    words += (flag for flag, given in switches.items() if given)
+    for name, value in (options.env or {}).items():
+        words += ["--env", f"{name}-" if value is None else f"{name}={value}"]
+    switches = ("create_namespace", "watch_all_namespaces", "approve", "approve_shared", "make_namespace_manual")
+    words += (flag_for(name) for name in switches if getattr(options, name))
     return snapshot.origin.plugin("op-install", options.package, *words, *flags, "--wait", namespace=options.namespace)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +28,9 @@ from kubectl_plugins.engines.olm.api.kinds import CSV, INSTALL_PLAN, NAME, OPERA
 from kubectl_plugins.engines.olm.api.operator import KNOWN_AS, answering_to, operator_name, operators_in, package_name
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, annotated_targets
 from kubectl_plugins.engines.olm.api.subscription import Install, is_generated
-from kubectl_plugins.engines.uninstall import custom_resources
+from kubectl_plugins.engines.olm.uninstall.side_effects import owned_config, unconverted
+from kubectl_plugins.engines.olm.uninstall.stragglers import Stragglers, is_installing
+from kubectl_plugins.engines.uninstall import check_other_engines, custom_resources, finalizers_left
 from kubectl_plugins.errors import Error
 from kubectl_plugins.health.workloads import pods_of
 from kubectl_plugins.model.codes import (
@@ -82,12 +84,16 @@ class _Plan:
     snapshot: Snapshot
     options: UninstallOptions
     operator: Obj  # a Subscription or a CSV; empty if only CRDs are left
+    warnings: list[Finding] = field(default_factory=list)
 
     def removal(self) -> Removal:
         if not self.neighbours.seen:
             raise self._cannot_check(f"the CSVs of namespace {self.options.namespace}")
         warnings = [*self._check_dependants(), managed_elsewhere(self.operator)]
         operands, crds, kept = self._data()
+        owned, unseen = owned_config(self.snapshot, self.csvs)
+        at_risk = unconverted(self.snapshot, self.csvs, {each.object.uid for each in operands}, self.warnings)
+        warnings += (*self.warnings, *unseen)
         group, plans = self._group(kept), self._unfinished_plans()
         if any(each.object.texts("metadata.finalizers") for each in operands) and not self._runs:
             message = "the operator isn't running, so nothing may finish its resources' finalizers"
@@ -108,9 +114,12 @@ class _Plan:
             namespace=self.options.namespace,
             engine=NAME,
             stages=tuple(stage for stage in (Stage(tuple(operands), finish_first=True), *rest) if stage.deletes),
-            follows=tuple(self._workloads()),
+            follows=(*owned, *self._workloads()),
             kept=(*kept, *self._unused_dependencies()),
             warnings=tuple(filter(None, warnings)),
+            at_risk=tuple(at_risk),
+            stragglers=Stragglers.of(self.snapshot, self.subscription),
+            is_installing=bool(self.subscription) and is_installing(Install.read(self.snapshot, self.subscription)),
         )
 
     @cached_property
@@ -196,7 +205,10 @@ class _Plan:
         if self.others.gap and (options.delete_crds or (options.delete_operands and not self._runs)):
             raise self._cannot_check("the operators of other namespaces")
         names = {name for csv in self.csvs for name in crd_names(csv)}
-        for name in sorted(names or _labelled_crds(self.snapshot, self.package, options.namespace)):
+        names = names or set(_labelled_crds(self.snapshot, self.package, options.namespace))
+        if deleting:
+            self.warnings += check_other_engines(self.snapshot, NAME, names, "which would be affected", force=False)
+        for name in sorted(names):
             found = self.snapshot.list(CRD, name=name)
             if deleting and found.gap:
                 raise self._cannot_check(f"CRD {name}")
@@ -214,6 +226,7 @@ class _Plan:
             if staying:
                 why = "it doesn't serve those, or another operator does too" if options.delete_operands else "your data"
                 kept.append(Kept(census(name, staying), why))
+                self.warnings += finalizers_left(found.first, self._operands(name, Listing(tuple(staying))).values())
         return operands, crds, kept
 
     def _operands(self, crd_name: str, resources: Listing) -> dict[str, Obj]:

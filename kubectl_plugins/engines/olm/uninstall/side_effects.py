@@ -1,0 +1,67 @@
+"""What else the deletion of a CSV takes away or harms. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.olm import codes
+from kubectl_plugins.engines.olm.api.csv import converted_crds
+from kubectl_plugins.engines.uninstall import custom_resources
+from kubectl_plugins.model.codes import CANNOT_CHECK, Refused, as_warning
+from kubectl_plugins.model.removal import Deletion, census
+from kubectl_plugins.model.report import Finding, Ref
+
+
+def owned_config(snapshot: Snapshot, csvs: list[Obj]) -> tuple[list[Deletion], list[Finding]]:
+    """The bundle's ConfigMaps, which their users edit, and its Secrets, which are named and never saved."""
+    uids, unseen = {csv.uid for csv in csvs}, []
+    going: list[Deletion] = []
+    for kind in (CONFIG_MAP, SECRET) if csvs else ():
+        listing = snapshot.list(kind, csvs[0].namespace, metadata_only=True)
+        owners = {each.name: {owner.get("uid") for owner in each.parts("metadata.ownerReferences")} for each in listing}
+        owned = [each for each in listing if owners[each.name] and owners[each.name] <= uids]
+        if kind == SECRET:
+            going += (Deletion(kind, each) for each in owned)
+            bodies = []
+        else:
+            bodies = [snapshot.list(kind, each.namespace, name=each.name) for each in owned]
+            going += (Deletion(kind, body.first, is_data=True) for body in bodies if body)
+        if gap := next(filter(None, (each.gap for each in (listing, *bodies))), None):
+            finding = CANNOT_CHECK.at(
+                Ref(kind.name, ""),
+                f"{kind.name}s cannot be listed ({gap.value}), and those of its bundle go with it unsaved",
+            )
+            if gap is Gap.UNAVAILABLE and kind == CONFIG_MAP:
+                raise Refused(replace(finding, advice="Try again once the server has recovered."))
+            unseen.append(as_warning(finding))
+    return going, unseen
+
+
+def unconverted(snapshot: Snapshot, csvs: list[Obj], going: set[str], warnings: list[Finding]) -> list[Obj]:
+    """OLM turns a CRD's conversion off when its CSV goes, and the next write in another version drops fields."""
+    at_risk = []
+    for name in sorted({name for csv in csvs for name in converted_crds(csv)}):
+        crd = snapshot.list(CRD, name=name)
+        resources = custom_resources(snapshot, crd.first, to_delete=False, whole=True) if crd else crd
+        if Gap.UNAVAILABLE in (crd.gap, resources.gap):
+            message = f"the resources of {name} cannot be listed, so they cannot be saved before its conversion ends"
+            raise Refused(
+                CANNOT_CHECK.at(Ref(CRD.name, name), message, advice="Try again once the server has recovered.")
+            )
+        staying = [each for each in resources if each.uid not in going]
+        at_risk += staying
+        if staying or resources.gap:
+            fate = (
+                f"{census(name, staying)} will be saved"
+                if staying
+                else "its resources cannot be listed, and are not saved"
+            )
+            message = (
+                f"OLM turns the conversion of CRD {name} off, so a write in another version can drop fields; {fate}"
+            )
+            advice = "Until it is installed again, write them only in the version that they are stored in."
+            warnings.append(codes.CONVERSION_ENDS.at(Ref(CRD.name, name), message, advice=advice))
+    return at_risk
