@@ -15,6 +15,7 @@ from kubectl_plugins.model.removal import Deletion
 from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
 from kubectl_plugins.model.wording import listed
 
+_CLEANUP_SECONDS = 120.0  # for those of Kubernetes and OLM themselves, which a busy cluster is slow to run
 _FINALIZER_SECONDS = 10.0  # before a finalizer counts as slow; only the timeout ends the wait
 
 
@@ -91,7 +92,8 @@ def _why(notes: Assessment, deletion: Deletion, live: Obj) -> Finding | None:
     if deletion.explain and (finding := deletion.explain(notes.snapshot, live)):
         return finding
     since, finalizers = live.time("metadata.deletionTimestamp"), live.texts("metadata.finalizers")
-    if not (finalizers and since and notes.now - since >= _FINALIZER_SECONDS):
+    is_the_clusters = set(operator_finalizers(live)) <= {"operators.coreos.com/csv-cleanup"}
+    if not (finalizers and since and notes.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)):
         return None
     patch = ("patch", deletion.kind.resource, live.name, "--type=merge", "-p", '{"metadata":{"finalizers":null}}')
     return FINALIZER_STUCK.at(
