@@ -113,7 +113,9 @@ def parse_document(text: str, source: object, *, verbatim_numbers: bool = False)
     return documents[0] if documents else None
 
 
-def parse_documents(text: str, source: object, *, verbatim_numbers: bool = False) -> Iterator[Any]:
+def parse_documents(
+    text: str, source: object, *, verbatim_numbers: bool = False, repeats_allowed: bool = False
+) -> Iterator[Any]:
     """The documents of a YAML or JSON stream, less the empty ones. Dates stay text.
 
     With `verbatim_numbers`, a number is a `Number`: text that keeps the digits as they were written.
@@ -123,7 +125,7 @@ def parse_documents(text: str, source: object, *, verbatim_numbers: bool = False
         return
     try:
         _check_limits(text, source)
-        loader = _VerbatimLoader if verbatim_numbers else _Loader
+        loader = _VerbatimLoader if verbatim_numbers else _LenientLoader if repeats_allowed else _Loader
         yield from (document for document in yaml.load_all(text, loader) if document is not None)
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, source) from None
@@ -248,6 +250,10 @@ class _Loader(_SafeLoader):  # type: ignore[misc]
         if ":" in node.value:  # 12:30 is text to Kubernetes, not base 60
             return node.value
         return (self.construct_yaml_int if node.tag.endswith("int") else self.construct_yaml_float)(node)
+
+
+class _LenientLoader(_Loader):
+    flatten_mapping = _SafeLoader.flatten_mapping
 
 
 class _VerbatimLoader(_Loader):

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.nowhere import Nowhere
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.install import Claim, Installer, flag_for
+from kubectl_plugins.engines.install import Claim, Installer, flag_for, is_location
 from kubectl_plugins.engines.registry import installers
 from kubectl_plugins.errors import InvalidRequest, NoCluster
 from kubectl_plugins.model.change import Change
@@ -61,7 +61,7 @@ def apply_install(
     if not package.strip():
         raise InvalidRequest("the package's name is empty")
     try:
-        chosen = _choose_engine(cluster, package, namespace, engine, set(given))
+        chosen = _choose_engine(cluster, package, namespace, engine, given)
         engine = chosen.engine
         typed = chosen.options_type(package=package, namespace=namespace, explicit_namespace=explicit, **given)
         return operation.apply(chosen(cluster, typed, operation.writer.dry_run).plan)
@@ -96,10 +96,14 @@ def _asking_the_same(finding: Finding, package: str, operation: Operation, engin
 
 
 def _choose_engine(
-    cluster: Cluster, package: str, namespace: str, engine: str | None, given: set[str]
+    cluster: Cluster, package: str, namespace: str, engine: str | None, options: Mapping[str, Any]
 ) -> type[Installer[Any]]:
-    candidates = installers(engine)
-    candidates = [each for each in candidates if each.is_only_choice(package, given)] or candidates
+    candidates, given = installers(engine), set(options)
+    candidates = [each for each in candidates if not given.isdisjoint(each.own_options)] or candidates
+    if len(candidates) > 1 and (is_location(package) or "repo" in given):
+        from kubectl_plugins.engines.formats import format_of
+
+        candidates = installers(format_of(package, options.get("repo"), cluster.deadline))
     chosen = candidates[0]
     if len(candidates) > 1:
         chosen = gather(cluster, lambda snapshot: strongest_claim(snapshot, candidates, package, namespace, given))
@@ -117,8 +121,8 @@ def strongest_claim(
     claims = {each: claim for each, claim in claims.items() if claim is not Claim.NOT_SERVED}
     if not claims:
         context = snapshot.origin.context
-        message = f"context {context} serves none of {', '.join(each.engine for each in candidates)}"
-        advice = "Check that this is the cluster you mean, and install one of them there."
+        message = f"context {context} serves none of OLM, OLM v1 and KUDO"
+        advice = "Check that this is the cluster you mean. A Helm chart goes by REPO/CHART, oci://, or its path."
         raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", context), message, advice=advice))
 
     def rank(each: type[Installer[Any]]) -> tuple[bool, bool, Claim]:

@@ -54,6 +54,9 @@ class RemovalOperation(Operation):
                 RemovalChange(name=name, namespace=namespace, engine="", deletions=(), not_found=absence.message)
             )
         save = partial(self.save, path=backup, label="-".join(filter(None, [removal.name, removal.namespace])))
+        for stage in removal.stages if not self.is_dry_run else ():
+            if stage.then:  # so that a missing program stops it before anything has gone
+                stage.then.apply(Writer(self.cluster, dry_run="server"))
         shown = removal
         done: list[Deletion] = []
         for _ in range(_MOST_PLANS):
@@ -124,6 +127,8 @@ class RemovalOperation(Operation):
             else:
                 for each in alike:
                     self.writer.delete(kind, each.object)
+        if stage.then:
+            stage.then.apply(self.writer)
 
     def _change(self, removal: Removal, deletions: Sequence[Deletion], **more: Any) -> RemovalChange:
         who: dict[str, Any] = {"name": removal.name, "namespace": removal.namespace, "engine": removal.engine}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.health.assessment import Assessment, Detail
@@ -93,7 +94,9 @@ def _why(notes: Assessment, deletion: Deletion, live: Obj) -> Finding | None:
         return finding
     since, finalizers = live.time("metadata.deletionTimestamp"), live.texts("metadata.finalizers")
     is_the_clusters = set(operator_finalizers(live)) <= {"operators.coreos.com/csv-cleanup"}
-    if not (finalizers and since and notes.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)):
+    if not (
+        finalizers and since and notes.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)
+    ):
         return None
     patch = ("patch", deletion.kind.resource, live.name, "--type=merge", "-p", '{"metadata":{"finalizers":null}}')
     return FINALIZER_STUCK.at(

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from kubectl_plugins.actions.unclaimed import cluster_findings
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.names import is_namespace_name
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.engines.engine import Engine, StatusOptions
-from kubectl_plugins.engines.registry import engines
+from kubectl_plugins.engines.registry import by_certainty, engines
 from kubectl_plugins.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
 from kubectl_plugins.model.report import (
     Component,
+    Finding,
     NotChecked,
     Ref,
     Report,
@@ -34,17 +36,30 @@ _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
 
 
 class Operators(list[Report]):
-    """Reports, sorted by namespace and name. `not_checked` says where we couldn't look for more."""
+    """Reports, sorted by namespace and name. `not_checked` says where we couldn't look for more.
 
-    def __init__(self, reports: Iterable[Report] = (), not_checked: Iterable[NotChecked] = ()) -> None:
+    `findings` are about no operator that is there, such as a CRD that nothing controls.
+    """
+
+    def __init__(
+        self,
+        reports: Iterable[Report] = (),
+        not_checked: Iterable[NotChecked] = (),
+        optional: Iterable[NotChecked] = (),
+    ) -> None:
         super().__init__(sorted(reports, key=lambda report: (report.namespace, report.name, report.engine)))
-        self.not_checked = tuple(sorted(set(not_checked)))
+        self._essential = sorted(set(not_checked))
+        self.not_checked = tuple(sorted({*self._essential, *optional}))
+        self.findings: tuple[Finding, ...] = ()
 
     @property
     def blind_spots(self) -> str:
         """The gaps that could hide an operator, in words."""
-        gaps = (gap for gap in self.not_checked if gap.reason not in _NO_SUCH_ENGINE)
+        gaps = (gap for gap in self._essential if gap.reason not in _NO_SUCH_ENGINE)
         return listed(dict.fromkeys(f"{gap.kind}s ({gap.reason})" for gap in gaps))
+
+    def plus_gaps_of(self, other: Operators) -> Operators:
+        return Operators(self, (*self._essential, *other._essential), (*self.not_checked, *other.not_checked))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +112,8 @@ class Search(Change):
         found = self.find(snapshot, now)
         if not found and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
+        if not self.namespace and not self.engine and not snapshot.missing:
+            found.findings = tuple(cluster_findings(snapshot, now))
         return found
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
@@ -155,31 +172,47 @@ class Search(Change):
 
     def find(self, snapshot: Snapshot, now: float) -> Operators:
         found = self._ask_engines(snapshot, self.namespace or None, now)
-        if self.namespace or not self.fallback or found or not found.not_checked:
+        if (
+            self.namespace
+            or not self.fallback
+            or found
+            or not any(gap.reason == Gap.FORBIDDEN for gap in found.not_checked)
+        ):
             return found
-        nearby = self._ask_engines(snapshot, self.fallback, now)
-        return Operators(nearby, (*found.not_checked, *nearby.not_checked))
+        return self._ask_engines(snapshot, self.fallback, now).plus_gaps_of(found)
 
     def _ask_engines(self, snapshot: Snapshot, namespace: str | None, now: float) -> Operators:
         reports: list[Report] = []
         gaps: set[NotChecked] = set()
+        optional: set[NotChecked] = set()
         absent: set[NotChecked] = set()
         options = StatusOptions(detail=Detail.CHAIN if self.waiting else Detail.BRIEF, waiting=self.waiting)
         if self.name:
             options = replace(options, detail=self.detail, version=self.version)
-        for engine in engines(self.engine or None):
-            view = snapshot.branch()
-            operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
-            operators = operators or self._by_qualified_name(engine, view, namespace)
-            found = [engine.judge(view, operator, now, options) for operator in operators]
-            reports += found
-            # Each report has its own gaps. The rest were met in the search itself.
-            unseen = set(not_checked(view)).difference(*(report.not_checked for report in found))
-            is_absent = not any(listing.gap not in _NO_SUCH_ENGINE for listing in view.asked.values())
-            (absent if is_absent else gaps).update(unseen)
-        return Operators(reports, gaps if reports else gaps | absent)
+        for tier in by_certainty(engines(self.engine or None)):
+            if self.name and (reports or any(gap.reason == Gap.NOT_FETCHED for gap in gaps)):
+                break
+            for engine in tier:
+                view = snapshot.branch()
+                operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
+                found = [
+                    engine.judge(view, each, now, options)
+                    for each in operators or self._by_qualified_name(engine, view)
+                ]
+                reports += found
+                # Each report has its own gaps. The rest were met in the search itself.
+                unseen = set(not_checked(view)).difference(*(report.not_checked for report in found))
+                if all(listing.gap in _NO_SUCH_ENGINE for listing in view.asked.values()):
+                    absent |= unseen
+                elif engine.infers and not self.engine:
+                    # Permissions that are enough for the other engines have to stay enough.
+                    optional |= (forbidden := {gap for gap in unseen if gap.reason == Gap.FORBIDDEN})
+                    gaps |= unseen - forbidden
+                else:
+                    gaps |= unseen
+        return Operators(reports, gaps if reports else gaps | absent, optional)
 
-    def _by_qualified_name(self, engine: Engine, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
+    def _by_qualified_name(self, engine: Engine, snapshot: Snapshot) -> list[Obj]:
         """As `-o name` prints it."""
         name, _, place = self.name.rpartition(".")
         is_possible = name and is_namespace_name(place) and place[0].isalpha() and not snapshot.missing

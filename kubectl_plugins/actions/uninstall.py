@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.registry import uninstallers
+from kubectl_plugins.engines.registry import by_certainty, engines, uninstallers
 from kubectl_plugins.errors import Error, InvalidRequest
 from kubectl_plugins.model.removal import Removal, UninstallOptions
 
@@ -39,7 +40,11 @@ def uninstall(
     User data is saved first, to `backup` or the current folder; the change's `backup` is that file. Operands
     have `timeout` seconds to go. If they don't, the operator stays, and the change never becomes Ready.
     """
-    flags = {"delete_operands": delete_operands, "delete_crds": delete_crds, "delete_group": delete_group}
+    flags: dict[str, Any] = {
+        "delete_operands": delete_operands,
+        "delete_crds": delete_crds,
+        "delete_group": delete_group,
+    }
     options = UninstallOptions(name=name, namespace=namespace or cluster.namespace, force=force, **flags)
     operation = RemovalOperation(cluster, dry_run=dry_run, timeout=Timeout())
     return apply_uninstall(
@@ -56,20 +61,22 @@ def apply_uninstall(
 def _plan(cluster: Cluster, options: UninstallOptions, engine: str | None) -> Removal:
     if not options.name:
         raise InvalidRequest("the operator's name is empty")
+    names = dict.fromkeys([options.name, options.name.removesuffix(f".{options.namespace}")])
+    tiers = [uninstallers(engine)] if engine else [uninstallers(among=tier) for tier in by_certainty(engines())]
 
     def plan(snapshot: Snapshot) -> Removal:
-        removals = [removal for each in uninstallers(engine) if (removal := each(snapshot, options))]
-        if not removals and (name := options.name.removesuffix(f".{options.namespace}")) != options.name:
-            removals = [
-                found for each in uninstallers(engine) if (found := each(snapshot, replace(options, name=name)))
-            ]
-        if len(removals) > 1:
-            names = " and ".join(removal.engine for removal in removals)
-            raise Error(f'"{options.name}" is an operator of {names}', fix="Choose with --engine.")
-        if not removals:
-            # The search explains it best: with near matches, or with what we weren't allowed to see.
-            report = Search(name=options.name, namespace=options.namespace, engine=engine or "").one(snapshot, 0)
-            raise Error(f"{report.name} is in namespace {report.namespace}", fix=f"Add -n {report.namespace}.")
-        return removals[0]
+        for tier, name in itertools.product(tiers, names):
+            asked = replace(options, name=name, engine=engine)
+            removals: list[Removal] = [removal for each in tier if (removal := each(snapshot, asked))]
+            if len(removals) > 1:
+                which = " and ".join(removal.engine for removal in removals)
+                raise Error(f'"{options.name}" is an operator of {which}', fix="Choose with --engine.")
+            if removals:
+                return removals[0]
+            if snapshot.missing:
+                raise Error("the engines have not all answered yet")
+        # The search explains it best: with near matches, or with what we weren't allowed to see.
+        report = Search(name=options.name, namespace=options.namespace, engine=engine or "").one(snapshot, 0)
+        raise Error(f"{report.name} is in namespace {report.namespace}", fix=f"Add -n {report.namespace}.")
 
     return gather(cluster, plan)

@@ -98,7 +98,7 @@ class Cluster:
 
     def fetch(self, query: Query) -> Listing:
         """The answer to a query. What we may not or cannot see is a gap, not an error."""
-        if query.probe and not self._probes:
+        if query.probe and not (self._probes or query.probe.is_read):
             return Listing(gap=Gap.SKIPPED)
         limit = _own_time_limit(query)
         asker = self if limit is None else self.until(min(self._deadline, time.monotonic() + limit))

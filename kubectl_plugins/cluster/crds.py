@@ -1,6 +1,7 @@
 """What a CustomResourceDefinition defines, and whether two of them define the same."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import Kind
@@ -63,3 +64,22 @@ def guessed_plural(kind: str) -> str:
     """As kubebuilder names a CRD."""
     name = re.sub("(?<=[^aeiou])y$", "ie", kind.lower())
     return name + ("es" if name.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+def fields_of(crd: Obj) -> set[str]:
+    """Each version that it serves, and each field of those, such as `v1.spec.size`."""
+    served = (each for each in crd.parts("spec.versions") if each.get("served") is True)
+    return {path for each in served for path in _paths(each.part("schema.openAPIV3Schema"), each.text("name"))}
+
+
+def _paths(schema: Obj, path: str) -> Iterator[str]:
+    yield path
+    for name, child in schema.part("properties").items():
+        yield from _paths(Obj(each=child).part("each"), f"{path}.{name}")
+    for key in ("items", "additionalProperties"):
+        if child := schema.part(key):
+            yield from _paths(child, f"{path}[]")
+
+
+def dropped_stored_versions(live: Obj, new: Obj) -> list[str]:
+    return sorted(set(live.texts("status.storedVersions")) - {each.text("name") for each in new.parts("spec.versions")})

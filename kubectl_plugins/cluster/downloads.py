@@ -19,6 +19,10 @@ _MOST_REDIRECTS = 10
 _FIX = "Check the address, and that this machine can reach it."
 
 
+class TooLarge(Error):
+    pass
+
+
 def download(url: str, limit: int, deadline: float) -> bytes:
     """`deadline` is on the monotonic clock."""
     shown = without_credentials(url)
@@ -35,7 +39,7 @@ def download(url: str, limit: int, deadline: float) -> bytes:
     except NETWORK_ERRORS as error:
         raise Error(f"cannot fetch {shown}: {in_words(root_cause(error))}", fix=_FIX) from None
     if len(data) > limit:
-        raise Error(f"{shown} is larger than the limit of {limit // 2**20} MiB")
+        raise TooLarge(f"{shown} is larger than the limit of {limit // 2**20} MiB")
     return data
 
 

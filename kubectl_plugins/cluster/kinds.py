@@ -68,3 +68,4 @@ VALIDATING_WEBHOOKS = Kind(
 
 # What an operator is made of, besides its workloads and APIs.
 SUPPORTING_KINDS = (SERVICE_ACCOUNT, SERVICE, ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
+VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")

@@ -79,7 +79,7 @@ class Feed:
             except Unreachable as error:
                 listing = Listing(gap=Gap.UNAVAILABLE, error=error.message)
             self._publish(listing)
-            if listing.seen and not query.probe and (listing or query.since):
+            if listing.seen and (query.probe.is_constant if query.probe else listing or query.since):
                 return
             pause = min(max(_POLL_SECONDS, (time.monotonic() - started) / 5), _LONGEST_POLL)
             if self._closed.wait(_LONGEST_PAUSE_AFTER_REFUSAL if listing.gap is Gap.FORBIDDEN else pause):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from kubectl_plugins.cluster.client import Cluster, backoff
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
@@ -58,7 +58,8 @@ class Patch:
         return writer.patch(self.kind, self.current, self.patch, self.note) if self.patch else self.current
 
 
-PlannedWrite = Create | Patch
+class PlannedWrite(Protocol):
+    def apply(self, writer: Writer) -> Obj: ...
 
 
 class Writer:

@@ -34,6 +34,10 @@ def _config(_: click.Context, __: click.Parameter, path: str | None) -> dict[str
     return config
 
 
+def _or_none(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...] | None:
+    return given or None
+
+
 def _parameters(context: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, Any] | None:
     parameters = _environment(context, option, entries)
     for name, value in (parameters or {}).items():
@@ -49,6 +53,7 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
         ("Install, and exit 0 only once it runs", "kubectl op-install cert-manager -n operators --wait"),
         ("Pin a version, approving each hop that leads there", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
         ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
+        ("Install or upgrade a chart", "kubectl op-install kedacore/keda -n keda --values keda.yaml --wait"),
         ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
         ("See what would be written", "kubectl op-install etcd -n db --create-namespace --dry-run -o yaml"),
     ],
@@ -91,13 +96,20 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
     "parameter_files",
     multiple=True,
     metavar="FILE",
-    callback=lambda _, __, files: files or None,
+    callback=_or_none,
     help="KUDO: parameters as a YAML map; - for stdin. Repeatable.",
 )
 @click.option("--app-version", metavar="V", help="KUDO: the application's version.")
-@click.option("--repo", metavar="NAME|URL", help="KUDO: the repository [default: the current one].")
+@click.option("--repo", metavar="NAME|URL", help="A Helm or KUDO repository [default for KUDO: the current one].")
 @click.option("--skip-instance", is_flag=True, help="KUDO: store the package, and make no Instance.")
 @click.option("--plan", metavar="NAME", help="KUDO: run this plan.")
+@click.option("--release", metavar="NAME", help="Helm: the release [default: the chart's name].")
+@click.option(
+    "--values", multiple=True, metavar="FILE", callback=_or_none, help="Helm: values as YAML; - for stdin. Repeatable."
+)
+@click.option(
+    "--set", "set_values", multiple=True, metavar="K=V", callback=_or_none, help="Helm: set a value. Repeatable."
+)
 @click.option("--wait", is_flag=True, help="Wait until the operator runs, or say why it can't.")
 @options.wait_options
 @options.engine_option
@@ -120,7 +132,8 @@ def op_install(
 ) -> int:
     """Install an operator, or bring it to the version and settings asked for.
 
-    PACKAGE is a name in a catalog or repository. For KUDO it may also be a folder (./kafka), a .tgz or a URL.
+    PACKAGE is a name in a catalog or repository. A Helm chart is REPO/CHART or oci://..., and a chart or a KUDO
+    package may also be a folder (./kafka), a .tgz or a URL.
 
     It checks before it writes, and is safe to run again: flags that you leave out keep their present values.
 

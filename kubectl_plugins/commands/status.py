@@ -43,7 +43,8 @@ if TYPE_CHECKING:
 def op_status(**flags: Any) -> int:
     """List operators, or show what one is made of and say why it is stuck. It never writes to the cluster.
 
-    NAME is a package, a Subscription, a CSV, package.namespace, a ClusterExtension or a KUDO Instance.
+    NAME is a package, a Subscription, a CSV, package.namespace, a ClusterExtension, a KUDO Instance, a Helm
+    release or a Deployment.
 
     A listing exits 0. With NAME or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or failed,
     4 if still progressing, and 5 if a plan needs approval.

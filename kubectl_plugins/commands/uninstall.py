@@ -62,7 +62,11 @@ def op_uninstall(
     from kubectl_plugins.model.removal import UninstallOptions
 
     def remove(operation: RemovalOperation) -> RemovalChange:
-        going = {"delete_operands": delete_operands, "delete_crds": delete_crds, "delete_group": delete_group}
+        going: dict[str, Any] = {
+            "delete_operands": delete_operands,
+            "delete_crds": delete_crds,
+            "delete_group": delete_group,
+        }
         asked = UninstallOptions(name=name, namespace=operation.cluster.namespace, force=force, **going)
         return apply_uninstall(operation, asked, engine, backup=backup, ignore_not_found=ignore_not_found)
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kubectl_plugins.children import child_environment
+from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.dev import target
 from kubectl_plugins.dev.claim import Claim
 from kubectl_plugins.dev.crds import CrdKeeper
 from kubectl_plugins.dev.manifests import Manifests, may_be_manifest, read_manifests
@@ -34,7 +34,7 @@ class Operator:
         self._claim = claim
         self._records = records
         self._before_start = before_start
-        self._kubeconfig = target.pin(cluster, claim.scratch)
+        self._kubeconfig = pinning.pin(cluster, claim.scratch)
         self._crds = CrdKeeper(cluster, self._say, apply=self._settings.sandbox or self._settings.apply_crds)
         self._manifests: tuple[Digests, Manifests] | None = None
         self._launch: Launch | None = None
@@ -62,7 +62,7 @@ class Operator:
         if missing := [name for name in unknown if name not in chosen]:
             message = f"only a pod can get {', '.join(missing)}, from {manifests.source}"
             self.project.warn_once(message, "Give what the operator needs with --env NAME=VALUE.")
-        chosen = target.pinned(chosen, self._cluster, self._kubeconfig)
+        chosen = pinning.pinned(chosen, self._cluster, self._kubeconfig)
         if hidden := [
             name for name in chosen if name in deployed and deployed[name] != chosen[name] == shell.get(name)
         ]:
@@ -109,7 +109,7 @@ class Operator:
     def _run_tool(self, command: Sequence[str] | str, extra: Mapping[str, str]) -> None:
         self.has_run_tools = True
         environment = {**child_environment(), **self._settings.environment, **extra, MARK: self._claim.mark}
-        tool = ProcessTree(command, self._settings.root, target.pinned(environment, self._cluster, self._kubeconfig))
+        tool = ProcessTree(command, self._settings.root, pinning.pinned(environment, self._cluster, self._kubeconfig))
         try:
             status = tool.wait()
         finally:

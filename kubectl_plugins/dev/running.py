@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kubectl_plugins.children import child_environment
+from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.writing import Writer
@@ -69,7 +70,7 @@ def _announce_stop(operator: Operator, say: Narrator) -> None:
 
 
 def _refuse_other_clusters(settings: Settings) -> None:
-    given = [f"--env {name}" for name in settings.environment if target.chooses_a_cluster(name)]
+    given = [f"--env {name}" for name in settings.environment if pinning.chooses_a_cluster(name)]
     given += [f"--args --{flag}" for flag in ("kubeconfig", "master") if settings.argument(flag) is not None]
     if given:
         message = f"{given[0]} could send the operator to another cluster than the one that op-dev checks"

@@ -1,9 +1,7 @@
-"""The cluster that the operator will act on: whether the user means it, and how the operator is held to it."""
+"""The cluster that the operator will act on, and whether the user means it."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
 from pathlib import Path
 
 from kubectl_plugins.cluster.client import Cluster
@@ -12,10 +10,6 @@ from kubectl_plugins.dev.records import read_record, write_record
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import digest
 from kubectl_plugins.errors import ApiError, Error
-from kubectl_plugins.files import write_private
-
-# Client libraries prefer these to the kubeconfig.
-_DETOURS = ("KUBERNETES_MASTER", "K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
 
 
 def identify(cluster: Cluster) -> str:
@@ -44,31 +38,3 @@ def require_consent(cluster: Cluster, settings: Settings, records: Path, say: Na
         fix = "Name the cluster with --context, or use --sandbox."
         raise Error(f"{cause}; nothing was started", fix=fix)
     write_record(path, {"project": str(settings.root), "context": cluster.context})
-
-
-def pin(cluster: Cluster, scratch: Path) -> Path:
-    """A kubeconfig that holds this one context whole, so that nothing done to the user's own can move it."""
-    connection, name = cluster.connection, cluster.context
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": {**connection.cluster, "server": connection.server}}],
-        "users": [{"name": name, "user": connection.user}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": cluster.namespace}}],
-    }
-    path = scratch / "kubeconfig"
-    write_private(path, json.dumps(config, indent=2))
-    return path
-
-
-def chooses_a_cluster(variable: str) -> bool:
-    return variable == "KUBECONFIG" or variable.startswith(_DETOURS)
-
-
-def pinned(environment: Mapping[str, str], cluster: Cluster, kubeconfig: Path) -> dict[str, str]:
-    own_pod = ("KUBERNETES_SERVICE_",) if cluster.connection.in_cluster else ()
-    kept = {
-        name: value for name, value in environment.items() if name.startswith(own_pod) or not chooses_a_cluster(name)
-    }
-    return kept | {"KUBECONFIG": str(kubeconfig)}

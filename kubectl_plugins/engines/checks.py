@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Collection
+
+from kubectl_plugins.cluster.crds import storage_version
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
 from kubectl_plugins.model.codes import CANNOT_CHECK, ENGINE_NOT_FOUND, MANAGED_ELSEWHERE, Refused
 from kubectl_plugins.model.report import Finding, Ref
 
 
-def must_list(snapshot: Snapshot, kind: Kind, namespace: str | None, engine_title: str) -> Listing:
+def must_list(
+    snapshot: Snapshot, kind: Kind, namespace: str | None, engine_title: str, *, name: str | None = None
+) -> Listing:
     """Refuses to go on without one of an engine's own kinds."""
-    listing, context = snapshot.list(kind, namespace), snapshot.origin.context
+    listing, context = snapshot.list(kind, namespace, name=name), snapshot.origin.context
     if listing.gap is Gap.NOT_SERVED:
         message = f"{engine_title} is not installed in context {context}: it serves no {kind.name}s"
         advice = f"Check that this is the cluster you mean, and install {engine_title} there."
@@ -37,3 +44,17 @@ def managed_elsewhere(subject: Obj) -> Finding | None:
         message = f"{owner} manages {subject.kind} {subject.name}, and may undo a change made here"
         return MANAGED_ELSEWHERE.at(subject, message, advice="Make the change in its source too.")
     return None
+
+
+def stored_version_cure(origin: Origin, crd: Obj, dropped: Collection[str]) -> tuple[str, str]:
+    """Advice, and a command if there can be one, for a change that drops these stored versions."""
+    storage = storage_version(crd)
+    if storage in dropped:
+        return f"The CRD still stores {storage}. It takes a release in between, which stores the new version", ""
+    if not storage:
+        return "Rewrite its resources, and take that version off the CRD's status.storedVersions", ""
+    # A patch that changes nothing still makes the server store each resource in the storage version.
+    rewrite = origin.kubectl("annotate", crd.name, "--all", "--all-namespaces", "kubectl-op/stored-")
+    stored = json.dumps({"status": {"storedVersions": [storage]}})
+    forget = origin.kubectl("patch", "crd", crd.name, "--subresource=status", "--type=merge", "-p", stored)
+    return f"Store its resources as {storage}", f"{rewrite} && {forget}"

@@ -27,6 +27,9 @@ class CrdUser:
     operator: Ref
     crds: frozenset[str]
     owns: bool
+    targets: frozenset[str] | None = frozenset(
+        {""}
+    )  # where it acts, with the empty name for everywhere; None if unknown
 
 
 class Engine(ABC):
@@ -34,6 +37,7 @@ class Engine(ABC):
 
     name: str
     title: str
+    infers = False  # it has no API of its own, and finds operators by their workloads
 
     @abstractmethod
     def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:

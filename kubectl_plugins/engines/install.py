@@ -36,7 +36,9 @@ class InstallOptions:
 
 
 def flag_for(option: str) -> str:
-    return {"parameters": "-p", "parameter_files": "-P"}.get(option) or f"--{option.replace('_', '-')}"
+    return {"parameters": "-p", "parameter_files": "-P", "set_values": "--set"}.get(
+        option
+    ) or f"--{option.replace('_', '-')}"
 
 
 class Claim(IntEnum):
@@ -59,6 +61,7 @@ class Installer(ABC, Generic[Options]):
 
     engine: ClassVar[str]
     options_type: ClassVar[type[InstallOptions]]
+    own_options: ClassVar[Collection[str]] = ()  # any of these chooses it
 
     def __init__(self, cluster: Cluster, options: Options, dry_run: DryRun) -> None:
         self.cluster = cluster
@@ -68,11 +71,6 @@ class Installer(ABC, Generic[Options]):
     @classmethod
     def option_names(cls) -> set[str]:
         return {each.name for each in fields(cls.options_type)}
-
-    @classmethod
-    def is_only_choice(cls, package: str, given: Collection[str]) -> bool:
-        """Whether the package, or the options that were given, can mean no other engine."""
-        return False
 
     @staticmethod
     @abstractmethod
@@ -104,3 +102,8 @@ def must_create_namespace(snapshot: Snapshot, options: InstallOptions) -> bool:
 
 def new_namespace(name: str) -> Create:
     return Create(NAMESPACE, {"metadata": {"name": name}})
+
+
+def is_location(package: str) -> bool:
+    """Whether it is a path or a URL. A bare name never means a folder that happens to have it."""
+    return "/" in package or "\\" in package or package in (".", "..") or package.endswith((".tgz", ".tar.gz"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.errors import InvalidRequest
@@ -19,6 +20,8 @@ ENGINES = {
     "olm": "kubectl_plugins.engines.olm",
     "olm-v1": "kubectl_plugins.engines.olm_v1",
     "kudo": "kubectl_plugins.engines.kudo",
+    "helm": "kubectl_plugins.engines.helm",
+    "manifests": "kubectl_plugins.engines.manifests",
 }
 
 
@@ -30,19 +33,28 @@ def installers(only: str | None = None) -> list[type[Installer[Any]]]:
     return _load("install", "INSTALLER", only)
 
 
-def uninstallers(only: str | None = None) -> list[Uninstaller]:
-    return _load("uninstall", "plan_uninstall", only)
+def uninstallers(only: str | None = None, *, among: Sequence[Engine] | None = None) -> list[Uninstaller]:
+    return _load("uninstall", "plan_uninstall", only, None if among is None else {each.name for each in among})
+
+
+def by_certainty(some: Sequence[Engine]) -> list[list[Engine]]:
+    """A name means an engine's own record before it means a workload that looks like an operator."""
+    return [[each for each in some if each.infers == infers] for infers in (False, True)]
 
 
 def catalog_providers(only: str | None = None) -> list[CatalogProvider]:
     return _load("catalog", "PROVIDER", only)
 
 
-def _load(role: str, name: str, only: str | None) -> list[Any]:
+def _load(role: str, name: str, only: str | None, among: Collection[str] | None = None) -> list[Any]:
     """An engine has a capability if it has the module of that name."""
     if only is not None and only not in ENGINES:
         raise InvalidRequest(f'"{only}" is not an engine', fix=f"Choose from {', '.join(ENGINES)}.")
-    modules = (f"{package}.{role}" for engine, package in ENGINES.items() if only in (None, engine))
+    modules = (
+        f"{package}.{role}"
+        for engine, package in ENGINES.items()
+        if only in (None, engine) and (among is None or engine in among)
+    )
     found = [getattr(importlib.import_module(module), name) for module in modules if importlib.util.find_spec(module)]
     if only and not found:
         raise InvalidRequest(f"engine {only} does not support op-{role}")

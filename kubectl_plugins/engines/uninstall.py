@@ -41,12 +41,18 @@ def finalizers_left(crd: Obj, kept: Iterable[Obj]) -> list[Finding]:
 
 
 def check_other_engines(
-    snapshot: Snapshot, engine: str, crds: Collection[str], consequence: str, *, force: bool
+    snapshot: Snapshot,
+    engine: str,
+    crds: Collection[str],
+    consequence: str,
+    *,
+    force: bool,
+    declared_only: bool = False,
 ) -> list[Finding]:
     """Refuses to delete CRDs that another engine's operator owns or requires. `force` overrides only the latter."""
     findings = []
     for other in engines() if crds else ():
-        if other.name == engine:
+        if other.name == engine or (declared_only and other.infers):
             continue
         users = other.crd_users(view := snapshot.branch())
         if gaps := [gap for gap in not_checked(view) if gap.reason != Gap.NOT_SERVED]:

@@ -9,7 +9,7 @@ from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.report import Ref, State
 
 
-def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool) -> Obj:
+def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool, tie: str = "") -> Obj:
     """Adds it as a step, and returns it. Its body can be a megabyte, so a listing does without where it can."""
     found = notes.snapshot.list(CRD, name=name, metadata_only=not whole)
     notes.check(found, CRD)
@@ -26,7 +26,8 @@ def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool) -> Obj:
         notes.step(crd, notes.found(finding), why.removeprefix("is "), depth)
     elif crd:
         served = not whole or bool(crd.condition("Established", "True"))
-        notes.step(crd, State.READY if served else State.PROGRESSING, "served" if served else "not served yet", depth)
+        message = ("served" if served else "not served yet") + (f"; {tie}" if tie else "")
+        notes.step(crd, State.READY if served else State.PROGRESSING, message, depth)
     return crd
 
 

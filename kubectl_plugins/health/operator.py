@@ -25,7 +25,10 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
     if rollouts and all(each.is_idle for each in rollouts) and not parts.runs_otherwise:
         notes.found(_nothing_runs(parts.workloads[0], parts))
     whole = notes.detail > Detail.BRIEF
-    crds = [assess_crd(notes, name, depth, whole=whole or name in parts.converted) for name in parts.crds]
+    crds = [
+        assess_crd(notes, name, depth, whole=whole or name in parts.converted, tie=parts.ties.get(name, ""))
+        for name in parts.crds
+    ]
     check = WebhookCheck(notes, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
     if notes.has_cause or not all(each.is_complete for each in rollouts) or not parts.is_installed:
         return

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.health.assessment import Verdict
@@ -23,6 +23,8 @@ class Parts:
     runs_otherwise: bool = False  # it has, or is about to have, Pods besides those
     taken_over_by: str = ""  # the host of an op-dev that runs in its place
     crds: Sequence[str] = ()
+    ties: Mapping[str, str] = field(default_factory=dict)  # how each CRD is known to be its own, where that is inferred
+    acts_in: Sequence[str] = ()  # the namespaces that it is confined to, where it has no targets to be held to
     converted: Collection[str] = ()  # the CRDs that are known to have a conversion webhook
     api_services: Collection[str] = ()
     owns: Callable[[Obj], bool] = lambda configuration: False

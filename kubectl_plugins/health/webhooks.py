@@ -166,6 +166,7 @@ class WebhookCheck:
         kind = replace(defined_kind(crd), api_version=f"{crd.text('spec.group')}/{version}")
         places = [
             *sorted(set(self._parts.targets) - {""}),
+            *self._parts.acts_in,
             *(each.namespace for each in self._parts.workloads),
             "default",
         ]
@@ -196,7 +197,7 @@ class WebhookCheck:
         remedies = parts.remedies(workload)
         if trouble.fault is not Fault.CONNECTION:
             what = "Service" if trouble.fault is Fault.SERVICE else "certificate and CA bundle"
-            fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.converts else ""
+            fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else ""
             return (f"Have its {what} made anew:", fix) if fix else (f"Restore its {what}, or install it again.", "")
         containers = workload.parts("spec.template.spec.containers")
         if any(

@@ -73,6 +73,7 @@ NOT_CREATED_YET = Cause("NotCreatedYet", "not created yet", State.PROGRESSING, S
 NOT_VISIBLE = Cause("NotVisible", "cannot be seen", State.UNKNOWN)
 CONNECTION_LOST = Cause("ConnectionLost", "connection lost", State.UNKNOWN, retried=True)
 SERVER_SLOW = Cause("ServerSlow", "the server is slow", State.PROGRESSING, Severity.INFO)
+NO_CONTROLLER = info("NoControllerFound", "no controller found")
 POLLING = info("Polling", "polling")
 NOT_STABLE_YET = Cause("NotStableYet", "not stable yet", State.PROGRESSING, Severity.INFO)
 
@@ -83,3 +84,8 @@ STILL_NEEDED = Cause("StillNeeded", "another operator needs it", State.REFUSED)
 FINALIZER_STUCK = Cause("FinalizerStuck", "a finalizer isn't finishing", retried=True)
 OPERATOR_NOT_RUNNING = warning("OperatorNotRunning", "finalizers won't run")
 FINALIZERS_LEFT = warning("FinalizersLeft", "kept resources have finalizers")
+VOLUME_NOT_SAVED = warning("VolumeNotSaved", "a volume goes unsaved")
+OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
+
+# Upgrading
+DROPS_STORED_VERSION = Cause("StoredVersionDropped", "drops a stored version")

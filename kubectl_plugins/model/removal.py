@@ -9,6 +9,7 @@ from typing import Any
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query, Snapshot
+from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 
@@ -21,6 +22,7 @@ class UninstallOptions:
     delete_crds: bool = False
     delete_group: bool = False
     force: bool = False
+    engine: str | None = None  # if the user named one
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Stage:
     finish_first: bool = False  # the next stage starts only once these are gone
     must_be_empty: tuple[Query, ...] = ()  # checked once more just before, since these would be lost unsaved
     marks: tuple[tuple[Kind, Obj, Mapping[str, Any]], ...] = ()  # patches to make before
+    then: PlannedWrite | None = None  # what another program deletes
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Removal:
     stages: tuple[Stage, ...]
     follows: tuple[Deletion, ...] = ()  # what the cluster deletes in consequence; saved if it is data, and waited for
     kept: tuple[Kept, ...] = ()
+    summary: str = ""  # of what another program deletes
     at_risk: tuple[Obj, ...] = ()  # data that stays, and is saved since it may come to harm
     stragglers: Callable[[Snapshot], list[Deletion]] | None = None  # what its engine has made since; may raise Refused
     is_installing: bool = False  # so its engine may go on for a moment

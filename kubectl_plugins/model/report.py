@@ -220,3 +220,7 @@ def members_in(report: Report) -> tuple[Report, ...]:
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The gravest first; among equals, the order in which they were found."""
     return tuple(sorted(findings, key=lambda f: (WORST_FIRST.index(f.state), list(Severity).index(f.severity))))
+
+
+def verdict_fields(findings: Iterable[Finding], gaps: Iterable[NotChecked]) -> dict[str, Any]:
+    return {"findings": [finding.to_dict() for finding in findings], "notChecked": [gap.to_dict() for gap in gaps]}

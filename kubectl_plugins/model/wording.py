@@ -11,6 +11,7 @@ _CHECKS = {
     "ServiceProxy": "calls to Services",
     "DryRun": "dry runs",
     "APIResourceList": "API discovery",
+    "ReleaseRecord": "release records",
     "CatalogContent": "catalog contents",
 }
 

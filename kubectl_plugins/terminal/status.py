@@ -10,11 +10,11 @@ from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.model.codes import CONNECTION_LOST
-from kubectl_plugins.model.report import Report, State, members_in
+from kubectl_plugins.model.report import Report, State, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.progress import Canvas
-from kubectl_plugins.terminal.reports import listing_lines, not_checked_lines, print_report, report_lines
+from kubectl_plugins.terminal.reports import finding_title, listing_lines, not_checked_lines, print_report, report_lines
 from kubectl_plugins.terminal.text import takes_escapes, visible
 
 
@@ -50,11 +50,12 @@ class StatusView:
         gaps = sorted({*found.not_checked, *(gap for report in found for gap in report.not_checked)})
         if self.output in DOCUMENT_FORMATS:
             listing = as_list(report.to_dict() for report in found)
-            print_document(listing | {"notChecked": [gap.to_dict() for gap in found.not_checked]}, self.output)
+            print_document(listing | verdict_fields(found.findings, found.not_checked), self.output)
         else:
             print_lines(self.lines_of_all(found))
         if not found:
             narration.note(f"No operators found in {search.scope}.")
+        narration.lines(finding_title(finding, sys.stderr) for finding in found.findings)
         for line in not_checked_lines(gap for gap in gaps if found or gap.reason != Gap.NOT_SERVED):
             narration.note(line)
 

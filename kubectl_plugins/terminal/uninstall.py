@@ -11,6 +11,7 @@ from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import OPERATOR_STAYS
 from kubectl_plugins.model.removal import Deletion, Removal, census
 from kubectl_plugins.model.report import State
 from kubectl_plugins.terminal import narration
@@ -40,7 +41,10 @@ class RemovalConsole(Console):
         if self.output in DOCUMENT_FORMATS:
             print_document(report.to_dict(), self.output)
         elif report.state is State.READY or outcome.under_way:
-            print_lines([visible(f"{report.name} is {'being removed' if outcome.under_way else 'removed'}")])
+            stays = next((each for each in change.warnings if each.code == OPERATOR_STAYS.code), None)
+            what = f"the resources of {report.name} are" if stays else f"{report.name} is"
+            print_lines([visible(f"{what} {'being removed' if outcome.under_way else 'removed'}")])
+            narration.lines([visible(stays.advice)] if stays else [])
         else:
             print_lines(report_lines(replace(report, name=f"the removal of {report.name}"), sys.stdout))
         if change.unfinished:
@@ -50,7 +54,7 @@ class RemovalConsole(Console):
 def removal_lines(removal: Removal) -> list[str]:
     deleted = [each for stage in removal.stages for each in stage.deletes]
     sections = {
-        "Will delete:": _named(deleted),
+        "Will delete:": [*_named(deleted), *filter(None, [removal.summary])],
         "The cluster then deletes:": _named(removal.follows),
         "Will stay:": [each.what + (f" ({each.why})" if each.why else "") for each in removal.kept],
     }

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Listing
 from kubectl_plugins.errors import Error
-from kubectl_plugins.files import parse_document
+from kubectl_plugins.files import FileError, parse_document
 from kubectl_plugins.terminal.text import visible
 from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.dev import write_tree
@@ -31,7 +31,6 @@ PARAMETERS = {
     "aliases expand past the limit of 16 MiB": WIDE,
     "nests deeper": NESTED,
     "doesn't fit its YAML tag": "a: !!bool maybe",
-    "fit its YAML tag": 'a: !!int ""',
     "larger than the limit of 16 MiB": "#" * 20 * 2**20,
 }
 
@@ -48,6 +47,12 @@ def test_a_hostile_archive_is_refused_within_a_memory_cap(tmp_path, cause):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2),
     )
     assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+
+
+@pytest.mark.parametrize("text", ['a: !!int ""', 'a: !!float ""', "a: !!bool maybe", "? !!set {a}\n: 1"])
+def test_a_value_that_belies_its_tag_is_refused(text):
+    with pytest.raises(FileError):
+        parse_document(text, "values.yaml")
 
 
 def test_a_dump_with_quoted_counts_is_refused(tmp_path):

@@ -20,10 +20,9 @@ from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.check import valid_namespace
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
-from kubectl_plugins.engines.olm.groups.reports import verdict_fields
 from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions, TargetsDiff, diff_targets
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.report import API_VERSION, Finding, Ref, State
+from kubectl_plugins.model.report import API_VERSION, Finding, Ref, State, verdict_fields
 from kubectl_plugins.model.wording import counted
 
 _TIME_TO_REGRANT = 5.0

@@ -59,8 +59,3 @@ def children_named_by(instance: Obj, version: Obj, plan: str) -> list[str]:
 
 def _obj(value: object) -> Obj:
     return Obj(value) if isinstance(value, dict) else Obj()
-
-
-def is_location(package: str) -> bool:
-    """Whether it is a path or a URL. A bare name never means a folder that happens to have it."""
-    return "/" in package or "\\" in package or package in (".", "..") or package.endswith((".tgz", ".tar.gz"))

@@ -14,7 +14,6 @@ CLEANUP_FAILED = Cause("CleanupFailed", "cleanup plan failed", State.FAILED)
 RESOURCES_NOT_READY = Cause("ResourcesNotReady", "resources not ready", State.PROGRESSING, Severity.WARNING)
 REPOSITORY_UNREACHABLE = Cause("RepositoryUnreachable", "a repository is down")
 
-VOLUME_NOT_SAVED = warning("VolumeNotSaved", "a volume goes unsaved")
 CLEANUP_RUNS = info("CleanupPlanRuns", "its cleanup plan runs")
 NO_PLAN_STARTED = info("NoPlanStarted", "no plan started")
 INSTANCE_SKIPPED = info("InstanceSkipped", "no Instance made")

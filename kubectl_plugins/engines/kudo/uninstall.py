@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
 from kubectl_plugins.engines.checks import managed_elsewhere, must_list
@@ -29,12 +29,17 @@ from kubectl_plugins.engines.kudo.api import (
 from kubectl_plugins.engines.kudo.status.findings import why_it_stays
 from kubectl_plugins.engines.uninstall import check_other_engines, custom_resources, finalizers_left
 from kubectl_plugins.errors import Error
-from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, STILL_NEEDED, Refused, as_warning
+from kubectl_plugins.model.codes import (
+    CANNOT_CHECK,
+    RESOURCES_REMAIN,
+    STILL_NEEDED,
+    VOLUME_NOT_SAVED,
+    Refused,
+    as_warning,
+)
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
-
-_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
@@ -141,21 +146,21 @@ class _Plan:
             raise Refused(RESOURCES_REMAIN.at(self.instance, message, advice=advice))
         if claims:
             message = f"what is on the volume of {listed(each.object.name for each in claims)} is not saved"
-            self.warnings.append(codes.VOLUME_NOT_SAVED.at(claims[0].object, message))
+            self.warnings.append(VOLUME_NOT_SAVED.at(claims[0].object, message))
         return [*resources, *claims]
 
     def _claims(self) -> list[Deletion]:
         """A StatefulSet's claims stay, unless its retention policy has made it their owner."""
-        if self._may_make(_CLAIM.name, "persistentVolumeClaimRetentionPolicy"):
-            claims = self._list(_CLAIM)
+        if self._may_make(VOLUME_CLAIM.name, "persistentVolumeClaimRetentionPolicy"):
+            claims = self._list(VOLUME_CLAIM)
             owners = [*self.family, *(each for each in self._list(STATEFUL_SET) if _is_owned(each, self.family))]
         else:
-            claims = self.snapshot.list(_CLAIM, self.options.namespace)
+            claims = self.snapshot.list(VOLUME_CLAIM, self.options.namespace)
             owners = [*self.family, *(each.object for each in self._workloads())]
         going = [claim for claim in claims if _is_owned(claim, owners)]
         if staying := [claim for claim in claims if self._is_labelled(claim) and claim not in going]:
-            self.kept.append(Kept(census(_CLAIM.resource, staying), "your data"))
-        return [Deletion(_CLAIM, claim) for claim in going]
+            self.kept.append(Kept(census(VOLUME_CLAIM.resource, staying), "your data"))
+        return [Deletion(VOLUME_CLAIM, claim) for claim in going]
 
     def _custom_kinds(self) -> list[Kind]:
         """Those of the API groups that its templates name; all, if we can't tell which those are."""

@@ -8,6 +8,7 @@ from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
 from kubectl_plugins.engines.olm.api.csv import crd_names, originals
 from kubectl_plugins.engines.olm.api.kinds import NAME
 from kubectl_plugins.engines.olm.api.operator import answering_to, operators_in
+from kubectl_plugins.engines.olm.api.operatorgroup import annotated_targets
 from kubectl_plugins.model.report import Ref, Report
 
 
@@ -28,7 +29,7 @@ class Olm(Engine):
 
     def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
         return [
-            CrdUser(Ref.to(csv), frozenset(crd_names(csv, side)), owns=side == "owned")
+            CrdUser(Ref.to(csv), frozenset(crd_names(csv, side)), side == "owned", annotated_targets(csv.annotations))
             for csv in originals(snapshot, None)
             for side in ("owned", "required")
         ]

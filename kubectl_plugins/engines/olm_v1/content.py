@@ -26,7 +26,7 @@ class ReadCatalog(Probe):
 
     kind = Kind("v1", "CatalogContent", "services/proxy")
     seconds = 60.0
-    is_private = True
+    is_private = is_constant = is_read = True
     path: str
 
     def request(self) -> tuple[str, Any]:

@@ -18,15 +18,14 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.uninstall import plan_uninstall
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.errors import ApiError, Error
 from kubectl_plugins.files import read_documents
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
-from tests.support.groups import CSV, WIDGET
-from tests.support.olm import edited, widget, world
+from tests.support.olm import WIDGET, edited, widget, world
 from tests.support.programs import ROOT
 from tests.support.proxy import DROP, LOSE_ANSWER, SOAK_RUNS
 from tests.support.recordings import final_state, load

@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.install import Claim, Installer, InstallOptions
-from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, is_location, operator_of
+from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, operator_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.model.plan import Plan
 
 if TYPE_CHECKING:
     from kubectl_plugins.engines.kudo.install.planner import Planner
 
-_OWN_OPTIONS = {each.name for each in fields(KudoOptions)} - {each.name for each in fields(InstallOptions)}
-
 
 class KudoInstaller(Installer[KudoOptions]):
     engine = NAME
     options_type = KudoOptions
-
-    @classmethod
-    def is_only_choice(cls, package: str, given: Collection[str]) -> bool:
-        return is_location(package) or not _OWN_OPTIONS.isdisjoint(given)
+    own_options = ("instance", "parameters", "parameter_files", "app_version", "skip_instance", "plan")
 
     @staticmethod
     def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:

@@ -10,7 +10,7 @@ from typing import Any
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite, Writer
+from kubectl_plugins.cluster.writing import Create, Patch, Writer
 from kubectl_plugins.engines.kudo import codes, runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR, OPERATOR_LABEL, OPERATOR_VERSION
 from kubectl_plugins.engines.kudo.install.change import InstanceChange, VersionChange
@@ -45,7 +45,7 @@ def plan_install(intent: Intent, options: KudoOptions, now: Callable[[], float])
     )
 
 
-def _instance_write(intent: Intent, options: KudoOptions) -> PlannedWrite:
+def _instance_write(intent: Intent, options: KudoOptions) -> Create | Patch:
     spec: dict[str, Any] = {"parameters": dict(intent.changes)} if intent.changes else {}
     if intent.upgrading or not intent.instance:
         spec = {"operatorVersion": {"name": intent.package.full_name}, **spec}
@@ -75,6 +75,7 @@ class _VersionPlan(Plan):
 
 @dataclass(frozen=True, kw_only=True)
 class _InstancePlan(Plan):
+    main: Create | Patch
     intent: Intent
     now: Callable[[], float]
 

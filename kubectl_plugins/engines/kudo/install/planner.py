@@ -11,8 +11,9 @@ from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
 from kubectl_plugins.engines.checks import must_list
+from kubectl_plugins.engines.install import is_location
 from kubectl_plugins.engines.kudo import codes
-from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, is_location, version_of
+from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, version_of
 from kubectl_plugins.engines.kudo.install.checks import check, instance_name
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.install.plan import plan_install

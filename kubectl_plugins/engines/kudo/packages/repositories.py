@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.engines.kudo.codes import DIGEST_MISMATCH
 from kubectl_plugins.engines.kudo.packages.fields import Fields
-from kubectl_plugins.engines.kudo.packages.trees import MAX_ARCHIVE_BYTES, Archive, unpack
+from kubectl_plugins.engines.trees import MAX_ARCHIVE_BYTES, Archive, unpack
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import FileError, read_bytes
 from kubectl_plugins.model.codes import Refused

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.kudo.api import is_location
+from kubectl_plugins.engines.install import is_location
 from kubectl_plugins.engines.kudo.codes import DIGEST_MISSING
 from kubectl_plugins.engines.kudo.packages.package import Package, load_package
 from kubectl_plugins.engines.kudo.packages.repositories import (
@@ -19,8 +19,8 @@ from kubectl_plugins.engines.kudo.packages.repositories import (
     find_repository,
     read_index,
 )
-from kubectl_plugins.engines.kudo.packages.trees import MAX_ARCHIVE_BYTES, Tree, open_path, unpack
 from kubectl_plugins.engines.kudo.packages.values import as_kudo_keeps
+from kubectl_plugins.engines.trees import MAX_ARCHIVE_BYTES, Tree, open_path, unpack
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import FileError
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets
-from kubectl_plugins.model.report import API_VERSION, Finding, NotChecked, Severity, State
+from kubectl_plugins.model.report import API_VERSION, Finding, NotChecked, Severity, State, verdict_fields
 
 
 class Copy(str, Enum):
@@ -138,10 +138,6 @@ class GroupReport:
             "members": [member.to_dict() for member in self.members],
             **verdict_fields(self.findings, self.not_checked),
         }
-
-
-def verdict_fields(findings: Iterable[Finding], gaps: Iterable[NotChecked]) -> dict[str, Any]:
-    return {"findings": [finding.to_dict() for finding in findings], "notChecked": [gap.to_dict() for gap in gaps]}
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.crds import guessed_plural, is_built_in, storage_version
 from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.engines.checks import stored_version_cure
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.remedies import provider_of
 from kubectl_plugins.health.admission import refusal_in
@@ -61,21 +61,11 @@ def _not_served(notes: Assessment, install: Install, group: str, version: str, k
 
 
 def _drops_stored_version(notes: Assessment, install: Install, name: str, version: str) -> StepFailure:
-    origin, crd = notes.origin, notes.snapshot.list(CRD, name=name).first
+    crd = notes.snapshot.list(CRD, name=name).first
     why = f"it drops {version} of CRD {name}, which is a stored version"
-    storage = storage_version(crd)
-    if storage == version:
-        advice = (
-            f"The CRD still stores {version}. Its author has to supply a release in between, which stores the new one"
-        )
-        return StepFailure(why, advice, is_curable=False)
-    if not storage:
-        return StepFailure(why, "Rewrite its resources, and take that version off the CRD's status.storedVersions")
-    # A patch that changes nothing still makes the server store each resource in the storage version.
-    rewrite = origin.kubectl("annotate", name, "--all", "--all-namespaces", "kubectl-op/stored-")
-    stored = json.dumps({"status": {"storedVersions": [storage]}})
-    forget = origin.kubectl("patch", "crd", name, "--subresource=status", "--type=merge", "-p", stored)
-    return StepFailure(why, f"Store its resources as {storage}", f"{rewrite} && {forget}")
+    return StepFailure(
+        why, *stored_version_cure(notes.origin, crd, [version]), is_curable=storage_version(crd) != version
+    )
 
 
 def _uninstall(notes: Assessment, install: Install) -> str:

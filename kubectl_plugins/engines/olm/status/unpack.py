@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kubectl_plugins.cluster.kinds import JOB, POD
+from kubectl_plugins.cluster.kinds import JOB
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.engines.olm import codes
@@ -42,7 +42,7 @@ def unpack_fault(notes: Assessment, subscription: Obj) -> Finding | None:
 
 def unpack_stalled(notes: Assessment, subscription: Obj, evidence: str) -> Finding | None:
     jobs = [job for job in _unfinished_jobs(notes, subscription) if not job.condition("Failed", "True")]
-    causes = [_why_not_running(notes, job) for job in jobs]
+    causes = [job_fault(notes, job) for job in jobs]
     ours = [cause for job, cause in zip(jobs, causes, strict=True) if _is_for(job, subscription)]
     # Another Job may be for a dependency, or for someone else. We wait for one of them, if all are in trouble.
     if why := next(filter(None, ours or (causes if all(causes) else ())), None):
@@ -65,7 +65,7 @@ def unpack_failed(notes: Assessment, subscription: Obj, evidence: str) -> Findin
     failed = [job for job in _unfinished_jobs(notes, subscription) if job.condition("Failed", "True")]
     failed.sort(key=lambda job: not _is_for(job, subscription))
     which = [job.name for job in failed] or ["-l", _REF, "--field-selector=status.successful=0"]
-    why = _why_not_running(notes, failed[0]) if failed else None
+    why = job_fault(notes, failed[0]) if failed else None
     return codes.UNPACK_FAILED.at(
         failed[0] if failed else subscription,
         f"the Job that unpacks a bundle in namespace {namespace} has failed" + (f": {why.message}" if why else ""),
@@ -86,8 +86,3 @@ def _is_for(job: Obj, subscription: Obj) -> bool:
         each.text("image") for each in job.parts("spec.template.spec.initContainers") if each.get("name") == "pull"
     )
     return any(subscription.text("spec.name") in image.rpartition("/")[2] for image in images)
-
-
-def _why_not_running(notes: Assessment, job: Obj) -> Finding | None:
-    pods = notes.snapshot.list(POD, job.namespace, labels=Selector.parse("job-name"))
-    return job_fault(notes, job, [pod for pod in pods if pod.labels["job-name"] == job.name])

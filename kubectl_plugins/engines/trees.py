@@ -19,6 +19,7 @@ from kubectl_plugins.files import MAX_BYTES, FileError, read_bytes, too_large
 MAX_ARCHIVE_BYTES = 16 * 2**20
 MAX_UNPACKED_BYTES = 64 * 2**20
 MAX_ENTRIES = 10_000
+WHAT_A_PACKAGE_IS = "Give a folder or a .tgz with a Helm chart's Chart.yaml, or with a KUDO package's operator.yaml."
 
 
 class Tree(Protocol):
@@ -35,7 +36,7 @@ class Tree(Protocol):
 
 def open_path(path: str) -> Tree:
     if not os.path.exists(path):
-        raise FileError(path, "no such folder or archive", fix="A package is a folder with operator.yaml, or a .tgz.")
+        raise FileError(path, "no such folder or archive", fix=WHAT_A_PACKAGE_IS)
     return Folder(path) if os.path.isdir(path) else unpack(read_bytes(path, limit=MAX_ARCHIVE_BYTES), path)
 
 
@@ -95,11 +96,10 @@ def unpack(data: bytes, source: str) -> Archive:
         with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
             files = _regular_files(archive, source)
     except (OSError, EOFError, ValueError, RecursionError, zlib.error, tarfile.TarError) as error:
-        fix = "A package is a folder with operator.yaml, or a .tgz of one."
-        raise FileError(source, "it is not a whole gzipped tar archive", fix=fix) from error
+        raise FileError(source, "it is not a whole gzipped tar archive", fix=WHAT_A_PACKAGE_IS) from error
     # `tar czf x.tgz folder` wraps the package in its folder.
-    wrappers = [posixpath.dirname(name) for name in files if re.fullmatch(r"[^/]+/operator\.yaml", name)]
-    return Archive(source, files, wrappers[0] if "operator.yaml" not in files and len(wrappers) == 1 else "")
+    wrappers = [posixpath.dirname(name) for name in files if re.fullmatch(r"[^/]+/(operator|Chart)\.yaml", name)]
+    return Archive(source, files, wrappers[0] if "operator.yaml" not in files and len(set(wrappers)) == 1 else "")
 
 
 def _regular_files(archive: tarfile.TarFile, source: str) -> dict[str, bytes]:

@@ -1,0 +1,48 @@
+"""A release's revisions, by the labels of the Secrets that Helm keeps them in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kubectl_plugins.cluster.kinds import SECRET, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.quoting import shell_line
+
+NAME = "helm"
+RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes
+KEEP = "helm.sh/resource-policy"
+_LIVE = Selector.parse("owner=helm,status!=superseded")
+
+
+def revisions(snapshot: Snapshot, namespace: str | None) -> Listing:
+    """Metadata only, since a release's values can hold passwords."""
+    return snapshot.list(SECRET, namespace, labels=_LIVE, metadata_only=True)
+
+
+def number_of(revision: Obj) -> int:
+    text = revision.labels.get("version", "")
+    return int(text) if text.isdecimal() else 0
+
+
+def newest(found: Iterable[Obj], name: str) -> Obj:
+    return max((each for each in found if each.labels.get("name") == name), key=number_of, default=Obj())
+
+
+def helm_command(origin: Origin, *words: str, namespace: str) -> str:
+    """With the flags that chose the cluster and the identity, in helm's spelling."""
+    spellings = {
+        "--context": "--kube-context",
+        "--server": "--kube-apiserver",
+        "--as": "--kube-as-user",
+        "--as-group": "--kube-as-group",
+        "--kubeconfig": "--kubeconfig",
+    }
+    pairs = [pair for pair in zip(origin.flags[::2], origin.flags[1::2], strict=True) if pair[0] != "--kuberc"]
+    if any(flag not in spellings for flag, _ in pairs):  # such as --cluster, without which it would reach another
+        return ""
+    return shell_line(
+        ["helm", *words, "-n", namespace, *(word for flag, value in pairs for word in (spellings[flag], value))]
+    )

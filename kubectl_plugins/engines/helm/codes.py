@@ -1,0 +1,14 @@
+"""The findings that only Helm has."""
+
+from __future__ import annotations
+
+from kubectl_plugins.model.codes import Cause, warning
+from kubectl_plugins.model.report import State
+
+RELEASE_FAILED = Cause("ReleaseFailed", "release failed", State.FAILED)
+HOOK_FAILED = Cause("HookFailed", "a hook failed", State.FAILED)
+RELEASE_PENDING = Cause("ReleasePending", "release is stuck pending")
+OBJECT_MISSING = Cause("ReleaseObjectMissing", "part of it is gone")
+CRD_OUTDATED = Cause("CRDOutdated", "a CRD is older than its chart")
+CRD_KEPT_NEWER = warning("NewerCRDKept", "a newer CRD is left alone")
+HELM_REFUSES = Cause("HelmRefuses", "helm refuses it", State.REFUSED)

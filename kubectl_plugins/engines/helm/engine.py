@@ -1,0 +1,55 @@
+"""Helm's releases, for op-status."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.discovery.operators import Discovered, Discovery, crd_users_among, discover_operators
+from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.helm.api import NAME, newest, revisions
+from kubectl_plugins.model.report import Report
+
+
+class Helm(Engine):
+    name = NAME
+    title = "Helm"
+    infers = True
+
+    def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
+        found = discover_operators(snapshot, namespace).operators(releases=True)
+        if found:
+            revisions(snapshot, namespace)  # one list, from which each verdict then takes its part
+        return [each.as_object() for each in found]
+
+    def find(self, snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
+        return [each.as_object() for each in releases_named(snapshot, name, namespace)]
+
+    def judge(self, snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report:
+        from kubectl_plugins.engines.helm.status import judge_release
+
+        return judge_release(snapshot, operator["discovered"], now, options)
+
+    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
+        return crd_users_among(discover_operators(snapshot, None).operators(releases=True))
+
+
+def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_kind: bool = False) -> list[Discovered]:
+    """Unless `any_kind` will do, a release that is known to be an ordinary application doesn't answer."""
+    discovery, stored = discover_operators(snapshot, namespace), revisions(snapshot, namespace)
+    found = {each.namespace: each for each in discovery.groups if each.is_release and each.name == name}
+    chosen = {place: each for place, each in found.items() if each.ties or any_kind or not discovery.is_complete}
+    for place in {each.namespace for each in stored if each.labels.get("name") == name} - found.keys():
+        # With no workload here yet, only its state or its other namespaces can tell.
+        status = newest((each for each in stored if each.namespace == place), name).labels.get("status")
+        elsewhere = release_in(discover_operators(snapshot, None), name, place) if namespace else None
+        is_wanted = any_kind or (elsewhere.ties if elsewhere else status != "deployed")
+        if is_wanted and (elsewhere or status != "uninstalled"):
+            chosen[place] = elsewhere or Discovered(name, place, is_release=True)
+    return list(chosen.values())
+
+
+def release_in(discovery: Discovery, name: str, namespace: str) -> Discovered | None:
+    return next((e for e in discovery.groups if (e.is_release, e.name, e.namespace) == (True, name, namespace)), None)
+
+
+ENGINE = Helm()

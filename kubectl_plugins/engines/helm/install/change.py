@@ -1,0 +1,111 @@
+"""What a Helm install writes, and then waits for."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.client import Cluster, backoff
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import CRD, SECRET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.engines.discovery.operators import Discovered, discover_operators
+from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.helm import codes
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
+from kubectl_plugins.engines.helm.engine import release_in
+from kubectl_plugins.engines.helm.program import HelmFailed
+from kubectl_plugins.engines.helm.status import judge_release
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import DELETED, SUPERSEDED, Refused
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """`helm upgrade --install`. One that fails after recording a revision is for the judge to explain."""
+
+    name: str
+    namespace: str
+    previous: int
+    note: str
+    run: Callable[[], object] | None  # None if the release is as asked already
+
+    def apply(self, writer: Writer) -> Obj:
+        release = Obj(
+            apiVersion=RELEASE.api_version,
+            kind=RELEASE.name,
+            metadata={"name": self.name, "namespace": self.namespace},
+            revision=self.previous,
+        )
+        if not self.run:
+            return release
+        if writer.dry_run == "none":
+            _await_crds(writer)
+            try:
+                self.run()
+            except HelmFailed as error:
+                if number_of(newest(revisions_of(writer.cluster, self.namespace), self.name)) <= self.previous:
+                    raise Refused(helm_refuses(Ref.to(release), error)) from None
+        return writer.record(
+            "configured" if self.previous else "created", RELEASE, Obj(release, revision=self.previous + 1), self.note
+        )
+
+
+def revisions_of(cluster: Cluster, namespace: str) -> Listing:
+    return gather(cluster, lambda snapshot: revisions(snapshot, namespace))
+
+
+def helm_refuses(subject: Ref, error: HelmFailed) -> Finding:
+    return codes.HELM_REFUSES.at(subject, f"helm refuses release {subject.name}", evidence=error.message)
+
+
+def _await_crds(writer: Writer) -> None:
+    """The chart's templates may use them."""
+    for write in (each for each in writer.writes if each.kind == CRD):
+        for _, pause in zip(range(15), backoff(), strict=False):
+            if writer.cluster.fetch(Query(CRD, name=write.result.name)).first.condition("Established", "True"):
+                break
+            time.sleep(pause)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleasePlan(Plan):
+    def change(self, written: Obj) -> Change:
+        return ReleaseChange(name=written.name, namespace=written.namespace, engine=NAME, revision=written["revision"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseChange(Change):
+    revision: int
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes, subject = Assessment(snapshot, now), Ref(RELEASE.name, self.name, self.namespace)
+        stored = revisions(notes.snapshot, self.namespace)
+        number = number_of(newest(stored, self.name))
+        found = release_in(discover_operators(snapshot, self.namespace), self.name, self.namespace)
+        if not notes.need(stored, SECRET.name, self.namespace):
+            pass
+        elif not number:
+            notes.found(DELETED.at(subject, f"release {self.name} was uninstalled while we waited"))
+        elif number > self.revision:
+            message = f"someone made revision {number} of release {self.name}, after our {self.revision}"
+            notes.found(
+                SUPERSEDED.at(subject, message, advice="To follow that:", fix=self.resume_command(notes.origin))
+            )
+        elif number < self.revision:
+            notes.step(subject, State.PROGRESSING, f"waiting for revision {self.revision} to show")
+        else:
+            return judge_release(
+                snapshot, found or Discovered(self.name, self.namespace, is_release=True), now, StatusOptions()
+            )
+        return notes.report(self.name, self.namespace, self.engine)
+
+    def resume_command(self, origin: Origin) -> str:
+        return origin.plugin("op-install", self.name, "--engine", NAME, "--wait", namespace=self.namespace)

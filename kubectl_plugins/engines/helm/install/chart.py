@@ -1,0 +1,83 @@
+"""The chart and the values that were asked for, read once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.helm.install.options import HelmOptions
+from kubectl_plugins.engines.helm.program import HelmFailed, Program
+from kubectl_plugins.engines.helm.record import crds_in, is_crd_file
+from kubectl_plugins.engines.install import is_location
+from kubectl_plugins.engines.trees import Tree, open_path, unpack
+from kubectl_plugins.files import FileError, decode, parse_document, read_bytes, read_text
+from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
+from kubectl_plugins.model.report import Ref
+from kubectl_plugins.urls import without_credentials
+
+_ARCHIVE = "kubectl-op-chart.tgz"
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    version: str
+    argument: str  # for helm: a folder, or the name of the archive among `files`
+    files: Mapping[str, bytes]
+    tree: Tree
+
+    @property
+    def own_crd_names(self) -> set[str]:
+        """Without those of its subcharts."""
+        paths = filter(is_crd_file, self.tree.files_under("crds"))
+        return {
+            crd.name
+            for path in paths
+            for crd in crds_in(decode(self.tree.read(path) or b"", path), self.tree.label(path))
+        }
+
+
+def is_local(package: str) -> bool:
+    return is_location(package) and os.path.exists(package)
+
+
+def fetch_chart(helm: Program, options: HelmOptions, version: str | None) -> Chart:
+    package = options.package
+    if is_local(package) and os.path.isdir(package):
+        return _chart(open_path(package), os.path.abspath(package), {})
+    if is_local(package):
+        data = read_bytes(package)
+    else:
+        flags = [f"--{flag}={value}" for flag, value in (("version", version), ("repo", options.repo)) if value]
+        try:
+            data = helm.pull(*flags, "--", package)
+        except HelmFailed as error:
+            shown = without_credentials(package)
+            advice = "Check its name and version. For REPO/CHART, helm repo list has to show REPO."
+            raise Refused(
+                PACKAGE_NOT_FOUND.at(
+                    Ref("Chart", shown), f"helm cannot fetch chart {shown}", evidence=error.message, advice=advice
+                )
+            ) from None
+    return _chart(unpack(data, without_credentials(package)), _ARCHIVE, {_ARCHIVE: data})
+
+
+def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:
+    source = tree.label("Chart.yaml")
+    about = parse_document(decode(tree.read("Chart.yaml") or b"", source), source, verbatim_numbers=True)
+    if not isinstance(about, dict) or not Obj(about).text("name"):
+        raise FileError(source, "it is missing, or names no chart")
+    return Chart(Obj(about).text("name"), str(Obj(about).text("version")), argument, files, tree)
+
+
+def read_values(paths: Sequence[str | os.PathLike[str]]) -> dict[str, bytes]:
+    """As UTF-8, however they were saved, under names for helm's private folder."""
+    files = {}
+    for index, path in enumerate(os.fspath(each) for each in paths):
+        text = read_text(path)
+        if not isinstance(parse_document(text, path), dict | None):
+            raise FileError(path, "it is not a YAML map of values")
+        files[f"kubectl-op-values-{index}.yaml"] = text.encode()
+    return files

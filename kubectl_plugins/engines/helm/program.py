@@ -1,0 +1,87 @@
+"""Runs the user's `helm`."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kubectl_plugins.children import child_environment
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.pinning import pin, pinned
+from kubectl_plugins.cluster.threads import Task
+from kubectl_plugins.errors import Error, TimedOut
+
+_OLDEST = (3, 14)  # for --reset-then-reuse-values
+_SECONDS_TO_REPORT = 4.0
+
+
+class HelmFailed(Error):
+    """`message` is what helm said."""
+
+
+class Program:
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster, self._namespace = cluster, namespace
+        if not (path := shutil.which("helm")):
+            raise Error(
+                "helm is not on PATH, and only it may write a release",
+                fix="Install Helm 3.14 or later: https://helm.sh/docs/intro/install/",
+            )
+        self._path = path
+        if os.environ.get("HELM_DRIVER", "secret") not in ("", "secret", "secrets"):
+            raise Error(
+                "HELM_DRIVER is set, and only releases that are kept in Secrets can be checked", fix="Use helm itself."
+            )
+        version = re.search(r"(\d+)\.(\d+)\.", self.run("version", "--short"))
+        if version and (int(version[1]), int(version[2])) < _OLDEST:
+            raise Error(f"{path} is Helm {version[1]}.{version[2]}", fix="Install Helm 3.14 or later.")
+
+    @property
+    def time_limit(self) -> list[str]:
+        """Helm has to give up before we do, so that it records the failure."""
+        left = self._cluster.deadline - time.monotonic()
+        return [f"--timeout={max(1, int(left - _SECONDS_TO_REPORT))}s"] if left < float("inf") else []
+
+    def run(self, *words: str, files: Mapping[str, bytes] | None = None) -> str:
+        """A word that names one of `files` becomes its path, in a private folder."""
+        with private_folder() as folder:
+            for name, data in (files or {}).items():
+                (folder / name).write_bytes(data)
+            return self._run([str(folder / word) if word in (files or {}) else word for word in words], folder)
+
+    def pull(self, *words: str) -> bytes:
+        with private_folder() as folder:
+            self._run(["pull", "--destination", str(folder), *words], folder)
+            return next(folder.glob("*.tgz")).read_bytes()
+
+    def _run(self, words: list[str], folder: Path) -> str:
+        environment = pinned(child_environment(), self._cluster, pin(self._cluster, folder))
+        command = [self._path, "--namespace", self._namespace, *words]
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **streams) as process:
+            try:
+                output, errors = Task(process.communicate).result(self._cluster.deadline)
+            except (TimeoutError, KeyboardInterrupt) as reason:
+                process.terminate()  # it then marks the release failed, where a kill would leave it pending
+                process.wait()
+                if isinstance(reason, KeyboardInterrupt):
+                    raise
+                raise TimedOut(f"time ran out during helm {words[0]}", fix="Allow more time with --timeout.") from None
+        if process.returncode:
+            said = errors[errors.find("Error: ") :].removeprefix("Error: ") if "Error: " in errors else errors
+            raise HelmFailed(re.sub(r"://[^/@\s]*@", "://", said.strip()) or f"helm exited with {process.returncode}")
+        return str(output)
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="kubectl-op-") as folder:
+        yield Path(folder)

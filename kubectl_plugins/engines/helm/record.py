@@ -1,0 +1,118 @@
+"""One revision of a release, reduced at once to what holds none of its values."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import io
+import zlib
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+from urllib.parse import urlencode
+
+from kubectl_plugins.cluster.kinds import CRD, SECRET, Kind
+from kubectl_plugins.cluster.objects import Obj, parse_object
+from kubectl_plugins.cluster.probes import Probe, Reply, refused
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.engines.helm.api import KEEP, number_of
+from kubectl_plugins.files import FileError, decode, parse_documents
+
+_MOST_BYTES = 64 * 2**20
+_SHORTEST_VALUE_TO_HIDE = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadRelease(Probe):
+    """The answer has its `status`, `description`, `chart`, `objects`, `failedHooks`, and the chart's `crds`."""
+
+    kind = Kind("v1", "ReleaseRecord", "secrets")
+    is_constant = True
+    is_read = True
+
+    release: str
+    revision: int
+    state: str  # the Secret's resourceVersion
+
+    def request(self) -> tuple[str, Any]:
+        labels = f"owner=helm,name={self.release},version={self.revision}"
+        return f"{SECRET.path(self.namespace)}?{urlencode({'labelSelector': labels})}", None
+
+    def answer(self, reply: Reply) -> Listing:
+        if not reply.ok:
+            return refused(reply)
+        return Listing(tuple(_digest(each.text("data.release")) for each in reply.document.parts("items")))
+
+    def to_dict(self) -> dict[str, Any]:
+        """A dump has no Secrets to tell the revision by."""
+        return {"kind": self.kind.name, "namespace": self.namespace, "release": self.release}
+
+
+def read_record(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> Listing:
+    return snapshot.probe(
+        ReadRelease(namespace=namespace, release=name, revision=number_of(revision), state=revision.resource_version)
+    )
+
+
+def decode_release(encoded: str) -> Obj:
+    """Empty if it is damaged."""
+    try:
+        data = base64.b64decode(base64.b64decode(encoded))
+        return parse_object(gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MOST_BYTES))
+    except (ValueError, OSError, EOFError, zlib.error):
+        return Obj()
+
+
+def _digest(encoded: str) -> Obj:
+    release = decode_release(encoded)
+    try:
+        objects = objects_in(release.text("manifest"), "the release")
+        files = (each for each in release.parts("chart.files") if is_crd_file(each.text("name")))
+        crds = [crd for each in files for crd in crds_in(decode(base64.b64decode(each.text("data")), ""), "")]
+    except (FileError, ValueError):
+        release = Obj()
+    if not release:
+        return Obj(damaged=True)
+    failed = (each for each in release.parts("hooks") if each.text("last_run.phase") == "Failed")
+    return Obj(
+        revision=release.number("version"),
+        status=release.text("info.status"),
+        description=without_values(release.text("info.description"), release.part("config")),
+        chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version")},
+        objects=[_reference(each) for each in objects],
+        failedHooks=[{"kind": each.kind, "name": each.text("name")} for each in failed],
+        crds=crds,
+    )
+
+
+def is_crd_file(path: str) -> bool:
+    return path.startswith("crds/") and path.endswith((".yaml", ".yml", ".json"))
+
+
+def objects_in(text: str, source: str) -> list[Obj]:
+    """Helm takes a key that appears twice, and so real charts have some."""
+    documents = [Obj(each) for each in parse_documents(text, source, repeats_allowed=True) if isinstance(each, dict)]
+    return [item for each in documents for item in (each.parts("items") if each.kind.endswith("List") else [each])]
+
+
+def crds_in(text: str, source: str) -> list[Obj]:
+    return [each for each in objects_in(text, source) if each.kind == CRD.name]
+
+
+def _reference(item: Obj) -> Obj:
+    is_kept = item.annotations.get(KEEP, "").strip().lower() == "keep"
+    return Obj(
+        apiVersion=item.text("apiVersion"),
+        kind=item.kind,
+        metadata={"name": item.name, "namespace": item.namespace},
+        kept=is_kept,
+    )
+
+
+def without_values(text: str, values: object) -> str:
+    """An error can quote any of them."""
+    if isinstance(values, dict | list):
+        return reduce(without_values, values.values() if isinstance(values, dict) else values, text)
+    if isinstance(values, str) and len(values) >= _SHORTEST_VALUE_TO_HIDE:
+        return text.replace(values, "***").replace(base64.b64encode(values.encode(errors="replace")).decode(), "***")
+    return text

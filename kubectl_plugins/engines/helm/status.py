@@ -1,0 +1,179 @@
+"""The verdict on a release. Pure."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from kubectl_plugins.cluster.crds import fields_of
+from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.discovery.operators import WORKLOADS, Discovered
+from kubectl_plugins.engines.discovery.parts import parts_of
+from kubectl_plugins.engines.discovery.ties import release_of
+from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.helm import codes
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, helm_command, newest, number_of, revisions
+from kubectl_plugins.engines.helm.record import ReadRelease, read_record
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.codes import NO_DEPLOYMENTS
+from kubectl_plugins.health.jobs import job_fault
+from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.model.codes import BEING_DELETED
+from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.versions import is_same
+
+_SECONDS_PENDING = 600.0  # twice Helm's own timeout, since only age tells a dead client from a slow one
+_KINDS = {kind.name: kind for kind in WORKLOADS}
+
+
+def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
+    notes = Assessment(snapshot, now, options.detail)
+    stored = revisions(notes.snapshot, found.namespace)
+    revision, record = newest(stored, found.name), Obj()
+    notes.check(stored, SECRET, found.namespace)
+    if stored.gap is Gap.NOT_IN_DUMP or (revision and options.detail > Detail.BRIEF):
+        answer = read_record(notes.snapshot, found.namespace, found.name, revision)
+        notes.check(answer, ReadRelease.kind, found.namespace)
+        record = answer.first
+    release = _Release(notes, found, revision, record)
+    is_installed = release.assess()
+    if options.detail > Detail.BRIEF:
+        found = release.with_all_workloads(is_installed)
+    own = {each.name: "it is in the release" for each in record.parts("objects") if each.kind == CRD.name}
+    own |= {each.name: "it is in the chart's crds/" for each in record.parts("crds")}
+    if is_installed:
+        notes.found(release.outdated_crds())
+    parts = parts_of(
+        notes,
+        found,
+        own,
+        owns=lambda each: release_of(each) == (found.namespace, found.name),
+        is_installed=is_installed,
+    )
+    assess_operator(notes, parts, 1)
+    if record and is_installed and not found.workloads and not notes.has_cause:
+        notes.found(NO_DEPLOYMENTS.at(release.subject, f"release {found.name} has no workload"))
+    version = record.text("chart.version") or _labelled_version(found)
+    if options.version and not is_same(version, options.version):
+        notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
+    return notes.report(
+        found.name, found.namespace, NAME, version=version or None, target_version=options.version or version or None
+    )
+
+
+def _labelled_version(found: Discovered) -> str:
+    labels = (each.labels.get("helm.sh/chart") or each.labels.get("chart", "") for each in found.workloads)
+    versions = (re.search(r"-(v?\d+\.\d+\.\d+.*)", label) for label in labels)
+    return next((each[1].replace("_", "+") for each in versions if each), "")
+
+
+@dataclass(frozen=True)
+class _Release:
+    notes: Assessment
+    found: Discovered
+    revision: Obj  # its Secret's metadata
+    record: Obj
+
+    @property
+    def subject(self) -> Ref:
+        return Ref(RELEASE.name, self.found.name, self.found.namespace)
+
+    @property
+    def number(self) -> int:
+        return number_of(self.revision) or self.record.number("revision")
+
+    def assess(self) -> bool:
+        """Adds it as a step, and says whether Helm is done with it."""
+        notes, status = self.notes, self.revision.labels.get("status") or self.record.text("status")
+        if not status:
+            notes.step(self.subject, State.UNKNOWN, "no record of it can be seen", counts=False)
+            return True
+        state = State.READY if status == "deployed" else worst(State.PROGRESSING, notes.found(self._fault(status)))
+        notes.step(self.subject, state, f"revision {self.number} is {status}")
+        return state is State.READY
+
+    def _fault(self, status: str) -> Finding | None:
+        name, evidence = self.found.name, self.record.text("description")
+        if status.startswith("uninstall"):
+            return BEING_DELETED.at(self.subject, f"release {name} is {status}")
+        if status.startswith("pending"):
+            return pending_release(self.notes.origin, self.revision, self.notes.now)
+        advice = "Remove the cause, and install or upgrade it again."
+        if self.number > 1 and (fix := self._helm("rollback", name)):
+            advice = f"{advice} Or go back to the previous revision:"
+        else:
+            fix = ""
+        for hook in self.record.parts("failedHooks"):
+            why = self._why_it_failed(hook)
+            message = f"hook {hook.kind} {hook.text('name')} of release {name} failed" + (
+                f": {why.message}" if why else ""
+            )
+            return codes.HOOK_FAILED.at(
+                self.subject, message, evidence=why.evidence if why else evidence, advice=advice, fix=fix
+            )
+        message = f"revision {self.number} of release {name} is {status}"
+        return codes.RELEASE_FAILED.at(self.subject, message, evidence=evidence, advice=advice, fix=fix)
+
+    def _why_it_failed(self, hook: Obj) -> Finding | None:
+        snapshot, namespace = self.notes.snapshot, self.found.namespace
+        job = snapshot.list(JOB, namespace, name=hook.text("name")).first if hook.kind == JOB.name else Obj()
+        return job_fault(self.notes, job) if job else None
+
+    def with_all_workloads(self, is_installed: bool) -> Discovered:
+        """Its record knows those of other namespaces, and those that someone has deleted."""
+        notes, found, more = self.notes, self.found, []
+        known = {Ref.to(each) for each in found.workloads}
+        for each in self.record.parts("objects"):
+            subject = Ref(each.kind, each.name, each.namespace or found.namespace)
+            if each.kind not in _KINDS or not each.text("apiVersion").startswith("apps/") or subject in known:
+                continue
+            listing = notes.snapshot.list(_KINDS[each.kind], subject.namespace)
+            if live := listing.named(each.name):
+                more.append(live)
+            elif notes.check(listing, _KINDS[each.kind], subject.namespace) and is_installed:
+                finding = codes.OBJECT_MISSING.at(
+                    subject,
+                    f"{each.kind} {each.name} of release {found.name} is gone",
+                    advice="Have Helm apply this revision again:",
+                    fix=self._helm("rollback", found.name, str(self.number)),
+                )
+                notes.step(subject, notes.found(finding), "absent", 1)
+        if not found.controllers:  # then any may be one, and none may be idle
+            return replace(found, controllers=[*found.companions, *more], companions=())
+        return replace(found, companions=[*found.companions, *more])
+
+    def outdated_crds(self) -> Finding | None:
+        behind = {}
+        for crd in self.record.parts("crds"):
+            live = self.notes.snapshot.list(CRD, name=crd.name)
+            if live.seen and (lacking := sorted(fields_of(crd) - fields_of(live.first))):
+                behind[crd.name] = f"{crd.name} lacks {listed(lacking, 3)}" if live else f"{crd.name} is absent"
+        if not behind:
+            return None
+        words = ("op-install", self.found.name, "--engine", NAME, "--wait")
+        return codes.CRD_OUTDATED.at(
+            Ref(CRD.name, next(iter(behind))),
+            f"CRD {listed(behind, 3)} is older than the chart's crds/, which helm upgrade never applies",
+            evidence="\n".join(behind.values()),
+            advice="The server drops the fields that a CRD lacks. Bring them up to date:",
+            fix=self.notes.origin.plugin(*words, namespace=self.found.namespace),
+        )
+
+    def _helm(self, *words: str) -> str:
+        return helm_command(self.notes.origin, *words, namespace=self.found.namespace)
+
+
+def pending_release(origin: Origin, revision: Obj, now: float) -> Finding:
+    name, status, number = revision.labels.get("name", ""), revision.labels.get("status"), number_of(revision)
+    age = now - (revision.time("metadata.creationTimestamp") or now)
+    finding = codes.RELEASE_PENDING.at(
+        Ref(RELEASE.name, name, revision.namespace),
+        f"release {name} has been {status} since {revision.text('metadata.creationTimestamp')}",
+        advice='Helm refuses upgrades meanwhile, with "another operation is in progress". If that client is gone:',
+        fix=helm_command(origin, "rollback", name, str(max(number - 1, 1)), namespace=revision.namespace),
+    )
+    return finding if age >= _SECONDS_PENDING else replace(finding, state=State.PROGRESSING, severity=Severity.INFO)

@@ -1,0 +1,55 @@
+"""The verdict on an operator from plain manifests. Pure."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.discovery.operators import Discovered
+from kubectl_plugins.engines.discovery.parts import parts_of
+from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.manifests.engine import NAME
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.health.remedies import Remedies
+from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.versions import is_same, parse_version
+
+
+def judge(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
+    notes, version = Assessment(snapshot, now, options.detail), _version(found.controllers[0])
+    assess_operator(notes, parts_of(notes, found, remedies=lambda each: _Edits(snapshot.origin, each)), 0)
+    if options.version and not is_same(version, options.version):
+        notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
+    return notes.report(
+        found.name, found.namespace, NAME, version=version or None, target_version=options.version or version or None
+    )
+
+
+def _version(workload: Obj) -> str:
+    images = (
+        each.text("image").partition("@")[0].rpartition("/")[2]
+        for each in workload.parts("spec.template.spec.containers")
+    )
+    candidates = [workload.labels.get("app.kubernetes.io/version", ""), *(each.partition(":")[2] for each in images)]
+    return next((each.removeprefix("v") for each in candidates if parse_version(each)), "")
+
+
+@dataclass(frozen=True)
+class _Edits(Remedies):
+    origin: Origin
+    workload: Obj
+
+    def set_variable(self, name: str, value: str) -> str:
+        return self._kubectl("set", "env", f"{self.workload.kind.lower()}/{self.workload.name}", f"{name}={value}")
+
+    def set_field(self, pointer: str, value: object) -> str:
+        for key in reversed(["spec", *pointer.split("/")[1:]]):
+            value = {key: value}
+        return self._kubectl("patch", self.workload.kind.lower(), self.workload.name, "-p", json.dumps(value))
+
+    def _kubectl(self, *words: str) -> str:
+        return self.origin.kubectl(*words, namespace=self.workload.namespace)

@@ -1,0 +1,31 @@
+"""Nothing records what was applied, so only an operator's resources can be removed. Pure."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.discovery.operands import plan_data
+from kubectl_plugins.engines.discovery.operators import discover_operators
+from kubectl_plugins.engines.manifests.engine import NAME
+from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
+from kubectl_plugins.model.removal import Kept, Removal, Stage, UninstallOptions
+
+
+def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
+    operators = discover_operators(snapshot, options.namespace).operators(releases=False)
+    if not (found := next((each for each in operators if each.name == options.name), None)):
+        return None
+    message = f"{found.name} came from plain manifests, and nothing records all that those applied"
+    advice = "Remove the operator itself with kubectl delete -f on those manifests, which may delete its CRDs too."
+    if options.delete_crds or not options.delete_operands:
+        fix = snapshot.origin.plugin("op-uninstall", found.name, "--delete-operands", namespace=found.namespace)
+        advice += " Before that, have its resources saved, and deleted while it still runs:"
+        raise Refused(OPERATOR_STAYS.at(found.as_object(), message, advice=advice, fix=fix))
+    data = plan_data(snapshot, options, found)
+    return Removal(
+        name=found.name,
+        namespace=found.namespace,
+        engine=NAME,
+        stages=(Stage(tuple(data.operands), finish_first=True),),
+        kept=(*(Kept(f"{each.kind} {each.name}") for each in found.workloads), *data.kept),
+        warnings=(OPERATOR_STAYS.at(found.as_object(), message, advice=advice), *data.warnings),
+    )
