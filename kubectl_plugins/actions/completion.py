@@ -34,8 +34,10 @@ def names_in_cluster(cluster: Cluster, command: str, param: str, given: Mapping[
         return names(olm.OPERATOR_GROUP, cluster.namespace)
     if param == "name" and command == "op-catalog remove":
         return names(olm.CATALOG_SOURCE, cluster.namespace)
-    if param == "name" and command.startswith(("op-status", "op-uninstall")):
+    if param == "release" or (param == "name" and command.startswith(("op-status", "op-uninstall"))):
         from kubectl_plugins.actions.status import list_operators
 
-        return [report.name for report in list_operators(cluster, all_namespaces="all_namespaces" in given)]
+        engine = "helm" if param == "release" else None
+        found = list_operators(cluster, all_namespaces="all_namespaces" in given, engine=engine)
+        return [report.name for report in found]
     return []

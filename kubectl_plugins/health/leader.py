@@ -38,6 +38,9 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
         for each in nearby
         if _holding_pod(each, pods) or _was_pod_of(workload, _holder(each))
     }
+    for key in sorted({key for each in logs.values() for key in _named_in(each, _ACQUIRED)} - leases.keys()):
+        if elsewhere := notes.snapshot.list(LEASE, key[0], name=key[1]).first:
+            leases[key] = elsewhere
     for namespace, name in sorted(awaited):
         unseen = Obj(kind=LEASE.name, metadata={"namespace": namespace, "name": name})
         leases[namespace, name] = notes.snapshot.list(LEASE, namespace, name=name).first or unseen
@@ -54,7 +57,8 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
 
 
 def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Obj, *, is_awaited: bool) -> Verdict:
-    duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION if "spec" in lease else _LONGEST_DURATION)
+    # One that was released says a single second, however seldom its candidates try.
+    duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION) if _holder(lease) else _LONGEST_DURATION // 2
     holder, started, is_held = _holding_pod(lease, pods), max(map(running_since, pods)), _is_held(lease, notes.now)
     elects = True if is_awaited or (holder and _renewed(lease) >= started) else _elects(notes, pods[0])
     if elects is False:
@@ -128,10 +132,11 @@ def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding
 
 
 def _awaited(logs: list[Log]) -> set[tuple[str, str]]:
-    def leases(pattern: re.Pattern[str]) -> set[tuple[str, str]]:
-        return {(match["namespace"], match["name"]) for log in logs for _, match in log.matching(pattern)}
+    return set() if _named_in(logs, _ACQUIRED) else _named_in(logs, _ATTEMPTING)
 
-    return set() if leases(_ACQUIRED) else leases(_ATTEMPTING)
+
+def _named_in(logs: list[Log], pattern: re.Pattern[str]) -> set[tuple[str, str]]:
+    return {(match["namespace"], match["name"]) for log in logs for _, match in log.matching(pattern)}
 
 
 def _holder(lease: Obj) -> str:

@@ -162,7 +162,7 @@ def replayed(control_plane, recording, watched, users, page):
     cluster, kubectl = control_plane.connect(), Kubectl(control_plane.kubeconfig)
     sweeper = Sweeper(cluster, (*watched, *WORKLOADS))
     cluster.request("POST", kinds.NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    _grant_documented_permissions(kubectl, page)
+    grant_documented_permissions(kubectl, page)
     stage = Replayed(cluster, kubectl, load(recording.stem, recording.parent), users)
     try:
         yield stage
@@ -173,7 +173,7 @@ def replayed(control_plane, recording, watched, users, page):
             sweeper.sweep()
 
 
-def _grant_documented_permissions(kubectl, page):
+def grant_documented_permissions(kubectl, page):
     block = re.search(r"## Least permissions.*?```yaml(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
     roles, items = list(parse_documents(block, page)), []
     for role in roles:

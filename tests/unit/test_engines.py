@@ -3,7 +3,7 @@
 import pytest
 
 from kubectl_plugins import Error, list_operators, status
-from kubectl_plugins.engines.registry import ENGINES, catalog_providers, installers, uninstallers
+from kubectl_plugins.engines.registry import catalog_providers, installers, uninstallers
 from tests.support.olm import edited
 from tests.support.recordings import World, final_state, load
 
@@ -21,6 +21,6 @@ def test_an_engine_with_only_a_status_is_listed_and_judged():
     ("role", "find"), [("install", installers), ("uninstall", uninstallers), ("catalog", catalog_providers)]
 )
 def test_a_capability_that_an_engine_lacks(role, find):
-    assert len(find()) == len(ENGINES) - 1
+    assert len(find()) == {"install": 4, "uninstall": 5, "catalog": 3}[role]
     with pytest.raises(Error, match=f"engine labelled does not support op-{role}"):
         find("labelled")

@@ -190,3 +190,11 @@ def test_a_breached_pin_warns_and_fails_a_wait():
     patch = {"metadata": {"annotations": {PIN: "0.9.0"}}, "spec": {"installPlanApproval": "Manual"}}
     objects = container(edited(HEALTHY, "Subscription", "widget", patch))
     assert (verdict(objects), verdict(objects, waiting=True)) == (("Ready", "PinBreached"), ("Failed", "PinBreached"))
+
+
+@pytest.mark.parametrize(("up", "state"), [(40, "Progressing"), (400, "Stuck")])
+def test_a_released_lease_gets_a_slow_candidates_time(up, state):
+    lease = thing(LEASE, "lock", spec={"holderIdentity": "", "renewTime": ago(up), "leaseDurationSeconds": 1})
+    assert (
+        judge([*container(up=up), lease], log=[(up, "attempting to acquire leader lease demo/lock...")]).state == state
+    )

@@ -1,0 +1,130 @@
+"""Charts of our own, and the helm programs to try them with."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from kubectl_plugins.cluster.kinds import CRD, ROLE
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.yaml_writing import to_yaml
+from tests.support.dev import write_tree
+from tests.support.programs import IN_CI, Kubectl
+
+# Each is a folder that holds a helm. With none named, the one on PATH is used.
+HELMS = os.environ.get("KUBECTL_OP_TEST_HELMS", "").split(os.pathsep)
+
+
+def crd(group, *versions, fields=("size",), **metadata):
+    """Of kind Thing. The first version is the stored one."""
+    spec = {"type": "object", "properties": {name: {"type": "integer"} for name in fields}}
+    status = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": status}}}
+    versions = versions or ("v1",)
+    served = [
+        {"name": v, "served": True, "storage": v == versions[0], "schema": schema, "subresources": {"status": {}}}
+        for v in versions
+    ]
+    definition = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": "Thing", "plural": "things", "shortNames": ["th"]},
+        "versions": served,
+    }
+    return {
+        "apiVersion": CRD.api_version,
+        "kind": CRD.name,
+        "metadata": {"name": f"things.{group}", **metadata},
+        "spec": definition,
+    }
+
+
+def controller(group, name="keeper", rules=None, **spec):
+    """An idle Deployment, with an account that may do what a controller of Things does."""
+    rules = rules or [
+        {"apiGroups": [group], "resources": ["things", "things/status"], "verbs": ["list", "watch", "update"]}
+    ]
+    container = {"name": "manager", "image": "busybox:1", "command": ["sh", "-c", "trap exit TERM; sleep inf & wait"]}
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name, "containers": [container]}}
+    head, subject = (
+        {"apiVersion": ROLE.api_version, "metadata": {"name": name}},
+        {"kind": "ServiceAccount", "name": name},
+    )
+    return [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}},
+        head | {"kind": "Role", "rules": rules},
+        head
+        | {
+            "kind": "RoleBinding",
+            "roleRef": {"apiGroup": ROLE.group, "kind": "Role", "name": name},
+            "subjects": [subject],
+        },
+        head
+        | {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "spec": {"selector": {"matchLabels": {"app": name}}, "template": template, **spec},
+        },
+    ]
+
+
+def write_chart(folder, templates, crds=(), version="1.0.0", values=None):
+    def documents(objects):
+        return "".join(f"---\n{each if isinstance(each, str) else to_yaml(each)}" for each in objects)
+
+    files = {"Chart.yaml": to_yaml({"apiVersion": "v2", "name": "keeper", "version": version})}
+    files |= {"values.yaml": to_yaml(values or {}), "templates/all.yaml": documents(templates)}
+    shutil.rmtree(folder, ignore_errors=True)
+    write_tree(folder, files | ({"crds/all.yaml": documents(crds)} if crds else {}))
+    return str(folder)
+
+
+class HelmUser:
+    """Works in one namespace, with an API group of its own."""
+
+    def __init__(self, kubeconfig, namespace, folder, helm_folder):
+        self.kubectl, self.namespace, self.group = (
+            Kubectl(kubeconfig, HOME=str(folder)),
+            namespace,
+            f"{namespace}.example.com",
+        )
+        self.kubectl.environment["PATH"] = os.pathsep.join(
+            filter(None, [helm_folder, self.kubectl.environment["PATH"]])
+        )
+        self.crd_name, self.folder = f"things.{self.group}", folder
+        if not shutil.which("helm", path=self.kubectl.environment["PATH"]):
+            (pytest.fail if IN_CI else pytest.skip)("helm is not on PATH")
+
+    def chart(self, *arguments, **options):
+        return write_chart(self.folder / "chart", *arguments, **options)
+
+    def shell(self, line, expect=0):
+        done = subprocess.run(
+            line, shell=True, env=self.kubectl.environment, cwd=self.folder, capture_output=True, text=True
+        )
+        assert line and done.returncode == expect, done.stdout + done.stderr
+        return done.stdout
+
+    def helm(self, *words, expect=0):
+        return self.shell(shlex.join(["helm", "-n", self.namespace, *words]), expect)
+
+    def run(self, *words, expect=0, stdin=""):
+        done = self.kubectl(*words, "-n", self.namespace, cwd=self.folder, stdin=stdin)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def report(self, *words, **options):
+        return Obj(json.loads(self.run(*words, "-o=json", **options).stdout))
+
+    def make(self, name, version="v1", spec=None, **metadata):
+        thing = {
+            "apiVersion": f"{self.group}/{version}",
+            "kind": "Thing",
+            "metadata": {"name": name, **metadata},
+            "spec": spec or {"size": 1},
+        }
+        self.run("wait", "--for=condition=Established", "crd", self.crd_name)
+        self.run("create", "-f", "-", stdin=json.dumps(thing))
