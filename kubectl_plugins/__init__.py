@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.catalog.remove import remove_catalog
     from kubectl_plugins.actions.catalog.search import list_catalogs, search_catalogs, show_package
     from kubectl_plugins.actions.dumps import load_dump, save_dump
+    from kubectl_plugins.actions.explain.target import explain
     from kubectl_plugins.actions.groups.change import repair_groups, set_targets
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
     from kubectl_plugins.actions.install import install
+    from kubectl_plugins.actions.operands import list_operands
     from kubectl_plugins.actions.status import list_operators, status, wait_for, watch
-    from kubectl_plugins.actions.uninstall import uninstall
+    from kubectl_plugins.actions.uninstall import remove_leftovers, uninstall
     from kubectl_plugins.actions.wait import wait
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.errors import Error, NotFound
@@ -35,12 +37,15 @@ __all__ = [
     "check_groups",
     "connect",
     "describe_group",
+    "explain",
     "install",
     "list_catalogs",
+    "list_operands",
     "list_operators",
     "load_dump",
     "operators_acting_on",
     "remove_catalog",
+    "remove_leftovers",
     "repair_groups",
     "save_dump",
     "search_catalogs",
@@ -62,7 +67,9 @@ _MODULES = {
     "model.report": ("Finding", "Report", "State"),
     "actions.wait": ("wait",),
     "actions.install": ("install",),
-    "actions.uninstall": ("uninstall",),
+    "actions.uninstall": ("remove_leftovers", "uninstall"),
+    "actions.explain.target": ("explain",),
+    "actions.operands": ("list_operands",),
     "actions.status": ("list_operators", "status", "wait_for", "watch"),
     "actions.dumps": ("load_dump", "save_dump"),
     "actions.catalog.search": ("list_catalogs", "search_catalogs", "show_package"),

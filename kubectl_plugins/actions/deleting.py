@@ -23,7 +23,7 @@ def delete_saved(writer: Writer, kind: Kind, objects: Sequence[Obj], on_edit: Ca
     for _ in range(_ROUNDS):
         deleted = in_parallel(lambda item: _delete_if_unchanged(writer, kind, item), pending)
         changed = {item.uid: item for item, is_gone in zip(pending, deleted, strict=True) if not is_gone}
-        pending = _read_again(writer.cluster, kind, list(changed.values()))
+        pending = read_again(writer.cluster, kind, list(changed.values()))
         if edited := [item for item in pending if not is_same_content(item, changed[item.uid])]:
             on_edit(edited)
         if not pending:
@@ -44,7 +44,7 @@ def _delete_if_unchanged(writer: Writer, kind: Kind, item: Obj) -> bool:
     return True
 
 
-def _read_again(cluster: Cluster, kind: Kind, objects: list[Obj]) -> list[Obj]:
+def read_again(cluster: Cluster, kind: Kind, objects: list[Obj]) -> list[Obj]:
     listings = gather(
         cluster, lambda snapshot: [snapshot.list(kind, each.namespace, name=each.name) for each in objects]
     )

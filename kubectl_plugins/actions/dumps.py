@@ -33,12 +33,16 @@ def save_dump(
     It takes the keywords of `status`.
     """
     from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.actions.status import subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.cluster.masking import write_dump
 
-    search = Search.of(cluster, name, **scope)
+    search = subject_of(cluster, name, **scope)
 
     def read(snapshot: Snapshot) -> Snapshot:
+        if not isinstance(search, Search):
+            search.assess(snapshot, cluster.now())
+            return snapshot
         # A report on each operator too, so that the dump answers for any NAME in it, and as a listing.
         listed = replace(search, name="").find(snapshot, cluster.now())
         for each in [search] if name else [replace(search, name=o.name, namespace=o.namespace) for o in listed]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.actions.deleting import delete_saved
+from kubectl_plugins.actions.deleting import delete_saved, read_again
 from kubectl_plugins.actions.operation import Operation, Timeout
 from kubectl_plugins.actions.removal_change import RemovalChange
 from kubectl_plugins.actions.wait import Outcome
@@ -19,9 +19,9 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.cluster.writing import Writer, despite_conflicts
-from kubectl_plugins.errors import Error, NotFound
+from kubectl_plugins.errors import ApiError, Error, NotFound
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.removal import Deletion, Removal, Stage
+from kubectl_plugins.model.removal import Deletion, Edit, Removal, Stage
 from kubectl_plugins.model.report import RemovalReport, State
 from kubectl_plugins.model.wording import counted, listed
 
@@ -51,7 +51,13 @@ class RemovalOperation(Operation):
             if not ignore_not_found:
                 raise
             return self.stamp(
-                RemovalChange(name=name, namespace=namespace, engine="", deletions=(), not_found=absence.message)
+                RemovalChange(
+                    name=name,
+                    namespace=namespace,
+                    engine="",
+                    deletions=(),
+                    not_found=f"{absence.message}. {absence.fix if not namespace else ''}".strip(),
+                )
             )
         save = partial(self.save, path=backup, label="-".join(filter(None, [removal.name, removal.namespace])))
         for stage in removal.stages if not self.is_dry_run else ():
@@ -105,9 +111,16 @@ class RemovalOperation(Operation):
 
     def _plan_again(self, plan: Callable[[Cluster], Removal], shown: Removal) -> Removal:
         """What someone was asked about may not grow."""
-        fresh, confirmed = plan(self.cluster), {each.object.uid for each in shown.deletions}
+        fresh, confirmed = (
+            plan(self.cluster),
+            {each.object.uid for each in shown.deletions} | {each.object.uid for each in shown.edits},
+        )
         direct = [each for stage in fresh.stages for each in stage.deletes] + [e for e in fresh.follows if e.is_data]
-        more = [each.object for each in direct if each.object.uid not in confirmed]
+        more = [
+            each
+            for each in (*(e.object for e in direct), *(e.object for e in fresh.edits))
+            if each.uid not in confirmed
+        ]
         if more and self.observer.asks_first:
             names = listed(f"{each.kind} {each.name}" for each in more)
             outcome = "the operator stays" if self.changed else "nothing was changed"
@@ -127,8 +140,22 @@ class RemovalOperation(Operation):
             else:
                 for each in alike:
                     self.writer.delete(kind, each.object)
+        for edit in stage.edits:
+            despite_conflicts(partial(self._edit, edit, save))
         if stage.then:
             stage.then.apply(self.writer)
+
+    def _edit(self, edit: Edit, save: Callable[[list[Obj]], object]) -> None:
+        for current in read_again(self.cluster, edit.kind, [edit.object]):
+            save([current])
+            try:
+                self.writer.patch(edit.kind, current, edit.patch(current), edit.note)
+            except ApiError as error:
+                if "failed calling webhook" not in error.message:
+                    raise
+                status = self.cluster.origin.plugin("op-status", "-A")
+                fix = f"That webhook's operator is still there. To see why it is down: {status}"
+                raise Error(error.message, fix=fix) from None
 
     def _change(self, removal: Removal, deletions: Sequence[Deletion], **more: Any) -> RemovalChange:
         who: dict[str, Any] = {"name": removal.name, "namespace": removal.namespace, "engine": removal.engine}

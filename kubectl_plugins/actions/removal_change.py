@@ -10,11 +10,11 @@ from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.finalizers import finalizer_stuck
 from kubectl_plugins.model.change import Change, PendingWrite
-from kubectl_plugins.model.codes import FINALIZER_STUCK, Refused
+from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import Deletion
 from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
-from kubectl_plugins.model.wording import listed
 
 _CLEANUP_SECONDS = 120.0  # for those of Kubernetes and OLM themselves, which a busy cluster is slow to run
 _FINALIZER_SECONDS = 10.0  # before a finalizer counts as slow; only the timeout ends the wait
@@ -98,10 +98,4 @@ def _why(notes: Assessment, deletion: Deletion, live: Obj) -> Finding | None:
         finalizers and since and notes.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)
     ):
         return None
-    patch = ("patch", deletion.kind.resource, live.name, "--type=merge", "-p", '{"metadata":{"finalizers":null}}')
-    return FINALIZER_STUCK.at(
-        live,
-        f"{live.kind} {live.name} is held by the finalizer {listed(finalizers)}",
-        advice="Its controller has to run to finish. If that can't be, this skips the clean-up that it would do:",
-        fix=notes.origin.kubectl(*patch, namespace=live.namespace),
-    )
+    return finalizer_stuck(notes, deletion.kind, live)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from kubectl_plugins.actions.unclaimed import cluster_findings
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.names import is_namespace_name
 from kubectl_plugins.cluster.objects import Obj
@@ -113,7 +112,9 @@ class Search(Change):
         if not found and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
         if not self.namespace and not self.engine and not snapshot.missing:
-            found.findings = tuple(cluster_findings(snapshot, now))
+            from kubectl_plugins.actions.leftovers.findings import cluster_findings
+
+            found.findings = tuple(cluster_findings(snapshot))
         return found
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
@@ -121,6 +122,8 @@ class Search(Change):
             return self._only(found)
         if found.blind_spots:
             raise Error(f"cannot tell whether {self.name} is in {self.scope}: cannot list {found.blind_spots}")
+        if elsewhere := self._elsewhere(snapshot, now):
+            raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=elsewhere)
         names = (report.name for report in replace(self, name="").find(snapshot, now))
         guesses = near_matches(self.name, names)
         fix = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
@@ -212,6 +215,23 @@ class Search(Change):
                     gaps |= unseen
         return Operators(reports, gaps if reports else gaps | absent, optional)
 
+    def _elsewhere(self, snapshot: Snapshot, now: float) -> str:
+        """Where it is instead, and whether it serves this namespace from there."""
+        if not self.namespace or snapshot.missing:
+            return ""
+        found = replace(self, namespace="", fallback="", detail=Detail.BRIEF).find(snapshot, now)
+        places = {report.namespace: _serves(snapshot, report, self.namespace) for report in found}
+        if not places:
+            places = {
+                place: True for each in engines() if (place := each.serves_from(snapshot, self.name, self.namespace))
+            }
+        if not places:
+            return ""
+        place = max(places, key=lambda each: bool(places[each]))
+        whether = {True: ", and serves this one from there", False: ", and doesn't serve this one", None: ""}
+        command = snapshot.origin.plugin("op-status", self.name, namespace=place)
+        return f"It is in namespace {place}{whether[places[place]]}. To see it: {command}"
+
     def _by_qualified_name(self, engine: Engine, snapshot: Snapshot) -> list[Obj]:
         """As `-o name` prints it."""
         name, _, place = self.name.rpartition(".")
@@ -228,6 +248,14 @@ class Search(Change):
             fix = "Choose with -n, with --engine, or by the Subscription's own name."
             raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
         return found[0]
+
+
+def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
+    refs = {component.object for component in report.components}
+    users = engines(report.engine)[0].crd_users(snapshot, report.namespace)
+    ours = (each for each in users if each.operator in refs or each.operator.name == report.name)
+    targets = [each.targets for each in ours if each.targets is not None]
+    return any({"", namespace} & each for each in targets) if targets else None
 
 
 def _saw_anything(snapshot: Snapshot) -> bool:

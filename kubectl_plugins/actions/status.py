@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.actions.wait import OnProgress, Until, Wait, wait
@@ -10,6 +10,9 @@ from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.model.report import Report
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.explain.target import Explanation
 
 
 def status(
@@ -53,7 +56,7 @@ def wait_for(
 
     It takes the keywords of `status` and of `wait`.
     """
-    search = Search.of(cluster, name, waiting=True, **scope)
+    search = subject_of(cluster, name, waiting=True, **scope)
     return wait(
         cluster,
         search,
@@ -76,6 +79,15 @@ def watch(
     **scope: Any,
 ) -> Report:
     """Passes each new report to `on_change` until time runs out, and returns the last. It takes `status`'s keywords."""
-    return Wait(probing(cluster, probe), Search.of(cluster, name, **scope), WaitPolicy(0), until=Until.TIMEOUT).run(
+    return Wait(probing(cluster, probe), subject_of(cluster, name, **scope), WaitPolicy(0), until=Until.TIMEOUT).run(
         timeout, on_change
     )
+
+
+def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:
+    """What a name on op-status's command line means."""
+    if name and "/" in name:
+        from kubectl_plugins.actions.explain.target import Explanation
+
+        return Explanation.of(source, name, **scope)
+    return Search.of(source, name, **scope)

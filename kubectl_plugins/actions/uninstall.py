@@ -80,3 +80,35 @@ def _plan(cluster: Cluster, options: UninstallOptions, engine: str | None) -> Re
         raise Error(f"{report.name} is in namespace {report.namespace}", fix=f"Add -n {report.namespace}.")
 
     return gather(cluster, plan)
+
+
+def remove_leftovers(
+    cluster: Cluster,
+    target: str | None = None,
+    *,
+    namespace: str | None = None,
+    force: bool = False,
+    backup: str | os.PathLike[str] | None = None,
+    dry_run: DryRun | bool = False,
+    timeout: float = 0.0,
+) -> RemovalChange:
+    """Clears what absent operators left behind, or what of that holds `TYPE/NAME` up, without asking."""
+    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
+    return apply_leftovers(operation, target, namespace or cluster.namespace, force=force, backup=backup)
+
+
+def apply_leftovers(
+    operation: RemovalOperation,
+    target: str | None,
+    namespace: str,
+    *,
+    force: bool,
+    ignore_not_found: bool = False,
+    **how: Any,
+) -> RemovalChange:
+    from kubectl_plugins.actions.leftovers.plan import plan_leftovers
+
+    def plan(cluster: Cluster) -> Removal:
+        return gather(cluster, lambda snapshot: plan_leftovers(snapshot, target, namespace, cluster.now(), force=force))
+
+    return operation.remove("leftovers", "", plan, ignore_not_found=ignore_not_found or target is None, **how)

@@ -125,7 +125,7 @@ class Cluster:
         method, headers = ("GET", {}) if body is None else ("POST", {"Content-Type": "application/json"})
 
         def ask() -> Listing:
-            response = self._send(method, path, {"Accept": "application/json, */*", **headers}, body)
+            response = self._send(method, path, {"Accept": probe.accept, **headers}, body)
             return probe.answer(Reply(response.status, response.data))
 
         with contextlib.suppress(Unreachable):

@@ -61,7 +61,7 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object], most: int = _
     by_kind: dict[tuple[Kind, bool], list[Query]] = defaultdict(list)
     wanted: list[Query] = []
     for query in missing:
-        (wanted if query.probe else by_kind[query.kind, query.metadata_only]).append(query)
+        (wanted if query.probe or query.with_managers else by_kind[query.kind, query.metadata_only]).append(query)
     for queries in by_kind.values():
         wide = _union(queries)
         wanted += [wide] if len(queries) > most and wide not in tried else queries

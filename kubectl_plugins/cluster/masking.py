@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_probe, describe_query
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
@@ -19,6 +20,7 @@ from kubectl_plugins.yaml_writing import to_yaml
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
+_ENGINE_GROUPS = ("operators.coreos.com", "olm.operatorframework.io", "kudo.dev", "cert-manager.io")
 _PROBE_FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (failed|errored): ")
 _EVENTS_WITH_OUTPUT = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
@@ -35,6 +37,10 @@ def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
     for query, listing in sorted(lists.items(), key=lambda asked: not asked[0].metadata_only):
         for item in listing:  # whole bodies come last, and so replace metadata
             objects[query.kind.group, item.kind, item.namespace, item.name] = item
+    objects = {
+        key: item if is_built_in(key[0]) or key[0].endswith(_ENGINE_GROUPS) else _without_spec(item)
+        for key, item in objects.items()
+    }
     masker = _Masker()
     masker.mask(list(objects.values()))  # a first pass learns the values, which messages may quote
     probes = ((query.probe, listing) for query, listing in snapshot.asked.items() if query.probe)
@@ -47,6 +53,11 @@ def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
         "probes": [describe_probe(probe, listing) for probe, listing in probes if not probe.is_private],
     }
     return {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": masker.mask(list(objects.values()))}
+
+
+def _without_spec(resource: Obj) -> Obj:
+    """Any field of an operator's resource can hold a password."""
+    return Obj({key: resource[key] for key in ("apiVersion", "kind", "metadata", "status") if key in resource})
 
 
 class _Masker:

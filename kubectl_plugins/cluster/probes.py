@@ -48,6 +48,7 @@ class Probe(ABC):
     """Its `kind` is the name that it has under `notChecked`."""
 
     kind: ClassVar[Kind]
+    accept: ClassVar[str] = "application/json, */*"
     seconds: ClassVar[float] = 15.0
     is_private: ClassVar[bool] = False  # its answer stays out of dumps
     is_constant: ClassVar[bool] = False  # so a wait asks only once
@@ -170,18 +171,3 @@ class Discover(Probe):
 
     def answer(self, reply: Reply) -> Listing:
         return Listing((reply.document,)) if reply.ok else Listing() if reply.status == 404 else refused(reply)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AnyResource(Probe):
-    """The answer has one entry if that list has any."""
-
-    kind = Kind("v1", "CustomResource", "resources")
-    is_read = True
-    path: str
-
-    def request(self) -> tuple[str, Any]:
-        return f"{self.path}?limit=1", None
-
-    def answer(self, reply: Reply) -> Listing:
-        return Listing(tuple(Obj() for _ in reply.document.parts("items")[:1])) if reply.ok else refused(reply)

@@ -44,6 +44,7 @@ class Query:
     metadata_only: bool = False
     since: str = ""  # a resourceVersion: asks for each state that the objects have had after it, oldest first
     probe: Probe | None = None  # asks for its answer, in place of objects
+    with_managers: bool = False  # keeps managedFields
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -59,7 +60,8 @@ class Query:
     def adopt(self, item: Obj) -> Obj:
         """A list's items lack their kind, and carry bookkeeping that is often half their size."""
         metadata = item.part("metadata")
-        metadata.pop("managedFields", None)
+        if not self.with_managers:
+            metadata.pop("managedFields", None)
         if self.metadata_only and metadata.get("annotations"):  # thousands of copies share the same long ones
             metadata["annotations"] = {key: sys.intern(value) for key, value in item.annotations.items()}
         identity = {"apiVersion": self.kind.api_version, "kind": self.kind.name}
@@ -72,6 +74,7 @@ class Query:
             and self.namespace in (None, other.namespace)
             and self.name in (None, other.name)
             and self.metadata_only <= other.metadata_only
+            and self.with_managers >= other.with_managers
             and all(term in other.labels.requirements for term in self.labels.requirements)
             and all(term in other.fields for term in self.fields)
         )

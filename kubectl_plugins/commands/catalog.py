@@ -129,7 +129,7 @@ def remove(name: str, *, engine: str | None, ignore_not_found: bool, **how: Any)
     from kubectl_plugins.commands.uninstall import run_removal
 
     return run_removal(
-        f"catalog {name}",
+        lambda namespace: f"Removing catalog {name} from {namespace}",
         lambda operation: apply_remove(operation, name, None, engine, ignore_not_found=ignore_not_found),
         **how,
     )

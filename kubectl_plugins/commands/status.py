@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.search import Search
     from kubectl_plugins.cluster.client import Cluster
     from kubectl_plugins.cluster.gathering import Source
+    from kubectl_plugins.model.report import Report
     from kubectl_plugins.terminal.status import StatusView
 
 
@@ -24,12 +25,15 @@ if TYPE_CHECKING:
         ("List every operator, with the cause of each one's trouble", "kubectl op-status -A"),
         ("See what one is made of, and why it is stuck", "kubectl op-status etcd -n db"),
         ("Wait for an install that something else started", "kubectl op-status etcd -n db --version 0.9.4 --wait"),
+        ("See why a resource does nothing", "kubectl op-status kafkatopic/orders -n team-a"),
+        ("See why a namespace stays Terminating", "kubectl op-status namespace/team-a"),
         ("Diagnose with no cluster", "kubectl op-status -f must-gather/"),
     ],
 )
 @click.argument("name", required=False)
 @options.all_namespaces_option
 @click.option("--all-components", is_flag=True, help="With NAME, add RBAC and the other components.")
+@click.option("--operands", is_flag=True, help="With NAME, list its custom resources and their states.")
 @click.option("--wait", is_flag=True, help="Wait until NAME runs, or every operator in scope.")
 @click.option("--version", metavar="V", help="With NAME, count only this version as ready.")
 @click.option("-w", "--watch", is_flag=True, help="Keep the view live.")
@@ -44,22 +48,32 @@ def op_status(**flags: Any) -> int:
     """List operators, or show what one is made of and say why it is stuck. It never writes to the cluster.
 
     NAME is a package, a Subscription, a CSV, package.namespace, a ClusterExtension, a KUDO Instance, a Helm
-    release or a Deployment.
+    release or a Deployment. TYPE/NAME starts from a custom resource, a CRD, a webhook configuration, an APIService
+    or a Namespace, and says who is at fault.
 
     A listing exits 0. With NAME or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or failed,
     4 if still progressing, and 5 if a plan needs approval.
     """
-    for first, second in (("wait", "watch"), ("wait", "dumps"), ("watch", "dumps"), ("watch", "dump")):
+    for first, second in (
+        ("wait", "watch"),
+        ("wait", "dumps"),
+        ("watch", "dumps"),
+        ("watch", "dump"),
+        ("operands", "wait"),
+        ("operands", "watch"),
+    ):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
-    from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.actions.status import subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.status import StatusView
 
     source: Any = probing(options.source(flags["dumps"]), not flags["no_probe"])  # a cluster, wherever there is a wait
     name, view = flags["name"], StatusView(flags["output"], flags["no_headers"])
     scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
-    search = Search.of(source, name, waiting=flags["wait"], **scope)
+    if flags["operands"]:
+        return _operands(source, name, view, scope)
+    search: Any = subject_of(source, name, waiting=flags["wait"], **scope)
     if flags["watch"]:
         return _watch(source, search, view, scope, flags["timeout"])
     if flags["wait"]:
@@ -71,8 +85,18 @@ def op_status(**flags: Any) -> int:
     if not name:
         view.show_all(search.read_all(source), search)
         return 0
-    view.show_one(report := search.read_one(source))
+    report: Report = search.read_one(source)
+    view.show_one(report)
     return report.state.exit_code
+
+
+def _operands(source: Source, name: str | None, view: StatusView, scope: dict[str, Any]) -> int:
+    from kubectl_plugins.actions.operands import list_operands
+
+    if name is None:
+        raise click.UsageError("--operands needs a NAME")
+    view.show_operands(list_operands(source, name, **scope))
+    return 0
 
 
 def _save(source: Source, path: str | None, name: str | None, **scope: Any) -> None:

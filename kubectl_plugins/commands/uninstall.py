@@ -23,13 +23,17 @@ if TYPE_CHECKING:
         ("See what would go, and what would stay", "kubectl op-uninstall etcd -n db --dry-run"),
         ("Remove the operator, and keep all data", "kubectl op-uninstall etcd -n db --wait"),
         ("Remove its resources and CRDs too", "kubectl op-uninstall etcd -n db --delete-operands --delete-crds --wait"),
+        ("Free a namespace that is stuck in Terminating", "kubectl op-uninstall --leftovers namespace/team-a"),
     ],
 )
-@click.argument("name")
+@click.argument("name", required=False)
+@click.option(
+    "--leftovers", is_flag=True, help="Clear what absent operators left behind; all of it, or for one TYPE/NAME."
+)
 @click.option("--delete-operands", is_flag=True, help="Delete its custom resources first, where it serves them.")
 @click.option("--delete-crds", is_flag=True, help="Delete its CRDs, if no resource or operator needs them.")
 @click.option("--delete-group", is_flag=True, help="OLM: delete the OperatorGroup, if no other operator needs it.")
-@click.option("--force", is_flag=True, help="Remove it although another operator requires it.")
+@click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag.")
 @click.option("--backup", metavar="PATH", help="Where to save data before deleting it [default: the current folder].")
 @click.option("--ignore-not-found", is_flag=True, help="Exit 0 if there is no such operator.")
 @click.option("--wait", is_flag=True, help="Wait until everything is gone, or say what holds it.")
@@ -40,8 +44,9 @@ if TYPE_CHECKING:
 @options.output_option("json", "yaml")
 @options.common_options
 def op_uninstall(
-    name: str,
+    name: str | None,
     *,
+    leftovers: bool,
     delete_operands: bool,
     delete_crds: bool,
     delete_group: bool,
@@ -58,8 +63,18 @@ def op_uninstall(
 
     Exits 0 when done, 1 if refused or not found, 3 if something holds the removal up, and 4 if time ran out.
     """
-    from kubectl_plugins.actions.uninstall import apply_uninstall
+    from kubectl_plugins.actions.uninstall import apply_leftovers, apply_uninstall
     from kubectl_plugins.model.removal import UninstallOptions
+
+    if leftovers:
+        if delete_operands or delete_crds or delete_group or engine:
+            raise click.UsageError("--leftovers goes without --engine and the --delete flags")
+        given: dict[str, Any] = {"force": force, "backup": backup, "ignore_not_found": ignore_not_found}
+        return run_removal(
+            lambda _: "Clearing leftovers", lambda op: apply_leftovers(op, name, op.cluster.namespace, **given), **how
+        )
+    if name is None:
+        raise click.UsageError("Missing argument 'NAME'.")
 
     def remove(operation: RemovalOperation) -> RemovalChange:
         going: dict[str, Any] = {
@@ -70,11 +85,11 @@ def op_uninstall(
         asked = UninstallOptions(name=name, namespace=operation.cluster.namespace, force=force, **going)
         return apply_uninstall(operation, asked, engine, backup=backup, ignore_not_found=ignore_not_found)
 
-    return run_removal(f"operator {name}", remove, **how)
+    return run_removal(lambda namespace: f"Removing operator {name} from {namespace}", remove, **how)
 
 
 def run_removal(
-    title: str,
+    title: Callable[[str], str],
     remove: Callable[[RemovalOperation], RemovalChange],
     *,
     wait: bool,
@@ -90,7 +105,7 @@ def run_removal(
     cluster = options.connected()
     console = RemovalConsole(cluster, output, dry_run=dry_run, yes=yes)
     operation = RemovalOperation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
-    console.announce(f"Removing {title} from {cluster.namespace}")
+    console.announce(title(cluster.namespace))
     with console.explaining_failure(operation):
         change = remove(operation)
     console.print_change(change)

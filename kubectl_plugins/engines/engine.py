@@ -53,6 +53,14 @@ class Engine(ABC):
     def namespace_of(self, operator: Obj) -> str:
         return operator.namespace
 
-    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
-        """For an uninstall on another engine, which must not take a CRD from under them."""
+    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
+        """Which of its operators, of one namespace or of all, have which CRDs."""
         return []
+
+    def serves_from(self, snapshot: Snapshot, name: str, namespace: str) -> str:
+        """The namespace from which an operator of that name serves this one, as far as shows from inside it."""
+        return ""
+
+    def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> str:
+        """Makes the operator act on one more namespace, or on all for the empty name."""
+        return ""

@@ -59,3 +59,8 @@ def _load(role: str, name: str, only: str | None, among: Collection[str] | None 
     if only and not found:
         raise InvalidRequest(f"engine {only} does not support op-{role}")
     return found
+
+
+def is_of_an_engine(crd_name: str) -> bool:
+    """OLM and KUDO run as administrators, which ties them to no CRD."""
+    return crd_name.endswith((".operators.coreos.com", ".olm.operatorframework.io", ".kudo.dev"))

@@ -98,6 +98,12 @@ class Assessment:
         if counts:
             self._states.append(State.READY if state is State.READY else State.PROGRESSING)
 
+    def adopt(self, other: Assessment) -> None:
+        """Takes in a part that was judged by itself, so that an earlier cause hid none of its own."""
+        self.found(*other.findings)
+        self.components += (each for each in other.components if each not in self.components)
+        self._states += other._states
+
     def need(self, listing: Listing, kind: str, namespace: str = "") -> bool:
         """Whether a listing that the verdict depends on was seen. If not, the verdict is Unknown at best."""
         if listing.gap and not any(f.code == NOT_VISIBLE.code and f.object.kind == kind for f in self.findings):

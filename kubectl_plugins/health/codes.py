@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kubectl_plugins.model.codes import Cause, warning
+from kubectl_plugins.model.report import Severity, State
 
 IMAGE_PULL_FAILED = Cause("ImagePullFailed", "image cannot be pulled", retried=True)
 CRASH_LOOP = Cause("CrashLoop", "keeps crashing", retried=True)
@@ -26,3 +27,8 @@ ROLLOUT_AWAITS_LOCK = Cause("RolloutAwaitsLock", "old pod holds the lock")
 MISSING_PERMISSION = Cause("MissingPermission", "lacks a permission")
 MISSING_API = Cause("MissingAPI", "needs an absent API")
 WATCHES_OTHER_NAMESPACES = warning("WatchesOtherNamespaces", "doesn't watch its targets")
+
+# Custom resources
+RESOURCE_FAILING = Cause("ResourceFailing", "reports a failure", retried=True)
+NOT_RECONCILED = Cause("NotReconciled", "no sign of a reconcile", State.PROGRESSING, Severity.WARNING)
+RECONCILE_UNKNOWN = Cause("ReconcileUnknown", "no way to tell", State.UNKNOWN, Severity.WARNING)

@@ -36,7 +36,7 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
     leases = {
         (each.namespace, each.name): each
         for each in nearby
-        if _holding_pod(each, pods) or _was_pod_of(workload, _holder(each))
+        if holding_pod(each, pods) or _was_pod_of(workload, _holder(each))
     }
     for key in sorted({key for each in logs.values() for key in _named_in(each, _ACQUIRED)} - leases.keys()):
         if elsewhere := notes.snapshot.list(LEASE, key[0], name=key[1]).first:
@@ -45,7 +45,7 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
         unseen = Obj(kind=LEASE.name, metadata={"namespace": namespace, "name": name})
         leases[namespace, name] = notes.snapshot.list(LEASE, namespace, name=name).first or unseen
     for lease in leases.values():
-        if (holder := _holding_pod(lease, pods)) and _is_held(lease, notes.now, since=_first_start(holder)):
+        if (holder := holding_pod(lease, pods)) and is_lease_held(lease, notes.now, since=_first_start(holder)):
             notes.step(Ref.to(lease), State.READY, f"held by {holder.name}", depth)
             return
     if leases:
@@ -59,7 +59,7 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
 def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Obj, *, is_awaited: bool) -> Verdict:
     # One that was released says a single second, however seldom its candidates try.
     duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION) if _holder(lease) else _LONGEST_DURATION // 2
-    holder, started, is_held = _holding_pod(lease, pods), max(map(running_since, pods)), _is_held(lease, notes.now)
+    holder, started, is_held = holding_pod(lease, pods), max(map(running_since, pods)), is_lease_held(lease, notes.now)
     elects = True if is_awaited or (holder and _renewed(lease) >= started) else _elects(notes, pods[0])
     if elects is False:
         return Verdict(State.READY, "left by an earlier version")
@@ -110,7 +110,7 @@ def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding
         for kind in (CONFIG_MAP, LEASE)
         for lock in notes.snapshot.list(kind, new.namespace, metadata_only=kind == CONFIG_MAP)
         for old in old_pods
-        if _holding_pod(lock, [old])
+        if holding_pod(lock, [old])
         or any(each.get("uid") == old.uid for each in lock.parts("metadata.ownerReferences"))
     ]
     if not locks:
@@ -151,13 +151,13 @@ def _first_start(pod: Obj) -> float:
     return min(filter(None, (each.time("state.running.startedAt") for each in containers(pod))), default=0.0)
 
 
-def _is_held(lease: Obj, now: float, since: float = 0.0) -> bool:
+def is_lease_held(lease: Obj, now: float, since: float = 0.0) -> bool:
     """A container that has restarted has its Pod's name still, and has to be elected again."""
     duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION)
     return bool(_holder(lease)) and _renewed(lease) >= since and now - _renewed(lease) <= duration
 
 
-def _holding_pod(lease: Obj, pods: list[Obj]) -> Obj:
+def holding_pod(lease: Obj, pods: list[Obj]) -> Obj:
     """A holder is a host name, mostly with something appended."""
     return next((pod for pod in pods if re.match(rf"{re.escape(pod.name)}($|[^a-z0-9])", _holder(lease))), Obj())
 

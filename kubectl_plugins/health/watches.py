@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from kubectl_plugins.cluster.kinds import LEASE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.probes import Discover, ReadLog, ReviewAccess
-from kubectl_plugins.cluster.snapshot import Gap, Listing
+from kubectl_plugins.cluster.probes import Discover, ReadLog
+from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.health.access import grant_command, lacks, verbs_to_grant
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import MISSING_API, MISSING_PERMISSION
 from kubectl_plugins.health.logs import Log, is_chatter, quoted
@@ -116,8 +114,8 @@ def _denials(notes: Assessment, pod: Obj, matches: list[re.Match[str]]) -> Itera
                 Permission(match["group"], match["resource"], match["verb"]),
                 match["namespace"] or "",
             )
-            lacking = _lacks(notes, Account(notes.snapshot, pod.namespace, name, [permission.to_rule()]), namespace)
-            alike[namespace, _verbs_to_grant(permission), lacking].append((permission, match))
+            lacking = lacks(notes, Account(notes.snapshot, pod.namespace, name, [permission.to_rule()]), namespace)
+            alike[namespace, verbs_to_grant(permission), lacking].append((permission, match))
     for (namespace, verbs, lacking), denied in alike.items():
         permissions = [permission for permission, _ in denied]
         where = f"in namespace {namespace}" if namespace else "across the cluster"
@@ -127,37 +125,10 @@ def _denials(notes: Assessment, pod: Obj, matches: list[re.Match[str]]) -> Itera
             f"may not {listed(map(str, permissions), 4)} {where}",
             evidence=quoted(denied[0][1].string),
             advice="Its role lacks that rule. If the operator is meant to have it, grant it:",
-            fix=_grant(notes.origin, pod.namespace, name, namespace, verbs, permissions),
+            fix=grant_command(notes.origin, pod.namespace, name, namespace, verbs, permissions),
         )
         # Any other denial fails some reconciles, and leaves the controller running.
         yield Complaint(finding if "," in verbs else as_warning(finding), lacking)
-
-
-def _verbs_to_grant(denied: Permission) -> str:
-    if denied.verb in ("list", "watch"):
-        return "get,list,watch"
-    return "get,create,update" if (denied.group, denied.resource) == (LEASE.group, LEASE.plural) else denied.verb
-
-
-def _lacks(notes: Assessment, account: Account, namespace: str) -> bool | None:
-    (wanted,) = account.wanted
-    question = {"verb": wanted.verb, "group": wanted.group, "resource": wanted.resource}
-    review = notes.probe(ReviewAccess(namespace=namespace, user=account.user, groups=account.groups, **question))
-    if review.seen or review.gap is Gap.NOT_FETCHED:
-        return review.first.get("allowed") is False if review.seen else None
-    access = account.access(namespace)
-    if access.unseen:
-        notes.check(review, ReviewAccess.kind)
-    return None if access.unseen else bool(access.lacking)
-
-
-def _grant(origin: Origin, own: str, account: str, namespace: str, verbs: str, permissions: list[Permission]) -> str:
-    resources = ",".join(dict.fromkeys(each.qualified_resource for each in permissions))
-    name = f"{account}-{hashlib.sha256(f'{own} {verbs} {resources}'.encode()).hexdigest()[:6]}"
-    role = "role" if namespace else "clusterrole"
-    create = origin.kubectl("create", role, name, f"--verb={verbs}", f"--resource={resources}", namespace=namespace)
-    binding = ("create", f"{role}binding", name, f"--{role}={name}", f"--serviceaccount={own}:{account}")
-    return f"{create} && {origin.kubectl(*binding, namespace=namespace)}"
 
 
 def _absent_api(notes: Assessment, pod: Obj, match: re.Match[str], remedies: Remedies) -> Complaint:

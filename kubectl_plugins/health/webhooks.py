@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.crds import defined_kind
-from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS
+from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.probes import CallService, DryRunCreate
 from kubectl_plugins.health.assessment import Assessment, Verdict
@@ -51,6 +51,13 @@ class Webhook:
     @property
     def is_ignored(self) -> bool:
         return self.entry.get("failurePolicy") == "Ignore"
+
+    def intercepts(self, operation: str, kind: Kind) -> bool:
+        wanted = {"operations": operation, "apiGroups": kind.group, "resources": kind.plural}
+        return any(
+            all({"*", value} & set(rule.texts(key)) for key, value in wanted.items())
+            for rule in self.entry.parts("rules")
+        )
 
     def versions_of(self, crd: Obj) -> list[str]:
         """Those in which creating a resource calls it. A rule for every API group is not about this CRD."""

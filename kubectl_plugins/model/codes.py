@@ -89,3 +89,13 @@ OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
 
 # Upgrading
 DROPS_STORED_VERSION = Cause("StoredVersionDropped", "drops a stored version")
+
+# Starting from a resource
+NO_OPERATOR = Cause("NoOperator", "no operator serves it")
+NOT_WATCHED = Cause("NotWatched", "outside its operator's targets")
+NAMESPACE_GONE = Cause("NamespaceGone", "its namespace is gone")
+NAMESPACE_STUCK = Cause("NamespaceDeletionFails", "cannot be emptied", retried=True)
+LEFTOVER = Cause("Leftover", "left by an absent operator")
+BRING_IT_BACK = info("OperatorCouldReturn", "its operator could clean up")
+CLEANUP_SKIPPED = warning("CleanupSkipped", "what it guarded stays")
+MAY_RUN_ELSEWHERE = warning("OperatorMayRunElsewhere", "it may run elsewhere")

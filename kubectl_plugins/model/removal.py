@@ -34,6 +34,16 @@ class Deletion:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """A change that cannot be undone, so the object is saved first."""
+
+    kind: Kind
+    object: Obj
+    patch: Callable[[Obj], Mapping[str, Any]]
+    note: str
+
+
+@dataclass(frozen=True)
 class Stage:
     """Deletions that belong together. What names the operator goes last, so that a second run finds the rest."""
 
@@ -41,6 +51,7 @@ class Stage:
     finish_first: bool = False  # the next stage starts only once these are gone
     must_be_empty: tuple[Query, ...] = ()  # checked once more just before, since these would be lost unsaved
     marks: tuple[tuple[Kind, Obj, Mapping[str, Any]], ...] = ()  # patches to make before
+    edits: tuple[Edit, ...] = ()
     then: PlannedWrite | None = None  # what another program deletes
 
 
@@ -69,8 +80,16 @@ class Removal:
         return [*(each for stage in self.stages for each in stage.deletes), *self.follows]
 
     @property
+    def edits(self) -> list[Edit]:
+        return [each for stage in self.stages for each in stage.edits]
+
+    @property
     def data(self) -> list[Obj]:
-        return [*(each.object for each in self.deletions if each.is_data), *self.at_risk]
+        return [
+            *(each.object for each in self.deletions if each.is_data),
+            *self.at_risk,
+            *(each.object for each in self.edits),
+        ]
 
 
 def census(crd_name: str, resources: Iterable[Obj]) -> str:

@@ -213,6 +213,17 @@ class RemovalReport(Report):
         return super().to_dict() | {"kind": "RemovalReport", "backup": self.backup}
 
 
+@dataclass(frozen=True)
+class ResourceReport(Report):
+    """The verdict on TYPE/NAME."""
+
+    operator: Report | None = None
+    is_gone: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"kind": "ResourceReport", "operator": self.operator and self.operator.to_dict()}
+
+
 def members_in(report: Report) -> tuple[Report, ...]:
     return report.members if isinstance(report, Summary) else ()
 

@@ -7,7 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from kubectl_plugins.model.report import Component, Finding, NotChecked, Report, Severity, State, members_in
+from kubectl_plugins.model.report import (
+    Component,
+    Finding,
+    NotChecked,
+    Report,
+    ResourceReport,
+    Severity,
+    State,
+    members_in,
+)
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
@@ -48,6 +57,8 @@ def title(component: Component) -> str:
 
 def headline(report: Report) -> str:
     if report.state is State.READY:
+        if isinstance(report, ResourceReport) and report.is_gone:
+            return visible(f"{report.name} is gone")
         ready = "ready" if members_in(report) else "is ready"
         return visible(
             " ".join(filter(None, (report.name, report.version, ready, report.namespace and f"in {report.namespace}")))

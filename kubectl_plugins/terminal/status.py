@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
@@ -12,10 +13,20 @@ from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.model.codes import CONNECTION_LOST
 from kubectl_plugins.model.report import Report, State, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
-from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
 from kubectl_plugins.terminal.progress import Canvas
-from kubectl_plugins.terminal.reports import finding_title, listing_lines, not_checked_lines, print_report, report_lines
+from kubectl_plugins.terminal.reports import (
+    finding_lines,
+    headline,
+    listing_lines,
+    not_checked_lines,
+    print_report,
+    report_lines,
+)
 from kubectl_plugins.terminal.text import takes_escapes, visible
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.operands import Operands
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,24 @@ class StatusView:
             narration.note("To resume waiting:")
             narration.note(f"  {search.resume_command(origin)}")
 
+    def show_operands(self, found: Operands) -> None:
+        if self.output in DOCUMENT_FORMATS:
+            print_document(
+                as_list(each.to_dict() for each in found) | verdict_fields((), found.not_checked), self.output
+            )
+        elif self.output == "name":
+            print_lines(
+                visible(f"{e.object.kind.lower()}.{e.api_version.partition('/')[0]}/{e.object.name}") for e in found
+            )
+        elif found:
+            rows = ([e.object.namespace, e.object.kind, e.object.name, e.state, e.message] for e in found)
+            print_lines(table(["NAMESPACE", "KIND", "NAME", "STATE", "REASON"], rows, no_headers=self.no_headers))
+        if not found:
+            narration.note(f"No resources of {found.operator.name} found.")
+        if found.operator.state is not State.READY:
+            narration.warning(headline(found.operator))
+        narration.lines(not_checked_lines(found.not_checked))
+
     def lines_of_one(self, report: Report) -> list[str]:
         return _names([report]) if self.output == "name" else report_lines(report, sys.stdout, conditions=True)
 
@@ -55,7 +84,7 @@ class StatusView:
             print_lines(self.lines_of_all(found))
         if not found:
             narration.note(f"No operators found in {search.scope}.")
-        narration.lines(finding_title(finding, sys.stderr) for finding in found.findings)
+        narration.lines(line for finding in found.findings for line in finding_lines(finding, sys.stderr))
         for line in not_checked_lines(gap for gap in gaps if found or gap.reason != Gap.NOT_SERVED):
             narration.note(line)
 

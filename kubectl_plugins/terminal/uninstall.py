@@ -8,16 +8,16 @@ from dataclasses import replace
 
 from kubectl_plugins.actions.removal_change import RemovalChange
 from kubectl_plugins.actions.wait import Outcome
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
+from kubectl_plugins.cluster.kinds import API_SERVICE, CONFIG_MAP, CRD, MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import OPERATOR_STAYS
+from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS
 from kubectl_plugins.model.removal import Deletion, Removal, census
 from kubectl_plugins.model.report import State
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
-from kubectl_plugins.terminal.reports import finding_title, paragraphs, report_lines
+from kubectl_plugins.terminal.reports import finding_lines, finding_title, paragraphs, report_lines
 from kubectl_plugins.terminal.text import visible
 
 _MOST_NAMED = 3
@@ -32,7 +32,7 @@ class RemovalConsole(Console):
 
     def print_change(self, change: Change) -> None:
         if isinstance(change, RemovalChange) and change.not_found:
-            narration.note(f"Nothing to do: {change.not_found}.")
+            narration.note(f"Nothing to do: {change.not_found}")
         elif change.dry_run:  # its warnings were shown with the plan
             self._print_dry_run(change)
 
@@ -42,7 +42,9 @@ class RemovalConsole(Console):
             print_document(report.to_dict(), self.output)
         elif report.state is State.READY or outcome.under_way:
             stays = next((each for each in change.warnings if each.code == OPERATOR_STAYS.code), None)
-            what = f"the resources of {report.name} are" if stays else f"{report.name} is"
+            what = (
+                f"the resources of {report.name} are" if stays else f"{report.name} {'is' if report.engine else 'are'}"
+            )
             print_lines([visible(f"{what} {'being removed' if outcome.under_way else 'removed'}")])
             narration.lines([visible(stays.advice)] if stays else [])
         else:
@@ -55,11 +57,17 @@ def removal_lines(removal: Removal) -> list[str]:
     deleted = [each for stage in removal.stages for each in stage.deletes]
     sections = {
         "Will delete:": [*_named(deleted), *filter(None, [removal.summary])],
+        "Will change (saved first):": [
+            f"{e.kind.name} {'/'.join(filter(None, [e.object.namespace, e.object.name]))}: {e.note}"
+            for e in removal.edits
+        ],
         "The cluster then deletes:": _named(removal.follows),
         "Will stay:": [each.what + (f" ({each.why})" if each.why else "") for each in removal.kept],
     }
     blocks = [[heading, *(f"  {visible(line)}" for line in lines)] for heading, lines in sections.items() if lines]
-    return paragraphs([*blocks, [finding_title(warning, sys.stderr) for warning in removal.warnings]])
+    first_choice = [each for each in removal.warnings if each.code == BRING_IT_BACK.code]
+    warnings = [finding_title(each, sys.stderr) for each in removal.warnings if each not in first_choice]
+    return paragraphs([*(finding_lines(each, sys.stderr) for each in first_choice), *blocks, warnings])
 
 
 def _named(deletions: Sequence[Deletion]) -> list[str]:
@@ -67,7 +75,9 @@ def _named(deletions: Sequence[Deletion]) -> list[str]:
     for kind in dict.fromkeys(each.kind for each in deletions):
         objects = [each.object for each in deletions if each.kind == kind]
         saved = any(each.is_data for each in deletions if each.kind == kind)
-        if kind not in (CONFIG_MAP, SECRET) and ((saved and kind != CRD) or len(objects) > _MOST_NAMED):
+        if kind not in (CONFIG_MAP, SECRET, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE) and (
+            (saved and kind != CRD) or len(objects) > _MOST_NAMED
+        ):
             lines.append(census(kind.resource, objects) + (" (your data; saved first)" if saved else ""))
         else:
             lines += (f"{kind.name} {each.name}" + (" (saved first)" if saved else "") for each in objects)

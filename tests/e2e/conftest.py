@@ -1,5 +1,6 @@
 """A throwaway cluster with a real node. docs/testing.md says how to get one."""
 
+import fcntl
 import os
 import secrets
 import shutil
@@ -79,10 +80,14 @@ def _greeter_image(push_image, kubectl, tmp_path_factory):
 
 
 @pytest.fixture
-def greeter(_greeter_image, kubectl, namespace):
-    deployed = Greeter(kubectl, namespace)
-    yield deployed
-    deployed.remove_webhooks()
+def greeter(_greeter_image, kubectl, kubeconfig, namespace, request):
+    """All of them serve one CRD. A test that is marked `sole_greeter` runs while no other is deployed."""
+    with open(kubeconfig) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("sole_greeter") else fcntl.LOCK_SH)
+        deployed = Greeter(kubectl, namespace)
+        yield deployed
+        deployed.remove_webhooks()
+        kubectl("delete", "deployments", "--all", "-n", namespace)
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ class Greeter:
         items = sorted(self.objects.values(), key=lambda each: each["kind"] == "Deployment")
         self._kubectl("apply", "-n", self.namespace, "-f", "-", stdin=json.dumps(as_list(items)), check=True)
 
-    def greet(self, name="world"):
+    def greet(self, name="world", namespace=None):
         """What the next line of a user's script does."""
         greeting = {
             "apiVersion": "go.example.com/v1",
@@ -81,7 +81,7 @@ class Greeter:
             "metadata": {"name": name},
             "spec": {"name": name},
         }
-        return self._kubectl("create", "-n", self.namespace, "-f", "-", stdin=json.dumps(greeting))
+        return self._kubectl("create", "-n", namespace or self.namespace, "-f", "-", stdin=json.dumps(greeting))
 
     def remove_webhooks(self):
         self._kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations", self.namespace)

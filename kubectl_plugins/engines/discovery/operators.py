@@ -20,7 +20,7 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
-from kubectl_plugins.engines.discovery.grants import grants_by_account
+from kubectl_plugins.engines.discovery.grants import AccountName, Grant, grants_by_account
 from kubectl_plugins.engines.discovery.ties import Tie, release_of, ties_of
 from kubectl_plugins.engines.engine import CrdUser
 from kubectl_plugins.health.watch_namespace import watched_namespaces
@@ -64,6 +64,9 @@ class Discovery:
     groups: Sequence[Discovered] = ()  # releases without a controller too
     controlled: frozenset[str] = frozenset()  # the CRDs that any workload controls, an operand or another engine's too
     is_complete: bool = True
+    owned: Sequence[Discovered] = ()  # the controllers that are operands, or another engine's
+    workloads: Sequence[Obj] = ()
+    grants: Mapping[AccountName, Mapping[str, list[Grant]]] = field(default_factory=dict)
 
     def operators(self, *, releases: bool) -> list[Discovered]:
         return [each for each in self.groups if each.ties and each.is_release == releases]
@@ -100,7 +103,11 @@ def _discover(
     found = [_of(name, namespace, members, is_release=True) for (namespace, name), members in releases.items()]
     found += (each for members in plain.values() for each in _from_manifests(members))
     is_complete = all(each.seen for each in (workloads[0], *bindings, *roles, crds))
-    return Discovery(found, frozenset(name for _, ties in tied for name in ties), is_complete)
+    grouped = {each.uid for group in found for each in group.workloads}
+    owned = [
+        _of(w.name, w.namespace, [(w, ties)], is_release=False) for w, ties in tied if ties and w.uid not in grouped
+    ]
+    return Discovery(found, frozenset(name for _, ties in tied for name in ties), is_complete, owned, every, grants)
 
 
 def _of(name: str, namespace: str, members: list[tuple[Obj, dict[str, Tie]]], *, is_release: bool) -> Discovered:

@@ -29,8 +29,8 @@ class Helm(Engine):
 
         return judge_release(snapshot, operator["discovered"], now, options)
 
-    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
-        return crd_users_among(discover_operators(snapshot, None).operators(releases=True))
+    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
+        return crd_users_among(discover_operators(snapshot, namespace).operators(releases=True))
 
 
 def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_kind: bool = False) -> list[Discovered]:

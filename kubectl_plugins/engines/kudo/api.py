@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
@@ -59,3 +59,10 @@ def children_named_by(instance: Obj, version: Obj, plan: str) -> list[str]:
 
 def _obj(value: object) -> Obj:
     return Obj(value) if isinstance(value, dict) else Obj()
+
+
+def crds_made_by(snapshot: Snapshot, instance: Obj) -> list[Obj]:
+    templates = version_of(snapshot, instance).first.table("spec.templates").values()
+    makes_crds = any(CRD.name in template for template in templates)
+    crds = snapshot.list(CRD, labels=MADE_BY_KUDO, metadata_only=True) if makes_crds else ()
+    return [crd for crd in crds if crd.labels.get(INSTANCE_LABEL) == instance.name]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.engine import Engine, StatusOptions
-from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, answering_to
-from kubectl_plugins.model.report import Report
+from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, answering_to, crds_made_by
+from kubectl_plugins.model.report import Ref, Report
 
 
 class Kudo(Engine):
@@ -23,6 +23,17 @@ class Kudo(Engine):
         from kubectl_plugins.engines.kudo.status.instance import judge_status
 
         return judge_status(snapshot, operator, now, options.detail, options.version)
+
+    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
+        return [
+            CrdUser(
+                Ref.to(instance),
+                frozenset(crd.name for crd in crds_made_by(snapshot, instance)),
+                owns=True,
+                targets=None,
+            )
+            for instance in snapshot.list(INSTANCE, namespace)
+        ]
 
 
 ENGINE = Kudo()

@@ -20,15 +20,16 @@ class Manifests(Engine):
         return [each.as_object() for each in discover_operators(snapshot, namespace).operators(releases=False)]
 
     def find(self, snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
-        return [each for each in self.operators(snapshot, namespace) if each.name == name]
+        found = discover_operators(snapshot, namespace).operators(releases=False)
+        return [each.as_object() for each in found if any(workload.name == name for workload in each.workloads)]
 
     def judge(self, snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report:
         from kubectl_plugins.engines.manifests.status import judge
 
         return judge(snapshot, operator["discovered"], now, options)
 
-    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
-        return crd_users_among(discover_operators(snapshot, None).operators(releases=False))
+    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
+        return crd_users_among(discover_operators(snapshot, namespace).operators(releases=False))
 
 
 ENGINE = Manifests()

@@ -15,6 +15,7 @@ API_CONFLICT = Cause("APIConflict", "APIs provided twice")
 STATIC_APIS = Cause("StaticProvidedAPIs", "group's APIs are static")
 TARGETS_OUT_OF_DATE = Cause("TargetsOutOfDate", "targets out of date", State.PROGRESSING, Severity.WARNING, True)
 MISSING_ACCESS = Cause("MissingTargetAccess", "no permissions in a target")
+TARGET_TERMINATING = warning("TargetTerminating", "a target is being deleted")
 TARGETS_DIFFER = Cause("TargetsDiffer", "group has other targets", State.REFUSED)
 
 # Catalogs and resolution

@@ -5,10 +5,10 @@ from __future__ import annotations
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
-from kubectl_plugins.engines.olm.api.csv import crd_names, originals
+from kubectl_plugins.engines.olm.api.csv import copies, crd_names, originals, package_of, source_namespace
 from kubectl_plugins.engines.olm.api.kinds import NAME
 from kubectl_plugins.engines.olm.api.operator import answering_to, operators_in
-from kubectl_plugins.engines.olm.api.operatorgroup import annotated_targets
+from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, annotated_targets, modes_lacking, target_flags
 from kubectl_plugins.model.report import Ref, Report
 
 
@@ -27,12 +27,29 @@ class Olm(Engine):
 
         return judge_operator(snapshot, operator, now, options)
 
-    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
+    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
         return [
             CrdUser(Ref.to(csv), frozenset(crd_names(csv, side)), side == "owned", annotated_targets(csv.annotations))
-            for csv in originals(snapshot, None)
+            for csv in originals(snapshot, namespace)
             for side in ("owned", "required")
         ]
+
+    def serves_from(self, snapshot: Snapshot, name: str, namespace: str) -> str:
+        return next(
+            (source_namespace(each) for each in copies(snapshot, namespace) if name in (each.name, package_of(each))),
+            "",
+        )
+
+    def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> str:
+        own = user.operator.namespace
+        spec = originals(snapshot, own).named(user.operator.name).part("spec")
+        choices = [(user.targets or frozenset()) | {namespace}] * bool(namespace) + [GLOBAL]
+        targets = next((each for each in choices if not modes_lacking(spec, each, own)), None)
+        return (
+            snapshot.origin.plugin("op-groups", "set-targets", *target_flags(targets), "--wait", namespace=own)
+            if targets
+            else ""
+        )
 
 
 ENGINE = Olm()

@@ -30,14 +30,15 @@ class OlmV1(Engine):
     def namespace_of(self, operator: Obj) -> str:
         return operator.text("spec.namespace")
 
-    def crd_users(self, snapshot: Snapshot) -> list[CrdUser]:
+    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
         return [
             CrdUser(
                 Ref(extension.kind, extension.name, extension.text("spec.namespace")),
                 frozenset(crd.name for crd in owned_by(snapshot, extension, CRD, metadata_only=True)),
                 owns=True,
+                targets=frozenset({extension.text("spec.config.inline.watchNamespace")}),
             )
-            for extension in extensions_in(snapshot, None)
+            for extension in extensions_in(snapshot, namespace)
         ]
 
 

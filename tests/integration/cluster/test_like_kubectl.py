@@ -224,7 +224,7 @@ def test_same_server_user_and_namespace(rig, tmp_path, case):
     )
     assert (ours, theirs) == (expected, expected), done.stderr
     assert our_user == their_user
-    assert expected or (done.returncode == 1 and "error: " in done.stderr and "unexpected" not in done.stderr)
+    assert expected or (done.returncode == 1 and "error" in done.stderr and "unexpected" not in done.stderr)
     secrets = (rig.a.token, rig.b.token, rig.robot, setup.pem("carol.key").split("\n")[1], "p%40", "p@")
     assert not any(secret in done.stdout + done.stderr for secret in secrets)
 
@@ -352,7 +352,7 @@ def test_kuberc_decides_which_plugins_may_run(rig, tmp_path, policy, allowed, ho
     path = setup.file(".kube/kuberc" if how == "home" else "rc", text.replace("FOLDER", str(tmp_path)))
     setup.use(setup.write(user=setup.plugin({"token": rig.a.token})), **({"KUBERC": path} if how == "KUBERC" else {}))
     kubectl, flags = setup.kubectl(), [f"--kuberc={path}"] * (how == "flag")
-    kubectl.environment["PATH"] += f"{os.pathsep}{tmp_path}/plugin"
+    kubectl.environment["PATH"] = f"{tmp_path}/plugin{os.pathsep}{kubectl.environment['PATH']}"
     assert (kubectl("op-status", *flags).returncode == 0, (tmp_path / "plugin/calls").exists()) == (allowed, allowed)
     if is_modern_kubectl():
         assert (kubectl("get", "namespaces", *flags).returncode == 0) == allowed

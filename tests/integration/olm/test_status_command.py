@@ -35,7 +35,9 @@ def test_the_verdict_is_the_same_from_a_server_and_from_dumps(stage, kubectl, of
     for done in (live, offline(*words, "-f", "-", stdin=as_list(objects))):
         assert_verdict(json.loads(done.stdout), expected)
         assert done.returncode == EXIT_CODES[expected["state"]]
-    assert json.loads(offline(*words, "-f", tmp_path / "dump.yaml").stdout) == json.loads(live.stdout)
+    dumped = json.loads(offline(*words, "-f", tmp_path / "dump.yaml").stdout)
+    dumped["notChecked"] = [gap for gap in dumped["notChecked"] if gap["kind"] != "PodLog"]  # logs stay out of dumps
+    assert dumped == json.loads(live.stdout)
 
 
 def test_the_listing(stage, kubectl):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kubectl_plugins.engines.kudo.packages import trees
+from kubectl_plugins.engines import trees
 from kubectl_plugins.engines.kudo.packages.package import differences
 from kubectl_plugins.engines.kudo.packages.repositories import COMMUNITY, Entry, find_repository, settings_file
 from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import re
 
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, POD, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.kinds import DEPLOYMENT, POD, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.kudo.api import INSTANCE, INSTANCE_LABEL, MADE_BY_KUDO, parents_of, version_of
+from kubectl_plugins.engines.kudo.api import (
+    INSTANCE,
+    INSTANCE_LABEL,
+    MADE_BY_KUDO,
+    crds_made_by,
+    parents_of,
+)
 from kubectl_plugins.engines.kudo.codes import RESOURCES_NOT_READY
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operator import assess_operator
@@ -32,20 +38,13 @@ def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_
         workloads=workloads,
         may_be_idle={each.name for each in workloads},
         runs_otherwise=bool(running_a_plan or others or children),
-        crds=[crd.name for crd in _crds_of(notes, instance)],
+        crds=[crd.name for crd in crds_made_by(notes.snapshot, instance)],
         is_installed=not running_a_plan,
     )
     assess_operator(notes, parts, depth)
     _assess_pods(notes, others, depth)
     if not running_a_plan and notes.state is State.READY:
         _quote_readiness(notes, instance)
-
-
-def _crds_of(notes: Assessment, instance: Obj) -> list[Obj]:
-    templates = version_of(notes.snapshot, instance).first.table("spec.templates").values()
-    makes_crds = any(CRD.name in template for template in templates)
-    crds = notes.snapshot.list(CRD, labels=MADE_BY_KUDO, metadata_only=True) if makes_crds else ()
-    return [crd for crd in crds if crd.labels.get(INSTANCE_LABEL) == instance.name]
 
 
 def _assess_pods(notes: Assessment, pods: list[Obj], depth: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from kubectl_plugins.cluster.kinds import DEPLOYMENT
+from kubectl_plugins.cluster.kinds import DEPLOYMENT, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing
 from kubectl_plugins.engines.olm import codes
@@ -184,6 +184,15 @@ def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth
     """OLM checks the permissions in the CSV's own namespace. In its other targets it can fall short in silence."""
     targets = around.targets or frozenset()
     places = sorted(targets - {csv.namespace})
+    if going := [
+        each for each in places if each and notes.snapshot.list(NAMESPACE, name=each, metadata_only=True).first.deleting
+    ]:
+        places = [each for each in places if each not in going]
+        message = f"its target {listed(going)} is Terminating, and OLM can grant no permissions there"
+        fix = notes.origin.plugin("op-status", f"namespace/{going[0]}")
+        notes.found(
+            codes.TARGET_TERMINATING.at(Ref(NAMESPACE.name, going[0]), message, advice="See what holds it:", fix=fix)
+        )
     for account in accounts(notes.snapshot, csv) if places else ():
         accesses = {place: account.access(place) for place in places}
         lacking = {place: access for place, access in accesses.items() if access.lacking and not access.unseen}

@@ -1,0 +1,1 @@
+"""What operators that are gone have left behind."""

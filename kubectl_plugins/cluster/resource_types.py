@@ -1,0 +1,122 @@
+"""From a type as kubectl takes it, such as `th` or `things.example.com`, to its kind. Pure."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from kubectl_plugins.cluster.crds import defined_kind, is_built_in
+from kubectl_plugins.cluster.kinds import (
+    API_SERVICE,
+    CRD,
+    MUTATING_WEBHOOKS,
+    NAMESPACE,
+    SECRET,
+    VALIDATING_WEBHOOKS,
+    Kind,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.probes import Probe, Reply, refused
+from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.errors import Error, InvalidRequest, NotFound
+
+_SHORT_NAMES = {
+    NAMESPACE: ["ns"],
+    CRD: ["crd", "crds"],
+    API_SERVICE: [],
+    MUTATING_WEBHOOKS: [],
+    VALIDATING_WEBHOOKS: [],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListTypes(Probe):
+    """The answer has an entry for each resource, in the preferred version of its group."""
+
+    kind = Kind("v1", "APIResourceList", "apis", namespaced=False)
+    accept = ",".join(
+        f"application/json;g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1")
+    )
+    is_read = True
+    root: str
+
+    def request(self) -> tuple[str, Any]:
+        return self.root, None
+
+    def answer(self, reply: Reply) -> Listing:
+        if not reply.ok or "items" not in reply.document:
+            return refused(reply)
+        entries: dict[tuple[str, str], Obj] = {}
+        for group in reply.document.parts("items"):
+            for version in group.parts("versions"):
+                for each in version.parts("resources"):
+                    api_version = f"{group.name}/{version.text('version')}".lstrip("/")
+                    kind = [
+                        api_version,
+                        each.text("responseKind.kind"),
+                        each.text("resource"),
+                        each.get("scope") == "Namespaced",
+                    ]
+                    entries.setdefault(
+                        (group.name, each.text("resource")), Obj(type=kind, short=each.texts("shortNames"))
+                    )
+        return Listing(tuple(entries.values()))
+
+
+def served_types(snapshot: Snapshot) -> dict[Kind, list[str]]:
+    """With their short names. Where discovery can't be asked, as in a dump, the CRDs have to do."""
+    answers = [snapshot.probe(ListTypes(root=root)) for root in ("/api", "/apis")]
+    if any(each.gap not in (None, Gap.NOT_FETCHED) for each in answers):
+        return _SHORT_NAMES | {defined_kind(crd): crd.texts("spec.names.shortNames") for crd in snapshot.list(CRD)}
+    return {Kind(*each["type"]): each.texts("short") for answer in answers for each in answer}
+
+
+def resolve_type(snapshot: Snapshot, word: str) -> Kind:
+    def answering(types: dict[Kind, list[str]]) -> list[Kind]:
+        return [kind for kind, short in types.items() if _answers_to(kind, short, word.lower())]
+
+    if found := answering(_SHORT_NAMES):
+        return found[0]
+    types = served_types(snapshot)
+    found = answering(types)
+    found = [kind for kind in found if not kind.group] or found  # as in kubectl, pods are never metrics
+    if len(found) > 1:
+        raise Error(
+            f'"{word}" is a type of several API groups',
+            fix=f"Choose from {', '.join(sorted(kind.resource for kind in found))}.",
+        )
+    if not found:
+        raise NotFound(
+            f'the cluster serves no type "{word}"', fix=f"To list them: {snapshot.origin.kubectl('api-resources')}"
+        )
+    return found[0]
+
+
+def _answers_to(kind: Kind, short_names: list[str], word: str) -> bool:
+    name, _, qualifier = word.partition(".")
+    groups = (qualifier, re.sub(r"^v\d\w*\.", "", qualifier))
+    is_of_group = not qualifier or any(f"{kind.group}.".startswith(f"{group}.") for group in groups)
+    return is_of_group and name in (kind.plural, kind.name.lower(), *short_names)
+
+
+def split_target(target: str) -> tuple[str, str]:
+    word, _, name = target.partition("/")
+    if not (word and name) or "/" in name:
+        raise InvalidRequest(f'"{target}" is not TYPE/NAME, such as certificate/web')
+    return word, name
+
+
+def find_target(snapshot: Snapshot, target: str, namespace: str) -> tuple[Kind, Listing]:
+    word, name = split_target(target)
+    kind = as_stored(snapshot, resolve_type(snapshot, word))
+    place = (namespace or None) if kind.namespaced else None
+    return kind, snapshot.read(
+        Query(kind, place, name, metadata_only=kind == SECRET, with_managers=not is_built_in(kind.group))
+    )
+
+
+def as_stored(snapshot: Snapshot, kind: Kind) -> Kind:
+    """In the version that needs no conversion."""
+    crd = Obj() if is_built_in(kind.group) else snapshot.list(CRD, name=kind.resource).first
+    return defined_kind(crd) if crd else kind

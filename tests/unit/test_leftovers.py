@@ -1,0 +1,103 @@
+"""On random clusters, --leftovers selects nothing of an operator that is there, however broken that is."""
+
+import random
+
+import pytest
+
+from kubectl_plugins.actions.leftovers.plan import plan_leftovers
+from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.engines.discovery.ties import RELEASE_NAME, RELEASE_NAMESPACE
+from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
+from kubectl_plugins.engines.olm_v1.api import EXTENSION
+from kubectl_plugins.errors import NotFound
+from kubectl_plugins.model.codes import Refused
+from tests.support.charts import controller, crd
+from tests.support.recordings import World
+
+NAMES = ("alpha", "bravo", "charlie", "delta", "echo")
+BUILT_IN = ["foregroundDeletion", "kubernetes.io/pvc-protection"]
+DELETED = {"deletionTimestamp": "2020-01-01T00:00:00Z"}
+
+
+def make(kind, name, metadata=None, **body):
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name, **(metadata or {})}, **body}
+
+
+def install(name, engine):
+    """The marks that an engine leaves, and the records that it keeps."""
+    here, owned = {"namespace": name}, {"customresourcedefinitions": {"owned": [{"name": f"things.{name}.io"}]}}
+    if engine == "olm":
+        marks = {"olm.owner": f"{name}.v1", "olm.owner.namespace": name, f"operators.coreos.com/{name}.{name}": ""}
+        records = [make(CSV, f"{name}.v1", here, spec=owned), make(SUBSCRIPTION, name, here, spec={"name": name})]
+        return {"labels": marks}, records
+    if engine == "olm-v1":
+        marks = {"olm.operatorframework.io/owner-kind": EXTENSION.name, "olm.operatorframework.io/owner-name": name}
+        return {"labels": marks}, [make(EXTENSION, name, spec=here)]
+    if engine == "helm":
+        labels = {"owner": "helm", "name": name, "status": "failed", "version": "1"}
+        record = make(kinds.SECRET, f"sh.helm.release.v1.{name}.v1", here | {"labels": labels})
+        return {"annotations": {RELEASE_NAME: name, RELEASE_NAMESPACE: name}}, [record]
+    return {}, []
+
+
+def operator(chance, name, is_present):
+    group, service = f"{name}.io", {"namespace": name, "name": "hooks"}
+    marks, records = install(name, chance.choice(["olm", "olm-v1", "helm", "manifests"]))
+    definition = crd(group, "v1", "v2", **marks, **chance.choice([{}, DELETED]))
+    if chance.random() < 0.4:
+        definition["spec"]["conversion"] = {"strategy": "Webhook", "webhook": {"clientConfig": {"service": service}}}
+    rule = {"apiGroups": [chance.choice([group, ""])], "resources": ["*"], "operations": ["*"]}
+    yield definition
+    yield make(kinds.NAMESPACE, name, chance.choice([{}, DELETED]))
+    yield make(
+        kinds.VALIDATING_WEBHOOKS, name, marks, webhooks=[{"clientConfig": {"service": service}, "rules": [rule]}]
+    )
+    yield make(kinds.API_SERVICE, f"v1.metrics.{group}", marks, spec={"service": service})
+    for index in range(3):
+        own = chance.choice([f"{group}/tidy", "kopf.zalando.org/KopfFinalizerMarker", "tidy"])
+        metadata = {"namespace": chance.choice(NAMES), "finalizers": [own, *chance.sample(BUILT_IN, index)], **DELETED}
+        yield make(kinds.Kind(f"{group}/v1", "Thing", "things"), f"{name}-{index}", metadata)
+    if is_present:
+        *rbac, deployment = controller(group, f"{name}-operator", replicas=chance.randrange(2))
+        parts = [*chance.choice([rbac, []]), deployment, *chance.choice([[make(kinds.SERVICE, "hooks")], []])]
+        parts = [apply_merge_patch(each, {"metadata": {"namespace": name, **marks}}) for each in parts]
+        yield from chance.choice([parts, []]) if records else parts
+        yield from records
+
+
+def cluster(seed):
+    chance = random.Random(seed)
+    present = {name for name in NAMES if chance.random() < 0.5}
+    owned = [(name, Obj(each)) for name in NAMES for each in operator(chance, name, name in present)]
+    for index, (_, each) in enumerate(owned):
+        each["metadata"] = each["metadata"] | {"uid": str(index)}
+    return [each for _, each in owned], {each.uid for name, each in owned if name in present}
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_nothing_of_a_present_operator_is_selected(force):
+    selections = 0
+    for seed in range(150):
+        objects, protected = cluster(seed)
+        for target in (None, f"namespace/{NAMES[seed % 5]}", f"crd/things.{NAMES[seed % 5]}.io"):
+            try:
+                removal = plan_leftovers(World(objects), target, "", 4e9, force=force)
+            except NotFound:
+                continue
+            selected = {each.object.uid for each in (*removal.deletions, *removal.edits)}
+            assert not selected & protected, (seed, target)
+            for edit in removal.edits:
+                before, after = edit.object, Obj(apply_merge_patch(edit.object, edit.patch(edit.object)))
+                assert not set(BUILT_IN) & (
+                    set(before.texts("metadata.finalizers")) - set(after.texts("metadata.finalizers"))
+                )
+            selections += len(selected)
+    assert selections > 1000
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "Secret", "ClusterServiceVersion", "ClusterRoleBinding"])
+def test_nothing_is_absent_where_we_may_not_look(kind):
+    with pytest.raises(Refused, match="can't tell that an operator is gone"):
+        plan_leftovers(World(cluster(0)[0], {kind: Gap.FORBIDDEN}), None, "", 4e9, force=True)
