@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.explain.target import explain
     from kubectl_plugins.actions.groups.change import repair_groups, set_targets
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
-    from kubectl_plugins.actions.install import install
+    from kubectl_plugins.actions.install import diff, install
     from kubectl_plugins.actions.operands import list_operands
     from kubectl_plugins.actions.status import list_operators, status, wait_for, watch
     from kubectl_plugins.actions.uninstall import remove_leftovers, uninstall
@@ -37,6 +37,7 @@ __all__ = [
     "check_groups",
     "connect",
     "describe_group",
+    "diff",
     "explain",
     "install",
     "list_catalogs",
@@ -66,7 +67,7 @@ _MODULES = {
     "model.change": ("Change",),
     "model.report": ("Finding", "Report", "State"),
     "actions.wait": ("wait",),
-    "actions.install": ("install",),
+    "actions.install": ("diff", "install"),
     "actions.uninstall": ("remove_leftovers", "uninstall"),
     "actions.explain.target": ("explain",),
     "actions.operands": ("list_operands",),

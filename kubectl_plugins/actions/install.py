@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +20,7 @@ from kubectl_plugins.engines.registry import installers
 from kubectl_plugins.errors import InvalidRequest, NoCluster
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.quoting import shell_line
 from kubectl_plugins.urls import without_credentials
@@ -52,47 +55,80 @@ def connect_for_install(dry_run: DryRun, **flags: Any) -> Cluster:
         return Nowhere(error, flags.get("namespace", "default"))
 
 
+def diff(
+    cluster: Cluster, package: str, *, namespace: str | None = None, engine: str | None = None, **options: Any
+) -> Diff:
+    """What `install` with these options, or approving the pending plan, would change and break. It writes nothing."""
+    request = _Request(cluster, package, namespace, engine, options)
+    with request.reporting_refusals(Operation(cluster, timeout=Timeout())):
+        return request.installer("none").diff()
+
+
 def apply_install(
     operation: Operation, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
 ) -> Change:
-    cluster, explicit, chosen_by_user = operation.cluster, bool(namespace), engine
-    given = {name: value for name, value in options.items() if value is not None and value is not False}
-    check_namespace_name(namespace := namespace or cluster.namespace)
-    if not package.strip():
-        raise InvalidRequest("the package's name is empty")
-    try:
-        chosen = _choose_engine(cluster, package, namespace, engine, given)
-        engine = chosen.engine
-        typed = chosen.options_type(package=package, namespace=namespace, explicit_namespace=explicit, **given)
-        return operation.apply(chosen(cluster, typed, operation.writer.dry_run).plan)
-    except Refused as refusal:
-        refusal.findings = tuple(
-            _asking_the_same(each, package, operation, chosen_by_user) for each in refusal.findings
-        )
-        refusal.report = Report(
-            cluster.context,
-            without_credentials(package),
-            namespace,
-            engine or "",
-            State.REFUSED,
-            channel=given.get("channel"),
-            target_version=given.get("version"),
-            findings=refusal.findings,
-            changed=operation.changed,
-        )
-        raise
+    request = _Request(operation.cluster, package, namespace, engine, options)
+    with request.reporting_refusals(operation, *[f"--dry-run={operation.writer.dry_run}"] * operation.is_dry_run):
+        if request.given.pop("migrate_stored_versions", False):
+            from kubectl_plugins.actions.migrate import migrate_stored_versions
+
+            name = request.given.get("release") or re.sub(r".*/", "", package.rstrip("/"))
+            migration = migrate_stored_versions(operation, name, request.namespace, engine)
+            if not (request.given or is_location(package)):
+                return migration
+        return operation.apply(request.installer(operation.writer.dry_run).plan)
 
 
-def _asking_the_same(finding: Finding, package: str, operation: Operation, engine: str | None) -> Finding:
-    """A fix that repeats the request keeps the flags that no engine is told of. A dry run must stay one."""
-    if not finding.fix.startswith(shell_line(["kubectl", "op-install", package]) + " "):
-        return finding
-    flags = [f"--dry-run={operation.writer.dry_run}"] * operation.is_dry_run
-    flags += [f"--engine={engine}"] * bool(engine and "--engine" not in finding.fix)
-    advice = finding.advice
-    if "--config FILE" in finding.fix:
-        advice = f"{advice.removesuffix(':')} (FILE is your config):"
-    return replace(finding, advice=advice, fix=" ".join([finding.fix, *flags]))
+class _Request:
+    def __init__(
+        self, cluster: Cluster, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
+    ) -> None:
+        self._cluster, self._package, self._has_namespace = cluster, package, bool(namespace)
+        self._named_engine = self._engine = engine
+        self.given = {name: value for name, value in options.items() if value is not None and value is not False}
+        self.namespace = namespace or cluster.namespace
+        check_namespace_name(self.namespace)
+        if not package.strip():
+            raise InvalidRequest("the package's name is empty")
+
+    def installer(self, dry_run: DryRun) -> Installer[Any]:
+        chosen = _choose_engine(self._cluster, self._package, self.namespace, self._named_engine, self.given)
+        self._engine = chosen.engine
+        where: dict[str, Any] = {
+            "package": self._package,
+            "namespace": self.namespace,
+            "explicit_namespace": self._has_namespace,
+        }
+        return chosen(self._cluster, chosen.options_type(**where | self.given), dry_run)
+
+    @contextmanager
+    def reporting_refusals(self, operation: Operation, *flags: str) -> Iterator[None]:
+        """`flags` are those that no engine is told of. A fix for a dry run must stay one."""
+        try:
+            yield
+        except Refused as refusal:
+            refusal.findings = tuple(self._asking_the_same(each, flags) for each in refusal.findings)
+            refusal.report = Report(
+                self._cluster.context,
+                without_credentials(self._package),
+                self.namespace,
+                self._engine or "",
+                State.REFUSED,
+                channel=self.given.get("channel"),
+                target_version=self.given.get("version"),
+                findings=refusal.findings,
+                changed=operation.changed,
+            )
+            raise
+
+    def _asking_the_same(self, finding: Finding, flags: Sequence[str]) -> Finding:
+        if not finding.fix.startswith(shell_line(["kubectl", "op-install", self._package]) + " "):
+            return finding
+        engine = [f"--engine={self._named_engine}"] * bool(self._named_engine and "--engine" not in finding.fix)
+        advice = finding.advice
+        if "--config FILE" in finding.fix:
+            advice = f"{advice.removesuffix(':')} (FILE is your config):"
+        return replace(finding, advice=advice, fix=" ".join([finding.fix, *flags, *engine]))
 
 
 def _choose_engine(

@@ -59,14 +59,11 @@ def list_operands(cluster: Source, name: str, **scope: Any) -> Operands:
 
     def kinds(snapshot: Snapshot) -> tuple[Report, list[tuple[Obj, CrdUser]]]:
         report = search.one(snapshot, cluster.now())
-        # A dependency's CSV is among the components too, and comes later.
-        own = next((each.object for each in report.components if each.object.kind == "ClusterServiceVersion"), None)
-        users = engines(report.engine)[0].crd_users(snapshot, report.namespace)
-        ours = (each for each in users if each.owns and (each.operator == own or each.operator.name == report.name))
+        users = {
+            crd: user for user in engines(report.engine)[0].users_of(snapshot, report) for crd in sorted(user.crds)
+        }
         return report, [
-            (snapshot.list(CRD, name=crd).first or Obj(metadata={"name": crd}), user)
-            for user in ours
-            for crd in sorted(user.crds)
+            (snapshot.list(CRD, name=crd).first or Obj(metadata={"name": crd}), user) for crd, user in users.items()
         ]
 
     report, crds = gather(cluster, kinds, most_narrow=_MOST_CRDS_ASKED_ALONE)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from kubectl_plugins.actions.safeguard import safeguard
 from kubectl_plugins.actions.wait import Outcome, Until, Wait
 from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster
@@ -97,14 +98,20 @@ class Operation:
     def apply(self, plan: Callable[[], Plan]) -> Change:
         """Plans, then writes. After a conflict the checks saw a state that is gone, so both start again."""
         try:
-            change = despite_conflicts(lambda: plan().apply(self.writer))
+            change = despite_conflicts(lambda: self._safeguarded(plan()).apply(self.writer))
         except ApiError as error:
             if error.status != 409:
                 raise
             raise Error(f"others keep changing the same object: {error.message}", fix="Try again.") from error
         if self.is_dry_run and (write := gather(self.cluster, change.first_due_write)):
             write(self.writer)
+            if diff := gather(self.cluster, change.diff_of_due_write):
+                change = replace(change, warnings=(*change.warnings, *safeguard(self.cluster, diff, is_dry_run=True)))
         return self.stamp(change)
+
+    def _safeguarded(self, plan: Plan) -> Plan:
+        warnings = safeguard(self.cluster, plan.diff, is_dry_run=self.is_dry_run) if plan.diff else []
+        return replace(plan, warnings=(*plan.warnings, *warnings))
 
     def stamp(self, change: SomeChange) -> SomeChange:
         """The change, with what this run has written."""

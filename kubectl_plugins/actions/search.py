@@ -251,10 +251,9 @@ class Search(Change):
 
 
 def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
-    refs = {component.object for component in report.components}
-    users = engines(report.engine)[0].crd_users(snapshot, report.namespace)
-    ours = (each for each in users if each.operator in refs or each.operator.name == report.name)
-    targets = [each.targets for each in ours if each.targets is not None]
+    targets = [
+        each.targets for each in engines(report.engine)[0].users_of(snapshot, report) if each.targets is not None
+    ]
     return any({"", namespace} & each for each in targets) if targets else None
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from kubectl_plugins.actions.safeguard import safeguard
 from kubectl_plugins.actions.wait_policy import Restarts, WaitPolicy
 from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import gather
@@ -17,7 +18,7 @@ from kubectl_plugins.cluster.writing import Write, Writer
 from kubectl_plugins.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.health.pods import restart_count
 from kubectl_plugins.model.change import Change, PendingWrite
-from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW
+from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
 from kubectl_plugins.model.report import Ref, Report, State, members_in, worst
 from kubectl_plugins.signals import INTERRUPTED, raise_if_interrupted
 
@@ -118,7 +119,8 @@ class Wait:
                 if (verdict := view.judge(self._judge)) and not view.trouble:
                     report = self._watched = self._observe(verdict, view.polled_kinds)
                     if verdict.due_write:
-                        self._write(verdict.due_write, deadline)
+                        if refusal := self._write(verdict.due_write, deadline, report):
+                            return self._show(refusal)
                     elif self._is_over(report):
                         # A watch can lag or stall unnoticed, so only a fresh read may end the wait.
                         report = self._read_afresh(view, min(deadline + _LAST_READ, self.clock() + self._confirmation))
@@ -144,7 +146,8 @@ class Wait:
     def _check_once(self) -> Report:
         verdict = gather(self._cluster, self._judge)
         if verdict.due_write:
-            self._write(verdict.due_write, float("inf"))
+            if refusal := self._write(verdict.due_write, float("inf"), verdict.report):
+                return self._show(refusal)
             verdict = gather(self._cluster, self._judge)
         return self._show(self._observe(verdict, []))
 
@@ -180,17 +183,26 @@ class Wait:
             report = replace(report, findings=(*report.findings, finding))
         return self._policy.observe(report, self.clock(), verdict.restarts)
 
-    def _write(self, write: PendingWrite, deadline: float) -> None:
+    def _write(self, write: PendingWrite, deadline: float, report: Report) -> Report | None:
+        """Returns the final report, if the write is refused."""
+        cluster = self._cluster.until(deadline)
         try:
-            write(Writer(self._cluster.until(deadline), on_write=self._on_write))
+            if diff := gather(cluster, self.change.diff_of_due_write):
+                warnings = safeguard(cluster, diff, even_passing=False)
+                self.change = replace(self.change, warnings=tuple(dict.fromkeys([*self.change.warnings, *warnings])))
+                self._show(replace(report, findings=(*report.findings, *warnings)))
+            write(Writer(cluster, on_write=self._on_write))
+        except Refused as refusal:
+            return replace(report, state=State.REFUSED, findings=(*refusal.findings, *report.findings))
         except Unreachable:
-            return  # the watches will show whether it arrived; if not, it is due again
+            return None  # the watches will show whether it arrived; if not, it is due again
         except ApiError as error:
             if error.status in (404, 409, 429) or error.status >= 500:
-                return
+                return None
             raise
         if self.change.changed is False:
             self.change = replace(self.change, changed=True)
+        return None
 
     def _last_report(self) -> Report:
         change, context = self.change, self._cluster.context

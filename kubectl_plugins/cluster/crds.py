@@ -83,3 +83,16 @@ def _paths(schema: Obj, path: str) -> Iterator[str]:
 
 def dropped_stored_versions(live: Obj, new: Obj) -> list[str]:
     return sorted(set(live.texts("status.storedVersions")) - {each.text("name") for each in new.parts("spec.versions")})
+
+
+def served_versions(crd: Obj) -> list[str]:
+    return [each.text("name") for each in crd.parts("spec.versions") if each.get("served") is True]
+
+
+def schema_of(crd: Obj, version: str) -> Obj:
+    found = (each for each in crd.parts("spec.versions") if each.get("name") == version)
+    return next(found, Obj()).part("schema.openAPIV3Schema")
+
+
+def converts_by_webhook(crd: Obj) -> bool:
+    return crd.text("spec.conversion.strategy") == "Webhook"

@@ -164,6 +164,7 @@ class Discover(Probe):
     """What the server says of `group/version`, or of a group. The answer is absent if it serves no such thing."""
 
     kind = Kind("v1", "APIResourceList", "apis", namespaced=False)
+    is_read = True
     api: str
 
     def request(self) -> tuple[str, Any]:
@@ -171,3 +172,17 @@ class Discover(Probe):
 
     def answer(self, reply: Reply) -> Listing:
         return Listing((reply.document,)) if reply.ok else Listing() if reply.status == 404 else refused(reply)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadVersion(Probe):
+    """The answer has the server's `gitVersion`."""
+
+    kind = Kind("v1", "ServerVersion", "version", namespaced=False)
+    is_constant = is_read = True
+
+    def request(self) -> tuple[str, Any]:
+        return "/version", None
+
+    def answer(self, reply: Reply) -> Listing:
+        return Listing((reply.document,)) if reply.ok else refused(reply)

@@ -85,12 +85,13 @@ class Writer:
         stored = self._send("POST", kind.path(wanted.namespace), wanted, kind, wanted, wanted)
         return self.record("created", kind, stored, note)
 
-    def patch(self, kind: Kind, current: Obj, patch: Mapping[str, Any], note: str = "") -> Obj:
+    def patch(self, kind: Kind, current: Obj, patch: Mapping[str, Any], note: str = "", subresource: str = "") -> Obj:
         """Merge-patches `current`, provided that it is still as it was read."""
         if self.dry_run == "client":
             return self.record("configured", kind, Obj(apply_merge_patch(current, patch)), note)
         guarded = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": current.resource_version}}
-        stored = self._send("PATCH", kind.path(current.namespace, current.name), guarded, kind, current, patch)
+        path = kind.path(current.namespace, current.name) + (subresource and f"/{subresource}")
+        stored = self._send("PATCH", path, guarded, kind, current, patch)
         return self.record("configured", kind, stored, note)
 
     def delete(self, kind: Kind, current: Obj, note: str = "", *, if_unchanged: bool = False) -> None:

@@ -52,6 +52,7 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
     examples=[
         ("Install, and exit 0 only once it runs", "kubectl op-install cert-manager -n operators --wait"),
         ("Pin a version, approving each hop that leads there", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
+        ("See what the pending upgrade would change and break", "kubectl op-install etcd -n db --diff"),
         ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
         ("Install or upgrade a chart", "kubectl op-install kedacore/keda -n keda --values keda.yaml --wait"),
         ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
@@ -110,6 +111,10 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
 @click.option(
     "--set", "set_values", multiple=True, metavar="K=V", callback=_or_none, help="Helm: set a value. Repeatable."
 )
+@click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
+@click.option(
+    "--migrate-stored-versions", is_flag=True, help="Rewrite its resources, so that a CRD can drop an old version."
+)
 @click.option("--wait", is_flag=True, help="Wait until the operator runs, or say why it can't.")
 @options.wait_options
 @options.engine_option
@@ -119,6 +124,7 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
 def op_install(
     package: str,
     *,
+    diff: bool,
     wait: bool,
     timeout: float,
     grace: float,
@@ -146,6 +152,10 @@ def op_install(
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.install import InstallConsole
 
+    if diff:
+        if asked["migrate_stored_versions"]:
+            raise click.UsageError("--diff and --migrate-stored-versions don't go together; try --dry-run")
+        return _diff(package, engine, timeout, output, asked)
     cluster = probing(connect_for_install(dry_run, **options.connection_flags()), not no_probe)
     console = InstallConsole(cluster, output, dry_run=dry_run)
     operation = Operation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
@@ -158,6 +168,21 @@ def op_install(
     outcome = operation.wait(change, WaitPolicy(grace, stable_for, fail_fast), to_the_end=wait)
     console.print_outcome(change, outcome, waited=wait)
     return outcome.exit_code
+
+
+def _diff(package: str, engine: str | None, timeout: float, output: str | None, asked: dict[str, Any]) -> int:
+    from kubectl_plugins.actions.install import diff
+    from kubectl_plugins.actions.operation import Operation
+    from kubectl_plugins.terminal.console import Console
+    from kubectl_plugins.terminal.diff import print_diff
+
+    operation = Operation(options.connected(), timeout=options.since_start(timeout))
+    console = Console(operation.cluster, output)
+    console.announce(f"Comparing {without_credentials(package)} in {operation.cluster.namespace}")
+    with console.explaining_failure(operation):
+        result = diff(operation.cluster, package, namespace=options.given_namespace(), engine=engine, **asked)
+    print_diff(result, output)
+    return result.state.exit_code
 
 
 def main() -> None:

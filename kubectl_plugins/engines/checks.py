@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 
 from kubectl_plugins.cluster.crds import storage_version
@@ -46,15 +45,12 @@ def managed_elsewhere(subject: Obj) -> Finding | None:
     return None
 
 
-def stored_version_cure(origin: Origin, crd: Obj, dropped: Collection[str]) -> tuple[str, str]:
-    """Advice, and a command if there can be one, for a change that drops these stored versions."""
+def stored_version_cure(
+    origin: Origin, crd: Obj, dropped: Collection[str], owner: str, namespace: str
+) -> tuple[str, str]:
+    """Advice, and a command if there can be one. `owner` is the CRD's operator, if that is installed."""
     storage = storage_version(crd)
     if storage in dropped:
         return f"The CRD still stores {storage}. It takes a release in between, which stores the new version", ""
-    if not storage:
-        return "Rewrite its resources, and take that version off the CRD's status.storedVersions", ""
-    # A patch that changes nothing still makes the server store each resource in the storage version.
-    rewrite = origin.kubectl("annotate", crd.name, "--all", "--all-namespaces", "kubectl-op/stored-")
-    stored = json.dumps({"status": {"storedVersions": [storage]}})
-    forget = origin.kubectl("patch", "crd", crd.name, "--subresource=status", "--type=merge", "-p", stored)
-    return f"Store its resources as {storage}", f"{rewrite} && {forget}"
+    fix = origin.plugin("op-install", owner or crd.name, "--migrate-stored-versions", namespace=namespace)
+    return f"Store its resources as {storage or 'the storage version'}", fix

@@ -57,6 +57,14 @@ class Engine(ABC):
         """Which of its operators, of one namespace or of all, have which CRDs."""
         return []
 
+    def users_of(self, snapshot: Snapshot, report: Report) -> list[CrdUser]:
+        """Those of `crd_users` that are this operator, as the owner of its CRDs."""
+        return [
+            each
+            for each in self.crd_users(snapshot, report.namespace)
+            if each.owns and each.operator.name == report.name
+        ]
+
     def serves_from(self, snapshot: Snapshot, name: str, namespace: str) -> str:
         """The namespace from which an operator of that name serves this one, as far as shows from inside it."""
         return ""

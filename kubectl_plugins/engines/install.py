@@ -14,6 +14,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, DryRun
 from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.model.codes import NAMESPACE_NOT_FOUND, Refused
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref
 
@@ -84,6 +85,10 @@ class Installer(ABC, Generic[Options]):
     @abstractmethod
     def plan(self) -> Plan:
         """Reads and checks, and writes nothing. It may raise Refused, and is called again after a conflict."""
+
+    @abstractmethod
+    def diff(self) -> Diff:
+        """What that would change in the operator, and what it would break."""
 
 
 def must_create_namespace(snapshot: Snapshot, options: InstallOptions) -> bool:

@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Write, Writer
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Report, State, in_order
 
 PendingWrite = Callable[[Writer], object]
@@ -37,6 +38,10 @@ class Change(ABC):
 
     def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
         """A write that the caller allowed and that is needed now, such as an approval."""
+        return None
+
+    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
+        """What that write would bring, if it is an approval."""
         return None
 
     def first_due_write(self, snapshot: Snapshot) -> PendingWrite | None:

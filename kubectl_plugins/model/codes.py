@@ -89,6 +89,13 @@ OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
 
 # Upgrading
 DROPS_STORED_VERSION = Cause("StoredVersionDropped", "drops a stored version")
+RESOURCES_REJECTED = Cause("ResourcesRejected", "resources don't fit the schema")
+FIELDS_DROPPED = Cause("FieldsDropped", "drops fields that are in use")
+STATUS_DROPPED = warning("StatusFieldsDropped", "drops fields of a status")
+IMMUTABLE_CHANGE = Cause("ImmutableChange", "changes what cannot change")
+NOT_EVALUATED = info("NotEvaluated", "not evaluated")
+CANNOT_PREVIEW = Cause("CannotPreview", "cannot be previewed", State.UNKNOWN, Severity.WARNING)
+NOTHING_PENDING = info("NothingPending", "nothing is pending")
 
 # Starting from a resource
 NO_OPERATOR = Cause("NoOperator", "no operator serves it")

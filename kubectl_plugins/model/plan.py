@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import PlannedWrite, Writer
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding
 
 
@@ -19,6 +20,7 @@ class Plan(ABC):
     setup: Sequence[PlannedWrite] = ()
     main: PlannedWrite
     warnings: Sequence[Finding] = ()
+    diff: Diff | None = None  # what the writes themselves would change, to be checked before them
     try_main_first: bool = False  # as a server-side dry run, so that a refusal leaves no setup behind
 
     def apply(self, writer: Writer) -> Change:

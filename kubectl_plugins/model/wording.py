@@ -13,6 +13,9 @@ _CHECKS = {
     "APIResourceList": "API discovery",
     "ReleaseRecord": "release records",
     "CatalogContent": "catalog contents",
+    "CustomResource": "custom resources",
+    "UnpackedBundle": "unpacked bundles",
+    "ServerVersion": "the server's version",
 }
 
 

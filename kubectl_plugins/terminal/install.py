@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.actions.migrate import Migration
 from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
@@ -9,7 +10,9 @@ from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
+from kubectl_plugins.terminal.output import print_lines
 from kubectl_plugins.terminal.reports import print_report
+from kubectl_plugins.terminal.text import visible
 
 
 class InstallConsole(Console):
@@ -20,6 +23,9 @@ class InstallConsole(Console):
 
     def print_outcome(self, change: Change, outcome: Outcome, *, waited: bool) -> None:
         report, left_early = outcome.report, waited or outcome.interrupted
+        if isinstance(change, Migration) and report.state is State.READY and not self.output:
+            print_lines([visible(f"The resources of {change.name} are all stored in their CRDs' storage versions.")])
+            return
         print_report(report, self.output)
         if report.state is State.READY:
             return

@@ -13,7 +13,6 @@ from tests.support.replay import Replay, Sweeper, eventually, install_crds, put
 
 EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
 MANIFESTS = json.loads((RECORDINGS / "packagemanifests.json").read_text())["items"]
-OPERATOR_CONDITION = Kind("operators.coreos.com/v2", "OperatorCondition", "operatorconditions")
 OLM_KINDS = (
     olm.SUBSCRIPTION,
     olm.INSTALL_PLAN,
@@ -22,7 +21,7 @@ OLM_KINDS = (
     olm.OPERATOR_GROUP,
     olm.OPERATOR,
     olm.OLM_CONFIG,
-    OPERATOR_CONDITION,
+    olm.OPERATOR_CONDITION,
 )
 BUILT_IN_KINDS = (
     kinds.DEPLOYMENT,

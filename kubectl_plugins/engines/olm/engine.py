@@ -34,6 +34,16 @@ class Olm(Engine):
             for side in ("owned", "required")
         ]
 
+    def users_of(self, snapshot: Snapshot, report: Report) -> list[CrdUser]:
+        names = {
+            name
+            for each in answering_to(snapshot, report.name, report.namespace)
+            for name in (each.name, each.text("status.installedCSV"), each.text("status.currentCSV"))
+        }
+        return [
+            each for each in self.crd_users(snapshot, report.namespace) if each.owns and each.operator.name in names
+        ]
+
     def serves_from(self, snapshot: Snapshot, name: str, namespace: str) -> str:
         return next(
             (source_namespace(each) for each in copies(snapshot, namespace) if name in (each.name, package_of(each))),

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import NAME
+from kubectl_plugins.engines.helm.codes import HELM_REFUSES, RELEASE_PENDING
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
+from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.report import State
+from kubectl_plugins.urls import without_credentials
 
 if TYPE_CHECKING:
     from kubectl_plugins.engines.helm.install.planner import Planner
+
+_FAILURES = {each.code for each in (HELM_REFUSES, RELEASE_PENDING, RESOURCES_REMAIN, CRD_NOT_ESTABLISHED)}
 
 
 class HelmInstaller(Installer[HelmOptions]):
@@ -26,6 +36,21 @@ class HelmInstaller(Installer[HelmOptions]):
 
     def plan(self) -> Plan:
         return self._planner.plan()
+
+    def diff(self) -> Diff:
+        try:
+            diff = self.plan().diff
+        except Refused as refusal:
+            cause = refusal.findings[0]
+            if cause.code not in _FAILURES or re.search("forbidden|unreachable", cause.evidence):
+                raise
+            name, findings = (
+                self.options.release or without_credentials(self.options.package),
+                (replace(cause, state=State.STUCK),),
+            )
+            return Diff(self.cluster.context, name, self.options.namespace, NAME, State.STUCK, findings=findings)
+        assert diff
+        return diff
 
     @cached_property
     def _planner(self) -> Planner:

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.cluster.crds import crd_differs, dropped_stored_versions, fields_of, spec_fields
+from kubectl_plugins.cluster.crds import crd_differs, fields_of, spec_fields
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite
-from kubectl_plugins.engines.checks import must_list, stored_version_cure
+from kubectl_plugins.cluster.writing import Create, Patch
+from kubectl_plugins.engines.checks import must_list
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.engines.uninstall import custom_resources
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
-from kubectl_plugins.model.codes import CANNOT_CHECK, DROPS_STORED_VERSION, RESOURCES_REMAIN, Refused
+from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding
-from kubectl_plugins.model.wording import listed
 
 
-def plan_crds(snapshot: Snapshot, crds: Sequence[Obj], *, is_upgrade: bool) -> tuple[list[PlannedWrite], list[Finding]]:
+def plan_crds(
+    snapshot: Snapshot, crds: Sequence[Obj], *, is_upgrade: bool
+) -> tuple[list[Create | Patch], list[Finding]]:
     """For those of crds/."""
-    writes: list[PlannedWrite] = []
+    writes: list[Create | Patch] = []
     warnings = []
     for crd in crds:
         live = check_crd(snapshot, crd)
@@ -59,10 +60,6 @@ def check_crd(snapshot: Snapshot, crd: Obj) -> Obj:
                 fix=snapshot.origin.kubectl("get", crd.name, "-A"),
             )
         )
-    if dropped := dropped_stored_versions(live, crd):
-        advice, fix = stored_version_cure(snapshot.origin, live, dropped)
-        message = f"the chart drops {listed(dropped)} of CRD {crd.name}, which is a stored version"
-        raise Refused(DROPS_STORED_VERSION.at(live, message, advice=f"{advice}{':' if fix else '.'}", fix=fix))
     return live
 
 

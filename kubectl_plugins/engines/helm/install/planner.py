@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 from kubectl_plugins.cluster.client import Cluster
@@ -11,17 +12,21 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, read_values
 from kubectl_plugins.engines.helm.install.crds import check_crd, check_nothing_is_lost, plan_crds
+from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
 from kubectl_plugins.engines.install import is_location, must_create_namespace, new_namespace
+from kubectl_plugins.engines.upgrades.preview import Preview
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.versions import is_same, parse_version
@@ -53,9 +58,10 @@ class Planner:
         if rendered:
             objects = objects_in(rendered.text("manifest"), "the rendered chart")
             gather(cluster, lambda seen: _check_objects(seen, record, objects))
+        stored = self._stored(revision)
         is_unchanged = (
             record.text("status") == "deployed"
-            and self._is_as_stored(revision, rendered)
+            and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
         run = partial(self._upgrade, name, *flags)
@@ -68,6 +74,7 @@ class Planner:
                 f"chart {chart.name} {chart.version}",
                 None if is_unchanged else run,
             ),
+            diff=self._diff(name, stored, stored if is_unchanged else rendered, chart.version, crds or (), setup),
             warnings=warnings,
         )
 
@@ -85,7 +92,27 @@ class Planner:
         return ReleasePlan(
             setup=setup,
             main=Upgrade(options.package, options.namespace, number_of(revision), "", None),
+            diff=self._diff(options.package, Obj(), None, record.text("chart.version"), record.parts("crds"), setup),
             warnings=warnings,
+        )
+
+    def _diff(
+        self,
+        name: str,
+        stored: Obj,
+        rendered: Obj | None,
+        version: str,
+        crds: Sequence[Obj],
+        setup: Sequence[Create | Patch],
+    ) -> Diff:
+        """With None for `rendered`, only CRDs change."""
+        written = {Obj(each.body).name if isinstance(each, Create) else each.current.name for each in setup}
+        old, applied = objects_of(stored), [each for each in crds if each.name in written]
+        new = old if rendered is None or rendered is stored else objects_of(rendered) if rendered else None
+        versions = (version if rendered is None else stored.text("chart.metadata.version"), version)
+        namespace = self._options.namespace
+        return gather(
+            self._cluster, lambda seen: diff_release(Preview(seen, name, namespace, NAME), versions, old, new, applied)
         )
 
     @cached_property
@@ -159,10 +186,12 @@ class Planner:
             "upgrade", name, self._chart.argument, *words, files={**self._chart.files, **self._values}
         )
 
-    def _is_as_stored(self, revision: Obj, rendered: Obj) -> bool:
+    def _stored(self, revision: Obj) -> Obj:
+        secret = self._cluster.fetch(Query(SECRET, revision.namespace, revision.name)).first if revision else Obj()
+        return decode_release(secret.text("data.release"))
+
+    def _is_as_stored(self, stored: Obj, rendered: Obj) -> bool:
         """By chart and values, since a template may make up another password or certificate each time."""
-        secret = self._cluster.fetch(Query(SECRET, revision.namespace, revision.name)).first
-        stored = decode_release(secret.text("data.release"))
         # A record leaves subcharts out. In a folder those can change with no new version.
         may_hide_a_change = not self._chart.files and self._chart.tree.files_under("charts")
         return (

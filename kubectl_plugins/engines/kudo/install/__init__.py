@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.engines.install import Claim, Installer
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, operator_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ class KudoInstaller(Installer[KudoOptions]):
 
     def plan(self) -> Plan:
         return self._planner.plan(may_be_offline=self.dry_run == "client")
+
+    def diff(self) -> Diff:
+        return self._planner.diff()
 
     @cached_property
     def _planner(self) -> Planner:

@@ -14,7 +14,7 @@ from kubectl_plugins.engines.checks import must_list
 from kubectl_plugins.engines.install import is_location
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, version_of
-from kubectl_plugins.engines.kudo.install.checks import check, instance_name
+from kubectl_plugins.engines.kudo.install.checks import Intent, check, instance_name
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.install.plan import plan_install
 from kubectl_plugins.engines.kudo.packages.package import Package
@@ -23,6 +23,7 @@ from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
 from kubectl_plugins.errors import ApiError, Unreachable
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.versions import parse_version
@@ -45,6 +46,16 @@ class Planner:
         cluster, options = self._cluster, self._options
         if self._located and may_be_offline and (why := _why_no_cluster(cluster, options.namespace)):
             return self._plan_offline(why)
+        return plan_install(self._intent(), options, cluster.now)
+
+    def diff(self) -> Diff:
+        from kubectl_plugins.engines.kudo.install.diff import diff_instance
+
+        intent = self._intent()
+        return gather(self._cluster, lambda snapshot: diff_instance(snapshot, self._options, intent))
+
+    def _intent(self) -> Intent:
+        cluster, options = self._cluster, self._options
         packages = self._located or _named(options, cluster, self._sources)
         intent = gather(
             cluster, lambda snapshot: check(snapshot, options, packages, self._given), expecting=_usual_queries(options)
@@ -52,7 +63,7 @@ class Planner:
         if not intent.instance or intent.upgrading:
             _check_kubernetes_version(cluster, packages)
         intent.warnings += dict.fromkeys(self._sources.warnings)
-        return plan_install(intent, options, cluster.now)
+        return intent
 
     def _plan_offline(self, why: str) -> Plan:
         nothing = {Query(kind): Listing() for kind in (INSTANCE, OPERATOR, OPERATOR_VERSION)}

@@ -9,6 +9,7 @@ from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_
 from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import manifests
 from kubectl_plugins.engines.olm.install.options import OlmOptions
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.wording import near_matches
 
@@ -39,6 +40,11 @@ class OlmInstaller(Installer[OlmOptions]):
         usual = [Query(PACKAGE_MANIFEST, options.namespace, options.package), Query(OPERATOR_GROUP, options.namespace)]
         usual.append(Query(SUBSCRIPTION, options.namespace))
         return gather(cluster, lambda snapshot: plan_install(snapshot, options, cluster.now()), expecting=usual)
+
+    def diff(self) -> Diff:
+        from kubectl_plugins.engines.olm.install.diff import diff_install
+
+        return gather(self.cluster, lambda snapshot: diff_install(snapshot, self.options))
 
 
 INSTALLER = OlmInstaller

@@ -16,6 +16,7 @@ from kubectl_plugins.engines.olm.status.operator import judge_subscription
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change, PendingWrite
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import listed
 
@@ -62,6 +63,12 @@ class SubscriptionChange(Change):
             return None
         note = f"approved for {listed(csvs_in(plan))}"
         return lambda writer: writer.patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
+
+    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
+        from kubectl_plugins.engines.olm.install.preview import diff_plan
+
+        subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
+        return diff_plan(snapshot, Install.read(snapshot, subscription)) if self.first_due_write(snapshot) else None
 
     def resume_command(self, origin: Origin) -> str:
         if is_manual(self.written) and not self.goal.exact and self.goal.version:  # only the command remembers the aim

@@ -58,6 +58,10 @@ def plan_install(snapshot: Snapshot, options: OlmOptions, now: float) -> Subscri
     check_neighbours(snapshot, options, install, wanted)
     to_head = not (choice.channel and goal.csv != choice.channel.head_csv)
     placement = place(snapshot, options, choice.channel, is_new=not present, moves=moves, to_head=to_head)
+    if not switches and not snapshot.missing and goal.plan_to_approve(install):
+        from kubectl_plugins.engines.olm.install.preview import diff_plan
+
+        diff_plan(snapshot, install).refuse_failures()  # before a pin moves to a version that cannot come
     setup = [new_namespace(options.namespace)] if create_namespace else []
     if placement.new_group:
         note = f"the namespace had none; it targets {describe_targets(placement.targets)}"

@@ -116,11 +116,14 @@ def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) 
         )
     message, advice, fix = _approval_words(notes, install, plan, pinned=goal.exact and goal.may_approve)
     cause = codes.SHARED_PLAN if install.others_in(plan, upcoming) else codes.APPROVAL_REQUIRED
-    return cause.at(plan, message, advice=advice, fix=fix)
+    diff = origin.plugin("op-install", install.package, "--diff", namespace=namespace)
+    return cause.at(plan, message, advice=f"To see what it changes: {diff}\n{advice}", fix=fix)
 
 
 def upgrade_awaits_approval(notes: Assessment, install: Install, plan: Obj) -> Finding:
     message, advice, fix = _approval_words(notes, install, plan, pinned=False)
+    diff = notes.origin.plugin("op-install", install.package, "--diff", namespace=install.namespace)
+    advice = f"To see what it changes: {diff}\n{advice}"
     return codes.UPGRADE_AWAITS_APPROVAL.at(plan, f"an upgrade is on offer: {message}", advice=advice, fix=fix)
 
 

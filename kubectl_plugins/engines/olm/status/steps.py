@@ -63,9 +63,9 @@ def _not_served(notes: Assessment, install: Install, group: str, version: str, k
 def _drops_stored_version(notes: Assessment, install: Install, name: str, version: str) -> StepFailure:
     crd = notes.snapshot.list(CRD, name=name).first
     why = f"it drops {version} of CRD {name}, which is a stored version"
-    return StepFailure(
-        why, *stored_version_cure(notes.origin, crd, [version]), is_curable=storage_version(crd) != version
-    )
+    owner = install.package if install.installed else name
+    cure = stored_version_cure(notes.origin, crd, [version], owner, install.namespace)
+    return StepFailure(why, *cure, is_curable=storage_version(crd) != version)
 
 
 def _uninstall(notes: Assessment, install: Install) -> str:

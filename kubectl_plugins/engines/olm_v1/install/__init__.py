@@ -7,6 +7,7 @@ from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.engines.install import Claim, Installer
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
+from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 
 
@@ -36,6 +37,11 @@ class OlmV1Installer(Installer[OlmV1Options]):
         from kubectl_plugins.engines.olm_v1.install.plan import plan_install
 
         return gather(self.cluster, lambda snapshot: plan_install(snapshot, self.options))
+
+    def diff(self) -> Diff:
+        from kubectl_plugins.engines.olm_v1.install.diff import diff_extension
+
+        return gather(self.cluster, lambda snapshot: diff_extension(snapshot, self.options))
 
 
 INSTALLER = OlmV1Installer

@@ -28,6 +28,7 @@ from kubectl_plugins.model.wording import listed
 @dataclass(frozen=True, kw_only=True)
 class ExtensionPlan(Plan):
     subject: Ref
+    wanted: Obj
     needs_catalog: bool
 
     def apply_main(self, writer: Writer) -> Obj:
@@ -88,6 +89,7 @@ def plan_install(snapshot: Snapshot, options: OlmV1Options) -> ExtensionPlan:
         try_main_first=bool(setup) and not present,
         warnings=warnings,
         subject=Ref(EXTENSION.name, present.name or options.package),
+        wanted=Obj(present, spec=spec),
         needs_catalog=bool((options.channel or options.catalog) and patch),
     )
 

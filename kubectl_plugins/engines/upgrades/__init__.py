@@ -1,0 +1,1 @@
+"""Compares what is installed with what an upgrade brings, for every engine. Pure."""

@@ -1,0 +1,54 @@
+"""Collects what an upgrade changes and breaks, and derives the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.model.codes import CANNOT_PREVIEW
+from kubectl_plugins.model.diff import Affected, Diff, Difference
+from kubectl_plugins.model.report import Ref, in_order, not_checked, worst
+
+
+class Preview(Assessment):
+    def __init__(self, snapshot: Snapshot, name: str, namespace: str, engine: str) -> None:
+        super().__init__(snapshot, 0.0)
+        self.subject, self.engine = Ref("Operator", name, namespace), engine
+        self.differences: list[Difference] = []
+        self.affected: list[Affected] = []
+
+    def sees(self, listing: Listing, subject: Obj | Ref, what: str, advice: str = "") -> bool:
+        """If not, the upgrade cannot be called safe."""
+        if listing.gap:
+            message = f"{what} cannot be read ({listing.gap.value})"
+            self.found(CANNOT_PREVIEW.at(subject, message, evidence=listing.error, advice=advice))
+        return listing.seen
+
+    def diff(self, version: str = "", target_version: str = "", *, is_pending: bool = True) -> Diff:
+        return Diff(
+            self.origin.context,
+            self.subject.name,
+            self.subject.namespace,
+            self.engine,
+            worst(*(each.state for each in self.findings)),
+            version=version or None,
+            target_version=target_version or None,
+            findings=in_order(self.findings),
+            not_checked=not_checked(self.snapshot),
+            differences=tuple(self.differences),
+            affected=tuple(self.affected),
+            is_pending=is_pending,
+        )
+
+
+def compare(
+    area: str, old: Mapping[str, str], new: Mapping[str, str], *, secretly: bool = False
+) -> Iterator[Difference]:
+    """Each maps subjects to their descriptions, which are left out if they are compared `secretly`."""
+    for subject in dict.fromkeys([*new, *old]):
+        if old.get(subject) != new.get(subject):
+            change = "added" if subject not in old else "removed" if subject not in new else "changed"
+            sides: Iterable[str] = () if secretly else (each[subject] for each in (old, new) if subject in each)
+            yield Difference(area, change, subject, " → ".join(sides))

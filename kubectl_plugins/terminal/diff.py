@@ -1,0 +1,76 @@
+"""What op-install --diff prints: the worst first, and one screen for an ordinary upgrade."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from kubectl_plugins.model.diff import Affected, Diff, Difference
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
+from kubectl_plugins.terminal.reports import finding_lines, paragraphs
+from kubectl_plugins.terminal.text import paint, visible
+
+_MOST_LINES = 5
+_VERDICTS = {
+    "Safe": "is safe",
+    "NoChange": "has nothing to change",
+    "WillFail": "would fail",
+    "LosesData": "would lose data",
+    "Unknown": "cannot be called safe, since not all of it can be seen",
+}
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_HEADINGS = {
+    "permission": "Permissions",
+    "operator": "Other operators in the plan",
+    "crd": "CRDs",
+    "api": "APIs",
+}
+
+
+def print_diff(diff: Diff, output: str | None) -> None:
+    if output in DOCUMENT_FORMATS:
+        print_document(diff.to_dict(), output)
+    else:
+        print_lines(diff_lines(diff))
+
+
+def diff_lines(diff: Diff) -> list[str]:
+    versions = " → ".join(dict.fromkeys(filter(None, [diff.version, diff.target_version])))
+    title = " ".join(
+        filter(None, [diff.name, versions, diff.namespace and f"in {diff.namespace}", _VERDICTS[diff.verdict]])
+    )
+    blocks = [[paint(visible(title), "bold", sys.stdout)], *(_finding(each, diff.affected) for each in diff.findings)]
+    changes: list[str] = []
+    for area in dict.fromkeys([*_HEADINGS, *(each.area for each in diff.differences)]):
+        if lines := _differences([each for each in diff.differences if each.area == area]):
+            changes += [f"{_HEADINGS.get(area, f'{area.title()}s')}:", *lines]
+    return paragraphs([*blocks, changes])
+
+
+def _finding(finding: Finding, affected: Sequence[Affected]) -> list[str]:
+    title, *rest = finding_lines(finding, sys.stdout)
+    its = (each for each in affected if (each.code, each.kind.resource) == (finding.code, finding.object.name))
+    fields = {each.object: listed(map(" ".join, each.fields.items()), 3) for each in its}
+    lines = [f"    {ref.namespace and f'{ref.namespace}/'}{ref.name}: {words}" for ref, words in fields.items()]
+    return [title, *_capped(list(map(visible, lines)), _MOST_LINES, "    "), *rest]
+
+
+def _differences(differences: list[Difference]) -> list[str]:
+    """No dangerous permission is left out."""
+    differences = sorted(differences, key=lambda each: (not each.dangerous, each.change != "added"))
+    lines = [
+        visible(f"  {_SIGNS[each.change]} {each.subject}{each.detail and f': {each.detail}'}")
+        + paint(" (dangerous)", "red", sys.stdout) * each.dangerous
+        for each in differences
+    ]
+    return _capped(lines, max(_MOST_LINES, sum(each.dangerous for each in differences)), "  ")
+
+
+def _capped(lines: list[str], most: int, indent: str) -> list[str]:
+    return (
+        lines
+        if len(lines) <= most + 1
+        else [*lines[:most], f"{indent}and {len(lines) - most} more, which -o json lists"]
+    )
