@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from kubectl_plugins._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from kubectl_plugins.actions.apply.action import apply
     from kubectl_plugins.actions.catalog.add import add_catalog
     from kubectl_plugins.actions.catalog.remove import remove_catalog
     from kubectl_plugins.actions.catalog.search import list_catalogs, search_catalogs, show_package
     from kubectl_plugins.actions.dumps import load_dump, save_dump
     from kubectl_plugins.actions.explain.target import explain
+    from kubectl_plugins.actions.export import export
     from kubectl_plugins.actions.groups.change import repair_groups, set_targets
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
     from kubectl_plugins.actions.install import diff, install
@@ -34,11 +36,13 @@ __all__ = [
     "Report",
     "State",
     "add_catalog",
+    "apply",
     "check_groups",
     "connect",
     "describe_group",
     "diff",
     "explain",
+    "export",
     "install",
     "list_catalogs",
     "list_operands",
@@ -70,6 +74,8 @@ _MODULES = {
     "actions.install": ("diff", "install"),
     "actions.uninstall": ("remove_leftovers", "uninstall"),
     "actions.explain.target": ("explain",),
+    "actions.apply.action": ("apply",),
+    "actions.export": ("export",),
     "actions.operands": ("list_operands",),
     "actions.status": ("list_operators", "status", "wait_for", "watch"),
     "actions.dumps": ("load_dump", "save_dump"),

@@ -120,13 +120,24 @@ def parse_documents(
 
     With `verbatim_numbers`, a number is a `Number`: text that keeps the digits as they were written.
     """
+    found = numbered_documents(text, source, verbatim_numbers=verbatim_numbers, repeats_allowed=repeats_allowed)
+    return (document for _, document in found)
+
+
+def numbered_documents(
+    text: str, source: object, *, verbatim_numbers: bool = False, repeats_allowed: bool = False
+) -> Iterator[tuple[int, Any]]:
+    """The same, each after the number of its first line."""
     if re.match(r"\s*[{\[]", text) and (documents := _parse_json(text, source, verbatim_numbers)):
         yield from documents
         return
     try:
         _check_limits(text, source)
-        loader = _VerbatimLoader if verbatim_numbers else _LenientLoader if repeats_allowed else _Loader
-        yield from (document for document in yaml.load_all(text, loader) if document is not None)
+        loader = (_VerbatimLoader if verbatim_numbers else _LenientLoader if repeats_allowed else _Loader)(text)
+        while loader.check_node():
+            node = loader.get_node()
+            if (document := loader.construct_document(node)) is not None:
+                yield node.start_mark.line + 1, document
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, source) from None
     except yaml.reader.ReaderError as error:
@@ -154,7 +165,7 @@ class Number(str):
     """A number's digits, as they were written."""
 
 
-def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[Any]:
+def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[tuple[int, Any]]:
     """JSON values one after another. Nothing if this isn't JSON, so that YAML gets its turn."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -166,13 +177,15 @@ def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[Any]:
     number = Number if verbatim_numbers else None
     decoder = json.JSONDecoder(parse_float=number, parse_int=number, object_pairs_hook=unique)
     documents, position, value_start = [], 0, re.compile(r"\S")
+    line, previous = 1, 0
     try:
         while start := value_start.search(text, position):
-            document, position = decoder.raw_decode(text, start.start())
-            documents.append(document)
+            line += text.count("\n", previous, start.start())
+            (document, position), previous = decoder.raw_decode(text, start.start()), start.start()
+            documents.append((line, document))
     except (ValueError, RecursionError):
         return []
-    level = documents
+    level = [document for _, document in documents]
     for _ in range(MAX_DEPTH + 1):
         children = (node.values() if isinstance(node, dict) else node for node in level if _nests(node))
         level = [child for siblings in children for child in siblings if _nests(child)]

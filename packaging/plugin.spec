@@ -12,6 +12,7 @@ client += [f"client.{name}" for name in "api models api_client api_response".spl
 client += [f"utils.{name}" for name in "create_from_yaml duration metrics".split()]
 libraries = "aiohttp pydantic requests websocket dateutil cryptography OpenSSL setuptools pkg_resources trio".split()
 libraries += "rich pygments h2 brotli brotlicffi zstandard wcwidth uvloop _pytest pytest outcome".split()
+libraries += [] if plugin == "install" else ["jsonschema", "re2"]
 # Every native module is unpacked at every start, so each that we don't use costs time.
 standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xml xmlrpc pyexpat _uuid".split()
 standard += [f"_codecs_{name}" for name in "cn hk iso2022 jp kr tw".split()] if sys.platform != "win32" else ["fcntl"]
@@ -19,7 +20,8 @@ standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" else []
 standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [])]
 
 engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
-roles = [] if plugin == "dev" else ["engine", *({plugin} & {"install", "uninstall", "catalog"})]
+own_roles = {"install": ["install", "apply"], "uninstall": ["uninstall", "export"], "status": ["export"]}
+roles = [] if plugin == "dev" else ["engine", *own_roles.get(plugin, []), *({plugin} & {"catalog"})]
 modules = [(path.parent, role) for path in engines for role in roles]
 
 analysis = Analysis(

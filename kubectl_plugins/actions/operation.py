@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kubectl_plugins.actions.safeguard import safeguard
-from kubectl_plugins.actions.wait import Outcome, Until, Wait
+from kubectl_plugins.actions.wait import OnProgress, Outcome, Until, Wait
 from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
@@ -55,6 +56,10 @@ class Observer:
 
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
         return wait.outcome(wait.run(timeout.left))
+
+    def progress(self, timeout: Timeout) -> AbstractContextManager[OnProgress]:
+        """For several waits at once, which make one report between them."""
+        return nullcontext(lambda report: None)
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,10 @@ class Operation:
         warnings = safeguard(self.cluster, plan.diff, is_dry_run=self.is_dry_run) if plan.diff else []
         return replace(plan, warnings=(*plan.warnings, *warnings))
 
+    def record(self, write: Write) -> None:
+        """Counts and narrates a write that a wait has made."""
+        self.writer.record(write.verb, write.kind, write.result, write.note)
+
     def stamp(self, change: SomeChange) -> SomeChange:
         """The change, with what this run has written."""
         return replace(change, changed=self.changed, dry_run=self.is_dry_run, writes=tuple(self.writer.writes))
@@ -132,8 +141,12 @@ class Operation:
         if objects and not self.is_dry_run:
             backup = self.backups[0] if self.backups else Backup(Path(path) if path else None, label)
             if backup.save(objects):
+                if not self.backups:
+                    self._add_to_new_backup(backup)
                 self.backups = [backup]
                 self.observer.saved(backup)
+
+    def _add_to_new_backup(self, backup: Backup) -> None: ...
 
     def wait(
         self, change: Change, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None

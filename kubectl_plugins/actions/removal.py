@@ -9,16 +9,19 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.actions.deleting import delete_saved, read_again
+from kubectl_plugins.actions.export import as_manifests, export
 from kubectl_plugins.actions.operation import Operation, Timeout
 from kubectl_plugins.actions.removal_change import RemovalChange
 from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.cluster.writing import Writer, despite_conflicts
+from kubectl_plugins.engines.export import Export
 from kubectl_plugins.errors import ApiError, Error, NotFound
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import Deletion, Edit, Removal, Stage
@@ -32,6 +35,7 @@ _MOST_PLANS = 6
 
 class RemovalOperation(Operation):
     _stopped_at: Outcome | None = None  # the wait for a stage that didn't finish
+    _export: Export | None = None
 
     def remove(
         self,
@@ -63,7 +67,7 @@ class RemovalOperation(Operation):
         for stage in removal.stages if not self.is_dry_run else ():
             if stage.then:  # so that a missing program stops it before anything has gone
                 stage.then.apply(Writer(self.cluster, dry_run="server"))
-        shown = removal
+        shown, self._export = removal, self._export_of(removal)
         done: list[Deletion] = []
         for _ in range(_MOST_PLANS):
             save(removal.data)
@@ -85,6 +89,19 @@ class RemovalOperation(Operation):
                 return self._change(shown, first[0].deletes, unfinished=True)
             removal = self._plan_again(plan, shown)  # more may have been made meanwhile
         raise Error(f"resources of {name} keep being made, so the operator stays", fix="Stop whatever makes them.")
+
+    def _add_to_new_backup(self, backup: Backup) -> None:
+        if self._export and self._export.objects:
+            backup.add_operator(as_manifests(self._export), self._export.afterwards)
+
+    def _export_of(self, removal: Removal) -> Export | None:
+        """A removal goes ahead without it, as it does for a user who may not read all that it takes."""
+        if self.is_dry_run or not (removal.data and removal.engine):
+            return None
+        try:
+            return export(self.cluster, removal.name, namespace=removal.namespace, engine=removal.engine, pinned=True)
+        except Error:
+            return None
 
     def finish(self, change: RemovalChange, *, to_the_end: bool) -> Outcome:
         return self._stopped_at or self.wait(change, WaitPolicy(_GRACE), to_the_end=to_the_end)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -139,12 +139,7 @@ class Search(Change):
         if self.name and found:
             return self._only(found)
         subject, context = Ref("Operator", self.name, self.namespace), snapshot.origin.context
-        findings = [
-            replace(finding, message=f"{member.name}: {finding.message}")
-            for member in found
-            for finding in member.findings
-            if finding.state is not State.READY
-        ]
+        findings = []
         # One that is yet to come may well turn up where we can look. But "every operator" takes seeing them all.
         if found.blind_spots and not (self.name and _saw_anything(snapshot)):
             message = f"cannot list {found.blind_spots} in {self.scope}"
@@ -152,17 +147,14 @@ class Search(Change):
         elif not found:
             message = f"there is no operator {self.name + ' ' if self.name else ''}in {self.scope} yet"
             findings.append(NOT_CREATED_YET.at(subject, message))
-        return Summary(
-            context,
-            self.name or counted(len(found), "operator"),
-            self.namespace,
-            self.engine,
-            worst(*(each.state for each in found), *(finding.state for finding in findings)),
+        summary = summary_of(context, found, findings)
+        return replace(
+            summary,
+            name=self.name or summary.name,
+            namespace=self.namespace,
+            engine=self.engine,
             target_version=self.version,
-            findings=in_order(findings),
-            components=tuple(map(_as_step, found)),
             not_checked=found.not_checked,
-            members=tuple(found),
         )
 
     def resume_command(self, origin: Origin) -> str:
@@ -248,6 +240,26 @@ class Search(Change):
             fix = "Choose with -n, with --engine, or by the Subscription's own name."
             raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
         return found[0]
+
+
+def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:
+    causes = [
+        replace(finding, message=f"{member.name}: {finding.message}")
+        for member in members
+        for finding in member.findings
+        if finding.state is not State.READY
+    ]
+    causes += findings
+    return Summary(
+        context,
+        counted(len(members), "operator"),
+        "",
+        "",
+        worst(*(each.state for each in members), *(each.state for each in causes)),
+        findings=in_order(causes),
+        components=tuple(map(_as_step, members)),
+        members=tuple(members),
+    )
 
 
 def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:

@@ -26,6 +26,8 @@ class Backup:
 
     def __init__(self, path: Path | None, label: str) -> None:
         self.path = _claim(path, re.sub(r"[^A-Za-z0-9._-]", "_", label)).absolute()
+        self.operator_path: Path | None = None  # the manifests that install the operator again
+        self.afterwards: Sequence[str] = ()  # the commands that undo their pin
         self._saved: dict[tuple[str, str, str, str], Obj] = {}
 
     @property
@@ -46,6 +48,13 @@ class Backup:
                 raise
             self._saved |= fresh
         return bool(fresh)
+
+    def add_operator(self, manifests: str, afterwards: Sequence[str]) -> None:
+        self.operator_path, self.afterwards = (
+            _claim(self.path.with_name(f"{self.path.stem}.operator.yml"), ""),
+            afterwards,
+        )
+        write_private(self.operator_path, manifests)
 
     def restore_command(self, origin: Origin) -> str:
         kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))

@@ -198,9 +198,14 @@ class Cluster:
         accept: str = "application/json",
         retries: int = _FAILED_RETRIES,
     ) -> Obj:
-        """A PATCH is a merge patch. A failed request is sent again, so a write must be safe to repeat: see Writer."""
+        """A PATCH is a merge patch, or with bytes of YAML a server-side apply.
+
+        A failed request is sent again, so a write must be safe to repeat: see Writer.
+        """
         headers = {"Accept": accept}
-        if body is not None:
+        if isinstance(body, bytes):
+            headers["Content-Type"] = "application/apply-patch+yaml"
+        elif body is not None:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
         started, pauses, throttled = time.monotonic(), backoff(), 0
         for attempt in itertools.count():

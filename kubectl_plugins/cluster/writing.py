@@ -15,6 +15,7 @@ from kubectl_plugins.errors import ApiError
 
 T = TypeVar("T")
 _MOST_CONFLICTS = 12  # controllers write to the same objects, several times a second while they work
+_MANAGER = "kubectl-op"
 DryRun = Literal["none", "client", "server"]
 
 
@@ -94,6 +95,17 @@ class Writer:
         stored = self._send("PATCH", path, guarded, kind, current, patch)
         return self.record("configured", kind, stored, note)
 
+    def apply(self, kind: Kind, wanted: Obj, live: Obj) -> Obj:
+        """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes."""
+        from kubectl_plugins.yaml_writing import to_yaml
+
+        params = {"dryRun": "All" * (self.dry_run != "none"), "fieldManager": _MANAGER, "force": "true"}
+        path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()
+        stored = self.cluster.request(
+            "PATCH", path, params=params | {"fieldValidation": "Strict"}, body=body, retries=1
+        )
+        return self.record("configured" if live else "created", kind, stored, "")
+
     def delete(self, kind: Kind, current: Obj, note: str = "", *, if_unchanged: bool = False) -> None:
         """Deletes this very object, never a later one of its name. Being gone already is no error."""
         preconditions = {"uid": current.uid}
@@ -115,7 +127,7 @@ class Writer:
         self.record("deleted", kind, current, note)
 
     def _send(self, method: str, path: str, body: Any, kind: Kind, target: Obj, effect: Any) -> Obj:
-        params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": "kubectl-op"}
+        params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": _MANAGER}
         try:
             return self.cluster.request(method, path, params=params | {"fieldValidation": "Strict"}, body=body)
         except ApiError as error:

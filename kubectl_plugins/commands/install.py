@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.parsing import Command, Names
+from kubectl_plugins.commands.parsing import Command, Names, SectionOption
 from kubectl_plugins.commands.running import run
 from kubectl_plugins.urls import without_credentials
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.operation import Operation
+    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.terminal.console import Console
+
+SomeConsole = TypeVar("SomeConsole", bound="Console")
 
 
 def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str | None] | None:
@@ -46,143 +56,189 @@ def _parameters(context: click.Context, option: click.Parameter, entries: tuple[
     return parameters
 
 
+def _of(engines: str) -> Callable[..., Callable[[Callable[..., int]], Callable[..., int]]]:
+    return partial(click.option, cls=SectionOption, section=engines)
+
+
+olm, olm_v1, helm, kudo = map(_of, ("OLM", "OLM v1", "Helm", "KUDO"))
+_REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
+
+
 @click.command(
     "op-install",
     cls=Command,
     examples=[
-        ("Install, and exit 0 only once it runs", "kubectl op-install cert-manager -n operators --wait"),
+        ("Install, and exit 0 only once it works", "kubectl op-install cert-manager -n operators --wait"),
         ("Pin a version, approving each hop that leads there", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
         ("See what the pending upgrade would change and break", "kubectl op-install etcd -n db --diff"),
         ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
         ("Install or upgrade a chart", "kubectl op-install kedacore/keda -n keda --values keda.yaml --wait"),
         ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
+        ("Apply manifests, and wait for every operator in them", "kubectl op-install -f operators/ --wait"),
         ("See what would be written", "kubectl op-install etcd -n db --create-namespace --dry-run -o yaml"),
     ],
 )
-@click.argument("package")
+@click.argument("package", required=False)
+@click.option("--wait", is_flag=True, help="Wait until the operator works, or say why it can't.")
 @click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
-@click.option("--channel", metavar="C", help="The channel [default: the package's].")
-@click.option("--catalog", metavar="[NS/]NAME", help="The catalog, if several offer the package.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
+@click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
 @click.option(
+    "-f", "--filename", "paths", multiple=True, metavar="PATH", help="Apply a file, a folder or -. Repeatable."
+)
+@click.option("-k", "--kustomize", multiple=True, metavar="DIR", help="Apply a kustomization.")
+@click.option("--migrate-stored-versions", is_flag=True, help="Rewrite its resources, so a CRD can drop a version.")
+@options.wait_options
+@options.engine_option
+@options.dry_run_option
+@options.output_option("json", "yaml")
+@options.common_options
+@_of("OLM and OLM v1")("--channel", metavar="C", help="The channel [default: the package's].")
+@_of("OLM and OLM v1")("--catalog", metavar="[NS/]NAME", help="The catalog, if several offer the package.")
+@olm(
     "--approval",
     type=click.Choice(["automatic", "manual"], case_sensitive=False),
-    help="OLM: how plans get approved. automatic removes a pin.",
+    help="How plans get approved. automatic removes a pin.",
 )
-@click.option("--approve", is_flag=True, help="OLM: approve the pending plan.")
-@click.option("--approve-shared", is_flag=True, help="OLM: approve a plan that changes other operators too.")
-@click.option("--make-namespace-manual", is_flag=True, help="OLM: accept that its neighbours will need approvals too.")
-@click.option("--target-namespaces", type=Names(), help="OLM: the namespaces that the operator is to watch.")
-@click.option("--watch-all-namespaces", is_flag=True, help="OLM: the operator is to watch every namespace.")
-@click.option(
-    "--env", multiple=True, metavar="K=V", callback=_environment, help="OLM: set a variable; K- removes it. Repeatable."
-)
-@click.option(
-    "--config", metavar="FILE", callback=_config, help="OLM: the Subscription's spec.config, as YAML; - for stdin."
-)
-@click.option("--service-account", metavar="SA", help="OLM v1: the account to install with, where it needs one.")
-@click.option("--instance", metavar="NAME", help="KUDO: the Instance [default: PACKAGE-instance].")
-@click.option(
+@olm("--approve", is_flag=True, help="Approve the pending plan.")
+@olm("--approve-up-to", metavar="V", help="Approve the plans that lead to V, and never write the Subscription.")
+@olm("--approve-shared", is_flag=True, help="Approve a plan that changes other operators too.")
+@olm("--make-namespace-manual", is_flag=True, help="Accept that its neighbours will need approvals too.")
+@olm("--target-namespaces", type=Names(), help="The namespaces that the operator is to watch.")
+@olm("--watch-all-namespaces", is_flag=True, help="The operator is to watch every namespace.")
+@olm("--env", multiple=True, metavar="K=V", callback=_environment, help="Set a variable; K- removes it. Repeatable.")
+@olm("--config", metavar="FILE", callback=_config, help="The Subscription's spec.config, as YAML; - for stdin.")
+@olm_v1("--service-account", metavar="SA", help="The account to install with, where it needs one.")
+@_of("Helm and KUDO")("--repo", metavar="NAME|URL", help="The repository [default for KUDO: the current one].")
+@helm("--release", metavar="NAME", help="The release [default: the chart's name].")
+@helm("--values", metavar="FILE", help="Values as YAML; - for stdin. Repeatable.", **_REPEATED)
+@helm("--set", "set_values", metavar="K=V", help="Set a value. Repeatable.", **_REPEATED)
+@kudo("--instance", metavar="NAME", help="The Instance [default: PACKAGE-instance].")
+@kudo(
     "-p",
     "--parameter",
     "parameters",
     multiple=True,
     metavar="K=V",
     callback=_parameters,
-    help="KUDO: set a parameter; K- removes it. Repeatable.",
+    help="Set a parameter; K- removes it. Repeatable.",
 )
-@click.option(
+@kudo(
     "-P",
     "--parameter-file",
     "parameter_files",
-    multiple=True,
     metavar="FILE",
-    callback=_or_none,
-    help="KUDO: parameters as a YAML map; - for stdin. Repeatable.",
+    help="Parameters as YAML; - for stdin. Repeatable.",
+    **_REPEATED,
 )
-@click.option("--app-version", metavar="V", help="KUDO: the application's version.")
-@click.option("--repo", metavar="NAME|URL", help="A Helm or KUDO repository [default for KUDO: the current one].")
-@click.option("--skip-instance", is_flag=True, help="KUDO: store the package, and make no Instance.")
-@click.option("--plan", metavar="NAME", help="KUDO: run this plan.")
-@click.option("--release", metavar="NAME", help="Helm: the release [default: the chart's name].")
-@click.option(
-    "--values", multiple=True, metavar="FILE", callback=_or_none, help="Helm: values as YAML; - for stdin. Repeatable."
-)
-@click.option(
-    "--set", "set_values", multiple=True, metavar="K=V", callback=_or_none, help="Helm: set a value. Repeatable."
-)
-@click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
-@click.option(
-    "--migrate-stored-versions", is_flag=True, help="Rewrite its resources, so that a CRD can drop an old version."
-)
-@click.option("--wait", is_flag=True, help="Wait until the operator runs, or say why it can't.")
-@options.wait_options
-@options.engine_option
-@options.dry_run_option
-@options.output_option("json", "yaml")
-@options.common_options
-def op_install(
-    package: str,
-    *,
-    diff: bool,
-    wait: bool,
-    timeout: float,
-    grace: float,
-    stable_for: float,
-    fail_fast: bool,
-    no_probe: bool,
-    engine: str | None,
-    dry_run: Any,
-    output: str | None,
-    **asked: Any,
-) -> int:
+@kudo("--app-version", metavar="V", help="The application's version.")
+@kudo("--skip-instance", is_flag=True, help="Store the package, and make no Instance.")
+@kudo("--plan", metavar="NAME", help="Run this plan.")
+def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str, ...], **asked: Any) -> int:
     """Install an operator, or bring it to the version and settings asked for.
 
     PACKAGE is a name in a catalog or repository. A Helm chart is REPO/CHART or oci://..., and a chart or a KUDO
-    package may also be a folder (./kafka), a .tgz or a URL.
+    package may also be a folder (./kafka), a .tgz or a URL. With -f or -k, manifests take its place.
 
     It checks before it writes, and is safe to run again: flags that you leave out keep their present values.
 
-    Exits 0 when done (with --wait: when the operator runs), 1 if refused or unknown, 3 if stuck or failed,
-    4 if time ran out, and 5 if a plan needs approval.
+    Exits 0 when done (with --wait: when the operator works), 1 if refused or unknown, 3 if stuck or failed,
+    4 if time ran out, and 5 if a plan needs approval. --diff exits 0 if the upgrade is safe, 3 if it would fail or
+    lose data, and 1 if that cannot be told.
     """
-    from kubectl_plugins.actions.install import apply_install, connect_for_install
-    from kubectl_plugins.actions.operation import Operation
-    from kubectl_plugins.actions.wait_policy import WaitPolicy
-    from kubectl_plugins.cluster.client import probing
+    how = _How(**{each.name: asked.pop(each.name) for each in fields(_How)})
+    if how.diff and asked["migrate_stored_versions"]:
+        raise click.UsageError("--diff and --migrate-stored-versions don't go together; try --dry-run")
+    if paths or kustomize:
+        if package is not None:
+            raise click.UsageError("PACKAGE doesn't go with -f or -k. For a chart's values, use --values.")
+        return _apply(paths, kustomize, how, asked)
+    if package is None:
+        raise click.UsageError("Missing argument 'PACKAGE'.")
+    return _diff(package, how, asked) if how.diff else _install(package, how, asked)
+
+
+@dataclass(frozen=True)
+class _How:
+    """The flags that say how to go about it, and not what to install."""
+
+    diff: bool
+    wait: bool
+    timeout: float
+    grace: float
+    stable_for: float
+    fail_fast: bool
+    no_probe: bool
+    engine: str | None
+    dry_run: Any
+    output: str | None
+
+    def policy(self) -> WaitPolicy:
+        from kubectl_plugins.actions.wait_policy import WaitPolicy
+
+        return WaitPolicy(self.grace, self.stable_for, self.fail_fast)
+
+    def start(self, console_type: type[SomeConsole]) -> tuple[Operation, SomeConsole]:
+        from kubectl_plugins.actions.install import connect_for_install
+        from kubectl_plugins.actions.operation import Operation
+        from kubectl_plugins.cluster.client import probing
+
+        cluster = probing(connect_for_install(self.dry_run, **options.connection_flags()), not self.no_probe)
+        console = console_type(cluster, self.output, dry_run=self.dry_run)
+        return Operation(
+            cluster, dry_run=self.dry_run, timeout=options.since_start(self.timeout), observer=console
+        ), console
+
+
+def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
+    from kubectl_plugins.actions.install import apply_install
     from kubectl_plugins.terminal.install import InstallConsole
 
-    if diff:
-        if asked["migrate_stored_versions"]:
-            raise click.UsageError("--diff and --migrate-stored-versions don't go together; try --dry-run")
-        return _diff(package, engine, timeout, output, asked)
-    cluster = probing(connect_for_install(dry_run, **options.connection_flags()), not no_probe)
-    console = InstallConsole(cluster, output, dry_run=dry_run)
-    operation = Operation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
-    console.announce(f"Installing {without_credentials(package)} into {cluster.namespace}")
+    operation, console = how.start(InstallConsole)
+    doing = "Migrating {} in" if asked["migrate_stored_versions"] else "Installing {} into"
+    console.announce(f"{doing.format(without_credentials(package))} {operation.cluster.namespace}")
     with console.explaining_failure(operation):
-        change = apply_install(operation, package, options.given_namespace(), engine, asked)
+        change = apply_install(operation, package, options.given_namespace(), how.engine, asked)
     console.print_change(change)
     if change.dry_run:
         return 0
-    outcome = operation.wait(change, WaitPolicy(grace, stable_for, fail_fast), to_the_end=wait)
-    console.print_outcome(change, outcome, waited=wait)
+    outcome = operation.wait(change, how.policy(), to_the_end=how.wait)
+    console.print_outcome(change, outcome, waited=how.wait)
     return outcome.exit_code
 
 
-def _diff(package: str, engine: str | None, timeout: float, output: str | None, asked: dict[str, Any]) -> int:
+def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.install import diff
-    from kubectl_plugins.actions.operation import Operation
     from kubectl_plugins.terminal.console import Console
     from kubectl_plugins.terminal.diff import print_diff
 
-    operation = Operation(options.connected(), timeout=options.since_start(timeout))
-    console = Console(operation.cluster, output)
+    operation, console = how.start(Console)
     console.announce(f"Comparing {without_credentials(package)} in {operation.cluster.namespace}")
     with console.explaining_failure(operation):
-        result = diff(operation.cluster, package, namespace=options.given_namespace(), engine=engine, **asked)
-    print_diff(result, output)
+        result = diff(operation.cluster, package, namespace=options.given_namespace(), engine=how.engine, **asked)
+    print_diff(result, how.output)
     return result.state.exit_code
+
+
+def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked: dict[str, Any]) -> int:
+    from kubectl_plugins.actions.apply.action import Sources, apply_manifests, diff_manifests
+    from kubectl_plugins.engines.install import flag_for
+    from kubectl_plugins.model.report import worst
+    from kubectl_plugins.terminal.apply import ApplyConsole
+    from kubectl_plugins.terminal.diff import print_diffs
+
+    where = {"namespace": options.given_namespace(), "create_namespace": asked.pop("create_namespace")}
+    if given := [name for name, value in {**asked, "engine": how.engine}.items() if value not in (None, False)]:
+        raise click.UsageError(f"{flag_for(given[0])} doesn't go with -f or -k: the manifests say what to install")
+    sources, (operation, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole)
+    console.announce(f"{'Comparing' if how.diff else 'Applying'} {', '.join((*paths, *kustomize))}")
+    with console.explaining_failure(operation):
+        if how.diff:
+            print_diffs(diffs := diff_manifests(operation.cluster, sources), how.output)
+            return worst(*(each.state for each in diffs)).exit_code
+        applied = apply_manifests(operation, sources, how.policy, wait=how.wait)
+    console.print_result(applied)
+    return applied.exit_code
 
 
 def main() -> None:

@@ -16,6 +16,14 @@ class ConnectionOption(click.Option):
     """One of kubectl's connection flags, which --help lists apart."""
 
 
+class SectionOption(click.Option):
+    """One that --help lists under a heading of its own, such as an engine's name."""
+
+    def __init__(self, *args: Any, section: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.section = f"Options for {section}"
+
+
 class Command(click.Command):
     """`examples` are pairs of a comment and a command line; they end --help."""
 
@@ -58,9 +66,13 @@ class Command(click.Command):
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
         own = (param for param in params if isinstance(param, click.Option) and not isinstance(param, ConnectionOption))
-        records = (param.get_help_record(ctx) for param in own)
-        with formatter.section("Options"):
-            formatter.write_dl([record for record in records if record])
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in own:
+            if record := param.get_help_record(ctx):
+                sections.setdefault(getattr(param, "section", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
         if shared := [max(param.opts, key=len) for param in params if isinstance(param, ConnectionOption)]:
             with formatter.section("Connection flags, as in kubectl"):
                 # Non-breaking hyphens keep the wrapper from splitting a flag.

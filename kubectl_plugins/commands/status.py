@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         ("Wait for an install that something else started", "kubectl op-status etcd -n db --version 0.9.4 --wait"),
         ("See why a resource does nothing", "kubectl op-status kafkatopic/orders -n team-a"),
         ("See why a namespace stays Terminating", "kubectl op-status namespace/team-a"),
+        ("Put what is installed into Git", "kubectl op-status -A --export > operators.yaml"),
         ("Diagnose with no cluster", "kubectl op-status -f must-gather/"),
     ],
 )
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 @options.all_namespaces_option
 @click.option("--all-components", is_flag=True, help="With NAME, add RBAC and the other components.")
 @click.option("--operands", is_flag=True, help="With NAME, list its custom resources and their states.")
+@click.option("--export", is_flag=True, help="Print the operators as manifests for op-install -f.")
 @click.option("--wait", is_flag=True, help="Wait until NAME runs, or every operator in scope.")
 @click.option("--version", metavar="V", help="With NAME, count only this version as ready.")
 @click.option("-w", "--watch", is_flag=True, help="Keep the view live.")
@@ -61,6 +63,7 @@ def op_status(**flags: Any) -> int:
         ("watch", "dump"),
         ("operands", "wait"),
         ("operands", "watch"),
+        *(("export", other) for other in ("wait", "watch", "operands", "dump")),
     ):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
@@ -73,6 +76,11 @@ def op_status(**flags: Any) -> int:
     scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
     if flags["operands"]:
         return _operands(source, name, view, scope)
+    if flags["export"]:
+        from kubectl_plugins.actions.export import export
+
+        view.show_export(export(source, name, all_namespaces=flags["all_namespaces"], engine=flags["engine"]))
+        return 0
     search: Any = subject_of(source, name, waiting=flags["wait"], **scope)
     if flags["watch"]:
         return _watch(source, search, view, scope, flags["timeout"])

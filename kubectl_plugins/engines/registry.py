@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from kubectl_plugins.errors import InvalidRequest
 
 if TYPE_CHECKING:
+    from kubectl_plugins.engines.apply import Applier
     from kubectl_plugins.engines.catalog import CatalogProvider
     from kubectl_plugins.engines.engine import Engine
+    from kubectl_plugins.engines.export import Exporter
     from kubectl_plugins.engines.install import Installer
     from kubectl_plugins.engines.uninstall import Uninstaller
 
@@ -40,6 +42,14 @@ def uninstallers(only: str | None = None, *, among: Sequence[Engine] | None = No
 def by_certainty(some: Sequence[Engine]) -> list[list[Engine]]:
     """A name means an engine's own record before it means a workload that looks like an operator."""
     return [[each for each in some if each.infers == infers] for infers in (False, True)]
+
+
+def appliers() -> list[Applier]:
+    return _load("apply", "APPLIER", None)
+
+
+def exporters(only: str | None = None) -> list[Exporter]:
+    return _load("export", "export_operators", None, None if only is None else {only})
 
 
 def catalog_providers(only: str | None = None) -> list[CatalogProvider]:

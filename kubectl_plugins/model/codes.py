@@ -97,6 +97,13 @@ NOT_EVALUATED = info("NotEvaluated", "not evaluated")
 CANNOT_PREVIEW = Cause("CannotPreview", "cannot be previewed", State.UNKNOWN, Severity.WARNING)
 NOTHING_PENDING = info("NothingPending", "nothing is pending")
 
+# Applying manifests, and exporting them
+INVALID_MANIFEST = Cause("InvalidManifest", "invalid manifest", State.REFUSED)
+NOT_CHECKED_YET = info("NotCheckedYet", "not checked yet")
+NOT_APPLIED = Cause("NotApplied", "not applied")
+NOT_EXPORTED = warning("NotExported", "not exported")
+LITERAL_VALUES = warning("LiteralValues", "may hold secrets")
+
 # Starting from a resource
 NO_OPERATOR = Cause("NoOperator", "no operator serves it")
 NOT_WATCHED = Cause("NotWatched", "outside its operator's targets")

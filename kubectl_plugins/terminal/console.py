@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.operation import Observer, Operation, Timeout
-from kubectl_plugins.actions.wait import Outcome, Wait
+from kubectl_plugins.actions.wait import OnProgress, Outcome, Wait
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.writing import DryRun, Write
 from kubectl_plugins.errors import Error, Explained
@@ -57,6 +58,11 @@ class Console(Observer):
         else:
             narration.success(f"{counted(backup.objects, 'object')} saved. To restore:")
             narration.note(f"  {command}")
+            if backup.operator_path:
+                narration.note("Before that, to bring the operator back at this version:")
+                narration.note(f"  {self.origin.plugin('op-install', '-f', str(backup.operator_path), '--wait')}")
+                for each in backup.afterwards:
+                    narration.note(f"That pins it. To have it upgrade by itself again: {each}")
         self._restore_command = command
 
     def wrote(self, write: Write) -> None:
@@ -77,6 +83,14 @@ class Console(Observer):
                 self._progress = None
         narration.note("Interrupted.")
         return wait.interrupted()
+
+    @contextmanager
+    def progress(self, timeout: Timeout) -> Iterator[OnProgress]:
+        with Progress(timeout.seconds, started=timeout.started, clock=time.monotonic, stays=False) as self._progress:
+            try:
+                yield self._progress.update
+            finally:
+                self._progress = None
 
     def print_findings(self, findings: Iterable[Finding]) -> None:
         narration.lines(line for finding in findings for line in finding_lines(finding, sys.stderr))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from kubectl_plugins.model.diff import Affected, Diff, Difference
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.reports import finding_lines, paragraphs
 from kubectl_plugins.terminal.text import paint, visible
 
@@ -34,6 +34,13 @@ def print_diff(diff: Diff, output: str | None) -> None:
         print_document(diff.to_dict(), output)
     else:
         print_lines(diff_lines(diff))
+
+
+def print_diffs(diffs: Sequence[Diff], output: str | None) -> None:
+    if output in DOCUMENT_FORMATS:
+        print_document(as_list(each.to_dict() for each in diffs), output)
+    else:
+        print_lines(paragraphs(map(diff_lines, diffs)))
 
 
 def diff_lines(diff: Diff) -> list[str]:

@@ -59,7 +59,13 @@ class Progress:
     """Use in a `with` block, and pass it each new report."""
 
     def __init__(
-        self, timeout: float, *, started: float, clock: Callable[[], float], already_said: Sequence[Finding] = ()
+        self,
+        timeout: float,
+        *,
+        started: float,
+        clock: Callable[[], float],
+        already_said: Sequence[Finding] = (),
+        stays: bool = True,
     ) -> None:
         self.report: Report | None = None
         self._timeout = timeout
@@ -70,6 +76,7 @@ class Progress:
         self._stopped = threading.Event()
         self._done_after: dict[Ref, str] = {}
         self._said = set(already_said)
+        self._stays = stays
         self._last_line = self._now()
 
     def __enter__(self) -> Progress:
@@ -81,7 +88,7 @@ class Progress:
             self._stopped.set()
             if self._canvas and self.report:
                 # A result that isn't Ready prints the chain itself.
-                self._canvas.draw(self._steps(self.report) if self.report.state is State.READY else [])
+                self._canvas.draw(self._steps(self.report) if self._stays and self.report.state is State.READY else [])
 
     def update(self, report: Report) -> None:
         with self._lock:

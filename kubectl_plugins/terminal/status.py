@@ -27,6 +27,7 @@ from kubectl_plugins.terminal.text import takes_escapes, visible
 
 if TYPE_CHECKING:
     from kubectl_plugins.actions.operands import Operands
+    from kubectl_plugins.engines.export import Export
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,17 @@ class StatusView:
         if found.operator.state is not State.READY:
             narration.warning(headline(found.operator))
         narration.lines(not_checked_lines(found.not_checked))
+
+    def show_export(self, exported: Export) -> None:
+        from kubectl_plugins.actions.export import as_manifests
+
+        if self.output == "json":
+            print_document(as_list(exported.objects), self.output)
+        else:
+            print_lines(as_manifests(exported).splitlines())
+        narration.lines(line for finding in exported.findings for line in finding_lines(finding, sys.stderr))
+        if not exported.objects:
+            narration.note("There is nothing to export.")
 
     def lines_of_one(self, report: Report) -> list[str]:
         return _names([report]) if self.output == "name" else report_lines(report, sys.stdout, conditions=True)

@@ -38,6 +38,10 @@ class Install:
         neighbours = tuple(other for other in snapshot.list(SUBSCRIPTION, namespace) if other.name != subscription.name)
         return cls(subscription, neighbours, originals(snapshot, namespace), snapshot.list(INSTALL_PLAN, namespace))
 
+    def of(self, neighbour: Obj) -> Install:
+        others = (each for each in (self.subscription, *self.neighbours) if each.name != neighbour.name)
+        return Install(neighbour, tuple(others), self.csvs, self.plans)
+
     @property
     def package(self) -> str:
         return self.subscription.text("spec.name")

@@ -81,8 +81,8 @@ def place(
         placement.warnings.append(
             as_warning(replace(misfit, message=f"for the channel's latest version, {misfit.message}"))
         )
-    if is_new and (clashes := _clashes(snapshot, options, channel, placement.targets)):
-        raise Refused(*clashes)
+    if is_new and (rivals := clashes(snapshot, options, channel, placement.targets)):
+        raise Refused(*rivals)
     if not snapshot.list(OPERATOR_GROUP).seen and is_new:
         message = "other namespaces' OperatorGroups cannot be listed, so an overlap with them was not ruled out"
         placement.warnings.append(as_warning(CANNOT_CHECK.at(Ref(OPERATOR_GROUP.name, ""), message)))
@@ -147,7 +147,7 @@ def _misfit_of_new_group(snapshot: Snapshot, options: OlmOptions, head: Obj, tar
     )
 
 
-def _clashes(snapshot: Snapshot, options: OlmOptions, channel: Channel | None, targets: Targets) -> list[Finding]:
+def clashes(snapshot: Snapshot, options: OlmOptions, channel: Channel | None, targets: Targets) -> list[Finding]:
     """Whoever has this package or its APIs here already."""
     origin, namespace, package = snapshot.origin, options.namespace, options.package
     apis = declared_apis(channel.head, "owned") if channel else set()

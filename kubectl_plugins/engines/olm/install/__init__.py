@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
 from kubectl_plugins.engines.install import Claim, Installer
@@ -17,6 +19,7 @@ from kubectl_plugins.model.wording import near_matches
 class OlmInstaller(Installer[OlmOptions]):
     engine = NAME
     options_type = OlmOptions
+    own_options = ("approve_up_to",)
 
     @staticmethod
     def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
@@ -37,6 +40,10 @@ class OlmInstaller(Installer[OlmOptions]):
         from kubectl_plugins.engines.olm.install.plan import plan_install
 
         cluster, options = self.cluster, self.options
+        if options.approve_up_to:
+            from kubectl_plugins.engines.olm.install.approver import plan_approvals
+
+            return gather(cluster, lambda snapshot: plan_approvals(snapshot, options))
         usual = [Query(PACKAGE_MANIFEST, options.namespace, options.package), Query(OPERATOR_GROUP, options.namespace)]
         usual.append(Query(SUBSCRIPTION, options.namespace))
         return gather(cluster, lambda snapshot: plan_install(snapshot, options, cluster.now()), expecting=usual)
@@ -44,7 +51,8 @@ class OlmInstaller(Installer[OlmOptions]):
     def diff(self) -> Diff:
         from kubectl_plugins.engines.olm.install.diff import diff_install
 
-        return gather(self.cluster, lambda snapshot: diff_install(snapshot, self.options))
+        options = replace(self.options, version=self.options.approve_up_to or self.options.version, approve_up_to=None)
+        return gather(self.cluster, lambda snapshot: diff_install(snapshot, options))
 
 
 INSTALLER = OlmInstaller

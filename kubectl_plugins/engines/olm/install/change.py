@@ -59,10 +59,7 @@ class SubscriptionChange(Change):
         subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
         if not self.goal.may_approve or self._overtaken(snapshot.origin, subscription):
             return None
-        if not (plan := self.goal.plan_to_approve(Install.read(snapshot, subscription))):
-            return None
-        note = f"approved for {listed(csvs_in(plan))}"
-        return lambda writer: writer.patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
+        return approval(self.goal, Install.read(snapshot, subscription))
 
     def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
         from kubectl_plugins.engines.olm.install.preview import diff_plan
@@ -89,6 +86,13 @@ class SubscriptionChange(Change):
             return False
         install = Install.read(snapshot, subscription)
         return are_approvals_ahead(install, aimed(snapshot, install, self.goal), report.state, now)
+
+
+def approval(goal: Goal, install: Install) -> PendingWrite | None:
+    if not (plan := goal.plan_to_approve(install)):
+        return None
+    note = f"approved for {listed(csvs_in(plan))}"
+    return lambda writer: writer.patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
 
 
 def _terms(subscription: Obj) -> dict[str, object]:

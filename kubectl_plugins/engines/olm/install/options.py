@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.install import InstallOptions, flag_for
 from kubectl_plugins.errors import InvalidRequest
+from kubectl_plugins.versions import parse_version
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class OlmOptions(InstallOptions):
     approval: str | None = None
     approve: bool = False
     approve_shared: bool = False
+    approve_up_to: str | None = None
     make_namespace_manual: bool = False
     target_namespaces: Sequence[str] | None = None
     watch_all_namespaces: bool = False
@@ -34,10 +36,19 @@ class OlmOptions(InstallOptions):
         if self.watch_all_namespaces and self.target_namespaces is not None:
             raise InvalidRequest("--target-namespaces and --watch-all-namespaces contradict each other")
         self.refuse_empty("version", "channel", "catalog", "target_namespaces")
+        if self.approve_up_to is not None:
+            self._check_approver(self.approve_up_to)
         if isinstance(self.target_namespaces, str):
             raise InvalidRequest("target_namespaces takes a list of names, not one string")
         for name in self.target_namespaces or ():
             check_namespace_name(name)
+
+    def _check_approver(self, version: str) -> None:
+        if not parse_version(version):
+            raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
+        allowed = ("package", "namespace", "explicit_namespace", "approve_up_to", "approve_shared")
+        if others := [name for name, value in vars(self).items() if value not in (None, False) and name not in allowed]:
+            raise InvalidRequest(f"--approve-up-to writes only approvals, so it doesn't go with {flag_for(others[0])}")
 
 
 def install_command(snapshot: Snapshot, options: OlmOptions, *flags: str) -> str:

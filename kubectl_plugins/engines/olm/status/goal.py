@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.installplan import awaits_approval
+from kubectl_plugins.engines.olm.api.installplan import awaits_approval, csvs_in
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.model.report import State
@@ -30,6 +30,8 @@ class Goal:
     head: str = ""  # the last of them
     may_approve: bool = False
     may_approve_shared: bool = False
+    companions: Mapping[str, Goal] = field(default_factory=dict)  # of the Subscriptions applied with it, by name
+    up_to: bool = False  # it was asked for with --approve-up-to, so no advice may write the Subscription
     dropped_config: Obj = field(default_factory=Obj)  # the config before our change, whose traces must go
 
     @property
@@ -70,9 +72,28 @@ class Goal:
         """Whether installing that CSV is a step to the target. A version that we can't read is not."""
         if not self.is_set:
             return not install.installed  # a first install, of whatever OLM resolves to
-        return self.is_target(install, csv_name) or (
-            bool(install.installed) and self.position_of(install, csv_name) < 0
-        )
+        is_on_the_way = bool(install.installed) or csv_name == install.subscription.text("spec.startingCSV")
+        return self.is_target(install, csv_name) or (is_on_the_way and self.position_of(install, csv_name) < 0)
+
+    def unwanted_in(self, install: Install, plan: Obj) -> list[str]:
+        """The plan's CSVs that neither this goal nor a companion's asks for."""
+        others = install.others_in(plan, install.upcoming)
+        for neighbour, goal in self._with_companions(install):
+            if goal.may_approve and goal.leads_here(neighbour, neighbour.upcoming):
+                others = [name for name in others if name in neighbour.others_in(plan, neighbour.upcoming)]
+        return others
+
+    def awaits_companions(self, install: Install) -> bool:
+        """Once it ran, a plan without them would put this operator's next version into theirs."""
+        planned = csvs_in(install.upcoming_plan)
+        return any(not (each.installed or each.upcoming in planned) for each, _ in self._with_companions(install))
+
+    def _with_companions(self, install: Install) -> list[tuple[Install, Goal]]:
+        return [
+            (install.of(each), self.companions[each.name])
+            for each in install.neighbours
+            if each.name in self.companions
+        ]
 
     def plan_to_approve(self, install: Install) -> Obj:
         plan = install.upcoming_plan
@@ -81,7 +102,8 @@ class Goal:
             and awaits_approval(plan)
             and self.leads_here(install, install.upcoming)
             and not is_outdated(install, self)
-            and (self.may_approve_shared or not install.others_in(plan, install.upcoming))
+            and (self.may_approve_shared or not self.unwanted_in(install, plan))
+            and not self.awaits_companions(install)
         )
         return plan if allowed else Obj()
 

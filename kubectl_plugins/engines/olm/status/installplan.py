@@ -37,7 +37,7 @@ def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_
         notes.step(plan, State.FAILED, "failed", 1, counts=notes.found(finding) is not State.READY)
     elif awaits_approval(plan):
         approving = bool(goal.plan_to_approve(install))
-        is_moot = goal.exact and goal.is_past(install, install.installed)
+        is_moot = (goal.exact and goal.is_past(install, install.installed)) or goal.awaits_companions(install)
         why = None if approving or is_moot else _why_unapproved(notes, install, goal, plan)
         state = worst(State.PROGRESSING, notes.found(why))
         notes.step(plan, state, f"{'approving' if approving else 'awaits approval for'} {csv_name}", 1)
@@ -108,33 +108,36 @@ def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) 
         )
     if goal.exact and goal.is_past(install, upcoming):
         version, start = goal.version_of(install, upcoming), install.installed or "nothing"
+        flag = "--approve-up-to" if goal.up_to else "--version"
         return codes.VERSION_SKIPPED.at(
             plan,
             f"the upgrade graph jumps from {start} to {upcoming}, past {goal.version}; the plan is left unapproved",
             advice=f"To go to {version} instead:",
-            fix=origin.plugin("op-install", install.package, "--version", version, "--wait", namespace=namespace),
+            fix=origin.plugin("op-install", install.package, flag, version, "--wait", namespace=namespace),
         )
-    message, advice, fix = _approval_words(notes, install, plan, pinned=goal.exact and goal.may_approve)
+    flags = (
+        ["--approve-up-to", goal.version] if goal.up_to else [] if goal.exact and goal.may_approve else ["--approve"]
+    )
+    message, advice, fix = _approval_words(notes, install, plan, *flags)
     cause = codes.SHARED_PLAN if install.others_in(plan, upcoming) else codes.APPROVAL_REQUIRED
     diff = origin.plugin("op-install", install.package, "--diff", namespace=namespace)
     return cause.at(plan, message, advice=f"To see what it changes: {diff}\n{advice}", fix=fix)
 
 
 def upgrade_awaits_approval(notes: Assessment, install: Install, plan: Obj) -> Finding:
-    message, advice, fix = _approval_words(notes, install, plan, pinned=False)
+    message, advice, fix = _approval_words(notes, install, plan, "--approve")
     diff = notes.origin.plugin("op-install", install.package, "--diff", namespace=install.namespace)
     advice = f"To see what it changes: {diff}\n{advice}"
     return codes.UPGRADE_AWAITS_APPROVAL.at(plan, f"an upgrade is on offer: {message}", advice=advice, fix=fix)
 
 
-def _approval_words(notes: Assessment, install: Install, plan: Obj, *, pinned: bool) -> tuple[str, str, str]:
+def _approval_words(notes: Assessment, install: Install, plan: Obj, *flags: str) -> tuple[str, str, str]:
     message = f"InstallPlan {plan.name} for {install.upcoming} awaits approval"
     if not is_manual(install.subscription):
         manual = [other.name for other in install.neighbours if is_manual(other)]
         message += f", because Subscription {listed(manual)} is manual" if manual else ", from when it was manual"
-    flags = [] if pinned else ["--approve"]
     if others := install.others_in(plan, install.upcoming):
         message += f"; it would also install {listed(others)}"
-        flags.append("--approve-shared")
+        flags += ("--approve-shared",)
     fix = notes.origin.plugin("op-install", install.package, *flags, "--wait", namespace=install.namespace)
     return message, "To approve all of that:" if others else "To approve it:", fix

@@ -71,7 +71,7 @@ def plan_install(snapshot: Snapshot, options: OlmV1Options) -> ExtensionPlan:
     account, warnings = _check_account(snapshot, options, present)
     spec |= {"serviceAccount": {"name": account}} if account else {}
     if present:
-        _check_direction(present, options.version if source != present.part("spec.source.catalog") else None)
+        check_direction(present, options.version if source != present.part("spec.source.catalog") else None)
     if source != present.part("spec.source.catalog"):
         channels, doubts = choose_channels(snapshot, options, Obj(spec=spec), is_new=not present)
         if channels and "channels" not in source:
@@ -124,7 +124,7 @@ def _check_catalog(snapshot: Snapshot, name: str) -> None:
         )
 
 
-def _check_direction(present: Obj, version: str | None) -> None:
+def check_direction(present: Obj, version: str | None) -> None:
     installed, wanted = present.text("status.install.bundle.version"), Range.parse(version or "")
     may_go_back = present.text("spec.source.catalog.upgradeConstraintPolicy") == "SelfCertified"
     if wanted and wanted.lies_below(installed) and not may_go_back:

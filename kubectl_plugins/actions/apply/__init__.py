@@ -1,0 +1,1 @@
+"""op-install -f: apply manifests in the order that works, and wait for every operator in them."""

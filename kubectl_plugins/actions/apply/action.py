@@ -1,0 +1,134 @@
+"""op-install -f, from the files to a report for each operator."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from kubectl_plugins.actions.apply.checks import Input
+from kubectl_plugins.actions.apply.diff import diff_crds, diff_input
+from kubectl_plugins.actions.apply.reading import read_manifests
+from kubectl_plugins.actions.apply.rollout import Member, Rollout
+from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.actions.safeguard import safeguard
+from kubectl_plugins.actions.search import summary_of
+from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import NAMESPACE, SECRET, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import NOT_CHECKED_YET, Refused
+from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.model.report import Report, State, worst
+
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    paths: Sequence[Path] = ()
+    kustomize: Sequence[Path] = ()
+    namespace: str | None = None  # if the user named one
+    create_namespace: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied(Change):
+    """`reports` has one for each operator, as of when the apply returned. `warnings` are about no operator."""
+
+    members: Sequence[Member] = field(default=(), repr=False)
+
+    @property
+    def reports(self) -> list[Report]:
+        return [each.report for each in self.members]
+
+    @property
+    def exit_code(self) -> int:
+        states = (each.report.state for each in self.members if not each.outcome.under_way)
+        return worst(*states, *(each.state for each in self.warnings)).exit_code
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        reports = [each.change.report(snapshot, now) if each.change else each.report for each in self.members]
+        return summary_of(snapshot.origin.context, reports, self.warnings)
+
+
+def apply(
+    cluster: Cluster,
+    *paths: Path,
+    kustomize: Sequence[Path] = (),
+    namespace: str | None = None,
+    create_namespace: bool = False,
+    wait: bool = False,
+    dry_run: DryRun | bool = False,
+    timeout: float = 300.0,
+) -> Applied:
+    """Applies files and folders of manifests. It returns once nothing is left to write or approve.
+
+    With `wait`, it returns once every operator has its final verdict. A check that fails raises Refused.
+    """
+    sources = Sources(paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace)
+    return apply_manifests(
+        Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout)), sources, WaitPolicy, wait=wait
+    )
+
+
+def apply_manifests(operation: Operation, sources: Sources, policy: Callable[[], WaitPolicy], *, wait: bool) -> Applied:
+    cluster = operation.cluster
+    try:
+        checked = _read(cluster, sources, may_write=not operation.is_dry_run or operation.writer.dry_run == "server")
+        crds = gather(cluster, lambda snapshot: diff_crds(snapshot, checked))
+        findings = [*checked.findings, *safeguard(cluster, crds, is_dry_run=operation.is_dry_run)]
+        operation.observer.planned(findings)
+        members: Sequence[Member] = ()
+        if operation.is_dry_run:
+            _record_dry_run(operation, checked)
+        else:
+            rollout = Rollout(operation, checked, policy, to_the_end=wait)
+            with operation.observer.progress(operation.timeout) as show:
+                rollout.run(lambda: show(summary_of(cluster.context, [each.report for each in rollout.operators])))
+            findings = [*(each for each in findings if each.code != NOT_CHECKED_YET.code), *rollout.findings]
+            members = rollout.operators
+    except Refused as refusal:
+        refusal.report = Report(
+            cluster.context, "manifests", "", "", State.REFUSED, findings=refusal.findings, changed=operation.changed
+        )
+        raise
+    return operation.stamp(
+        Applied(name="manifests", namespace="", engine="", members=members, warnings=tuple(findings))
+    )
+
+
+def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
+    checked = _read(cluster, sources, may_write=False)
+    return gather(cluster, lambda snapshot: diff_input(snapshot, checked))
+
+
+def _read(cluster: Cluster, sources: Sources, *, may_write: bool) -> Input:
+    manifests = read_manifests(*([os.fspath(each) for each in some] for some in (sources.paths, sources.kustomize)))
+    if sources.create_namespace:
+        names = {each.object.namespace or sources.namespace or cluster.namespace for each in manifests}
+        names -= {each.object.name for each in manifests if each.is_a(NAMESPACE)}
+        absent = gather(
+            cluster, lambda seen: [n for n in sorted(names) if seen.list(NAMESPACE, name=n, metadata_only=True).absent]
+        )
+        manifests += (
+            Manifest(Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": n}), "--create-namespace")
+            for n in absent
+        )
+    return Input(cluster, manifests, sources.namespace, may_write=may_write)
+
+
+def _record_dry_run(operation: Operation, checked: Input) -> None:
+    for each in (each for each in checked.entries if each.is_changed):
+        kind = each.kind or Kind(each.object.text("apiVersion"), each.object.kind, "")
+        shown = Obj(each.tried.after if each.tried else each.object)
+        if kind == SECRET:
+            shown = Obj(
+                apiVersion=kind.api_version, kind=kind.name, metadata={"name": shown.name, "namespace": shown.namespace}
+            )
+        operation.writer.record("configured" if each.live else "created", kind, shown, "")

@@ -1,0 +1,235 @@
+"""All that can be checked of the manifests before the first write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from kubectl_plugins.actions.apply.objects import denial, in_terms_of, is_changed, placed, served_kind, try_out
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.crds import defined_kind, is_built_in, schema_of, served_versions
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.engines.apply import Applier, Written
+from kubectl_plugins.engines.checks import managed_elsewhere
+from kubectl_plugins.engines.discovery.operators import WORKLOADS
+from kubectl_plugins.engines.registry import appliers, is_of_an_engine
+from kubectl_plugins.engines.upgrades.schemas import NOT_EVALUATED, field_path, pruned
+from kubectl_plugins.errors import ApiError
+from kubectl_plugins.model.codes import (
+    ENGINE_NOT_FOUND,
+    INVALID_MANIFEST,
+    NAMESPACE_NOT_FOUND,
+    NOT_CHECKED_YET,
+    Refused,
+)
+from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.wording import listed
+
+
+@dataclass(eq=False)
+class Entry:
+    manifest: Manifest
+    kind: Kind | None  # None until something brings its CRD
+    is_served: bool
+    applier: Applier | None = None  # if it stands for an operator or a catalog
+    tried: Written | None = None  # if the server has accepted a dry run of it
+    live: Obj = field(default_factory=Obj)
+
+    @property
+    def object(self) -> Obj:
+        return self.manifest.object
+
+    @property
+    def is_operator(self) -> bool:
+        return self.manifest.is_a(self.applier.operator_kind) if self.applier else self.manifest.is_a(*WORKLOADS)
+
+    @property
+    def is_custom(self) -> bool:
+        return not (is_built_in(self.manifest.group) or is_of_an_engine(f".{self.manifest.group}"))
+
+    @property
+    def is_changed(self) -> bool:
+        return is_changed(self.tried) if self.tried else not (self.live and contains(self.live, self.object))
+
+
+class Input:
+    """The manifests, checked. It raises Refused with every fault that it finds."""
+
+    def __init__(
+        self, cluster: Cluster, manifests: Sequence[Manifest], namespace: str | None, *, may_write: bool
+    ) -> None:
+        self._cluster, self._may_write = cluster, may_write
+        self.namespace = namespace or cluster.namespace
+        self.findings: list[Finding] = []
+        self._unchecked: dict[Entry, str] = {}
+        self._crds = {
+            (e.object.text("spec.group"), e.object.text("spec.names.kind")): e.object for e in manifests if e.is_a(CRD)
+        }
+        self._appliers = appliers()
+        self.entries = self._distinct(gather(cluster, lambda snapshot: [self._entry(snapshot, e) for e in manifests]))
+        self.findings += gather(cluster, lambda snapshot: list(self._check_together(snapshot, namespace)))
+        self._refuse_faults()
+        for entries in (
+            [e for e in self.entries if e.manifest.is_a(*self._catalog_kinds)],
+            self._others(False),
+            self._others(True),
+        ):
+            self.findings += (finding for found in in_parallel(self._check_alone, entries) for finding in found)
+        self._refuse_faults()
+        for why in dict.fromkeys(self._unchecked[each] for each in self.entries if each in self._unchecked):
+            titles = [each.manifest.title for each in self.entries if self._unchecked.get(each) == why]
+            self.findings.append(
+                NOT_CHECKED_YET.at(Ref("Manifest", ""), f"not checked yet, {why}: {listed(titles, 5)}")
+            )
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        return [each.manifest for each in self.entries]
+
+    def catalogs_of(self, operator: Entry) -> list[Entry]:
+        applier = operator.applier
+        others = (each for each in self.entries if each.applier is applier and not each.is_operator)
+        return [each for each in others if applier and applier.uses(operator.object, each.object)]
+
+    @property
+    def _catalog_kinds(self) -> list[Kind]:
+        return [each.catalog_kind for each in self._appliers if each.catalog_kind]
+
+    def _others(self, custom: bool) -> list[Entry]:
+        return [
+            each for each in self.entries if each.is_custom == custom and not each.manifest.is_a(*self._catalog_kinds)
+        ]
+
+    def _refuse_faults(self) -> None:
+        if faults := [each for each in self.findings if each.state is not State.READY]:
+            raise Refused(*faults)
+
+    def _entry(self, snapshot: Snapshot, manifest: Manifest) -> Entry:
+        item, crd = manifest.object, self._crds.get((manifest.group, manifest.object.kind))
+        kind = served = served_kind(snapshot, item)
+        if not kind and crd and item.text("apiVersion").rpartition("/")[2] in served_versions(crd):
+            kind = replace(defined_kind(crd), api_version=item.text("apiVersion"))
+        applier = next(
+            (e for e in self._appliers if manifest.is_a(*filter(None, [e.operator_kind, e.catalog_kind]))), None
+        )
+        return Entry(placed(manifest, kind, self.namespace) if kind else manifest, kind, bool(served), applier)
+
+    def _distinct(self, entries: list[Entry]) -> list[Entry]:
+        first: dict[tuple[str, Ref], Entry] = {}
+        for entry in entries:
+            earlier = first.setdefault((entry.manifest.group, Ref.to(entry.object)), entry)
+            if earlier.object != entry.object:
+                self._invalid(entry, f"is also at {earlier.manifest.position}, with other content")
+        return list(first.values())
+
+    def _invalid(self, entry: Entry, fault: str) -> None:
+        self.findings.append(_invalid(entry, fault))
+
+    def _check_together(self, snapshot: Snapshot, named_namespace: str | None) -> Iterator[Finding]:
+        has_operators = any(each.is_operator for each in self.entries)
+        made = {each.object.name for each in self.entries if each.manifest.is_a(NAMESPACE)}
+        for entry in self.entries:
+            manifest, item = entry.manifest, entry.object
+            if not entry.kind and entry.applier:
+                what = f"{entry.applier.title}'s {item.kind} as {item.text('apiVersion')}"
+                message = f"context {snapshot.origin.context} doesn't serve {what}"
+                yield manifest.located(
+                    ENGINE_NOT_FOUND.at(item, message, advice="Check that this is the cluster you mean.")
+                )
+            elif not entry.kind and not (
+                entry.is_custom and has_operators and (manifest.group, item.kind) not in self._crds
+            ):
+                yield _invalid(
+                    entry,
+                    f"is of a kind that neither the cluster nor these manifests have in {item.text('apiVersion')}",
+                )
+            if named_namespace and item.namespace not in ("", named_namespace):
+                yield _invalid(entry, f"is for namespace {item.namespace}, and -n says {named_namespace}")
+            place = entry.applier.identify(item)[1] if entry.applier else item.namespace
+            found = snapshot.list(NAMESPACE, name=place, metadata_only=True) if place else None
+            if found is not None and (found.first.deleting or (found.absent and place not in made)):
+                message = f"namespace {place} of {manifest.title} {'is being deleted' if found else 'does not exist'}"
+                advice = "Wait until it is gone." if found else "Add it to the manifests, or add --create-namespace."
+                yield manifest.located(NAMESPACE_NOT_FOUND.at(Ref(NAMESPACE.name, place), message, advice=advice))
+        for applier in self._appliers:
+            yield from applier.check(snapshot, self.manifests)
+
+    def _check_alone(self, entry: Entry) -> list[Finding]:
+        crd = self._crds.get((entry.manifest.group, entry.object.kind))
+        if crd and (faults := _against_schema(entry.object, crd)):
+            return [_invalid(entry, f"doesn't fit its CRD: {listed(faults, 3)}")]
+        if not (entry.kind and entry.is_served):
+            self._unchecked[entry] = "since their CRD isn't there"
+            return []
+        try:
+            return self._ask_the_server(entry, entry.kind)
+        except Refused as refusal:
+            return [in_terms_of(entry.manifest, each) for each in refusal.findings]
+        except ApiError as error:
+            if why := self._excuse(entry, error):
+                self._unchecked.setdefault(entry, why)
+                return []
+            return [denial(entry.manifest, error)]
+
+    def _ask_the_server(self, entry: Entry, kind: Kind) -> list[Finding]:
+        cluster, wanted, applier = self._cluster, entry.object, entry.applier
+        entry.live = cluster.get(kind, wanted.name, wanted.namespace)
+        if entry.live.deleting:
+            return [_invalid(entry, "is being deleted, and would go with what we apply")]
+        if applier and entry.is_operator:
+            if any(each.is_changed for each in self.catalogs_of(entry)):
+                self._unchecked[entry] = "since their catalog doesn't serve"
+            else:
+                wanted = gather(
+                    cluster, lambda seen: applier.prepare(seen, entry.object, self.manifests, cluster.now())
+                )
+        entry.tried = tried = try_out(cluster, kind, wanted, entry.live)
+        found = [gather(cluster, lambda seen: applier.check_result(seen, tried))] if applier else []
+        found += (
+            [managed_elsewhere(tried.before)]
+            if entry.is_operator and entry.is_changed and not managed_elsewhere(wanted)
+            else []
+        )
+        return [entry.manifest.located(each) for each in found if each]
+
+    def _excuse(self, entry: Entry, error: ApiError) -> str:
+        """Why a dry run may fail where the apply will not."""
+        if entry.manifest.is_a(CRD) and "status.storedVersions" in error.message:
+            return "since they drop a stored version"  # the comparison of CRDs follows, and has the cure
+        if error.status == 403 and " cannot " in error.message and not self._may_write:
+            return "since you may not write them"
+        if error.status != 422 and "not found" in error.message:
+            return "since their namespace, or something that they refer to, isn't there"
+        others = [each for each in self.entries if not each.is_custom]
+        if "failed calling webhook" in error.message and any(each.is_operator for each in others):
+            return "since a webhook doesn't answer"
+        is_judged_by_an_operator = entry.is_custom or (
+            is_of_an_engine(f".{entry.manifest.group}") and "denied the request" in error.message
+        )
+        if (
+            is_judged_by_an_operator
+            and error.status != 403
+            and any(each.is_changed for each in others if each is not entry)
+        ):
+            return "since their operator is going to change"
+        return ""
+
+
+def _invalid(entry: Entry, fault: str) -> Finding:
+    return entry.manifest.located(INVALID_MANIFEST.at(entry.object, f"{entry.manifest.title} {fault}"))
+
+
+def _against_schema(item: Obj, crd: Obj) -> list[str]:
+    from kubectl_plugins.engines.upgrades.validation import Validator
+
+    if not (schema := schema_of(crd, item.text("apiVersion").rpartition("/")[2])):
+        return []
+    faults = Validator(schema, Obj(), applies_defaults=True).faults(item)
+    # A webhook may yet fill in what is required.
+    sure = [f"{path} {why}" for path, why in faults.items() if why not in (NOT_EVALUATED, "is required")]
+    return [*(f"{field_path(path)} is unknown" for path in pruned(item, schema)), *sure]

@@ -1,0 +1,55 @@
+"""What to wait for after applying a workload from plain manifests. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.discovery.operators import WORKLOADS, Discovered, discover_operators
+from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.registry import engines
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import DELETED
+from kubectl_plugins.model.report import Report, State
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkloadChange(Change):
+    """One that controls no CRD, or none yet, is judged by itself."""
+
+    engine: str = "manifests"
+    written: Sequence[Obj] = field(repr=False)
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes, live = Assessment(snapshot, now), []
+        for each in self.written:
+            found = notes.snapshot.list(next(kind for kind in WORKLOADS if kind.name == each.kind), self.namespace)
+            current = found.named(each.name)
+            if not notes.need(found, each.kind, self.namespace):
+                continue
+            if current.uid != each.uid:
+                notes.found(DELETED.at(each, f"{each.kind} {each.name} was deleted while we waited"))
+            elif current.number("metadata.generation") < each.number("metadata.generation"):
+                notes.step(each, State.PROGRESSING, "waiting for the change to show")
+            else:
+                live.append(current)
+        if len(live) < len(self.written):
+            return notes.report(self.name, self.namespace, self.engine)
+        operator = _operator_with(snapshot, live[0]) or Discovered(self.name, self.namespace, False, live)
+        return engines(self.engine)[0].judge(snapshot, operator.as_object(), now, StatusOptions(waiting=True))
+
+
+def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]:
+    """The workloads of one operator have one report."""
+    groups: dict[tuple[str, str], list[Obj]] = {}
+    for each in written:
+        groups.setdefault(((_operator_with(snapshot, each) or each).name, each.namespace), []).append(each)
+    return [WorkloadChange(name=name, namespace=namespace, written=its) for (name, namespace), its in groups.items()]
+
+
+def _operator_with(snapshot: Snapshot, workload: Obj) -> Discovered | None:
+    operators = discover_operators(snapshot, workload.namespace).operators(releases=False)
+    return next((each for each in operators if any(its.uid == workload.uid for its in each.workloads)), None)

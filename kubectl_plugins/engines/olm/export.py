@@ -1,0 +1,101 @@
+"""OLM's operators as manifests. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.export import Export, is_the_clusters, seen
+from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods
+from kubectl_plugins.engines.olm.api.csv import originals
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, OPERATOR_GROUP, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.operatorgroup import status_targets
+from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
+from kubectl_plugins.engines.olm.api.subscription import PIN, is_generated, is_manual
+from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.wording import listed
+
+_OWN_GROUPS = ("global-operators", "olm-operators")
+_OWN_CATALOGS = (
+    "operatorhubio-catalog",
+    "redhat-operators",
+    "certified-operators",
+    "community-operators",
+    "redhat-marketplace",
+)
+
+
+def export_operators(snapshot: Snapshot, export: Export, operators: Sequence[Obj], pinned: bool) -> None:
+    for each in operators:
+        if each.kind != SUBSCRIPTION.name:
+            if each.name != "packageserver":
+                export.leave_out(
+                    each, f"CSV {each.name} in {each.namespace} has no Subscription, so nothing says where it came from"
+                )
+        elif pinned or is_manual(each) or not is_generated(each):
+            export.add_namespaces(snapshot, [each.namespace])
+            _add_catalog(snapshot, export, *catalog_of(each))
+            _add_groups(snapshot, export, each.namespace)
+            _add_subscription(snapshot, export, each, pinned)
+
+
+def _add_subscription(snapshot: Snapshot, export: Export, subscription: Obj, pinned: bool) -> None:
+    csv = seen(originals(snapshot, subscription.namespace), "CSVs").named(subscription.text("status.installedCSV"))
+    if csv:  # its own startingCSV only says where it began
+        subscription = Obj(apply_merge_patch(subscription, {"spec": {"startingCSV": csv.name}}))
+    if csv and pinned and not is_manual(subscription):
+        words = ("op-install", subscription.text("spec.name"), "--approval=automatic", "--wait")
+        export.afterwards.append(snapshot.origin.plugin(*words, namespace=subscription.namespace))
+    pin: dict[str, object] = {"metadata": {"annotations": {PIN: None}}}
+    if csv and (pinned or is_manual(subscription)):
+        pin = {"metadata": {"annotations": {PIN: csv.text("spec.version")}}, "spec": {"installPlanApproval": "Manual"}}
+    export.add(Obj(apply_merge_patch(subscription, pin if csv else {})))
+    variables = subscription.parts("spec.config.env")
+    export.warn_of_values(
+        subscription, "the variables", [each.text("name") for each in variables if each.text("value")]
+    )
+
+
+def _add_groups(snapshot: Snapshot, export: Export, namespace: str) -> None:
+    for group in seen(snapshot.list(OPERATOR_GROUP, namespace), "OperatorGroups"):
+        if is_the_clusters(namespace) and group.name in _OWN_GROUPS:
+            continue
+        export.add_namespaces(snapshot, sorted(status_targets(group)))
+        export.add(group, spec={key: value for key, value in group.part("spec").items() if value != "Default"})
+        if account := group.text("spec.serviceAccountName"):
+            export.leave_out(
+                group, f"ServiceAccount {account} of OperatorGroup {group.name} and its RBAC are yours to bring"
+            )
+
+
+def _add_catalog(snapshot: Snapshot, export: Export, namespace: str, name: str) -> None:
+    found = snapshot.list(CATALOG_SOURCE, namespace, name=name)
+    if not (catalog := found.first):
+        why = "cannot be read" if found.gap else "does not exist"
+        export.leave_out(Ref(CATALOG_SOURCE.name, name, namespace), f"CatalogSource {namespace}/{name} {why}")
+        return
+    image = catalog.text("spec.image")
+    statuses = (
+        c
+        for pod in catalog_pods(snapshot, catalog)
+        for key in ("initContainer", "container")
+        for c in pod.parts(f"status.{key}Statuses")
+    )
+    digests = [each.text("imageID").partition("@")[2] for each in statuses if each.text("image") == image]
+    if image:
+        export.notes.append(
+            f"Catalog {namespace}/{name} serves {image}"
+            + "".join(f", which is now {each}" for each in digests[:1] if each)
+            + "."
+        )
+    if is_the_clusters(namespace) and name in _OWN_CATALOGS:
+        return
+    export.add_namespaces(snapshot, [namespace])
+    if content := catalog.text("spec.configMap"):
+        for each in seen(snapshot.list(CONFIG_MAP, namespace, name=content), "ConfigMaps"):
+            export.add(each)
+    export.add(catalog)
+    if secrets := catalog.texts("spec.secrets"):
+        export.leave_out(catalog, f"Secret {listed(secrets)} of CatalogSource {name} is yours to bring")

@@ -1,0 +1,81 @@
+"""--approve-up-to: approves the plans on the way to a version, and leaves the Subscription to its owner."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import Patch
+from kubectl_plugins.engines.checks import must_list
+from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.subscription import Install, pin_of
+from kubectl_plugins.engines.olm.install.change import approval
+from kubectl_plugins.engines.olm.install.options import OlmOptions
+from kubectl_plugins.engines.olm.install.preview import diff_plan
+from kubectl_plugins.engines.olm.status.goal import Goal, are_approvals_ahead
+from kubectl_plugins.engines.olm.status.operator import judge_subscription
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.codes import NOT_CREATED_YET
+from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.versions import is_newer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approvals(Change):
+    engine: str = NAME
+    goal: Goal
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now)
+        if install := self._install(notes.snapshot):
+            return judge_subscription(snapshot, install.subscription, self.goal, now, Detail.CHAIN)
+        if notes.need(notes.snapshot.list(SUBSCRIPTION, self.namespace), SUBSCRIPTION.name, self.namespace):
+            message = f"there is no Subscription to {self.name} in {self.namespace} yet that allows {self.goal.version}"
+            notes.found(NOT_CREATED_YET.at(Ref(SUBSCRIPTION.name, self.name, self.namespace), message))
+        return notes.report(self.name, self.namespace, self.engine, target_version=self.goal.version)
+
+    def _install(self, snapshot: Snapshot) -> Install | None:
+        """One that is pinned to an earlier version is yet to be updated by its owner."""
+        subscriptions = snapshot.list(SUBSCRIPTION, self.namespace)
+        found = next(
+            (each for each in subscriptions if each.text("spec.name") == self.name), subscriptions.named(self.name)
+        )
+        is_usable = found and not found.deleting and not is_newer(self.goal.version, pin_of(found))
+        return Install.read(snapshot, found) if is_usable else None
+
+    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        return approval(self.goal, install) if (install := self._install(snapshot)) else None
+
+    first_due_write = due_write
+
+    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
+        install = self._install(snapshot)
+        return diff_plan(snapshot, install) if install and approval(self.goal, install) else None
+
+    def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
+        return not (install := self._install(snapshot)) or are_approvals_ahead(install, self.goal, report.state, now)
+
+    def resume_command(self, origin: Origin) -> str:
+        words = ("op-install", self.name, "--approve-up-to", self.goal.version, "--wait")
+        return origin.plugin(*words, namespace=self.namespace)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NoWrites(Plan):
+    approvals: Approvals
+
+    def change(self, written: Obj) -> Change:
+        return self.approvals
+
+
+def plan_approvals(snapshot: Snapshot, options: OlmOptions) -> Plan:
+    must_list(snapshot, SUBSCRIPTION, options.namespace, "OLM")
+    version = str(options.approve_up_to).removeprefix("v")
+    goal = Goal(version=version, exact=True, up_to=True, may_approve=True, may_approve_shared=options.approve_shared)
+    approvals = Approvals(name=options.package, namespace=options.namespace, goal=goal)
+    return _NoWrites(main=Patch(SUBSCRIPTION, Obj(), {}), approvals=approvals)

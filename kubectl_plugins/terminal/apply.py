@@ -1,0 +1,48 @@
+"""What op-install -f prints: a line for each operator."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from kubectl_plugins.actions.apply.action import Applied
+from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.model.report import Finding, State, verdict_fields
+from kubectl_plugins.model.wording import counted
+from kubectl_plugins.terminal import narration
+from kubectl_plugins.terminal.console import Console
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.reports import finding_lines, finding_title, listing_lines, paragraphs, report_lines
+
+
+class ApplyConsole(Console):
+    _said: Sequence[Finding] = ()
+
+    def planned(self, plan: Sequence[Finding]) -> None:
+        self._said = plan
+        narration.lines(finding_title(each, sys.stderr) for each in plan)
+
+    def wrote(self, write: Write) -> None:
+        if write.note:  # an approval; the rest are counted at the end
+            super().wrote(write)
+
+    def print_result(self, applied: Applied) -> None:
+        if applied.dry_run:
+            self._print_dry_run(applied)
+            return
+        verbs = [write.verb for write in applied.writes if not write.note]
+        counts = (f"{counted(verbs.count(verb), 'object')} {verb}" for verb in dict.fromkeys(verbs))
+        narration.note(f"{', '.join(counts) or 'No object had to change'}.")
+        if self.output in DOCUMENT_FORMATS:
+            listing = as_list(each.to_dict() for each in applied.reports)
+            print_document(listing | verdict_fields(applied.warnings, ()), self.output)
+            return
+        troubled = [
+            each.report
+            for each in applied.members
+            if each.report.state is not State.READY and not each.outcome.under_way
+        ]
+        blocks = [listing_lines(applied.reports)] if applied.reports else []
+        blocks += (report_lines(each, sys.stdout, chain=False) for each in troubled)
+        blocks += (finding_lines(each, sys.stdout) for each in applied.warnings if each not in self._said)
+        print_lines(paragraphs(blocks))
