@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
+from kubectl_plugins.health.assessment import Assessment, Detail, Verdict, gravest, last_seen
 from kubectl_plugins.health.codes import CANNOT_START, IMAGE_PULL_FAILED, NEVER_READY, UNSCHEDULABLE
 from kubectl_plugins.health.logs import quoted, running_logs
 from kubectl_plugins.health.missing_config import has_come_since, missing_config
@@ -17,6 +17,7 @@ _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrIm
 _NO_FAULT = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _SETUP_FAILURES = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 _SECONDS_TO_GET_READY = 300.0
+_SECONDS_TO_REPORT = 10.0
 _USUAL_USER = 65532
 
 
@@ -57,6 +58,8 @@ def assess_pod(notes: Assessment, pod: Obj, remedies: Remedies = NO_REMEDIES) ->
     verdicts = [verdict for each in containers(pod) if (verdict := _assess_container(notes, pod, each, remedies))]
     if troubled := [verdict for verdict in verdicts if verdict.state is not State.READY]:
         return gravest(troubled)
+    if failure := _failing_liveness(notes, pod):
+        return Verdict(State.PROGRESSING, f"running, but about to be restarted: {failure}")
     if pod.condition("Ready", "True"):
         return verdicts[0] if verdicts else Verdict(State.READY, "running")
     return _not_ready(notes, pod) if pod.text("status.phase") == "Running" else _not_started(notes, pod, remedies)
@@ -78,6 +81,18 @@ def _assess_container(notes: Assessment, pod: Obj, container: Obj, remedies: Rem
         return Verdict(State.STUCK, reason, _cannot_start(notes, pod, reason, evidence, remedies))
     for_ever = pod.text("spec.restartPolicy") in ("", "Always") and container in pod.parts("status.containerStatuses")
     return ContainerRestarts(notes, pod, container, remedies).verdict(runs_for_ever=for_ever)
+
+
+def _failing_liveness(notes: Assessment, pod: Obj) -> str:
+    """The kubelet kills it only after several failures, and it reads ready until then."""
+    periods = [
+        probe.number("periodSeconds", 10) for c in pod.parts("spec.containers") if (probe := c.part("livenessProbe"))
+    ]
+    if not periods or notes.detail is Detail.BRIEF or notes.now - running_since(pod) > _SECONDS_TO_GET_READY:
+        return ""
+    since = max(running_since(pod), notes.now - max(periods) - _SECONDS_TO_REPORT)
+    recent = (each.text("message") for each in notes.events_about(pod, type="Warning") if last_seen(each) >= since)
+    return next((message for message in recent if message.startswith("Liveness probe failed")), "")
 
 
 def _not_ready(notes: Assessment, pod: Obj) -> Verdict:

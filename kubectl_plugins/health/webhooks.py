@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.crds import defined_kind
@@ -114,7 +115,7 @@ class WebhookCheck:
     def assess(self, age: float, depth: int) -> None:
         failed, proven = self._dry_runs()
         by_endpoint: dict[Endpoint, list[Webhook]] = defaultdict(list)
-        for webhook in (each for each in self._all if each in self.own or each.name in failed):
+        for webhook in (each for each in self._all if each in self.own or self._is_blamed(each, failed)):
             by_endpoint[webhook.endpoint].append(webhook)
         for endpoint, webhooks in by_endpoint.items():
             troubles = [(each, self._trouble(each, failed.get(each.name), proven)) for each in webhooks]
@@ -130,6 +131,11 @@ class WebhookCheck:
             self._notes.found(verdict.finding)
             subject = Ref(SERVICE.name, endpoint.name, endpoint.namespace) if endpoint.name else webhooks[0].owner
             self._notes.step(subject, verdict.state, verdict.message, depth)
+
+    def _is_blamed(self, other: Webhook, failed: Mapping[str, str]) -> bool:
+        """Another install of the same operator has webhooks of the same names."""
+        host = f"{other.endpoint.name}.{other.endpoint.namespace}.svc"
+        return other.name in failed and (host in failed[other.name] or all(e.name != other.name for e in self.own))
 
     def _trouble(self, webhook: Webhook, error: str | None, proven: set[Endpoint]) -> Trouble | None:
         notes, endpoint = self._notes, webhook.endpoint

@@ -41,6 +41,11 @@ class User:
         self.recorder.step(f"observed: {package} {report['state']}")
         return report
 
+    def approve_by_hand(self, package):
+        path = "-o=jsonpath={.status.installPlanRef.name}"
+        plan = self.kubectl("get", "subscriptions.operators.coreos.com", package, path)
+        self.kubectl("patch", "installplan", plan, "--type=merge", "-p", '{"spec": {"approved": true}}')
+
     def sees(self, package, code):
         """Waits until op-status gives this finding, and returns it."""
 

@@ -67,6 +67,7 @@ def test_shared_plan(user):
     report = user.install("widget", "--approve", expect=5)
     assert codes(report) == ["SharedInstallPlan"]
     user.paste(report["findings"][0]["fix"])
+    user.paste(user.sees("gizmo", "PinBreached")["fix"])
     assert (user.sees_ready("widget"), user.sees_ready("gizmo")) == ("1.0.0", "1.1.0")
 
 
@@ -155,8 +156,8 @@ def test_out_of_memory(user):
 def test_unschedulable_beside_a_working_pod(user):
     user.group()
     user.install("widget")
-    user.kubectl("op-install", "widget", "--config=-", stdin="nodeSelector: {disk: ssd}")
-    user.sees("widget", "Unschedulable")
+    report = user.install("widget", "--config=-", "--fail-fast", stdin="nodeSelector: {disk: ssd}", expect=3)
+    assert codes(report) == ["Unschedulable"]
     report = user.install("widget", "--config=-", stdin="nodeSelector: {kubernetes.io/os: linux}", expect=3)
     assert codes(report) == ["UpdateWithheld"]
     user.paste(report["findings"][0]["fix"])
@@ -172,9 +173,10 @@ def test_pods_refused(user):
 def test_immutable_selector(user):
     user.group()
     user.install("shifter", "--version=1.0.0")
-    report = user.install("shifter", "--version=1.1.0", expect=3)
-    assert codes(report) == ["InstallComponentFailed"]
-    user.paste(report["findings"][0]["fix"])
+    assert codes(user.install("shifter", "--version=1.1.0", expect=1))[0] == "ImmutableChange"
+    user.approve_by_hand("shifter")
+    user.plain_kubectl("op-install", "shifter", "--version=1.1.0", "-n", user.namespace)
+    user.paste(user.sees("shifter", "InstallComponentFailed")["fix"])
     assert user.sees_ready("shifter") == "1.1.0"
 
 
@@ -183,6 +185,8 @@ def test_stricter_schema(user):
     user.group()
     user.install("stickler", "--version=1.0.0")
     user.create("example.com/v1", "Stickler", "plain", spec={"size": 1})
+    assert codes(user.install("stickler", "--version=1.1.0", expect=1))[0] == "ResourcesRejected"
+    user.approve_by_hand("stickler")
     report = user.install("stickler", "--version=1.1.0", expect=3)
     assert codes(report) == ["InstallPlanFailed"]
     user.kubectl("patch", "stickler", "plain", "--type=merge", "-p", json.dumps({"spec": {"colour": "red"}}))
@@ -213,7 +217,9 @@ def test_orphaned_csv(user):
     user.sees("widget", "NoSubscription")
     assert codes(user.install("widget", expect=1)) == ["OrphanedCSV"]
     user.subscribe("widget")
-    user.paste(user.sees("widget", "OrphanedCSV")["fix"])
+    done = user.plain_kubectl("op-status", "widget", "-n", user.namespace, "--wait", "--grace=5s", "-o=json")
+    if done.returncode:  # some releases of OLM adopt the CSV instead
+        user.paste(user.sees("widget", "OrphanedCSV")["fix"])
     assert user.sees_ready("widget") == "1.0.0"
 
 
