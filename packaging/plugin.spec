@@ -10,8 +10,9 @@ plugin, root = os.environ["KUBECTL_OP_PLUGIN"], Path(SPECPATH).parent
 client = "aio config dynamic watch stream leaderelection informer".split()
 client += [f"client.{name}" for name in "api models api_client api_response".split()]
 client += [f"utils.{name}" for name in "create_from_yaml duration metrics".split()]
-libraries = "aiohttp pydantic requests websocket dateutil cryptography OpenSSL setuptools pkg_resources trio".split()
+libraries = "aiohttp pydantic requests websocket dateutil OpenSSL setuptools pkg_resources trio".split()
 libraries += "rich pygments h2 brotli brotlicffi zstandard wcwidth uvloop _pytest pytest outcome".split()
+libraries += [] if plugin == "dev" else ["cryptography"]
 libraries += [] if plugin == "install" else ["jsonschema", "re2"]
 # Every native module is unpacked at every start, so each that we don't use costs time.
 standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xml xmlrpc pyexpat _uuid".split()
@@ -29,6 +30,7 @@ analysis = Analysis(
     pathex=[str(root)],
     hiddenimports=[
         *(f"kubectl_plugins.engines.{folder.name}.{role}" for folder, role in modules if any(folder.glob(f"{role}*"))),
+        *(["_cffi_backend"] if plugin == "dev" else []),
         "numbers",  # _decimal imports it from C
     ],
     excludes=[*(f"kubernetes.{name}" for name in client), *libraries, *standard],

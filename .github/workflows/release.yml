@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: python -m pip install . pyinstaller trustme
+      - run: python -m pip install . pyinstaller
       - run: python packaging/freeze.py
       - name: Have each executable make a request
         run: python packaging/smoke.py
@@ -32,8 +32,32 @@ jobs:
           path: dist/*.tar.gz
           if-no-files-found: error
 
-  publish:
+  image:
     needs: build
+    strategy:
+      matrix:
+        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v5
+        with:
+          name: archives-${{ matrix.runner }}
+          path: dist
+      - name: Build the image, and run it as the approver Job does
+        run: |
+          for archive in dist/*.tar.gz; do tar -xzf "$archive" -C dist; done
+          docker build -f packaging/Containerfile -t "kubectl-op:$GITHUB_REF_NAME" .
+          docker run --rm --read-only --tmpfs /tmp:exec "kubectl-op:$GITHUB_REF_NAME" --plugin-version
+          docker save "kubectl-op:$GITHUB_REF_NAME" | gzip > "kubectl-op-image-$(dpkg --print-architecture).tar.gz"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: archives-image-${{ matrix.runner }}
+          path: kubectl-op-image-*.tar.gz
+          if-no-files-found: error
+
+  publish:
+    needs: [build, image]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

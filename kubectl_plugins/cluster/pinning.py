@@ -13,18 +13,21 @@ from kubectl_plugins.files import write_private
 _DETOURS = ("KUBERNETES_MASTER", "K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
 
 
-def pin(cluster: Cluster, scratch: Path) -> Path:
-    """A kubeconfig that holds this one context whole, so that nothing done to the user's own can move it."""
+def pin(cluster: Cluster, scratch: Path, token: str = "") -> Path:
+    """A kubeconfig that holds this one context whole, so that nothing done to the user's own can move it.
+
+    With a `token`, that is its identity in place of ours.
+    """
     connection, name = cluster.connection, cluster.context
     config = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": name,
         "clusters": [{"name": name, "cluster": {**connection.cluster, "server": connection.server}}],
-        "users": [{"name": name, "user": connection.user}],
+        "users": [{"name": name, "user": {"token": token} if token else connection.user}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": cluster.namespace}}],
     }
-    path = scratch / "kubeconfig"
+    path = scratch / ("operator-kubeconfig" if token else "kubeconfig")
     write_private(path, json.dumps(config, indent=2))
     return path
 

@@ -19,7 +19,11 @@ class _TakesCommand(Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
+        # A bare --debug must not take DIR for its port.
+        pairs = zip(args[:cut], [*args[1:cut], ""], strict=False)
+        rest = super().parse_args(
+            ctx, [f"{word}=0" if word == "--debug" and not then.isdecimal() else word for word, then in pairs]
+        )
         ctx.params["command"] = args[cut + 1 :]
         return rest
 
@@ -53,6 +57,7 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
     cls=_TakesCommand,
     examples=[
         ("Try the operator in this folder, with no cluster", "kubectl op-dev --sandbox"),
+        ("With its webhooks, its samples and a debugger", "kubectl op-dev --sandbox --webhooks --samples --debug"),
         ("Stand in for the deployed copy", "kubectl op-dev --context staging --take-over --apply-crds"),
         ("Run anything else", "kubectl op-dev --context kind-dev --build 'cargo build' -- target/debug/operator"),
     ],
@@ -66,6 +71,15 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 )
 @click.option("--reload/--no-reload", default=True, help="Reload on every change [default], or run once.")
 @click.option("--sandbox", is_flag=True, help="Run against a private API server instead of a cluster.")
+@click.option("--webhooks", is_flag=True, help="In the sandbox, call its admission and conversion webhooks.")
+@click.option("--enforce-rbac", is_flag=True, help="Run it as its own ServiceAccount.")
+@click.option("--samples", is_flag=True, help="Apply config/samples once it is up, and when one is saved.")
+@click.option(
+    "--debug",
+    type=click.IntRange(0, 65535),
+    metavar="[=PORT]",
+    help="Run Go under Delve (2345), or kopf under debugpy (5678).",
+)
 @click.option("--type", type=click.Choice(["go", "ansible", "helm", "kopf"]), help="[default: detected]")
 @click.option("--build", metavar="CMD", help="Run this shell command before each start.")
 @click.option("--args", "arguments", metavar="FLAGS", multiple=True, callback=_words, help="Flags for the operator.")
@@ -91,6 +105,9 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
     help="At an Ansible operator's start, run unchanged resources at once, later, or not at all "
     "[default: later, or as preserveStatus says].",
 )
+@click.option(
+    "-y", "--yes", is_flag=True, help="Apply samples, and suspend a taken-over copy's webhooks, without asking."
+)
 @click.option("-A", "--all-namespaces", is_flag=True, help="Watch all namespaces, whatever the Deployment says.")
 @options.common_options
 def op_dev(resync: str | None, **given: Any) -> int:
@@ -100,7 +117,10 @@ def op_dev(resync: str | None, **given: Any) -> int:
 
     connection = options.connection_flags()
     contradictions = {
-        "--sandbox takes no connection flag": given["sandbox"] and connection.keys() - {"namespace"},
+        "--webhooks needs --sandbox, since a cluster cannot reach your machine": given["webhooks"]
+        and not given["sandbox"],
+        "--sandbox takes no connection flag; for the operator's own account, use --enforce-rbac": given["sandbox"]
+        and connection.keys() - {"namespace"},
         "choose one of --take-over and --allow-second-copy": given["take_over"] and given["allow_second_copy"],
         "choose one of -n and -A": given["all_namespaces"] and "namespace" in connection,
         "a COMMAND goes without --type and --args": given["command"] and (given["type"] or given["arguments"]),

@@ -20,6 +20,7 @@ from kubectl_plugins.files import write_private
 from kubectl_plugins.signals import raise_if_interrupted
 
 PACKAGES = {"etcd": "etcd", "kube-apiserver": "kubernetes-server", "kubectl": "kubernetes-client"}
+OPERATOR_USER = "op-dev:operator"  # as mighty as the admin, and told apart in the audit log
 _START_SECONDS = 120.0
 
 
@@ -77,7 +78,7 @@ class ControlPlane:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.context = context
-        self.token = secrets.token_urlsafe(32)
+        self.token, self.operator_token = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
         self._programs = programs
         self._flags = flags
         self._within = within
@@ -112,7 +113,10 @@ class ControlPlane:
         process.wait()
 
     def _write_credentials(self) -> None:
-        write_private(self.folder / "tokens.csv", f"{self.token},admin,admin,system:masters\n")
+        users = ((self.token, "admin"), (self.operator_token, OPERATOR_USER))
+        write_private(
+            self.folder / "tokens.csv", "".join(f"{key},{name},{name},system:masters\n" for key, name in users)
+        )
         cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.certificate)}
         config = {
             "apiVersion": "v1",

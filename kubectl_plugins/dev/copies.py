@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.discovery import serves_group
-from kubectl_plugins.cluster.kinds import DEPLOYMENT, LEASE, Kind
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 from kubectl_plugins.cluster.snapshot import Gap, Query
 from kubectl_plugins.dev.manifests import Manifests, main_container
 from kubectl_plugins.engines.olm.api.kinds import CSV
 
+EXTENSION_LABEL = "olm.operatorframework.io/owner-name"
 # Scaffolds give these names to every operator.
 _GENERIC = ("controller-manager", "manager", "controller", "operator")
 
@@ -36,6 +37,7 @@ class Survey:
     csvs: list[Obj]
     leases: list[Obj]
     unseen: list[str]
+    extensions: Collection[str] = ()  # the ClusterExtensions that have its CRDs
 
 
 def survey(cluster: Cluster, identity: Identity) -> Survey:
@@ -54,7 +56,9 @@ def survey(cluster: Cluster, identity: Identity) -> Survey:
 
     deployments = everywhere(DEPLOYMENT)
     csvs = everywhere(CSV, labels=Selector.parse("!olm.copiedFrom"))
-    return Survey(deployments, csvs, everywhere(LEASE, identity.lease) if identity.lease else [], unseen)
+    crds = cluster.fetch(Query(CRD, labels=Selector.parse(EXTENSION_LABEL), metadata_only=True))
+    extensions = {each.labels[EXTENSION_LABEL] for each in crds if each.name in identity.manifests.crds}
+    return Survey(deployments, csvs, everywhere(LEASE, identity.lease) if identity.lease else [], unseen, extensions)
 
 
 def copies(found: Survey, identity: Identity) -> list[Obj]:
@@ -72,6 +76,10 @@ def copies(found: Survey, identity: Identity) -> list[Obj]:
             own = [deployment for deployment in found.deployments if owner_of(deployment, [csv])]
             if not any(deployment in matches for deployment in own):
                 matches += own
+    if extensions := found.extensions:
+        matches += (
+            each for each in found.deployments if each.labels.get(EXTENSION_LABEL) in extensions and each not in matches
+        )
     return [
         each
         for each in matches

@@ -15,8 +15,10 @@ from typing import Literal, NoReturn
 
 from kubectl_plugins.dev.operator import Operator
 from kubectl_plugins.dev.processes import ProcessTree
+from kubectl_plugins.dev.samples import Samples
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Digests, Sources, differences
+from kubectl_plugins.dev.starting import POLL_SECONDS, Start
 from kubectl_plugins.dev.watching import LAG_SECONDS, Watcher
 from kubectl_plugins.errors import Error
 from kubectl_plugins.signals import raise_if_interrupted
@@ -28,7 +30,11 @@ _BUILDS_THAT_MAKE_A_LOOP = 4
 
 
 class ReloadLoop:
-    def __init__(self, operator: Operator, sources: Sources, settings: Settings, say: Narrator) -> None:
+    def __init__(
+        self, operator: Operator, sources: Sources, settings: Settings, say: Narrator, samples: Samples | None = None
+    ) -> None:
+        self._samples = samples
+        self._start: tuple[Start, str] | None = None  # one that is yet to succeed, and what to say then
         self._operator = operator
         self._sources = sources
         self._settings = settings
@@ -44,8 +50,19 @@ class ReloadLoop:
             self._reload("", time.monotonic())
             while True:
                 raise_if_interrupted()
-                with contextlib.suppress(queue.Empty):
-                    self._handle(self._events.get(timeout=0.5))  # an endless wait would keep Ctrl-C out on Windows
+                with contextlib.suppress(queue.Empty):  # an endless wait would keep Ctrl-C out on Windows
+                    self._handle(self._events.get(timeout=POLL_SECONDS if self._start else 0.5))
+                if self._start and (took := self._start[0].took()) is not None:
+                    self._say.success(self._start[1].format(f"{took:.2f}s"))
+                    self._start = None
+                    self._apply_samples()
+
+    def _apply_samples(self) -> None:
+        if self._samples and self._operator.is_running and not self._start:
+            self._samples.apply()
+
+    def _is_sample(self, path: Path) -> bool:
+        return bool(self._samples and self._samples.holds(path))
 
     def _hint(self) -> None:
         if not self._hinted.is_set():
@@ -68,16 +85,20 @@ class ReloadLoop:
             if event is self._operator.process:
                 self._operator.stop()
                 report = self._say.failure if event.wait() else self._say.warning
+                when, self._start = " as it started" * bool(self._start), None
                 report(
-                    f"the operator exited with status {event.wait()}", "Save a file, or type r and Enter, to start it."
+                    f"the operator exited with status {event.wait()}{when}",
+                    "Save a file, or type r and Enter, to start it.",
                 )
         elif event == "by hand":
             self._seen = self._sources.scan()
             self._reload("asked by hand", noticed)
         elif self._hinted.is_set():
             before, self._seen = self._seen, self._settle()
-            if changed := self._relevant(before, self._seen):
+            if changed := [path for path in self._relevant(before, self._seen) if not self._is_sample(path)]:
                 self._reload(self._describe(changed), noticed)
+            elif self._relevant(before, self._seen):
+                self._apply_samples()
 
     def _settle(self) -> Digests:
         """The sources, once nothing that matters has changed for the length of the debounce."""
@@ -94,7 +115,7 @@ class ReloadLoop:
                 return latest
 
     def _relevant(self, old: Digests, new: Digests) -> list[Path]:
-        return [path for path in differences(old, new) if self._operator.depends_on(path)]
+        return [path for path in differences(old, new) if self._is_sample(path) or self._operator.depends_on(path)]
 
     def _reload(self, cause: str, since: float) -> None:
         if cause:
@@ -109,10 +130,8 @@ class ReloadLoop:
             state = "The old process keeps running." if self._operator.process else "Waiting for a change."
             self._say.failure(error.message, f"{error.fix}\n{state}")
         else:
-            took = f"in {time.monotonic() - since:.2f}s"
-            self._say.success(
-                f"reloaded {took}" if cause else f"started {took}; save a file or type r and Enter to reload"
-            )
+            words = "reloaded in {}" if cause else "started in {}; save a file or type r and Enter to reload"
+            self._start = Start(self._operator, self._say, since), words
         gc.collect(1)  # the plugins seldom collect by themselves, and this one runs for days
 
     def _absorb_build_output(self) -> None:

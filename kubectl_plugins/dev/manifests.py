@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.files import FileError, read_documents
+from kubectl_plugins.cluster.crds import converts_by_webhook
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, Kind
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.errors import Error
+from kubectl_plugins.files import FileError, parse_documents, read_documents
+from kubectl_plugins.kustomizing import kustomize
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _CRD_FOLDERS = ("config/crd/bases", "config/crd", "config/crds", "deploy/crds", "crds", "crd")
 _MIXED_FOLDERS = ("config/manager", "deploy", "manifests", ".")  # these hold other files too, templates among them
+_OTHER_FOLDERS = ("config/rbac", "config/webhook")
 _KUSTOMIZATION = "config/default/kustomization.yaml"
 
 
@@ -21,7 +28,16 @@ class Manifests:
     crds: dict[str, Obj] = field(default_factory=dict)
     deployment: Obj = field(default_factory=Obj)
     source: str = ""  # the file of the Deployment
-    kustomization: Obj = field(default_factory=Obj)
+    kustomization: Obj = field(default_factory=Obj)  # what is yet to be applied to the names here
+    objects: Sequence[Obj] = ()
+    converted: Collection[str] = ()  # the CRDs that have a conversion webhook once they are deployed
+
+    def of_kind(self, *kinds: Kind) -> list[Obj]:
+        return [each for each in self.objects if each.kind in (kind.name for kind in kinds)]
+
+    @property
+    def account(self) -> str:
+        return self.deployment.text("spec.template.spec.serviceAccountName") or "default"
 
     @property
     def container(self) -> Obj:
@@ -65,21 +81,78 @@ def main_container(deployment: Obj) -> Obj:
 
 
 def may_be_manifest(relative: Path) -> bool:
-    return relative.suffix in _SUFFIXES and relative.parent.as_posix() in (*_CRD_FOLDERS, *_MIXED_FOLDERS)
+    folder = relative.parent.as_posix()
+    is_rendered = folder.startswith(("config/default", "config/crd", *_OTHER_FOLDERS))
+    return relative.suffix in _SUFFIXES and (is_rendered or folder in (*_CRD_FOLDERS, *_MIXED_FOLDERS))
 
 
-def read_manifests(root: Path) -> Manifests:
+def fingerprint(root: Path) -> str:
+    """Of all that `read_manifests` may read."""
+    paths = [
+        *root.glob("config/**/*"),
+        *(path for each in (*_CRD_FOLDERS, *_MIXED_FOLDERS) for path in (root / each).glob("*")),
+    ]
+    found = hashlib.sha256()
+    for path in sorted(each for each in set(paths) if each.suffix in (*_SUFFIXES, ".env")):
+        with contextlib.suppress(OSError):
+            found.update(bytes(path) + path.read_bytes())
+    return found.hexdigest()
+
+
+def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why: None) -> Manifests:
+    """As config/default renders them. `on_failure` is told why the plain files have to do instead."""
+    plain = _plain_manifests(root)
+    if not any(map(plain.kustomization.get, ("resources", "bases", "components"))):
+        return plain
+    try:
+        documents = parse_documents(kustomize(root / "config/default"), "config/default")
+        objects = [Obj(each) for each in documents if isinstance(each, dict)]
+    except Error as error:
+        on_failure(error.message)
+        return plain
+    crds = {each.name: each for each in objects if each.kind == CRD.name}
+    deployments = (each for each in objects if each.kind == DEPLOYMENT.name and main_container(each))
+    deployment = min(deployments, key=lambda each: not each.name.endswith(plain.deployment.name), default=None)
+    return Manifests(
+        plain.crds | {name: _without_conversion(crd) for name, crd in crds.items()},
+        *(
+            (deployment, "config/default", Obj())
+            if deployment
+            else (plain.deployment, plain.source, plain.kustomization)
+        ),
+        objects=objects,
+        converted={name for name, crd in crds.items() if converts_by_webhook(crd)},
+    )
+
+
+def _plain_manifests(root: Path) -> Manifests:
+    found = list(_objects(root, (*_CRD_FOLDERS, *_MIXED_FOLDERS, *_OTHER_FOLDERS)))
     crds: dict[str, Obj] = {}
     deployments = []
-    for path, manifest in _objects(root, (*_CRD_FOLDERS, *_MIXED_FOLDERS)):
-        if manifest.kind == "CustomResourceDefinition" and manifest.at("spec.names"):  # not a kustomize patch
+    for path, manifest in found:
+        if manifest.kind == CRD.name and manifest.at("spec.names"):  # not a kustomize patch
             crds.setdefault(manifest.name, manifest)
-        elif manifest.kind == "Deployment" and main_container(manifest):
+        elif manifest.kind == DEPLOYMENT.name and main_container(manifest):
             deployments.append((manifest, path.relative_to(root).as_posix()))
     # A Deployment that nothing marks as the operator's may be an example, and must not be mistaken for it.
     own = (each for each in deployments if re.search("manager|operator|controller", f"{each[0].name} {each[1]}"))
-    kustomization = next(_documents(root / _KUSTOMIZATION), Obj()) if (root / _KUSTOMIZATION).is_file() else Obj()
-    return Manifests(crds, *next(own, (Obj(), "")), kustomization)
+    converted = {each.name for each in (*crds.values(), *_crd_patches(root)) if converts_by_webhook(each)}
+    objects = [manifest for _, manifest in found]
+    return Manifests(crds, *next(own, (Obj(), "")), _first(root / _KUSTOMIZATION), objects, converted)
+
+
+def _crd_patches(root: Path) -> list[Obj]:
+    listed = _first(root / "config/crd/kustomization.yaml")
+    paths = [*listed.texts("patchesStrategicMerge"), *(each.text("path") for each in listed.parts("patches"))]
+    return [_first(root / "config/crd" / path) for path in paths]
+
+
+def _first(path: Path) -> Obj:
+    return next(documents_in(path), Obj()) if path.is_file() else Obj()
+
+
+def _without_conversion(crd: Obj) -> Obj:
+    return Obj(apply_merge_patch(crd, {"spec": {"conversion": None}}))
 
 
 def _objects(root: Path, folders: Iterable[str]) -> Iterator[tuple[Path, Obj]]:
@@ -87,13 +160,13 @@ def _objects(root: Path, folders: Iterable[str]) -> Iterator[tuple[Path, Obj]]:
         for path in sorted((root / folder).glob("[!.]*")):
             if path.suffix in _SUFFIXES and path.is_file():
                 try:
-                    yield from ((path, manifest) for manifest in list(_documents(path)))
+                    yield from ((path, manifest) for manifest in list(documents_in(path)))
                 except FileError:
-                    if folder in _CRD_FOLDERS or folder == "config/manager" or "crd" in path.name:
+                    if folder in _CRD_FOLDERS or folder.startswith("config/") or "crd" in path.name:
                         raise
 
 
-def _documents(path: Path) -> Iterator[Obj]:
+def documents_in(path: Path) -> Iterator[Obj]:
     for document in read_documents(path):
         if isinstance(document, dict):
             yield from Obj(document).parts("items") if document.get("kind") == "List" else [Obj(document)]

@@ -10,12 +10,13 @@ from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.dev.claim import Claim
-from kubectl_plugins.dev.crds import CrdKeeper
-from kubectl_plugins.dev.manifests import Manifests, may_be_manifest, read_manifests
+from kubectl_plugins.dev.copies import split_namespaces
+from kubectl_plugins.dev.manifests import Manifests, fingerprint, may_be_manifest, read_manifests
 from kubectl_plugins.dev.processes import MARK, ProcessTree
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Digests
+from kubectl_plugins.dev.surroundings import Surroundings
 from kubectl_plugins.errors import Error
 
 
@@ -23,7 +24,13 @@ class Operator:
     """`before_start` is called whenever a process is about to start and none is running."""
 
     def __init__(
-        self, project: Project, cluster: Cluster, claim: Claim, records: Path, before_start: Callable[[], object]
+        self,
+        project: Project,
+        cluster: Cluster,
+        claim: Claim,
+        records: Path,
+        surroundings: Surroundings,
+        before_start: Callable[[], object],
     ) -> None:
         self.project = project
         self.process: ProcessTree | None = None
@@ -35,13 +42,24 @@ class Operator:
         self._records = records
         self._before_start = before_start
         self._kubeconfig = pinning.pin(cluster, claim.scratch)
-        self._crds = CrdKeeper(cluster, self._say, apply=self._settings.sandbox or self._settings.apply_crds)
-        self._manifests: tuple[Digests, Manifests] | None = None
+        self._surroundings = surroundings
+        self._manifests: tuple[str, Manifests] | None = None
         self._launch: Launch | None = None
 
     @property
     def is_running(self) -> bool:
         return bool(self.process and not self.process.has_exited)
+
+    def awaits(self) -> str:
+        """What the process that has just started is yet to do, if anything."""
+        if not (self.process and self._launch and self._launch.is_up(self.process)):
+            return "it has not come up"
+        port = self._surroundings.awaited_port
+        return (
+            f"nothing serves its webhooks on port {port} with the certificate in $OP_DEV_WEBHOOK_CERT_DIR"
+            if port
+            else ""
+        )
 
     def depends_on(self, path: Path) -> bool:
         if any(root == path or root in path.parents for root in self._settings.watch_paths):
@@ -56,7 +74,12 @@ class Operator:
         deployed, unknown = manifests.environment(self._cluster.namespace)
         chosen = {"WATCH_NAMESPACE": "", **deployed, **self.project.default_environment}
         shell = child_environment()
-        chosen |= {**shell, **self._settings.environment, MARK: self._claim.mark}
+        chosen |= {
+            **shell,
+            **self._surroundings.environment(manifests),
+            **self._settings.environment,
+            MARK: self._claim.mark,
+        }
         if self._settings.all_namespaces or self._settings.connection.get("namespace"):
             chosen["WATCH_NAMESPACE"] = self._settings.connection.get("namespace", "")
         if missing := [name for name in unknown if name not in chosen]:
@@ -74,10 +97,11 @@ class Operator:
         self.has_run_tools = False
         workshop = Workshop(files, self._cluster, self._claim.scratch, self._records, self._run_tool)
         self.project.build(workshop)
-        manifests = self._read_manifests(files)
+        manifests = self.read_manifests()
         environment = self.environment(manifests)
         self.project.validate(environment)
-        self._crds.update(manifests.crds)
+        if token := self._surroundings.update(manifests, split_namespaces(environment["WATCH_NAMESPACE"])):
+            environment["KUBECONFIG"] = str(pinning.pin(self._cluster, self._claim.scratch, token))
         deployed, _ = manifests.environment(self._cluster.namespace)
         configured = {name: environment.get(name, "") for name in (*deployed, *self._settings.environment)}
         return self.project.launch(replace(workshop, configured=configured), environment)
@@ -98,12 +122,15 @@ class Operator:
             self._launch = None
             launch.on_stop()
 
-    def _read_manifests(self, files: Digests) -> Manifests:
-        """Large CRDs take long to parse, so only when they may have changed."""
+    def read_manifests(self) -> Manifests:
+        """Rendering, and parsing large CRDs, take long, so only when a file has changed."""
+
+        def use_plain_files(why: str) -> None:
+            self.project.warn_once(why, "The plain files are used instead, without its names and patches.")
+
         root = self._settings.root
-        inputs = {path: content for path, content in files.items() if path.suffix in (".yaml", ".yml", ".json")}
-        if self.has_run_tools or not self._manifests or self._manifests[0] != inputs:
-            self._manifests = inputs, read_manifests(root)
+        if not self._manifests or self._manifests[0] != fingerprint(root):
+            self._manifests = fingerprint(root), read_manifests(root, use_plain_files)
         return self._manifests[1]
 
     def _run_tool(self, command: Sequence[str] | str, extra: Mapping[str, str]) -> None:

@@ -64,6 +64,10 @@ class ProcessTree:
     def has_exited(self) -> bool:
         return self._exited.is_set()
 
+    @property
+    def size(self) -> int:
+        return len(self._members())
+
     def wait(self) -> int:
         """The exit status, as a shell would give it."""
         while not self._exited.wait(0.2):  # an endless wait would keep Ctrl-C out on Windows

@@ -16,8 +16,11 @@ from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.dev import copies, target
+from kubectl_plugins.dev.account import Account
+from kubectl_plugins.dev.audit import Auditor, audit_flags
 from kubectl_plugins.dev.claim import Claim, claimed
 from kubectl_plugins.dev.controlplane import ControlPlane, find_programs
+from kubectl_plugins.dev.crds import CrdKeeper
 from kubectl_plugins.dev.ignoring import LITTER, OUTPUTS, IgnoreRules
 from kubectl_plugins.dev.loop import ReloadLoop
 from kubectl_plugins.dev.manifests import read_manifests
@@ -26,11 +29,22 @@ from kubectl_plugins.dev.processes import HURRY, MARK
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.projects.detection import detect
 from kubectl_plugins.dev.records import state_folder
+from kubectl_plugins.dev.samples import Samples
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Sources, digest
+from kubectl_plugins.dev.starting import POLL_SECONDS, Start
+from kubectl_plugins.dev.surroundings import Surroundings
 from kubectl_plugins.dev.takeover import Takeover
+from kubectl_plugins.dev.webhooks import Webhooks, webhook_port
 from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.signals import SAME_INTERRUPT, acknowledge_interrupt, interrupt, is_interrupted, on_ending_signals
+from kubectl_plugins.signals import (
+    SAME_INTERRUPT,
+    acknowledge_interrupt,
+    interrupt,
+    is_interrupted,
+    on_ending_signals,
+    raise_if_interrupted,
+)
 
 
 def develop(settings: Settings, say: Narrator) -> int:
@@ -46,22 +60,51 @@ def develop(settings: Settings, say: Narrator) -> int:
         if cluster:
             target.require_consent(cluster, settings, records, say)
         claim = stack.enter_context(claimed(records, settings.grace, say))
-        project.check_ports()  # only now, for a killed run's operator may have held them
+        port = webhook_port(settings, read_manifests(settings.root)) if settings.webhooks else None
+        project.check_ports({port: ""} if port else {})  # only now, for a killed run's operator may have held them
+        token = ""
         if not cluster:
-            cluster, records = stack.enter_context(_sandbox(settings, claim, say)), claim.scratch
+            (cluster, token), records = stack.enter_context(_sandbox(settings, claim, say)), claim.scratch
         takeover = Takeover(cluster, settings, say)
         stack.callback(takeover.end)
-        operator = Operator(project, cluster, claim, records, takeover.begin)
+        auditor = Auditor(cluster, claim.scratch, say, has_markers=project.has_markers) if settings.sandbox else None
+        surroundings = Surroundings(
+            project=project,
+            crds=CrdKeeper(cluster, say, apply=settings.sandbox or settings.apply_crds),
+            webhooks=Webhooks(cluster, settings, claim.scratch, say) if settings.webhooks else None,
+            account=Account(cluster, say, in_sandbox=settings.sandbox, deployed=takeover.deployed)
+            if settings.enforce_rbac
+            else None,
+            auditor=auditor and stack.enter_context(auditor),
+            sandbox_token=token,
+        )
+        operator = Operator(project, cluster, claim, records, surroundings, takeover.begin)
         identity = _identify(operator, cluster)
         watched = f"namespace {', '.join(identity.namespaces)}" if identity.namespaces else "all namespaces"
         say.note(f"Running against context {cluster.context} ({cluster.transport.address}), for {watched}")
+        if settings.debug is not None:
+            say.note(f"A debugger can attach at 127.0.0.1:{project.debug_port}, again after each reload")
         if not settings.sandbox:
             takeover.check(identity)
+        place = next(iter(identity.namespaces), cluster.namespace)
+        if samples := Samples(cluster, settings, place, say) if settings.samples else None:
+            samples.ask_first()
         stack.callback(operator.stop)
         stack.callback(_announce_stop, operator, say)
         if settings.reload:
-            ReloadLoop(operator, sources, settings, say).run()
-        return operator.swap(operator.prepare(sources.scan())).wait()
+            ReloadLoop(operator, sources, settings, say, samples).run()
+        return _run_once(operator, sources, samples, say)
+
+
+def _run_once(operator: Operator, sources: Sources, samples: Samples | None, say: Narrator) -> int:
+    process, start = operator.swap(operator.prepare(sources.scan())), Start(operator, say, time.monotonic())
+    while samples and operator.is_running:
+        if start.took() is not None:
+            samples.apply()
+            break
+        time.sleep(POLL_SECONDS)
+        raise_if_interrupted()
+    return process.wait()
 
 
 def _announce_stop(operator: Operator, say: Narrator) -> None:
@@ -86,7 +129,7 @@ def _sources(project: Project) -> Sources:
 
 
 def _identify(operator: Operator, cluster: Cluster) -> copies.Identity:
-    manifests = read_manifests(operator.project.root)
+    manifests = operator.read_manifests()
     return copies.Identity(
         manifests,
         lease=copies.election_id(manifests.deployment) or operator.project.lease,
@@ -96,19 +139,26 @@ def _identify(operator: Operator, cluster: Cluster) -> copies.Identity:
 
 
 @contextlib.contextmanager
-def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[Cluster]:
+def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[tuple[Cluster, str]]:
+    """With the token that tells the operator from its user."""
+
     def announce(installer: str) -> None:
         say.action(f"fetching etcd and kube-apiserver from conda-forge with {Path(installer).name}, this once")
 
     programs = find_programs(state_folder() / "control-plane", on_fetch=announce)
     say.action("starting a sandbox: a private API server on which no pod will run")
-    with ControlPlane(programs, within=claim.scratch, environment={**child_environment(), MARK: claim.mark}) as plane:
+    flags = (
+        audit_flags(claim.scratch)
+        + ["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"] * settings.enforce_rbac
+    )
+    environment = {**child_environment(), MARK: claim.mark}
+    with ControlPlane(programs, flags=flags, within=claim.scratch, environment=environment) as plane:
         cluster = connect(kubeconfig=plane.kubeconfig, namespace=settings.connection.get("namespace"))
         if not cluster.get(NAMESPACE, cluster.namespace):
             Writer(cluster).create(NAMESPACE, {"metadata": {"name": cluster.namespace}})
         say.success("the sandbox is ready, and goes when op-dev exits. To use it in another terminal:")
         say.note(f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
-        yield cluster
+        yield cluster, plane.operator_token
 
 
 @contextlib.contextmanager

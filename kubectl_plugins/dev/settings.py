@@ -30,6 +30,11 @@ class Settings:
     apply_crds: bool = False
     take_over: bool = False
     allow_second_copy: bool = False
+    webhooks: bool = False
+    enforce_rbac: bool = False
+    samples: bool = False
+    debug: int | None = None  # the port, where 0 means the debugger's usual one
+    yes: bool = False
     resync: ResyncMode = "auto"
 
     def argument(self, flag: str) -> str | None:

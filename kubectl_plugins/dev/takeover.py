@@ -23,6 +23,7 @@ from kubectl_plugins.dev.copies import Identity
 from kubectl_plugins.dev.records import format_record, parse_record
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import digest
+from kubectl_plugins.dev.suspending import Suspension
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.errors import ApiError, Error
 from kubectl_plugins.health.parts import TAKEN_OVER
@@ -44,10 +45,16 @@ class Takeover:
         self._wanted: list[tuple[Obj, Obj]] = []  # each Deployment, with the object that decides its size
         self._held: dict[str, Obj] = {}
         self._ended = threading.Event()
+        self._webhooks = Suspension(cluster, settings, self._signature, say)
+        self.deployed: list[Obj] = []  # the cluster's copies
 
     def check(self, identity: Identity) -> None:
         found = copies.survey(self._cluster, identity)
         self._held = {each.uid: each for each in (*found.deployments, *found.csvs) if self._is_ours(each)}
+        self.deployed += copies.copies(found, identity)
+        self._webhooks.find_own()
+        if not self._settings.take_over:
+            self._webhooks.end()
         if self._held and not self._settings.take_over:
             self._say.warning("an op-dev that was killed left the cluster's copy scaled down")
             self._restore_all()
@@ -68,11 +75,17 @@ class Takeover:
                 self._admit(deployment, sizer)
         if self._settings.take_over and not self._wanted:
             self._say.note("Found no running copy to take over")
+        elif self._wanted:
+            self._webhooks.offer([deployment for deployment, _ in self._wanted], identity.manifests.crds)
 
     def _admit(self, deployment: Obj, sizer: Obj) -> None:
         if TAKEN_OVER in sizer.annotations and not self._is_ours(sizer) and not _record(sizer):
             fix = f"Restore its replicas by hand, then remove its annotation {TAKEN_OVER}."
             raise Error(f"{_title(sizer)} was taken over, and this op-dev cannot read the record of that", fix=fix)
+        if extension := deployment.labels.get(copies.EXTENSION_LABEL):
+            message = f"another copy of the operator is running: {_title(deployment)}, of ClusterExtension {extension}"
+            fix = "OLM v1 would scale it up again at once, so --take-over cannot work. Use --sandbox."
+            raise Error(message, fix=fix)
         if self._settings.take_over:
             self._wanted.append((deployment, sizer))
         elif copies.is_running(deployment):
@@ -86,6 +99,7 @@ class Takeover:
     def begin(self) -> None:
         if not self._wanted:
             return
+        self._webhooks.begin()
         for deployment, sizer in self._wanted:
             self._held[sizer.uid] = sizer
             self._scale_down(deployment, sizer)
@@ -98,7 +112,10 @@ class Takeover:
 
     def end(self) -> None:
         self._ended.set()
-        self._restore_all()
+        try:
+            self._restore_all()
+        finally:
+            self._webhooks.end()
 
     def _is_ours(self, sizer: Obj) -> bool:
         return _record(sizer).get("run") == self._signature["run"]

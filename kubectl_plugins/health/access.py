@@ -28,7 +28,7 @@ def denied_access(
     if not (answers and all(answers)):
         return None
     wanted, (own, name) = alternatives[0], accounts[0]
-    verbs = "get,list,watch,update,patch" if is_terminating else verbs_to_grant(wanted)
+    verbs = "get,list,watch,update,patch" if is_terminating else ",".join(map(verbs_to_grant, alternatives))
     where = f"in namespace {namespace}" if namespace else "across the cluster"
     return MISSING_PERMISSION.at(
         Ref(SERVICE_ACCOUNT.name, name, own),

@@ -11,25 +11,22 @@ from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
 from kubectl_plugins.terminal.output import print_lines
-from kubectl_plugins.terminal.reports import print_report
+from kubectl_plugins.terminal.reports import as_under_way, print_report, say_how_to_resume
 from kubectl_plugins.terminal.text import visible
 
 
 class InstallConsole(Console):
-    def print_change(self, change: Change) -> None:
-        super().print_change(change)
-        if not (change.changed or change.dry_run):
-            narration.note("It is set up as asked already.")
-
     def print_outcome(self, change: Change, outcome: Outcome, *, waited: bool) -> None:
         report, left_early = outcome.report, waited or outcome.interrupted
         if isinstance(change, Migration) and report.state is State.READY and not self.output:
             print_lines([visible(f"The resources of {change.name} are all stored in their CRDs' storage versions.")])
             return
-        print_report(report, self.output)
+        if report.state is State.READY and report.changed is False:
+            narration.note("Nothing had to change.")
+        print_report(as_under_way(report) if outcome.under_way and not self.output else report, self.output)
         if report.state is State.READY:
             return
-        if left_early:
+        if left_early and report.changed is not False:
             made = [
                 f"{c.object.kind} {c.object.name}" for c in report.components if c.object.namespace == change.namespace
             ]
@@ -38,5 +35,8 @@ class InstallConsole(Console):
             left = listed(title for title in titles if title not in gone)
             narration.note("")
             narration.note(f"Nothing was rolled back. Left in the cluster: {left or 'nothing new'}.")
-        narration.note("To resume waiting:" if left_early else "To wait until it runs:")
-        narration.note(f"  {change.resume_command(self.origin)}")
+        if outcome.under_way:
+            narration.note("To wait until it works:")
+            narration.note(f"  {change.resume_command(self.origin)}")
+        else:
+            say_how_to_resume(report, change.resume_command(self.origin))

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TextIO
 
@@ -13,11 +14,14 @@ from kubectl_plugins.durations import format_duration
 from kubectl_plugins.model.codes import CONNECTION_LOST
 from kubectl_plugins.model.report import Component, Finding, Ref, Report, State
 from kubectl_plugins.terminal import narration
-from kubectl_plugins.terminal.reports import chain_lines, finding_title, headline, mark, title
+from kubectl_plugins.terminal.reports import as_passing, chain_lines, finding_title, folded, headline, mark, title
 from kubectl_plugins.terminal.text import paint, takes_escapes, visible
 
 HEARTBEAT = 15.0
 _TICK = 0.5
+_TIME_COLUMNS = 5
+_MOST_FINDINGS = 3
+_MOST_LINES_FOR_A_STEP = 3
 
 
 class Canvas:
@@ -77,6 +81,8 @@ class Progress:
         self._done_after: dict[Ref, str] = {}
         self._said = set(already_said)
         self._stays = stays
+        self._logged: dict[Ref, list[State]] = defaultdict(list)
+        self._logged_findings: set[tuple[str, Ref]] = set()
         self._last_line = self._now()
 
     def __enter__(self) -> Progress:
@@ -88,12 +94,14 @@ class Progress:
             self._stopped.set()
             if self._canvas and self.report:
                 # A result that isn't Ready prints the chain itself.
-                self._canvas.draw(self._steps(self.report) if self._stays and self.report.state is State.READY else [])
+                self._canvas.draw(
+                    self._steps(self.report, self._canvas) if self._stays and self.report.state is State.READY else []
+                )
 
     def update(self, report: Report) -> None:
         with self._lock:
             previous, self.report = self.report, report
-            done = (component.object for component in report.components if component.state is State.READY)
+            done = (component.object for component in folded(report.components) if component.state is State.READY)
             self._done_after = {step: self._done_after.get(step) or self._elapsed() for step in done}
             if self._canvas:
                 self._redraw()
@@ -121,28 +129,38 @@ class Progress:
 
     def _redraw(self) -> None:
         if self._canvas and not self._stopped.is_set():
-            report = self.report
-            findings = [finding_title(f, sys.stderr) for f in report.findings if f not in self._said] if report else []
-            clock = paint(f"waiting: {self._clock()}", "dim", sys.stderr)
-            self._canvas.draw([*(self._steps(report) if report else []), *findings, clock])
+            findings = [f for f in self.report.findings if f not in self._said] if self.report else []
+            rest = [finding_title(as_passing(each), sys.stderr) for each in findings[:_MOST_FINDINGS]]
+            rest.append(paint(f"waiting: {self._clock()}", "dim", sys.stderr))
+            self._canvas.draw([*(self._steps(self.report, self._canvas, len(rest)) if self.report else []), *rest])
 
-    def _steps(self, report: Report) -> list[str]:
-        lines = chain_lines(report.components, sys.stderr)
-        times = (self._done_after.get(component.object, "") for component in report.components)
-        return [f"{paint(f'{took:>5}', 'dim', sys.stderr)}{line}" for took, line in zip(times, lines, strict=True)]
+    def _steps(self, report: Report, canvas: Canvas, lines_below: int = 0) -> list[str]:
+        """On a low screen, the steps that are done make room first."""
+        (columns, rows), steps = canvas.size, folded(report.components)
+        for done in [each for each in steps if each.state is State.READY][
+            : max(0, len(steps) + lines_below + 1 - rows)
+        ]:
+            steps.remove(done)
+        lines = chain_lines(steps, sys.stderr, columns=columns - _TIME_COLUMNS)
+        times = (self._done_after.get(each.object, "").rjust(_TIME_COLUMNS) for each in steps)
+        return [f"{paint(took, 'dim', sys.stderr)}{line}" for took, line in zip(times, lines, strict=True)]
 
     def _log(self, previous: Report | None, report: Report) -> None:
         if previous and _is_lost(previous) and not _is_lost(report):
             self._line("✔ the connection is back")
-        before = {_gist(component) for component in previous.components} if previous else set()
-        for component in report.components:
-            if _gist(component) not in before:
-                step = f"{mark(component.state, sys.stderr)} {title(component)}: {visible(component.message)}"
-                self._line(f"{step} ({self._elapsed()})")
-        known = {(finding.code, finding.message) for finding in previous.findings} if previous else set()
+            self._logged_findings.clear()
+        for step in filter(self._is_news, _worth_logging(report.components)):
+            self._logged[step.object].append(step.state)
+            self._line(f"{mark(step.state, sys.stderr)} {title(step)}: {visible(step.message)} ({self._elapsed()})")
         for finding in report.findings:
-            if (finding.code, finding.message) not in known and finding not in self._said:
-                self._line(finding_title(finding, sys.stderr))
+            if (key := (finding.code, finding.object)) not in self._logged_findings and finding not in self._said:
+                self._logged_findings.add(key)
+                self._line(finding_title(as_passing(finding), sys.stderr))
+
+    def _is_news(self, step: Component) -> bool:
+        """A change of state, but not each turn of a crash loop. The heartbeat says what it waits for meanwhile."""
+        earlier = self._logged[step.object]
+        return step.state not in earlier or (step.state is not earlier[-1] and len(earlier) < _MOST_LINES_FOR_A_STEP)
 
     def _line(self, text: str) -> None:
         self._last_line = self._now()
@@ -155,8 +173,15 @@ class Progress:
         return f"{self._elapsed()} of {format_duration(self._timeout)}"
 
 
-def _gist(component: Component) -> tuple[Ref, State, str]:
-    return component.object, component.state, component.message
+def _worth_logging(components: Sequence[Component]) -> list[Component]:
+    """Pods only where they are in trouble, since their workload speaks for them. CRDs once they are all served."""
+    quiet: dict[str, tuple[State, ...]] = {
+        "Pod": (State.READY, State.PROGRESSING),
+        "CustomResourceDefinition": (State.PROGRESSING,),
+    }
+    if any(each.object.kind == "CustomResourceDefinition" and each.state is not State.READY for each in components):
+        quiet["CustomResourceDefinition"] += (State.READY,)
+    return folded([each for each in components if each.state not in quiet.get(each.object.kind, ())])
 
 
 def _is_lost(report: Report) -> bool:

@@ -5,19 +5,24 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TextIO
 
+from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.model.report import (
     Component,
     Finding,
     NotChecked,
+    Ref,
     Report,
     ResourceReport,
     Severity,
     State,
+    Summary,
     members_in,
 )
-from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.model.wording import counted, listed, plural
+from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
 
@@ -39,12 +44,12 @@ _VERDICTS = {
 _SEVERITY_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
 _SHORT_KINDS = {"ClusterServiceVersion": "CSV", "CustomResourceDefinition": "CRD", "Rights": "Permissions"}
 _GAPS = {
-    "NotServed": "not served",
     "NotInDump": "not in the dump",
     "NotFetched": "no answer yet",
     "Skipped": "--no-probe",
 }
-_WIDEST_TITLE = 56
+_FOLDED_KINDS = ("CustomResourceDefinition", "Pod", "APIService")
+_WIDEST_TITLE, _NARROWEST_TITLE, _ROOM_FOR_STATUS = 56, 20, 28
 
 
 def mark(state: State, stream: TextIO) -> str:
@@ -52,7 +57,7 @@ def mark(state: State, stream: TextIO) -> str:
 
 
 def title(component: Component) -> str:
-    return visible(f"{_SHORT_KINDS.get(component.object.kind, component.object.kind)} {component.object.name}").strip()
+    return visible(f"{_short(component.object.kind)} {component.object.name}").strip()
 
 
 def headline(report: Report) -> str:
@@ -64,7 +69,9 @@ def headline(report: Report) -> str:
             " ".join(filter(None, (report.name, report.version, ready, report.namespace and f"in {report.namespace}")))
         )
     why = report.cause.message if report.cause else outstanding(report)
-    verdict = "not all ready" if members_in(report) else _VERDICTS[report.state]
+    if isinstance(report, Summary) and not report.members and why:
+        return visible(why)
+    verdict = "not all ready" if len(members_in(report)) > 1 else _VERDICTS[report.state]
     return visible(f"{report.name} {verdict}" + (f": {why}" if why else ""))
 
 
@@ -75,10 +82,15 @@ def outstanding(report: Report) -> str:
     return f"{title(deepest)}: {deepest.message}" if deepest else ""
 
 
-def report_lines(report: Report, stream: TextIO, *, chain: bool = True, conditions: bool = False) -> list[str]:
+def report_lines(
+    report: Report, stream: TextIO, *, chain: bool = True, conditions: bool = False, wide: bool = False
+) -> list[str]:
+    """`conditions` adds those that explain trouble. `wide` has them all, and folds nothing."""
     blocks = [[paint(headline(report), "bold", stream)]]
     if chain:
-        blocks.append(chain_lines(report.components, stream, conditions=conditions))
+        components = report.components if wide else folded(report.components)
+        shown = [each for each in components if wide or (conditions and each.state is not State.READY)]
+        blocks.append(chain_lines(components, stream, detailed=shown))
     blocks += (finding_lines(finding, stream, titled=finding is not report.cause) for finding in report.findings)
     blocks.append(not_checked_lines(report.not_checked))
     return paragraphs(blocks)
@@ -92,21 +104,70 @@ def print_report(report: Report, output: str | None) -> None:
         print_lines(report_lines(report, sys.stdout, chain=report.state is not State.READY))
 
 
+def as_under_way(report: Report) -> Report:
+    """For a command that exits 0 without waiting. What is wrong just now may pass."""
+    return replace(report, state=State.PROGRESSING, findings=tuple(map(as_passing, report.findings)))
+
+
+def as_passing(finding: Finding) -> Finding:
+    """Only what ends a command is shown as an error."""
+    return replace(finding, severity=Severity.WARNING) if finding.severity is Severity.ERROR else finding
+
+
+def say_how_to_resume(report: Report, command: str) -> None:
+    """No wait can change a final failure."""
+    if report.state not in (State.READY, State.FAILED, State.REFUSED):
+        needs_someone = report.state in (State.STUCK, State.NEEDS_APPROVAL)
+        narration.note("After that, to wait again:" if needs_someone else "To resume waiting:")
+        narration.note(f"  {command}")
+
+
 def paragraphs(blocks: Iterable[Sequence[str]]) -> list[str]:
     return [line for block in blocks if block for line in ("", *block)][1:]
 
 
-def chain_lines(components: Sequence[Component], stream: TextIO, *, conditions: bool = False) -> list[str]:
-    widths = (2 * component.depth + len(title(component)) for component in components)
-    width = max((each for each in widths if each <= _WIDEST_TITLE), default=0)
+def folded(components: Sequence[Component]) -> list[Component]:
+    """Healthy siblings that say the same become one step, such as `13 CRDs`."""
+    groups: dict[object, list[Component]] = {}
+    parents: list[int] = []
+    for index, each in enumerate(components):
+        parents[each.depth :] = [index]
+        is_leaf = index + 1 == len(components) or components[index + 1].depth <= each.depth
+        may_fold = is_leaf and each.state is State.READY and each.object.kind in _FOLDED_KINDS
+        groups.setdefault((*parents[:-1], each.object.kind, each.message) if may_fold else index, []).append(each)
+    return [
+        replace(first, object=Ref(counted(len(rest) + 1, _short(first.object.kind)), "")) if rest else first
+        for first, *rest in groups.values()
+    ]
+
+
+def chain_lines(
+    components: Sequence[Component], stream: TextIO, *, detailed: Sequence[Component] = (), columns: int | None = None
+) -> list[str]:
+    """Within `columns`, a name gives way to its status."""
+    widest = _WIDEST_TITLE if columns is None else max(_NARROWEST_TITLE, min(_WIDEST_TITLE, columns - _ROOM_FOR_STATUS))
+    names = [
+        title(each) if columns is None else _shortened(title(each), widest - 2 * each.depth) for each in components
+    ]
+    widths = (2 * each.depth + len(name) for each, name in zip(components, names, strict=True))
+    width = max((each for each in widths if each <= widest), default=0)
     lines = []
-    for component in components:
-        indent = "  " * (component.depth + 1)
-        name = title(component).ljust(width - 2 * component.depth)
-        lines.append(f"{indent}{mark(component.state, stream)} {name}   {visible(component.message)}".rstrip())
-        if conditions:
+    for component, name in zip(components, names, strict=True):
+        indent, padded = "  " * (component.depth + 1), name.ljust(width - 2 * component.depth)
+        lines.append(f"{indent}{mark(component.state, stream)} {padded}   {visible(component.message)}".rstrip())
+        if component in detailed:
             lines += (paint(f"{indent}    {visible(line)}", "dim", stream) for line in _details(component))
     return lines
+
+
+def _shortened(name: str, most: int) -> str:
+    """In the middle, since a Pod's name differs from the next at its end."""
+    most = max(most, 12)
+    return name if len(name) <= most else f"{name[: most - 6]}…{name[-5:]}"
+
+
+def _short(kind: str) -> str:
+    return _SHORT_KINDS.get(kind, kind)
 
 
 def _details(component: Component) -> list[str]:
@@ -139,7 +200,7 @@ def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True) -> l
 
 def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
     places: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for gap in gaps:
+    for gap in (each for each in gaps if each.reason != Gap.NOT_SERVED):  # what isn't there needs no check
         places[_GAPS.get(gap.reason, gap.reason.lower()), gap.kind] += filter(None, [gap.namespace])
     by_reason: dict[str, list[str]] = defaultdict(list)
     for (reason, kind), namespaces in places.items():

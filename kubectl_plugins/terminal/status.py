@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.model.codes import CONNECTION_LOST
 from kubectl_plugins.model.report import Report, State, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
@@ -22,6 +21,7 @@ from kubectl_plugins.terminal.reports import (
     not_checked_lines,
     print_report,
     report_lines,
+    say_how_to_resume,
 )
 from kubectl_plugins.terminal.text import takes_escapes, visible
 
@@ -46,9 +46,7 @@ class StatusView:
             print_report(report, self.output)
         else:
             self.show_all(Operators(members_in(report), report.not_checked), search)
-        if report.state is not State.READY:
-            narration.note("To resume waiting:")
-            narration.note(f"  {search.resume_command(origin)}")
+        say_how_to_resume(report, search.resume_command(origin))
 
     def show_operands(self, found: Operands) -> None:
         if self.output in DOCUMENT_FORMATS:
@@ -80,7 +78,11 @@ class StatusView:
             narration.note("There is nothing to export.")
 
     def lines_of_one(self, report: Report) -> list[str]:
-        return _names([report]) if self.output == "name" else report_lines(report, sys.stdout, conditions=True)
+        return (
+            _names([report])
+            if self.output == "name"
+            else report_lines(report, sys.stdout, conditions=True, wide=self.output == "wide")
+        )
 
     def lines_of_all(self, reports: Sequence[Report]) -> list[str]:
         if self.output == "name" or not reports:
@@ -97,7 +99,7 @@ class StatusView:
         if not found:
             narration.note(f"No operators found in {search.scope}.")
         narration.lines(line for finding in found.findings for line in finding_lines(finding, sys.stderr))
-        for line in not_checked_lines(gap for gap in gaps if found or gap.reason != Gap.NOT_SERVED):
+        for line in not_checked_lines(gaps):
             narration.note(line)
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from kubectl_plugins import connect
 from kubectl_plugins.cluster.snapshot import Gap, Query
+from tests.support.charts import HelmUser
 from tests.support.greeter import EXAMPLE, IMAGE, Greeter, build
 from tests.support.programs import IN_CI, Kubectl
 
@@ -105,3 +106,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.parent == Path(__file__).parent:
             item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
+@pytest.fixture
+def user(kubeconfig, namespace, tmp_path):
+    someone = HelmUser(kubeconfig, namespace, tmp_path, "")
+    yield someone
+    someone.kubectl("delete", "crd", someone.crd_name, "--ignore-not-found", "--wait=false")

@@ -4,17 +4,10 @@ import json
 
 import pytest
 
-from tests.support.charts import HelmUser, controller, crd
+from tests.support.charts import controller, crd
 from tests.support.stages import codes
 
 FAST = ("--wait", "--fail-fast", "--grace=3s", "--timeout=120s")
-
-
-@pytest.fixture
-def user(kubeconfig, namespace, tmp_path):
-    someone = HelmUser(kubeconfig, namespace, tmp_path, "")
-    yield someone
-    someone.kubectl("delete", "crd", someone.crd_name, "--ignore-not-found", "--wait=false")
 
 
 @pytest.fixture
@@ -58,7 +51,7 @@ def test_its_operator_watches_other_namespaces(user, without_webhooks, kubectl):
 
 
 def test_its_operator_may_not_write_its_status(user, without_webhooks):
-    del without_webhooks.objects["Role"]["rules"][1]
+    without_webhooks.withhold("greetings/status")
     without_webhooks.apply()
     without_webhooks.greet()
     assert follow_the_advice(user, "greeting/world", "-n", user.namespace) == ["MissingPermission"]
@@ -80,9 +73,9 @@ def test_what_its_own_status_says(user):
     user.make("a", annotations={"example.com/paused": "true"})
     target = f"th.{user.group}/a"
 
-    def reports(status, **condition):
+    def reports(fields, **condition):
         conditions = [{"type": "Ready", **condition}]
-        patch = json.dumps({"status": status | {"conditions": conditions}})
+        patch = json.dumps({"status": fields | {"conditions": conditions}})
         user.run("patch", user.crd_name, "a", "--subresource=status", "--type=merge", "-p", patch)
 
     (untouched,) = user.report("op-status", target, "--wait", "--timeout=3s", expect=4)["findings"]

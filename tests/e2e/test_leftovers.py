@@ -6,7 +6,7 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import API_SERVICE, VALIDATING_WEBHOOKS
 from kubectl_plugins.files import read_documents
-from tests.support.charts import HelmUser, controller, crd
+from tests.support.charts import GONE, controller, crd, dead_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes
 
@@ -14,25 +14,10 @@ pytestmark = pytest.mark.xdist_group("leftovers")  # a dead APIService holds up 
 
 FAST = ("--wait", "--fail-fast", "--grace=2s", "--timeout=120s")
 FINALIZER = "kopf.zalando.org/KopfFinalizerMarker"
-GONE = {"namespace": "default", "name": "long-gone"}
-
-
-@pytest.fixture
-def user(kubeconfig, namespace, tmp_path):
-    someone = HelmUser(kubeconfig, namespace, tmp_path, "")
-    yield someone
-    someone.kubectl("delete", "crd", someone.crd_name, "--ignore-not-found", "--wait=false")
 
 
 def apply(user, *objects):
     user.run("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
-
-
-def dead_webhook(user):
-    rule = {"apiGroups": [user.group], "apiVersions": ["*"], "resources": ["things"], "operations": ["UPDATE"]}
-    webhook = {"name": f"v.{user.group}", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
-    head = {"apiVersion": VALIDATING_WEBHOOKS.api_version, "kind": VALIDATING_WEBHOOKS.name}
-    return head | {"metadata": {"name": user.namespace}, "webhooks": [webhook | {"clientConfig": {"service": GONE}}]}
 
 
 def delete_the_namespace(user):

@@ -43,9 +43,11 @@ def test_a_webhook_that_starts_late_is_waited_for(greeter, wait):
     assert_works(greeter, wait(fail_fast=False))
 
 
-@pytest.mark.parametrize(("rule", "lacking"), [(0, "list greetings.go.example.com"), (2, "get leases")])
-def test_a_missing_rule_is_named_and_the_fix_cures_it(greeter, wait, paste, rule, lacking):
-    del greeter.objects["Role"]["rules"][rule]
+@pytest.mark.parametrize(
+    ("resource", "lacking"), [("greetings", "list greetings.go.example.com"), ("leases", "get leases")]
+)
+def test_a_missing_rule_is_named_and_the_fix_cures_it(greeter, wait, paste, resource, lacking):
+    greeter.withhold(resource)
     greeter.apply()
     cause = wait().cause
     assert (cause.code, lacking in cause.message) == ("MissingPermission", True)

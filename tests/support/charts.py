@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from kubectl_plugins.cluster.kinds import CRD, ROLE
+from kubectl_plugins.cluster.kinds import CRD, ROLE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.dev import write_tree
@@ -128,3 +128,13 @@ class HelmUser:
         }
         self.run("wait", "--for=condition=Established", "crd", self.crd_name)
         self.run("create", "-f", "-", stdin=json.dumps(thing))
+
+
+GONE = {"namespace": "default", "name": "long-gone"}
+
+
+def dead_webhook(user):
+    rule = {"apiGroups": [user.group], "apiVersions": ["*"], "resources": ["things"], "operations": ["UPDATE"]}
+    webhook = {"name": f"v.{user.group}", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule]}
+    head = {"apiVersion": VALIDATING_WEBHOOKS.api_version, "kind": VALIDATING_WEBHOOKS.name}
+    return head | {"metadata": {"name": user.namespace}, "webhooks": [webhook | {"clientConfig": {"service": GONE}}]}

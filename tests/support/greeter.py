@@ -32,7 +32,9 @@ class Greeter:
 
     def __init__(self, kubectl, namespace):
         self._kubectl, self.namespace = kubectl, namespace
-        paths = (path for folder in ("rbac", "manager", "webhook") for path in (EXAMPLE / "config" / folder).iterdir())
+        paths = (
+            path for folder in ("rbac", "manager", "webhook") for path in (EXAMPLE / "config" / folder).glob("[!k]*")
+        )
         texts = (
             path.read_text().replace("ClusterRole", "Role").replace("namespace: default", f"namespace: {namespace}")
             for path in paths
@@ -65,6 +67,10 @@ class Greeter:
     @property
     def container(self):
         return self.objects["Deployment"]["spec"]["template"]["spec"]["containers"][0]
+
+    def withhold(self, resource):
+        role = self.objects["Role"]
+        role["rules"] = [rule for rule in role["rules"] if resource not in rule["resources"]]
 
     def start_after(self, seconds):
         self.container["command"] = ["sh", "-c", f'sleep {seconds}; exec /greeter "$@"', "sh"]

@@ -12,8 +12,10 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	serving "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	v1 "example.com/greeter/api/v1"
+	"example.com/greeter/api/v1beta1"
 	"example.com/greeter/internal/controller"
 	"example.com/greeter/internal/webhook"
 )
@@ -30,6 +32,7 @@ func run() error {
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 	scheme := runtime.NewScheme()
 	v1.AddToScheme(scheme)
+	v1beta1.AddToScheme(scheme)
 
 	namespaces := map[string]cache.Config{}
 	for _, name := range strings.Split(os.Getenv("WATCH_NAMESPACE"), ",") {
@@ -39,6 +42,9 @@ func run() error {
 		Scheme:  scheme,
 		Cache:   cache.Options{DefaultNamespaces: namespaces},
 		Metrics: server.Options{BindAddress: "0"},
+
+		// Under op-dev that is loopback, and in a Pod every address.
+		WebhookServer: serving.NewServer(serving.Options{Host: os.Getenv("OP_DEV_WEBHOOK_HOST")}),
 
 		LeaderElection:   *elect,
 		LeaderElectionID: "greeter.go.example.com",

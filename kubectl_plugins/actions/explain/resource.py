@@ -24,7 +24,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing
 from kubectl_plugins.health.access import denied_access
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
+from kubectl_plugins.health.codes import MISSING_PERMISSION, WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.finalizers import finalizer_stuck
 from kubectl_plugins.health.rbac import Permission
 from kubectl_plugins.health.resources import assess_reconcile, reports_status
@@ -53,10 +53,9 @@ def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0
             workloads = workloads_in(notes.snapshot, report)
             obstacle = _unwatched(notes, owner, report, workloads, resource)
             is_going = namespace.first.deleting
-            notes.found(_denied(notes, kind, crd, resource, workloads, is_going) if is_going else None)
-            notes.found(
-                None if notes.has_cause else obstacle or _denied(notes, kind, crd, resource, workloads, is_going)
-            )
+            denial = _denied(notes, kind, crd, resource, workloads, is_going) or _denied_in_its_log(report, kind, place)
+            notes.found(denial if is_going else None)
+            notes.found(None if notes.has_cause else obstacle or denial)
     elif not resource.deleting:
         notes.found(_no_operator(notes, kind, resource, verdict, is_sure))
     if resource.deleting and not notes.has_cause:
@@ -123,7 +122,17 @@ def _denied(
         written = kind.plural if resource.deleting else f"{kind.plural}/status"
         needs.append([Permission(kind.group, written, verb) for verb in ("update", "patch")])
     denials = [denied_access(notes, workloads, resource.namespace, *each, is_terminating=is_going) for each in needs]
-    return next(filter(None, denials), None)
+    found = [each for each in denials if each]
+    return replace(found[0], fix=" && ".join(dict.fromkeys(each.fix for each in found))) if found else None
+
+
+def _denied_in_its_log(report: Report, kind: Kind, place: str) -> Finding | None:
+    """Such as a patch, where it may only update. To the operator as a whole that is a mere warning."""
+    for each in report.findings:
+        is_confirmed = each.code == MISSING_PERMISSION.code and not each.message.startswith("its log says")
+        if is_confirmed and kind.resource in each.message and each.message.endswith((f" {place}", "the cluster")):
+            return replace(each, state=State.STUCK, severity=Severity.ERROR)
+    return None
 
 
 def _no_operator(notes: Assessment, kind: Kind, resource: Obj, verdict: Verdict, is_sure: bool) -> Finding:

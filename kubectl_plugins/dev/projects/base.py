@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.dev.processes import ProcessTree
+from kubectl_plugins.dev.projects.python import SyntaxCheck, interpreter_of
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.sources import Digests
 from kubectl_plugins.errors import Error
@@ -41,6 +43,7 @@ class Launch:
     environment: Mapping[str, str]
     on_start: Callable[[], object] = lambda: None  # called between the old process and this one
     on_stop: Callable[[], object] = lambda: None
+    is_up: Callable[[ProcessTree], bool] = lambda process: True  # where there is a sign that it has started
 
 
 class Project:
@@ -49,12 +52,16 @@ class Project:
     description: str
     default_environment: Mapping[str, str] = {}
     never_ignored: Sequence[str] = ()  # patterns
+    debug_port = 0  # its debugger's usual one, if it has a debugger
+    has_markers = False  # its roles are generated from its source
+    registers_webhooks = False  # by itself, with no manifests
     lease = ""  # the name of its leader lease, if the source says
 
     def __init__(self, settings: Settings, say: Narrator) -> None:
         self.settings = settings
         self.root = settings.root
         self.say = say
+        self.debug_port = settings.debug or self.debug_port
         self._warned: set[str] = set()
 
     def check_programs(self) -> None:
@@ -96,8 +103,12 @@ class Project:
             raise Error(f"{name} is not installed, or not on PATH", fix=fix)
         return os.path.abspath(found)
 
-    def check_ports(self) -> None:
-        for port, alternative in self.ports().items():
+    def say_webhooks_are_off(self) -> None:
+        self.warn_once("webhooks are off. Add --webhooks, in a --sandbox, to have them called")
+
+    def check_ports(self, more: Mapping[int, str]) -> None:
+        debugger = {} if self.settings.debug is None else {self.debug_port: ", or choose another with --debug=PORT"}
+        for port, alternative in {**self.ports(), **debugger, **more}.items():
             if _is_busy(port):
                 raise Error(
                     f"the operator needs port {port}, which {_holder(port)} is using", fix=f"Stop that{alternative}."
@@ -119,12 +130,15 @@ class Command(Project):
     def __init__(self, settings: Settings, say: Narrator) -> None:
         super().__init__(settings, say)
         self.description = f"a command to run: {shlex.join(settings.command)}"
+        self._syntax = SyntaxCheck(self.root)
 
     def check_programs(self) -> None:
         if not self.settings.build:  # which may be what makes it
             self._program()
 
     def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
+        if python := interpreter_of(self._program()):
+            self._syntax.check(python, workshop.files)
         return Launch([self._program(), *self.settings.command[1:]], environment)
 
     def _program(self) -> str:

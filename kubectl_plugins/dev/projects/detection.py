@@ -21,6 +21,10 @@ def detect(settings: Settings, say: Narrator) -> Project:
     kind = Command if settings.command else _TYPES[settings.type or _type_of(settings.root)]
     if settings.resync != "auto" and kind is not Ansible:
         raise InvalidRequest("--resync is only for Ansible operators, and this is not run as one")
+    if settings.debug is not None and not kind.debug_port:
+        raise InvalidRequest(
+            "--debug is only for Go and kopf operators", fix="Put your debugger into a command after --."
+        )
     return kind(settings, say)
 
 

@@ -55,6 +55,8 @@ class _Facts:
 
 class Go(Project):
     default_environment: Mapping[str, str] = {"ENABLE_WEBHOOKS": "false"}
+    debug_port = 2345
+    has_markers = True
     never_ignored = ("!/go.work",)  # the scaffold's .gitignore lists it
 
     def __init__(self, settings: Settings, say: Narrator) -> None:
@@ -77,6 +79,8 @@ class Go(Project):
             self._go()
             if self._generators():
                 self._make()
+        if self.settings.debug is not None:
+            self._delve()
 
     def ports(self) -> dict[int, str]:
         return self.bound_ports(dict(re.findall(r'"([\w-]+-(?:address|addr))",\s*"([^"]*)"', self._main)))
@@ -101,7 +105,9 @@ class Go(Project):
         return any(fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*") for pattern in embeds)
 
     def is_generated(self, path: Path) -> bool:
-        return path.name.startswith("zz_generated") or self.root / "config" / "crd" in path.parents
+        config = self.root / "config"
+        outputs = (config / "rbac" / "role.yaml", config / "webhook" / "manifests.yaml")
+        return path.name.startswith("zz_generated") or config / "crd" in path.parents or path in outputs
 
     def build(self, workshop: Workshop) -> None:
         self._study(workshop.files)
@@ -120,7 +126,10 @@ class Go(Project):
         self.say.action(f"go build {self._package}")
         # Go replaces the file and never writes into it, so the process that runs from it is safe.
         # It leaves its temporary files behind when it is stopped, so they go where we clear up.
-        workshop.run([self._go(), "build", "-o", str(binary), self._package], {"GOTMPDIR": str(workshop.scratch)})
+        unoptimised = ["-gcflags=all=-N -l"] * (self.settings.debug is not None)
+        workshop.run(
+            [self._go(), "build", *unoptimised, "-o", str(binary), self._package], {"GOTMPDIR": str(workshop.scratch)}
+        )
 
     def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
         facts = self._facts.values()
@@ -128,13 +137,22 @@ class Go(Project):
             self.warn_once("its source never mentions WATCH_NAMESPACE, so this operator may act in all namespaces")
         if "WebhookWithManager(" in _source(self.root / self._package) and environment["ENABLE_WEBHOOKS"] == "false":
             if any(each.reads_webhook_switch for each in facts):
-                self.warn_once("webhooks are off (ENABLE_WEBHOOKS=false): they need a certificate and a way in")
+                self.say_webhooks_are_off()
             else:
                 self.warn_once(
                     "the operator sets up webhooks whatever ENABLE_WEBHOOKS says, and will stop if it finds no tls.crt",
-                    'Put that setup inside: if os.Getenv("ENABLE_WEBHOOKS") != "false" { ... }',
+                    'Add --sandbox --webhooks, or put it inside: if os.Getenv("ENABLE_WEBHOOKS") != "false" { ... }',
                 )
-        return Launch([str(_binary(workshop)), *self.settings.arguments], environment)
+        if self.settings.debug is None:
+            return Launch([str(_binary(workshop)), *self.settings.arguments], environment)
+        if self.settings.argument("leader-elect") not in (None, "false"):
+            self.warn_once("with leader election on, the operator exits after ten seconds at a breakpoint")
+        server = ["--headless", f"--listen=127.0.0.1:{self.debug_port}", "--accept-multiclient", "--continue"]
+        command = [self._delve(), "exec", *server, str(_binary(workshop)), "--", *self.settings.arguments]
+        return Launch(command, environment, is_up=lambda process: process.size > 1)  # Delve outlives the operator
+
+    def _delve(self) -> str:
+        return self.program("dlv", "Install Delve: go install github.com/go-delve/delve/cmd/dlv@latest", "bin")
 
     def _build_as_told(self, workshop: Workshop, command: str, binary: Path) -> None:
         started = time.time() - 2  # timestamps are coarse

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,12 +11,27 @@ from pathlib import Path
 from kubectl_plugins.cluster.kubeconfig import SERVICE_ACCOUNT_FOLDER
 from kubectl_plugins.dev.copies import split_namespaces
 from kubectl_plugins.dev.projects.base import PYTHON_ENVIRONMENT, Launch, Project, Workshop, is_about_the_code
+from kubectl_plugins.dev.projects.python import SyntaxCheck, has_module, interpreter_of
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import read_text
 
 _VIRTUAL_ENVIRONMENTS = (".venv/bin", "venv/bin", ".venv/Scripts", "venv/Scripts")
 _NOT_SOURCE = ("venv", "env", "build", "dist", "examples", "node_modules")
+_ADMISSION = re.compile(r"on\.(validate|mutate)\(")
+# kopf loads this last, so it runs once the project's own startup handlers have succeeded.
+_STARTUP = """
+import os, pathlib, kopf
+
+@kopf.on.startup()
+def op_dev(settings, **_):
+    if folder := os.environ.get("OP_DEV_WEBHOOK_CERT_DIR"):
+        host, port = os.environ["OP_DEV_WEBHOOK_HOST"], int(os.environ["OP_DEV_WEBHOOK_PORT"])
+        files = {"certfile": f"{folder}/tls.crt", "pkeyfile": f"{folder}/tls.key", "cafile": f"{folder}/ca.crt"}
+        settings.admission.server = kopf.WebhookServer(addr=host, host=host, port=port, **files)
+        settings.admission.managed = settings.admission.managed or "op-dev.kopf.dev"
+    pathlib.Path(__file__).with_name("started").touch()
+"""
 
 
 def modules(root: Path) -> list[Path]:
@@ -38,11 +54,14 @@ def _text(path: Path) -> str:
 
 class Kopf(Project):
     default_environment = PYTHON_ENVIRONMENT
+    debug_port = 5678
+    registers_webhooks = True
 
     def __init__(self, settings: Settings, say: Narrator) -> None:
         super().__init__(settings, say)
         named = _entries(list(settings.arguments))
         self._entry = [] if named else self._from_dockerfile() or self._only_module()
+        self._syntax = SyntaxCheck(self.root)
         self.description = f"a kopf operator: {' '.join(named or self._entry)}"
 
     def _from_dockerfile(self) -> list[str]:
@@ -67,7 +86,9 @@ class Kopf(Project):
         return with_handlers
 
     def check_programs(self) -> None:
-        self._kopf()
+        python = interpreter_of(self._kopf())
+        if self.settings.debug is not None and not (python and has_module(python, "debugpy")):
+            raise Error("debugpy is not installed beside kopf", fix=f"Run: {python or 'python'} -m pip install debugpy")
 
     def ports(self) -> dict[int, str]:
         url = self.settings.argument("liveness") or self.settings.argument("L") or ""
@@ -90,7 +111,35 @@ class Kopf(Project):
         flags = [] if self._given("n", "namespace", "A", "all-namespaces") else scope or ["--all-namespaces"]
         # Otherwise the peering entry of the copy before this one could pause it for a minute.
         flags += [] if self._given("P", "peering", "p", "priority", "dev", "standalone") else ["--standalone"]
-        return Launch([self._kopf(), "run", *flags, *self.settings.arguments, *self._entry], environment)
+        if python := interpreter_of(self._kopf()):
+            self._syntax.check(python, {path: each for path, each in workshop.files.items() if self._runs(path)})
+        if not self.settings.webhooks and any(
+            _ADMISSION.search(_text(self.root / each)) for each in modules(self.root)
+        ):
+            self.say_webhooks_are_off()
+        debugger = [
+            python,
+            "-Xfrozen_modules=off",
+            "-m",
+            "debugpy",
+            "--listen",
+            f"127.0.0.1:{self.debug_port}",
+            "-m",
+            "kopf",
+        ]
+        program = [self._kopf()] if self.settings.debug is None else debugger
+        folder = workshop.scratch / "python"
+        folder.mkdir(exist_ok=True)
+        (folder / "op_dev_startup.py").write_text(_STARTUP)
+        return Launch(
+            [*program, "run", *flags, *self.settings.arguments, *self._entry, "--module=op_dev_startup"],
+            {**environment, "PYTHONPATH": os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), str(folder)]))},
+            on_start=lambda: (folder / "started").unlink(missing_ok=True),
+            is_up=lambda _: (folder / "started").exists(),
+        )
+
+    def _runs(self, path: Path) -> bool:
+        return self.root not in path.parents or self.depends_on(path.relative_to(self.root))
 
     def _given(self, *flags: str) -> bool:
         return any(self.settings.argument(flag) is not None for flag in flags)

@@ -66,15 +66,21 @@ def ties_of(
         for account, its in grants.items()
         if account[0] not in {w.namespace for w in workloads}
     )
-    best: dict[str, Sign] = {}
+    best: dict[str, dict[str, Sign]] = defaultdict(dict)  # for each CRD, in each place
     for name, tie in (claim for each in (*claims, *unseen) for claim in each.items()):
-        best[name] = max(tie.sign, best.get(name, tie.sign))
-    ties = [{name: tie for name, tie in each.items() if tie.sign == best[name]} for each in claims]
+        best[name] |= {place: max(tie.sign, best[name].get(place, tie.sign)) for place in tie.places}
+    ties = [{name: tie for name, tie in each.items() if not _is_outranked(tie, best[name])} for each in claims]
     for crd in (crd for each in by_group.values() for crd in each if crd.name in best):
         _prefer_the_obvious(
             crd, [(workload, its) for workload, its in zip(workloads, ties, strict=True) if crd.name in its]
         )
     return ties
+
+
+def _is_outranked(tie: Tie, best: Mapping[str, Sign]) -> bool:
+    """Two installs of one operator can serve a namespace each, with other permissions."""
+    is_confined = "" not in tie.places and tie.sign > Sign.WRITES
+    return any(best.get(place, 0) > tie.sign for place in ({"", *tie.places} if is_confined else best))
 
 
 def _claims(workload: Obj, grants: Mapping[str, list[Grant]], by_group: Mapping[str, list[Obj]]) -> dict[str, Tie]:

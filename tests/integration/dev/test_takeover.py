@@ -5,8 +5,9 @@ from datetime import datetime, timezone
 
 import pytest
 
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD, SERVICE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.dev.copies import EXTENSION_LABEL
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.parts import TAKEN_OVER
 from kubectl_plugins.yaml_writing import to_yaml
@@ -159,3 +160,36 @@ def test_what_may_not_be_seen_is_not_called_absent(op_dev, deployed):
     dev = op_dev("--as", "nobody", *ONCE)
     assert dev.wait() == 0
     assert "not checked for another copy of the operator: Deployments (Forbidden)" in dev.output
+
+
+@pytest.fixture
+def policy(cluster, namespace, deployed):
+    """Reads the failure policy of a webhook that the cluster's copy serves."""
+    spec = {"selector": SCAFFOLD, "ports": [{"port": 443}], "clusterIP": "None"}
+    Writer(cluster).create(SERVICE, {"metadata": {"name": "hooks", "namespace": namespace}, "spec": spec})
+    webhook = {"name": "check.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None"}
+    webhook["clientConfig"] = {"service": {"name": "hooks", "namespace": namespace}}
+    Writer(cluster).create(VALIDATING_WEBHOOKS, {"metadata": {"name": namespace}, "webhooks": [webhook]})
+    return lambda: cluster.get(VALIDATING_WEBHOOKS, namespace)["webhooks"][0]["failurePolicy"]
+
+
+def test_its_webhooks_are_named_first_and_left_alone_without_consent(op_dev, policy):
+    assert "it serves webhook check.example.com" in op_dev("--take-over", *IDLE).expect("scaling down")
+    assert policy() == "Fail"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_suspended_webhooks_are_restored(op_dev, policy, ending):
+    dev = op_dev("--take-over", "--yes", *IDLE)
+    dev.expect("started in")
+    assert policy() == "Ignore"
+    dev.stop(ending)
+    if ending == signal.SIGKILL:
+        op_dev("--allow-second-copy", *ONCE).wait()
+    assert policy() == "Fail"
+
+
+def test_what_olm_v1_owns_is_refused_at_once(op_dev, deployed, cluster):
+    Writer(cluster).patch(DEPLOYMENT, deployed(), {"metadata": {"labels": {EXTENSION_LABEL: "thing"}}})
+    dev = op_dev("--take-over", *ONCE)
+    assert (dev.wait(), "OLM v1 would scale it up" in dev.output, deployed().at("spec.replicas")) == (1, True, 2)

@@ -1,4 +1,4 @@
-// Package v1 holds the Greeting API. It is small enough to need no generator.
+// Package v1 holds the Greeting API. Its copy functions and its CRD are small enough to write by hand.
 package v1
 
 import (
@@ -29,6 +29,9 @@ type GreetingList struct {
 
 	Items []Greeting `json:"items"`
 }
+
+// Hub marks the version that the others convert through.
+func (*Greeting) Hub() {}
 
 func (in *Greeting) DeepCopy() *Greeting {
 	out := *in

@@ -1,34 +1,52 @@
-apiVersion: v1
-kind: Service
-metadata:
-  name: go-greeter
-spec:
-  selector: {app.kubernetes.io/name: go-greeter}
-  ports:
-    - {port: 443, targetPort: 9443}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: go-greeter
+  name: mutating-webhook-configuration
 webhooks:
-  - name: default.go.example.com
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    clientConfig:
-      service: {name: go-greeter, namespace: default, path: /mutate-go-example-com-v1-greeting}
-    rules:
-      - {apiGroups: [go.example.com], apiVersions: [v1], resources: [greetings], operations: [CREATE, UPDATE]}
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: go-greeter
+      namespace: default
+      path: /mutate-go-example-com-v1-greeting
+  failurePolicy: Fail
+  name: default.go.example.com
+  rules:
+  - apiGroups:
+    - go.example.com
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - greetings
+  sideEffects: None
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: go-greeter
+  name: validating-webhook-configuration
 webhooks:
-  - name: validate.go.example.com
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    clientConfig:
-      service: {name: go-greeter, namespace: default, path: /validate-go-example-com-v1-greeting}
-    rules:
-      - {apiGroups: [go.example.com], apiVersions: [v1], resources: [greetings], operations: [CREATE, UPDATE]}
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: go-greeter
+      namespace: default
+      path: /validate-go-example-com-v1-greeting
+  failurePolicy: Fail
+  name: validate.go.example.com
+  rules:
+  - apiGroups:
+    - go.example.com
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - greetings
+  sideEffects: None

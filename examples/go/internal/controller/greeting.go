@@ -15,6 +15,8 @@ type Greeter struct{ client.Client }
 
 // +kubebuilder:rbac:groups=go.example.com,resources=greetings,verbs=get;list;watch
 // +kubebuilder:rbac:groups=go.example.com,resources=greetings/status,verbs=patch
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update
+// +kubebuilder:rbac:groups=core,resources=events,verbs=create;patch
 
 func (r *Greeter) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var greeting v1.Greeting

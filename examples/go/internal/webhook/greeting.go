@@ -12,6 +12,9 @@ import (
 	v1 "example.com/greeter/api/v1"
 )
 
+// +kubebuilder:webhook:name=default.go.example.com,mutating=true,path=/mutate-go-example-com-v1-greeting,groups=go.example.com,versions=v1,resources=greetings,verbs=create;update,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1,serviceName=go-greeter,serviceNamespace=default
+// +kubebuilder:webhook:name=validate.go.example.com,mutating=false,path=/validate-go-example-com-v1-greeting,groups=go.example.com,versions=v1,resources=greetings,verbs=create;update,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1,serviceName=go-greeter,serviceNamespace=default
+
 type greetings struct{}
 
 func SetupWebhookWithManager(manager ctrl.Manager) error {

@@ -25,3 +25,19 @@ spec:
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true
+    - name: v1beta1
+      served: true
+      storage: false
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [who]
+              properties:
+                who: {type: string}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true

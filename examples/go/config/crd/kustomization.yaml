@@ -1,0 +1,4 @@
+resources:
+  - bases/greetings.yaml
+patches:
+  - path: patches/conversion.yaml

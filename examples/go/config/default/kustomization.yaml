@@ -1,0 +1,6 @@
+namespace: default
+resources:
+  - ../crd
+  - ../rbac
+  - ../manager
+  - ../webhook

@@ -1,0 +1,137 @@
+"""What a new CRD does to live resources, with the API server's own behaviour as the measure."""
+
+import json
+
+import pytest
+
+from kubectl_plugins.cluster.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    NAMESPACE,
+    ROLE,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE_ACCOUNT,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.upgrades.schemas import pruned
+from kubectl_plugins.engines.upgrades.validation import Validator
+from kubectl_plugins.files import read_documents
+from tests.support.charts import HelmUser, controller, crd, dead_webhook
+from tests.support.replay import Sweeper, eventually
+from tests.support.stages import codes
+
+
+@pytest.fixture
+def user(control_plane, cluster, tmp_path):
+    sweeper = Sweeper(cluster, (SECRET, CONFIG_MAP, DEPLOYMENT, ROLE, ROLE_BINDING, SERVICE_ACCOUNT))
+    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
+    someone = HelmUser(control_plane.kubeconfig, "demo", tmp_path, "")
+    yield someone
+    someone.kubectl("delete", "crd", someone.crd_name)
+    sweeper.sweep()
+
+
+TEXT, NUMBER, KEEPS = {"type": "string"}, {"type": "integer"}, {"x-kubernetes-preserve-unknown-fields": True}
+FIELDS = {  # a schema, and values of which the server takes some
+    "bounds": (NUMBER | {"minimum": 1, "maximum": 5, "exclusiveMaximum": True}, [0, 1, 4, 5, "1", 1.5, True]),
+    "pattern": (TEXT | {"pattern": r"^\p{L}[[:digit:]]+$"}, ["é1", "a1\n", "11", "a"]),
+    "choice": (TEXT | {"enum": ["a", "b"], "maxLength": 1}, ["a", "c", "ab"]),
+    "either": ({"x-kubernetes-int-or-string": True}, [1, "1", False, 1.5]),
+    "time": (TEXT | {"format": "date-time"}, ["2020-01-01T00:00:00Z", "2020-01-01", "soon"]),
+    "unknownFormat": (TEXT | {"format": "colour"}, ["anything"]),
+    "nested": ({"type": "object", "required": ["a"], "properties": {"a": NUMBER}}, [{}, {"a": 1}, {"a": 1, "b": 2}]),
+    "open": ({"type": "object", "properties": {"in": {"type": "object"}}} | KEEPS, [{"x": {"y": 1}}, {"in": {"y": 1}}]),
+    "list": (
+        {"type": "array", "maxItems": 1, "items": {"type": "object", "properties": {"a": NUMBER}}},
+        [[{"b": 1}], [{}, {}]],
+    ),
+    "map": ({"type": "object", "additionalProperties": TEXT | {"nullable": True}}, [{"a": "b", "c": None}, {"a": 1}]),
+}
+
+
+def test_we_reject_and_prune_what_the_server_does(user, cluster):
+    definition = Obj(crd(user.group))
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"]["properties"] = {name: each for name, (each, _) in FIELDS.items()}
+    user.run("apply", "-f", "-", stdin=json.dumps(definition))
+    user.make("first", spec={"choice": "a"})
+    validator = Validator(Obj(schema), Obj(), applies_defaults=False)
+    for name, value in ((name, value) for name, (_, values) in FIELDS.items() for value in values):
+        thing = Obj(apiVersion=f"{user.group}/v1", kind="Thing", metadata={"name": "a"}, spec={name: value})
+        path = f"/apis/{user.group}/v1/namespaces/demo/things?dryRun=All&fieldValidation=Ignore"
+        answer = cluster.transport.send("POST", path, {"Content-Type": "application/json"}, thing, 30)
+        assert bool(validator.faults(thing)) == (answer.status == 422), (name, value)
+        if answer.status == 201:
+            assert bool(list(pruned(thing, Obj(schema)))) == (json.loads(answer.data)["spec"] != thing["spec"]), (
+                name,
+                value,
+            )
+
+
+def test_a_chart_that_drops_a_used_field_says_so_and_saves_the_resource(user):
+    user.run("op-install", user.chart(controller(user.group), [crd(user.group, fields=("size", "age"))]))
+    user.make("plain")
+    user.make("aged", spec={"age": 7})
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "hunter2"}}
+    chart = user.chart([*controller(user.group, rules=rules), secret], [crd(user.group)], "2.0.0")
+
+    diff = user.report("op-install", chart, "--diff", expect=3)
+    assert (diff["verdict"], diff["targetVersion"], "hunter2" in json.dumps(diff)) == ("LosesData", "2.0.0", False)
+    assert [(each["name"], each["fields"][0]["path"]) for each in diff["affected"]] == [("aged", "spec.age")]
+    assert [each["subject"] for each in diff["differences"] if each["dangerous"]] == ["* *.*"]
+    assert "demo/aged: spec.age is removed" in user.run("op-install", chart, "--diff", expect=3).stdout
+    assert user.report("get", user.crd_name, "aged")["spec"] == {"age": 7}
+
+    assert "they are saved in" in user.run("op-install", chart).stderr
+    assert [each["spec"] for each in read_documents(*user.folder.glob("*backup*"))] == [{"age": 7}]
+    assert user.report("op-install", chart, "--diff")["verdict"] == "NoChange"
+
+
+@pytest.mark.parametrize("name", ["operator", "crd"])
+def test_after_a_migration_the_old_version_can_go_and_applies_still_work(user, name):
+    def apply(version, size):
+        thing = {
+            "apiVersion": f"{user.group}/{version}",
+            "kind": "Thing",
+            "metadata": {"name": "a"},
+            "spec": {"size": size},
+        }
+        return user.kubectl("apply", "--server-side", "-n=demo", "-f", "-", stdin=json.dumps(thing)).returncode == 0
+
+    def chart(version, *versions):
+        return user.chart(controller(user.group), [crd(user.group, *versions)], version)
+
+    user.run("op-install", chart("1.0.0", "v1", "v2"))
+    eventually(lambda: apply("v1", 1), "the CRD")
+    assert "takes a release in between" in user.run("op-install", chart("3.0.0", "v2"), "--diff", expect=3).stdout
+    user.run("op-install", chart("2.0.0", "v2", "v1"))
+    refusal = user.report("op-install", chart("3.0.0", "v2"), expect=1)
+    assert codes(refusal) == ["StoredVersionDropped"]
+
+    fix = refusal["findings"][0]["fix"].replace("keeper", {"operator": "keeper", "crd": user.crd_name}[name])
+    user.shell(f"{fix} --dry-run")
+    assert not list(user.folder.glob("*backup*"))
+    user.shell(fix)
+    assert json.loads(user.shell(f"{fix} -o=json"))["changed"] is False
+    assert [each["metadata"]["name"] for each in read_documents(*user.folder.glob("*backup*"))] == ["a"]
+    user.run("op-install", chart("3.0.0", "v2"))
+    eventually(lambda: user.kubectl("get", f"things.v1.{user.group}").returncode, "v1 to go")
+    assert apply("v2", 2)
+
+
+def test_a_crd_keeps_its_stored_versions_while_a_resource_cannot_be_rewritten(user):
+    user.run("apply", "-f", "-", stdin=json.dumps(crd(user.group, "v1", "v2")))
+    user.make("a")
+    user.run("apply", "-f", "-", stdin=json.dumps(crd(user.group, "v2", "v1")))
+    user.run("apply", "-f", "-", stdin=json.dumps(dead_webhook(user)))
+    eventually(
+        lambda: user.kubectl("label", "-n=demo", user.crd_name, "a", "x=y", "--dry-run=server").returncode,
+        "the webhook",
+    )
+    assert (
+        "keeps the old version" in user.run("op-install", user.crd_name, "--migrate-stored-versions", expect=1).stderr
+    )
+    assert user.report("get", "crd", user.crd_name).at("status.storedVersions") == ["v1", "v2"]
+    user.run("delete", "validatingwebhookconfiguration", user.namespace)
