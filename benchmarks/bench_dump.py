@@ -4,7 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import figure, peak_megabytes
+from benchmarks.harness import RELEASE, figure, peak_megabytes, release, seconds
 from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.programs import environment
 from tests.support.recordings import final_state, load
@@ -32,5 +32,9 @@ def main():
         with open(Path(folder, "verdict.txt"), "w") as verdict:
             peak = peak_megabytes(["kubectl", "op-status", "-f", folder], environment(), verdict)
         assert " Ready " in Path(verdict.name).read_text()
-        figure("a must-gather of 500 MB", time.perf_counter() - started, " s")
-        figure("its peak memory", peak, " MB")
+        figure("a must-gather of 500 MB", took := time.perf_counter() - started, " s")
+        figure("its peak memory", peak, " MB", at_most=300)
+        with tempfile.TemporaryDirectory() as source:
+            if earlier := release(source):
+                then = seconds([*earlier, "-f", folder], environment())
+                figure(f"its time, over {RELEASE} ({then:.0f} s)", took / then, "x", at_most=0.25)

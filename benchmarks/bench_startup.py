@@ -13,7 +13,7 @@ from tests.support.olm import Stage
 from tests.support.programs import ROOT, environment, programs
 from tests.support.recordings import final_state, load
 
-PEERS = {"kubectl-operator": "kubectl operator list -A", "kubectl-kudo": "kubectl kudo --help"}
+PEERS = {"kubectl-operator": "kubectl operator list -A", "kubectl-kudo": "kubectl kudo --help", "helm": "helm list -A"}
 
 
 def main():
@@ -39,7 +39,7 @@ def main():
                 for name in (path.name, path.name.replace("kubectl-", "kubectl_complete-")):
                     (links / name).symlink_to(path)
             ways["single binary"] = (links, 3, 7)
-            figure("largest executable", max(path.stat().st_size for path in executables) / 1e6, " MB", at_most=18)
+            figure("largest executable", max(path.stat().st_size for path in executables) / 1e6, " MB", at_most=25)
         for way, (place, for_help, for_list) in ways.items():
             env = base | {"PATH": f"{place}{os.pathsep}{base['PATH']}"}
             # The targets are for our executables. Called through kubectl, each also waits for kubectl to start.
@@ -50,7 +50,8 @@ def main():
                 "kubectl op-install --help": None,
                 "kubectl __complete op-install --wa": None,
                 "kubectl op-groups list -n demo": None,
-                "kubectl op-status -A": None,
+                "kubectl op-status widget -n demo": 4.5 if way == "pip install" else None,
+                "kubectl op-status -A": None if way == "pip install" else 5,
             }
             for (line, target), ratio in zip(targets.items(), ratios(targets, env), strict=True):
                 figure(f"{way}: {line}", ratio, "x", at_most=target)

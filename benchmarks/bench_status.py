@@ -5,10 +5,10 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import figure, paired, seconds
+from benchmarks.harness import RELEASE, figure, op_status_in, paired, release, seconds
 from kubectl_plugins.dev.controlplane import ControlPlane
 from tests.support.olm import Stage
-from tests.support.programs import Kubectl, environment, programs
+from tests.support.programs import ROOT, Kubectl, environment, programs
 from tests.support.proxy import FaultProxy
 from tests.support.recordings import final_state, load
 
@@ -48,3 +48,7 @@ def main():
         small, large = paired(*(lambda p=p: seconds(command, environment(p.kubeconfig)) for p in (few, many)), runs=7)
         figure("200 operators", large, " s")
         figure("200 operators against 20", large / small, "x", at_most=10)
+        if earlier := release(folder):
+            env = environment(many.kubeconfig)
+            now, then = paired(*(lambda w=w: seconds([*w, "-A"], env) for w in (op_status_in(ROOT), earlier)), runs=5)
+            figure(f"200 operators, over {RELEASE} ({then:.2f} s)", now / then, "x", at_most=0.5)

@@ -4,8 +4,13 @@ import contextlib
 import re
 import statistics
 import subprocess
+import sys
 import time
 
+from tests.support.programs import ROOT
+from tests.support.proxy import SLOW
+
+RELEASE = "84507a9"
 missed = []
 
 
@@ -46,3 +51,37 @@ def figure(name, value, unit="", *, at_most=None, at_least=None):
         if not met:
             missed.append(name)
     print(f"{name}: {value:.{3 if abs(value) < 1000 else 6}g}{unit}{verdict}", flush=True)
+
+
+def release(folder):
+    """The words that run op-status as it was at the last release, or None where git doesn't have that."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "kubectl_plugins"], capture_output=True)
+    if archive.returncode:
+        print(f"not compared with {RELEASE}, which this checkout doesn't have")
+        return None
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return op_status_in(folder)
+
+
+def op_status_in(folder):
+    code = f"import sys; sys.path.insert(0, {str(folder)!r}); from kubectl_plugins.commands.status import main; main()"
+    return [sys.executable, "-c", code]
+
+
+def round_trips(proxy, run, delay=0.25):
+    """The longest chain of requests that follow each other, with a server that takes `delay` for each."""
+    starts = []
+
+    def slow(request):
+        if not request.is_watch:
+            starts.append(time.monotonic())
+            return SLOW
+        return None
+
+    proxy.fault, proxy.delay = slow, delay
+    run()
+    proxy.fault, count, free_at = lambda request: None, 0, 0.0
+    for start in sorted(starts):
+        if start >= free_at:
+            count, free_at = count + 1, start + delay
+    return count

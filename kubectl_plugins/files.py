@@ -132,7 +132,8 @@ def numbered_documents(
         yield from documents
         return
     try:
-        _check_limits(text, source)
+        if _may_pass_the_limits(text):
+            _check_limits(text, source)
         loader = (_VerbatimLoader if verbatim_numbers else _LenientLoader if repeats_allowed else _Loader)(text)
         while loader.check_node():
             node = loader.get_node()
@@ -205,6 +206,12 @@ class _Size(NamedTuple):
 
     def plus(self, part: _Size) -> _Size:
         return _Size(self.values + part.values, self.characters + part.characters, max(self.height, part.height + 1))
+
+
+def _may_pass_the_limits(text: str) -> bool:
+    """Most files have no alias, few brackets and little indentation, and need not be parsed twice to show it."""
+    brackets = text.count("[") + text.count("{") - text.count("[]") - text.count("{}")
+    return brackets > MAX_DEPTH // 2 or bool(re.search(r"\*[\w-]|[ \t?:-]{45}", text))
 
 
 def _check_limits(text: str, source: object) -> None:

@@ -32,8 +32,7 @@ def save_dump(
 
     It takes the keywords of `status`.
     """
-    from kubectl_plugins.actions.search import Search
-    from kubectl_plugins.actions.status import subject_of
+    from kubectl_plugins.actions.search import Search, subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.cluster.masking import write_dump
 

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.actions.operation import Operation
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.names import check_namespace_name

@@ -19,8 +19,6 @@ from kubectl_plugins.health.resources import assess_reconcile, reports_status
 from kubectl_plugins.model.report import NotChecked, Ref, Report, State, not_checked
 from kubectl_plugins.model.wording import listed
 
-_MOST_CRDS_ASKED_ALONE = 64
-
 
 @dataclass(frozen=True)
 class Operand:
@@ -66,7 +64,7 @@ def list_operands(cluster: Source, name: str, **scope: Any) -> Operands:
             (snapshot.list(CRD, name=crd).first or Obj(metadata={"name": crd}), user) for crd, user in users.items()
         ]
 
-    report, crds = gather(cluster, kinds, most_narrow=_MOST_CRDS_ASKED_ALONE)
+    report, crds = gather(cluster, kinds)
 
     def listings(snapshot: Snapshot) -> tuple[list[list[Obj]], tuple[NotChecked, ...]]:
         return [_resources(snapshot, crd, user, report.namespace) for crd, user in crds], not_checked(snapshot)

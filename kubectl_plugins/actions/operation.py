@@ -6,11 +6,12 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kubectl_plugins.actions.safeguard import safeguard
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.actions.wait import OnProgress, Outcome, Until, Wait
 from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster
@@ -60,21 +61,6 @@ class Observer:
     def progress(self, timeout: Timeout) -> AbstractContextManager[OnProgress]:
         """For several waits at once, which make one report between them."""
         return nullcontext(lambda report: None)
-
-
-@dataclass(frozen=True)
-class Timeout:
-    """It covers a whole action, not only its wait. With 0 seconds, requests have no limit and a wait checks once."""
-
-    seconds: float = 0.0
-    started: float = field(default_factory=time.monotonic)
-
-    def bound(self, cluster: Cluster) -> Cluster:
-        return cluster.until(self.started + self.seconds) if self.seconds else cluster
-
-    @property
-    def left(self) -> float:
-        return self.seconds and max(0.001, self.started + self.seconds - time.monotonic())
 
 
 class Operation:

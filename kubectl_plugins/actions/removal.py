@@ -10,8 +10,9 @@ from typing import Any
 
 from kubectl_plugins.actions.deleting import delete_saved, read_again
 from kubectl_plugins.actions.export import as_manifests, export
-from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.actions.operation import Operation
 from kubectl_plugins.actions.removal_change import RemovalChange
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.backups import Backup

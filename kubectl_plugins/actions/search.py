@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.names import is_namespace_name
@@ -31,6 +32,10 @@ from kubectl_plugins.model.report import (
 from kubectl_plugins.model.wording import counted, listed, near_matches
 from kubectl_plugins.versions import parse_version
 
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.explain.target import Explanation
+
+_NAMESPACES_TO_SAMPLE = 12
 _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
 
 
@@ -82,6 +87,7 @@ class Search(Change):
         all_components: bool = False,
         version: str | None = None,
         waiting: bool = False,
+        all_events: bool = True,
     ) -> Search:
         for what, value in (("NAME", name), ("--version", version)):
             if value == "":  # an unset shell variable must not turn a verdict into a listing, which exits 0
@@ -96,7 +102,11 @@ class Search(Change):
             namespace="" if all_namespaces else namespace,
             fallback=namespace,
             engine=engine or "",
-            detail=Detail.EVERYTHING if all_components else Detail.CHAIN,
+            detail=Detail.EVERYTHING
+            if all_components
+            else Detail.EVENTS
+            if all_events and not waiting
+            else Detail.CHAIN,
             waiting=waiting,
             version=version,
         )
@@ -190,10 +200,7 @@ class Search(Change):
             for engine in tier:
                 view = snapshot.branch()
                 operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
-                found = [
-                    engine.judge(view, each, now, options)
-                    for each in operators or self._by_qualified_name(engine, view)
-                ]
+                found = _judge_all(engine, view, operators or self._by_qualified_name(engine, view), now, options)
                 reports += found
                 # Each report has its own gaps. The rest were met in the search itself.
                 unseen = set(not_checked(view)).difference(*(report.not_checked for report in found))
@@ -240,6 +247,29 @@ class Search(Change):
             fix = "Choose with -n, with --engine, or by the Subscription's own name."
             raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
         return found[0]
+
+
+def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:
+    """What a name on op-status's command line means."""
+    if name and "/" in name:
+        from kubectl_plugins.actions.explain.target import Explanation
+
+        return Explanation.of(source, name, **scope)
+    return Search.of(source, name, **scope)
+
+
+def _judge_all(
+    engine: Engine, snapshot: Snapshot, operators: list[Obj], now: float, options: StatusOptions
+) -> list[Report]:
+    """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
+    reports, lacking = [], set()
+    for each in operators:
+        reports.append(report := engine.judge(snapshot, each, now, options))
+        if any(gap.reason == Gap.NOT_FETCHED for gap in report.not_checked):
+            lacking.add(report.namespace)
+            if len(lacking) == _NAMESPACES_TO_SAMPLE:
+                break
+    return reports
 
 
 def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:

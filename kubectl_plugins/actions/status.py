@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kubectl_plugins.actions.search import Operators, Search
+from kubectl_plugins.actions.search import Operators, Search, subject_of
 from kubectl_plugins.actions.wait import OnProgress, Until, Wait, wait
 from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.model.report import Report
-
-if TYPE_CHECKING:
-    from kubectl_plugins.actions.explain.target import Explanation
 
 
 def status(
@@ -82,12 +79,3 @@ def watch(
     return Wait(probing(cluster, probe), subject_of(cluster, name, **scope), WaitPolicy(0), until=Until.TIMEOUT).run(
         timeout, on_change
     )
-
-
-def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:
-    """What a name on op-status's command line means."""
-    if name and "/" in name:
-        from kubectl_plugins.actions.explain.target import Explanation
-
-        return Explanation.of(source, name, **scope)
-    return Search.of(source, name, **scope)

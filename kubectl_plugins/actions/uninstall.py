@@ -7,10 +7,10 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from kubectl_plugins.actions.operation import Timeout
 from kubectl_plugins.actions.removal import RemovalOperation
 from kubectl_plugins.actions.removal_change import RemovalChange
 from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot

@@ -28,6 +28,7 @@ SomeSource = TypeVar("SomeSource")
 SomeCluster = TypeVar("SomeCluster", bound="Cluster")
 
 PAGE_SIZE = 500
+_LATER_PAGES = 10  # times as large, since each page is a round trip
 _REQUEST_TIMEOUT = 65.0  # the server gives up on a request after 60 s
 _THROTTLED_RETRIES = 10  # as in client-go
 _FAILED_RETRIES = 4
@@ -178,7 +179,7 @@ class Cluster:
             page = self.request(
                 "GET",
                 query.kind.path(query.namespace),
-                params={**query.parameters, "limit": page_size, "continue": token},
+                params={**query.parameters, "limit": page_size * (_LATER_PAGES if token else 1), "continue": token},
                 accept=query.accept("PartialObjectMetadataList"),
                 retries=1 if query.kind.aggregated else _FAILED_RETRIES,
             )

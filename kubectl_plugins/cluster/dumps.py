@@ -6,6 +6,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import Probe
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
-from kubectl_plugins.files import FileError, decode, read_bytes, read_documents
+from kubectl_plugins.files import FileError, decode, parse_documents, read_bytes, read_documents, read_text
 
 FORMAT_VERSION = 1
 OWN_KEY = "kubectl-op"
@@ -23,6 +24,9 @@ MAX_FILE_BYTES = 2**30
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KIND = re.compile(r"""kind["']?[ \t]*:\s*["']?([A-Z]\w*)""")
 
+_BULKY = {"ClusterServiceVersion", "CustomResourceDefinition"}
+# The spec or status of an object, or of a list's item, as kubectl lays them out.
+_BODY = re.compile(r"(?m)^(|  )(?:spec|status):\n(?:\1 .*\n|\n)*")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 _COUNT = re.compile("[rR]eplicas$|^observedGeneration$|[nN]umber")
 _PAST_MOMENTS = (
@@ -54,6 +58,7 @@ class Dump:
         self._collected: set[GroupKind] = set()  # the kinds that other files hold
         self._places: set[tuple[str, str]] = set()  # and where: an API group, and a namespace
         self._unread: dict[Path, set[str]] = {}
+        self._skimmed: dict[Path, list[Obj]] = {}  # with the metadata of their objects
         self._lock = threading.Lock()
         for path in paths:
             if path != "-" and Path(path).is_dir():
@@ -73,7 +78,10 @@ class Dump:
         key = (query.kind.group, query.kind.name)
         with self._lock:
             for path in [path for path, kinds in self._unread.items() if kinds & {query.kind.name, NAMESPACE.name}]:
-                del self._unread[path]
+                if not (self._unread.pop(path) & _BULKY and self._skim(path)):
+                    self._load(path)
+            for path in [] if query.metadata_only else self._skimmed_files(query):
+                del self._skimmed[path]
                 self._load(path)
             if gap := self._gap(query):
                 return Listing(gap=gap)
@@ -117,10 +125,28 @@ class Dump:
         if len(self._unread) == before and not self._questions:
             raise FileError(folder, f"it has no {', '.join(_SUFFIXES)} file with Kubernetes objects")
 
-    def _load(self, path: str | Path) -> bool:
+    def _skim(self, path: Path) -> bool:
+        """Parses only its objects' metadata, which is all that is asked of most copied CSVs and CRDs."""
+        text = read_text(path, limit=MAX_FILE_BYTES)
+        try:
+            documents = list(parse_documents(_BODY.sub("", text), path))
+        except FileError:  # reading it whole gives the error its right line
+            return False
+        self._skimmed[path] = list(_flatten(documents))
+        return self._load(path, documents)
+
+    def _skimmed_files(self, query: Query) -> list[Path]:
+        by_metadata = replace(query, fields=())
+        return [
+            path
+            for path, heads in self._skimmed.items()
+            if any(each.get("kind") == query.kind.name and by_metadata.matches(each) for each in heads)
+        ]
+
+    def _load(self, path: str | Path, documents: Iterable[Any] | None = None) -> bool:
         """Whether the file held objects, or a list that could have."""
         found = False
-        for document in read_documents(path, limit=MAX_FILE_BYTES):
+        for document in read_documents(path, limit=MAX_FILE_BYTES) if documents is None else documents:
             own = Obj(document).part(OWN_KEY) if isinstance(document, dict) else Obj()
             if own:
                 self._adopt_own(own, path)

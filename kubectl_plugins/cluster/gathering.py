@@ -15,6 +15,7 @@ from kubectl_plugins.errors import Error
 
 T = TypeVar("T")
 _MOST_NARROW_QUERIES = 4  # of one kind; more of them become one wide query
+_MOST_BULKY_QUERIES = 48
 
 
 class Source(Protocol):
@@ -56,7 +57,7 @@ def gather(
         wanted = widen(snapshot.missing, listings, most_narrow)
 
 
-def widen(missing: Iterable[Query], tried: Mapping[Query, object], most: int = _MOST_NARROW_QUERIES) -> list[Query]:
+def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int = _MOST_NARROW_QUERIES) -> list[Query]:
     """The queries to send. If a wide one was tried and they are still missing, it was refused: go narrow."""
     by_kind: dict[tuple[Kind, bool], list[Query]] = defaultdict(list)
     wanted: list[Query] = []
@@ -64,6 +65,7 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object], most: int = _
         (wanted if query.probe or query.with_managers else by_kind[query.kind, query.metadata_only]).append(query)
     for queries in by_kind.values():
         wide = _union(queries)
+        most = _MOST_BULKY_QUERIES if wide.kind.bulky and not wide.metadata_only else usually
         wanted += [wide] if len(queries) > most and wide not in tried else queries
     return wanted
 

@@ -14,6 +14,7 @@ class Kind:
     namespaced: bool = True
     aggregated: bool = False  # served by an add-on, which can be down by itself and offers no watch
     dispensable: bool = False  # no verdict depends on it, so none waits long for it
+    bulky: bool = False  # a list of all is far larger than many small ones
 
     @property
     def group(self) -> str:
@@ -42,7 +43,7 @@ _ADMISSION = "admissionregistration.k8s.io/v1"
 
 NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 POD = Kind("v1", "Pod", "pods")
-EVENT = Kind("v1", "Event", "events", dispensable=True)
+EVENT = Kind("v1", "Event", "events", dispensable=True, bulky=True)
 SERVICE = Kind("v1", "Service", "services")
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
@@ -58,7 +59,9 @@ ROLE = Kind(_RBAC, "Role", "roles")
 ROLE_BINDING = Kind(_RBAC, "RoleBinding", "rolebindings")
 CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
 CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
-CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
+CRD = Kind(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False, bulky=True
+)
 API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService", "apiservices", namespaced=False)
 MUTATING_WEBHOOKS = Kind(_ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", namespaced=False)
 VALIDATING_WEBHOOKS = Kind(

@@ -28,6 +28,8 @@ _POLL_SECONDS = 1.0
 _LONGEST_POLL = 10.0
 _DISPENSABLE_SECONDS = 2.0
 _LONGEST_PAUSE_AFTER_REFUSAL = 15.0
+# Judging thousands of objects after each of their events would take quadratic time.
+_CHEAP_VERDICT, _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST = 0.01, 30, 2.0
 _MOST_REJECTED_LOGINS = 5  # a starting server rejects good credentials for a moment
 
 
@@ -35,7 +37,8 @@ class Feed:
     """One query, followed on a thread of its own."""
 
     def __init__(self, cluster: Cluster, query: Query, changed: threading.Event) -> None:
-        self.listing: Listing | None = None
+        self._listing: Listing | None = None
+        self._is_stale = False  # `_objects` has changed since `_listing` was made of it
         self.trouble = ""  # why `listing` may be out of date
         self.polling = False
         self.failure: BaseException | None = None
@@ -49,6 +52,14 @@ class Feed:
         self._closed = threading.Event()
         self._publishing = threading.RLock()
         in_background(self._run)
+
+    @property
+    def listing(self) -> Listing | None:
+        """Made when it is read, and not for each of a thousand events."""
+        with self._publishing:
+            if self._is_stale:
+                self._listing, self._is_stale = Listing(tuple(self._objects.values())), False
+            return self._listing
 
     def close(self) -> None:
         self._closed.set()
@@ -142,13 +153,17 @@ class Feed:
             if event.text("type") == "ERROR":
                 raise ApiError(item.text("message"), status=item.number("code", 500), reason=item.text("reason"))
             self._version = item.resource_version or self._version
-            if event.text("type") == "DELETED":
+            if event.text("type") in ("ADDED", "MODIFIED", "DELETED"):
+                self._record(item, is_gone=event.text("type") == "DELETED")
+
+    def _record(self, item: Obj, *, is_gone: bool) -> None:
+        with self._publishing:
+            if is_gone:
                 self._objects.pop((item.namespace, item.name), None)
-            elif event.text("type") in ("ADDED", "MODIFIED"):
-                self._objects[item.namespace, item.name] = self._query.adopt(item)
             else:
-                continue
-            self._publish(Listing(tuple(self._objects.values())))
+                self._objects[item.namespace, item.name] = self._query.adopt(item)
+            self._is_stale, self.trouble = True, ""
+        self._changed.set()
 
     def _events(self) -> Iterator[Obj]:
         query, transport = self._query, self._cluster.transport
@@ -182,7 +197,7 @@ class Feed:
 
     def _publish(self, listing: Listing) -> None:
         with self._publishing:
-            self.listing, self.trouble = listing, ""
+            self._listing, self._is_stale, self.trouble = listing, False, ""
         self._changed.set()
 
 
@@ -193,6 +208,7 @@ class LiveView:
         self._cluster = cluster.until(float("inf"))
         self._changed = threading.Event()
         self._feeds: dict[Query, Feed] = {}
+        self._rests_until = 0.0
         self.sources: list[Query] = []  # the followed queries that the last verdict drew on
 
     def __enter__(self) -> LiveView:
@@ -205,6 +221,7 @@ class LiveView:
     def judge(self, judge: Callable[[Snapshot], T]) -> T | None:
         """The verdict on the latest state, or None while a first answer is outstanding."""
         self._changed.clear()
+        started = time.thread_time()
         for feed in self._feeds.values():
             if feed.failure:
                 raise feed.failure
@@ -224,11 +241,15 @@ class LiveView:
         for query in [] if snapshot.missing else list(self._feeds):
             if query.probe and query not in snapshot.drawn_on:
                 self._feeds.pop(query).close()
+        if not snapshot.missing and (cost := time.thread_time() - started) > _CHEAP_VERDICT:
+            self._rests_until = time.monotonic() + min(cost * _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST)
         return None if snapshot.missing else verdict
 
     def wait(self, seconds: float) -> bool:
         """Sleeps until something changes, and says whether it did."""
-        return self._changed.wait(max(0.0, seconds))
+        rest = max(0.0, min(self._rests_until - time.monotonic(), seconds))
+        time.sleep(rest)
+        return self._changed.wait(max(0.0, seconds - rest))
 
     @property
     def trouble(self) -> str:

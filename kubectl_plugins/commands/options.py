@@ -14,7 +14,7 @@ from kubectl_plugins.commands.running import STARTED
 from kubectl_plugins.engines.registry import ENGINES
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.operation import Timeout
+    from kubectl_plugins.actions.timeout import Timeout
     from kubectl_plugins.cluster.client import Cluster
     from kubectl_plugins.cluster.gathering import Source
 
@@ -107,7 +107,7 @@ def given_namespace() -> str | None:
 
 def since_start(seconds: float) -> Timeout:
     """--timeout covers the whole command, its imports too."""
-    from kubectl_plugins.actions.operation import Timeout
+    from kubectl_plugins.actions.timeout import Timeout
 
     return Timeout(seconds, STARTED)
 

@@ -67,7 +67,7 @@ def op_status(**flags: Any) -> int:
     ):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
-    from kubectl_plugins.actions.status import subject_of
+    from kubectl_plugins.actions.search import subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.status import StatusView
 
@@ -81,7 +81,7 @@ def op_status(**flags: Any) -> int:
 
         view.show_export(export(source, name, all_namespaces=flags["all_namespaces"], engine=flags["engine"]))
         return 0
-    search: Any = subject_of(source, name, waiting=flags["wait"], **scope)
+    search: Any = subject_of(source, name, waiting=flags["wait"], all_events=bool(flags["output"]), **scope)
     if flags["watch"]:
         return _watch(source, search, view, scope, flags["timeout"])
     if flags["wait"]:
@@ -131,7 +131,7 @@ def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, A
 
 def _watch(cluster: Cluster, search: Search, view: StatusView, scope: dict[str, Any], timeout: float) -> int:
     from kubectl_plugins.actions.status import watch
-    from kubectl_plugins.terminal.status import WatchView
+    from kubectl_plugins.terminal.watch import WatchView
 
     if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:
         timeout = float("inf")

@@ -42,7 +42,8 @@ _WHY_UNSEEN = {
 class Detail(IntEnum):
     BRIEF = 0  # for a listing: the verdict, from API objects alone, without events or large bodies
     CHAIN = 1
-    EVERYTHING = 2  # RBAC and the other components too
+    EVENTS = 2  # those of healthy components too, each of which costs the server a scan of all events
+    EVERYTHING = 3  # RBAC and the other components too
 
 
 class Assessment:
@@ -93,7 +94,8 @@ class Assessment:
     def step(self, subject: Obj | Ref, state: State, message: str, depth: int = 0, *, counts: bool = True) -> None:
         """Adds a component. If it `counts`, the verdict isn't Ready before it is; only findings make it worse."""
         conditions = _conditions(subject) if isinstance(subject, Obj) else ()
-        events = self.warnings_about(subject) if isinstance(subject, Obj) and self.detail > Detail.BRIEF else ()
+        needs_events = self.detail >= (Detail.EVENTS if state is State.READY else Detail.CHAIN)
+        events = self.warnings_about(subject) if isinstance(subject, Obj) and needs_events else ()
         self.components.append(Component(Ref.to(subject), state, message, depth, conditions, events))
         if counts:
             self._states.append(State.READY if state is State.READY else State.PROGRESSING)
@@ -124,12 +126,9 @@ class Assessment:
 
     def events_about(self, subject: Obj, **fields: str) -> list[Obj]:
         """The newest first."""
-        events = (
-            event
-            for event in (self.snapshot.list(EVENT, subject.namespace, fields=fields) if subject.namespace else ())
-            if (event.text("involvedObject.kind"), event.text("involvedObject.name")) == (subject.kind, subject.name)
-            and event.text("involvedObject.uid") in ("", subject.uid)
-        )
+        fields |= {"involvedObject.kind": subject.kind, "involvedObject.name": subject.name}
+        found = self.snapshot.list(EVENT, subject.namespace, fields=fields) if subject.namespace else ()
+        events = (event for event in found if event.text("involvedObject.uid") in ("", subject.uid))
         return sorted(events, key=lambda event: -last_seen(event))
 
     def warnings_about(self, subject: Obj) -> tuple[Event, ...]:

@@ -5,15 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Write, Writer
-from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Report, State, in_order
 
-PendingWrite = Callable[[Writer], object]
+if TYPE_CHECKING:
+    from kubectl_plugins.cluster.writing import Write, Writer
+    from kubectl_plugins.model.diff import Diff
+
+PendingWrite = Callable[["Writer"], object]
 
 
 @dataclass(frozen=True, kw_only=True)

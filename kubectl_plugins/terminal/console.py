@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from kubectl_plugins.actions.operation import Observer, Operation, Timeout
+from kubectl_plugins.actions.operation import Observer, Operation
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.actions.wait import OnProgress, Outcome, Wait
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.writing import DryRun, Write
@@ -27,6 +29,8 @@ from kubectl_plugins.terminal.text import visible
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.backups import Backup
 
+_MOST_WRITES_NAMED, _WRITES_TO_A_LINE = 10, 500
+
 
 class Console(Observer):
     def __init__(self, cluster: Cluster, output: str | None, *, dry_run: DryRun = "none", yes: bool = False) -> None:
@@ -36,6 +40,7 @@ class Console(Observer):
         self._dry_run = dry_run
         self._progress: Progress | None = None
         self._restore_command = ""
+        self._writes: Counter[object] = Counter()
 
     def announce(self, doing: str) -> None:
         mode = "" if self._dry_run == "none" else f" ({self._dry_run} dry run)"
@@ -66,7 +71,15 @@ class Console(Observer):
         self._restore_command = command
 
     def wrote(self, write: Write) -> None:
-        (self._progress.say if self._progress else narration.success)(str(write))
+        """Of thousands of writes that are alike, it names the first few, and then counts."""
+        self._writes[write.kind, write.verb] += 1
+        count, say = self._writes[write.kind, write.verb], self._progress.say if self._progress else narration.success
+        if count <= _MOST_WRITES_NAMED:
+            say(str(write))
+        elif count == _MOST_WRITES_NAMED + 1:
+            say(f"more {write.kind.plural} {write.verb}, which are not named one by one")
+        elif count % _WRITES_TO_A_LINE == 0:
+            say(f"{count} {write.kind.plural} {write.verb} so far")
 
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
         """After an interrupt, the last report is still worth printing."""

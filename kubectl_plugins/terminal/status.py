@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.model.codes import CONNECTION_LOST
 from kubectl_plugins.model.report import Report, State, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
-from kubectl_plugins.terminal.progress import Canvas
 from kubectl_plugins.terminal.reports import (
     finding_lines,
     headline,
@@ -23,7 +21,7 @@ from kubectl_plugins.terminal.reports import (
     report_lines,
     say_how_to_resume,
 )
-from kubectl_plugins.terminal.text import takes_escapes, visible
+from kubectl_plugins.terminal.text import visible
 
 if TYPE_CHECKING:
     from kubectl_plugins.actions.operands import Operands
@@ -105,34 +103,3 @@ class StatusView:
 
 def _names(reports: Sequence[Report]) -> list[str]:
     return [visible(f"{report.name}.{report.namespace}") for report in reports]
-
-
-class WatchView:
-    """Redraws on a terminal. Elsewhere it adds what has changed, as `kubectl get --watch` does."""
-
-    def __init__(self, view: StatusView, search: Search) -> None:
-        self._view = view
-        self._search = search
-        redraws = takes_escapes(sys.stdout) and view.output not in DOCUMENT_FORMATS
-        self._canvas = Canvas(sys.stdout) if redraws else None
-        self._shown: list[str] = []
-
-    def show(self, report: Report) -> None:
-        view, search, members = self._view, self._search, members_in(report)
-        lost = [
-            f"The connection is lost: {visible(f.evidence)}" for f in report.findings if f.code == CONNECTION_LOST.code
-        ]
-        lines = view.lines_of_one(report) if search.name else view.lines_of_all(members)
-        if view.output in DOCUMENT_FORMATS:
-            print_lines(["---"] if view.output == "yaml" else [])
-            print_document(report.to_dict() if search.name else as_list(m.to_dict() for m in members), view.output)
-        elif self._canvas:
-            self._canvas.draw(lines if search.name else [*(lines or [f"No operators in {search.scope} yet."]), *lost])
-        elif search.name:
-            print_lines([*lines, ""] if lines != self._shown else [])
-        else:
-            before = {tuple(line.split()) for line in self._shown}
-            print_lines(line for line in lines if tuple(line.split()) not in before)
-            for line in lost:
-                narration.warning(line)
-        self._shown = lines

@@ -69,7 +69,7 @@ def test_a_written_dump(name, state, pattern):
         ("ferrule", "Stuck", "^CrashLoop: .*liveness probe fails"),
         ("hasp", "Stuck", "^ContainerCannotStart: .*runAsUser"),
         ("ingot", "Stuck", "^RolloutAwaitsLock: .*ConfigMap ingot-lock"),
-        ("jig", "Failed", "^InstallPlanFailed: .*drops v1alpha1.*storedVersions"),
+        ("jig", "Failed", "^InstallPlanFailed: .*drops v1alpha1.*op-install jig --migrate-stored-versions"),
         ("lathe", "Failed", "^InstallPlanFailed: .*lacks the CRD servicemonitors.monitoring.coreos.com"),
         ("nozzle", "Stuck", "(?s)^CatalogUnreachable: .*catalog.json: permission denied"),
         ("oarlock", "Ready", "^ready\n"),

@@ -3,7 +3,10 @@
 import json
 
 from kubectl_plugins.actions.search import Search
+from kubectl_plugins.cluster.gathering import widen
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Query
 from tests.support.olm import world
 from tests.support.recordings import final_state, load
 
@@ -27,10 +30,10 @@ def test_one_operator():
     assert cost(HEALTHY, name="widget", namespace="demo")[1] == [
         ["clusterserviceversions", "subscriptions"],
         [
-            *("apiservices", "catalogsources", "customresourcedefinitions", "deployments", "events", "installplans"),
+            *("apiservices", "catalogsources", "customresourcedefinitions", "deployments", "installplans"),
             *("mutatingwebhookconfigurations", "operatorgroups", "validatingwebhookconfigurations"),
         ],
-        ["events", "pods"],
+        ["pods"],
         ["leases", "pods/log"],
     ]
 
@@ -38,3 +41,10 @@ def test_one_operator():
 def test_a_listing_costs_the_same_however_many_operators_there_are():
     (few, rounds), (many, later) = (cost(in_namespaces(count), name="", namespace="") for count in (6, 60))
     assert (few, many, later) == (6, 60, rounds)
+
+
+def test_crds_are_fetched_by_name_until_there_are_very_many():
+    def sent(count):
+        return widen([Query(CRD, name=f"crd-{index}") for index in range(count)], {})
+
+    assert (len(sent(12)), sent(100)) == (12, [Query(CRD)])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kubectl_plugins.actions.operation import Timeout
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.engines.olm.install.change import SubscriptionChange
 from kubectl_plugins.engines.olm.status.goal import Goal
 from kubectl_plugins.terminal import progress

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.actions.operation import Operation
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from kubectl_plugins.actions.catalog.search import list_catalogs
-from kubectl_plugins.actions.operation import Timeout
 from kubectl_plugins.actions.removal import RemovalOperation
 from kubectl_plugins.actions.removal_change import RemovalChange
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.writing import DryRun

@@ -22,7 +22,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.install import flag_for
 from kubectl_plugins.engines.registry import is_of_an_engine
 from kubectl_plugins.errors import Error, InvalidRequest, NotFound
-from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import Ref, Report, ResourceReport, State
@@ -46,7 +46,7 @@ class Explanation(Change):
     @classmethod
     def of(cls, source: Source, target: str, *, namespace: str | None = None, **others: Any) -> Explanation:
         split_target(target)
-        if given := [name for name, value in others.items() if value and name != "waiting"]:
+        if given := [name for name, value in others.items() if value and name not in ("waiting", "all_events")]:
             raise InvalidRequest(f"{flag_for(given[0])} doesn't go with TYPE/NAME")
         return cls(name=target, namespace=namespace or source.namespace, engine="")
 
@@ -58,7 +58,7 @@ class Explanation(Change):
         return gather(source, lambda snapshot: self.one(snapshot, source.now()))
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
+        notes = Assessment(snapshot, now, Detail.EVENTS)
         kind, found = find_target(notes.snapshot, self.name, self.namespace)
         item, operator = found.first, None
         if len(found) > 1:

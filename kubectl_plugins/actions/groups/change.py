@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kubectl_plugins.actions.groups.repair import apply_repair, read_repair_plan
-from kubectl_plugins.actions.operation import Operation, Timeout
+from kubectl_plugins.actions.operation import Operation
+from kubectl_plugins.actions.timeout import Timeout
 from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.actions.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.backups import Backup

@@ -129,7 +129,11 @@ class _Resources:
             return cause.at(self._live, message, advice=advice) if hurt else None
 
         fails = self._is_validated and not converts_by_webhook(self._new)
-        advice = "Correct those first." if fails else "That doesn't stop the upgrade, but later edits of them can fail."
+        advice = (
+            "Correct or delete those first. A field that only the new schema has cannot be set before the upgrade."
+            if fails
+            else "That doesn't stop the upgrade, but later edits of them can fail."
+        )
         rejection = note(codes.RESOURCES_REJECTED, rejected(evaluated=True), "rejects", advice)
         doubt = note(codes.CANNOT_PREVIEW, rejected(evaluated=False), "has a format that we cannot check on")
         self._preview.found(*(each if fails else as_warning(each) for each in (rejection, doubt) if each))

@@ -170,12 +170,13 @@ def test_a_misspelt_key_is_pointed_out(project, say):
 
 
 def test_manifests_as_people_save_them(project):
-    clean = read_manifests(copy_example("go", project))
+    (copy_example("go", project) / "config/default/kustomization.yaml").unlink()
+    clean = read_manifests(project)
     for path in project.glob("config/**/*.yaml"):
         save(path, f"# é\n---\n{path.read_text()}---\n".replace("\n", "\r\n").encode("utf-16"))
     save(project / "deploy/template.yaml", "{{ not: yaml")
     assert read_manifests(project) == clean
-    assert clean.environment("default") == ({"PUNCTUATION": "!"}, [])
+    assert (clean.environment("default"), clean.converted) == (({"PUNCTUATION": "!"}, []), {"greetings.go.example.com"})
     save(project / "config/crd/bases/greetings.yaml", "a: b\n c: d")
     with pytest.raises(Error, match=r"greetings\.yaml, line 2"):
         read_manifests(project)

@@ -136,7 +136,9 @@ def test_with_no_plan_it_says_how_to_get_one():
 
 
 def test_a_shared_plan_names_the_other_operator():
-    result = diff(objects=final_state(load("stuck-manual-neighbour")))
-    assert [(each.change, each.subject) for each in result.differences if each.area == "operator"] == [
-        ("added", "widget")
+    result = diff_install(
+        world(final_state(load("stuck-manual-neighbour"))), OlmOptions(package="widget", namespace="demo")
+    )
+    assert [(each.subject, each.detail) for each in result.differences if each.area == "operator"] == [
+        ("gizmo", "1.0.0 → 1.1.0")
     ]

@@ -14,7 +14,7 @@ COPIED_FROM = "olm.copiedFrom"
 TARGETS_ANNOTATION = "olm.targetNamespaces"
 OWNER = "olm.owner"
 OWNED = Selector.parse(OWNER)
-_ORIGINALS, _COPIES = Selector.parse(f"!{COPIED_FROM}"), Selector.parse(COPIED_FROM)
+ORIGINALS, _COPIES = Selector.parse(f"!{COPIED_FROM}"), Selector.parse(COPIED_FROM)
 
 
 def is_copy(csv: Obj) -> bool:
@@ -28,14 +28,14 @@ def source_namespace(copy: Obj) -> str:
 
 
 def originals(snapshot: Snapshot, namespace: str | None) -> Listing:
-    found = snapshot.list(CSV, namespace, labels=_ORIGINALS)
+    found = snapshot.list(CSV, namespace, labels=ORIGINALS)
     return Listing(tuple(csv for csv in found if not is_copy(csv)), found.gap)
 
 
 def copies(snapshot: Snapshot, namespace: str | None) -> Listing:
     """Metadata only: a copy is as large as its source, and there may be thousands."""
     labelled = snapshot.list(CSV, namespace, labels=_COPIES, metadata_only=True)
-    unlabelled = filter(is_copy, snapshot.list(CSV, namespace, labels=_ORIGINALS))
+    unlabelled = filter(is_copy, snapshot.list(CSV, namespace, labels=ORIGINALS))
     return Listing((*labelled, *unlabelled), labelled.gap)
 
 

@@ -5,10 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
 from kubectl_plugins.engines.install import Claim, Installer
 from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
-from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.csv import ORIGINALS
+from kubectl_plugins.engines.olm.api.kinds import (
+    CSV,
+    INSTALL_PLAN,
+    NAME,
+    OPERATOR_GROUP,
+    PACKAGE_MANIFEST,
+    SUBSCRIPTION,
+)
 from kubectl_plugins.engines.olm.api.packagemanifest import manifests
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.model.diff import Diff
@@ -45,7 +54,11 @@ class OlmInstaller(Installer[OlmOptions]):
 
             return gather(cluster, lambda snapshot: plan_approvals(snapshot, options))
         usual = [Query(PACKAGE_MANIFEST, options.namespace, options.package), Query(OPERATOR_GROUP, options.namespace)]
-        usual.append(Query(SUBSCRIPTION, options.namespace))
+        usual += (Query(kind, options.namespace) for kind in (SUBSCRIPTION, INSTALL_PLAN))
+        usual += (
+            Query(CSV, options.namespace, labels=ORIGINALS),
+            Query(NAMESPACE, name=options.namespace, metadata_only=True),
+        )
         return gather(cluster, lambda snapshot: plan_install(snapshot, options, cluster.now()), expecting=usual)
 
     def diff(self) -> Diff:

@@ -1,0 +1,196 @@
+"""One operator with six CRDs, on a small cluster and on one of production size."""
+
+import base64
+import json
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from benchmarks.harness import figure, paired, peak_megabytes, round_trips, seconds
+from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.engines.discovery.ties import RELEASE_NAME, RELEASE_NAMESPACE
+from tests.support.charts import controller, crd
+from tests.support.olm import WIDGET, Stage, edited
+from tests.support.programs import Kubectl, environment, programs
+from tests.support.proxy import FaultProxy
+from tests.support.recordings import final_state, load
+from tests.support.replay import eventually
+
+STATUS, INSTALL = ("op-status", "widget", "-n=demo"), ("op-install", "widget", "-n=demo", "--wait")
+UNINSTALL = ("op-uninstall", "widget", "-n=demo", "--delete-operands", "--yes", "--timeout=10m")
+
+
+def create(cluster, kind, bodies):
+    head = {"apiVersion": kind.api_version, "kind": kind.name}
+    in_parallel(lambda body: cluster.request("POST", kind.path(Obj(body).namespace), body=head | body), bodies)
+
+
+def named(prefix, count, metadata=None, **body):
+    return (
+        {"metadata": {"name": f"{prefix}-{i}", "namespace": "demo", **(metadata or {})}, **body} for i in range(count)
+    )
+
+
+def large_crd(index):
+    """Of 170 KB, as with a Pod template in its schema."""
+    definition = crd(f"group{index}.example.com")
+    fields = {f"field{i}": {"type": "string", "description": f"What field {i} sets. " * 30} for i in range(270)}
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"] = fields
+    return definition
+
+
+def install_widget(cluster):
+    objects = final_state(load("install-succeeds"))
+    (csv,) = (each for each in objects if each.kind == "ClusterServiceVersion")
+    more = [{"name": f"things.group{i}.example.com", "kind": "Thing", "version": "v1"} for i in range(5)]
+    owned = {"owned": [*csv.parts("spec.customresourcedefinitions.owned"), *more]}
+    stage = Stage(cluster)
+    stage.settle(edited(objects, csv.kind, csv.name, {"spec": {"customresourcedefinitions": owned}}))
+    stage.offer("demo", "widget")
+    create(cluster, kinds.CRD, map(large_crd, range(5)))
+
+
+def grow(cluster):
+    for index in range(5, 300):
+        create(cluster, kinds.CRD, [large_crd(index)])
+    about = {"kind": "Pod", "name": "another", "namespace": "demo"}
+    create(
+        cluster,
+        kinds.EVENT,
+        named("event", 5000, type="Warning", reason="BackOff", message="m" * 100, involvedObject=about),
+    )
+    create(cluster, kinds.SECRET, named("secret", 3000, data={"key": base64.b64encode(b"x" * 2000).decode()}))
+    reference = {"apiGroup": kinds.ROLE.group, "kind": "ClusterRole", "name": "view"}
+    create(
+        cluster, kinds.ROLE_BINDING, named("binding", 3000, roleRef=reference, subjects=[{"kind": "User", "name": "u"}])
+    )
+    create(cluster, WIDGET, named("widget", 3000, spec={"size": 1}))
+
+
+def add_releases(cluster, indexes):
+    """Operators that Helm installed, each among ten Deployments."""
+    for index in indexes:
+        marks = {"namespace": "demo", "annotations": {RELEASE_NAME: f"release-{index}", RELEASE_NAMESPACE: "demo"}}
+        objects = controller(f"group{index + 10}.example.com", f"operator-{index}")
+        for kind, each in zip(
+            (kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING, kinds.DEPLOYMENT), objects, strict=True
+        ):
+            create(cluster, kind, [each | {"metadata": each["metadata"] | marks}])
+    create(
+        cluster,
+        kinds.DEPLOYMENT,
+        named(f"application-{indexes.start}", 9 * len(indexes), spec=controller("", "application")[-1]["spec"]),
+    )
+
+
+def compare_sizes(small, large, folder):
+    times = paired(*(lambda p=p: seconds(["kubectl", *STATUS], environment(p.kubeconfig)) for p in (small, large)))
+    figure(
+        f"op-status NAME at production size ({times[1]:.2f} s), over a small cluster",
+        times[1] / times[0],
+        "x",
+        at_most=1.3,
+    )
+    for size, plane in (("small", small), ("production size", large)):
+        with FaultProxy(plane) as proxy:
+            for words, most in ((STATUS, 5), (INSTALL, 8)):
+                run = partial(Kubectl(proxy.kubeconfig(folder)), *words, check=True)
+                figure(f"round trips of {words[0]}, {size}", round_trips(proxy, run), at_most=most)
+
+
+def listings(plane, folder):
+    env, names = (
+        environment(plane.kubeconfig),
+        ",".join([WIDGET.resource, *(f"things.group{i}.example.com" for i in range(5))]),
+    )
+    lines = (["kubectl", *STATUS, "--operands"], ["kubectl", "get", names, "-A"])
+    ours, theirs = paired(*(lambda w=w: seconds(w, env) for w in lines), runs=7)
+    figure(f"--operands of 3,000 ({ours:.2f} s), over kubectl get", ours / theirs, "x", at_most=1.5)
+    requests = []
+    for indexes in (range(10), range(10, 50)):
+        add_releases(plane.connect(), indexes)
+        with FaultProxy(plane) as proxy:
+            rows = Kubectl(proxy.kubeconfig(folder))("op-status", "-A", "--no-headers").stdout.splitlines()
+        assert len(rows) == indexes.stop + 1, rows
+        requests.append(proxy.requests)
+    figure(
+        "requests of op-status -A with 50 releases, and as a limit with 10", len(requests[1]), at_most=len(requests[0])
+    )
+    whole = (each for each in requests[1] if "Metadata" not in each.accept)
+    figure(
+        "those for a CRD's schema or a release's record",
+        sum(e.path.endswith((kinds.CRD.plural, "secrets")) for e in whole),
+        at_most=0,
+    )
+    lines = (
+        ["kubectl", "op-status", "-A"],
+        ["kubectl", "get", "crds,deployments,clusterroles,rolebindings", "-A", "-o=json"],
+    )
+    ours, theirs = paired(*(lambda w=w: seconds(w, env) for w in lines), runs=3)
+    figure(f"its time ({ours:.2f} s), over kubectl get of what it goes by", ours / theirs, "x")
+    figure("its peak memory", peak_megabytes(lines[0], env), " MB", at_most=150)
+
+
+def deleting(plane, folder):
+    with FaultProxy(plane) as proxy:
+        kubectl = Kubectl(proxy.kubeconfig(folder))
+        figure(
+            "round trips to delete 3,000 operands",
+            round_trips(proxy, lambda: kubectl(*UNINSTALL, cwd=folder, timeout=900, check=True), 0.4),
+            at_most=250,
+        )
+
+
+def cpu_while_finalizing(count, folder):
+    """An operator finishes 50 finalizers a second."""
+    with ControlPlane(programs()) as plane:
+        install_widget(cluster := plane.connect())
+        create(cluster, WIDGET, named("widget", count, {"finalizers": ["example.com/tidy"]}, spec={"size": 1}))
+        process = Kubectl(plane.kubeconfig).start(*UNINSTALL, cwd=folder)
+        next(line for line in process.stderr if " left" in line)
+        used = psutil.Process(process.pid).cpu_times
+        before = sum(used()[:2])
+        for index in range(count):
+            after = sum(used()[:2])
+            cluster.request("PATCH", WIDGET.path("demo", f"widget-{index}"), body={"metadata": {"finalizers": None}})
+            time.sleep(0.015)
+        process.communicate()
+        assert process.returncode == 0
+        return after - before
+
+
+def previewing(plane, folder):
+    cluster, group = plane.connect(), "group7.example.com"
+    (path := folder / "crd.json").write_text(
+        json.dumps(changed := large_crd(7)).replace('"string"', '"string", "maxLength": 99')
+    )
+    create(cluster, kinds.CRD, [changed])
+    kind, spec = kinds.Kind(f"{group}/v1", "Thing", "things"), {f"field{i}": "v" * 40 for i in range(50)}
+    eventually(lambda: cluster.fetch(Query(kind)).seen, "the CRD")
+    command, env, times = ["kubectl", "op-install", "-f", path, "--diff"], environment(plane.kubeconfig), []
+    for prefix, count in (("few", 500), ("many", 4500)):
+        create(cluster, kind, named(prefix, count, spec=spec))
+        times += paired(lambda: seconds(command, env), runs=3)
+    figure(f"--diff with 5,000 resources ({times[1]:.1f} s), over 500", times[1] / times[0], "x", at_most=12)
+    figure("its peak memory", peak_megabytes(command, env), " MB", at_most=150)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        with ControlPlane(programs()) as small, ControlPlane(programs()) as large:
+            for plane in (small, large):
+                install_widget(plane.connect())
+            grow(large.connect())
+            compare_sizes(small, large, folder := Path(name))
+            previewing(small, folder)
+            listings(large, folder)
+            deleting(large, folder)
+        few, many = (cpu_while_finalizing(count, folder) for count in (150, 1500))
+        figure(f"CPU while waiting for 1,500 finalizers ({many:.1f} s), over 150", many / few, "x", at_most=12)
