@@ -43,3 +43,4 @@ test-dist: dist
 
 docs: $(READY)
 	$(BIN)/python -m tests.support.reference > docs/commands.md
+	$(BIN)/python -m tests.support.picture > docs/live-view.svg

@@ -109,7 +109,7 @@ def add(*, wait: bool, timeout: float, engine: str | None, dry_run: Any, output:
     if change.dry_run:
         return 0
     outcome = operation.wait(change, WaitPolicy(), to_the_end=wait)
-    print_added(outcome.report, change.resume_command(cluster.origin), output)
+    print_added(outcome, change.resume_command(cluster.origin), output)
     return outcome.exit_code
 
 

@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from kubectl_plugins.actions.wait import Outcome
 from kubectl_plugins.errors import Error
 from kubectl_plugins.model.catalog import Catalog, Found, Package
-from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
-from kubectl_plugins.terminal.reports import paragraphs, print_report
+from kubectl_plugins.terminal.reports import as_under_way, paragraphs, print_report
 from kubectl_plugins.terminal.text import visible, visible_lines
 from kubectl_plugins.yaml_writing import to_yaml
 
@@ -119,8 +120,9 @@ def print_catalogs(found: Found[Catalog], output: str | None, *, no_headers: boo
         narration.note("No catalogs found.")
 
 
-def print_added(report: Report, resume_command: str, output: str | None) -> None:
-    print_report(report, output)
+def print_added(outcome: Outcome, resume_command: str, output: str | None) -> None:
+    report = outcome.report
+    print_report(as_under_way(report) if outcome.under_way and not output else report, output)
     if report.state is not State.READY:
         narration.note("The catalog stays. To wait until it serves:")
         narration.note(f"  {resume_command}")

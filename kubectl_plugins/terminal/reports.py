@@ -106,7 +106,11 @@ def print_report(report: Report, output: str | None) -> None:
 
 def as_under_way(report: Report) -> Report:
     """For a command that exits 0 without waiting. What is wrong just now may pass."""
-    return replace(report, state=State.PROGRESSING, findings=tuple(map(as_passing, report.findings)))
+    return replace(
+        report,
+        state=State.READY if report.state is State.READY else State.PROGRESSING,
+        findings=tuple(map(as_passing, report.findings)),
+    )
 
 
 def as_passing(finding: Finding) -> Finding:

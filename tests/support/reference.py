@@ -2,11 +2,13 @@
 
 import importlib
 import pkgutil
+import re
 
 import click
 
 import kubectl_plugins
 from kubectl_plugins.model.codes import Cause
+from tests.support.programs import ROOT
 
 PLUGINS = ("install", "status", "groups", "catalog", "uninstall", "dev")
 
@@ -21,14 +23,21 @@ def contexts():
             yield click.Context(subcommand, info_name=name, parent=root, **settings)
 
 
-def finding_codes():
+def causes():
     names = (each.name for each in pkgutil.walk_packages(kubectl_plugins.__path__, "kubectl_plugins."))
     return {
-        value.code
-        for name in names
-        for value in vars(importlib.import_module(name)).values()
-        if isinstance(value, Cause)
+        value for name in names for value in vars(importlib.import_module(name)).values() if isinstance(value, Cause)
     }
+
+
+def finding_codes():
+    return {each.code for each in causes()}
+
+
+def documented_rbac(section):
+    """The YAML blocks of a section of docs/permissions.md."""
+    text = (ROOT / "docs/permissions.md").read_text().split(f"\n## {section}\n")[1].split("\n## ")[0]
+    return re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
 
 
 def reference():

@@ -14,8 +14,9 @@ import pytest
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.files import parse_documents
-from tests.support.programs import ROOT, Kubectl
+from tests.support.programs import Kubectl
 from tests.support.recordings import Recorder, load, save
+from tests.support.reference import documented_rbac
 from tests.support.replay import Replay, Sweeper
 
 WORKLOADS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.POD, kinds.STATEFUL_SET)
@@ -158,11 +159,11 @@ def _trimmed(item):
 
 
 @contextmanager
-def replayed(control_plane, recording, watched, users, page):
+def replayed(control_plane, recording, watched, users, section):
     cluster, kubectl = control_plane.connect(), Kubectl(control_plane.kubeconfig)
     sweeper = Sweeper(cluster, (*watched, *WORKLOADS))
     cluster.request("POST", kinds.NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    grant_documented_permissions(kubectl, page)
+    grant_documented_permissions(kubectl, section)
     stage = Replayed(cluster, kubectl, load(recording.stem, recording.parent), users)
     try:
         yield stage
@@ -173,9 +174,8 @@ def replayed(control_plane, recording, watched, users, page):
             sweeper.sweep()
 
 
-def grant_documented_permissions(kubectl, page):
-    block = re.search(r"## Least permissions.*?```yaml(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
-    roles, items = list(parse_documents(block, page)), []
+def grant_documented_permissions(kubectl, section):
+    roles, items = list(parse_documents(documented_rbac(section)[0], section)), []
     for role in roles:
         name, api = role["metadata"]["name"], {"apiVersion": kinds.ROLE.api_version}
         users = [each["metadata"]["name"] for each in roles] if role is roles[0] else [name]

@@ -24,12 +24,11 @@ from kubectl_plugins.commands.groups import op_groups
 from kubectl_plugins.engines.olm.api import kinds as olm
 from kubectl_plugins.engines.olm.groups.reconcile import RECONCILE_REQUESTED_AT
 from tests.support.groups import LISTED, NARROWED, ROLE, VERDICTS, WIDGET, copied_to, find, namespace, state, targeting
-from tests.support.programs import ROOT
 from tests.support.recordings import before_step, load
+from tests.support.reference import documented_rbac
 from tests.support.replay import eventually, put
 
-MANUAL = (ROOT / "docs" / "op-groups.md").read_text()
-READ, RETARGET, REPAIR, WAIT = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL))
+READ, RETARGET, REPAIR, WAIT = map(yaml.safe_load, documented_rbac("op-groups"))
 LEFTOVERS = [*state(NARROWED), namespace("team-b"), *copied_to("team-b")]
 _users = itertools.count()
 

@@ -1,6 +1,6 @@
 """Each scenario runs against the real KUDO where there is one, and always against what the real one did.
 
-The expected verdicts are model-labelled. docs/kudo.md says how to record again.
+The expected verdicts are model-labelled. docs/testing.md says how to record again.
 """
 
 import json
@@ -46,7 +46,7 @@ def on_stage(control_plane, cluster, kudo_crds):
 @pytest.fixture
 def stage(request, monkeypatch, tmp_path, control_plane, on_stage):
     monkeypatch.chdir(shutil.copytree(PACKAGES, tmp_path / "packages"))
-    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", KINDS, is_users, "kudo.md") as stage:
+    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", KINDS, is_users, "KUDO") as stage:
         on_stage[:] = [stage]
         yield stage
 

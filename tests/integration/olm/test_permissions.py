@@ -5,36 +5,24 @@ import re
 
 import pytest
 
-from kubectl_plugins.cluster import kinds
-from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.engines.olm.api.kinds import PACKAGE_MANIFEST
-from tests.support.olm import BUILT_IN_KINDS, OLM_KINDS, approves, edits_subscription, widget
-from tests.support.programs import ROOT
+from kubectl_plugins.files import parse_document
+from tests.support.olm import approves, edits_subscription, widget
 from tests.support.recordings import final_state, load
+from tests.support.reference import documented_rbac
 from tests.support.replay import eventually, put
 
-GROUPS = {
-    kind.plural: kind.group for kind in (*OLM_KINDS, *BUILT_IN_KINDS, PACKAGE_MANIFEST, kinds.CRD, kinds.NAMESPACE)
-}
-GROUPS |= {kind.plural: kind.group for kind in vars(kinds).values() if isinstance(kind, Kind)}
-GROUPS |= {
-    "widgets": "example.com",
-    "pods/log": "",
-    "services/proxy": "",
-    "subjectaccessreviews": "authorization.k8s.io",
-}
-ROWS = re.findall(
-    r"^\| `(.+?)` \| (\w+) \| (.+?) \| (.+?) \|(?: `(.+)`)? \|$", (ROOT / "docs/permissions.md").read_text(), re.M
-)
+ROLES = [text for block in documented_rbac("OLM") for text in block.split("---\n")]
 
 
 def rules(command):
-    rows = [row for row in ROWS if row[0] == command]
-    assert rows, command
-    for _, where, verbs, resources, also in rows:
-        for plural in resources.replace("OPERANDS", "widgets").split(", "):
-            yield where, {"apiGroups": [GROUPS[plural]], "resources": [plural], "verbs": verbs.split(", ")}
-        yield from rules(also) if also else ()
+    name = re.sub("[ -]+", "-", command)
+    texts = [text for text in ROLES if f"{{name: {name}}}" in text]
+    assert texts, command
+    for text in texts:
+        role = parse_document(text.replace("[widgets]", "[widgets, gizmos]"), name)
+        yield from (("namespace" if role["kind"] == "Role" else "cluster", rule) for rule in role["rules"])
+        for also in re.findall(r"# with (\S+)", text):
+            yield from rules(also)
 
 
 @pytest.fixture
@@ -96,6 +84,14 @@ def test_full_diagnosis(stage, user):
     stage.settle(final_state(load("stuck-image-pull")))
     report = report_of(user("everything checked")("op-status", "badimage", "-o=json"))
     assert (report["findings"][0]["code"], report["notChecked"]) == ("ImagePullFailed", [])
+
+
+def test_diff(stage, user):
+    stage.settle(final_state(load("upgrade-manual-step-by-step")))
+    stage.offer("demo", "gizmo")
+    assert user("op-status --wait")("op-install", "gizmo", "--diff").returncode == 1
+    run = user("op-install --diff")
+    eventually(lambda: report_of(run("op-install", "gizmo", "--diff", "-o=json"))["verdict"] == "Safe")
 
 
 @pytest.mark.parametrize("without", [(), ("watch",)])
