@@ -97,16 +97,13 @@ class Search(Change):
         if version and not parse_version(version):
             raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
         namespace = namespace or source.namespace
+        detail = Detail.CHAIN if waiting else Detail.EVENTS if all_events else Detail.TROUBLE
         return cls(
             name=name or "",
             namespace="" if all_namespaces else namespace,
             fallback=namespace,
             engine=engine or "",
-            detail=Detail.EVERYTHING
-            if all_components
-            else Detail.EVENTS
-            if all_events and not waiting
-            else Detail.CHAIN,
+            detail=Detail.EVERYTHING if all_components else detail,
             waiting=waiting,
             version=version,
         )

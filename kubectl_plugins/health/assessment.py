@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import EVENT, Kind
+from kubectl_plugins.cluster.kinds import EVENT, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Probe
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
@@ -41,9 +41,10 @@ _WHY_UNSEEN = {
 
 class Detail(IntEnum):
     BRIEF = 0  # for a listing: the verdict, from API objects alone, without events or large bodies
-    CHAIN = 1
-    EVENTS = 2  # those of healthy components too, each of which costs the server a scan of all events
-    EVERYTHING = 3  # RBAC and the other components too
+    TROUBLE = 1  # the events of what isn't ready. Each object's cost the server a scan of its namespace's
+    CHAIN = 2  # those of running Pods too
+    EVENTS = 3  # those of every component
+    EVERYTHING = 4  # RBAC and the other components too
 
 
 class Assessment:
@@ -94,7 +95,8 @@ class Assessment:
     def step(self, subject: Obj | Ref, state: State, message: str, depth: int = 0, *, counts: bool = True) -> None:
         """Adds a component. If it `counts`, the verdict isn't Ready before it is; only findings make it worse."""
         conditions = _conditions(subject) if isinstance(subject, Obj) else ()
-        needs_events = self.detail >= (Detail.EVENTS if state is State.READY else Detail.CHAIN)
+        if_ready = Detail.CHAIN if subject.kind == POD.name else Detail.EVENTS
+        needs_events = self.detail >= (if_ready if state is State.READY else Detail.TROUBLE)
         events = self.warnings_about(subject) if isinstance(subject, Obj) and needs_events else ()
         self.components.append(Component(Ref.to(subject), state, message, depth, conditions, events))
         if counts:

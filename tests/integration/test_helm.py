@@ -96,12 +96,11 @@ def test_what_would_lose_data_or_fail_is_refused_before_any_write(user, cluster)
 
     user.run("op-install", user.chart([crd(user.group), *controller(user.group)]))
     user.make("a", finalizers=["example.com/tidy"])
-    assert (
-        refusal(crd(user.group, "v2"))["code"]
-        == refusal(crds=[crd(user.group, "v2")])["code"]
-        == "StoredVersionDropped"
-    )
-    assert refusal()["code"] == "CustomResourcesRemain"
+    assert refusal(crd(user.group, "v2"))["code"] == "StoredVersionDropped"
+    moved = refusal(crds=[crd(user.group, "v2")])
+    assert refusal()["code"] == moved["code"] == "CustomResourcesRemain"
+    user.shell(moved["fix"])
+    assert refusal(crds=[crd(user.group, "v2")])["code"] == "StoredVersionDropped"
     assert refusal("{{ fail `no` }}")["code"] == "HelmRefuses"
     user.run("delete", "crd", user.crd_name, "--wait=false")
     assert refusal(crd(user.group))["code"] == "CRDNotEstablished"

@@ -115,6 +115,14 @@ class Replayed(Stage):
         yield
         self.replay.finish()
 
+    def instead(self, *words, stdin="", expect=0):
+        """An admin makes the next step's writes in another way, and the controllers answer as they did then."""
+        self._begin(self._events[self._steps[0]].note)()
+        done = self._kubectl(*words, stdin=stdin)
+        assert done.returncode == expect, done.stdout + done.stderr
+        self.replay.finish()
+        return done.stdout
+
     def _begin(self, note):
         """Gives the function that starts the controllers' side of the step."""
         start = self._steps.pop(0)

@@ -14,7 +14,6 @@ from tests.support.programs import ROOT
 
 GOLDEN = ROOT / "tests/data/golden"
 UPDATING = bool(os.environ.get("KUBECTL_OP_TEST_UPDATE"))
-ROWS = 50
 
 
 def assert_golden(name, text):
@@ -27,11 +26,11 @@ def assert_golden(name, text):
 class Terminal:
     """A pty, with an emulator on its other side. `stream` is the side for the program."""
 
-    def __init__(self, columns):
+    def __init__(self, columns, rows=50):
         self._master, slave = pty.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", ROWS, columns, 0, 0))
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         self.stream = open(slave, "w", encoding="utf-8")  # noqa: SIM115
-        self._screen = pyte.HistoryScreen(columns, ROWS, history=1000)
+        self._screen = pyte.HistoryScreen(columns, rows, history=1000)
         self._emulator = pyte.ByteStream(self._screen)
         self._marks = threading.Semaphore(0)
         threading.Thread(target=self._read, daemon=True).start()

@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install
 from kubectl_plugins.engines.olm_v1.install import plan as v1
+from kubectl_plugins.engines.olm_v1.install.diff import diff_extension
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.engines.registry import installers
 from kubectl_plugins.model.codes import Refused
@@ -155,3 +156,24 @@ def test_olm_v1_is_checked_against_its_catalogs(content, options, expected):
             *Obj(plan.main.body).texts("spec.source.catalog.channels"),
             *(w.code for w in plan.warnings),
         ] == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict", "version"),
+    [({"channel": "stable"}, "NoChange", None), ({"channel": "nightly"}, "Unknown", "2.0.0")],
+)
+def test_a_diff_on_olm_v1_shows_what_catalogd_knows_and_is_never_safe(options, verdict, version):
+    objects = [Obj(each) for each in json.loads((DATA / "dumps/both-olms.json").read_text())["items"]]
+    extension = {
+        "apiVersion": "olm.operatorframework.io/v1",
+        "kind": "ClusterExtension",
+        "metadata": {"name": "widget"},
+        "spec": {"namespace": "demo", "source": {"catalog": {"packageName": "widget"}}},
+        "status": {"install": {"bundle": {"version": "1.0.0"}}},
+    }
+    cluster = World([*edited(objects, "ClusterCatalog", "main", SERVED), extension])
+    cluster.probes = lambda probe: catalogd(probe, ["widget"])
+    diff = cluster.gather(
+        lambda seen: diff_extension(seen, OlmV1Options(package="widget", namespace="demo", **options))
+    )
+    assert (diff.verdict, diff.version, diff.target_version) == (verdict, "1.0.0", version)

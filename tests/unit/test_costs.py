@@ -34,7 +34,7 @@ def test_one_operator():
             *("mutatingwebhookconfigurations", "operatorgroups", "validatingwebhookconfigurations"),
         ],
         ["pods"],
-        ["leases", "pods/log"],
+        ["events", "leases", "pods/log"],
     ]
 
 

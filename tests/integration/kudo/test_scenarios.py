@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE
 from kubectl_plugins.errors import Unreachable
+from kubectl_plugins.files import parse_documents
 from kubectl_plugins.model.codes import Refused
 from tests.support.kudo import KINDS, PACKAGES, RECORDINGS, is_users, recorded_webhook
 from tests.support.replay import eventually
@@ -176,8 +177,8 @@ def test_uninstall_with_a_child(stage):
 def test_a_failed_cleanup(stage):
     """kudo#1665."""
     stage.install("./shop", "-p", "MOOD=clingy")
-    (finding,) = stage.report("op-uninstall", "shop", "--yes", "--wait", expect=3)["findings"]
-    assert finding["code"] == "CleanupFailed"
+    finding, notice = stage.report("op-uninstall", "shop", "--yes", "--wait", expect=3)["findings"]
+    assert (finding["code"], notice["code"]) == ("CleanupFailed", "CleanupPlanRuns")
     assert "the shop will not close" in finding["evidence"]
     assert codes(stage.report("op-status", "shop", expect=3)) == ["CleanupFailed"]
     assert codes(stage.install("./shop", expect=1)) == ["BeingDeleted"]
@@ -222,3 +223,24 @@ def test_a_webhook_that_is_down(on_stage, cluster):
         install(cluster, str(PACKAGES / "shop"), namespace="default")
     assert codes(raised.value.report.to_dict()) == ["WebhookMissing"]
     assert not cluster.get(INSTANCE, "shop-instance", "default")
+
+
+def test_an_instance_is_applied_exported_and_previewed(control_plane, kubectl, on_stage):
+    shop = ("op-install", PACKAGES / "shop", "-n=demo", "-p", "REPLICAS=2")
+    with replayed(control_plane, RECORDINGS / "life-of-an-instance.jsonl", KINDS, is_users, "KUDO") as stage:
+        on_stage[:] = [stage]
+        manifests = kubectl(*shop, "--dry-run", "-o=yaml", check=True).stdout
+        (report,) = json.loads(stage.instead("op-install", "-f", "-", "--wait", "-o=json", stdin=manifests))["items"]
+        assert (report["engine"], report["state"], report["version"]) == ("kudo", "Ready", "1.0.0")
+
+        exported = kubectl("op-status", "-A", "--export", check=True)
+        kinds = {each["kind"] for each in parse_documents(exported.stdout, "export")}
+        assert kinds == {"Namespace", "Operator", "OperatorVersion", "Instance"}
+        assert "[LiteralValues]" in exported.stderr and "planExecution" not in exported.stdout
+
+        before = instance(stage)
+        assert json.loads(kubectl(*shop, "--diff", "-o=json").stdout)["verdict"] == "NoChange"
+        changed = kubectl(*shop, "-p", "GREETING=hunter2", "--diff", "-o=json", check=True).stdout
+        differences = {(each["area"], each["subject"]) for each in json.loads(changed)["differences"]}
+        assert ("parameter", "GREETING") in differences and "hunter2" not in changed
+        assert instance(stage) == before

@@ -112,11 +112,11 @@ def test_a_resource_is_checked_against_the_crd_beside_it(run, kubectl):
 def test_a_kustomization_is_rendered(kubectl, stage, cluster, tmp_path):
     write_tree(
         tmp_path,
-        {"all.yaml": NAMESPACE_AND_GROUP + SETTINGS, "kustomization.yaml": "resources: [all.yaml]\nnameSuffix: -2"},
+        {"all.yaml": NAMESPACE_AND_GROUP + SETTINGS, "kustomization.yaml": "resources: [all.yaml]\nnameSuffix: -b"},
     )
     assert "Give it with -k" in kubectl("op-install", "-f", tmp_path).stderr
     kubectl("op-install", "-k", tmp_path, check=True)
-    assert cluster.get(CONFIG_MAP, "settings-2", "demo")
+    assert cluster.get(CONFIG_MAP, "settings-b", "demo")
 
 
 def test_a_pin_is_approved_up_to_exactly_its_version(run, stage, cluster):

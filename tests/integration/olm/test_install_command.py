@@ -81,7 +81,7 @@ def test_an_interrupted_wait_says_where_things_stand(stage, kubectl, interruptio
     process.send_signal(interruption)
     out, err = process.communicate(timeout=30)
     assert (process.returncode, json.loads(out)["findings"][0]["code"]) == (130, "ImagePullFailed")
-    assert "To resume waiting" in err and "Traceback" not in err
+    assert "wait again:\n  kubectl op-install badimage --wait" in err and "Traceback" not in err
 
 
 def test_deleting_the_subscription_fails_the_wait(stage, kubectl, cluster):

@@ -28,9 +28,10 @@ def rules(command):
 @pytest.fixture
 def user(stage, kubectl, request):
     """Grants the permissions of some commands in namespace demo, and gives a kubectl that has only those."""
-    name, rbac = f"user-{abs(hash(request.node.name))}", "rbac.authorization.k8s.io"
+    rbac = "rbac.authorization.k8s.io"
 
     def grant(*commands, without=()):
+        name = f"user-{abs(hash((request.node.name, commands)))}"
         for where, role in (("cluster", "ClusterRole"), ("namespace", "Role")):
             granted = [rule for each in commands for scope, rule in rules(each) if scope == where]
             granted = [
