@@ -40,10 +40,10 @@ class Surroundings:
         elif has_webhooks and not self.webhooks and not project.settings.take_over:
             project.say_webhooks_are_off()
         ours = [MUTATING_WEBHOOKS.group] * bool(self.webhooks and project.registers_webhooks)
+        # Run from here, it takes the kubeconfig's namespace for its own.
+        namespaces = [*namespaces, project.settings.connection.get("namespace", "default")]
         if self.auditor:
-            self.auditor.compare_with(
-                manifests, [*namespaces, project.settings.connection.get("namespace", "default")], ours
-            )
+            self.auditor.compare_with(manifests, namespaces, ours)
         return self.account.token(manifests, namespaces, ours) if self.account else self.sandbox_token
 
     @property

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
 import ssl
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -64,6 +65,22 @@ class Endpoint:
         ports = self.service(notes).first.parts("spec.ports")
         return next((each.get("targetPort") or self.port for each in ports if each.get("port") == self.port), None)
 
+    def selector_advice(self, notes: Assessment, workloads: Sequence[Obj]) -> tuple[str, str] | None:
+        """If its Service selects none of the workloads. There is a fix where just one of them may have its port."""
+        selector, port = self.service(notes).first.table("spec.selector"), self.target_port(notes)
+        nearby = [each for each in workloads if each.namespace == self.namespace]
+        if not (selector and port and nearby) or self.leads_to(notes, nearby):
+            return None
+        labels = ",".join(map("=".join, selector.items()))
+        advice = f"Service {self.name} selects {labels}, which none of the operator's Pods has."
+        servers = [each for each in nearby if port in declared_ports(each) or not declared_ports(each)]
+        if len(servers) != 1 or not servers[0].table("spec.selector.matchLabels"):
+            return f"{advice} Correct that, or restore the workload that had those labels.", ""
+        patch = [{"op": "replace", "path": "/spec/selector", "value": servers[0].table("spec.selector.matchLabels")}]
+        words = ("patch", "service", self.name, "--type=json", "-p", json.dumps(patch))
+        advice += f" If {servers[0].name} is meant, correct the chart or manifest, and meanwhile:"
+        return advice, notes.origin.kubectl(*words, namespace=self.namespace)
+
     def trouble_in_objects(self, notes: Assessment) -> Trouble | None:
         found = self.service(notes)
         if not notes.check(found, SERVICE, self.namespace) or found.first.text("spec.type") == "ExternalName":
@@ -86,6 +103,12 @@ class Endpoint:
 
     def call(self, notes: Assessment) -> Listing:
         return notes.probe(CallService(namespace=self.namespace, name=self.name, port=self.port))
+
+
+def declared_ports(workload: Obj) -> list[object]:
+    """Their numbers and names."""
+    ports = (each for container in workload.parts("spec.template.spec.containers") for each in container.parts("ports"))
+    return [each.get(key) for each in ports for key in ("containerPort", "name")]
 
 
 def trouble_in_call(error: str) -> Trouble | None:

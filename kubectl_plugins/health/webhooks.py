@@ -14,7 +14,14 @@ from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.probes import CallService, DryRunCreate
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
-from kubectl_plugins.health.endpoints import Endpoint, Fault, Trouble, trouble_in_ca_bundle, trouble_in_call
+from kubectl_plugins.health.endpoints import (
+    Endpoint,
+    Fault,
+    Trouble,
+    declared_ports,
+    trouble_in_ca_bundle,
+    trouble_in_call,
+)
 from kubectl_plugins.health.parts import Parts, allowing_for_start
 from kubectl_plugins.health.samples import sample_of
 from kubectl_plugins.model.codes import as_warning
@@ -211,7 +218,10 @@ class WebhookCheck:
         if trouble.fault is not Fault.CONNECTION:
             what = "Service" if trouble.fault is Fault.SERVICE else "certificate and CA bundle"
             fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else ""
-            return (f"Have its {what} made anew:", fix) if fix else (f"Restore its {what}, or install it again.", "")
+            if fix:
+                return f"Have its {what} made anew:", fix
+            wrong_selector = endpoint.selector_advice(notes, parts.workloads) if what == "Service" else None
+            return wrong_selector or (f"Restore its {what}, or install it again.", "")
         containers = workload.parts("spec.template.spec.containers")
         if any(
             contains(entry, {"name": "ENABLE_WEBHOOKS", "value": "false"})
@@ -224,7 +234,7 @@ class WebhookCheck:
             fix = notes.origin.kubectl("get", "networkpolicies", namespace=endpoint.namespace)
             return "Let the API server reach its Pods, through any firewall and these policies:", fix
         port = endpoint.target_port(notes) or endpoint.port
-        declared = [each.get(key) for c in containers for each in c.parts("ports") for key in ("containerPort", "name")]
+        declared = declared_ports(workload)
         numbers = listed(str(each) for each in declared if isinstance(each, int))
         hint = f", and they declare only {numbers}" if numbers and port not in declared else ""
         advice = f"Its Pods have to serve it over TLS on port {port}{hint}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from kubectl_plugins.terminal.reports import as_under_way, paragraphs, print_rep
 from kubectl_plugins.terminal.text import visible, visible_lines
 from kubectl_plugins.yaml_writing import to_yaml
 
+_WIDEST_FACT = 100
 _SUMMARY_LENGTH = 80
 
 
@@ -56,13 +58,18 @@ def package_lines(package: Package) -> list[str]:
     tables = {key: rows for key, rows in facts.items() if rows and isinstance(rows[0], Mapping)}
     pairs = {f"{_heading(key)}:": _cell(value) for key, value in facts.items() if value and key not in tables}
     width = max(map(len, pairs))
-    blocks = [[f"{heading.ljust(width)}  {visible(value)}" for heading, value in pairs.items()]]
+    blocks = [[line for heading, value in pairs.items() for line in _fact(heading.ljust(width + 2), visible(value))]]
     for key, rows in tables.items():
         lines = table(
             [_heading(column).upper() for column in rows[0]], ([_cell(row.get(c)) for c in rows[0]] for row in rows)
         )
         blocks.append([f"{_heading(key)}:", *(f"  {line}" for line in lines)])
     return paragraphs([*blocks, ["To install it:", *visible_lines(package.install_command, "  ")]])
+
+
+def _fact(heading: str, value: str) -> list[str]:
+    lines = textwrap.wrap(value, _WIDEST_FACT, break_long_words=False, break_on_hyphens=False)
+    return [(" " * len(heading) if index else heading) + line for index, line in enumerate(lines)]
 
 
 def _heading(camel_case: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -45,9 +46,8 @@ def print_diffs(diffs: Sequence[Diff], output: str | None) -> None:
 
 def diff_lines(diff: Diff) -> list[str]:
     versions = " → ".join(dict.fromkeys(filter(None, [diff.version, diff.target_version])))
-    title = " ".join(
-        filter(None, [diff.name, versions, diff.namespace and f"in {diff.namespace}", _VERDICTS[diff.verdict]])
-    )
+    name = diff.name if diff.namespace else f"applying the {diff.name}"
+    title = " ".join(filter(None, [name, versions, diff.namespace and f"in {diff.namespace}", _VERDICTS[diff.verdict]]))
     blocks = [[paint(visible(title), "bold", sys.stdout)], *(_finding(each, diff.affected) for each in diff.findings)]
     changes: list[str] = []
     for area in dict.fromkeys([*_HEADINGS, *(each.area for each in diff.differences)]):
@@ -68,11 +68,15 @@ def _differences(differences: list[Difference]) -> list[str]:
     """No dangerous permission is left out."""
     differences = sorted(differences, key=lambda each: (not each.dangerous, each.change != "added"))
     lines = [
-        visible(f"  {_SIGNS[each.change]} {each.subject}{each.detail and f': {each.detail}'}")
+        visible(f"  {_SIGNS[each.change]} {each.subject}{each.detail and f': {_short_digests(each.detail)}'}")
         + paint(" (dangerous)", "red", sys.stdout) * each.dangerous
         for each in differences
     ]
     return _capped(lines, max(_MOST_LINES, sum(each.dangerous for each in differences)), "  ")
+
+
+def _short_digests(text: str) -> str:
+    return re.sub(r"(@sha256:\w{12})\w{52}", r"\1…", text)
 
 
 def _capped(lines: list[str], most: int, indent: str) -> list[str]:

@@ -12,8 +12,9 @@ from kubectl_plugins.cluster.kinds import API_SERVICE, CONFIG_MAP, CRD, MUTATING
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS
-from kubectl_plugins.model.removal import Deletion, Removal, census
+from kubectl_plugins.model.removal import Deletion, Kept, Removal, census
 from kubectl_plugins.model.report import State
+from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
@@ -62,7 +63,7 @@ def removal_lines(removal: Removal) -> list[str]:
             for e in removal.edits
         ],
         "The cluster then deletes:": _named(removal.follows),
-        "Will stay:": [each.what + (f" ({each.why})" if each.why else "") for each in removal.kept],
+        "Will stay:": _staying(removal.kept),
     }
     blocks = [[heading, *(f"  {visible(line)}" for line in lines)] for heading, lines in sections.items() if lines]
     first_choice = [each for each in removal.warnings if each.code == BRING_IT_BACK.code]
@@ -82,3 +83,12 @@ def _named(deletions: Sequence[Deletion]) -> list[str]:
         else:
             lines += (f"{kind.name} {each.name}" + (" (saved first)" if saved else "") for each in objects)
     return lines
+
+
+def _staying(kept: Sequence[Kept]) -> list[str]:
+    """Many CRDs share a line, so that the data among them stands out."""
+    crds = [each for each in kept if each.what.startswith("CRD ") and not each.why]
+    if len(crds) <= _MOST_NAMED:
+        return [each.what + (f" ({each.why})" if each.why else "") for each in kept]
+    groups = listed(dict.fromkeys(each.what.partition(".")[2] for each in crds), _MOST_NAMED)
+    return [f"{len(crds)} CRDs of {groups}", *_staying([each for each in kept if each not in crds])]

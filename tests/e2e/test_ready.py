@@ -83,6 +83,17 @@ def test_a_dead_webhook_is_the_cause(greeter, wait, damage, why):
     assert "failed calling webhook" in greeter.greet().stderr
 
 
+def test_a_service_that_selects_no_pod_is_named_and_the_fix_cures_it(greeter, wait, paste, kubectl):
+    greeter.objects["Service"]["spec"]["selector"] = {"app": "another"}
+    greeter.apply()
+    cause = wait().cause
+    assert (cause.code, "selects app=another" in cause.advice) == ("WebhookUnavailable", True)
+    explained = kubectl("op-status", f"validatingwebhookconfiguration/{greeter.namespace}").stdout
+    assert f"its operator, go-greeter in {greeter.namespace}, doesn't work" in explained
+    paste(cause.fix)
+    assert_works(greeter, wait(fail_fast=False, grace=30))
+
+
 def test_an_ignored_webhook_is_a_warning_and_only_a_probe_sees_it(greeter, wait):
     wrong_port(greeter)
     for webhook in greeter.webhooks:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from kubectl_plugins.cluster.kinds import SERVICE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.engines.discovery.operators import WORKLOADS, crd_users_among, discover_operators
@@ -56,12 +57,13 @@ def owners_of(snapshot: Snapshot, crd_name: str) -> tuple[list[Owner], bool]:
 def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:
     snapshot, namespace = notes.snapshot, endpoint.namespace
     workloads = [each for kind in WORKLOADS for each in snapshot.list(kind, namespace)]
-    if not (server := endpoint.leads_to(notes, workloads)):
-        return None
+    # A Service that selects no workload may still be an operator's, by its release.
+    server = endpoint.leads_to(notes, workloads)
+    part = Ref.to(server) if server else Ref(SERVICE.name, endpoint.name, namespace)
     for engine in engines():
         for operator in engine.operators(snapshot, namespace):
             brief = engine.judge(snapshot, operator, notes.now, StatusOptions(detail=Detail.BRIEF))
-            if any(component.object == Ref.to(server) for component in brief.components):
+            if any(component.object == part for component in brief.components):
                 return engine.judge(snapshot, operator, notes.now, StatusOptions())
     return None
 

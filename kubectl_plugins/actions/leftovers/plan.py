@@ -184,17 +184,13 @@ class _Plan:
             first.object, "the better way is to bring the operator back, so that it cleans up", advice=advice, fix=fix
         )
         yield CLEANUP_SKIPPED.at(first.object, "whatever a finalizer guards, such as a cloud resource, stays behind")
-        doubts = [
-            f"Lease {each.namespace}/{each.name}, which no Pod holds"
-            for each in leases_held_outside(self.snapshot, self.now)
-        ]
-        doubts += (
-            f"{each.kind} {each.namespace}/{each.name}, which may edit anything"
-            for each in self.presence.administrators
-        )
-        message = "we cannot rule out an operator that runs outside the cluster" + (
-            f", or {listed(doubts, 3)}" if doubts else ""
-        )
+        message = "we cannot rule out an operator that runs outside the cluster"
+        for suspects, why in (
+            (leases_held_outside(self.snapshot, self.now), "No Pod holds these Leases"),
+            (self.presence.administrators, "These workloads may edit anything, so one could be its operator"),
+        ):
+            if names := [f"{each.namespace}/{each.name}" for each in suspects]:
+                message += f". {why}: {listed(names, 3)}"
         yield MAY_RUN_ELSEWHERE.at(first.object, message)
 
 

@@ -37,7 +37,9 @@ def preview_crd(preview: Preview, new: Obj, *, owner: str, is_validated: bool) -
     if not (preview.sees(found, new, f"CRD {new.name}") and (live := found.first)):
         return
     if is_changed := crd_differs(new, live):
-        preview.differences.append(Difference("crd", "changed", new.name, "; ".join(_changes(live, new)) or "details"))
+        preview.differences.append(
+            Difference("crd", "changed", new.name, "; ".join(_changes(live, new)) or "keeps its fields")
+        )
     if dropped := dropped_stored_versions(live, new):
         advice, fix = stored_version_cure(preview.origin, live, dropped, owner, preview.subject.namespace)
         message = f"it drops {listed(dropped)} of CRD {new.name}, which is a stored version"

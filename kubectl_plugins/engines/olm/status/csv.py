@@ -32,6 +32,7 @@ from kubectl_plugins.model.report import Finding, Ref, State, worst
 from kubectl_plugins.model.wording import listed
 
 _SYMPTOMS = (codes.CSV_UNHEALTHY.code,)
+_SECONDS_TO_GRANT = 5.0  # after a CSV has succeeded
 _AWAITED = {"apiServices": "APIService", "webhooks": "webhooks"}
 
 
@@ -64,7 +65,8 @@ def assess_csv(notes: Assessment, csv: Obj, around: Surroundings, depth: int, ro
     if not notes.has_cause:
         notes.found(fault)
     if around.targets and phase and not notes.has_cause:
-        _assess_permissions(notes, csv, around, depth + 1, due=settled)
+        is_due = settled and notes.now - (csv.time("status.lastTransitionTime") or 0) >= _SECONDS_TO_GRANT
+        _assess_permissions(notes, csv, around, depth + 1, due=is_due)
 
 
 def _phase_in_words(csv: Obj) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.csv import crd_names, package_of, provided_apis
@@ -39,7 +40,7 @@ def csv_fault(
     if reason == "NoOperatorGroup" or reason in _GROUP_REASONS:
         return _group_fault(notes, csv, group, targets)
     if reason == "RequirementsNotMet":
-        return _too_old(notes, csv) or (None if plan_running else _unmet(notes, csv))
+        return _too_old(notes, csv) or (None if plan_running or _is_met_by_now(notes, csv) else _unmet(notes, csv))
 
     def finding(cause: Cause, message: str, advice: str, fix: str = "") -> Finding:
         fix = fix or notes.origin.kubectl("describe", CSV.resource, csv.name, namespace=csv.namespace)
@@ -146,6 +147,16 @@ def _too_old(notes: Assessment, csv: Obj) -> Finding | None:
                 csv, message, evidence=evidence, advice=advice, fix=_uninstall(notes, csv)
             )
     return None
+
+
+def _is_met_by_now(notes: Assessment, csv: Obj) -> bool:
+    """In an upgrade, OLM looks at the CRDs before the plan has marked them as the new CSV's, and again only later."""
+    unmet = _unmet_requirements(csv)
+    return bool(unmet) and all(
+        "installed alongside" in each.text("message")
+        and f"{csv.namespace}/{csv.name}" in notes.snapshot.list(CRD, name=each.text("name")).first.annotations.values()
+        for each in unmet
+    )
 
 
 def _unmet(notes: Assessment, csv: Obj) -> Finding:
