@@ -198,7 +198,8 @@ def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True) -> l
     indent = "  " if titled else ""
     lines = [finding_title(finding, stream)] if titled else []
     if finding.evidence:
-        lines += [f"{indent}The cluster says:", *visible_lines(finding.evidence, indent + "  ")]
+        speaker = "Helm" if finding.object.kind == "Chart" else "The cluster"
+        lines += [f"{indent}{speaker} says:", *visible_lines(finding.evidence, indent + "  ")]
     return lines + visible_lines(finding.advice, indent) + visible_lines(finding.fix, indent + "  ")
 
 

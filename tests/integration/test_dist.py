@@ -16,6 +16,8 @@ import pytest
 
 from kubectl_plugins import __version__
 from kubectl_plugins.files import read_document
+from kubectl_plugins.terminal.output import as_list
+from tests.support.charts import crd
 from tests.support.kudo import PACKAGES
 from tests.support.programs import IN_CI, ROOT, Kubectl, programs
 from tests.support.reference import PLUGINS
@@ -63,6 +65,18 @@ def test_each_executable_does_its_job_with_no_python(frozen, stage, tmp_path):
         frozen("op-install", package, "--skip-instance", "--dry-run", "--kubeconfig", os.devnull)
     )
     assert "being removed" in succeeds(frozen("op-uninstall", "widget", "-n=demo", "--yes"))
+
+
+def test_the_libraries_that_load_late_are_bundled(frozen, tmp_path):
+    thing = {"apiVersion": "late.example.com/v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": {"size": "big"}}
+    done = frozen("op-install", "-f", "-", stdin=json.dumps(as_list([crd("late.example.com"), thing])))
+    assert (done.returncode, "doesn't fit its CRD: spec.size" in done.stderr) == (1, True), done.stderr
+
+    (project := tmp_path / "project").mkdir()
+    frozen.environment["KUBEBUILDER_ASSETS"] = str(Path(programs()["kube-apiserver"]).parent)
+    script = 'read line <"$OP_DEV_WEBHOOK_CERT_DIR/tls.crt"; echo "$line"'
+    words = ("op-dev", project, "--sandbox", "--webhooks", "--no-reload", "--", "/bin/sh", "-c", script)
+    assert "BEGIN CERTIFICATE" in succeeds(frozen(*words))
 
 
 @pytest.mark.parametrize("users_path", ["", "/users/own"])

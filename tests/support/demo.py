@@ -1,12 +1,14 @@
-"""`make demo`: the real plugins and a real API server, with recordings in the place of OLM."""
+"""`make demo`: the real plugins and a real API server, with recordings in the place of OLM and of a node."""
 
 import shlex
 import sys
 
 from kubectl_plugins import Error
 from kubectl_plugins.dev.controlplane import ControlPlane
+from tests.support import record_chart
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, programs
+from tests.support.recordings import load
 
 
 def say(text):
@@ -42,6 +44,11 @@ def main():
         say("A group that was narrowed from all namespaces. Every status of OLM's is green.")
         stage.replay("drift-global-narrowed").run()
         run(kubectl, "op-groups describe -n demo", expect=0)
+        stage.clear()
+
+        say("A chart that helm install --wait accepted on a real node, as it stood there. Its webhook is dead.")
+        stage.replay(load(record_chart.NAME, record_chart.FOLDER)).run()
+        run(kubectl, "op-status keeper -n shop", expect=3)
     say("The control plane is stopped and removed.")
 
 
