@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import ENDPOINT_SLICE, SERVICE
+from kubectl_plugins.cluster.kinds import ENDPOINT_SLICE, POD, SERVICE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import CallService
+from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Query
 from kubectl_plugins.health.assessment import Assessment
 
@@ -60,6 +61,13 @@ class Endpoint:
         nearby = [each for each in workloads if each.namespace == self.namespace]
         selector = self.service(notes).first.table("spec.selector").items() if nearby else None
         return next((w for w in nearby if selector and selector <= w.part("spec.template").labels.items()), Obj())
+
+    def is_vacant(self, notes: Assessment) -> bool:
+        """Its Service is absent, or selects no Pod at all."""
+        found = self.service(notes)
+        if not (labels := found.first.table("spec.selector")):
+            return found.absent
+        return notes.snapshot.list(POD, self.namespace, labels=Selector.from_object(Obj(matchLabels=labels))).absent
 
     def target_port(self, notes: Assessment) -> object:
         ports = self.service(notes).first.parts("spec.ports")

@@ -116,7 +116,7 @@ class WebhookCheck:
         return (
             is_nearby
             and any(name.partition(".")[2] in groups for name in parts.crds)
-            and endpoint.service(self._notes).absent
+            and endpoint.is_vacant(self._notes)
         )
 
     def assess(self, age: float, depth: int) -> None:

@@ -108,6 +108,8 @@ def test_a_terminating_crd(user):
 
 
 def test_only_the_absent_operators_finalizer_is_removed(user):
+    user.group = f"{user.namespace}.example.org"  # other tests' operators may be there for example.com
+    user.crd_name = f"things.{user.group}"
     apply(user, crd(user.group))
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
     metadata = {"name": "data", "finalizers": [f"{user.group}/backup", "kubernetes.io/pvc-protection", "kubernetes"]}
