@@ -5,6 +5,7 @@ import pytest
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.install.approver import plan_approvals
+from kubectl_plugins.engines.olm.install.change import SubscriptionChange
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.status.goal import Goal
 from tests.support.olm import edited, world
@@ -61,3 +62,17 @@ def test_no_plan_is_approved_before_it_has_every_new_subscription_of_its_namespa
     install = Install.read(world(SHARED), gizmo)
     assert Goal(version="1.1.0", may_approve=True).plan_to_approve(install)
     assert not Goal(version="1.1.0", may_approve=True, companions={"widget": Goal()}).plan_to_approve(install)
+
+
+@pytest.mark.parametrize(("csv", "writes"), [("gizmo.v1.0.0", 1), ("gizmo.v1.1.0", 0)])
+def test_between_two_versions_olm_is_asked_once_to_resolve_past_a_csv_that_is_gone(csv, writes):
+    message = f"clusterserviceversion {csv} exists and is not referenced by a subscription, subscription gizmo exists"
+    failure = {"type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable", "message": message}
+    objects = [each for each in final_state(STEP_BY_STEP) if each.text("status.phase") != "RequiresApproval"]
+    objects = edited(objects, "Subscription", "gizmo", {"status": {"conditions": [failure]}})
+    writer, goal = Writer(None, dry_run="client"), Goal(version="1.2.0", may_approve=True)
+    change = SubscriptionChange(name="gizmo", namespace="demo", written=objects[-1], goal=goal)
+    for _ in range(2):
+        if write := change.due_write(world(objects)):
+            objects[-1] = write(writer)
+    assert len(writer.writes) == writes

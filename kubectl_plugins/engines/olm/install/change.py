@@ -8,11 +8,14 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.config import is_same_config
+from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN, NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual, pin_of
 from kubectl_plugins.engines.olm.status.goal import Goal, aimed, are_approvals_ahead
 from kubectl_plugins.engines.olm.status.operator import judge_subscription
+from kubectl_plugins.engines.olm.status.remedies import RETRY_MARK
+from kubectl_plugins.engines.olm.status.resolution import unreferenced_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change, PendingWrite
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
@@ -56,10 +59,14 @@ class SubscriptionChange(Change):
         return None
 
     def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        install = self._to_approve_for(snapshot)
+        return (approval(self.goal, install) or _another_resolution(snapshot, install)) if install else None
+
+    def _to_approve_for(self, snapshot: Snapshot) -> Install | None:
         subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
         if not self.goal.may_approve or self._overtaken(snapshot.origin, subscription):
             return None
-        return approval(self.goal, Install.read(snapshot, subscription))
+        return Install.read(snapshot, subscription)
 
     def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
         from kubectl_plugins.engines.olm.install.preview import diff_plan
@@ -78,7 +85,8 @@ class SubscriptionChange(Change):
         if not self.goal.may_approve:
             return None
         stored = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
-        return replace(self, written=stored).due_write(snapshot) if stored else None
+        install = replace(self, written=stored)._to_approve_for(snapshot) if stored else None
+        return approval(self.goal, install) if install else None
 
     def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
         subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
@@ -93,6 +101,16 @@ def approval(goal: Goal, install: Install) -> PendingWrite | None:
         return None
     note = f"approved for {listed(csvs_in(plan))}"
     return lambda writer: writer.patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
+
+
+def _another_resolution(snapshot: Snapshot, install: Install) -> PendingWrite | None:
+    """Between two versions, OLM may trip over the CSV that it is replacing, and then not try again by itself."""
+    subscription, csvs = install.subscription, originals(snapshot, install.namespace)
+    name = unreferenced_csv(subscription.condition("ResolutionFailed", "True").text("message"))
+    if not (name and csvs.seen) or csvs.named(name) or subscription.annotations.get(RETRY_MARK) == name:
+        return None
+    patch = {"metadata": {"annotations": {RETRY_MARK: name}}}
+    return lambda writer: writer.patch(SUBSCRIPTION, subscription, patch, "to have OLM resolve it again")
 
 
 def _terms(subscription: Obj) -> dict[str, object]:

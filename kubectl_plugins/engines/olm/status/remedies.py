@@ -14,6 +14,8 @@ from kubectl_plugins.engines.olm.api.packagemanifest import Offer
 from kubectl_plugins.engines.olm.catalog.packages import offer_command
 from kubectl_plugins.health.remedies import Remedies
 
+RETRY_MARK = "kubectl-op/woken"
+
 
 @dataclass(frozen=True)
 class CsvRemedies(Remedies):
@@ -73,7 +75,7 @@ def provider_of(snapshot: Snapshot, namespace: str, group: str, kind: str) -> tu
 
 def retry_command(origin: Origin, subscription: Obj) -> str:
     """Any edit of a Subscription makes OLM resolve its namespace again."""
-    words = ("annotate", SUBSCRIPTION.resource, subscription.name, f"kubectl-op/woken={subscription.resource_version}")
+    words = ("annotate", SUBSCRIPTION.resource, subscription.name, f"{RETRY_MARK}={subscription.resource_version}")
     return origin.kubectl(*words, "--overwrite", namespace=subscription.namespace)
 
 

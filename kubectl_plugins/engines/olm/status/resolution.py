@@ -111,6 +111,11 @@ def _connected_at(notes: Assessment, namespace: str, name: str) -> float | None:
     return notes.snapshot.list(CATALOG_SOURCE, namespace, name=name).first.time("status.connectionState.lastConnect")
 
 
+def unreferenced_csv(resolver_message: str) -> str:
+    found = re.search(r"clusterserviceversion (\S+) exists and is not referenced by a subscription", resolver_message)
+    return found[1] if found else ""
+
+
 def _unreferenced(notes: Assessment, subscription: Obj, name: str, evidence: str) -> Finding | None:
     """During any upgrade, OLM says this of the old CSV or the new one for a moment."""
     namespace = subscription.namespace
@@ -129,8 +134,8 @@ def _unreferenced(notes: Assessment, subscription: Obj, name: str, evidence: str
 
 def _unsatisfiable(notes: Assessment, subscription: Obj, evidence: str) -> Finding | None:
     origin, namespace = notes.origin, subscription.namespace
-    if orphan := re.search(r"clusterserviceversion (\S+) exists and is not referenced by a subscription", evidence):
-        return _unreferenced(notes, subscription, orphan[1], evidence)
+    if orphan := unreferenced_csv(evidence):
+        return _unreferenced(notes, subscription, orphan, evidence)
     named = sorted(set(re.findall(r"subscription ([^\s,]+) (?:exists|requires)", evidence)))
     if named and subscription.name not in named:
         return codes.BLOCKED_BY_NEIGHBOUR.at(
