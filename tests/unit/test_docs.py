@@ -64,7 +64,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_command_in_the_manual_has_only_flags_that_exist(page):
     for line in re.findall(
-        r"(?m)^(?:\$ | *)(kubectl op-[^#|>&\n]*)", "" if page.name == "commands.md" else page.read_text()
+        r"(?m)^(?:\$ | *)(kubectl op-[^#|>&;\n]*)", "" if page.name == "commands.md" else page.read_text()
     ):
         assert_parses(line)
 

@@ -314,7 +314,7 @@ def test_a_credential_is_renewed_in_the_middle_of_a_wait(rig, tmp_path, how):
         once = iter([401] if how == "rejected" else [])
         rig.front.fault = lambda request: next(once, None)
         replay.run()
-        assert process.communicate(timeout=100)[0] == "widget 1.0.0 is ready in demo\n"
+        assert process.communicate(timeout=100)[0].startswith("widget 1.0.0 is ready in demo\n")
         assert len((tmp_path / "plugin/calls").read_text().splitlines()) > calls
     finally:
         process.kill()

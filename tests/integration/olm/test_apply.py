@@ -49,7 +49,7 @@ def run(kubectl, stage, tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (GIZMO.replace("channel:", "chanel:"), "chanel"),
+        (GIZMO.replace("annotations:", "anotations:"), "anotations"),
         (GIZMO.replace("stable", "nightly"), "has no channel nightly"),
         (GIZMO.replace("1.0.0", "7.0.0"), "has no version 7.0.0"),
         (GIZMO.replace("1.0.0", "1.10"), "is not text"),
