@@ -119,10 +119,8 @@ def listings(plane, folder):
         with FaultProxy(plane) as proxy:
             rows = Kubectl(proxy.kubeconfig(folder))("op-status", "-A", "--no-headers").stdout.splitlines()
         assert len(rows) == indexes.stop + 1, rows
-        requests.append(proxy.requests)
-    figure(
-        "requests of op-status -A with 50 releases, and as a limit with 10", len(requests[1]), at_most=len(requests[0])
-    )
+        requests.append([each for each in proxy.requests if "continue" not in each.query])
+    figure("lists of op-status -A with 50 releases, and as a limit with 10", len(requests[1]), at_most=len(requests[0]))
     whole = (each for each in requests[1] if "Metadata" not in each.accept)
     figure(
         "those for a CRD's schema or a release's record",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.actions.search import Search
@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.engines.engine import CrdUser
 from kubectl_plugins.engines.registry import engines
-from kubectl_plugins.health.assessment import Detail, Verdict
+from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.resources import assess_reconcile, reports_status
 from kubectl_plugins.model.report import NotChecked, Ref, Report, State, not_checked
 from kubectl_plugins.model.wording import listed
@@ -53,7 +53,7 @@ class Operands:
 
 def list_operands(cluster: Source, name: str, **scope: Any) -> Operands:
     """The operator's custom resources in every namespace, each with its state. It takes the keywords of `status`."""
-    search = replace(Search.of(cluster, name, **scope), detail=Detail.BRIEF)
+    search = Search.of(cluster, name, **scope | {"all_events": False})
 
     def kinds(snapshot: Snapshot) -> tuple[Report, list[tuple[Obj, CrdUser]]]:
         report = search.one(snapshot, cluster.now())

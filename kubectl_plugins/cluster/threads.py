@@ -12,7 +12,7 @@ from kubectl_plugins.signals import raise_if_interrupted
 
 T = TypeVar("T")
 U = TypeVar("U")
-_AT_ONCE = 16
+_AT_ONCE = 32
 _NAME = "kubectl-op request"
 _TIME_TO_FINISH = 1.0
 

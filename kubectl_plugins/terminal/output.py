@@ -28,11 +28,7 @@ def as_list(items: Iterable[Any]) -> dict[str, Any]:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, no_headers: bool = False) -> list[str]:
     """kubectl's look. An empty cell reads `<none>`, so that every row has every column."""
-    import tabulate
-
-    cells = [[visible("<none>" if cell in (None, "") else cell) for cell in row] for row in rows]
-    row = tabulate.DataRow("", "   ", "")
-    style = tabulate.TableFormat(None, None, None, None, row, row, 0, None)
-    # The header is a row like the others, which spares it the library's padding. Version 1.10 stays 1.10.
-    text = tabulate.tabulate(cells if no_headers else [list(headers), *cells], tablefmt=style, disable_numparse=True)
-    return text.split("\n") if text else []
+    body = [[visible("<none>" if cell in (None, "") else cell) for cell in row] for row in rows]
+    cells = body if no_headers else [list(headers), *body]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
