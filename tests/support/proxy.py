@@ -1,7 +1,6 @@
 """Proxies on loopback, in front of a test's own API server: one that injects faults, and one that tunnels."""
 
 import contextlib
-import http.client
 import json
 import os
 import select
@@ -11,10 +10,14 @@ import ssl
 import struct
 import threading
 from dataclasses import dataclass
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+import urllib3
+
 SOAK_RUNS = int(os.environ.get("KUBECTL_OP_TEST_SOAK", "12"))
+_PASSED_ON = ("Content-Type", "Content-Encoding")
 
 # What `FaultProxy.fault` may return for a request, besides None and an HTTP status.
 DROP = "close the connection without passing the request on"
@@ -64,8 +67,6 @@ class FaultProxy(_Server):
         self.fault, self.delay = lambda request: None, 0.5
         self.plane, self.tls, self.prefix = plane, tls, prefix
         self.closed = threading.Event()
-        self.upstream_tls = ssl.create_default_context(cafile=plane.certificate)
-        self.upstream_tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
     def __enter__(self):
         server = type("Server", (ThreadingHTTPServer,), {"request_queue_size": 128})(("127.0.0.1", 0), _Handler)
@@ -88,6 +89,14 @@ class FaultProxy(_Server):
         }
         (folder / "proxied.json").write_text(json.dumps(config))
         return folder / "proxied.json"
+
+
+@cache
+def _upstream(plane):
+    """Its connections outlast a test, since a handshake costs more than most requests do."""
+    context = ssl.create_default_context(cafile=plane.certificate)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return urllib3.HTTPSConnectionPool("127.0.0.1", plane.port, maxsize=64, retries=False, ssl_context=context)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -125,16 +134,13 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name: value for name, value in self.headers.items() if name != "Host"}
         if not proxy.tls:
             headers["Authorization"] = f"Bearer {proxy.plane.token}"
-        upstream = http.client.HTTPSConnection("127.0.0.1", proxy.plane.port, context=proxy.upstream_tls)
-        with contextlib.closing(upstream):
-            upstream.request(self.command, self.path.removeprefix(proxy.prefix), body or None, headers)
-            answer = upstream.getresponse()
+        path = self.path.removeprefix(proxy.prefix)
+        answer = _upstream(proxy.plane).urlopen(self.command, path, body or None, headers, preload_content=False)
+        with contextlib.closing(answer):
             if fault == LOSE_ANSWER:
                 return
-            self.begin(
-                answer.status, {k: v for k, v in answer.getheaders() if k in ("Content-Type", "Content-Encoding")}
-            )
-            while data := answer.read1(2**16):
+            self.begin(answer.status, {k: v for k, v in answer.headers.items() if k in _PASSED_ON})
+            while data := answer.read1(2**16, decode_content=False):
                 self.chunk(data[: len(data) // 2] if fault == CUT else data)
                 if fault == CUT:
                     return

@@ -89,25 +89,26 @@ class Sweeper:
     def __init__(self, cluster, swept):
         self._cluster = cluster
         self._kinds = [*swept, kinds.CRD, kinds.NAMESPACE]
-        self._kept = {item.uid for _, item in self._all()}
+        self._kept = {item.uid for _, item in self._all(self._kinds)}
 
-    def _all(self):
-        return [(kind, item) for kind in self._kinds for item in self._cluster.fetch(Query(kind, metadata_only=True))]
+    def _all(self, some):
+        return [(kind, item) for kind in some for item in self._cluster.fetch(Query(kind, metadata_only=True))]
 
-    def _new(self):
-        found = self._all()
+    def _new(self, some):
+        found = self._all(some)
         return [
             (kind, item) for kind, item in found if item.uid not in self._kept and "kube-" not in item.namespace[:5]
         ]
 
     def sweep(self):
-        for kind, item in self._new():
+        for kind, item in (new := self._new(self._kinds)):
             if kind == kinds.CRD:  # it waits for its resources, and nobody is there to run their finalizers
                 defined = defined_kind(self._cluster.get(kind, item.name))
                 for resource in self._cluster.fetch(Query(defined, metadata_only=True)):
                     remove(self._cluster, defined, resource)
             remove(self._cluster, kind, item)
-        eventually(lambda: not self._new(), "the sweep")
+        for kind in dict(new):
+            eventually(lambda kind=kind: not self._new([kind]), "the sweep")
 
 
 class Replay:
