@@ -1,4 +1,4 @@
-"""op-status -A over 20 and 200 operators."""
+"""op-status -A over 25 and 200 operators."""
 
 import json
 import re
@@ -30,14 +30,14 @@ def _is_its_own(item):
 def main():
     with ControlPlane(programs()) as few, ControlPlane(programs()) as many, tempfile.TemporaryDirectory() as folder:
         requests = []
-        for plane, count in ((few, 20), (many, 200)):
+        for plane, count in ((few, 25), (many, 200)):
             Stage(plane.connect()).settle(operators(count))
             with FaultProxy(plane) as proxy:
                 rows = Kubectl(proxy.kubeconfig(Path(folder)))("op-status", "-A", "--no-headers").stdout.splitlines()
             assert (len(rows), sum(" Ready " in row for row in rows)) == (count, count * 4 // 5), rows[:5]
-            requests.append(proxy.requests)
-        figure("requests for 20 operators", len(requests[0]))
-        figure("requests for 200 operators", len(requests[1]), at_most=len(requests[0]))
+            requests.append([each for each in proxy.requests if "continue" not in each.query])
+        figure("lists for 25 operators", len(requests[0]))
+        figure("lists for 200 operators", len(requests[1]), at_most=len(requests[0]))
         lists = (r for r in requests[1] if r.path.endswith("clusterserviceversions") and "Metadata" not in r.accept)
         figure(
             "lists that fetch copies' bodies",
@@ -47,7 +47,7 @@ def main():
         command = ["kubectl", "op-status", "-A"]
         small, large = paired(*(lambda p=p: seconds(command, environment(p.kubeconfig)) for p in (few, many)), runs=7)
         figure("200 operators", large, " s")
-        figure("200 operators against 20", large / small, "x", at_most=10)
+        figure("200 operators against 25", large / small, "x", at_most=8)
         if earlier := release(folder):
             env = environment(many.kubeconfig)
             now, then = paired(*(lambda w=w: seconds([*w, "-A"], env) for w in (op_status_in(ROOT), earlier)), runs=5)

@@ -53,7 +53,7 @@ class Operands:
 
 def list_operands(cluster: Source, name: str, **scope: Any) -> Operands:
     """The operator's custom resources in every namespace, each with its state. It takes the keywords of `status`."""
-    search = Search.of(cluster, name, **scope | {"all_events": False})
+    search = Search.of(cluster, name, all_events=False, **scope)
 
     def kinds(snapshot: Snapshot) -> tuple[Report, list[tuple[Obj, CrdUser]]]:
         report = search.one(snapshot, cluster.now())

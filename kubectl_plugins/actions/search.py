@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 _NAMESPACES_TO_SAMPLE = 12
 _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
+
+Finished = dict[tuple[str, int, Ref], Report]  # the verdicts that lacked no answer, by engine, position and operator
 
 
 class Operators(list[Report]):
@@ -74,6 +76,7 @@ class Search(Change):
     detail: Detail = Detail.CHAIN
     waiting: bool = False
     version: str | None = None
+    finished: Finished | None = field(default=None, compare=False)  # only where no answer changes, so never in a wait
 
     @classmethod
     def of(
@@ -112,7 +115,8 @@ class Search(Change):
         return gather(source, lambda snapshot: self.one(snapshot, source.now()))
 
     def read_all(self, source: Source) -> Operators:
-        return gather(source, lambda snapshot: self.all(snapshot, source.now()))
+        search = replace(self, finished={})
+        return gather(source, lambda snapshot: search.all(snapshot, source.now()))
 
     def all(self, snapshot: Snapshot, now: float) -> Operators:
         found = self.find(snapshot, now)
@@ -197,7 +201,7 @@ class Search(Change):
             for engine in tier:
                 view = snapshot.branch()
                 operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
-                found = _judge_all(engine, view, operators or self._by_qualified_name(engine, view), now, options)
+                found = self._judge_all(engine, view, operators or self._by_qualified_name(engine, view), now, options)
                 reports += found
                 # Each report has its own gaps. The rest were met in the search itself.
                 unseen = set(not_checked(view)).difference(*(report.not_checked for report in found))
@@ -210,6 +214,22 @@ class Search(Change):
                 else:
                     gaps |= unseen
         return Operators(reports, gaps if reports else gaps | absent, optional)
+
+    def _judge_all(
+        self, engine: Engine, snapshot: Snapshot, operators: list[Obj], now: float, options: StatusOptions
+    ) -> list[Report]:
+        """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
+        reports, lacking = [], set()
+        for index, each in enumerate(operators):
+            key, view = (engine.name, index, Ref.to(each)), snapshot.branch()
+            reports.append(report := (self.finished or {}).get(key) or engine.judge(view, each, now, options))
+            if view.missing:
+                lacking.add(report.namespace)
+                if len(lacking) == _NAMESPACES_TO_SAMPLE:
+                    break
+            elif self.finished is not None:
+                self.finished[key] = report
+        return reports
 
     def _elsewhere(self, snapshot: Snapshot, now: float) -> str:
         """Where it is instead, and whether it serves this namespace from there."""
@@ -253,20 +273,6 @@ def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Expla
 
         return Explanation.of(source, name, **scope)
     return Search.of(source, name, **scope)
-
-
-def _judge_all(
-    engine: Engine, snapshot: Snapshot, operators: list[Obj], now: float, options: StatusOptions
-) -> list[Report]:
-    """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
-    reports, lacking = [], set()
-    for each in operators:
-        reports.append(report := engine.judge(snapshot, each, now, options))
-        if any(gap.reason == Gap.NOT_FETCHED for gap in report.not_checked):
-            lacking.add(report.namespace)
-            if len(lacking) == _NAMESPACES_TO_SAMPLE:
-                break
-    return reports
 
 
 def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:

@@ -66,7 +66,8 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int 
     for queries in by_kind.values():
         wide = _union(queries)
         most = _MOST_BULKY_QUERIES if wide.kind.bulky and not wide.metadata_only else usually
-        wanted += [wide] if len(queries) > most and wide not in tried else queries
+        are_many = len(queries) > most or len({query.namespace for query in queries}) > usually
+        wanted += [wide] if are_many and wide not in tried else queries
     return wanted
 
 

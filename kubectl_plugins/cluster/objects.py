@@ -48,7 +48,7 @@ class Obj(dict[str, Any]):
     def time(self, path: str) -> float | None:
         """A timestamp, in seconds since the epoch."""
         try:
-            moment = datetime.strptime(self.text(path)[:19], "%Y-%m-%dT%H:%M:%S")
+            moment = datetime.fromisoformat(self.text(path)[:19])
         except ValueError:
             return None
         return moment.replace(tzinfo=timezone.utc).timestamp()

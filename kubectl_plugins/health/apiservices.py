@@ -16,7 +16,8 @@ def own_api_services(notes: Assessment, parts: Parts) -> list[Obj]:
     return [
         each
         for each in found
-        if each.name in parts.api_services or Endpoint.of(each.part("spec.service")).leads_to(notes, parts.workloads)
+        if each.name in parts.api_services
+        or ((service := each.part("spec.service")) and Endpoint.of(service).leads_to(notes, parts.workloads))
     ]
 
 

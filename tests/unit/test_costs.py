@@ -3,10 +3,12 @@
 import json
 
 from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status import list_operators
 from kubectl_plugins.cluster.gathering import widen
-from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.engines.olm.engine import Olm
 from tests.support.olm import world
 from tests.support.recordings import final_state, load
 
@@ -20,10 +22,10 @@ def cost(objects, **search):
     return len(found), [sorted(query.kind.plural for query in queries) for queries in cluster.rounds]
 
 
-def in_namespaces(count):
-    ours = [json.dumps(item) for item in HEALTHY if "demo" in (item.name, item.namespace)]
+def in_namespaces(count, objects=HEALTHY):
+    ours = [json.dumps(item) for item in objects if "demo" in (item.name, item.namespace)]
     copies = (Obj(json.loads(text.replace('"demo"', f'"team-{index}"'))) for index in range(count) for text in ours)
-    return [*(item for item in HEALTHY if "demo" not in (item.name, item.namespace)), *copies]
+    return [*(item for item in objects if "demo" not in (item.name, item.namespace)), *copies]
 
 
 def test_one_operator():
@@ -41,6 +43,20 @@ def test_one_operator():
 def test_a_listing_costs_the_same_however_many_operators_there_are():
     (few, rounds), (many, later) = (cost(in_namespaces(count), name="", namespace="") for count in (6, 60))
     assert (few, many, later) == (6, 60, rounds)
+
+
+def test_the_events_of_many_stuck_operators_take_one_request():
+    cluster = world(in_namespaces(30, final_state(load("stuck-image-pull"))))
+    found = cluster.gather(lambda snapshot: Search(name="", namespace="", engine="olm").find(snapshot, 4e9))
+    assert [report.state for report in found] == ["Stuck"] * 30
+    assert sum(query.kind == EVENT for queries in cluster.rounds for query in queries) == 1
+
+
+def test_a_listing_judges_most_operators_only_once(monkeypatch):
+    judged, judge = [], Olm.judge
+    monkeypatch.setattr(Olm, "judge", lambda *given: judged.append(given[2].namespace) or judge(*given))
+    assert len(list_operators(world(in_namespaces(100)), all_namespaces=True)) == 100
+    assert sum(judged.count(each) == 1 for each in judged) > 80
 
 
 def test_crds_are_fetched_by_name_until_there_are_very_many():

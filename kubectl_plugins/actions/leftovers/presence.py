@@ -68,14 +68,17 @@ class Presence:
             or namesakes & _words(crd.name.partition(".")[2])
         }
 
-    def _is_marked(self, item: Obj) -> bool:
-        """Whether its labels name an install that exists."""
-        labels = item.labels
-        names = {
+    @cached_property
+    def _installs(self) -> set[tuple[str | None, str]]:
+        return {
             (engine.namespace_of(each), name)
             for engine, each in self._operators
             for name in (each.name, *map(each.text, _NAMES))
         }
+
+    def _is_marked(self, item: Obj) -> bool:
+        """Whether its labels name an install that exists."""
+        labels, names = item.labels, self._installs
         marks: set[tuple[str | None, ...]] = {(labels.get("olm.owner.namespace"), labels.get("olm.owner"))}
         marks |= {
             tuple(reversed(key.removeprefix(_OLM_LABEL).rsplit(".", 1))) for key in labels if key.startswith(_OLM_LABEL)

@@ -56,24 +56,24 @@ def ties_of(
     workloads: Sequence[Obj], crds: Iterable[Obj], grants: Mapping[AccountName, Mapping[str, list[Grant]]]
 ) -> list[dict[str, Tie]]:
     """For each workload, the CRDs that it controls."""
-    by_group: dict[str, list[Obj]] = defaultdict(list)
+    by_group: dict[str, dict[str, Obj]] = defaultdict(dict)  # then by plural
     for crd in crds:
-        by_group[crd.name.partition(".")[2]].append(crd)
+        plural, _, group = crd.name.partition(".")
+        by_group[group][plural] = crd
     claims = [_claims(each, grants.get(account_of(each), {}), by_group) for each in workloads]
     # An account whose workload is out of sight may well have the better claim.
-    unseen = (
-        _claims(Obj(), its, by_group)
-        for account, its in grants.items()
-        if account[0] not in {w.namespace for w in workloads}
-    )
+    in_sight = {each.namespace for each in workloads}
+    unseen = (_claims(Obj(), its, by_group) for account, its in grants.items() if account[0] not in in_sight)
     best: dict[str, dict[str, Sign]] = defaultdict(dict)  # for each CRD, in each place
     for name, tie in (claim for each in (*claims, *unseen) for claim in each.items()):
         best[name] |= {place: max(tie.sign, best[name].get(place, tie.sign)) for place in tie.places}
     ties = [{name: tie for name, tie in each.items() if not _is_outranked(tie, best[name])} for each in claims]
-    for crd in (crd for each in by_group.values() for crd in each if crd.name in best):
-        _prefer_the_obvious(
-            crd, [(workload, its) for workload, its in zip(workloads, ties, strict=True) if crd.name in its]
-        )
+    claimants = defaultdict(list)
+    for workload, its in zip(workloads, ties, strict=True):
+        for name in its:
+            claimants[name].append((workload, its))
+    for crd in (crd for each in by_group.values() for crd in each.values()):
+        _prefer_the_obvious(crd, claimants[crd.name])
     return ties
 
 
@@ -83,14 +83,15 @@ def _is_outranked(tie: Tie, best: Mapping[str, Sign]) -> bool:
     return any(best.get(place, 0) > tie.sign for place in ({"", *tie.places} if is_confined else best))
 
 
-def _claims(workload: Obj, grants: Mapping[str, list[Grant]], by_group: Mapping[str, list[Obj]]) -> dict[str, Tie]:
+def _claims(workload: Obj, grants: Mapping[str, list[Grant]], by_group: Mapping[str, dict[str, Obj]]) -> dict[str, Tie]:
     claims: dict[str, Tie] = {}
     # A rule for every group is no sign by itself, or Argo CD and Velero would control everything.
     for group in by_group if "*" in grants and workload else grants.keys() & by_group.keys():
         named, its = grants.get(group, []), {}
-        for crd in by_group[group]:
-            plural = crd.name.partition(".")[0]
-            watching = [each for each in (*named, *grants.get("*", ())) if each.allows(_WATCH, plural)]
+        applying = [*named, *grants.get("*", ())]
+        plurals = {plural for each in applying for plural in each.resources}
+        for plural, crd in (each for each in by_group[group].items() if each[0] in plurals or "*" in plurals):
+            watching = [each for each in applying if each.allows(_WATCH, plural)]
             its[crd.name] = (_sign(workload, crd, named, bool(watching)), frozenset(each.place for each in watching))
         controls_group = any(sign is Sign.STATUS for sign, _ in its.values())
         for name, (sign, places) in its.items():
