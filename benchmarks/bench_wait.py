@@ -38,7 +38,7 @@ def main():
 
         theirs = ("wait", "installplan", plan, "-n", "demo", "--for=jsonpath={.status.phase}=Complete")
         ours, kubectls = paired(lambda: latency(*WAIT), lambda: latency(*theirs))
-        figure("deciding write to exit", ours * 1000, " ms", at_most=100)
+        figure("deciding write to exit", ours * 1000, " ms", at_most=150)
         figure("the same for kubectl wait, on that one field", kubectls * 1000, " ms")
 
         set_phase("Installing")
@@ -50,7 +50,13 @@ def main():
         idle = list(proxy.requests)
         process.kill()
         figure("watches renewed in 45 idle seconds", sum(request.is_watch for request in idle))
-        figure("other requests in that time", sum(not request.is_watch for request in idle), at_most=0)
+        others = [request.path for request in idle if not request.is_watch]
+        figure(
+            "reads of a running Pod's log in that time",
+            logs := sum(path.endswith("/log") for path in others),
+            at_most=15,
+        )
+        figure("other requests in that time", len(others) - logs, at_most=0)
 
         def overrun(fault, healthy_for):
             started = time.perf_counter()

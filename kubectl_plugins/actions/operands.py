@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.actions.search import Search
+from kubectl_plugins.cluster.client import probing
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.kinds import CRD
@@ -51,7 +52,7 @@ class Operands:
         return len(self.items)
 
 
-def list_operands(cluster: Source, name: str, **scope: Any) -> Operands:
+def list_operands(cluster: Source, name: str, *, probe: bool = True, **scope: Any) -> Operands:
     """The operator's custom resources in every namespace, each with its state. It takes the keywords of `status`."""
     search = Search.of(cluster, name, all_events=False, **scope)
 
@@ -64,7 +65,7 @@ def list_operands(cluster: Source, name: str, **scope: Any) -> Operands:
             (snapshot.list(CRD, name=crd).first or Obj(metadata={"name": crd}), user) for crd, user in users.items()
         ]
 
-    report, crds = gather(cluster, kinds)
+    report, crds = gather(probing(cluster, probe), kinds)
 
     def listings(snapshot: Snapshot) -> tuple[list[list[Obj]], tuple[NotChecked, ...]]:
         return [_resources(snapshot, crd, user, report.namespace) for crd, user in crds], not_checked(snapshot)
