@@ -83,6 +83,17 @@ def test_subscription_conditions(type_, reason, message, expected):
     assert verdict(unresolved(condition(type_, reason, message))) == expected
 
 
+@pytest.mark.parametrize(
+    ("is_retrying", "expected"), [(True, ("Progressing",)), (False, ("Stuck", "BundleUnpackFailed"))]
+)
+def test_an_unpack_failure_is_stale_while_olm_runs_another_job(is_retrying, expected):
+    labels = {"operatorframework.io/bundle-unpack-ref": "abc"}
+    job = Obj(apiVersion="batch/v1", kind="Job", metadata={"name": "abc", "namespace": "olm", "labels": labels})
+    conditions = [condition("BundleUnpackFailed", "BundleUnpackFailed", "DeadlineExceeded")]
+    conditions += [condition("BundleUnpacking", "UnpackingInProgress", "")] * is_retrying
+    assert verdict([*unresolved(*conditions), job]) == expected
+
+
 def test_a_failure_about_an_earlier_channel_is_stale():
     assert verdict(edited(UNRESOLVED, "Subscription", "widget", {"spec": {"channel": "stable"}})) == ("Progressing",)
 

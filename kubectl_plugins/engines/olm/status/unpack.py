@@ -34,11 +34,11 @@ def unpack_fault(notes: Assessment, subscription: Obj) -> Finding | None:
         )
         message = "OLM fails to create the InstallPlan"
         return codes.PLAN_RETRYING.at(subscription, message, evidence=evidence, advice="See the details:", fix=fix)
+    unpacking = subscription.condition("BundleUnpacking", "True")
     if failure:  # OLM leaves the condition in place while another Job tries
-        jobs = (job for job in _unfinished_jobs(notes, subscription) if _is_for(job, subscription))
+        jobs = (job for job in _unfinished_jobs(notes, subscription) if unpacking or _is_for(job, subscription))
         is_retried = any(not job.condition("Failed", "True") for job in jobs)
         return unpack_stalled(notes, subscription, "") if is_retried else unpack_failed(notes, subscription, evidence)
-    unpacking = subscription.condition("BundleUnpacking", "True")
     return unpack_stalled(notes, subscription, unpacking.text("message")) if unpacking else None
 
 
