@@ -8,7 +8,6 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.config import is_same_config
-from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN, NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual, pin_of
@@ -60,7 +59,7 @@ class SubscriptionChange(Change):
 
     def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
         install = self._to_approve_for(snapshot)
-        return (approval(self.goal, install) or _another_resolution(snapshot, install)) if install else None
+        return (approval(self.goal, install) or _another_resolution(install)) if install else None
 
     def _to_approve_for(self, snapshot: Snapshot) -> Install | None:
         subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
@@ -103,9 +102,9 @@ def approval(goal: Goal, install: Install) -> PendingWrite | None:
     return lambda writer: writer.patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
 
 
-def _another_resolution(snapshot: Snapshot, install: Install) -> PendingWrite | None:
+def _another_resolution(install: Install) -> PendingWrite | None:
     """Between two versions, OLM may trip over the CSV that it is replacing, and then not try again by itself."""
-    subscription, csvs = install.subscription, originals(snapshot, install.namespace)
+    subscription, csvs = install.subscription, install.csvs
     name = unreferenced_csv(subscription.condition("ResolutionFailed", "True").text("message"))
     if not (name and csvs.seen) or csvs.named(name) or subscription.annotations.get(RETRY_MARK) == name:
         return None
