@@ -28,6 +28,7 @@ from kubectl_plugins.model.report import Finding, Ref, Report, State
 
 _STEPS = {
     "Copies": (drift.COPY_MISSING, drift.COPY_STALE, drift.COPY_BLOCKED),
+    # "Rights" is a component's kind in released JSON. The terminal shows it as Permissions.
     "Rights": (codes.MISSING_ACCESS, drift.STALE_ACCESS, drift.LEFTOVER_CLUSTER_ACCESS, drift.ACCESS_EDITED),
 }
 _DRIFT = {cause.code for cause in (*_STEPS["Copies"], *_STEPS["Rights"], drift.MEMBER_OUT_OF_DATE)}

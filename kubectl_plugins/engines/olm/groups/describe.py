@@ -178,7 +178,7 @@ def _actors_of(scope: GroupScope, place: str) -> Iterator[Actor]:
         elif told == GLOBAL or place in told or any(_watches(each, place) for each in member.deployments):
             through = "old targets"
         elif place != scope.namespace and _permissions(member, member.accounts, place) is Permissions.LEFTOVER:
-            through = "leftover rights"
+            through = "leftover rights"  # a value in released JSON
         else:
             continue
         group = scope.group.name or member.csv.annotations.get("olm.operatorGroup", "")
