@@ -38,7 +38,7 @@ def main():
 
         theirs = ("wait", "installplan", plan, "-n", "demo", "--for=jsonpath={.status.phase}=Complete")
         ours, kubectls = paired(lambda: latency(*WAIT), lambda: latency(*theirs))
-        figure("deciding write to exit", ours * 1000, " ms", at_most=150)
+        figure("deciding write to exit", ours * 1000, " ms", at_most=100)
         figure("the same for kubectl wait, on that one field", kubectls * 1000, " ms")
 
         set_phase("Installing")

@@ -314,7 +314,9 @@ def test_a_credential_is_renewed_in_the_middle_of_a_wait(rig, tmp_path, how):
         once = iter([401] if how == "rejected" else [])
         rig.front.fault = lambda request: next(once, None)
         replay.run()
-        assert process.communicate(timeout=100)[0].startswith("widget 1.0.0 is ready in demo\n")
+        # On a busy machine, Events can come too late behind a plugin that runs for every request.
+        output = process.communicate(timeout=100)[0].removesuffix("\nNot checked: Events in demo (unavailable)\n")
+        assert output == "widget 1.0.0 is ready in demo\n"
         assert len((tmp_path / "plugin/calls").read_text().splitlines()) > calls
     finally:
         process.kill()

@@ -14,6 +14,7 @@ from tests.support.charts import crd
 from tests.support.dev import write_tree
 from tests.support.olm import approves
 from tests.support.recordings import final_state, load
+from tests.support.replay import REAL_CRDS
 
 NAMESPACE_AND_GROUP = """\
 apiVersion: v1
@@ -49,6 +50,11 @@ def run(kubectl, stage, tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        pytest.param(
+            GIZMO.replace("channel:", "chanel:"),
+            "chanel",
+            marks=pytest.mark.skipif(not REAL_CRDS.is_dir(), reason="the real CRDs are not beside this checkout"),
+        ),
         (GIZMO.replace("annotations:", "anotations:"), "anotations"),
         (GIZMO.replace("stable", "nightly"), "has no channel nightly"),
         (GIZMO.replace("1.0.0", "7.0.0"), "has no version 7.0.0"),
