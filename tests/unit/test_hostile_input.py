@@ -25,6 +25,7 @@ from tests.support.olm import edited, world
 from tests.support.programs import ROOT
 from tests.support.recordings import World, final_state, load, states
 
+CAP = (400 * 2**20,) * 2
 NESTED = "a0: &a0 [x]\n" + "".join(f"a{i}: &a{i} {'[' * 50}*a{i - 1}{']' * 50}\n" for i in range(1, 60))
 WIDE = f"big: &big {'x' * 100_000}\nparameters: [{{name: p, default: [{'*big, ' * 50_000}]}}]"
 PARAMETERS = {
@@ -35,17 +36,16 @@ PARAMETERS = {
 }
 
 
+def plugin(name, *words, **options):
+    program = Path(sys.executable).with_name(f"kubectl-op_{name}")
+    return subprocess.run([program, *words], capture_output=True, text=True, **options)
+
+
 @pytest.mark.parametrize("cause", PARAMETERS)
 def test_a_hostile_archive_is_refused_within_a_memory_cap(tmp_path, cause):
     write_tree(tmp_path / "p", {"operator.yaml": "name: p", "params.yaml": PARAMETERS[cause]})
     archive = shutil.make_archive(tmp_path / "p", "gztar", tmp_path / "p")
-    program = Path(sys.executable).with_name("kubectl-op_install")
-    done = subprocess.run(
-        [program, archive, "--dry-run"],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2),
-    )
+    done = plugin("install", archive, "--dry-run", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, CAP))
     assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
 
 
@@ -68,7 +68,10 @@ def test_what_a_container_said_stays_out_of_a_dump(tmp_path):
     objects = final_state(load("install-succeeds"))
     pod = next(item.name for item in objects if item.kind == "Pod")
     status = {"name": "manager", "state": {"terminated": {"exitCode": 1, "message": "the key is hunter2"}}}
-    cluster = world(edited(objects, "Pod", pod, {"status": {"containerStatuses": [status]}}))
+    objects = edited(objects, "Pod", pod, {"status": {"containerStatuses": [status]}})
+    assert plugin("status", "-f=-", "--dump", tmp_path / "again.yaml", input=json.dumps(objects)).returncode == 0
+    assert "hunter2" not in (tmp_path / "again.yaml").read_text()
+    cluster = world(objects)
     cluster.probes = lambda probe: Listing((Obj(time="", text="fatal: hunter2"),))
     save_dump(cluster, tmp_path / "dump.yaml", "widget")
     assert "hunter2" not in (text := (tmp_path / "dump.yaml").read_text()) and "terminated" in text
@@ -94,3 +97,12 @@ def test_a_printed_name_finds_its_operator(folder, name):
     worlds = (World(objects) for path in recordings for _, objects in states(load(path.stem, path.parent)))
     cluster = next(each for each in worlds if Search(name=name, namespace="demo", engine="").find(each, 0))
     assert Search(name=f"{name}.demo", namespace="default", engine="").one(cluster, 0).name == name
+
+
+@pytest.mark.parametrize(("folder", "recording"), [("kudo", "life-of-an-instance"), ("olm_v1", "life-of-an-extension")])
+def test_op_status_takes_the_names_that_it_prints(folder, recording):
+    events = load(recording, ROOT / "tests/data" / folder / "recordings")
+    objects = max((objects for _, objects in states(events)), key=len)
+    printed = plugin("status", "-A", "-o=name", "-f=-", input=json.dumps(list(objects))).stdout.split()[0]
+    found = plugin("status", printed, "-o=name", "-f=-", input=json.dumps(list(objects)))
+    assert found.stdout.split() == [printed], found.stderr

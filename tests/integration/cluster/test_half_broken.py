@@ -1,12 +1,12 @@
 """Waits on a server that fails single kinds, or is slow."""
 
+import json
 import random
 
 import pytest
 
 import kubectl_plugins
 from kubectl_plugins import install
-from kubectl_plugins.actions.status import wait_for
 from tests.support.olm import EXPECTED
 from tests.support.programs import Kubectl
 from tests.support.proxy import CUT, DROP, EXPIRE, HANG, LOSE_ANSWER, SLOW, SOAK_RUNS, STALL
@@ -19,18 +19,17 @@ def healthy(stage):
 
 
 def wait(cluster, **options):
-    return wait_for(cluster, "widget", namespace="demo", **options)
+    return kubectl_plugins.wait(cluster, install(cluster, "widget", namespace="demo"), **options)
 
 
 @pytest.mark.parametrize("fault", [500, 429, HANG])
-def test_events_that_fail_hold_nothing_up(stage, proxy, through, fault):
+def test_events_that_fail_hold_nothing_up(stage, proxy, tmp_path, fault):
     healthy(stage)
     proxy.fault = lambda request: fault if request.path.endswith("/events") else None
-    report = wait(through, timeout=100)
-    assert (report.state, ("Event", "Unavailable") in {(g.kind, g.reason) for g in report.not_checked}) == (
-        "Ready",
-        True,
-    )
+    kubectl = Kubectl(proxy.kubeconfig(tmp_path))
+    done = kubectl("op-install", "widget", "-n=demo", "--wait", "--timeout=1h", "-o=json", timeout=60)
+    gaps = {(gap["kind"], gap["reason"]) for gap in json.loads(done.stdout)["notChecked"]}
+    assert (done.returncode, ("Event", "Unavailable") in gaps, "connection lost" in done.stderr) == (0, True, False)
 
 
 def test_pods_that_fail_make_it_unknown(stage, proxy, through):

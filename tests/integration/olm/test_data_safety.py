@@ -10,9 +10,7 @@ import threading
 
 import pytest
 
-from kubectl_plugins.actions.status import list_operators
-from kubectl_plugins.actions.uninstall import uninstall
-from kubectl_plugins.actions.wait import wait
+from kubectl_plugins import Error, list_operators, uninstall, wait
 from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
@@ -21,16 +19,16 @@ from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.uninstall import plan_uninstall
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
-from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.errors import ApiError
 from kubectl_plugins.files import read_documents
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
 from tests.support.olm import WIDGET, edited, widget, world
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, Kubectl
 from tests.support.proxy import DROP, LOSE_ANSWER, SOAK_RUNS
 from tests.support.recordings import final_state, load
 from tests.support.replay import eventually, put
-from tests.support.stages import codes
+from tests.support.stages import codes, result_of
 
 STRINGS = json.loads((ROOT / "tests/data/strings.json").read_text())
 HEALTHY = final_state(load("install-succeeds"))
@@ -73,6 +71,23 @@ def test_backups_made_at_once_never_share_a_file(tmp_path):
     assert [list(saved(path)) for path in in_parallel(save, range(40))] == [[f"n{index}"] for index in range(40)]
 
 
+def test_two_uninstalls_at_once_each_keep_their_backup(stage, proxy, cluster, tmp_path):
+    namespaces = ("demo", "other")
+    group = next(item.name for item in HEALTHY if (item.kind, item.namespace) == ("OperatorGroup", "demo"))
+    for namespace in namespaces:
+        targets = {side: {key: [namespace]} for side, key in (("spec", "targetNamespaces"), ("status", "namespaces"))}
+        objects = edited(HEALTHY, "OperatorGroup", group, targets)
+        objects = edited(objects, CSV.name, CSV_NAME, {"metadata": {"annotations": {"olm.targetNamespaces": "demo"}}})
+        stage.settle(json.loads(json.dumps(objects).replace('"demo"', f'"{namespace}"')))
+        widget(cluster, namespace, f"of-{namespace}")
+    kubectl = Kubectl(proxy.kubeconfig(tmp_path))
+    both = [kubectl.start("op-uninstall", "widget", "-n", each, "--yes", "--delete-operands") for each in namespaces]
+    for process in both:
+        result_of(process, 0)
+    backups = {path.name.partition("-backup-")[0]: list(saved(path)) for path in tmp_path.glob("*-backup-*.yaml")}
+    assert backups == {"widget-demo": ["of-demo"], "widget-other": ["of-other"]}
+
+
 def test_an_edit_just_before_the_delete_is_saved(stage, proxy, through, cluster):
     stage.settle(HEALTHY)
     widget(cluster, "demo", "a")
@@ -110,8 +125,8 @@ def test_a_resource_that_is_made_meanwhile_goes_before_the_operator(stage, proxy
     widget(cluster, "demo", "a")
     before_each(proxy, "DELETE", "widgets", lambda: widget(cluster, "demo", "late"))
     change = remove_all(through)
+    assert cluster.fetch(Query(WIDGET)).absent and set(saved(change.backup)) == {"a", "late"}
     assert [write.result.name for write in change.writes][:3] == ["a", "late", "widget"]
-    assert set(saved(change.backup)) == {"a", "late"}
 
 
 def test_an_edit_of_a_crd_is_saved_too(stage, proxy, through, cluster):
@@ -207,16 +222,16 @@ def test_a_cluster_extension_that_owns_the_crd_keeps_it():
         plan_uninstall(world(objects), UninstallOptions(name="widget", namespace="demo", delete_crds=True))
 
 
-def test_a_csv_that_comes_after_the_uninstall_goes_too(stage, cluster):
+def test_a_csv_that_comes_after_the_uninstall_goes_too(stage, cluster, through):
     stage.settle(edited(HEALTHY, CSV.name, CSV_NAME, None))
-    change = uninstall(cluster, "widget", namespace="demo")
+    change = uninstall(through, "widget", namespace="demo")
     late = [
         apply_merge_patch(item, {"metadata": {"finalizers": None}})
         for item in HEALTHY
         if (item.kind, item.name) == (CSV.name, CSV_NAME)
     ]
-    report = wait(cluster, change, timeout=30, on_progress=lambda _: late and put(cluster, late.pop()))
-    assert (report.state, late, list_operators(cluster, namespace="demo")) == ("Ready", [], [])
+    report = wait(through, change, timeout=30, on_progress=lambda _: late and put(cluster, late.pop()))
+    assert (report.state, late, list_operators(through, namespace="demo")) == ("Ready", [], [])
 
 
 def test_a_refusal_is_a_removal_report(stage, kubectl):
