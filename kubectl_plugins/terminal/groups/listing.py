@@ -7,7 +7,7 @@ from typing import Any
 
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL
-from kubectl_plugins.engines.olm.groups.reports import Actor, CheckReport, GroupReport
+from kubectl_plugins.engines.olm.groups.reports import THROUGH_LEFTOVERS, Actor, CheckReport, GroupReport
 from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.groups.describe import scope_of
@@ -66,5 +66,9 @@ def group_table(reports: Sequence[GroupReport], *, wide: bool, no_headers: bool)
 
 
 def actor_lines(actors: Sequence[Actor], *, no_headers: bool) -> list[str]:
-    rows = ([a.namespace, a.name, a.group, a.through, a.phase, a.access.value] for a in actors)
+    rows = ([a.namespace, a.name, a.group, _through(a), a.phase, a.access.value] for a in actors)
     return table(["NAMESPACE", "OPERATOR", "GROUP", "THROUGH", "PHASE", "ACCESS"], rows, no_headers=no_headers)
+
+
+def _through(actor: Actor) -> str:
+    return "leftover RBAC" if actor.through == THROUGH_LEFTOVERS else actor.through

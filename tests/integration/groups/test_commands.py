@@ -98,7 +98,8 @@ def test_looking(stage, groups, kubectl):
         ["demo", "group", "SingleNamespace", "team-a", WIDGET, "1"],
         ["operators", "global-operators", "AllNamespaces", "<all>", "<none>", "0"],
     ]
-    assert "leftover rights" in groups("list", "--for-namespace=default", reader).stdout
+    assert "leftover RBAC" in groups("list", "--for-namespace=default", reader).stdout
+    assert '"through": "leftover rights"' in groups("list", "--for-namespace=default", "-o=json", reader).stdout
     text = groups("describe", reader).stdout
     assert text.startswith("OperatorGroup demo/group: 1 problem\n\nOLM will not repair:\n")
     assert f"kubectl op-groups repair group -n demo --context test {reader.replace('=', ' ')}" in text

@@ -27,6 +27,7 @@ from kubectl_plugins.engines.olm.groups.grants import promotions
 from kubectl_plugins.engines.olm.groups.judge import drift_of
 from kubectl_plugins.engines.olm.groups.members import Member, members_of, template_targets
 from kubectl_plugins.engines.olm.groups.reports import (
+    THROUGH_LEFTOVERS,
     Actor,
     Cell,
     Copy,
@@ -178,7 +179,7 @@ def _actors_of(scope: GroupScope, place: str) -> Iterator[Actor]:
         elif told == GLOBAL or place in told or any(_watches(each, place) for each in member.deployments):
             through = "old targets"
         elif place != scope.namespace and _permissions(member, member.accounts, place) is Permissions.LEFTOVER:
-            through = "leftover rights"  # a value in released JSON
+            through = THROUGH_LEFTOVERS
         else:
             continue
         group = scope.group.name or member.csv.annotations.get("olm.operatorGroup", "")
