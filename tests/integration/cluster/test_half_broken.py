@@ -68,6 +68,7 @@ def test_soak_of_waits(stage, proxy, through, seed):
     chance = random.Random(seed)
     name, rate = chance.choice(SOAKED), chance.choice((0.0, 0.05, 0.1))
     broken = chance.choice(["events", "events", "pods", "leases", "deployments", "nothing"])
+    rate = rate * 2 if broken == "nothing" else rate
     breakage, expected = chance.choice((500, 429, SLOW)), EXPECTED[name]["status"]
     is_needed = broken not in ("events", "nothing") and breakage != SLOW
     stage.prepare(name, expected["name"]).start()

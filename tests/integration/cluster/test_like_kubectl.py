@@ -224,7 +224,7 @@ def test_same_server_user_and_namespace(rig, tmp_path, case):
     )
     assert (ours, theirs) == (expected, expected), done.stderr
     assert our_user == their_user
-    assert expected or (done.returncode == 1 and "error" in done.stderr and "unexpected" not in done.stderr)
+    assert expected or (done.returncode == 1 and "error: " in done.stderr and "unexpected" not in done.stderr)
     secrets = (rig.a.token, rig.b.token, rig.robot, setup.pem("carol.key").split("\n")[1], "p%40", "p@")
     assert not any(secret in done.stdout + done.stderr for secret in secrets)
 
