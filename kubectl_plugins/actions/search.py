@@ -112,11 +112,11 @@ class Search(Change):
         )
 
     def read_one(self, source: Source) -> Report:
-        return gather(source, lambda snapshot: self.one(snapshot, source.now()))
+        return gather(source, lambda snapshot: self.one(snapshot, source.now()), meanwhile=_import_the_checks)
 
     def read_all(self, source: Source) -> Operators:
         search = replace(self, finished={})
-        return gather(source, lambda snapshot: search.all(snapshot, source.now()))
+        return gather(source, lambda snapshot: search.all(snapshot, source.now()), meanwhile=_import_the_checks)
 
     def all(self, snapshot: Snapshot, now: float) -> Operators:
         found = self.find(snapshot, now)
@@ -264,6 +264,11 @@ class Search(Change):
             fix = "Choose with -n, with --engine, or by the Subscription's own name."
             raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
         return found[0]
+
+
+def _import_the_checks() -> None:
+    """Every engine's judge needs them, but only once the first answers are in."""
+    import kubectl_plugins.health.operator  # noqa: F401
 
 
 def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
+from typing import NamedTuple
 
 from kubectl_plugins.actions.safeguard import safeguard
 from kubectl_plugins.actions.wait_policy import Restarts, WaitPolicy
@@ -56,8 +57,7 @@ class Until(Enum):
     TIMEOUT = "time runs out"
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """How a wait ended. It is `under_way` if nobody asked for the result, and the cluster is working on it."""
 
     report: Report
@@ -69,8 +69,7 @@ class Outcome:
         return INTERRUPTED if self.interrupted else 0 if self.under_way else self.report.state.exit_code
 
 
-@dataclass(frozen=True)
-class _Verdict:
+class _Verdict(NamedTuple):
     report: Report
     restarts: Restarts
     due_write: PendingWrite | None

@@ -6,8 +6,6 @@ import base64
 import binascii
 import json
 import re
-import shutil
-import subprocess
 import sys
 import threading
 import time
@@ -155,6 +153,9 @@ def _from_plugin(plugin: Obj, connection: Connection) -> Credential:
 
 
 def _run_plugin(plugin: Obj, connection: Connection, who: str) -> bytes:
+    import shutil
+    import subprocess
+
     version, mode = plugin.text("apiVersion"), plugin.text("interactiveMode")
     if version not in _EXEC_VERSIONS:
         raise CredentialError(f"{who} needs an apiVersion of {' or '.join(_EXEC_VERSIONS)}")

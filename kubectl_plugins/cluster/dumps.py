@@ -6,7 +6,6 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +135,7 @@ class Dump:
         return self._load(path, documents)
 
     def _skimmed_files(self, query: Query) -> list[Path]:
-        by_metadata = replace(query, fields=())
+        by_metadata = query._replace(fields=())
         return [
             path
             for path, heads in self._skimmed.items()

@@ -37,15 +37,17 @@ def gather(
     expecting: Iterable[Query] = (),
     known: Mapping[Query, Listing] | None = None,
     most_narrow: int = _MOST_NARROW_QUERIES,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
 
     What is `known` is not fetched again. A judge may raise, which counts only once it has been shown everything.
+    `meanwhile` runs while requests are under way.
     """
     listings = dict(known or {})
     wanted = [query for query in expecting if query not in listings]
     while True:
-        listings.update(zip(wanted, in_parallel(source.fetch, wanted), strict=True))
+        listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile), strict=True))
         snapshot = Snapshot(source.origin, listings)
         try:
             verdict = judge(snapshot)

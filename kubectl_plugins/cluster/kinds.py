@@ -1,13 +1,12 @@
 """Where each kind of object lives in the API. An engine declares its own kinds in the same way."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote
 
 from kubectl_plugins.errors import Error
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     api_version: str
     name: str
     plural: str

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.errors import Error
@@ -14,12 +13,13 @@ from kubectl_plugins.files import FileError, read_documents
 _GROUP = "kubectl.config.k8s.io/"
 
 
-@dataclass(frozen=True)
-class PluginPolicy:
+class PluginPolicy(NamedTuple):
     source: str = ""
     allowed: tuple[str, ...] | None = None  # None allows all
 
     def allows(self, command: str) -> bool:
+        import shutil
+
         if self.allowed is None or command in self.allowed:
             return True
         return bool(path := shutil.which(command)) and path in map(shutil.which, self.allowed)

@@ -14,14 +14,15 @@ class Obj(dict[str, Any]):
 
     def at(self, path: str) -> Any:
         value: Any = self
-        for key in path.split("."):
-            if not isinstance(value, dict):
-                return None
-            value = value.get(key)
+        try:
+            for key in path.split("."):
+                value = value.get(key)
+        except AttributeError:
+            return None
         return value
 
     def text(self, path: str) -> str:
-        value = self.at(path)
+        value = self.at(path) if "." in path else self.get(path)
         return value if isinstance(value, str) else ""
 
     def number(self, path: str, default: int = 0) -> int:
@@ -33,10 +34,12 @@ class Obj(dict[str, Any]):
         return Obj(value) if isinstance(value, dict) else Obj()
 
     def parts(self, path: str) -> list[Obj]:
-        return [Obj(item) for item in self._list(path) if isinstance(item, dict)]
+        items = self.at(path)
+        return [Obj(item) for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
     def texts(self, path: str) -> list[str]:
-        return [item for item in self._list(path) if isinstance(item, str)]
+        items = self.at(path)
+        return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
 
     def table(self, path: str) -> dict[str, str]:
         """A map of strings, such as labels, in which null means the empty string."""
@@ -60,9 +63,10 @@ class Obj(dict[str, Any]):
                 return condition
         return Obj()
 
-    def _list(self, path: str) -> list[Any]:
-        value = self.at(path)
-        return value if isinstance(value, list) else []
+    def _metadata(self, key: str) -> str:
+        """As `text`, in half the time: a listing asks for names tens of thousands of times."""
+        metadata = self.get("metadata")
+        return value if isinstance(metadata, dict) and isinstance(value := metadata.get(key), str) else ""
 
     @property
     def kind(self) -> str:
@@ -70,19 +74,19 @@ class Obj(dict[str, Any]):
 
     @property
     def name(self) -> str:
-        return self.text("metadata.name")
+        return self._metadata("name")
 
     @property
     def namespace(self) -> str:
-        return self.text("metadata.namespace")
+        return self._metadata("namespace")
 
     @property
     def uid(self) -> str:
-        return self.text("metadata.uid")
+        return self._metadata("uid")
 
     @property
     def resource_version(self) -> str:
-        return self.text("metadata.resourceVersion")
+        return self._metadata("resourceVersion")
 
     @property
     def labels(self) -> dict[str, str]:

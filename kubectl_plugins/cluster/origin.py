@@ -1,12 +1,11 @@
 """Which cluster something came from, and commands that reach that same cluster when pasted."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.quoting import shell_line
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     context: str = ""
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
 

@@ -6,7 +6,7 @@ import json
 import re
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import quote, urlencode
 
 from kubectl_plugins.cluster.kinds import POD, SERVICE, Kind
@@ -18,8 +18,7 @@ _MOST_LOG_BYTES = 2 * 2**20
 LOG_LINES = 1000
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     status: int
     data: bytes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 
@@ -47,8 +47,7 @@ class Requirement:
         return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(NamedTuple):
     """Matches everything when empty. The constructors raise ValueError for a malformed selector."""
 
     requirements: tuple[Requirement, ...] = ()

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
@@ -34,8 +34,7 @@ class Gap(str, Enum):
     SKIPPED = "Skipped"  # a probe, where the caller wants none
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     kind: Kind
     namespace: str | None = None
     name: str | None = None

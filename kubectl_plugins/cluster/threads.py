@@ -55,11 +55,13 @@ class Task(Generic[T]):
         return self._result
 
 
-def in_parallel(work: Callable[[T], U], inputs: Iterable[T]) -> list[U]:
+def in_parallel(work: Callable[[T], U], inputs: Iterable[T], meanwhile: Callable[[], None] = lambda: None) -> list[U]:
     results: list[U] = []
     running: list[Task[U]] = []
     for item in inputs:
         if len(running) == _AT_ONCE:
             results.append(running.pop(0).result())
         running.append(Task(lambda item=item: work(item)))  # type: ignore[misc]
+    if running:
+        meanwhile()
     return results + [task.result() for task in running]

@@ -3,7 +3,6 @@
 import os
 import ssl
 import sys
-import tempfile
 
 from kubectl_plugins.cluster.credentials import CredentialError, embedded_or_file
 from kubectl_plugins.cluster.objects import Obj
@@ -64,6 +63,8 @@ def _load_client_certificate(context: ssl.SSLContext, pem: bytes) -> None:
             memory.write(pem)
             context.load_cert_chain(f"/proc/self/fd/{memory.fileno()}", password="")
         return
+    import tempfile
+
     with tempfile.TemporaryDirectory() as private_folder:
         path = os.path.join(private_folder, "client.pem")
         with open(path, "wb") as file:

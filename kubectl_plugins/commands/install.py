@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
@@ -146,7 +145,7 @@ def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str
     4 if time ran out, and 5 if a plan needs approval. --diff exits 0 if the upgrade is safe, 3 if it would fail or
     lose data, and 1 if that cannot be told.
     """
-    how = _How(**{each.name: asked.pop(each.name) for each in fields(_How)})
+    how = _How(**{name: asked.pop(name) for name in _How._fields})
     if how.diff and asked["migrate_stored_versions"]:
         raise click.UsageError("--diff and --migrate-stored-versions don't go together; try --dry-run")
     if paths or kustomize:
@@ -158,8 +157,7 @@ def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str
     return _diff(package, how, asked) if how.diff else _install(package, how, asked)
 
 
-@dataclass(frozen=True)
-class _How:
+class _How(NamedTuple):
     """The flags that say how to go about it, and not what to install."""
 
     diff: bool

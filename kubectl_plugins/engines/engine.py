@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -20,8 +21,7 @@ class StatusOptions:
     version: str | None = None
 
 
-@dataclass(frozen=True)
-class CrdUser:
+class CrdUser(NamedTuple):
     """An operator, with the names of the CRDs that it owns, or else requires."""
 
     operator: Ref

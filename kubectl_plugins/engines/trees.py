@@ -10,9 +10,8 @@ import re
 import tarfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from kubectl_plugins.files import MAX_BYTES, FileError, read_bytes, too_large
 
@@ -40,8 +39,7 @@ def open_path(path: str) -> Tree:
     return Folder(path) if os.path.isdir(path) else unpack(read_bytes(path, limit=MAX_ARCHIVE_BYTES), path)
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(NamedTuple):
     path: str
 
     def label(self, name: str = "") -> str:
@@ -58,8 +56,7 @@ class Folder:
         return open_path(os.path.realpath(os.path.join(self.path, path)))
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(NamedTuple):
     source: str
     files: Mapping[str, bytes]
     root: str = ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
@@ -11,8 +11,7 @@ from kubectl_plugins.health.codes import PODS_REFUSED
 from kubectl_plugins.model.report import Finding
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(NamedTuple):
     by: str
     advice: str
     fix: str

@@ -16,8 +16,8 @@ def own_api_services(notes: Assessment, parts: Parts) -> list[Obj]:
     return [
         each
         for each in found
-        if each.name in parts.api_services
-        or ((service := each.part("spec.service")) and Endpoint.of(service).leads_to(notes, parts.workloads))
+        if (parts.api_services and each.name in parts.api_services)
+        or (each.at("spec.service") and Endpoint.of(each.part("spec.service")).leads_to(notes, parts.workloads))
     ]
 
 

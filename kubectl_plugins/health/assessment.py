@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.kinds import EVENT, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
@@ -160,8 +159,7 @@ def last_seen(event: Obj) -> float:
     return event.time("series.lastObservedTime") or event.time("lastTimestamp") or event.time("eventTime") or 0.0
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """A step that is judged and not yet noted."""
 
     state: State

@@ -8,9 +8,8 @@ import re
 import ssl
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.kinds import ENDPOINT_SLICE, POD, SERVICE
 from kubectl_plugins.cluster.objects import Obj
@@ -35,15 +34,13 @@ class Fault(Enum):
     CONNECTION = "nothing answers"
 
 
-@dataclass(frozen=True)
-class Trouble:
+class Trouble(NamedTuple):
     fault: Fault
     why: str
     evidence: str = ""
 
 
-@dataclass(frozen=True, order=True)
-class Endpoint:
+class Endpoint(NamedTuple):
     namespace: str
     name: str
     port: int

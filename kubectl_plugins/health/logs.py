@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import LOG_LINES, ReadLog
@@ -27,8 +27,7 @@ _CREDENTIAL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(NamedTuple):
     pod: Obj
     container: Obj  # its status
     lines: Listing

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 
 
-@dataclass(frozen=True, order=True)
-class Permission:
+class Permission(NamedTuple):
     group: str
     resource: str
     verb: str
@@ -56,8 +55,7 @@ def _not_granted(wanted: Iterable[Permission], rules: list[Obj]) -> list[Permiss
     return [permission for permission in wanted if not any(map(permission.is_granted_by, rules))]
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     """What an account lacks in one place. If a listing was `unseen`, it may have that after all."""
 
     lacking: tuple[Permission, ...] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover, ReadLog
@@ -40,8 +40,7 @@ _SECONDS_TO_SYNC = 150.0  # controller-runtime gives up after two minutes
 _MOST_COMPLAINTS = 12
 
 
-@dataclass(frozen=True)
-class Complaint:
+class Complaint(NamedTuple):
     """What a log keeps saying. It is `confirmed` if that is so now, and None where we can't tell."""
 
     finding: Finding
@@ -79,7 +78,7 @@ def _is_starting(notes: Assessment, log: Log) -> bool:
 def fatal_complaints(notes: Assessment, log: Log, remedies: Remedies) -> list[Complaint]:
     """For a container that has ended: what it kept saying until then, or said as it gave up."""
     end, last = (log.lines.items[-1].time("time") or 0.0 if log.lines else 0.0), log.last_errors()[-1:]
-    dying = replace(log, lines=Listing(tuple(line for line in log.lines if line.text("text") in last)))
+    dying = log._replace(lines=Listing(tuple(line for line in log.lines if line.text("text") in last)))
     found = complaints(
         notes, log, remedies, lambda times: len(times) > 1 and end - times[-1] < _SECONDS_BETWEEN_RETRIES
     )

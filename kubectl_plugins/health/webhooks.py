@@ -6,7 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
@@ -35,8 +35,7 @@ _DENIED = re.compile(r'admission webhook "(?P<name>[^"]+)" denied')
 _STUMBLED = re.compile(r"EOF$|stream error|INTERNAL_ERROR|an error on the server|connection reset")
 
 
-@dataclass(frozen=True)
-class Webhook:
+class Webhook(NamedTuple):
     owner: Obj  # its configuration, or the CRD that it converts
     entry: Obj
 
@@ -152,7 +151,7 @@ class WebhookCheck:
         bundle = webhook.entry.text("clientConfig.caBundle")
         if trouble := endpoint.trouble_in_objects(notes) or trouble_in_ca_bundle(webhook.owner, bundle, notes.now):
             # With no bundle, the API server trusts its host's authorities.
-            return None if not (bundle or failure) and endpoint in proven else replace(trouble, evidence=error or "")
+            return None if not (bundle or failure) and endpoint in proven else trouble._replace(evidence=error or "")
         called = endpoint.call(notes)
         if failure or endpoint in proven or not notes.check(called, CallService.kind, endpoint.namespace):
             return failure
@@ -183,7 +182,7 @@ class WebhookCheck:
         return failed, proven
 
     def _create(self, crd: Obj, version: str) -> Obj:
-        kind = replace(defined_kind(crd), api_version=f"{crd.text('spec.group')}/{version}")
+        kind = defined_kind(crd)._replace(api_version=f"{crd.text('spec.group')}/{version}")
         places = [
             *sorted(set(self._parts.targets) - {""}),
             *self._parts.acts_in,
@@ -202,7 +201,7 @@ class WebhookCheck:
         if webhook not in self.own:
             message = f"its resources are refused, because another's {message}"
         advice, fix = self._advice(webhook, trouble)
-        cause = replace(WEBHOOK_UNAVAILABLE, retried=trouble.fault is Fault.NOT_INJECTED)
+        cause = WEBHOOK_UNAVAILABLE._replace(retried=trouble.fault is Fault.NOT_INJECTED)
         finding = cause.at(webhook.owner, message, evidence=trouble.evidence, advice=advice, fix=fix)
         return as_warning(finding) if webhook.is_ignored else finding
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
@@ -28,8 +28,7 @@ _MOST_LOGS = 3  # of a workload's Pods
 _REVISION = "deployment.kubernetes.io/revision"
 
 
-@dataclass(frozen=True)
-class Rollout:
+class Rollout(NamedTuple):
     workload: Obj
     pods: list[Obj]  # the current ones
     is_complete: bool

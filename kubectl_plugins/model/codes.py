@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.errors import Error
@@ -11,8 +12,7 @@ from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
 _LONGEST_EVIDENCE = 2000
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(NamedTuple):
     """Declare each at the top level of a module, where the test of docs/findings.md finds it."""
 
     code: str

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 
 _MOST_NAMES = 8
@@ -35,6 +34,8 @@ def plural(kind: str) -> str:
 
 
 def near_matches(name: str, known: Iterable[str]) -> list[str]:
+    import difflib
+
     known = sorted(set(known))
     close = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.7)
     return list(dict.fromkeys([*close, *(other for other in known if name.lower() in other)]))[:5]

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_plugins.actions.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
@@ -28,8 +27,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.engines.export import Export
 
 
-@dataclass(frozen=True)
-class StatusView:
+class StatusView(NamedTuple):
     output: str | None
     no_headers: bool
 

@@ -1,7 +1,6 @@
 """OLM's recordings, and a stage on which to replay them."""
 
 import json
-from dataclasses import replace
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
@@ -75,7 +74,7 @@ class Stage:
 
     def __init__(self, cluster):
         self.cluster = cluster
-        manifests = replace(olm.PACKAGE_MANIFEST, aggregated=False)
+        manifests = olm.PACKAGE_MANIFEST._replace(aggregated=False)
         install_crds(cluster, "olm", (*OLM_KINDS, manifests))
         self._sweeper = Sweeper(cluster, (*OLM_KINDS, manifests, *BUILT_IN_KINDS))
         self._replays = []

@@ -55,7 +55,7 @@ def test_the_client_has_what_we_call():
 def test_a_request_needs_none_of_the_clients_heavy_modules(https):
     done = subprocess.run([sys.executable, "-c", LEAN_REQUEST, *https], capture_output=True, text=True)
     assert done.stdout.startswith("hello 1024\n"), f"{CHANGED}\n{done.stderr}"
-    heavy = {"pydantic", "requests", "kubernetes.client.api_client", "kubernetes.config"}
+    heavy = {"pydantic", "requests", "kubernetes.client.api_client", "kubernetes.config", "importlib.metadata"}
     assert not heavy & set(done.stdout.split()), CHANGED
 
 

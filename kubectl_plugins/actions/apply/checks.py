@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from kubectl_plugins.actions.apply.objects import denial, in_terms_of, is_changed, placed, served_kind, try_out
 from kubectl_plugins.cluster.client import Cluster
@@ -113,7 +113,7 @@ class Input:
         item, crd = manifest.object, self._crds.get((manifest.group, manifest.object.kind))
         kind = served = served_kind(snapshot, item)
         if not kind and crd and item.text("apiVersion").rpartition("/")[2] in served_versions(crd):
-            kind = replace(defined_kind(crd), api_version=item.text("apiVersion"))
+            kind = defined_kind(crd)._replace(api_version=item.text("apiVersion"))
         applier = next(
             (e for e in self._appliers if manifest.is_a(*filter(None, [e.operator_kind, e.catalog_kind]))), None
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.actions.groups.repair import apply_repair, read_repair_plan
@@ -168,7 +168,7 @@ class GroupOperation(Operation):
         if self._narrowed:
             # Even without --wait, we stay long enough to see whether losing its permissions broke an operator.
             outcome = self._follow(grace, stable_for, Timeout(min(self.timeout.left, stable_for + _TIME_TO_REGRANT)))
-            return self._result(replace(outcome, under_way=self.change.is_under_way(outcome.report)))
+            return self._result(outcome._replace(under_way=self.change.is_under_way(outcome.report)))
         return GroupResult(
             self.cluster.context, self.change, self.backups, State.STUCK if takes_a_person else None, left
         )
@@ -197,5 +197,5 @@ class GroupOperation(Operation):
 
     def _result(self, outcome: Outcome) -> GroupResult:
         report = self.change.conclude(outcome.report)
-        outcome = replace(outcome, report=report)
+        outcome = outcome._replace(report=report)
         return GroupResult(self.cluster.context, self.change, self.backups, report.state, report.findings, outcome)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -129,7 +129,7 @@ class _Plan:
         # With conversion dead, a list works only in the version that all its objects are stored in.
         kinds = [
             stored,
-            *(replace(stored, api_version=f"{stored.group}/{v}") for v in crd.texts("status.storedVersions")),
+            *(stored._replace(api_version=f"{stored.group}/{v}") for v in crd.texts("status.storedVersions")),
         ]
         kind, resources = next(
             ((each, found) for each in kinds if (found := self.snapshot.list(each)).seen), (stored, None)

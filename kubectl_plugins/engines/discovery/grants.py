@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import ROLE, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj
@@ -15,8 +15,7 @@ _FOR_PEOPLE = ("admin", "edit", "view")
 AccountName = tuple[str, str]  # its namespace and name
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     place: str  # a namespace, or empty for all
     verbs: frozenset[str]
     resources: frozenset[str]

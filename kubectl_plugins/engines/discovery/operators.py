@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from kubectl_plugins.cluster.kinds import (
@@ -113,7 +113,7 @@ def _discover(
 def _of(name: str, namespace: str, members: list[tuple[Obj, dict[str, Tie]]], *, is_release: bool) -> Discovered:
     ties: dict[str, Tie] = {}
     for crd_name, tie in (each for _, its in members for each in its.items()):
-        ties[crd_name] = replace(tie, places=tie.places | ties.get(crd_name, tie).places)
+        ties[crd_name] = tie._replace(places=tie.places | ties.get(crd_name, tie).places)
     controllers, companions = ([each for each, its in members if bool(its) == wanted] for wanted in (True, False))
     return Discovered(name, namespace, is_release, controllers, companions, ties)
 

@@ -6,8 +6,8 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.discovery.grants import AccountName, Grant, account_of
@@ -40,8 +40,7 @@ class Sign(IntEnum):
         )
 
 
-@dataclass(frozen=True)
-class Tie:
+class Tie(NamedTuple):
     sign: Sign
     places: frozenset[str]  # where it may act on them; the empty name means everywhere
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET
@@ -71,8 +72,7 @@ def _labelled_version(found: Discovered) -> str:
     return next((each[1].replace("_", "+") for each in versions if each), "")
 
 
-@dataclass(frozen=True)
-class _Release:
+class _Release(NamedTuple):
     notes: Assessment
     found: Discovered
     revision: Obj  # its Secret's metadata

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 
@@ -11,8 +11,7 @@ FATAL = "FATAL_ERROR"
 LIFECYCLE_PLANS = ("deploy", "update", "upgrade")
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     plan: str
     uid: str
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 
 from kubectl_plugins.cluster.crds import (
     converts_by_webhook,
@@ -81,7 +80,7 @@ class _Resources:
         kept = [each for each in served_versions(self._live) if each in served_versions(self._new)]
         versions = dict.fromkeys([stored, *kept] if served_versions(self._live) else ())
         for version in versions:
-            kind = replace(self._stored, api_version=f"{self._stored.group}/{version}")
+            kind = self._stored._replace(api_version=f"{self._stored.group}/{version}")
             change = self._change(version, validates=version in kept, prunes=version == stored)
             found = check_resources(self._preview.snapshot, kind, change)
             if "conversion webhook" in found.error and self._is_validated and version in kept:

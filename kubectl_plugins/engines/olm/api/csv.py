@@ -90,7 +90,8 @@ def latest(csvs: Iterable[Obj]) -> list[Obj]:
 
 def dependencies(csv: Obj, neighbours: Iterable[Obj]) -> list[Obj]:
     """The CSVs beside it that it needs, directly or not."""
-    candidates = latest(neighbours)
+    if not (candidates := [each for each in latest(neighbours) if each.name != csv.name]):
+        return []
     found = {csv.name: csv}
     pending = [csv]
     while pending:

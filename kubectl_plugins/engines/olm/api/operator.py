@@ -25,7 +25,7 @@ def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
         csv
         for csvs in by_namespace.values()
         for csv in latest(csvs)
-        if claimed.isdisjoint({(csv.namespace, csv.name), (csv.namespace, package_of(csv))})
+        if (csv.namespace, csv.name) not in claimed and (csv.namespace, package_of(csv)) not in claimed
     )
     return [*subscriptions, *lone]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
@@ -16,8 +16,7 @@ Targets = frozenset[str]
 GLOBAL: Targets = frozenset({""})  # as OLM spells every namespace; no targets at all is not the same
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(NamedTuple):
     targets: Targets
     invalid: str = ""  # why OLM can't read the spec; `targets` is then what it last worked out
 

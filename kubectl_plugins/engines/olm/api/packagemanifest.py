@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
@@ -12,8 +12,7 @@ from kubectl_plugins.engines.olm.api.kinds import PACKAGE_MANIFEST
 from kubectl_plugins.versions import is_same
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(NamedTuple):
     entry: Obj
 
     @property
@@ -49,8 +48,7 @@ class Channel:
         return next((name for name, known in self.versions.items() if is_same(known, version) or name == version), "")
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     """One package in one catalog."""
 
     manifest: Obj

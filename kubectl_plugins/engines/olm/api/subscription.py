@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
@@ -25,8 +25,7 @@ def pin_of(subscription: Obj) -> str:
     return subscription.annotations.get(PIN, "") if is_manual(subscription) else ""
 
 
-@dataclass(frozen=True)
-class Install:
+class Install(NamedTuple):
     subscription: Obj
     neighbours: tuple[Obj, ...]
     csvs: Listing

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.codes import info, warning
@@ -21,8 +22,7 @@ REDUNDANT_ACCESS = info("RedundantTargetAccess", "redundant Roles")
 UNUSED_GROUP_ROLE = info("UnusedGroupRole", "a group's role is left over")
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(NamedTuple):
     """A finding, with what `repair` does about it. With nothing to do, it takes OLM or a person."""
 
     finding: Finding

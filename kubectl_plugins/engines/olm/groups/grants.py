@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
@@ -17,8 +17,7 @@ _HASH = "olm.permissions.hash"
 _ADDED_BY_PROMOTION = frozenset(Permission("", "namespaces", verb) for verb in ("get", "list", "watch"))
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     """A Role or binding that OLM copied to a target, or promoted to the whole cluster."""
 
     item: Obj

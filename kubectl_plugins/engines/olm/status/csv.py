@@ -89,7 +89,7 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
         aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
         assess_csv(aside, older, replace(around, neighbours=Listing(), subscription=Obj(), dropped_config=Obj()), 0)
         if why := aside.cause:
-            return replace(codes.PREDECESSOR_UNHEALTHY, retried=why.retried).at(
+            return codes.PREDECESSOR_UNHEALTHY._replace(retried=why.retried).at(
                 older,
                 f"OLM won't replace {older.name} by {csv.name} while it is unhealthy: {why.message}",
                 evidence=why.evidence,

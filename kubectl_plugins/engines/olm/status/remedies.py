@@ -11,7 +11,6 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import declared_apis
 from kubectl_plugins.engines.olm.api.kinds import CSV, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import Offer
-from kubectl_plugins.engines.olm.catalog.packages import offer_command
 from kubectl_plugins.health.remedies import Remedies
 
 RETRY_MARK = "kubectl-op/woken"
@@ -61,6 +60,8 @@ class CsvRemedies(Remedies):
 
 def provider_of(snapshot: Snapshot, namespace: str, group: str, kind: str) -> tuple[str, str]:
     """The package that is most about this API, and a command that installs it in a namespace of its own."""
+    from kubectl_plugins.engines.olm.catalog.packages import offer_command
+
     candidates = []
     for offer in map(Offer, snapshot.list(PACKAGE_MANIFEST, namespace)):
         apis = declared_apis(channel.head, "owned") if (channel := offer.channel(None)) else set()

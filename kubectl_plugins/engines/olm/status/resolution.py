@@ -7,7 +7,6 @@ So the message, not the Subscription that carries it, tells who is at fault.
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
@@ -60,7 +59,7 @@ def resolution_fault(notes: Assessment, subscription: Obj) -> Finding | None:
 
 def _unexplained(notes: Assessment, subscription: Obj, evidence: str, *, retried: bool = False) -> Finding:
     reason = subscription.condition("ResolutionFailed").text("reason")
-    return replace(codes.RESOLUTION_FAILED, retried=retried).at(
+    return codes.RESOLUTION_FAILED._replace(retried=retried).at(
         subscription,
         f"OLM cannot resolve Subscription {subscription.name}: {reason}",
         evidence=evidence,

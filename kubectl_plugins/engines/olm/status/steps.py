@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import guessed_plural, is_built_in, storage_version
 from kubectl_plugins.cluster.kinds import CRD
@@ -19,8 +19,7 @@ _DROPS_VERSION = re.compile(r'risk of data loss updating "([a-z0-9.-]+)": new CR
 _CRD_NAME = re.compile(r"""new CRD's schema for "([a-z0-9.-]+)""")
 
 
-@dataclass(frozen=True)
-class StepFailure:
+class StepFailure(NamedTuple):
     why: str
     advice: str
     fix: str = ""
