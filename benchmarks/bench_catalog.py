@@ -24,7 +24,7 @@ def package(index):
 
 def main():
     with ControlPlane(programs()) as plane:
-        stage, env = Stage(plane.connect()), environment(plane.kubeconfig)
+        stage, env = Stage(plane), environment(plane.kubeconfig)
         for index in range(500):
             put(stage.cluster, package(index))
         assert len(Kubectl(plane.kubeconfig)("op-catalog", "search", "postgres", "-o=name").stdout.split()) == 10

@@ -52,7 +52,7 @@ def main():
         cluster, env, kubectl = plane.connect(), environment(plane.kubeconfig), programs()["kubectl"]
         recorded = [i for i in state(GLOBAL) if i.kind != "Event" and "olm.copiedFrom" not in i.labels]
         its = [item for item in recorded if "widget" in item.name]
-        Stage(cluster).settle(
+        Stage(plane).settle(
             [
                 *(item for item in recorded if item not in its),
                 *(as_operator(i, n) for n in range(OPERATORS) for i in its),

@@ -46,15 +46,15 @@ def large_crd(index):
     return definition
 
 
-def install_widget(cluster):
+def install_widget(plane):
     objects = final_state(load("install-succeeds"))
     (csv,) = (each for each in objects if each.kind == "ClusterServiceVersion")
     more = [{"name": f"things.group{i}.example.com", "kind": "Thing", "version": "v1"} for i in range(5)]
     owned = {"owned": [*csv.parts("spec.customresourcedefinitions.owned"), *more]}
-    stage = Stage(cluster)
+    stage = Stage(plane)
     stage.settle(edited(objects, csv.kind, csv.name, {"spec": {"customresourcedefinitions": owned}}))
     stage.offer("demo", "widget")
-    create(cluster, kinds.CRD, map(large_crd, range(5)))
+    create(stage.cluster, kinds.CRD, map(large_crd, range(5)))
 
 
 def grow(cluster):
@@ -149,7 +149,8 @@ def deleting(plane, folder):
 def cpu_while_finalizing(count, folder):
     """An operator finishes 50 finalizers a second."""
     with ControlPlane(programs()) as plane:
-        install_widget(cluster := plane.connect())
+        install_widget(plane)
+        cluster = plane.connect()
         create(cluster, WIDGET, named("widget", count, {"finalizers": ["example.com/tidy"]}, spec={"size": 1}))
         process = Kubectl(plane.kubeconfig).start(*UNINSTALL, cwd=folder)
         next(line for line in process.stderr if " left" in line)
@@ -184,7 +185,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         with ControlPlane(programs()) as small, ControlPlane(programs()) as large:
             for plane in (small, large):
-                install_widget(plane.connect())
+                install_widget(plane)
             grow(large.connect())
             compare_sizes(small, large, folder := Path(name))
             previewing(small, folder)

@@ -18,7 +18,7 @@ PEERS = {"kubectl-operator": "kubectl operator list -A", "kubectl-kudo": "kubect
 
 def main():
     with ControlPlane(programs()) as plane, tempfile.TemporaryDirectory() as folder:
-        Stage(plane.connect()).settle(final_state(load("group-expands-then-contracts")))
+        Stage(plane).settle(final_state(load("group-expands-then-contracts")))
         base = environment(plane.kubeconfig)
 
         def ratios(lines, env):

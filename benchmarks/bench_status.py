@@ -31,7 +31,7 @@ def main():
     with ControlPlane(programs()) as few, ControlPlane(programs()) as many, tempfile.TemporaryDirectory() as folder:
         requests = []
         for plane, count in ((few, 25), (many, 200)):
-            Stage(plane.connect()).settle(operators(count))
+            Stage(plane).settle(operators(count))
             with FaultProxy(plane) as proxy:
                 rows = Kubectl(proxy.kubeconfig(Path(folder)))("op-status", "-A", "--no-headers").stdout.splitlines()
             assert (len(rows), sum(" Ready " in row for row in rows)) == (count, count * 4 // 5), rows[:5]

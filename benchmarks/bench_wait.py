@@ -18,7 +18,7 @@ WAIT = ("op-install", "widget", "-n", "demo", "--wait")
 def main():
     with ControlPlane(programs()) as plane, FaultProxy(plane) as proxy, tempfile.TemporaryDirectory() as folder:
         cluster, objects = plane.connect(), final_state(load("install-succeeds"))
-        stage, kubectl = Stage(cluster), Kubectl(plane.kubeconfig)
+        stage, kubectl = Stage(plane), Kubectl(plane.kubeconfig)
         stage.settle(objects)
         stage.offer("demo", "widget")
         plan = next(item.name for item in objects if item.kind == "InstallPlan")

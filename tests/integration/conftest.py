@@ -1,27 +1,16 @@
 """Each worker has one real API server, with no controllers. A test module finds it as the server came."""
 
+import os
+
 import pytest
 
 import kubectl_plugins
 from kubectl_plugins.cluster import watching
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, LEASE, SECRET, SERVICE, STATEFUL_SET, Kind
 from kubectl_plugins.dev.controlplane import ControlPlane, MissingPrograms
-from tests.support.olm import BUILT_IN_KINDS, Stage
+from tests.support.olm import Stage
 from tests.support.programs import IN_CI, Kubectl, programs
 from tests.support.proxy import FaultProxy
-from tests.support.replay import Sweeper
-
-_ADMISSION = "admissionregistration.k8s.io/v1"
-_SWEPT = (
-    Kind(_ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", namespaced=False),
-    Kind(_ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", namespaced=False),
-    *BUILT_IN_KINDS,
-    STATEFUL_SET,
-    SERVICE,
-    SECRET,
-    CONFIG_MAP,
-    LEASE,
-)
+from tests.support.sweeper import Sweeper
 
 
 @pytest.fixture(scope="session")
@@ -34,13 +23,16 @@ def control_plane_programs():
 
 @pytest.fixture(scope="session")
 def _server(control_plane_programs):
-    with ControlPlane(control_plane_programs, context="test") as plane:
+    # The workers fill the cores already, so a server's further threads and early collections only take from them.
+    frugal = os.environ | {"GOMAXPROCS": "1", "GOGC": "400"}
+    flags = ["--enable-priority-and-fairness=false"]
+    with ControlPlane(control_plane_programs, context="test", flags=flags, environment=frugal) as plane:
         yield plane
 
 
 @pytest.fixture(scope="module")
 def control_plane(_server):
-    sweeper = Sweeper(_server.connect(), _SWEPT)
+    sweeper = Sweeper(_server)
     yield _server
     sweeper.sweep()
 
@@ -56,8 +48,8 @@ def kubectl(control_plane):
 
 
 @pytest.fixture(scope="module")
-def _stage(cluster):
-    return Stage(cluster)
+def _stage(control_plane):
+    return Stage(control_plane)
 
 
 @pytest.fixture

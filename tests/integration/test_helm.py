@@ -14,16 +14,9 @@ from kubectl_plugins.actions.status import list_operators
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import (
-    CLUSTER_ROLE,
-    CLUSTER_ROLE_BINDING,
-    CONFIG_MAP,
     CRD,
     DEPLOYMENT,
     NAMESPACE,
-    ROLE,
-    ROLE_BINDING,
-    SECRET,
-    SERVICE_ACCOUNT,
 )
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import read_documents
@@ -31,16 +24,14 @@ from kubectl_plugins.terminal.output import as_list
 from tests.support.charts import HELMS, HelmUser, controller, crd
 from tests.support.dev import write_tree
 from tests.support.kudo import serving
-from tests.support.replay import Sweeper, eventually
+from tests.support.replay import eventually
 from tests.support.stages import codes, grant_documented_permissions
+from tests.support.sweeper import Sweeper
 
 
 @pytest.fixture(params=HELMS, ids=lambda folder: Path(folder).parent.name or "helm")
 def user(control_plane, cluster, tmp_path, request):
-    sweeper = Sweeper(
-        cluster,
-        (SECRET, CONFIG_MAP, DEPLOYMENT, ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, SERVICE_ACCOUNT),
-    )
+    sweeper = Sweeper(control_plane)
     cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
     yield HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
     sweeper.sweep()

@@ -5,30 +5,23 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.kinds import (
-    CONFIG_MAP,
-    DEPLOYMENT,
     NAMESPACE,
-    ROLE,
-    ROLE_BINDING,
-    SECRET,
-    SERVICE_ACCOUNT,
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.upgrades.schemas import pruned
 from kubectl_plugins.engines.upgrades.validation import Validator
 from kubectl_plugins.files import read_documents
 from tests.support.charts import HelmUser, controller, crd, dead_webhook
-from tests.support.replay import Sweeper, eventually
+from tests.support.replay import eventually
 from tests.support.stages import codes
+from tests.support.sweeper import Sweeper
 
 
 @pytest.fixture
 def user(control_plane, cluster, tmp_path):
-    sweeper = Sweeper(cluster, (SECRET, CONFIG_MAP, DEPLOYMENT, ROLE, ROLE_BINDING, SERVICE_ACCOUNT))
+    sweeper = Sweeper(control_plane)
     cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    someone = HelmUser(control_plane.kubeconfig, "demo", tmp_path, "")
-    yield someone
-    someone.kubectl("delete", "crd", someone.crd_name)
+    yield HelmUser(control_plane.kubeconfig, "demo", tmp_path, "")
     sweeper.sweep()
 
 

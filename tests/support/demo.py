@@ -26,7 +26,7 @@ def run(kubectl, line, expect):
 def main():
     say("Starting a throwaway etcd and kube-apiserver on loopback (the first run may fetch them).")
     with ControlPlane(programs(), context="demo") as plane:
-        stage, kubectl = Stage(plane.connect()), Kubectl(plane.kubeconfig)
+        stage, kubectl = Stage(plane), Kubectl(plane.kubeconfig)
         say("The API server and the plugins are real. OLM is not running: what it once did is replayed.")
 
         say("A good install.")

@@ -20,8 +20,8 @@ TIMEOUT = 120
 LAUNCHER = (Path(sys.executable).with_name("kubectl-op_dev"),)
 
 
-def eventually(check, explain=lambda: "", policy=TIMEOUT, pause=0.03):
-    deadline = time.monotonic() + policy
+def eventually(check, explain=lambda: "", timeout=TIMEOUT, pause=0.03):
+    deadline = time.monotonic() + timeout
     while not (result := check()):
         assert time.monotonic() < deadline, f"it never happened\n{explain()}"
         time.sleep(pause)
@@ -166,7 +166,7 @@ class OpDev:
     def output(self):
         return self.log.read_text(errors="replace")
 
-    def expect(self, text, policy=TIMEOUT):
+    def expect(self, text, timeout=TIMEOUT):
         """Waits for this text, after what was last expected, and returns all that came up to its end."""
 
         def has_come():
@@ -175,12 +175,12 @@ class OpDev:
             assert found or not ended, f"op-dev ended without saying {text!r}\n{self.output}"
             return found
 
-        self.until(has_come, policy)
+        self.until(has_come, timeout)
         start, self._position = self._position, self.output.index(text, self._position) + len(text)
         return self.output[start : self._position]
 
-    def until(self, check, policy=TIMEOUT):
-        return eventually(check, lambda: self.output[-6000:], policy)
+    def until(self, check, timeout=TIMEOUT):
+        return eventually(check, lambda: self.output[-6000:], timeout)
 
     def type(self, text):
         self.process.stdin.write(text.encode())

@@ -8,7 +8,8 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.olm.api import kinds as olm
 from tests.support.recordings import RECORDINGS, Event, World, load
-from tests.support.replay import Replay, Sweeper, eventually, install_crds, put
+from tests.support.replay import Replay, eventually, install_crds, put
+from tests.support.sweeper import Sweeper
 
 EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
 MANIFESTS = json.loads((RECORDINGS / "packagemanifests.json").read_text())["items"]
@@ -72,11 +73,10 @@ def any_of(*matchers):
 class Stage:
     """An API server that serves OLM's kinds, with a CRD in the package server's place."""
 
-    def __init__(self, cluster):
-        self.cluster = cluster
-        manifests = olm.PACKAGE_MANIFEST._replace(aggregated=False)
-        install_crds(cluster, "olm", (*OLM_KINDS, manifests))
-        self._sweeper = Sweeper(cluster, (*OLM_KINDS, manifests, *BUILT_IN_KINDS))
+    def __init__(self, plane):
+        self.cluster = plane.connect()
+        install_crds(self.cluster, "olm", (*OLM_KINDS, olm.PACKAGE_MANIFEST._replace(aggregated=False)))
+        self._sweeper = Sweeper(plane)
         self._replays = []
 
     def replay(self, recording, **options):

@@ -6,7 +6,6 @@ import threading
 import time
 
 from kubectl_plugins.cluster import kinds
-from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch
 from kubectl_plugins.cluster.snapshot import Query
@@ -22,10 +21,11 @@ _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "ownerReferences
 
 
 def eventually(check, what="the condition", timeout=60):
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.02
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.2)  # most checks are requests, which take the server's time from other tests
     return result
 
 
@@ -69,6 +69,15 @@ def put(cluster, item):
     return _patch_status(cluster, kind, stored, item, item.get("status"))
 
 
+def _ensure(cluster, item):
+    try:
+        return put(cluster, item)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+        return cluster.get(kind_of(item), item.name, item.namespace)
+
+
 def remove(cluster, kind, item):
     """Deletes at once, since no controller is there to finish a graceful deletion."""
     path = kind.path(item.namespace, item.name)
@@ -81,34 +90,6 @@ def remove(cluster, kind, item):
     except ApiError as error:
         if error.status != 404:
             raise
-
-
-class Sweeper:
-    """Removes the objects of some kinds that were made after it was."""
-
-    def __init__(self, cluster, swept):
-        self._cluster = cluster
-        self._kinds = [*swept, kinds.CRD, kinds.NAMESPACE]
-        self._kept = {item.uid for _, item in self._all(self._kinds)}
-
-    def _all(self, some):
-        return [(kind, item) for kind in some for item in self._cluster.fetch(Query(kind, metadata_only=True))]
-
-    def _new(self, some):
-        found = self._all(some)
-        return [
-            (kind, item) for kind, item in found if item.uid not in self._kept and "kube-" not in item.namespace[:5]
-        ]
-
-    def sweep(self):
-        for kind, item in (new := self._new(self._kinds)):
-            if kind == kinds.CRD:  # it waits for its resources, and nobody is there to run their finalizers
-                defined = defined_kind(self._cluster.get(kind, item.name))
-                for resource in self._cluster.fetch(Query(defined, metadata_only=True)):
-                    remove(self._cluster, defined, resource)
-            remove(self._cluster, kind, item)
-        for kind in dict(new):
-            eventually(lambda kind=kind: not self._new([kind]), "the sweep")
 
 
 class Replay:
@@ -176,8 +157,7 @@ class Replay:
         if event.type == "DELETED":
             return remove(cluster, kind, cluster.get(kind, item.name, item.namespace) or item)
         if not before:
-            live = cluster.get(kind, item.name, item.namespace) if event.type == "EXISTING" else None
-            self._uids[event.object.uid] = (live or put(cluster, item)).uid
+            self._uids[event.object.uid] = (_ensure if event.type == "EXISTING" else put)(cluster, item).uid
             return None
         if item.deleting and not before.deleting and kind != kinds.POD:
             cluster.request("DELETE", path)

@@ -17,7 +17,8 @@ from kubectl_plugins.files import parse_documents
 from tests.support.programs import Kubectl
 from tests.support.recordings import Recorder, load, save
 from tests.support.reference import documented_rbac
-from tests.support.replay import Replay, Sweeper
+from tests.support.replay import Replay
+from tests.support.sweeper import Sweeper
 
 WORKLOADS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.POD, kinds.STATEFUL_SET)
 
@@ -167,9 +168,9 @@ def _trimmed(item):
 
 
 @contextmanager
-def replayed(control_plane, recording, watched, users, section):
+def replayed(control_plane, recording, users, section):
     cluster, kubectl = control_plane.connect(), Kubectl(control_plane.kubeconfig)
-    sweeper = Sweeper(cluster, (*watched, *WORKLOADS))
+    sweeper = Sweeper(control_plane)
     cluster.request("POST", kinds.NAMESPACE.path(), body={"metadata": {"name": "demo"}})
     grant_documented_permissions(kubectl, section)
     stage = Replayed(cluster, kubectl, load(recording.stem, recording.parent), users)

@@ -224,7 +224,9 @@ def test_same_server_user_and_namespace(rig, tmp_path, case):
     )
     assert (ours, theirs) == (expected, expected), done.stderr
     assert our_user == their_user
-    assert expected or (done.returncode == 1 and "error: " in done.stderr and "unexpected" not in done.stderr)
+    # A kubectl that reads kuberc refuses a missing one itself, in words of its own.
+    is_explained = "error: " in done.stderr or "error occurred while applying preferences" in done.stderr
+    assert expected or (done.returncode == 1 and is_explained and "unexpected" not in done.stderr)
     secrets = (rig.a.token, rig.b.token, rig.robot, setup.pem("carol.key").split("\n")[1], "p%40", "p@")
     assert not any(secret in done.stdout + done.stderr for secret in secrets)
 
@@ -302,7 +304,7 @@ def test_a_missing_plugin_shows_its_install_hint(rig, tmp_path):
 
 @pytest.mark.parametrize("how", ["rejected", "expired"])
 def test_a_credential_is_renewed_in_the_middle_of_a_wait(rig, tmp_path, how):
-    stage = getattr(rig, "stage", None) or Stage(rig.a.connect())
+    stage = getattr(rig, "stage", None) or Stage(rig.a)
     rig.stage, setup = stage, Setup(rig, tmp_path)
     expiry = {"expirationTimestamp": "2020-01-01T00:00:00.5+01:00"} if how == "expired" else {}
     setup.use(setup.write(cluster=behind_front(setup), user=setup.plugin({"token": rig.a.token} | expiry)))

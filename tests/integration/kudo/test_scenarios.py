@@ -18,7 +18,7 @@ from kubectl_plugins.engines.kudo.api import INSTANCE
 from kubectl_plugins.errors import Unreachable
 from kubectl_plugins.files import parse_documents
 from kubectl_plugins.model.codes import Refused
-from tests.support.kudo import KINDS, PACKAGES, RECORDINGS, is_users, recorded_webhook
+from tests.support.kudo import PACKAGES, RECORDINGS, is_users, recorded_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes, replayed, result_of, scenario_name
 
@@ -47,7 +47,7 @@ def on_stage(control_plane, cluster, kudo_crds):
 @pytest.fixture
 def stage(request, monkeypatch, tmp_path, control_plane, on_stage):
     monkeypatch.chdir(shutil.copytree(PACKAGES, tmp_path / "packages"))
-    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", KINDS, is_users, "KUDO") as stage:
+    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", is_users, "KUDO") as stage:
         on_stage[:] = [stage]
         yield stage
 
@@ -227,7 +227,7 @@ def test_a_webhook_that_is_down(on_stage, cluster):
 
 def test_an_instance_is_applied_exported_and_previewed(control_plane, kubectl, on_stage):
     shop = ("op-install", PACKAGES / "shop", "-n=demo", "-p", "REPLICAS=2")
-    with replayed(control_plane, RECORDINGS / "life-of-an-instance.jsonl", KINDS, is_users, "KUDO") as stage:
+    with replayed(control_plane, RECORDINGS / "life-of-an-instance.jsonl", is_users, "KUDO") as stage:
         on_stage[:] = [stage]
         manifests = kubectl(*shop, "--dry-run", "-o=yaml", check=True).stdout
         (report,) = json.loads(stage.instead("op-install", "-f", "-", "--wait", "-o=json", stdin=manifests))["items"]

@@ -11,7 +11,7 @@ import pytest
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
-from tests.support.olm_v1 import KINDS, RECORDINGS, is_users
+from tests.support.olm_v1 import RECORDINGS, is_users
 from tests.support.replay import eventually
 from tests.support.stages import codes, replayed, result_of, scenario_name
 
@@ -22,7 +22,7 @@ WIDGET = kinds.Kind("example.com/v1", "Widget", "widgets")
 @pytest.fixture
 def stage(request, monkeypatch, tmp_path, control_plane, olm_v1_crds):
     monkeypatch.chdir(tmp_path)
-    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", KINDS, is_users, "OLM v1") as stage:
+    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", is_users, "OLM v1") as stage:
         yield stage
 
 
