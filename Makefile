@@ -17,6 +17,7 @@ unit: $(READY)
 	$(BIN)/pytest -n 2 tests/unit $(ARGS)
 
 e2e: $(READY)
+	$(BIN)/python -m tests.support.programs
 	tests/node/with-cluster $(BIN)/pytest -n 3 --dist loadgroup --durations=15 tests/e2e $(ARGS)
 
 golden: $(READY)

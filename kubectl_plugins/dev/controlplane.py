@@ -36,11 +36,14 @@ def find_programs(
     search_path = os.pathsep.join(filter(None, places))
     names = list(names)
     if missing := [name for name in names if not shutil.which(name, path=search_path)]:
-        _install(folder, missing, on_fetch)
+        fetch_programs(folder, PACKAGES.values(), missing, on_fetch)
     return {name: shutil.which(name, path=search_path) or name for name in names}
 
 
-def _install(folder: Path, missing: list[str], on_fetch: Callable[[str], object]) -> None:
+def fetch_programs(
+    folder: Path, packages: Iterable[str], missing: Sequence[str], on_fetch: Callable[[str], object] = lambda _: None
+) -> None:
+    """Puts conda-forge's `packages` into `folder`, for the programs that are `missing`."""
     fix = "Put them on PATH, or name their folder in KUBEBUILDER_ASSETS"
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not installer:
@@ -48,7 +51,7 @@ def _install(folder: Path, missing: list[str], on_fetch: Callable[[str], object]
     on_fetch(installer)
     command = [installer, "create", "--yes", "--quiet", "--prefix", str(folder), "--override-channels"]
     done = subprocess.run(
-        [*command, "--channel", "conda-forge", *PACKAGES.values()],
+        [*command, "--channel", "conda-forge", *packages],
         env=child_environment(),
         capture_output=True,
         text=True,

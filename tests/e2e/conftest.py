@@ -110,6 +110,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def user(kubeconfig, namespace, tmp_path):
-    someone = HelmUser(kubeconfig, namespace, tmp_path, "")
+    someone = HelmUser(kubeconfig, namespace, tmp_path)
     yield someone
     someone.kubectl("delete", "crd", someone.crd_name, "--ignore-not-found", "--wait=false")

@@ -1,17 +1,17 @@
 """Each way in which Helm alone ends badly, with each helm that is named, on a real node."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.files import read_documents
-from tests.support.charts import HELMS, HelmUser, controller, crd
+from tests.support.charts import HelmUser, controller, crd
+from tests.support.programs import HELM_VERSIONS
 from tests.support.stages import codes
 
 
-@pytest.fixture(params=HELMS, ids=lambda folder: Path(folder).parent.name or "helm")
+@pytest.fixture(params=HELM_VERSIONS, ids="helm{}".format)
 def user(kubeconfig, namespace, tmp_path, request):
     someone = HelmUser(kubeconfig, namespace, tmp_path, request.param)
     yield someone

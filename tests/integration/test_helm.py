@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -21,20 +20,20 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.errors import Error
 from kubectl_plugins.files import read_documents
 from kubectl_plugins.terminal.output import as_list
-from tests.support.charts import HELMS, HelmUser, controller, crd
+from tests.support.charts import HelmUser, controller, crd
 from tests.support.dev import write_tree
 from tests.support.kudo import serving
+from tests.support.programs import HELM_VERSIONS
 from tests.support.replay import eventually
 from tests.support.stages import codes, grant_documented_permissions
 from tests.support.sweeper import Sweeper
 
 
-@pytest.fixture(params=HELMS, ids=lambda folder: Path(folder).parent.name or "helm")
+@pytest.fixture(params=HELM_VERSIONS, ids="helm{}".format)
 def user(control_plane, cluster, tmp_path, request):
-    sweeper = Sweeper(control_plane)
+    request.addfinalizer(Sweeper(control_plane).sweep)
     cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    yield HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
-    sweeper.sweep()
+    return HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
 
 
 SETTINGS = """\

@@ -18,11 +18,10 @@ from tests.support.sweeper import Sweeper
 
 
 @pytest.fixture
-def user(control_plane, cluster, tmp_path):
-    sweeper = Sweeper(control_plane)
+def user(control_plane, cluster, tmp_path, request):
+    request.addfinalizer(Sweeper(control_plane).sweep)
     cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    yield HelmUser(control_plane.kubeconfig, "demo", tmp_path, "")
-    sweeper.sweep()
+    return HelmUser(control_plane.kubeconfig, "demo", tmp_path)
 
 
 TEXT, NUMBER, KEEPS = {"type": "string"}, {"type": "integer"}, {"x-kubernetes-preserve-unknown-fields": True}

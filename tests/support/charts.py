@@ -10,12 +10,10 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import CRD, ROLE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.dev.controlplane import MissingPrograms
 from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.dev import write_tree
-from tests.support.programs import IN_CI, Kubectl
-
-# Each is a folder that holds a helm. With none named, the one on PATH is used.
-HELMS = os.environ.get("KUBECTL_OP_TEST_HELMS", "").split(os.pathsep)
+from tests.support.programs import HELM_VERSIONS, IN_CI, Kubectl, helm_folder
 
 
 def crd(group, *versions, fields=("size",), **metadata):
@@ -85,18 +83,19 @@ def write_chart(folder, templates, crds=(), version="1.0.0", values=None):
 class HelmUser:
     """Works in one namespace, with an API group of its own."""
 
-    def __init__(self, kubeconfig, namespace, folder, helm_folder):
-        self.kubectl, self.namespace, self.group = (
-            Kubectl(kubeconfig, HOME=str(folder)),
-            namespace,
-            f"{namespace}.example.com",
-        )
-        self.kubectl.environment["PATH"] = os.pathsep.join(
-            filter(None, [helm_folder, self.kubectl.environment["PATH"]])
-        )
-        self.crd_name, self.folder = f"things.{self.group}", folder
-        if not shutil.which("helm", path=self.kubectl.environment["PATH"]):
-            (pytest.fail if IN_CI else pytest.skip)("helm is not on PATH")
+    def __init__(self, kubeconfig, namespace, folder, helm_version=HELM_VERSIONS[-1]):
+        try:
+            helm = helm_folder(helm_version)
+        except MissingPrograms as error:
+            (pytest.fail if IN_CI else pytest.skip)(f"{error.message}. {error.fix}")
+        self.kubectl = Kubectl(kubeconfig, HOME=str(folder))
+        # Only helm is taken from that folder, which may hold another kubectl too.
+        (folder / "bin").mkdir(exist_ok=True)
+        (folder / "bin/helm").symlink_to(shutil.which("helm", path=helm))
+        self.kubectl.environment["PATH"] = os.pathsep.join([str(folder / "bin"), self.kubectl.environment["PATH"]])
+        self.namespace, self.folder = namespace, folder
+        self.group = f"{namespace}.example.com"
+        self.crd_name = f"things.{self.group}"
 
     def chart(self, *arguments, **options):
         return write_chart(self.folder / "chart", *arguments, **options)

@@ -7,11 +7,12 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from kubectl_plugins.dev.controlplane import MissingPrograms, find_programs
+from kubectl_plugins.dev.controlplane import MissingPrograms, fetch_programs, find_programs
 
 ROOT = Path(__file__).resolve().parents[2]
 _NOT_A_USERS = ("NO_COLOR", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
 IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
+HELM_VERSIONS = ("3", "4")
 
 
 @cache
@@ -19,6 +20,19 @@ def programs():
     found = find_programs(ROOT / ".tools" / "control-plane", ("etcd", "kube-apiserver", "kubectl"))
     # The server's own kubectl, if it has one: that on PATH may be far older, or a wrapper that makes requests.
     return found | {"kubectl": shutil.which("kubectl", path=Path(found["kube-apiserver"]).parent) or found["kubectl"]}
+
+
+@cache
+def helm_folder(version=HELM_VERSIONS[-1]):
+    """The folder of a helm of this major version: one on PATH, or else conda-forge's."""
+    fetched = ROOT / ".tools" / f"helm{version}"
+    for folder in (*os.get_exec_path(), str(fetched / "bin")):
+        if helm := shutil.which("helm", path=folder):
+            said = subprocess.run([helm, "version", "--short"], capture_output=True, text=True).stdout
+            if said.startswith(f"v{version}."):
+                return folder
+    fetch_programs(fetched, [f"kubernetes-helm={version}"], [f"helm {version}"])
+    return str(fetched / "bin")
 
 
 def environment(kubeconfig=None, **extra):
@@ -53,6 +67,8 @@ class Kubectl:
 if __name__ == "__main__":  # fetches them once, before parallel tests each try to
     try:
         programs()
+        for version in HELM_VERSIONS:
+            helm_folder(version)
     except MissingPrograms as error:
-        print(f"{error.message}. {error.fix} Tests that need an API server cannot run.", file=sys.stderr)
+        print(f"{error.message}. {error.fix} The tests that need them cannot run.", file=sys.stderr)
         sys.exit(IN_CI)

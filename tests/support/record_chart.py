@@ -43,7 +43,7 @@ def templates(user):
 def record(kubeconfig, folder):
     files = (f"{shutil.which('busybox')}=/bin/{name}" for name in ("sh", "sleep"))
     subprocess.run([os.environ["KUBECTL_OP_TEST_PUSH"], "library/busybox:1", *files], check=True)
-    user = HelmUser(kubeconfig, "shop", folder, "")
+    user = HelmUser(kubeconfig, "shop", folder)
     user.helm("install", "keeper", user.chart(templates(user), [crd(user.group)]), "--create-namespace", "--wait")
     user.run("op-status", "keeper", "--wait", "--grace=1s", expect=3)
     with Recorder(connect(kubeconfig=kubeconfig), KINDS, lambda item: "shop" in item.name + item.namespace) as recorder:
