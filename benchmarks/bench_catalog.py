@@ -4,7 +4,7 @@ import json
 import random
 
 from benchmarks.harness import figure, paired, seconds
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.olm import Stage, manifests_in
 from tests.support.programs import Kubectl, environment, programs
 from tests.support.replay import put

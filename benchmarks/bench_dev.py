@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import figure, paired
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.dev import OpDev, write_tree
 from tests.support.programs import programs
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import figure
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.dev import Greetings, OpDev, copy_example, edit, eventually, lines_of, save
 from tests.support.programs import environment, programs
 

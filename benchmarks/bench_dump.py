@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import RELEASE, figure, peak_megabytes, release, seconds
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.programs import environment
 from tests.support.recordings import final_state, load
 

@@ -5,7 +5,7 @@ import json
 from benchmarks.harness import figure, paired, peak_megabytes, seconds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from tests.support.groups import GLOBAL, WIDGET, find, namespace, state
 from tests.support.olm import Stage

@@ -8,7 +8,7 @@ import venv
 from pathlib import Path
 
 from benchmarks.harness import figure, paired, seconds
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.olm import Stage
 from tests.support.programs import ROOT, environment, programs
 from tests.support.recordings import final_state, load

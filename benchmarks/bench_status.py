@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import RELEASE, figure, op_status_in, paired, release, seconds
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.olm import Stage
 from tests.support.programs import ROOT, Kubectl, environment, programs
 from tests.support.proxy import FaultProxy

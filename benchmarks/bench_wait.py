@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import figure, paired
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, programs

@@ -10,21 +10,21 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.catalog.add import add_catalog
     from kubectl_plugins.actions.catalog.remove import remove_catalog
     from kubectl_plugins.actions.catalog.search import list_catalogs, search_catalogs, show_package
-    from kubectl_plugins.actions.dumps import load_dump, save_dump
-    from kubectl_plugins.actions.explain.target import explain
-    from kubectl_plugins.actions.export import export
     from kubectl_plugins.actions.groups.change import repair_groups, set_targets
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
-    from kubectl_plugins.actions.install import diff, install
-    from kubectl_plugins.actions.operands import list_operands
-    from kubectl_plugins.actions.status import list_operators, status, wait_for, watch
-    from kubectl_plugins.actions.uninstall import remove_leftovers, uninstall
-    from kubectl_plugins.actions.wait import wait
+    from kubectl_plugins.actions.install.action import diff, install
+    from kubectl_plugins.actions.runtime.wait_loop import wait
+    from kubectl_plugins.actions.status.action import list_operators, status, wait_for, watch
+    from kubectl_plugins.actions.status.dumps import load_dump, save_dump
+    from kubectl_plugins.actions.status.explain.target import explain
+    from kubectl_plugins.actions.status.export import export
+    from kubectl_plugins.actions.status.operands import list_operands
+    from kubectl_plugins.actions.uninstall.action import remove_leftovers, uninstall
     from kubectl_plugins.cluster.client import Cluster, connect
-    from kubectl_plugins.errors import Error, NotFound
     from kubectl_plugins.model.change import Change
     from kubectl_plugins.model.codes import Refused
     from kubectl_plugins.model.report import Finding, Report, State
+    from kubectl_plugins.support.errors import Error, NotFound
 
 __all__ = [
     "Change",
@@ -65,20 +65,20 @@ __all__ = [
 
 # Each is imported on first use, so that a plugin's --help pays for none of them.
 _MODULES = {
-    "errors": ("Error", "NotFound"),
+    "support.errors": ("Error", "NotFound"),
     "cluster.client": ("Cluster", "connect"),
     "model.codes": ("Refused",),
     "model.change": ("Change",),
     "model.report": ("Finding", "Report", "State"),
-    "actions.wait": ("wait",),
-    "actions.install": ("diff", "install"),
-    "actions.uninstall": ("remove_leftovers", "uninstall"),
-    "actions.explain.target": ("explain",),
+    "actions.runtime.wait_loop": ("wait",),
+    "actions.install.action": ("diff", "install"),
+    "actions.uninstall.action": ("remove_leftovers", "uninstall"),
+    "actions.status.explain.target": ("explain",),
     "actions.apply.action": ("apply",),
-    "actions.export": ("export",),
-    "actions.operands": ("list_operands",),
-    "actions.status": ("list_operators", "status", "wait_for", "watch"),
-    "actions.dumps": ("load_dump", "save_dump"),
+    "actions.status.export": ("export",),
+    "actions.status.operands": ("list_operands",),
+    "actions.status.action": ("list_operators", "status", "wait_for", "watch"),
+    "actions.status.dumps": ("load_dump", "save_dump"),
     "actions.catalog.search": ("list_catalogs", "search_catalogs", "show_package"),
     "actions.catalog.add": ("add_catalog",),
     "actions.catalog.remove": ("remove_catalog",),

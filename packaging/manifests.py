@@ -9,7 +9,7 @@ import os
 
 from release import DIST, PLUGINS, VERSION, archive_name, executable_name
 
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 DOWNLOAD_URL = os.environ.get("DOWNLOAD_URL") or "https://example.com/kubectl-op/{version}"
 PLATFORMS = [(system, arch) for system in ("linux", "darwin", "windows") for arch in ("amd64", "arm64")]

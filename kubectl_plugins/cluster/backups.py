@@ -12,8 +12,8 @@ from pathlib import Path
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.files import FileError, cannot_write, write_private
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.files import FileError, cannot_write, write_private
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 # No ownerReferences: their uids will be gone, and the garbage collector would delete what was restored.
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")

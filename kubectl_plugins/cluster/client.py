@@ -18,8 +18,8 @@ from kubectl_plugins.cluster.probes import Probe, Reply
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.transport import Transport
-from kubectl_plugins.errors import ApiError, Error, TimedOut, Unreachable
-from kubectl_plugins.signals import raise_if_interrupted
+from kubectl_plugins.support.errors import ApiError, Error, TimedOut, Unreachable
+from kubectl_plugins.support.signals import raise_if_interrupted
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse

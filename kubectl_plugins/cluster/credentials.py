@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote
 
-from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.kuberc import load_policy
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import read_bytes, read_text
+from kubectl_plugins.support.children import child_environment
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import read_bytes, read_text
 
 _TOKEN_FILE_LIFETIME = 60.0  # the kubelet rotates projected tokens, and client-go rereads this often
 _EXEC_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")

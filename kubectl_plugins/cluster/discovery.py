@@ -6,7 +6,7 @@ import contextlib
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.errors import ApiError
+from kubectl_plugins.support.errors import ApiError
 
 
 def discover(cluster: Cluster, api_version: str, name: str) -> Kind | None:

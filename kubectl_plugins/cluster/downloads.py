@@ -10,9 +10,9 @@ import urllib3
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.tls import system_context
 from kubectl_plugins.cluster.transport import NETWORK_ERRORS, http_client, in_words, root_cause
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import read_bytes
-from kubectl_plugins.urls import without_credentials
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import read_bytes
+from kubectl_plugins.support.urls import without_credentials
 
 _SILENCE = 30.0
 _MOST_REDIRECTS = 10

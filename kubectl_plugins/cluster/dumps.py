@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import Probe
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
-from kubectl_plugins.files import FileError, decode, parse_documents, read_bytes, read_documents, read_text
+from kubectl_plugins.support.files import FileError, decode, parse_documents, read_bytes, read_documents, read_text
 
 FORMAT_VERSION = 1
 OWN_KEY = "kubectl-op"

@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 
 T = TypeVar("T")
 _MOST_NARROW_QUERIES = 4  # of one kind; more of them become one wide query

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 
 
 class Kind(NamedTuple):

@@ -12,8 +12,8 @@ from typing import Any
 from kubectl_plugins.cluster.kuberc import load_policy
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.errors import Error, InvalidRequest, NoCluster
-from kubectl_plugins.files import FileError, parse_document, read_text
+from kubectl_plugins.support.errors import Error, InvalidRequest, NoCluster
+from kubectl_plugins.support.files import FileError, parse_document, read_text
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

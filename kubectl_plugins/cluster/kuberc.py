@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import FileError, read_documents
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import FileError, read_documents
 
 _GROUP = "kubectl.config.k8s.io/"
 

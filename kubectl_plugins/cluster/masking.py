@@ -15,8 +15,8 @@ from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_prob
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.files import write_private
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.files import write_private
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kubectl_plugins.errors import InvalidRequest
+from kubectl_plugins.support.errors import InvalidRequest
 
 
 def is_object_name(name: str) -> bool:

@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.errors import NoCluster
+from kubectl_plugins.support.errors import NoCluster
 
 
 class Nowhere(Cluster):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubectl_plugins.quoting import shell_line
+from kubectl_plugins.support.quoting import shell_line
 
 
 class Origin(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.files import write_private
+from kubectl_plugins.support.files import write_private
 
 # Client libraries prefer these to the kubeconfig.
 _DETOURS = ("KUBERNETES_MASTER", "K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")

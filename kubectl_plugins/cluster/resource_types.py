@@ -19,7 +19,7 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Probe, Reply, refused
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
-from kubectl_plugins.errors import Error, InvalidRequest, NotFound
+from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 
 _SHORT_NAMES = {
     NAMESPACE: ["ns"],

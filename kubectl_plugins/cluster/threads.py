@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
-from kubectl_plugins.signals import raise_if_interrupted
+from kubectl_plugins.support.signals import raise_if_interrupted
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -6,7 +6,7 @@ import sys
 
 from kubectl_plugins.cluster.credentials import CredentialError, embedded_or_file
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.files import decode
+from kubectl_plugins.support.files import decode
 
 # A frozen binary's OpenSSL looks where the build machine kept its bundle, which may not be where ours is.
 _SYSTEM_BUNDLES = (

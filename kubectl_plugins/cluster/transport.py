@@ -22,7 +22,7 @@ from kubectl_plugins.cluster.clock import ServerClock
 from kubectl_plugins.cluster.credentials import Credential, Credentials, impersonation_headers
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.tls import cluster_context
-from kubectl_plugins.errors import Error, Unreachable
+from kubectl_plugins.support.errors import Error, Unreachable
 
 NETWORK_ERRORS = (urllib3.exceptions.HTTPError, OSError)
 _CONNECT_TIMEOUT = 10.0

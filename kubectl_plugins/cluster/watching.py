@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
 from kubectl_plugins.cluster.threads import in_background
 from kubectl_plugins.cluster.transport import NETWORK_ERRORS
-from kubectl_plugins.errors import ApiError, Error, Unreachable
+from kubectl_plugins.support.errors import ApiError, Error, Unreachable
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse

@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.client import Cluster, backoff
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
 from kubectl_plugins.cluster.snapshot import Query
-from kubectl_plugins.errors import ApiError
+from kubectl_plugins.support.errors import ApiError
 
 T = TypeVar("T")
 _MOST_CONFLICTS = 12  # controllers write to the same objects, several times a second while they work
@@ -97,7 +97,7 @@ class Writer:
 
     def apply(self, kind: Kind, wanted: Obj, live: Obj) -> Obj:
         """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes."""
-        from kubectl_plugins.yaml_writing import to_yaml
+        from kubectl_plugins.support.yaml_writing import to_yaml
 
         params = {"dryRun": "All" * (self.dry_run != "none"), "fieldManager": _MANAGER, "force": "true"}
         path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()

@@ -34,7 +34,7 @@ def _candidates(command: str, param: str, given: Mapping[str, list[str]]) -> Ite
     if param in ("context", "cluster", "user"):
         return list(getattr(load_kubeconfig(flags.get("kubeconfig")), f"{param}s"))
     skip_unused_client_modules()
-    from kubectl_plugins.actions.completion import names_in_cluster
+    from kubectl_plugins.actions.status.completion import names_in_cluster
     from kubectl_plugins.cluster.client import connect
 
     return names_in_cluster(connect(**flags).without_retries(), command, param, given)

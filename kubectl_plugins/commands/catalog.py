@@ -93,8 +93,8 @@ def add(*, wait: bool, timeout: float, engine: str | None, dry_run: Any, output:
     from dataclasses import replace
 
     from kubectl_plugins.actions.catalog.add import apply_add
-    from kubectl_plugins.actions.operation import Operation
-    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.actions.runtime.executor import Operation
+    from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.model.catalog import CatalogOptions
     from kubectl_plugins.terminal.catalog import print_added
     from kubectl_plugins.terminal.console import Console

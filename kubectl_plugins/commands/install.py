@@ -11,11 +11,11 @@ import click
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.parsing import Command, Names, SectionOption
 from kubectl_plugins.commands.running import run
-from kubectl_plugins.urls import without_credentials
+from kubectl_plugins.support.urls import without_credentials
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.operation import Operation
-    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.actions.runtime.executor import Operation
+    from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.terminal.console import Console
 
 SomeConsole = TypeVar("SomeConsole", bound="Console")
@@ -34,7 +34,7 @@ def _environment(_: click.Context, __: click.Parameter, entries: tuple[str, ...]
 def _config(_: click.Context, __: click.Parameter, path: str | None) -> dict[str, Any] | None:
     if path is None:
         return None
-    from kubectl_plugins.files import FileError, read_document
+    from kubectl_plugins.support.files import FileError, read_document
 
     config = read_document(path)
     if not isinstance(config, dict):
@@ -172,13 +172,13 @@ class _How(NamedTuple):
     output: str | None
 
     def policy(self) -> WaitPolicy:
-        from kubectl_plugins.actions.wait_policy import WaitPolicy
+        from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 
         return WaitPolicy(self.grace, self.stable_for, self.fail_fast)
 
     def start(self, console_type: type[SomeConsole]) -> tuple[Operation, SomeConsole]:
-        from kubectl_plugins.actions.install import connect_for_install
-        from kubectl_plugins.actions.operation import Operation
+        from kubectl_plugins.actions.install.action import connect_for_install
+        from kubectl_plugins.actions.runtime.executor import Operation
         from kubectl_plugins.cluster.client import probing
 
         cluster = probing(connect_for_install(self.dry_run, **options.connection_flags()), not self.no_probe)
@@ -189,7 +189,7 @@ class _How(NamedTuple):
 
 
 def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
-    from kubectl_plugins.actions.install import apply_install
+    from kubectl_plugins.actions.install.action import apply_install
     from kubectl_plugins.terminal.install import InstallConsole
 
     operation, console = how.start(InstallConsole)
@@ -206,7 +206,7 @@ def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
 
 
 def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
-    from kubectl_plugins.actions.install import diff
+    from kubectl_plugins.actions.install.action import diff
     from kubectl_plugins.terminal.console import Console
     from kubectl_plugins.terminal.diff import print_diff
 
@@ -220,7 +220,7 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
 
 def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.apply.action import Sources, apply_manifests, diff_manifests
-    from kubectl_plugins.engines.install import flag_for
+    from kubectl_plugins.engines.api.install import flag_for
     from kubectl_plugins.model.report import worst
     from kubectl_plugins.terminal.apply import ApplyConsole
     from kubectl_plugins.terminal.diff import print_diffs

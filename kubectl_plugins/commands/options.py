@@ -11,10 +11,10 @@ import click
 from kubectl_plugins._version import __version__
 from kubectl_plugins.commands.parsing import ConnectionOption, Duration
 from kubectl_plugins.commands.running import STARTED
-from kubectl_plugins.engines.registry import ENGINES
+from kubectl_plugins.engines.api.registry import ENGINES
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.timeout import Timeout
+    from kubectl_plugins.actions.runtime.timeout import Timeout
     from kubectl_plugins.cluster.client import Cluster
     from kubectl_plugins.cluster.gathering import Source
 
@@ -95,7 +95,7 @@ def source(dumps: Sequence[str]) -> Source:
     """The files of `-f` if there are any, and else the cluster."""
     if not dumps:
         return connected()
-    from kubectl_plugins.actions.dumps import load_dump
+    from kubectl_plugins.actions.status.dumps import load_dump
     from kubectl_plugins.terminal import narration
 
     return load_dump(*dumps, namespace=given_namespace(), on_skip=lambda why: narration.warning(f"skipped {why}"))
@@ -107,7 +107,7 @@ def given_namespace() -> str | None:
 
 def since_start(seconds: float) -> Timeout:
     """--timeout covers the whole command, its imports too."""
-    from kubectl_plugins.actions.timeout import Timeout
+    from kubectl_plugins.actions.runtime.timeout import Timeout
 
     return Timeout(seconds, STARTED)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kubectl_plugins.durations import parse_duration
+from kubectl_plugins.support.durations import parse_duration
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 

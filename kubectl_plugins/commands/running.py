@@ -10,8 +10,8 @@ from typing import NoReturn
 
 import click
 
-from kubectl_plugins.errors import Error, Explained, InvalidRequest, TimedOut
-from kubectl_plugins.signals import INTERRUPTED, SAME_INTERRUPT, interrupt, on_ending_signals
+from kubectl_plugins.support.errors import Error, Explained, InvalidRequest, TimedOut
+from kubectl_plugins.support.signals import INTERRUPTED, SAME_INTERRUPT, interrupt, on_ending_signals
 
 STARTED = time.monotonic()
 _CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be unfinished

@@ -11,7 +11,7 @@ from kubectl_plugins.commands.parsing import Command
 from kubectl_plugins.commands.running import run
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.search import Search
+    from kubectl_plugins.actions.status.search import Search
     from kubectl_plugins.cluster.client import Cluster
     from kubectl_plugins.cluster.gathering import Source
     from kubectl_plugins.model.report import Report
@@ -67,7 +67,7 @@ def op_status(**flags: Any) -> int:
     ):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
-    from kubectl_plugins.actions.search import subject_of
+    from kubectl_plugins.actions.status.search import subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.status import StatusView
 
@@ -77,7 +77,7 @@ def op_status(**flags: Any) -> int:
     if flags["operands"]:
         return _operands(source, name, view, scope)
     if flags["export"]:
-        from kubectl_plugins.actions.export import export
+        from kubectl_plugins.actions.status.export import export
 
         view.show_export(export(source, name, all_namespaces=flags["all_namespaces"], engine=flags["engine"]))
         return 0
@@ -99,7 +99,7 @@ def op_status(**flags: Any) -> int:
 
 
 def _operands(source: Source, name: str | None, view: StatusView, scope: dict[str, Any]) -> int:
-    from kubectl_plugins.actions.operands import list_operands
+    from kubectl_plugins.actions.status.operands import list_operands
 
     if name is None:
         raise click.UsageError("--operands needs a NAME")
@@ -109,7 +109,7 @@ def _operands(source: Source, name: str | None, view: StatusView, scope: dict[st
 
 def _save(source: Source, path: str | None, name: str | None, **scope: Any) -> None:
     if path:
-        from kubectl_plugins.actions.dumps import save_dump
+        from kubectl_plugins.actions.status.dumps import save_dump
         from kubectl_plugins.terminal import narration
 
         save_dump(source, path, name, **scope)
@@ -117,8 +117,8 @@ def _save(source: Source, path: str | None, name: str | None, **scope: Any) -> N
 
 
 def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, Any]) -> int:
-    from kubectl_plugins.actions.operation import Operation
-    from kubectl_plugins.actions.wait_policy import WaitPolicy
+    from kubectl_plugins.actions.runtime.executor import Operation
+    from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.terminal.console import Console
 
     console = Console(cluster, view.output)
@@ -130,7 +130,7 @@ def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, A
 
 
 def _watch(cluster: Cluster, search: Search, view: StatusView, scope: dict[str, Any], timeout: float) -> int:
-    from kubectl_plugins.actions.status import watch
+    from kubectl_plugins.actions.status.action import watch
     from kubectl_plugins.terminal.watch import WatchView
 
     if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:

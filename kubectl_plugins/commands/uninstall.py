@@ -12,8 +12,8 @@ from kubectl_plugins.commands.parsing import Command
 from kubectl_plugins.commands.running import run
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.removal import RemovalOperation
-    from kubectl_plugins.actions.removal_change import RemovalChange
+    from kubectl_plugins.actions.uninstall.removal import RemovalOperation
+    from kubectl_plugins.health.resources.removal import RemovalChange
 
 
 @click.command(
@@ -63,7 +63,7 @@ def op_uninstall(
 
     Exits 0 when done, 1 if refused or not found, 3 if something holds the removal up, and 4 if time ran out.
     """
-    from kubectl_plugins.actions.uninstall import apply_leftovers, apply_uninstall
+    from kubectl_plugins.actions.uninstall.action import apply_leftovers, apply_uninstall
     from kubectl_plugins.model.removal import UninstallOptions
 
     if leftovers:
@@ -99,7 +99,7 @@ def run_removal(
     output: str | None,
 ) -> int:
     """op-catalog removes a catalog in the same way."""
-    from kubectl_plugins.actions.removal import RemovalOperation
+    from kubectl_plugins.actions.uninstall.removal import RemovalOperation
     from kubectl_plugins.terminal.uninstall import RemovalConsole
 
     cluster = options.connected()

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.processes import stop_marked
 from kubectl_plugins.dev.records import read_record, write_record
 from kubectl_plugins.dev.settings import Narrator
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 
 _PREFIX = "op-dev-"
 

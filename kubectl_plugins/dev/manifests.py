@@ -12,9 +12,9 @@ from pathlib import Path
 from kubectl_plugins.cluster.crds import converts_by_webhook
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import FileError, parse_documents, read_documents
-from kubectl_plugins.kustomizing import kustomize
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import FileError, parse_documents, read_documents
+from kubectl_plugins.support.kustomizing import kustomize
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _CRD_FOLDERS = ("config/crd/bases", "config/crd", "config/crds", "deploy/crds", "crds", "crd")

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import psutil
 
-from kubectl_plugins.errors import Error
-from kubectl_plugins.signals import raise_if_interrupted
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.signals import raise_if_interrupted
 
 # A daemon can leave its parent and its group, but it keeps its environment.
 MARK = "KUBECTL_OP_DEV_RUN"

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import write_private
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import write_private
 
 FORMAT = 1
 

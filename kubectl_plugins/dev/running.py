@@ -10,34 +10,35 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.dev import copies, target
-from kubectl_plugins.dev.account import Account
-from kubectl_plugins.dev.audit import Auditor, audit_flags
+from kubectl_plugins.dev import target
 from kubectl_plugins.dev.claim import Claim, claimed
-from kubectl_plugins.dev.controlplane import ControlPlane, find_programs
-from kubectl_plugins.dev.crds import CrdKeeper
-from kubectl_plugins.dev.ignoring import LITTER, OUTPUTS, IgnoreRules
-from kubectl_plugins.dev.loop import ReloadLoop
 from kubectl_plugins.dev.manifests import read_manifests
-from kubectl_plugins.dev.operator import Operator
 from kubectl_plugins.dev.processes import HURRY, MARK
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.projects.detection import detect
 from kubectl_plugins.dev.records import state_folder
-from kubectl_plugins.dev.samples import Samples
+from kubectl_plugins.dev.reload.crds import CrdKeeper
+from kubectl_plugins.dev.reload.ignoring import LITTER, OUTPUTS, IgnoreRules
+from kubectl_plugins.dev.reload.loop import ReloadLoop
+from kubectl_plugins.dev.reload.operator import Operator
+from kubectl_plugins.dev.reload.samples import Samples
+from kubectl_plugins.dev.reload.sources import Sources, digest
+from kubectl_plugins.dev.reload.starting import POLL_SECONDS, Start
+from kubectl_plugins.dev.reload.surroundings import Surroundings
+from kubectl_plugins.dev.sandbox.account import Account
+from kubectl_plugins.dev.sandbox.audit import Auditor, audit_flags
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, find_programs
+from kubectl_plugins.dev.sandbox.webhooks import Webhooks, webhook_port
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.dev.sources import Sources, digest
-from kubectl_plugins.dev.starting import POLL_SECONDS, Start
-from kubectl_plugins.dev.surroundings import Surroundings
-from kubectl_plugins.dev.takeover import Takeover
-from kubectl_plugins.dev.webhooks import Webhooks, webhook_port
-from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.signals import (
+from kubectl_plugins.dev.takeover import copies
+from kubectl_plugins.dev.takeover.scaling import Takeover
+from kubectl_plugins.support.children import child_environment
+from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.signals import (
     SAME_INTERRUPT,
     acknowledge_interrupt,
     interrupt,

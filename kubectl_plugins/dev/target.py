@@ -7,9 +7,9 @@ from pathlib import Path
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.dev.records import read_record, write_record
+from kubectl_plugins.dev.reload.sources import digest
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.dev.sources import digest
-from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.support.errors import ApiError, Error
 
 
 def identify(cluster: Cluster) -> str:

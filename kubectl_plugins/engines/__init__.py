@@ -1,1 +1,1 @@
-"""One package for each engine, none importing another, and what they have in common."""
+"""One package for each engine, none importing another, and `api` for what they implement."""

@@ -1,1 +1,1 @@
-"""Does this operator work? The checks that every engine shares. It knows no engine."""
+"""Whether operators and their resources are well. It knows no engine."""

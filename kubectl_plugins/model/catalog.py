@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from kubectl_plugins.cluster.names import is_object_name
-from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.model.report import API_VERSION, Finding, State
+from kubectl_plugins.support.errors import InvalidRequest
 
 T = TypeVar("T")
 

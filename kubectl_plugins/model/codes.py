@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
+from kubectl_plugins.support.errors import Error
 
 _LONGEST_EVIDENCE = 2000
 

@@ -7,16 +7,16 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from kubectl_plugins.actions.wait import Outcome
-from kubectl_plugins.errors import Error
+from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.model.catalog import Catalog, Found, Package
 from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
 from kubectl_plugins.terminal.reports import as_under_way, paragraphs, print_report
 from kubectl_plugins.terminal.text import visible, visible_lines
-from kubectl_plugins.yaml_writing import to_yaml
 
 _WIDEST_FACT = 100
 _SUMMARY_LENGTH = 80

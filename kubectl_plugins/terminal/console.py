@@ -9,17 +9,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from kubectl_plugins.actions.operation import Observer, Operation
-from kubectl_plugins.actions.timeout import Timeout
-from kubectl_plugins.actions.wait import OnProgress, Outcome, Wait
+from kubectl_plugins.actions.runtime.executor import Observer, Operation
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Wait
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.writing import DryRun, Write
-from kubectl_plugins.errors import Error, Explained
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import counted, listed
-from kubectl_plugins.signals import acknowledge_interrupt
+from kubectl_plugins.support.errors import Error, Explained
+from kubectl_plugins.support.signals import acknowledge_interrupt
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.progress import Progress

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.actions.migrate import Migration
-from kubectl_plugins.actions.wait import Outcome
+from kubectl_plugins.actions.install.migrate import Migration
+from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
 from kubectl_plugins.model.report import State

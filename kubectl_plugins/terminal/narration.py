@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
 
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.text import visible
-from kubectl_plugins.yaml_writing import to_yaml
 
 DOCUMENT_FORMATS = ("json", "yaml")
 

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TextIO
 
-from kubectl_plugins.durations import format_duration
 from kubectl_plugins.model.codes import CONNECTION_LOST
 from kubectl_plugins.model.report import Component, Finding, Ref, Report, State
+from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.reports import as_passing, chain_lines, finding_title, folded, headline, mark, title
 from kubectl_plugins.terminal.text import paint, takes_escapes, visible

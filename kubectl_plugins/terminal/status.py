@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from kubectl_plugins.actions.search import Operators, Search
+from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.model.report import Report, State, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
@@ -23,8 +23,8 @@ from kubectl_plugins.terminal.reports import (
 from kubectl_plugins.terminal.text import visible
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.operands import Operands
-    from kubectl_plugins.engines.export import Export
+    from kubectl_plugins.actions.status.operands import Operands
+    from kubectl_plugins.engines.api.export import Export
 
 
 class StatusView(NamedTuple):
@@ -63,7 +63,7 @@ class StatusView(NamedTuple):
         narration.lines(not_checked_lines(found.not_checked))
 
     def show_export(self, exported: Export) -> None:
-        from kubectl_plugins.actions.export import as_manifests
+        from kubectl_plugins.actions.status.export import as_manifests
 
         if self.output == "json":
             print_document(as_list(exported.objects), self.output)

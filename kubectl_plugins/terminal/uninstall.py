@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_plugins.actions.removal_change import RemovalChange
-from kubectl_plugins.actions.wait import Outcome
+from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.cluster.kinds import API_SERVICE, CONFIG_MAP, CRD, MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, census

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.model.codes import CONNECTION_LOST
 from kubectl_plugins.model.report import Report, members_in
 from kubectl_plugins.terminal import narration

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.kinds import CRD
-from kubectl_plugins.files import read_documents
+from kubectl_plugins.support.files import read_documents
 from tests.support.charts import HelmUser, controller, crd
 from tests.support.programs import HELM_VERSIONS
 from tests.support.stages import codes

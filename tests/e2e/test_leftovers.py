@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.kinds import API_SERVICE, VALIDATING_WEBHOOKS
-from kubectl_plugins.files import read_documents
+from kubectl_plugins.support.files import read_documents
 from tests.support.charts import GONE, controller, crd, dead_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes

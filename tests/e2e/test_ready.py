@@ -3,7 +3,7 @@
 import pytest
 import trustme
 
-from kubectl_plugins.actions.status import wait_for
+from kubectl_plugins.actions.status.action import wait_for
 from kubectl_plugins.cluster.kinds import LEASE
 from tests.support.greeter import encoded
 

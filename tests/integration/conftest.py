@@ -6,7 +6,7 @@ import pytest
 
 import kubectl_plugins
 from kubectl_plugins.cluster import watching
-from kubectl_plugins.dev.controlplane import ControlPlane, MissingPrograms
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, MissingPrograms
 from tests.support.olm import Stage
 from tests.support.programs import IN_CI, Kubectl, programs
 from tests.support.proxy import FaultProxy

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins import __version__
-from kubectl_plugins.files import read_document
+from kubectl_plugins.support.files import read_document
 from kubectl_plugins.terminal.output import as_list
 from tests.support.charts import crd
 from tests.support.kudo import PACKAGES

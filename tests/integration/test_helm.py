@@ -8,8 +8,8 @@ from functools import partial
 import pytest
 
 from kubectl_plugins import install
-from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.status import list_operators
+from kubectl_plugins.actions.status.action import list_operators
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import (
@@ -17,8 +17,8 @@ from kubectl_plugins.cluster.kinds import (
     DEPLOYMENT,
     NAMESPACE,
 )
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import read_documents
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.terminal.output import as_list
 from tests.support.charts import HelmUser, controller, crd
 from tests.support.dev import write_tree

@@ -8,9 +8,9 @@ from kubectl_plugins.cluster.kinds import (
     NAMESPACE,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.upgrades.schemas import pruned
-from kubectl_plugins.engines.upgrades.validation import Validator
-from kubectl_plugins.files import read_documents
+from kubectl_plugins.support.files import read_documents
+from kubectl_plugins.upgrades.schemas import pruned
+from kubectl_plugins.upgrades.validation import Validator
 from tests.support.charts import HelmUser, controller, crd, dead_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes

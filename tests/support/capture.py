@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.client import connect
 from kubectl_plugins.cluster.dumps import OWN_KEY, describe_probe
 from kubectl_plugins.cluster.gathering import gather

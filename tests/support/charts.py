@@ -10,8 +10,8 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import CRD, ROLE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.controlplane import MissingPrograms
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.dev.sandbox.controlplane import MissingPrograms
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.dev import write_tree
 from tests.support.programs import HELM_VERSIONS, IN_CI, Kubectl, helm_folder
 

@@ -4,7 +4,7 @@ import shlex
 import sys
 
 from kubectl_plugins import Error
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support import record_chart
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, programs

@@ -13,7 +13,7 @@ import psutil
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.dev.resync.deciding import inputs_of
+from kubectl_plugins.dev.projects.resync.deciding import inputs_of
 from tests.support.programs import ROOT, environment
 
 TIMEOUT = 120

@@ -4,8 +4,8 @@ import venv
 
 import pytest
 
-from kubectl_plugins.engines.registry import ENGINES
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.engines.api.registry import ENGINES
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.dev import write_program, write_tree
 from tests.support.kudo import Repository, serving, shop, write
 

@@ -8,7 +8,7 @@ import subprocess
 import trustme
 
 from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
-from kubectl_plugins.files import parse_documents
+from kubectl_plugins.support.files import parse_documents
 from kubectl_plugins.terminal.output import as_list
 from tests.support.programs import ROOT
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, parents_of
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.programs import ROOT
 
 PACKAGES = ROOT / "tests/data/kudo/packages"

@@ -7,7 +7,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from kubectl_plugins.dev.controlplane import MissingPrograms, fetch_programs, find_programs
+from kubectl_plugins.dev.sandbox.controlplane import MissingPrograms, fetch_programs, find_programs
 
 ROOT = Path(__file__).resolve().parents[2]
 _NOT_A_USERS = ("NO_COLOR", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")

@@ -10,8 +10,8 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.cluster.threads import Task
-from kubectl_plugins.errors import ApiError
-from kubectl_plugins.files import read_documents
+from kubectl_plugins.support.errors import ApiError
+from kubectl_plugins.support.files import read_documents
 from tests.support.programs import ROOT
 
 REAL_CRDS = ROOT.parent / "shared" / "upstream" / "crds"

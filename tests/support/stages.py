@@ -13,7 +13,7 @@ import pytest
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.files import parse_documents
+from kubectl_plugins.support.files import parse_documents
 from tests.support.programs import Kubectl
 from tests.support.recordings import Recorder, load, save
 from tests.support.reference import documented_rbac

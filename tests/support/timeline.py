@@ -1,8 +1,8 @@
 """A recording as a cluster with a clock of its own, on which a wait of minutes takes no time."""
 
-from kubectl_plugins.actions.wait import Wait
-from kubectl_plugins.actions.wait_policy import WaitPolicy
-from kubectl_plugins.errors import Unreachable
+from kubectl_plugins.actions.runtime.wait_loop import Wait
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.support.errors import Unreachable
 from tests.support.olm import world
 from tests.support.recordings import states
 

@@ -7,18 +7,18 @@ import re
 import pytest
 
 from kubectl_plugins import status
-from kubectl_plugins.actions.dumps import load_dump
-from kubectl_plugins.actions.install import strongest_claim
+from kubectl_plugins.actions.install.action import strongest_claim
+from kubectl_plugins.actions.status.dumps import load_dump
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Reply
 from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.engines.api.registry import installers
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install
 from kubectl_plugins.engines.olm_v1.install import plan as v1
 from kubectl_plugins.engines.olm_v1.install.diff import diff_extension
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
-from kubectl_plugins.engines.registry import installers
 from kubectl_plugins.model.codes import Refused
 from tests.support.olm import edited
 from tests.support.programs import ROOT

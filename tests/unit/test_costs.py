@@ -2,8 +2,8 @@
 
 import json
 
-from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.status import list_operators
+from kubectl_plugins.actions.status.action import list_operators
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj

@@ -4,13 +4,13 @@ import itertools
 
 import pytest
 
-from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.status import list_operators
+from kubectl_plugins.actions.status.action import list_operators
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import apply_merge_patch
-from kubectl_plugins.engines.discovery.ties import RELEASE_NAME, RELEASE_NAMESPACE
 from kubectl_plugins.engines.manifests import uninstall as manifests
 from kubectl_plugins.model.removal import UninstallOptions
+from kubectl_plugins.ownership.ties import RELEASE_NAME, RELEASE_NAMESPACE
 from tests.support.charts import controller, crd
 from tests.support.recordings import World
 

@@ -3,7 +3,7 @@
 import pytest
 
 from kubectl_plugins import Error, list_operators, status
-from kubectl_plugins.engines.registry import catalog_providers, installers, uninstallers
+from kubectl_plugins.engines.api.registry import catalog_providers, installers, uninstallers
 from tests.support.olm import edited
 from tests.support.recordings import World, final_state, load
 

@@ -12,10 +12,10 @@ from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.selectors import Requirement, Selector
 from kubectl_plugins.cluster.snapshot import Query
-from kubectl_plugins.durations import format_duration, parse_duration
-from kubectl_plugins.files import MAX_BYTES, parse_document, read_document
-from kubectl_plugins.versions import is_newer, is_same, parse_version
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.durations import format_duration, parse_duration
+from kubectl_plugins.support.files import MAX_BYTES, parse_document, read_document
+from kubectl_plugins.support.versions import is_newer, is_same, parse_version
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 CLEAN = "env:\n- name: GREETING\n  value: grüß 日本\n- name: DAY\n  value: 2026-01-02\nnote: |\n  two\n  lines\n"
 MEANING = {

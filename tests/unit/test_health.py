@@ -6,14 +6,14 @@ from datetime import datetime
 import pytest
 import trustme
 
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.kinds import API_SERVICE, LEASE, SERVICE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import ReadLog
 from kubectl_plugins.cluster.snapshot import Gap, Listing
 from kubectl_plugins.engines.olm.api.subscription import PIN
-from kubectl_plugins.health.endpoints import trouble_in_ca_bundle
-from kubectl_plugins.health.parts import TAKEN_OVER
+from kubectl_plugins.health.operators.endpoints import trouble_in_ca_bundle
+from kubectl_plugins.health.operators.parts import TAKEN_OVER
 from tests.support.greeter import encoded
 from tests.support.olm import edited, world
 from tests.support.recordings import final_state, load

@@ -11,15 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubectl_plugins.actions.dumps import load_dump, save_dump
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.dumps import load_dump, save_dump
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Listing
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import FileError, parse_document
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import FileError, parse_document
+from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.text import visible
-from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.dev import write_tree
 from tests.support.olm import edited, world
 from tests.support.programs import ROOT

@@ -12,7 +12,7 @@ import kubectl_plugins
 from kubectl_plugins import load_dump, status
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm.api.subscription import pin_of
-from kubectl_plugins.files import read_document
+from kubectl_plugins.support.files import read_document
 from tests.support.programs import ROOT
 from tests.support.recordings import final_state, load
 from tests.support.reference import contexts, finding_codes

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.timeout import Timeout
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.olm.install.change import SubscriptionChange

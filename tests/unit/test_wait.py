@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from kubectl_plugins import Error
-from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.wait import Outcome, Until
+from kubectl_plugins.actions.runtime.wait_loop import Outcome, Until
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
 from kubectl_plugins.engines.olm.install.change import SubscriptionChange

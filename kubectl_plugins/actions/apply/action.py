@@ -10,11 +10,11 @@ from kubectl_plugins.actions.apply.checks import Input
 from kubectl_plugins.actions.apply.diff import diff_crds, diff_input
 from kubectl_plugins.actions.apply.reading import read_manifests
 from kubectl_plugins.actions.apply.rollout import Member, Rollout
-from kubectl_plugins.actions.operation import Operation
-from kubectl_plugins.actions.safeguard import safeguard
-from kubectl_plugins.actions.search import summary_of
-from kubectl_plugins.actions.timeout import Timeout
-from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.safeguard import safeguard
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.actions.status.search import summary_of
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import NAMESPACE, SECRET, Kind

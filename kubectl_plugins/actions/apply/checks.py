@@ -13,12 +13,9 @@ from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.engines.apply import Applier, Written
-from kubectl_plugins.engines.checks import managed_elsewhere
-from kubectl_plugins.engines.discovery.operators import WORKLOADS
-from kubectl_plugins.engines.registry import appliers, is_of_an_engine
-from kubectl_plugins.engines.upgrades.schemas import NOT_EVALUATED, field_path, pruned
-from kubectl_plugins.errors import ApiError
+from kubectl_plugins.engines.api.apply import Applier, Written
+from kubectl_plugins.engines.api.checks import managed_elsewhere
+from kubectl_plugins.engines.api.registry import appliers, is_of_an_engine
 from kubectl_plugins.model.codes import (
     ENGINE_NOT_FOUND,
     INVALID_MANIFEST,
@@ -29,6 +26,9 @@ from kubectl_plugins.model.codes import (
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.discovery import WORKLOADS
+from kubectl_plugins.support.errors import ApiError
+from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, field_path, pruned
 
 
 @dataclass(eq=False)
@@ -225,7 +225,7 @@ def _invalid(entry: Entry, fault: str) -> Finding:
 
 
 def _against_schema(item: Obj, crd: Obj) -> list[str]:
-    from kubectl_plugins.engines.upgrades.validation import Validator
+    from kubectl_plugins.upgrades.validation import Validator
 
     if not (schema := schema_of(crd, item.text("apiVersion").rpartition("/")[2])):
         return []

@@ -7,11 +7,11 @@ from dataclasses import replace
 from kubectl_plugins.actions.apply.checks import Input
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.apply import Written
-from kubectl_plugins.engines.upgrades.crds import preview_crd
-from kubectl_plugins.engines.upgrades.objects import preview_objects
-from kubectl_plugins.engines.upgrades.preview import Preview
+from kubectl_plugins.engines.api.apply import Written
 from kubectl_plugins.model.diff import Diff, Difference
+from kubectl_plugins.upgrades.crds import preview_crd
+from kubectl_plugins.upgrades.objects import preview_objects
+from kubectl_plugins.upgrades.preview import Preview
 
 _NAME = "manifests"
 

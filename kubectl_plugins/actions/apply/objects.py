@@ -10,11 +10,11 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.apply import Written
-from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.engines.api.apply import Written
 from kubectl_plugins.model.codes import WRITE_DENIED
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding
+from kubectl_plugins.support.errors import ApiError, Error
 
 
 def served_kind(snapshot: Snapshot, item: Obj) -> Kind | None:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.files import FileError, numbered_documents, read_text
-from kubectl_plugins.kustomizing import kustomize
 from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.files import FileError, numbered_documents, read_text
+from kubectl_plugins.support.kustomizing import kustomize
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _MOST_BYTES = 64 * 2**20

@@ -13,10 +13,10 @@ from typing import TypeVar
 from kubectl_plugins.actions.apply.checks import Entry, Input
 from kubectl_plugins.actions.apply.objects import denial, in_terms_of, is_changed, placed, served_kind, try_out
 from kubectl_plugins.actions.apply.workloads import follow_workloads
-from kubectl_plugins.actions.explain.owners import owners_of
-from kubectl_plugins.actions.operation import Operation
-from kubectl_plugins.actions.wait import Outcome, Until, Wait
-from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.wait_loop import Outcome, Until, Wait
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.actions.status.explain.owners import owners_of
 from kubectl_plugins.cluster.client import backoff
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import (
@@ -30,12 +30,12 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import Task, in_parallel
-from kubectl_plugins.engines.apply import Applier, Written
-from kubectl_plugins.errors import ApiError, Error
+from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_APPLIED, Refused
 from kubectl_plugins.model.report import Finding, Ref, Report, State, in_order
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import ApiError, Error
 
 T = TypeVar("T")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.discovery.operators import WORKLOADS, Discovered, discover_operators
-from kubectl_plugins.engines.engine import StatusOptions
-from kubectl_plugins.engines.registry import engines
+from kubectl_plugins.engines.api.engine import StatusOptions
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
 from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.ownership.discovery import WORKLOADS, Discovered, discover_operators
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.actions.operation import Operation
-from kubectl_plugins.actions.timeout import Timeout
+from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.registry import catalog_providers
-from kubectl_plugins.errors import Error
+from kubectl_plugins.engines.api.registry import catalog_providers
 from kubectl_plugins.model.catalog import CatalogOptions
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.support.errors import Error
 
 
 def add_catalog(

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from kubectl_plugins.actions.catalog.search import list_catalogs
-from kubectl_plugins.actions.removal import RemovalOperation
-from kubectl_plugins.actions.removal_change import RemovalChange
-from kubectl_plugins.actions.timeout import Timeout
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.uninstall.removal import RemovalOperation
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.registry import catalog_providers
-from kubectl_plugins.errors import Error, NotFound
+from kubectl_plugins.engines.api.registry import catalog_providers
+from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error, NotFound
 
 
 def remove_catalog(

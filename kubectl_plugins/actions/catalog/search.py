@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.engines.catalog import CatalogProvider
-from kubectl_plugins.engines.registry import catalog_providers
-from kubectl_plugins.errors import Error, NotFound
+from kubectl_plugins.engines.api.catalog import CatalogProvider
+from kubectl_plugins.engines.api.registry import catalog_providers
 from kubectl_plugins.model.catalog import Catalog, Found, Package
 from kubectl_plugins.model.wording import listed, near_matches
+from kubectl_plugins.support.errors import Error, NotFound
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.actions.groups.repair import apply_repair, read_repair_plan
-from kubectl_plugins.actions.operation import Operation
-from kubectl_plugins.actions.timeout import Timeout
-from kubectl_plugins.actions.wait import Outcome
-from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.runtime.wait_loop import Outcome
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from kubectl_plugins.actions.deleting import delete_saved
-from kubectl_plugins.actions.operation import Operation
+from kubectl_plugins.actions.runtime.deleting import delete_saved
+from kubectl_plugins.actions.runtime.executor import Operation
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
@@ -15,8 +15,8 @@ from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.groups.reconcile import request_reconcile
 from kubectl_plugins.engines.olm.groups.repair import DELETED_KINDS, RepairPlan, plan_repair
 from kubectl_plugins.engines.olm.groups.scope import labelled, usual_queries
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error
 
 
 def read_repair_plan(cluster: Cluster, name: str | None, namespace: str) -> RepairPlan:

@@ -7,18 +7,18 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.ignoring import IgnoreRules
 from kubectl_plugins.dev.projects import ansible_tools
 from kubectl_plugins.dev.projects.base import Launch, Workshop
+from kubectl_plugins.dev.projects.resync.kinds import watched_kind
+from kubectl_plugins.dev.projects.resync.scheduler import Scheduler
+from kubectl_plugins.dev.projects.resync.shim import Shim
 from kubectl_plugins.dev.projects.sdk import SdkProject
 from kubectl_plugins.dev.projects.watches import COMMON_KEYS, Watch, read_watches
-from kubectl_plugins.dev.resync.kinds import watched_kind
-from kubectl_plugins.dev.resync.scheduler import Scheduler
-from kubectl_plugins.dev.resync.shim import Shim
-from kubectl_plugins.dev.sources import Sources, digest
-from kubectl_plugins.errors import Error
+from kubectl_plugins.dev.reload.ignoring import IgnoreRules
+from kubectl_plugins.dev.reload.sources import Sources, digest
+from kubectl_plugins.support.children import child_environment
+from kubectl_plugins.support.errors import Error
 
 _FIXED_PORTS = (8888, 5050)  # its API proxy, which playbooks call there whatever --proxy-port says, and their metrics
 _SWITCHES = (

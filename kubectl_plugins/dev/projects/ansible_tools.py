@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import read_document
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import read_document
 
 # It imports nothing of Ansible's, which would take half a second.
 _PROBE = """

@@ -16,9 +16,9 @@ import psutil
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.dev.processes import ProcessTree
 from kubectl_plugins.dev.projects.python import SyntaxCheck, interpreter_of
+from kubectl_plugins.dev.reload.sources import Digests
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.dev.sources import Digests
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 
 # Python trusts bytecode of the same second and size, which is stale after two quick saves.
 PYTHON_ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}

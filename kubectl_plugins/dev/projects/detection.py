@@ -11,8 +11,8 @@ from kubectl_plugins.dev.projects.ansible import Ansible
 from kubectl_plugins.dev.projects.base import Command, Project
 from kubectl_plugins.dev.projects.helm import Helm
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.errors import Error, InvalidRequest
-from kubectl_plugins.files import parse_document, read_text
+from kubectl_plugins.support.errors import Error, InvalidRequest
+from kubectl_plugins.support.files import parse_document, read_text
 
 _TYPES: dict[str, type[Project]] = {"go": go.Go, "ansible": Ansible, "helm": Helm, "kopf": kopf.Kopf}
 

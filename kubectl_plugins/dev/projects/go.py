@@ -12,9 +12,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
+from kubectl_plugins.dev.reload.sources import Digests, digest
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.dev.sources import Digests, digest
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 
 OUTPUT_VARIABLE = "OP_DEV_OUTPUT"
 _MAIN_PACKAGES = ("cmd", ".", "cmd/manager")  # from the present layout to the oldest

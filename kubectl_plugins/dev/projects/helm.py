@@ -8,7 +8,7 @@ from pathlib import Path
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.projects.sdk import SdkProject
 from kubectl_plugins.dev.projects.watches import COMMON_KEYS, Watch, read_watches
-from kubectl_plugins.files import FileError, read_document, read_documents
+from kubectl_plugins.support.files import FileError, read_document, read_documents
 
 
 class Helm(SdkProject):

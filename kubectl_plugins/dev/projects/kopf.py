@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kubectl_plugins.cluster.kubeconfig import SERVICE_ACCOUNT_FOLDER
-from kubectl_plugins.dev.copies import split_namespaces
 from kubectl_plugins.dev.projects.base import PYTHON_ENVIRONMENT, Launch, Project, Workshop, is_about_the_code
 from kubectl_plugins.dev.projects.python import SyntaxCheck, has_module, interpreter_of
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import read_text
+from kubectl_plugins.dev.takeover.copies import split_namespaces
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import read_text
 
 _VIRTUAL_ENVIRONMENTS = (".venv/bin", "venv/bin", ".venv/Scripts", "venv/Scripts")
 _NOT_SOURCE = ("venv", "env", "build", "dist", "examples", "node_modules")

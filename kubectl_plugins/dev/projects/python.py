@@ -8,9 +8,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kubectl_plugins.children import child_environment
-from kubectl_plugins.dev.sources import Digests
-from kubectl_plugins.errors import Error
+from kubectl_plugins.dev.reload.sources import Digests
+from kubectl_plugins.support.children import child_environment
+from kubectl_plugins.support.errors import Error
 
 _COMPILE = """
 import sys

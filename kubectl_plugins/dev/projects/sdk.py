@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.discovery import discover
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop, is_about_the_code
 from kubectl_plugins.dev.projects.watches import Schema, Watch, as_overlay, unknown_keys
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 
 _LISTENERS = ("metrics-bind-address", "health-probe-bind-address")
 

@@ -14,8 +14,8 @@ import yaml
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.durations import parse_duration
-from kubectl_plugins.files import FileError, parse_document, read_text
+from kubectl_plugins.support.durations import parse_duration
+from kubectl_plugins.support.files import FileError, parse_document, read_text
 
 Schema = Mapping[str, type]
 

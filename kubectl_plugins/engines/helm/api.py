@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
-from kubectl_plugins.quoting import shell_line
+from kubectl_plugins.support.quoting import shell_line
 
 NAME = "helm"
 RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.discovery.operators import Discovered, Discovery, crd_users_among, discover_operators
-from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
 from kubectl_plugins.engines.helm.api import NAME, newest, revisions
 from kubectl_plugins.model.report import Report
+from kubectl_plugins.ownership.discovery import Discovered, Discovery, crd_users_among, discover_operators
 
 
 class Helm(Engine):

@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kubectl_plugins.children import child_environment
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.pinning import pin, pinned
 from kubectl_plugins.cluster.threads import Task
-from kubectl_plugins.errors import Error, TimedOut
+from kubectl_plugins.support.children import child_environment
+from kubectl_plugins.support.errors import Error, TimedOut
 
 _OLDEST = (3, 14)  # for --reset-then-reuse-values
 _SECONDS_TO_REPORT = 4.0

@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.probes import Probe, Reply, refused
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, number_of
-from kubectl_plugins.files import FileError, decode, parse_documents
+from kubectl_plugins.support.files import FileError, decode, parse_documents
 
 _MOST_BYTES = 64 * 2**20
 _SHORTEST_VALUE_TO_HIDE = 6

@@ -11,21 +11,21 @@ from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.discovery.operators import WORKLOADS, Discovered
-from kubectl_plugins.engines.discovery.parts import parts_of
-from kubectl_plugins.engines.discovery.ties import release_of
-from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, helm_command, newest, number_of, revisions
 from kubectl_plugins.engines.helm.record import ReadRelease, read_record
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import NO_DEPLOYMENTS
-from kubectl_plugins.health.jobs import job_fault
-from kubectl_plugins.health.operator import assess_operator
+from kubectl_plugins.health.operators.discovered import parts_of
+from kubectl_plugins.health.operators.jobs import job_fault
+from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.model.codes import BEING_DELETED
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.versions import is_same
+from kubectl_plugins.ownership.discovery import WORKLOADS, Discovered
+from kubectl_plugins.ownership.ties import release_of
+from kubectl_plugins.support.versions import is_same
 
 _SECONDS_PENDING = 600.0  # twice Helm's own timeout, since only age tells a dead client from a slow one
 _KINDS = {kind.name: kind for kind in WORKLOADS}

@@ -10,18 +10,18 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, JOB, NAMESPACE, POD, 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query, Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.checks import must_list
-from kubectl_plugins.engines.discovery.operands import plan_data
-from kubectl_plugins.engines.discovery.operators import WORKLOADS, Discovered
+from kubectl_plugins.engines.api.checks import must_list
+from kubectl_plugins.engines.api.operands import plan_data
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
-from kubectl_plugins.health.workloads import pods_of
+from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, VOLUME_NOT_SAVED, Refused
 from kubectl_plugins.model.removal import Deletion, Removal, Stage, UninstallOptions
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.ownership.discovery import WORKLOADS, Discovered
 
 _CRON_JOB, _INGRESS = Kind("batch/v1", "CronJob", "cronjobs"), Kind("networking.k8s.io/v1", "Ingress", "ingresses")
 _USERS_KINDS = (CONFIG_MAP, SECRET, VOLUME_CLAIM, *WORKLOADS, SERVICE, POD, JOB, _CRON_JOB, _INGRESS)

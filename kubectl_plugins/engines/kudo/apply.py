@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.apply import Applier, Written
+from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.engines.kudo import runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR_VERSION, version_of
 from kubectl_plugins.engines.kudo.install.change import InstanceChange

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, answering_to, crds_made_by
 from kubectl_plugins.model.report import Ref, Report
 

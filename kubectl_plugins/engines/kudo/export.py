@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.export import Export, seen
+from kubectl_plugins.engines.api.export import Export, seen
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, parents_of, version_of
 
 _SECRET = re.compile(r"""kind["']?:\s*["']?Secret\b""")

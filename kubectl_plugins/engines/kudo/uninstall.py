@@ -10,7 +10,8 @@ from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
-from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.uninstall import check_other_engines, custom_resources, finalizers_left
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import (
     CLEANUP_FINALIZER,
@@ -27,8 +28,6 @@ from kubectl_plugins.engines.kudo.api import (
     version_of,
 )
 from kubectl_plugins.engines.kudo.status.findings import why_it_stays
-from kubectl_plugins.engines.uninstall import check_other_engines, custom_resources, finalizers_left
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.codes import (
     CANNOT_CHECK,
     RESOURCES_REMAIN,
@@ -40,6 +39,7 @@ from kubectl_plugins.model.codes import (
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:

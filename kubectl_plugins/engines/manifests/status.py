@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.discovery.operators import Discovered
-from kubectl_plugins.engines.discovery.parts import parts_of
-from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.manifests.engine import NAME
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.operator import assess_operator
-from kubectl_plugins.health.remedies import Remedies
+from kubectl_plugins.health.operators.discovered import parts_of
+from kubectl_plugins.health.operators.operator import assess_operator
+from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.report import Ref, Report, State
-from kubectl_plugins.versions import is_same, parse_version
+from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.support.versions import is_same, parse_version
 
 
 def judge(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:

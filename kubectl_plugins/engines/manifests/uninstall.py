@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.discovery.operands import plan_data
-from kubectl_plugins.engines.discovery.operators import discover_operators
+from kubectl_plugins.engines.api.operands import plan_data
 from kubectl_plugins.engines.manifests.engine import NAME
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
 from kubectl_plugins.model.removal import Kept, Removal, Stage, UninstallOptions
+from kubectl_plugins.ownership.discovery import discover_operators
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.apply import Applier, Written
+from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.config import is_same_config
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, OPERATOR_GROUP, SUBSCRIPTION
@@ -29,7 +29,7 @@ from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.versions import is_same, parse_version
+from kubectl_plugins.support.versions import is_same, parse_version
 
 
 class OlmApplier(Applier):

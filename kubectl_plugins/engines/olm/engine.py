@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
 from kubectl_plugins.engines.olm.api.csv import copies, crd_names, originals, package_of, source_namespace
 from kubectl_plugins.engines.olm.api.kinds import NAME
 from kubectl_plugins.engines.olm.api.operator import answering_to, operators_in

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kubectl_plugins.cluster.kinds import CONFIG_MAP
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.export import Export, is_the_clusters, seen
+from kubectl_plugins.engines.api.export import Export, is_the_clusters, seen
 from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods
 from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, OPERATOR_GROUP, SUBSCRIPTION

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.apply import Applier, Written
+from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of, selects
 from kubectl_plugins.engines.olm_v1.catalog import ClusterCatalogChange
 from kubectl_plugins.engines.olm_v1.install.change import ExtensionChange

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.probes import Probe, Reply, proxy_path, refused
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import is_switched_off
-from kubectl_plugins.versions import parse_version
+from kubectl_plugins.support.versions import parse_version
 
 _DESCRIBED = ("displayName", "description", "keywords", "provider", "minKubeVersion", "installModes")
 

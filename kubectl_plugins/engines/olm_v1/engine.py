@@ -5,7 +5,7 @@ from __future__ import annotations
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
 from kubectl_plugins.engines.olm_v1.api import NAME, answering_to, extensions_in, owned_by
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.report import Ref, Report

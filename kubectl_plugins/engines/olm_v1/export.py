@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.export import Export, seen
+from kubectl_plugins.engines.api.export import Export, seen
 from kubectl_plugins.engines.olm_v1.api import CATALOG, package_of, selects
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from semver import Version
 
-from kubectl_plugins.versions import parse_version
+from kubectl_plugins.support.versions import parse_version
 
 _PART = r"(?:0|[1-9][0-9]{0,17}|[xX*])"
 _TERM = re.compile(

@@ -6,11 +6,10 @@ from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query, Snapshot
-from kubectl_plugins.engines.checks import managed_elsewhere
+from kubectl_plugins.engines.api.checks import managed_elsewhere
+from kubectl_plugins.engines.api.uninstall import check_other_engines, custom_resources
 from kubectl_plugins.engines.olm_v1.api import EXTENSION, NAME, answering_to, is_owned_by, owned_by
-from kubectl_plugins.engines.uninstall import check_other_engines, custom_resources
-from kubectl_plugins.errors import Error
-from kubectl_plugins.health.workloads import pods_of
+from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import (
     CANNOT_CHECK,
     OPERATOR_NOT_RUNNING,
@@ -19,6 +18,7 @@ from kubectl_plugins.model.codes import (
 )
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:

@@ -12,7 +12,7 @@ import pytest
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
-from kubectl_plugins.files import read_documents
+from kubectl_plugins.support.files import read_documents
 from tests.support.dev import write_tree
 from tests.support.olm import BUILT_IN_KINDS, OLM_KINDS
 from tests.support.programs import ROOT

@@ -41,7 +41,7 @@ def test_pods_that_fail_make_it_unknown(stage, proxy, through):
 
 def test_a_confirming_read_may_take_long(stage, proxy, through, monkeypatch):
     healthy(stage)
-    monkeypatch.setattr("kubectl_plugins.actions.wait._CONFIRMATION", 0.3)
+    monkeypatch.setattr("kubectl_plugins.actions.runtime.wait_loop._CONFIRMATION", 0.3)
     proxy.fault = lambda request: SLOW if request.path.endswith("/deployments") and not request.is_watch else None
     assert wait(through, timeout=100).state == "Ready"
 

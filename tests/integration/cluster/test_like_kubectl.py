@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import pytest
 
 from kubectl_plugins.cluster.client import connect
-from kubectl_plugins.dev.controlplane import ControlPlane, free_ports
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, free_ports
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, environment, programs
 from tests.support.proxy import FaultProxy, Tunnel

@@ -11,7 +11,7 @@ import pytest
 
 from kubectl_plugins.cluster.client import connect
 from kubectl_plugins.cluster.kinds import CRD
-from kubectl_plugins.dev.controlplane import ControlPlane
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.dev.target import identify
 from tests.support.dev import as_in_a_pod, copy_example, edit, lines_of, save
 

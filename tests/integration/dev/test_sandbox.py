@@ -7,8 +7,8 @@ import socket
 
 import pytest
 
-from kubectl_plugins.dev.controlplane import free_ports
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.dev.sandbox.controlplane import free_ports
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.charts import controller, crd
 from tests.support.dev import copy_example, edit, lines_of, save, write_tree
 from tests.support.programs import IN_CI, Kubectl

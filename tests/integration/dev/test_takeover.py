@@ -7,10 +7,10 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD, SERVICE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.dev.copies import EXTENSION_LABEL
+from kubectl_plugins.dev.takeover.copies import EXTENSION_LABEL
 from kubectl_plugins.engines.olm.api.kinds import CSV
-from kubectl_plugins.health.parts import TAKEN_OVER
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.health.operators.parts import TAKEN_OVER
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.dev import SCAFFOLD, deployment, eventually, grant, lines_of, new_namespace, write_tree
 
 IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')

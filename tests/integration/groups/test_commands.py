@@ -13,8 +13,8 @@ import yaml
 
 from kubectl_plugins import Error, check_groups, describe_group
 from kubectl_plugins.actions.groups.repair import apply_repair, read_repair_plan
-from kubectl_plugins.actions.operation import Observer, Operation
-from kubectl_plugins.actions.timeout import Timeout
+from kubectl_plugins.actions.runtime.executor import Observer, Operation
+from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, POD, ROLE_BINDING
 from kubectl_plugins.cluster.kinds import ROLE as ROLE_KIND

@@ -11,8 +11,8 @@ from kubectl_plugins import install
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
-from kubectl_plugins.files import parse_document
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.support.files import parse_document
 from tests.support.kudo import KINDS, PACKAGES, files_of, write
 from tests.support.programs import Kubectl
 from tests.support.stages import codes
@@ -147,7 +147,7 @@ def test_catalog(run, namespace, repository):
 
 def test_choosing_an_engine_loads_no_package_reader(control_plane_programs):
     script = (
-        "import sys; from kubectl_plugins.engines.registry import engines; engines();"
+        "import sys; from kubectl_plugins.engines.api.registry import engines; engines();"
         "print(sorted(m.rpartition('.')[2] for m in sys.modules if '.kudo.' in m or '.olm_v1.' in m or m == 'tarfile'))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['api', 'api', 'engine', 'engine']\n"

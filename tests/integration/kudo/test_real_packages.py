@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins.engines.kudo.packages.package import load_package
-from kubectl_plugins.engines.trees import Folder
+from kubectl_plugins.support.trees import Folder
 from tests.support.kudo import PACKAGES
 from tests.support.programs import Kubectl
 from tests.support.replay import REAL_CRDS

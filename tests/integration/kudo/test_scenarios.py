@@ -15,9 +15,9 @@ from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE
-from kubectl_plugins.errors import Unreachable
-from kubectl_plugins.files import parse_documents
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.support.errors import Unreachable
+from kubectl_plugins.support.files import parse_documents
 from tests.support.kudo import PACKAGES, RECORDINGS, is_users, recorded_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes, replayed, result_of, scenario_name

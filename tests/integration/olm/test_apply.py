@@ -8,8 +8,8 @@ from kubectl_plugins import apply, export
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
 from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
-from kubectl_plugins.files import parse_documents
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.files import parse_documents
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.charts import crd
 from tests.support.dev import write_tree
 from tests.support.olm import approves

@@ -19,10 +19,10 @@ from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.uninstall import plan_uninstall
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
-from kubectl_plugins.errors import ApiError
-from kubectl_plugins.files import read_documents
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
+from kubectl_plugins.support.errors import ApiError
+from kubectl_plugins.support.files import read_documents
 from tests.support.olm import WIDGET, edited, widget, world
 from tests.support.programs import ROOT, Kubectl
 from tests.support.proxy import DROP, LOSE_ANSWER, SOAK_RUNS

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kubectl_plugins.files import parse_document
+from kubectl_plugins.support.files import parse_document
 from tests.support.olm import approves, edits_subscription, widget
 from tests.support.recordings import final_state, load
 from tests.support.reference import documented_rbac

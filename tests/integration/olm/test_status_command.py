@@ -8,7 +8,7 @@ import yaml
 import kubectl_plugins
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR, SUBSCRIPTION
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.olm import EXPECTED, assert_verdict, edited, subscribes
 from tests.support.programs import Kubectl
 from tests.support.recordings import before_step, final_state, load

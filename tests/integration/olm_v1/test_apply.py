@@ -4,7 +4,7 @@ import json
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
-from kubectl_plugins.files import parse_documents
+from kubectl_plugins.support.files import parse_documents
 from tests.support.olm_v1 import RECORDINGS, is_users
 from tests.support.stages import codes, replayed
 

@@ -6,8 +6,8 @@ from kubectl_plugins import install
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.engines.olm.api.kinds import PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
-from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.support.errors import InvalidRequest
 from tests.support.kudo import KINDS as KUDO_KINDS
 from tests.support.kudo import write
 from tests.support.olm_v1 import KINDS

@@ -1,9 +1,9 @@
 from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, STATEFUL_SET
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.engines.engine import Engine
+from kubectl_plugins.engines.api.engine import Engine
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.operator import assess_operator
-from kubectl_plugins.health.parts import Parts
+from kubectl_plugins.health.operators.operator import assess_operator
+from kubectl_plugins.health.operators.parts import Parts
 
 
 class Labelled(Engine):

@@ -3,9 +3,9 @@
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev import copies
-from kubectl_plugins.dev.copies import Identity, Survey
 from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.takeover import copies
+from kubectl_plugins.dev.takeover.copies import Identity, Survey
 from tests.support.dev import SCAFFOLD, deployment
 
 

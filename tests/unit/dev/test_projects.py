@@ -8,13 +8,13 @@ import watchfiles
 
 from kubectl_plugins.cluster.crds import crd_differs
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.ignoring import LITTER, OUTPUTS, IgnoreRules
 from kubectl_plugins.dev.manifests import read_manifests
 from kubectl_plugins.dev.projects.detection import detect
+from kubectl_plugins.dev.reload.ignoring import LITTER, OUTPUTS, IgnoreRules
+from kubectl_plugins.dev.reload.sources import Sources
+from kubectl_plugins.dev.reload.watching import Watcher
 from kubectl_plugins.dev.settings import Settings
-from kubectl_plugins.dev.sources import Sources
-from kubectl_plugins.dev.watching import Watcher
-from kubectl_plugins.errors import Error
+from kubectl_plugins.support.errors import Error
 from tests.support.dev import TIMEOUT, copy_example, save, write_program, write_tree
 
 MAIN = "package main\n\nfunc main() {}\n"

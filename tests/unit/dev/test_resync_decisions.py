@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.resync.deciding import Action, Case, decide
-from kubectl_plugins.dev.resync.kinds import keeps_saved_fields, latest_of
+from kubectl_plugins.dev.projects.resync.deciding import Action, Case, decide
+from kubectl_plugins.dev.projects.resync.kinds import keeps_saved_fields, latest_of
 from tests.support.dev import FAILURE, SUCCESS, record, thing
 
 RUN, POSTPONE, SKIP = Action

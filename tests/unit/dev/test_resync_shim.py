@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.dev.projects.resync.calls import read_call
+from kubectl_plugins.dev.projects.resync.kinds import WatchedKind
+from kubectl_plugins.dev.projects.resync.scheduler import Scheduler
+from kubectl_plugins.dev.projects.resync.shim import Shim
 from kubectl_plugins.dev.projects.watches import Watch
-from kubectl_plugins.dev.resync.calls import read_call
-from kubectl_plugins.dev.resync.kinds import WatchedKind
-from kubectl_plugins.dev.resync.scheduler import Scheduler
-from kubectl_plugins.dev.resync.shim import Shim
 from tests.support.dev import lines_of, record, save, thing, write_program, write_tree
 
 

@@ -11,8 +11,8 @@ from kubectl_plugins.engines.kudo.install.checks import check
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.packages.package import load_package
 from kubectl_plugins.engines.kudo.packages.values import expectation
-from kubectl_plugins.engines.trees import Archive
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.support.trees import Archive
 from tests.support.kudo import shop
 from tests.support.recordings import World
 

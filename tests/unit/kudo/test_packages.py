@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from kubectl_plugins.engines import trees
 from kubectl_plugins.engines.kudo.packages.package import differences
 from kubectl_plugins.engines.kudo.packages.repositories import COMMUNITY, Entry, find_repository, settings_file
 from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.support import trees
+from kubectl_plugins.support.errors import Error
 from tests.support.kudo import PACKAGES, files_of, shop, tgz, write
 
 

@@ -6,16 +6,16 @@ import datetime
 
 import pytest
 
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.kudo import runs
 from kubectl_plugins.engines.kudo.install.change import InstanceChange
 from kubectl_plugins.engines.kudo.uninstall import plan_uninstall
-from kubectl_plugins.errors import Error
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
+from kubectl_plugins.support.errors import Error
 from tests.support.damage import damaged
 from tests.support.kudo import RECORDINGS, is_users
 from tests.support.recordings import World, before_step, final_state, load, states

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubectl_plugins import Error
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.olm.api.kinds import CSV

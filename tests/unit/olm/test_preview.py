@@ -12,8 +12,8 @@ from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.olm.api.bundle import ReadBundle
 from kubectl_plugins.engines.olm.install.diff import diff_install
 from kubectl_plugins.engines.olm.install.options import OlmOptions
+from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.diff import diff_lines
-from kubectl_plugins.yaml_writing import to_yaml
 from tests.support.olm import edited, world
 from tests.support.recordings import final_state, load
 

@@ -3,8 +3,8 @@
 import pytest
 
 from kubectl_plugins import Refused, State
-from kubectl_plugins.actions.search import Search
-from kubectl_plugins.actions.wait_policy import WaitPolicy
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.engines.olm.install.change import SubscriptionChange
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install

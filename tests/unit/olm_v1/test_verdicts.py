@@ -5,17 +5,17 @@ import copy
 
 import pytest
 
-from kubectl_plugins.actions.search import Search
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.olm_v1.install.change import ExtensionChange
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.engines.olm_v1.install.plan import plan_install
 from kubectl_plugins.engines.olm_v1.uninstall import plan_uninstall
-from kubectl_plugins.errors import Error
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
+from kubectl_plugins.support.errors import Error
 from tests.support.damage import damaged
 from tests.support.olm_v1 import RECORDINGS, is_users
 from tests.support.recordings import World, before_step, final_state, load, states

@@ -8,16 +8,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.helm.api import NAME
 from kubectl_plugins.engines.helm.codes import HELM_REFUSES, RELEASE_PENDING
 from kubectl_plugins.engines.helm.install.options import HelmOptions
-from kubectl_plugins.engines.install import Claim, Installer
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import State
-from kubectl_plugins.urls import without_credentials
+from kubectl_plugins.support.urls import without_credentials
 
 if TYPE_CHECKING:
     from kubectl_plugins.engines.helm.install.planner import Planner

@@ -13,8 +13,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.discovery.operators import Discovered, discover_operators
-from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
 from kubectl_plugins.engines.helm.engine import release_in
@@ -25,6 +24,7 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED, Refused
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 
 
 @dataclass(frozen=True)

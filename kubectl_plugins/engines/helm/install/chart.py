@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, is_crd_file
-from kubectl_plugins.engines.install import is_location
-from kubectl_plugins.engines.trees import Tree, open_path, unpack
-from kubectl_plugins.files import FileError, decode, parse_document, read_bytes, read_text
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Ref
-from kubectl_plugins.urls import without_credentials
+from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes, read_text
+from kubectl_plugins.support.trees import Tree, open_path, unpack
+from kubectl_plugins.support.urls import without_credentials
 
 _ARCHIVE = "kubectl-op-chart.tgz"
 

@@ -9,10 +9,10 @@ from kubectl_plugins.cluster.kinds import CRD, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
-from kubectl_plugins.engines.checks import must_list
+from kubectl_plugins.engines.api.checks import must_list
+from kubectl_plugins.engines.api.uninstall import custom_resources
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import KEEP
-from kubectl_plugins.engines.uninstall import custom_resources
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.removal import census

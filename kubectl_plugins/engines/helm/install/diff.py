@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.helm.record import objects_in
-from kubectl_plugins.engines.upgrades.crds import preview_crd
-from kubectl_plugins.engines.upgrades.objects import preview_objects
-from kubectl_plugins.engines.upgrades.preview import Preview, compare
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.upgrades.crds import preview_crd
+from kubectl_plugins.upgrades.objects import preview_objects
+from kubectl_plugins.upgrades.preview import Preview, compare
 
 
 def objects_of(release: Obj) -> list[Obj]:

@@ -13,6 +13,7 @@ from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
+from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
@@ -23,13 +24,12 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
-from kubectl_plugins.engines.install import is_location, must_create_namespace, new_namespace
-from kubectl_plugins.engines.upgrades.preview import Preview
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref
-from kubectl_plugins.versions import is_same, parse_version
+from kubectl_plugins.support.versions import is_same, parse_version
+from kubectl_plugins.upgrades.preview import Preview
 
 _NEEDS_CRDS = re.compile("no matches for kind|ensure CRDs are installed|not declared in schema")
 

@@ -13,11 +13,11 @@ from kubectl_plugins.engines.kudo.codes import REPOSITORY_UNREACHABLE
 from kubectl_plugins.engines.kudo.install.parameters import is_needed
 from kubectl_plugins.engines.kudo.packages.package import load_package
 from kubectl_plugins.engines.kudo.packages.repositories import Entry, Repository, configured, fetch_archive, read_index
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.catalog import Catalog, Found, Package
 from kubectl_plugins.model.report import Ref, State
-from kubectl_plugins.quoting import shell_line
-from kubectl_plugins.urls import without_credentials
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.quoting import shell_line
+from kubectl_plugins.support.urls import without_credentials
 
 _TIMEOUT = 20.0  # one repository that hangs must not hold up the other catalogs for long
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, operator_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.model.diff import Diff

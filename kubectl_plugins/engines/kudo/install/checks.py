@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.checks import managed_elsewhere, must_list
-from kubectl_plugins.engines.install import must_create_namespace
+from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.install import must_create_namespace
 from kubectl_plugins.engines.kudo import codes, runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, operator_of, parents_of, version_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
@@ -19,7 +19,7 @@ from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.codes import BEING_DELETED, DOWNGRADE, MANAGED_ELSEWHERE, NAME_TAKEN, Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
-from kubectl_plugins.versions import is_newer
+from kubectl_plugins.support.versions import is_newer
 
 
 @dataclass

@@ -12,13 +12,13 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo.api import NAME, version_of
 from kubectl_plugins.engines.kudo.install.checks import Intent, instance_name
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
-from kubectl_plugins.engines.upgrades.crds import preview_crd
-from kubectl_plugins.engines.upgrades.objects import preview_objects
-from kubectl_plugins.engines.upgrades.preview import Preview, compare
-from kubectl_plugins.files import FileError, parse_documents
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOT_EVALUATED, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff, Difference
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.files import FileError, parse_documents
+from kubectl_plugins.upgrades.crds import preview_crd
+from kubectl_plugins.upgrades.objects import preview_objects
+from kubectl_plugins.upgrades.preview import Preview, compare
 
 _OF_CONSEQUENCE = re.compile(r"""kind["']?:\s*["']?(CustomResourceDefinition|(Cluster)?Role)""")
 

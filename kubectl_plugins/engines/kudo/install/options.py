@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.cluster.names import is_object_name
-from kubectl_plugins.engines.install import InstallOptions
-from kubectl_plugins.errors import InvalidRequest
+from kubectl_plugins.engines.api.install import InstallOptions
+from kubectl_plugins.support.errors import InvalidRequest
 
 
 @dataclass(frozen=True, kw_only=True)

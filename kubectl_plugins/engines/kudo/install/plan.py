@@ -19,13 +19,13 @@ from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.packages.package import Package
 from kubectl_plugins.engines.kudo.runs import Run
 from kubectl_plugins.engines.kudo.status import findings
-from kubectl_plugins.errors import ApiError, Error
-from kubectl_plugins.files import parse_document
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import WRITE_DENIED, Refused
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import ApiError, Error
+from kubectl_plugins.support.files import parse_document
 
 
 def plan_install(intent: Intent, options: KudoOptions, now: Callable[[], float]) -> Plan:

@@ -10,8 +10,8 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
-from kubectl_plugins.engines.checks import must_list
-from kubectl_plugins.engines.install import is_location
+from kubectl_plugins.engines.api.checks import must_list
+from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, version_of
 from kubectl_plugins.engines.kudo.install.checks import Intent, check, instance_name
@@ -21,12 +21,12 @@ from kubectl_plugins.engines.kudo.packages.package import Package
 from kubectl_plugins.engines.kudo.packages.repositories import Entry
 from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
-from kubectl_plugins.errors import ApiError, Unreachable
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref
-from kubectl_plugins.versions import parse_version
+from kubectl_plugins.support.errors import ApiError, Unreachable
+from kubectl_plugins.support.versions import parse_version
 
 _SECONDS_TO_FIND_A_CLUSTER = 5.0
 

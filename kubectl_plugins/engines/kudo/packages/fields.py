@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from kubectl_plugins.engines.kudo.packages.values import plain_text
-from kubectl_plugins.files import FileError, decode, parse_document
+from kubectl_plugins.support.files import FileError, decode, parse_document
 
 
 class Fields:

@@ -13,8 +13,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.kudo.api import API_VERSION, version_name
 from kubectl_plugins.engines.kudo.packages.fields import Fields
 from kubectl_plugins.engines.kudo.packages.values import STRUCTURED, as_kudo_keeps, plain_text, yaml_text
-from kubectl_plugins.engines.trees import Tree
-from kubectl_plugins.files import FileError, decode
+from kubectl_plugins.support.files import FileError, decode
+from kubectl_plugins.support.trees import Tree
 
 _TASK_KINDS = ("Apply", "Delete", "Toggle", "Pipe", "KudoOperator", "Dummy")
 _TASK_NEEDS = {"Toggle": ("parameter",), "Pipe": ("pod", "pipe"), "KudoOperator": ("package",)}

@@ -12,14 +12,14 @@ from urllib.parse import urljoin
 from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.engines.kudo.codes import DIGEST_MISMATCH
 from kubectl_plugins.engines.kudo.packages.fields import Fields
-from kubectl_plugins.engines.trees import MAX_ARCHIVE_BYTES, Archive, unpack
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import FileError, read_bytes
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.urls import without_credentials
-from kubectl_plugins.versions import parse_version
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import FileError, read_bytes
+from kubectl_plugins.support.trees import MAX_ARCHIVE_BYTES, Archive, unpack
+from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.versions import parse_version
 
 MAX_INDEX_BYTES = 16 * 2**20
 

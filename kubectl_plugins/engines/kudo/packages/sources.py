@@ -9,7 +9,7 @@ from functools import cached_property
 
 from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.install import is_location
+from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.kudo.codes import DIGEST_MISSING
 from kubectl_plugins.engines.kudo.packages.package import Package, load_package
 from kubectl_plugins.engines.kudo.packages.repositories import (
@@ -20,13 +20,13 @@ from kubectl_plugins.engines.kudo.packages.repositories import (
     read_index,
 )
 from kubectl_plugins.engines.kudo.packages.values import as_kudo_keeps
-from kubectl_plugins.engines.trees import MAX_ARCHIVE_BYTES, Tree, open_path, unpack
-from kubectl_plugins.errors import Error
-from kubectl_plugins.files import FileError
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
-from kubectl_plugins.urls import without_credentials
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import FileError
+from kubectl_plugins.support.trees import MAX_ARCHIVE_BYTES, Tree, open_path, unpack
+from kubectl_plugins.support.urls import without_credentials
 
 MAX_PACKAGES = 100
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.files import FileError, Number, parse_document, read_text
-from kubectl_plugins.yaml_writing import to_yaml
+from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.files import FileError, Number, parse_document, read_text
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 STRUCTURED = {"array": list, "map": dict}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")

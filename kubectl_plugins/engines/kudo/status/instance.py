@@ -16,7 +16,7 @@ from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.codes import BEING_DELETED
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.versions import is_same
+from kubectl_plugins.support.versions import is_same
 
 # The controller clears a run from the spec, and records its result in a second write.
 _SECONDS_TO_RECORD_A_RESULT = 10.0

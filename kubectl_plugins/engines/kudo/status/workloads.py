@@ -15,9 +15,9 @@ from kubectl_plugins.engines.kudo.api import (
 )
 from kubectl_plugins.engines.kudo.codes import RESOURCES_NOT_READY
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.operator import assess_operator
-from kubectl_plugins.health.parts import Parts
-from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.health.operators.operator import assess_operator
+from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.pods import assess_pod
 from kubectl_plugins.model.report import State
 
 

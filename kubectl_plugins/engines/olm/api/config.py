@@ -7,8 +7,8 @@ from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.quantities import quantity
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.wording import near_matches
+from kubectl_plugins.support.errors import Error
 
 _POD_LISTS = ("tolerations", "volumes")
 _CONTAINER_LISTS = ("env", "envFrom", "volumeMounts")

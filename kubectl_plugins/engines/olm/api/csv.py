@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.olm.api.kinds import CSV
-from kubectl_plugins.health.rbac import Account
+from kubectl_plugins.ownership.rbac import Account
 
 COPIED_FROM = "olm.copiedFrom"
 TARGETS_ANNOTATION = "olm.targetNamespaces"

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 from kubectl_plugins.engines.olm.api.kinds import PACKAGE_MANIFEST
-from kubectl_plugins.versions import is_same
+from kubectl_plugins.support.versions import is_same
 
 
 class Channel(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.catalog import CatalogProvider
+from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.olm.catalog.packages import offered_packages
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
 

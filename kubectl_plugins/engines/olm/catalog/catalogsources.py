@@ -10,15 +10,14 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
-from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES, catalog_pods, connection_state, is_ready
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down, is_starting
-from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.health.pods import assess_pod
+from kubectl_plugins.health.operators.pods import assess_pod
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
@@ -26,6 +25,7 @@ from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import counted
+from kubectl_plugins.support.errors import InvalidRequest
 
 _SECONDS_TO_LIST_PACKAGES = 150.0  # the package server's own connection backs off for up to two minutes
 

@@ -13,7 +13,7 @@ from kubectl_plugins.engines.olm.api.csv import declared_apis
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import fitting_targets, supported_modes, target_flags
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, catalog_of
-from kubectl_plugins.health.samples import examples_in
+from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.model.catalog import Found, Package
 
 

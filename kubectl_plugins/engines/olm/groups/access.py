@@ -23,9 +23,9 @@ from kubectl_plugins.engines.olm.groups.grants import Grant, is_bound_by_others,
 from kubectl_plugins.engines.olm.groups.members import Member
 from kubectl_plugins.engines.olm.groups.reports import Copy
 from kubectl_plugins.engines.olm.groups.scope import OWNER_NAMESPACE, GroupScope
-from kubectl_plugins.health.rbac import Account
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.rbac import Account
 
 
 def access_drift(member: Member, copied: Sequence[Grant]) -> Iterator[Drift]:

@@ -11,9 +11,9 @@ from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP
 from kubectl_plugins.engines.olm.groups.describe import group_reports, in_detail
 from kubectl_plugins.engines.olm.groups.reports import CheckReport, GroupReport
 from kubectl_plugins.engines.olm.groups.scope import GroupScope, must_list_groups, scope_namespaces
-from kubectl_plugins.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.model.report import NotChecked, not_checked
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 
 
 def valid_namespace(name: str) -> str:

@@ -37,7 +37,7 @@ from kubectl_plugins.engines.olm.groups.reports import (
     Permissions,
 )
 from kubectl_plugins.engines.olm.groups.scope import OWNER, GroupScope, scope_namespaces
-from kubectl_plugins.health.rbac import Account
+from kubectl_plugins.ownership.rbac import Account
 
 
 def group_reports(scope: GroupScope) -> list[GroupReport]:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.durations import parse_duration
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import (
@@ -27,6 +26,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import (
 )
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.durations import parse_duration
 
 _DURATION_ANNOTATIONS = (
     "operatorframework.io/bundle-unpack-timeout",

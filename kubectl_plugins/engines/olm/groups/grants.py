@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.snapshot import Gap
 from kubectl_plugins.engines.olm.api.csv import COPIED_FROM
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.groups.scope import OWNER, OWNER_KIND, OWNER_NAMESPACE, GroupScope
-from kubectl_plugins.health.rbac import Permission, permissions_in
+from kubectl_plugins.ownership.rbac import Permission, permissions_in
 
 _HASH = "olm.permissions.hash"
 _ADDED_BY_PROMOTION = frozenset(Permission("", "namespaces", verb) for verb in ("get", "list", "watch"))

@@ -10,8 +10,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.writing import Writer, despite_conflicts
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
-from kubectl_plugins.errors import ApiError
 from kubectl_plugins.model.wording import counted
+from kubectl_plugins.support.errors import ApiError
 
 RECONCILE_REQUESTED_AT = "kubectl-op/woken-at"
 

@@ -25,9 +25,9 @@ from kubectl_plugins.engines.olm.api.kinds import CSV, OLM_CONFIG, OPERATOR_GROU
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Resolved, Targets, resolve_targets, status_targets
 from kubectl_plugins.engines.olm.groups.drift import Drift, retried_by_olm
 from kubectl_plugins.engines.olm.groups.faults import group_faults
-from kubectl_plugins.errors import Error
 from kubectl_plugins.model.codes import Cause
 from kubectl_plugins.model.report import Finding, NotChecked, Ref, not_checked
+from kubectl_plugins.support.errors import Error
 
 OWNER, OWNER_KIND, OWNER_NAMESPACE = "olm.owner", "olm.owner.kind", "olm.owner.namespace"
 _OWNED = Selector.parse(OWNER)

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.checks import managed_elsewhere
+from kubectl_plugins.engines.api.checks import managed_elsewhere
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.csv import provided_apis
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
@@ -31,10 +31,10 @@ from kubectl_plugins.engines.olm.groups.faults import too_many_groups, unsupport
 from kubectl_plugins.engines.olm.groups.grants import promotions
 from kubectl_plugins.engines.olm.groups.members import Member, members_of
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
-from kubectl_plugins.errors import Error, InvalidRequest
 from kubectl_plugins.model.codes import CANNOT_CHECK, as_warning
 from kubectl_plugins.model.report import Finding, NotChecked, Ref
 from kubectl_plugins.model.wording import listed, near_matches
+from kubectl_plugins.support.errors import Error, InvalidRequest
 
 _FOR_ALL = "If you mean that, use --watch-all-namespaces."
 

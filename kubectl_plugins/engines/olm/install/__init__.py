@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
-from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
 from kubectl_plugins.engines.olm.api.csv import ORIGINALS
 from kubectl_plugins.engines.olm.api.kinds import (

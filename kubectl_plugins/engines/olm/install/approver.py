@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Patch
-from kubectl_plugins.engines.checks import must_list
+from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install, pin_of
 from kubectl_plugins.engines.olm.install.change import approval
@@ -22,7 +22,7 @@ from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref, Report
-from kubectl_plugins.versions import is_newer
+from kubectl_plugins.support.versions import is_newer
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.install import InstallOptions, flag_for
-from kubectl_plugins.errors import InvalidRequest
-from kubectl_plugins.versions import parse_version
+from kubectl_plugins.engines.api.install import InstallOptions, flag_for
+from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.versions import parse_version
 
 
 @dataclass(frozen=True, kw_only=True)

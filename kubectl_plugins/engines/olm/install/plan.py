@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite
-from kubectl_plugins.engines.checks import managed_elsewhere
-from kubectl_plugins.engines.install import must_create_namespace, new_namespace
+from kubectl_plugins.engines.api.checks import managed_elsewhere
+from kubectl_plugins.engines.api.install import must_create_namespace, new_namespace
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import describe_targets
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual, pin_of
@@ -28,7 +28,7 @@ from kubectl_plugins.engines.olm.install.subscription import (
 from kubectl_plugins.engines.olm.status.goal import Goal
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.versions import is_same
+from kubectl_plugins.support.versions import is_same
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,15 +25,15 @@ from kubectl_plugins.engines.olm.api.kinds import CSV, NAME, OPERATOR_CONDITION,
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, describe_targets, modes_lacking, status_targets
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.remedies import provider_of
-from kubectl_plugins.engines.upgrades.crds import preview_crd
-from kubectl_plugins.engines.upgrades.objects import preview_objects
-from kubectl_plugins.engines.upgrades.preview import Preview, compare
 from kubectl_plugins.health.codes import MISSING_API
 from kubectl_plugins.model.codes import CANNOT_PREVIEW
 from kubectl_plugins.model.diff import Diff, Difference
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.versions import is_newer
+from kubectl_plugins.support.versions import is_newer
+from kubectl_plugins.upgrades.crds import preview_crd
+from kubectl_plugins.upgrades.objects import preview_objects
+from kubectl_plugins.upgrades.preview import Preview, compare
 
 # OLM creates these in the version that it knows, whichever the bundle names.
 _TYPED = {kind.name for kind in (*SUPPORTING_KINDS, SECRET, CONFIG_MAP, CSV, SUBSCRIPTION)}

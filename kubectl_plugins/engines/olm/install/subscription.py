@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.checks import must_list
+from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.config import is_same_config, requested_config
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
@@ -16,11 +16,11 @@ from kubectl_plugins.engines.olm.api.subscription import PIN, Install, is_manual
 from kubectl_plugins.engines.olm.install.options import OlmOptions, install_command
 from kubectl_plugins.engines.olm.install.package import Choice, names_catalog, version_not_found
 from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
-from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.model.codes import DOWNGRADE, Refused
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.versions import is_newer, is_same, parse_version
+from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.versions import is_newer, is_same, parse_version
 
 
 def present_subscription(snapshot: Snapshot, options: OlmOptions) -> Obj:

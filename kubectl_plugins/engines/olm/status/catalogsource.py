@@ -9,7 +9,7 @@ from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connection_state, is_ready
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.pods import assess_pod, running_since
+from kubectl_plugins.health.operators.pods import assess_pod, running_since
 from kubectl_plugins.model.report import Finding, Ref
 
 _SECONDS_TO_START = 150.0  # what OLM's startup probe allows a catalog's Pod

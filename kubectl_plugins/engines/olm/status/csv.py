@@ -24,10 +24,10 @@ from kubectl_plugins.engines.olm.status.csv_faults import csv_fault
 from kubectl_plugins.engines.olm.status.remedies import CsvRemedies
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import NO_DEPLOYMENTS
-from kubectl_plugins.health.operator import assess_operator
-from kubectl_plugins.health.parts import Parts, taken_over_by
-from kubectl_plugins.health.samples import examples_in
-from kubectl_plugins.health.workloads import assess_workload
+from kubectl_plugins.health.operators.operator import assess_operator
+from kubectl_plugins.health.operators.parts import Parts, taken_over_by
+from kubectl_plugins.health.operators.samples import examples_in
+from kubectl_plugins.health.operators.workloads import assess_workload
 from kubectl_plugins.model.report import Finding, Ref, State, worst
 from kubectl_plugins.model.wording import listed
 

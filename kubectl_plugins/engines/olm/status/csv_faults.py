@@ -13,8 +13,8 @@ from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import Targets, annotated_targets
 from kubectl_plugins.engines.olm.groups.faults import api_conflict, no_group, unsupported_mode
 from kubectl_plugins.engines.olm.status.remedies import reinstall_command
-from kubectl_plugins.health.admission import refusal_in
 from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operators.admission import refusal_in
 from kubectl_plugins.model.codes import Cause
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.engine import StatusOptions
+from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import connection_state, is_ready
 from kubectl_plugins.engines.olm.api.csv import copies, dependencies, package_of, source_namespace
@@ -31,7 +31,7 @@ from kubectl_plugins.engines.olm.status.resolution import resolution_fault
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.codes import DEPRECATED, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
-from kubectl_plugins.versions import is_same
+from kubectl_plugins.support.versions import is_same
 
 
 def judge_operator(snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report:

@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import declared_apis
 from kubectl_plugins.engines.olm.api.kinds import CSV, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import Offer
-from kubectl_plugins.health.remedies import Remedies
+from kubectl_plugins.health.operators.remedies import Remedies
 
 RETRY_MARK = "kubectl-op/woken"
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import guessed_plural, is_built_in, storage_version
 from kubectl_plugins.cluster.kinds import CRD
-from kubectl_plugins.engines.checks import stored_version_cure
+from kubectl_plugins.engines.api.checks import stored_version_cure
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.remedies import provider_of
-from kubectl_plugins.health.admission import refusal_in
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.watches import is_served
+from kubectl_plugins.health.operators.admission import refusal_in
+from kubectl_plugins.health.operators.watches import is_served
 
 _NOT_SERVED = re.compile(r"api-server resource not found .*?GroupVersionKind (\S*)/(\w+), Kind=(\w+)")
 _DROPS_VERSION = re.compile(r'risk of data loss updating "([a-z0-9.-]+)": new CRD removes version (\w+)')

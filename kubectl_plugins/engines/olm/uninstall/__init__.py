@@ -12,7 +12,8 @@ from kubectl_plugins.cluster.names import is_object_name
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
-from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.uninstall import check_other_engines, custom_resources, finalizers_left
 from kubectl_plugins.engines.olm.api.csv import (
     OWNED,
     crd_names,
@@ -30,9 +31,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, annot
 from kubectl_plugins.engines.olm.api.subscription import Install, is_generated
 from kubectl_plugins.engines.olm.uninstall.side_effects import owned_config, unconverted
 from kubectl_plugins.engines.olm.uninstall.stragglers import Stragglers, is_installing
-from kubectl_plugins.engines.uninstall import check_other_engines, custom_resources, finalizers_left
-from kubectl_plugins.errors import Error
-from kubectl_plugins.health.workloads import pods_of
+from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import (
     CANNOT_CHECK,
     OPERATOR_NOT_RUNNING,
@@ -44,6 +43,7 @@ from kubectl_plugins.model.codes import (
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:

@@ -10,12 +10,11 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
-from kubectl_plugins.engines.catalog import CatalogProvider
-from kubectl_plugins.engines.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.catalog import CatalogProvider
+from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
 from kubectl_plugins.engines.olm_v1.catalog.packages import offered_packages
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health
-from kubectl_plugins.errors import InvalidRequest
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
 from kubectl_plugins.model.change import CatalogChange, Change
@@ -23,6 +22,7 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_wa
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
 from kubectl_plugins.model.report import Report
+from kubectl_plugins.support.errors import InvalidRequest
 
 _IMAGE = "spec.source.image.ref"
 

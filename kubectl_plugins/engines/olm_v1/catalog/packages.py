@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.content import Offer, read_content
-from kubectl_plugins.health.samples import examples_in
+from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.model.catalog import Found, Package
 
 

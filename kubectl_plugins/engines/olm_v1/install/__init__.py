@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.model.diff import Diff

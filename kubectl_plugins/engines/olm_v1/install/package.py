@@ -13,7 +13,7 @@ from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
-from kubectl_plugins.versions import parse_version
+from kubectl_plugins.support.versions import parse_version
 
 
 def choose_channels(

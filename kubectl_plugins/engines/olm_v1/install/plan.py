@@ -8,8 +8,8 @@ from kubectl_plugins.cluster.kinds import CRD, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite, Writer
-from kubectl_plugins.engines.checks import managed_elsewhere, must_list
-from kubectl_plugins.engines.install import must_create_namespace, new_namespace
+from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
+from kubectl_plugins.engines.api.install import must_create_namespace, new_namespace
 from kubectl_plugins.engines.olm_v1 import codes
 from kubectl_plugins.engines.olm_v1.api import CATALOG, CATALOG_NAME_LABEL, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.install.change import ExtensionChange
@@ -17,12 +17,12 @@ from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.engines.olm_v1.install.package import choose_channels
 from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.engines.olm_v1.status.clusterextension import being_deleted
-from kubectl_plugins.errors import ApiError
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DOWNGRADE, NAME_TAKEN, WRITE_DENIED, Refused
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import ApiError
 
 
 @dataclass(frozen=True, kw_only=True)

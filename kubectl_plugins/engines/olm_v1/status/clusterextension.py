@@ -11,9 +11,9 @@ from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health,
 from kubectl_plugins.engines.olm_v1.status.failures import explain, is_about_catalogs
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import NO_DEPLOYMENTS
-from kubectl_plugins.health.operator import assess_operator
-from kubectl_plugins.health.parts import Parts
-from kubectl_plugins.health.samples import examples_in
+from kubectl_plugins.health.operators.operator import assess_operator
+from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.model.codes import BEING_DELETED, DEPRECATED, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.model.wording import listed

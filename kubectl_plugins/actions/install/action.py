@@ -1,0 +1,173 @@
+"""op-install: choose the engine, let it plan, and apply the plan."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.cluster.client import Cluster, connect
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.names import check_namespace_name
+from kubectl_plugins.cluster.nowhere import Nowhere
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.api.install import Claim, Installer, flag_for, is_location
+from kubectl_plugins.engines.api.registry import installers
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
+from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.support.errors import InvalidRequest, NoCluster
+from kubectl_plugins.support.quoting import shell_line
+from kubectl_plugins.support.urls import without_credentials
+
+
+def install(
+    cluster: Cluster,
+    package: str,
+    *,
+    namespace: str | None = None,
+    engine: str | None = None,
+    dry_run: DryRun | bool = False,
+    timeout: float = 0.0,
+    **options: Any,
+) -> Change:
+    """Installs `package`, or brings it to what `options` ask for, and returns the change to `wait` for.
+
+    The options are op-install's flags as keywords: `channel=`, `version=`, `env={"K": "V"}` and so on.
+    A check that fails raises Refused, with nothing written.
+    """
+    operation = Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
+    return apply_install(operation, package, namespace, engine, options)
+
+
+def connect_for_install(dry_run: DryRun, **flags: Any) -> Cluster:
+    """A client dry run of a local package needs no cluster."""
+    try:
+        return connect(**flags)
+    except NoCluster as error:
+        if dry_run != "client":
+            raise
+        return Nowhere(error, flags.get("namespace", "default"))
+
+
+def diff(
+    cluster: Cluster, package: str, *, namespace: str | None = None, engine: str | None = None, **options: Any
+) -> Diff:
+    """What `install` with these options, or approving the pending plan, would change and break. It writes nothing."""
+    request = _Request(cluster, package, namespace, engine, options)
+    with request.reporting_refusals(Operation(cluster, timeout=Timeout())):
+        return request.installer("none").diff()
+
+
+def apply_install(
+    operation: Operation, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
+) -> Change:
+    request = _Request(operation.cluster, package, namespace, engine, options)
+    with request.reporting_refusals(operation, *[f"--dry-run={operation.writer.dry_run}"] * operation.is_dry_run):
+        if request.given.pop("migrate_stored_versions", False):
+            from kubectl_plugins.actions.install.migrate import migrate_stored_versions
+
+            name = request.given.get("release") or re.sub(r".*/", "", package.rstrip("/"))
+            migration = migrate_stored_versions(operation, name, request.namespace, engine)
+            if not (request.given or is_location(package)):
+                return migration
+        return operation.apply(request.installer(operation.writer.dry_run).plan)
+
+
+class _Request:
+    def __init__(
+        self, cluster: Cluster, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
+    ) -> None:
+        self._cluster, self._package, self._has_namespace = cluster, package, bool(namespace)
+        self._named_engine = self._engine = engine
+        self.given = {name: value for name, value in options.items() if value is not None and value is not False}
+        self.namespace = namespace or cluster.namespace
+        check_namespace_name(self.namespace)
+        if not package.strip():
+            raise InvalidRequest("the package's name is empty")
+
+    def installer(self, dry_run: DryRun) -> Installer[Any]:
+        chosen = _choose_engine(self._cluster, self._package, self.namespace, self._named_engine, self.given)
+        self._engine = chosen.engine
+        where: dict[str, Any] = {
+            "package": self._package,
+            "namespace": self.namespace,
+            "explicit_namespace": self._has_namespace,
+        }
+        return chosen(self._cluster, chosen.options_type(**where | self.given), dry_run)
+
+    @contextmanager
+    def reporting_refusals(self, operation: Operation, *flags: str) -> Iterator[None]:
+        """`flags` are those that no engine is told of. A fix for a dry run must stay one."""
+        try:
+            yield
+        except Refused as refusal:
+            refusal.findings = tuple(self._asking_the_same(each, flags) for each in refusal.findings)
+            refusal.report = Report(
+                self._cluster.context,
+                without_credentials(self._package),
+                self.namespace,
+                self._engine or "",
+                State.REFUSED,
+                channel=self.given.get("channel"),
+                target_version=self.given.get("version"),
+                findings=refusal.findings,
+                changed=operation.changed,
+            )
+            raise
+
+    def _asking_the_same(self, finding: Finding, flags: Sequence[str]) -> Finding:
+        if not finding.fix.startswith(shell_line(["kubectl", "op-install", self._package]) + " "):
+            return finding
+        engine = [f"--engine={self._named_engine}"] * bool(self._named_engine and "--engine" not in finding.fix)
+        advice = finding.advice
+        if "--config FILE" in finding.fix:
+            advice = f"{advice.removesuffix(':')} (FILE is your config):"
+        return replace(finding, advice=advice, fix=" ".join([finding.fix, *flags, *engine]))
+
+
+def _choose_engine(
+    cluster: Cluster, package: str, namespace: str, engine: str | None, options: Mapping[str, Any]
+) -> type[Installer[Any]]:
+    candidates, given = installers(engine), set(options)
+    candidates = [each for each in candidates if not given.isdisjoint(each.own_options)] or candidates
+    if len(candidates) > 1 and (is_location(package) or "repo" in given):
+        from kubectl_plugins.actions.install.formats import format_of
+
+        candidates = installers(format_of(package, options.get("repo"), cluster.deadline))
+    chosen = candidates[0]
+    if len(candidates) > 1:
+        chosen = gather(cluster, lambda snapshot: strongest_claim(snapshot, candidates, package, namespace, given))
+    if foreign := sorted(given - chosen.option_names()):
+        flags = ", ".join(map(flag_for, foreign))
+        fix = "Leave that out, or choose another engine with --engine."
+        raise InvalidRequest(f"engine {chosen.engine} does not take {flags}", fix=fix)
+    return chosen
+
+
+def strongest_claim(
+    snapshot: Snapshot, candidates: list[type[Installer[Any]]], package: str, namespace: str, given: set[str]
+) -> type[Installer[Any]]:
+    claims = {each: each.claim(snapshot, package, namespace) for each in candidates}
+    claims = {each: claim for each, claim in claims.items() if claim is not Claim.NOT_SERVED}
+    if not claims:
+        context = snapshot.origin.context
+        message = f"context {context} serves none of OLM, OLM v1 and KUDO"
+        advice = "Check that this is the cluster you mean. A Helm chart goes by REPO/CHART, oci://, or its path."
+        raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", context), message, advice=advice))
+
+    def rank(each: type[Installer[Any]]) -> tuple[bool, bool, Claim]:
+        """An operator stays with the engine that installed it. A new one goes where its options make sense."""
+        return claims[each] is Claim.INSTALLED, given <= each.option_names(), claims[each]
+
+    if claims[best := max(claims, key=rank)] is Claim.UNCHECKED and len(claims) > 1 and not snapshot.missing:
+        claims[best] = best.check_claim(snapshot, package)
+        if claims[best] is Claim.UNCHECKED and Claim.DOUBTS in claims.values():
+            claims[best] = Claim.SERVED
+    return max(claims, key=rank)

@@ -1,1 +1,0 @@
-"""What operators that are gone have left behind."""

@@ -1,0 +1,70 @@
+"""Deletes user data only as it was saved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from kubectl_plugins.cluster.backups import is_same_content
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Query
+from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.support.errors import ApiError, Error
+
+_ROUNDS = 8
+
+
+def delete_saved(writer: Writer, kind: Kind, objects: Sequence[Obj], on_edit: Callable[[list[Obj]], object]) -> None:
+    """`on_edit` is given the objects whose content is no longer what was read, and has to save them or raise."""
+    pending, edited = list(objects), []
+    for _ in range(_ROUNDS):
+        deleted = in_parallel(lambda item: _delete_if_unchanged(writer, kind, item), pending)
+        changed = {item.uid: item for item, is_gone in zip(pending, deleted, strict=True) if not is_gone}
+        pending = read_again(writer.cluster, kind, list(changed.values()))
+        if edited := [item for item in pending if not is_same_content(item, changed[item.uid])]:
+            on_edit(edited)
+        if not pending:
+            return
+    if edited:
+        message = f"{kind.name} {edited[0].name} keeps being edited, so it was not deleted"
+        raise Error(message, fix="Stop whatever writes to it, and run the command again.")
+    _delete_despite_status(writer, kind, pending, on_edit)
+
+
+def _delete_if_unchanged(writer: Writer, kind: Kind, item: Obj) -> bool:
+    try:
+        writer.delete(kind, item, item.namespace and f"in {item.namespace}", if_unchanged=True)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+        return False
+    return True
+
+
+def read_again(cluster: Cluster, kind: Kind, objects: list[Obj]) -> list[Obj]:
+    listings = gather(
+        cluster, lambda snapshot: [snapshot.list(kind, each.namespace, name=each.name) for each in objects]
+    )
+    if any(each.gap not in (None, Gap.NOT_SERVED) for each in listings):
+        raise Error(
+            f"some {kind.plural} have changed and cannot be read again, so they were not deleted", fix="Try again."
+        )
+    return [found.first for found, each in zip(listings, objects, strict=True) if found.first.uid == each.uid]
+
+
+def _delete_despite_status(
+    writer: Writer, kind: Kind, objects: list[Obj], on_edit: Callable[[list[Obj]], object]
+) -> None:
+    """Their status changes faster than we can read and delete. The server's history shows an edit that slips in."""
+
+    def delete(item: Obj) -> list[Obj]:
+        writer.delete(kind, item, item.namespace and f"in {item.namespace}")
+        history = writer.cluster.fetch(Query(kind, item.namespace or None, item.name, since=item.resource_version))
+        last = [each for each in history if each.uid == item.uid and not each.deleting][-1:]
+        return [each for each in last if not is_same_content(each, item)]
+
+    if edited := [each for found in in_parallel(delete, objects) for each in found]:
+        on_edit(edited)

@@ -1,0 +1,1 @@
+"""op-status. None of it writes."""

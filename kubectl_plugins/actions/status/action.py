@@ -1,0 +1,81 @@
+"""op-status: report on operators, wait for them and watch them. None of it writes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Until, Wait, wait
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.actions.status.search import Operators, Search, subject_of
+from kubectl_plugins.cluster.client import Cluster, probing
+from kubectl_plugins.cluster.gathering import Source
+from kubectl_plugins.model.report import Report
+
+
+def status(
+    cluster: Source,
+    name: str,
+    *,
+    namespace: str | None = None,
+    engine: str | None = None,
+    all_components: bool = False,
+    probe: bool = True,
+    **scope: Any,
+) -> Report:
+    """The report on one operator, by its package, Subscription, CSV or instance.
+
+    It also takes `all_namespaces=` and `version=`. Raises NotFound if nothing answers to `name`.
+    """
+    search = Search.of(cluster, name, namespace=namespace, engine=engine, all_components=all_components, **scope)
+    return search.read_one(probing(cluster, probe))
+
+
+def list_operators(
+    cluster: Source, *, namespace: str | None = None, all_namespaces: bool = False, engine: str | None = None
+) -> Operators:
+    """A list of reports, one an operator. Its `not_checked` says where more could be hiding."""
+    return Search.of(cluster, None, namespace=namespace, all_namespaces=all_namespaces, engine=engine).read_all(cluster)
+
+
+def wait_for(
+    cluster: Cluster,
+    name: str | None = None,
+    *,
+    timeout: float = 300.0,
+    grace: float = 30.0,
+    stable_for: float = 0.0,
+    fail_fast: bool = False,
+    probe: bool = True,
+    on_progress: OnProgress | None = None,
+    **scope: Any,
+) -> Report:
+    """Waits for an install that something else started, or with no `name` for every operator in the namespace.
+
+    It takes the keywords of `status` and of `wait`.
+    """
+    search = subject_of(cluster, name, waiting=True, **scope)
+    return wait(
+        cluster,
+        search,
+        timeout=timeout,
+        grace=grace,
+        stable_for=stable_for,
+        fail_fast=fail_fast,
+        probe=probe,
+        on_progress=on_progress,
+    )
+
+
+def watch(
+    cluster: Cluster,
+    name: str | None = None,
+    *,
+    on_change: OnProgress,
+    timeout: float = float("inf"),
+    probe: bool = True,
+    **scope: Any,
+) -> Report:
+    """Passes each new report to `on_change` until time runs out, and returns the last. It takes `status`'s keywords."""
+    return Wait(probing(cluster, probe), subject_of(cluster, name, **scope), WaitPolicy(0), until=Until.TIMEOUT).run(
+        timeout, on_change
+    )

@@ -1,0 +1,106 @@
+"""Whose a CRD, a webhook configuration or an APIService is, and whether it works. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from kubectl_plugins.actions.status.explain.owners import assess_owner, operator_behind, owners_of
+from kubectl_plugins.actions.status.explain.resource import assess_resource
+from kubectl_plugins.actions.status.leftovers import leftover
+from kubectl_plugins.cluster.crds import defined_kind, is_built_in
+from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, Kind
+from kubectl_plugins.cluster.names import is_object_name
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operators.apiservices import assess_api_service
+from kubectl_plugins.health.operators.crds import assess_crd
+from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.webhooks import Webhook, WebhookCheck, admission_webhooks, conversion_webhook
+from kubectl_plugins.model.codes import NO_CONTROLLER
+from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.ownership.presence import endpoints_of, is_abandoned
+
+_MOST_EXAMPLES = 3
+
+
+def assess_definition(notes: Assessment, crd: Obj, depth: int = 0) -> Report | None:
+    owners, is_sure = owners_of(notes.snapshot, crd.name)
+    report = owners[0].report(notes.snapshot, notes.now) if owners else None
+    if report and not crd.deleting:
+        assess_owner(notes, report, depth)
+    webhooks = list(filter(None, [conversion_webhook(crd)]))
+    if webhooks and not report and is_abandoned(notes.snapshot, crd):
+        notes.step(crd, notes.found(leftover(notes.origin, crd)), "its conversion is dead", depth)
+        return None
+    if crd.deleting:
+        assess_held(notes, defined_kind(crd), None, depth + 1)
+    assess_crd(notes, crd.name, depth + bool(report), whole=True)
+    if not notes.has_cause:
+        WebhookCheck(notes, Parts(workloads=[]), [crd], [*admission_webhooks(notes), *webhooks]).assess(
+            float("inf"), depth + 1
+        )
+    if not report and not crd.deleting:
+        where = "that we can find" if is_sure else "where you may look"
+        notes.found(NO_CONTROLLER.at(crd, f"CRD {crd.name} has no controller {where}"))
+    return report
+
+
+def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int) -> None:
+    """One resource for each set of finalizers stands for all that have it."""
+    found = notes.snapshot.list(kind, namespace, metadata_only=is_built_in(kind.group))
+    alike: dict[tuple[str, ...], list[Obj]] = defaultdict(list)
+    for each in (each for each in found if each.deleting and each.texts("metadata.finalizers")):
+        alike[tuple(each.texts("metadata.finalizers"))].append(each)
+    notes.check(found, kind, namespace or "")
+    for first, *others in list(alike.values())[:_MOST_EXAMPLES]:
+        aside = Assessment(notes.snapshot, notes.now)
+        assess_resource(aside, kind, first, depth)
+        notes.adopt(aside)
+        if others:
+            notes.step(
+                Ref(kind.name, f"({len(others)} more)"),
+                State.PROGRESSING,
+                listed((each.name for each in others), 3),
+                depth,
+            )
+
+
+def assess_registration(notes: Assessment, registration: Obj, depth: int = 0) -> Report | None:
+    """Of a webhook configuration or an APIService."""
+    endpoints = [each for each in endpoints_of(registration) if each.name]
+    if is_abandoned(notes.snapshot, registration):
+        notes.step(registration, notes.found(leftover(notes.origin, registration)), "its Service is gone", depth)
+        return None
+    report = next(filter(None, (operator_behind(notes, each) for each in endpoints)), None)
+    if report:
+        assess_owner(notes, report, depth)
+    if notes.has_cause:
+        notes.step(registration, State.STUCK, "depends on that operator", depth + 1)
+    elif registration.kind == API_SERVICE.name:
+        assess_api_service(notes, registration, float("inf"), depth + bool(report))
+    else:
+        webhooks = [Webhook(registration, entry) for entry in registration.parts("webhooks")]
+        notes.step(registration, State.READY, counted(len(webhooks), "webhook"), depth + bool(report))
+        crds = _crds_under(notes.snapshot, webhooks)
+        WebhookCheck(notes, Parts(workloads=[], owns=lambda _: True), crds, webhooks).assess(
+            float("inf"), depth + 1 + bool(report)
+        )
+    return report
+
+
+def _crds_under(snapshot: Snapshot, webhooks: list[Webhook]) -> list[Obj]:
+    rules = (rule for each in webhooks for rule in each.entry.parts("rules"))
+    names = {
+        f"{plural}.{group}"
+        for rule in rules
+        for group in rule.texts("apiGroups")
+        for plural in rule.texts("resources")
+        if not is_built_in(group)
+    }
+    return [
+        found.first
+        for name in sorted(filter(is_object_name, names))[:_MOST_EXAMPLES]
+        if (found := snapshot.list(CRD, name=name))
+    ]

@@ -1,0 +1,116 @@
+"""Finds what TYPE/NAME names, and gives the verdict on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubectl_plugins.actions.status.explain.apis import assess_definition, assess_registration
+from kubectl_plugins.actions.status.explain.namespace import assess_namespace
+from kubectl_plugins.actions.status.explain.owners import assess_owner
+from kubectl_plugins.actions.status.explain.resource import assess_resource
+from kubectl_plugins.actions.status.leftovers import REGISTRATIONS
+from kubectl_plugins.actions.status.search import Search
+from kubectl_plugins.cluster.client import probing
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.resource_types import find_target, split_target
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.install import flag_for
+from kubectl_plugins.engines.api.registry import is_of_an_engine
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import NOT_CREATED_YET
+from kubectl_plugins.model.report import Ref, Report, ResourceReport, State
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
+
+
+def explain(cluster: Source, target: str, *, namespace: str | None = None, probe: bool = True) -> Report:
+    """The report on `TYPE/NAME`: a custom resource, a CRD, a webhook configuration, an APIService or a Namespace.
+
+    Its `operator` is the report on the operator behind it, if there is one. `wait_for` takes such a name too.
+    """
+    return Explanation.of(cluster, target, namespace=namespace).read_one(probing(cluster, probe))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(Change):
+    """Ready means reconciled, or working; for what was being deleted, it means gone."""
+
+    _seen_going: list[Obj] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, source: Source, target: str, *, namespace: str | None = None, **others: Any) -> Explanation:
+        split_target(target)
+        if given := [name for name, value in others.items() if value and name not in ("waiting", "all_events")]:
+            raise InvalidRequest(f"{flag_for(given[0])} doesn't go with TYPE/NAME")
+        return cls(name=target, namespace=namespace or source.namespace, engine="")
+
+    @property
+    def scope(self) -> str:
+        return f"namespace {self.namespace}"
+
+    def read_one(self, source: Source) -> Report:
+        return gather(source, lambda snapshot: self.one(snapshot, source.now()))
+
+    def one(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now, Detail.EVENTS)
+        kind, found = find_target(notes.snapshot, self.name, self.namespace)
+        item, operator = found.first, None
+        if len(found) > 1:
+            raise Error(f"{self.name} is in {listed(each.namespace for each in found)}", fix="Choose with -n.")
+        if found.absent:
+            where = f" in {self.scope}" if kind.namespaced and self.namespace else ""
+            raise NotFound(f'there is no {kind.name} "{split_target(self.name)[1]}"{where}')
+        self._seen_going.extend([item] * (item.deleting and not self._seen_going))
+        if "conversion webhook" in found.error and (crd := notes.snapshot.list(CRD, name=kind.resource).first):
+            operator = assess_definition(notes, crd)
+        if notes.need(found, kind.name, self.namespace):
+            operator = _assess(notes, kind, item)
+        place = item.namespace or (self.namespace if kind.namespaced else "")
+        return ResourceReport(
+            **vars(notes.report(self.name, place, operator.engine if operator else "")), operator=operator
+        )
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        try:
+            return self.one(snapshot, now)
+        except NotFound as absence:
+            notes, subject = Assessment(snapshot, now), Ref(*split_target(self.name))
+            if self._seen_going:
+                notes.step(subject, State.READY, "gone")
+            else:
+                notes.found(NOT_CREATED_YET.at(subject, f"{absence.message} yet"))
+            return ResourceReport(**vars(notes.report(self.name, self.namespace, "")), is_gone=bool(self._seen_going))
+
+    def resume_command(self, origin: Origin) -> str:
+        return origin.plugin("op-status", self.name, "--wait", namespace=self.namespace)
+
+
+def _assess(notes: Assessment, kind: Kind, item: Obj) -> Report | None:
+    if kind == NAMESPACE:
+        assess_namespace(notes, item)
+        return None
+    if kind == CRD:
+        return assess_definition(notes, item)
+    if kind in REGISTRATIONS:
+        return assess_registration(notes, item)
+    if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):
+        return _as_part_of_an_operator(notes, item)
+    return assess_resource(notes, kind, item)
+
+
+def _as_part_of_an_operator(notes: Assessment, item: Obj) -> Report:
+    """Such as a Subscription, or a controller's Deployment."""
+    for report in Search(name="", namespace=item.namespace, engine="", waiting=False).find(notes.snapshot, notes.now):
+        if any(component.object == Ref.to(item) for component in report.components):
+            whole = Search(name=report.name, namespace=report.namespace, engine=report.engine).one(
+                notes.snapshot, notes.now
+            )
+            assess_owner(notes, whole)
+            return whole
+    raise Error(f"{item.kind} {item.name} is no custom resource, and no part of an operator")

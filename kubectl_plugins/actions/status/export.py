@@ -1,0 +1,62 @@
+"""op-status --export: what is installed, as manifests for op-install -f."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.api.export import Export
+from kubectl_plugins.engines.api.registry import engines, exporters
+from kubectl_plugins.model.codes import NOT_EXPORTED
+from kubectl_plugins.model.report import Ref, not_checked
+from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.support.errors import Error, NotFound
+from kubectl_plugins.support.quoting import UNSAFE
+from kubectl_plugins.support.yaml_writing import to_yaml
+
+_WHY_NOT = {
+    "helm": "is a Helm release, which doesn't record where its chart came from",
+    "manifests": "came from plain manifests, and nothing records all that those applied",
+}
+
+
+def export(
+    cluster: Source,
+    name: str | None = None,
+    *,
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    engine: str | None = None,
+    pinned: bool = False,
+) -> Export:
+    """The `objects` that install the same operators again. `pinned` pins those that follow a channel too."""
+    place = None if all_namespaces else namespace or cluster.namespace
+    return gather(cluster, lambda snapshot: _export(snapshot, name, place, engine, pinned))
+
+
+def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: str | None, pinned: bool) -> Export:
+    result, found = Export(), False
+    for engine in engines(only):
+        view = snapshot.branch()
+        operators = engine.operators(view, namespace) if name is None else engine.find(view, name, namespace)
+        found = found or bool(operators)
+        gaps = [gap for gap in not_checked(view) if gap.reason not in (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)]
+        if unseen := listed(dict.fromkeys(f"{plural(gap.kind)} ({gap.reason})" for gap in gaps)):
+            if not engine.infers:
+                raise Error(f"cannot export, because we cannot list {unseen}", fix="Narrow it with -n or --engine.")
+            result.notes.append(f"Operators from {engine.title} were not looked for: we cannot list {unseen}.")
+        if not (exporter := exporters(engine.name)):
+            why = _WHY_NOT.get(engine.name, f"came from {engine.title}, which has no export")
+            for each in operators:
+                result.leave_out(Ref("Operator", each.name, each.namespace), f"{each.name} in {each.namespace} {why}")
+        else:
+            exporter[0](snapshot, result, sorted(operators, key=lambda each: (each.namespace, each.name)), pinned)
+    if name is not None and not found:
+        raise NotFound(f'no operator "{name}" in {f"namespace {namespace}" if namespace else "any namespace"}')
+    result.findings = list(dict.fromkeys(result.findings))
+    return result
+
+
+def as_manifests(exported: Export) -> str:
+    left_out = (f"Not exported: {each.message}." for each in exported.findings if each.code == NOT_EXPORTED.code)
+    comments = (f"# {UNSAFE.sub(' ', line)}\n" for line in dict.fromkeys([*exported.notes, *left_out]))
+    return "".join([*comments, *(f"---\n{to_yaml(each)}" for each in exported.objects)])

@@ -1,0 +1,316 @@
+"""Asks every engine for its operators, and keeps "none" apart from "couldn't look". Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.names import is_namespace_name
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.engines.api.engine import Engine, StatusOptions
+from kubectl_plugins.engines.api.registry import by_certainty, engines
+from kubectl_plugins.health.assessment import Detail
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
+from kubectl_plugins.model.report import (
+    Component,
+    Finding,
+    NotChecked,
+    Ref,
+    Report,
+    State,
+    Summary,
+    in_order,
+    not_checked,
+    worst,
+)
+from kubectl_plugins.model.wording import counted, listed, near_matches
+from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
+from kubectl_plugins.support.versions import parse_version
+
+if TYPE_CHECKING:
+    from kubectl_plugins.actions.status.explain.target import Explanation
+
+_NAMESPACES_TO_SAMPLE = 12
+_NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
+
+Finished = dict[tuple[str, int, Ref], Report]  # the verdicts that lacked no answer, by engine, position and operator
+
+
+class Operators(list[Report]):
+    """Reports, sorted by namespace and name. `not_checked` says where we couldn't look for more.
+
+    `findings` are about no operator that is there, such as a CRD that nothing controls.
+    """
+
+    def __init__(
+        self,
+        reports: Iterable[Report] = (),
+        not_checked: Iterable[NotChecked] = (),
+        optional: Iterable[NotChecked] = (),
+    ) -> None:
+        super().__init__(sorted(reports, key=lambda report: (report.namespace, report.name, report.engine)))
+        self._essential = sorted(set(not_checked))
+        self.not_checked = tuple(sorted({*self._essential, *optional}))
+        self.findings: tuple[Finding, ...] = ()
+
+    @property
+    def blind_spots(self) -> str:
+        """The gaps that could hide an operator, in words."""
+        gaps = (gap for gap in self._essential if gap.reason not in _NO_SUCH_ENGINE)
+        return listed(dict.fromkeys(f"{gap.kind}s ({gap.reason})" for gap in gaps))
+
+    def plus_gaps_of(self, other: Operators) -> Operators:
+        return Operators(self, (*self._essential, *other._essential), (*self.not_checked, *other.not_checked))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Change):
+    """The operators that a status is about. An empty name, namespace or engine means any."""
+
+    fallback: str = ""  # the namespace to look in, if we may not look in all of them
+    detail: Detail = Detail.CHAIN
+    waiting: bool = False
+    version: str | None = None
+    finished: Finished | None = field(default=None, compare=False)  # only where no answer changes, so never in a wait
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        name: str | None,
+        *,
+        namespace: str | None = None,
+        all_namespaces: bool = False,
+        engine: str | None = None,
+        all_components: bool = False,
+        version: str | None = None,
+        waiting: bool = False,
+        all_events: bool = True,
+    ) -> Search:
+        for what, value in (("NAME", name), ("--version", version)):
+            if value == "":  # an unset shell variable must not turn a verdict into a listing, which exits 0
+                raise InvalidRequest(f"{what} is empty")
+        if not name and (version or all_components):
+            raise InvalidRequest(f"{'--version' if version else '--all-components'} needs a NAME")
+        if version and not parse_version(version):
+            raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
+        namespace = namespace or source.namespace
+        detail = Detail.CHAIN if waiting else Detail.EVENTS if all_events else Detail.TROUBLE
+        return cls(
+            name=name or "",
+            namespace="" if all_namespaces else namespace,
+            fallback=namespace,
+            engine=engine or "",
+            detail=Detail.EVERYTHING if all_components else detail,
+            waiting=waiting,
+            version=version,
+        )
+
+    def read_one(self, source: Source) -> Report:
+        return gather(source, lambda snapshot: self.one(snapshot, source.now()), meanwhile=_import_the_checks)
+
+    def read_all(self, source: Source) -> Operators:
+        search = replace(self, finished={})
+        return gather(source, lambda snapshot: search.all(snapshot, source.now()), meanwhile=_import_the_checks)
+
+    def all(self, snapshot: Snapshot, now: float) -> Operators:
+        found = self.find(snapshot, now)
+        if not found and found.blind_spots and not _saw_anything(snapshot):
+            raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
+        if not self.namespace and not self.engine and not snapshot.missing:
+            from kubectl_plugins.actions.status.leftovers import cluster_findings
+
+            found.findings = tuple(cluster_findings(snapshot))
+        return found
+
+    def one(self, snapshot: Snapshot, now: float) -> Report:
+        if found := self.find(snapshot, now):
+            return self._only(found)
+        if found.blind_spots:
+            raise Error(f"cannot tell whether {self.name} is in {self.scope}: cannot list {found.blind_spots}")
+        if elsewhere := self._elsewhere(snapshot, now):
+            raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=elsewhere)
+        names = (report.name for report in replace(self, name="").find(snapshot, now))
+        guesses = near_matches(self.name, names)
+        fix = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
+        if lacking := listed(dict.fromkeys(f"{g.kind}s" for g in found.not_checked if g.reason == Gap.NOT_IN_DUMP)):
+            fix += f"The dump has no {lacking}."
+        else:
+            fix += f"To list them all: {snapshot.origin.plugin('op-status', '-A')}"
+        raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=fix)
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        """For a wait, in which nothing being there yet is only a stage."""
+        found = self.find(snapshot, now)
+        if self.name and found:
+            return self._only(found)
+        subject, context = Ref("Operator", self.name, self.namespace), snapshot.origin.context
+        findings = []
+        # One that is yet to come may well turn up where we can look. But "every operator" takes seeing them all.
+        if found.blind_spots and not (self.name and _saw_anything(snapshot)):
+            message = f"cannot list {found.blind_spots} in {self.scope}"
+            findings.append(NOT_VISIBLE.at(subject, message, advice="Narrow the search with -n or --engine."))
+        elif not found:
+            message = f"there is no operator {self.name + ' ' if self.name else ''}in {self.scope} yet"
+            findings.append(NOT_CREATED_YET.at(subject, message))
+        summary = summary_of(context, found, findings)
+        return replace(
+            summary,
+            name=self.name or summary.name,
+            namespace=self.namespace,
+            engine=self.engine,
+            target_version=self.version,
+            not_checked=found.not_checked,
+        )
+
+    def resume_command(self, origin: Origin) -> str:
+        words = [self.name, self.version and f"--version={self.version}", not self.namespace and "-A"]
+        return origin.plugin("op-status", *(str(word) for word in words if word), "--wait", namespace=self.namespace)
+
+    @property
+    def scope(self) -> str:
+        return f"namespace {self.namespace}" if self.namespace else "any namespace"
+
+    def find(self, snapshot: Snapshot, now: float) -> Operators:
+        found = self._ask_engines(snapshot, self.namespace or None, now)
+        if (
+            self.namespace
+            or not self.fallback
+            or found
+            or not any(gap.reason == Gap.FORBIDDEN for gap in found.not_checked)
+        ):
+            return found
+        return self._ask_engines(snapshot, self.fallback, now).plus_gaps_of(found)
+
+    def _ask_engines(self, snapshot: Snapshot, namespace: str | None, now: float) -> Operators:
+        reports: list[Report] = []
+        gaps: set[NotChecked] = set()
+        optional: set[NotChecked] = set()
+        absent: set[NotChecked] = set()
+        options = StatusOptions(detail=Detail.CHAIN if self.waiting else Detail.BRIEF, waiting=self.waiting)
+        if self.name:
+            options = replace(options, detail=self.detail, version=self.version)
+        for tier in by_certainty(engines(self.engine or None)):
+            if self.name and (reports or any(gap.reason == Gap.NOT_FETCHED for gap in gaps)):
+                break
+            for engine in tier:
+                view = snapshot.branch()
+                operators = engine.find(view, self.name, namespace) if self.name else engine.operators(view, namespace)
+                found = self._judge_all(engine, view, operators or self._by_qualified_name(engine, view), now, options)
+                reports += found
+                # Each report has its own gaps. The rest were met in the search itself.
+                unseen = set(not_checked(view)).difference(*(report.not_checked for report in found))
+                if all(listing.gap in _NO_SUCH_ENGINE for listing in view.asked.values()):
+                    absent |= unseen
+                elif engine.infers and not self.engine:
+                    # Permissions that are enough for the other engines have to stay enough.
+                    optional |= (forbidden := {gap for gap in unseen if gap.reason == Gap.FORBIDDEN})
+                    gaps |= unseen - forbidden
+                else:
+                    gaps |= unseen
+        return Operators(reports, gaps if reports else gaps | absent, optional)
+
+    def _judge_all(
+        self, engine: Engine, snapshot: Snapshot, operators: list[Obj], now: float, options: StatusOptions
+    ) -> list[Report]:
+        """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
+        reports, lacking = [], set()
+        for index, each in enumerate(operators):
+            key, view = (engine.name, index, Ref.to(each)), snapshot.branch()
+            reports.append(report := (self.finished or {}).get(key) or engine.judge(view, each, now, options))
+            if view.missing:
+                lacking.add(report.namespace)
+                if len(lacking) == _NAMESPACES_TO_SAMPLE:
+                    break
+            elif self.finished is not None:
+                self.finished[key] = report
+        return reports
+
+    def _elsewhere(self, snapshot: Snapshot, now: float) -> str:
+        """Where it is instead, and whether it serves this namespace from there."""
+        if not self.namespace or snapshot.missing:
+            return ""
+        found = replace(self, namespace="", fallback="", detail=Detail.BRIEF).find(snapshot, now)
+        places = {report.namespace: _serves(snapshot, report, self.namespace) for report in found}
+        if not places:
+            places = {
+                place: True for each in engines() if (place := each.serves_from(snapshot, self.name, self.namespace))
+            }
+        if not places:
+            return ""
+        place = max(places, key=lambda each: bool(places[each]))
+        whether = {True: ", and serves this one from there", False: ", and doesn't serve this one", None: ""}
+        command = snapshot.origin.plugin("op-status", self.name, namespace=place)
+        return f"It is in namespace {place}{whether[places[place]]}. To see it: {command}"
+
+    def _by_qualified_name(self, engine: Engine, snapshot: Snapshot) -> list[Obj]:
+        """As `-o name` prints it."""
+        name, _, place = self.name.rpartition(".")
+        is_possible = name and is_namespace_name(place) and place[0].isalpha() and not snapshot.missing
+        return (
+            [each for each in engine.find(snapshot, name, place) if engine.namespace_of(each) == place]
+            if is_possible
+            else []
+        )
+
+    def _only(self, found: Operators) -> Report:
+        if len(found) > 1:
+            places = listed(f"{report.name} in {report.namespace} ({report.engine})" for report in found)
+            fix = "Choose with -n, with --engine, or by the Subscription's own name."
+            raise Error(f'{len(found)} operators answer to "{self.name}": {places}', fix=fix)
+        return found[0]
+
+
+def _import_the_checks() -> None:
+    """Every engine's judge needs them, but only once the first answers are in."""
+    import kubectl_plugins.health.operators.operator  # noqa: F401
+
+
+def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:
+    """What a name on op-status's command line means."""
+    if name and "/" in name:
+        from kubectl_plugins.actions.status.explain.target import Explanation
+
+        return Explanation.of(source, name, **scope)
+    return Search.of(source, name, **scope)
+
+
+def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:
+    causes = [
+        replace(finding, message=f"{member.name}: {finding.message}")
+        for member in members
+        for finding in member.findings
+        if finding.state is not State.READY
+    ]
+    causes += findings
+    return Summary(
+        context,
+        counted(len(members), "operator"),
+        "",
+        "",
+        worst(*(each.state for each in members), *(each.state for each in causes)),
+        findings=in_order(causes),
+        components=tuple(map(_as_step, members)),
+        members=tuple(members),
+    )
+
+
+def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
+    targets = [
+        each.targets for each in engines(report.engine)[0].users_of(snapshot, report) if each.targets is not None
+    ]
+    return any({"", namespace} & each for each in targets) if targets else None
+
+
+def _saw_anything(snapshot: Snapshot) -> bool:
+    return any(listing.seen for listing in snapshot.asked.values())
+
+
+def _as_step(report: Report) -> Component:
+    words = [report.version, str(report.state), f"({report.cause.summary})" if report.cause else ""]
+    return Component(Ref("Operator", report.name, report.namespace), report.state, " ".join(filter(None, words)))

@@ -1,0 +1,201 @@
+"""Plans the clearing of leftovers, in the order that works: webhooks and APIServices, conversion, finalizers. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from kubectl_plugins.actions.status.leftovers import REGISTRATIONS, bring_back, stranded
+from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.finalizers import operator_finalizers
+from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import find_target
+from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.terminating import remaining_kinds
+from kubectl_plugins.engines.api.checks import must_list
+from kubectl_plugins.health.operators.webhooks import Webhook, conversion_webhook
+from kubectl_plugins.model.codes import BRING_IT_BACK, CANNOT_CHECK, CLEANUP_SKIPPED, MAY_RUN_ELSEWHERE, Refused
+from kubectl_plugins.model.removal import Deletion, Edit, Kept, Removal, Stage
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.ownership.presence import Presence, is_abandoned, leases_held_outside, signs_of_life
+from kubectl_plugins.support.errors import Error, NotFound
+
+
+def plan_leftovers(snapshot: Snapshot, target: str | None, namespace: str, now: float, *, force: bool) -> Removal:
+    presence = Presence(snapshot)
+    if presence.unseen:
+        unseen = listed(dict.fromkeys(plural(gap.kind) for gap in presence.unseen))
+        message = f"without listing {unseen} across the cluster, we can't tell that an operator is gone"
+        raise Refused(
+            CANNOT_CHECK.at(Ref(presence.unseen[0].kind, ""), message, advice="Ask an administrator to run this.")
+        )
+    return _Plan(snapshot, presence, now, force).removal(target, namespace)
+
+
+@dataclass
+class _Plan:
+    snapshot: Snapshot
+    presence: Presence
+    now: float
+    force: bool
+    kept: list[Kept] = field(default_factory=list)
+    conversions: list[Edit] = field(default_factory=list)
+    at_risk: list[Obj] = field(default_factory=list)
+    finalizers: list[Edit] = field(default_factory=list)
+
+    def removal(self, target: str | None, namespace: str) -> Removal:
+        abandoned = [
+            (kind, each) for kind in REGISTRATIONS for each in self._list(kind) if is_abandoned(self.snapshot, each)
+        ]
+        if target:
+            abandoned = self._select(target, namespace, abandoned)
+        else:
+            self._add_all(None, (each for each in self._list(NAMESPACE) if each.deleting))
+        edits = (*self.conversions, *self.finalizers)
+        stages = (Stage(tuple(Deletion(kind, each, is_data=True) for kind, each in abandoned)), Stage((), edits=edits))
+        if not (abandoned or edits):
+            why = "".join(f" {each.what} stays: {each.why}." for each in self.kept)
+            raise NotFound(
+                f"nothing{f' of {target}' if target else ''} is a leftover that we may clear", fix=why.strip()
+            )
+        released = (
+            each
+            for each in self.finalizers
+            if each.object.deleting and not each.patch(each.object)["metadata"]["finalizers"]
+        )
+        return Removal(
+            name="leftovers",
+            namespace="",
+            engine="",
+            stages=stages,
+            follows=tuple(Deletion(each.kind, each.object) for each in released),
+            kept=tuple(self.kept),
+            at_risk=tuple(self.at_risk),
+            warnings=tuple(self._warnings()),
+        )
+
+    def _select(self, target: str, namespace: str, abandoned: list[tuple[Kind, Obj]]) -> list[tuple[Kind, Obj]]:
+        """Adds what the target needs, and returns those of `abandoned` that are in its way."""
+        kind, found = find_target(self.snapshot, target, namespace)
+        item = found.first
+        if "conversion webhook" in found.error:
+            kind, item = CRD, self.snapshot.list(CRD, name=kind.resource).first
+        if not item:
+            raise (Error if found.gap else NotFound)(
+                f"{target} cannot be read" if found.gap else f"there is no {target}"
+            )
+        if kind in REGISTRATIONS:
+            return [(its, each) for its, each in abandoned if (its, each.name) == (kind, item.name)]
+        if kind == NAMESPACE:
+            self._add_all(item.name, [item] * item.deleting)
+        elif kind == CRD:
+            self._add_crd(item, None)
+        else:
+            self._add_held(kind, [item], is_named=True)
+        return [
+            (its, each)
+            for its, each in abandoned
+            if (its == API_SERVICE and kind == NAMESPACE and item.deleting)
+            or any(
+                Webhook(each, entry).intercepts(verb, held)
+                for entry in each.parts("webhooks")
+                for verb, held in self._writes(kind, item)
+            )
+        ]
+
+    def _writes(self, kind: Kind, item: Obj) -> list[tuple[str, Kind]]:
+        """Those that have to pass admission before it can go."""
+        remaining = remaining_kinds(self.snapshot, item) if kind == NAMESPACE else []
+        return [*(("UPDATE", each.kind) for each in self.finalizers), *(("DELETE", each) for each in remaining)]
+
+    def _add_all(self, place: str | None, terminating: Iterable[Obj]) -> None:
+        absent = {crd.name for crd in self.presence.crds} - self.presence.controlled
+        for crd in (each for each in (self._list(CRD) if absent else ()) if each.name in absent):
+            if not place or defined_kind(crd).namespaced:
+                self._add_crd(crd, place)
+        for namespace in terminating:
+            for kind in (each for each in remaining_kinds(self.snapshot, namespace) if each.resource not in absent):
+                self._add_held(kind, self._list(kind, namespace.name))
+
+    def _add_crd(self, crd: Obj, place: str | None) -> None:
+        stored = defined_kind(crd)
+        if not (conversion_webhook(crd) and is_abandoned(self.snapshot, crd)):
+            self._add_held(stored, self._list(stored, place), all_go=crd.deleting)
+            return
+        # With conversion dead, a list works only in the version that all its objects are stored in.
+        kinds = [
+            stored,
+            *(stored._replace(api_version=f"{stored.group}/{v}") for v in crd.texts("status.storedVersions")),
+        ]
+        kind, resources = next(
+            ((each, found) for each in kinds if (found := self.snapshot.list(each)).seen), (stored, None)
+        )
+        here = [each for each in resources or () if place in (None, each.namespace)]
+        if place and resources is not None and not here:
+            return
+        if self.force or crd.deleting or (resources is not None and all(map(self._is_going, resources))):
+            self.conversions.append(Edit(CRD, crd, lambda _: _NO_CONVERSION, "turn its dead conversion webhook off"))
+            self.at_risk += resources or ()
+            self._add_held(kind, here, all_go=crd.deleting)
+        else:
+            why = "without it, a write in another version can drop fields; --force accepts that"
+            self.kept.append(Kept(f"the dead conversion webhook of CRD {crd.name}", why))
+
+    def _add_held(self, kind: Kind, resources: Iterable[Obj], *, all_go: bool = False, is_named: bool = False) -> None:
+        for each in (each for each in resources if operator_finalizers(each) and (all_go or self._is_going(each))):
+            orphaned, title = (
+                self.presence.orphaned_finalizers(kind, each, is_named=is_named),
+                f"{each.kind} {each.name}",
+            )
+            if not orphaned:
+                self.kept.append(Kept(f"the finalizer of {title}", "its operator may be one that is still there"))
+            elif each.namespace and not self._list(NAMESPACE).named(each.namespace):
+                self.kept.append(
+                    Kept(title, f"its namespace was forced away. First: {stranded(self.snapshot.origin, each).fix}")
+                )
+            elif not self.force and (sign := signs_of_life(self.snapshot, kind, each, self.now)):
+                self.kept.append(
+                    Kept(
+                        f"the finalizer of {title}",
+                        f"{sign}, so its operator may run outside the cluster; --force accepts that",
+                    )
+                )
+            else:
+                self.finalizers.append(
+                    Edit(kind, each, partial(_without, orphaned), f"remove the finalizer {listed(orphaned)}")
+                )
+
+    def _is_going(self, resource: Obj) -> bool:
+        return resource.deleting or self._list(NAMESPACE).named(resource.namespace).deleting
+
+    def _list(self, kind: Kind, namespace: str | None = None) -> Listing:
+        return must_list(self.snapshot, kind, namespace, kind.resource)
+
+    def _warnings(self) -> Iterator[Finding]:
+        if not self.finalizers:
+            return
+        first = self.finalizers[0]
+        advice, fix = bring_back(self.snapshot.origin, self.presence.crds.named(first.kind.resource))
+        yield BRING_IT_BACK.at(
+            first.object, "the better way is to bring the operator back, so that it cleans up", advice=advice, fix=fix
+        )
+        yield CLEANUP_SKIPPED.at(first.object, "whatever a finalizer guards, such as a cloud resource, stays behind")
+        message = "we cannot rule out an operator that runs outside the cluster"
+        for suspects, why in (
+            (leases_held_outside(self.snapshot, self.now), "No Pod holds these Leases"),
+            (self.presence.administrators, "These workloads may edit anything, so one could be its operator"),
+        ):
+            if names := [f"{each.namespace}/{each.name}" for each in suspects]:
+                message += f". {why}: {listed(names, 3)}"
+        yield MAY_RUN_ELSEWHERE.at(first.object, message)
+
+
+_NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
+
+
+def _without(finalizers: list[str], item: Obj) -> dict[str, Any]:
+    return {"metadata": {"finalizers": [each for each in item.texts("metadata.finalizers") if each not in finalizers]}}

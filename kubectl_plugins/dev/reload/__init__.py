@@ -1,0 +1,1 @@
+"""Watches the source, and swaps the running operator for a new one."""

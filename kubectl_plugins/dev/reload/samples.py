@@ -1,0 +1,108 @@
+"""--samples: applies the project's sample resources, and says what became of each."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.discovery import discover
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.dev.manifests import documents_in
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.health.resources.reconcile import assess_reconcile
+from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.files import FileError
+
+_FOLDER = "config/samples"
+_SECONDS_TO_RECONCILE = 15.0
+
+
+class Samples:
+    def __init__(self, cluster: Cluster, settings: Settings, namespace: str, say: Narrator) -> None:
+        self._cluster, self._settings, self._namespace, self._say = cluster, settings, namespace, say
+        self._folder = settings.root / _FOLDER
+        self._agreed: set[Ref] | None = None  # None allows any
+        self._applied: dict[Ref, Obj] = {}
+
+    def holds(self, path: Path) -> bool:
+        return self._folder in path.parents
+
+    def ask_first(self) -> None:
+        """On a cluster. The question comes at the start, while nothing else reads the terminal."""
+        samples = list(self._read())
+        if not samples:
+            self._say.warning(f"there are no samples in {_FOLDER}")
+        if self._settings.sandbox:
+            return
+        for each in samples:
+            kind = discover(self._cluster, each.text("apiVersion"), each.kind)
+            exists = kind and self._cluster.get(kind, each.name, each.namespace)
+            where = f" in {each.namespace}" * (not kind or kind.namespaced)
+            self._say.note(f"--samples will {'overwrite' if exists else 'create'} {each.kind} {each.name}{where}")
+        if self._settings.yes:
+            return
+        question = f"Apply those to context {self._cluster.context}? They stay when op-dev exits."
+        if samples and not (answer := self._say.ask(question)):
+            raise Error(
+                "cancelled" if answer is False else "there is no terminal to ask on",
+                fix="Add --yes, or leave --samples out.",
+            )
+        self._agreed = set(map(Ref.to, samples))
+
+    def apply(self) -> None:
+        """Those that have changed, or were refused before."""
+        try:
+            samples = [each for each in self._read() if self._applied.get(Ref.to(each)) != each]
+        except Error as error:
+            self._say.failure(error.message, error.fix)
+            return
+        for each in samples:
+            try:
+                self._apply(each)
+            except Error as error:
+                self._say.failure(f"sample {each.kind} {each.name} was not applied: {error.message}", error.fix)
+
+    def _apply(self, sample: Obj) -> None:
+        if self._agreed is not None and Ref.to(sample) not in self._agreed:
+            raise Error("you were not asked about it", fix="Start op-dev again.")
+        if not (kind := discover(self._cluster, sample.text("apiVersion"), sample.kind)):
+            raise Error(f"the cluster serves no {sample.kind} in {sample.text('apiVersion')}")
+        Writer(self._cluster).apply(kind, sample, Obj())
+        self._applied[Ref.to(sample)] = sample
+        threading.Thread(target=self._follow, args=(kind, sample), daemon=True).start()
+
+    def _follow(self, kind: Kind, sample: Obj) -> None:
+        deadline, title = time.monotonic() + _SECONDS_TO_RECONCILE, f"sample {sample.kind} {sample.name}"
+        with contextlib.suppress(Error):  # the sandbox may have gone meanwhile
+            while self._applied[Ref.to(sample)] is sample:
+                live = self._cluster.without_retries().get(kind, sample.name, sample.namespace)
+                verdict = assess_reconcile(live, expects_status=True)
+                if verdict.state is State.READY or is_built_in(kind.group):
+                    self._say.success(f"{title} applied" + f": {verdict.message}" * (verdict.state is State.READY))
+                    return
+                if time.monotonic() > deadline:
+                    evidence = verdict.finding.evidence if verdict.finding else ""
+                    self._say.warning(
+                        f"{title} applied, and after {_SECONDS_TO_RECONCILE:.0f}s: {verdict.message}", evidence
+                    )
+                    return
+                time.sleep(0.2)
+
+    def _read(self) -> Iterator[Obj]:
+        listing = self._folder / "kustomization.yaml"
+        names = next(documents_in(listing), Obj()).texts("resources") if listing.is_file() else []
+        every = (each for each in sorted(self._folder.glob("[!.]*")) if each.suffix in (".yaml", ".yml", ".json"))
+        for path in [self._folder / name for name in names] or (each for each in every if each != listing):
+            for each in documents_in(path):
+                if not (each.text("apiVersion") and each.kind and each.name):
+                    raise FileError(path, "it has an object with no apiVersion, kind or name")
+                metadata = each.part("metadata") | {"namespace": each.namespace or self._namespace}
+                yield Obj({key: value for key, value in each.items() if value is not None}, metadata=metadata)

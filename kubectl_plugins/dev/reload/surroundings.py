@@ -1,0 +1,54 @@
+"""What the operator finds in the cluster at each start: its CRDs, its webhooks and its identity."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS
+from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.projects.base import Project
+from kubectl_plugins.dev.reload.crds import CrdKeeper
+from kubectl_plugins.dev.sandbox.account import Account
+from kubectl_plugins.dev.sandbox.audit import Auditor
+from kubectl_plugins.dev.sandbox.webhooks import CONFIGURATIONS, Webhooks, webhook_port
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    project: Project
+    crds: CrdKeeper
+    webhooks: Webhooks | None = None
+    account: Account | None = None
+    auditor: Auditor | None = None
+    sandbox_token: str = ""
+
+    def environment(self, manifests: Manifests) -> dict[str, str]:
+        if not self.webhooks:
+            return {}
+        self.webhooks.port = webhook_port(self.project.settings, manifests)
+        return self.webhooks.environment
+
+    def update(self, manifests: Manifests, namespaces: Sequence[str]) -> str:
+        """Returns the operator's token, or nothing if it is to have the user's identity."""
+        project, has_webhooks = self.project, bool(manifests.of_kind(*CONFIGURATIONS) or manifests.converted)
+        self.crds.update(manifests.crds)
+        if self.webhooks and not project.registers_webhooks:
+            self.webhooks.register(manifests)
+            if not has_webhooks:
+                project.warn_once("--webhooks finds none to register, in config/default or config/webhook")
+        elif has_webhooks and not self.webhooks and not project.settings.take_over:
+            project.say_webhooks_are_off()
+        ours = [MUTATING_WEBHOOKS.group] * bool(self.webhooks and project.registers_webhooks)
+        # Run from here, it takes the kubeconfig's namespace for its own.
+        namespaces = [*namespaces, project.settings.connection.get("namespace", "default")]
+        if self.auditor:
+            self.auditor.compare_with(manifests, namespaces, ours)
+        return self.account.token(manifests, namespaces, ours) if self.account else self.sandbox_token
+
+    @property
+    def awaited_port(self) -> int | None:
+        """That of its webhooks, for as long as they don't answer."""
+        webhooks = self.webhooks
+        is_due = webhooks and (webhooks.are_registered or self.project.registers_webhooks)
+        return webhooks.port if webhooks and is_due and not webhooks.answer() else None

@@ -1,0 +1,1 @@
+"""--sandbox: a throwaway control plane, and what the operator finds in it."""

@@ -1,0 +1,88 @@
+"""What the project's own roles allow its operator, and what a call of it needs. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.crds import guessed_plural
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.ownership.rbac import Permission, permissions_in
+
+_READING = ("get", "list", "watch")
+
+
+@dataclass(frozen=True)
+class Need:
+    permission: Permission
+    namespace: str
+    why: str = ""
+
+    @property
+    def verbs(self) -> tuple[str, ...]:
+        """A cached read takes all three."""
+        return _READING if self.permission.verb in ("list", "watch") else (self.permission.verb,)
+
+    def as_marker(self) -> str:
+        group, resource = self.permission.group or "core", self.permission.resource
+        return f"// +kubebuilder:rbac:groups={group},resources={resource},verbs={';'.join(self.verbs)}"
+
+    def as_yaml(self) -> str:
+        group, resource = self.permission.group, self.permission.resource
+        return f'- {{apiGroups: ["{group}"], resources: [{resource}], verbs: [{", ".join(self.verbs)}]}}'
+
+
+class Roles:
+    """What is bound in a namespace counts in the operator's `own` ones, wherever it would be deployed."""
+
+    def __init__(self, manifests: Manifests, own: Collection[str], built_in: Collection[Obj] = ()) -> None:
+        self._crds, self._own = manifests.crds, {*own, manifests.deployed_namespace} - {""}
+        self._everywhere: list[Obj] = []
+        self._locally: list[Obj] = []
+        roles = manifests.of_kind(ROLE, CLUSTER_ROLE)
+        bindings = manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)
+        self.exist = bool(roles or bindings)
+        for role in (*roles, *built_in):
+            its = [each for each in bindings if _binds(each, role, manifests)] if bindings else [role] * (role in roles)
+            for each in its:
+                (self._everywhere if each.kind.startswith("Cluster") else self._locally).extend(role.parts("rules"))
+
+    def allow(self, need: Need) -> bool:
+        rules = [*self._everywhere, *self._locally * (need.namespace in self._own)]
+        return any(map(need.permission.is_granted_by, rules))
+
+    def needs_of(self, event: Obj) -> Iterator[Need]:
+        """Of an entry of the audit log."""
+        target, verb, sent = event.part("objectRef"), event.text("verb"), event.part("requestObject")
+        group, namespace = target.text("apiGroup"), target.text("namespace")
+        resource = "/".join(filter(None, [target.text("resource"), target.text("subresource")]))
+        if not resource or resource.startswith("selfsubject"):  # everyone may discover, and ask about themselves
+            return
+        yield Need(Permission(group, resource, verb, target.text("name") * (verb != "create")), namespace)
+        if is_new := event.number("responseStatus.code") == 201 or verb == "create":
+            yield Need(Permission(group, resource, "create"), namespace)
+        for owner in (each for each in sent.parts("metadata.ownerReferences") if each.get("blockOwnerDeletion")):
+            its_group = owner.text("apiVersion").rpartition("/")[0]
+            crds = (
+                e
+                for e in self._crds.values()
+                if (e.text("spec.group"), e.text("spec.names.kind")) == (its_group, owner.kind)
+            )
+            plural = next(crds, Obj()).text("spec.names.plural")
+            if plural or is_new:
+                permission = Permission(
+                    its_group, f"{plural or guessed_plural(owner.kind)}/finalizers", "update", owner.text("name")
+                )
+                yield Need(permission, namespace, ", as blockOwnerDeletion needs where that is enforced")
+        is_role = group == ROLE.group and resource in (ROLE.plural, CLUSTER_ROLE.plural)
+        if is_role and not self.allow(Need(Permission(group, resource, "escalate"), namespace)):
+            for each in permissions_in(sent.parts("rules")):
+                yield Need(each, namespace, ", which it must hold to put it into a role")
+
+
+def _binds(binding: Obj, role: Obj, manifests: Manifests) -> bool:
+    subjects = binding.parts("subjects")
+    is_ours = not manifests.deployment or any(each.text("name") == manifests.account for each in subjects)
+    return is_ours and (binding.text("roleRef.kind"), binding.text("roleRef.name")) == (role.kind, role.name)

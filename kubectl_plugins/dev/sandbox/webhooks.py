@@ -1,0 +1,137 @@
+"""--webhooks: has the sandbox call the operator's webhooks on loopback."""
+
+from __future__ import annotations
+
+import base64
+import socket
+import ssl
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.support.errors import ApiError, Error
+
+CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
+_HOST = "127.0.0.1"
+_USUAL_PORT = 9443
+_LONGEST_TIMEOUT = 30  # that the server allows
+
+
+def webhook_port(settings: Settings, manifests: Manifests) -> int:
+    """The operator's own flag, or else where the Service of its webhooks leads."""
+    names = {
+        e.text("clientConfig.service.name")
+        for each in manifests.of_kind(*CONFIGURATIONS)
+        for e in each.parts("webhooks")
+    }
+    named = {each.get("name"): each.get("containerPort") for each in manifests.container.parts("ports")}
+    services = (each for each in manifests.of_kind(SERVICE) if each.name in names)
+    targets = (
+        named.get(port.get("targetPort"), port.get("targetPort")) for e in services for port in e.parts("spec.ports")
+    )
+    return next(
+        (int(each) for each in map(str, (settings.argument("webhook-port"), *targets)) if each.isdecimal()), _USUAL_PORT
+    )
+
+
+class Webhooks:
+    def __init__(self, cluster: Cluster, settings: Settings, scratch: Path, say: Narrator) -> None:
+        import trustme
+
+        self._cluster, self._settings, self._say = cluster, settings, say
+        self._temporary = scratch / "tmp"
+        self._folder = self._temporary / "k8s-webhook-server" / "serving-certs"  # where controller-runtime looks
+        self._folder.mkdir(parents=True)
+        authority = trustme.CA()
+        pair = authority.issue_cert(_HOST, "localhost")
+        for name, blob in (
+            ("ca.crt", authority.cert_pem),
+            ("tls.crt", pair.cert_chain_pems[0]),
+            ("tls.key", pair.private_key_pem),
+        ):
+            blob.write_to_path(self._folder / name)
+        self._bundle = base64.b64encode(authority.cert_pem.bytes()).decode()
+        self._trust = ssl.create_default_context(cafile=self._folder / "ca.crt")
+        self._registered: dict[tuple[Kind, str], Obj] = {}
+        self.port = _USUAL_PORT
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict.fromkeys(("TMPDIR", "TMP"), str(self._temporary)) | {
+            "ENABLE_WEBHOOKS": "true",
+            "OP_DEV_WEBHOOK_HOST": _HOST,
+            "OP_DEV_WEBHOOK_PORT": str(self.port),
+            "OP_DEV_WEBHOOK_CERT_DIR": str(self._folder),
+        }
+
+    @property
+    def are_registered(self) -> bool:
+        return bool(self._registered)
+
+    def register(self, manifests: Manifests) -> None:
+        wanted = {
+            (kind, e.name): self._on_loopback(kind, e)
+            for kind in CONFIGURATIONS
+            for e in manifests.of_kind(kind)
+            if e.get("webhooks")
+        }
+        webhook = {"clientConfig": {**self._client("/convert"), "service": None}, "conversionReviewVersions": ["v1"]}
+        wanted |= {
+            (CRD, name): Obj(strategy="Webhook", webhook=webhook)
+            for name in manifests.converted
+            if name in manifests.crds
+        }
+        if wanted == self._registered:
+            return
+        for kind, name in {**self._registered, **wanted}:
+            try:
+                self._write(kind, name, wanted.get((kind, name)))
+            except ApiError as error:
+                raise Error(f"{kind.name} {name} cannot be registered: {error.message}") from None
+        self._registered, converted = wanted, [name for kind, name in wanted if kind == CRD]
+        count = sum(len(each.parts("webhooks")) for each in wanted.values())
+        conversion = f", and conversion for {listed(converted)}" if converted else ""
+        self._say.success(f"{counted(count, 'webhook')} registered at https://{_HOST}:{self.port}{conversion}")
+
+    def answer(self) -> bool:
+        try:
+            with (
+                socket.create_connection((_HOST, self.port), 1) as plain,
+                self._trust.wrap_socket(plain, server_hostname=_HOST),
+            ):
+                return True
+        except OSError:
+            return False
+
+    def _write(self, kind: Kind, name: str, wanted: Obj | None) -> None:
+        if kind == CRD:
+            conversion = wanted or {"strategy": "None", "webhook": None}
+            self._cluster.request("PATCH", CRD.path(name=name), body={"spec": {"conversion": conversion}})
+        elif wanted:
+            Writer(self._cluster).apply(kind, wanted, Obj())
+        else:
+            Writer(self._cluster).delete(kind, self._cluster.get(kind, name))
+
+    def _on_loopback(self, kind: Kind, configuration: Obj) -> Obj:
+        slow = {} if self._settings.debug is None else {"timeoutSeconds": _LONGEST_TIMEOUT}
+        entries = [
+            each
+            | slow
+            | {
+                "clientConfig": self._client(
+                    each.text("clientConfig.service.path") or urlsplit(each.text("clientConfig.url")).path
+                )
+            }
+            for each in configuration.parts("webhooks")
+        ]
+        return Obj(apiVersion=kind.api_version, kind=kind.name, metadata={"name": configuration.name}, webhooks=entries)
+
+    def _client(self, path: str) -> dict[str, Any]:
+        return {"url": f"https://{_HOST}:{self.port}{path}", "caBundle": self._bundle}

@@ -1,0 +1,1 @@
+"""What an engine implements, the checks that all engines share, and the registry that finds them."""

@@ -1,0 +1,1 @@
+"""Does this operator run, lead and answer? The checks that every engine shares."""

@@ -1,0 +1,69 @@
+"""Whether an operator's account may do something, and the command that allows it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+
+from kubectl_plugins.cluster.kinds import LEASE, SERVICE_ACCOUNT
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.probes import ReviewAccess
+from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.codes import MISSING_PERMISSION
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.ownership.rbac import Account, Permission
+
+
+def denied_access(
+    notes: Assessment, workloads: Sequence[Obj], namespace: str, *alternatives: Permission, is_terminating: bool = False
+) -> Finding | None:
+    """If it is certain that none of the workloads' accounts has any of these permissions there."""
+    accounts = sorted(
+        {(each.namespace, each.text("spec.template.spec.serviceAccountName") or "default") for each in workloads}
+    )
+    asked = (Account(notes.snapshot, *account, [each.to_rule()]) for account in accounts for each in alternatives)
+    answers = [lacks(notes, account, namespace) for account in asked]
+    if not (answers and all(answers)):
+        return None
+    wanted, (own, name) = alternatives[0], accounts[0]
+    verbs = "get,list,watch,update,patch" if is_terminating else ",".join(map(verbs_to_grant, alternatives))
+    where = f"in namespace {namespace}" if namespace else "across the cluster"
+    return MISSING_PERMISSION.at(
+        Ref(SERVICE_ACCOUNT.name, name, own),
+        f"its operator's ServiceAccount {name} may not {wanted} {where}",
+        advice="No Role can be made in a namespace that is Terminating. Grant it across the cluster:"
+        if is_terminating
+        else "Grant it:",
+        fix=grant_command(notes.origin, own, name, "" if is_terminating else namespace, verbs, [wanted]),
+    )
+
+
+def verbs_to_grant(denied: Permission) -> str:
+    if denied.verb in ("list", "watch"):
+        return "get,list,watch"
+    return "get,create,update" if (denied.group, denied.resource) == (LEASE.group, LEASE.plural) else denied.verb
+
+
+def lacks(notes: Assessment, account: Account, namespace: str) -> bool | None:
+    (wanted,) = account.wanted
+    question = {"verb": wanted.verb, "group": wanted.group, "resource": wanted.resource}
+    review = notes.probe(ReviewAccess(namespace=namespace, user=account.user, groups=account.groups, **question))
+    if review.seen or review.gap is Gap.NOT_FETCHED:
+        return review.first.get("allowed") is False if review.seen else None
+    access = account.access(namespace)
+    if access.unseen:
+        notes.check(review, ReviewAccess.kind)
+    return None if access.unseen else bool(access.lacking)
+
+
+def grant_command(
+    origin: Origin, own: str, account: str, namespace: str, verbs: str, permissions: list[Permission]
+) -> str:
+    resources = ",".join(dict.fromkeys(each.qualified_resource for each in permissions))
+    name = f"{account}-{hashlib.sha256(f'{own} {verbs} {resources}'.encode()).hexdigest()[:6]}"
+    role = "role" if namespace else "clusterrole"
+    create = origin.kubectl("create", role, name, f"--verb={verbs}", f"--resource={resources}", namespace=namespace)
+    binding = ("create", f"{role}binding", name, f"--{role}={name}", f"--serviceaccount={own}:{account}")
+    return f"{create} && {origin.kubectl(*binding, namespace=namespace)}"

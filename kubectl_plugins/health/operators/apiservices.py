@@ -1,0 +1,36 @@
+"""Whether an operator's aggregated APIs are available. The API server probes them itself."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.kinds import API_SERVICE
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment, Verdict
+from kubectl_plugins.health.codes import API_SERVICE_UNAVAILABLE
+from kubectl_plugins.health.operators.endpoints import Endpoint
+from kubectl_plugins.health.operators.parts import Parts, allowing_for_start
+from kubectl_plugins.model.report import State
+
+
+def own_api_services(notes: Assessment, parts: Parts) -> list[Obj]:
+    notes.check(found := notes.snapshot.list(API_SERVICE), API_SERVICE)
+    return [
+        each
+        for each in found
+        if (parts.api_services and each.name in parts.api_services)
+        or (each.at("spec.service") and Endpoint.of(each.part("spec.service")).leads_to(notes, parts.workloads))
+    ]
+
+
+def assess_api_service(notes: Assessment, api_service: Obj, age: float, depth: int) -> None:
+    verdict, available = Verdict(State.READY, "available"), api_service.condition("Available")
+    if available.get("status") != "True":
+        endpoint = Endpoint.of(api_service.part("spec.service"))
+        finding = API_SERVICE_UNAVAILABLE.at(
+            api_service,
+            f"its APIService {api_service.name} is not available: {available.text('reason') or 'no reason given'}",
+            evidence=available.text("message"),
+            advice=f"Its Pods have to serve it over TLS behind Service {endpoint.name}, where it can be reached.",
+        )
+        verdict = allowing_for_start(finding, "not available", age)
+    notes.found(verdict.finding)
+    notes.step(api_service, verdict.state, verdict.message, depth)

@@ -1,0 +1,173 @@
+"""Whether one of a workload's current Pods leads. With no Lease in sight, nothing is concluded."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, STATEFUL_SET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment, Verdict
+from kubectl_plugins.health.codes import NO_LEADER, ROLLOUT_AWAITS_LOCK
+from kubectl_plugins.health.operators.logs import Log, quoted, running_logs
+from kubectl_plugins.health.operators.pods import containers, overdue_by, running_since
+from kubectl_plugins.health.operators.watches import SYNC_ENDED
+from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.report import Finding, Ref, State
+
+_LEASE_IN_LOG = r"""(?:.*?\block\W+|\s)(?P<namespace>[a-z0-9-]+)/(?P<name>[a-z0-9][a-z0-9.-]*[a-z0-9])"""
+_ATTEMPTING = re.compile(rf"(?i:attempting to acquire leader lease){_LEASE_IN_LOG}")
+_ACQUIRED = re.compile(rf"(?i:successfully acquired lease){_LEASE_IN_LOG}")
+_WAITS_FOR_LOCK = re.compile(r"(?i)leader|\block\b")
+_ELECTION_FLAG = re.compile(r"--(?:enable-)?leader-elect(?:ion)?(?:=(\w+))?")
+_GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"  # Kubernetes makes up names without vowels
+_LONGEST_POD_PREFIX = 58
+
+_USUAL_DURATION, _LONGEST_DURATION = 15, 137  # controller-runtime's, and OpenShift's
+_SECONDS_TO_SUSPECT_A_LOCK, _SECONDS_TO_BLAME_A_LOCK = 15.0, 60.0
+
+
+def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mapping[str, list[Log]], depth: int) -> None:
+    """For a workload that has rolled out. `logs` are by Pod."""
+    nearby = notes.snapshot.list(LEASE, workload.namespace)
+    notes.check(nearby, LEASE, workload.namespace)
+    awaited = set.intersection(*(_awaited(logs.get(pod.name, [])) for pod in pods))
+    leases = {
+        (each.namespace, each.name): each
+        for each in nearby
+        if holding_pod(each, pods) or _was_pod_of(workload, _holder(each))
+    }
+    for key in sorted({key for each in logs.values() for key in _named_in(each, _ACQUIRED)} - leases.keys()):
+        if elsewhere := notes.snapshot.list(LEASE, key[0], name=key[1]).first:
+            leases[key] = elsewhere
+    for namespace, name in sorted(awaited):
+        unseen = Obj(kind=LEASE.name, metadata={"namespace": namespace, "name": name})
+        leases[namespace, name] = notes.snapshot.list(LEASE, namespace, name=name).first or unseen
+    for lease in leases.values():
+        if (holder := holding_pod(lease, pods)) and is_lease_held(lease, notes.now, since=_first_start(holder)):
+            notes.step(Ref.to(lease), State.READY, f"held by {holder.name}", depth)
+            return
+    if leases:
+        # One from an earlier version, under another name, stays behind for ever.
+        key = max(awaited or leases, key=lambda key: (_renewed(leases[key]), key))
+        verdict = _without_leader(notes, workload, pods, leases[key], is_awaited=bool(awaited))
+        notes.found(verdict.finding)
+        notes.step(Ref.to(leases[key]), verdict.state, verdict.message, depth)
+
+
+def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Obj, *, is_awaited: bool) -> Verdict:
+    # One that was released says a single second, however seldom its candidates try.
+    duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION) if _holder(lease) else _LONGEST_DURATION // 2
+    holder, started, is_held = holding_pod(lease, pods), max(map(running_since, pods)), is_lease_held(lease, notes.now)
+    elects = True if is_awaited or (holder and _renewed(lease) >= started) else _elects(notes, pods[0])
+    if elects is False:
+        return Verdict(State.READY, "left by an earlier version")
+    # A Pod may take over once it has itself seen the Lease unrenewed for the whole duration.
+    due = max(started, 0.0 if is_held else _renewed(lease)) + 2 * duration + _USUAL_DURATION
+    if notes.now < due:
+        return Verdict(State.PROGRESSING, "waiting for a current Pod to take it")
+    origin, title = notes.origin, f"Lease {lease.namespace}/{lease.name}"
+    if is_held:
+        why, advice, fix = f"{_holder(lease)} holds {title}", "Stop that other copy of the operator.", ""
+    elif holder:
+        why, advice = f"Pod {holder.name} has stopped renewing {title}", "It may hang. Have it replaced:"
+        fix = origin.kubectl("delete", "pod", holder.name, namespace=holder.namespace)
+    elif is_awaited:
+        why, advice = f"they fail to acquire {title}", "Their account has to get, create and update it. To check that:"
+        account = (
+            f"--as=system:serviceaccount:{workload.namespace}:{pods[0].text('spec.serviceAccountName') or 'default'}"
+        )
+        fix = origin.kubectl("auth", "can-i", "update", LEASE.resource, account, namespace=lease.namespace)
+    else:
+        why = f"{title} has run out, and none has taken it"
+        advice = "If this version elects no leader, delete the Lease. If it does, it hangs before its election:"
+        fix = origin.kubectl("delete", "lease", lease.name, namespace=lease.namespace)
+    finding = NO_LEADER.at(lease, f"no Pod of {workload.kind} {workload.name} leads: {why}", advice=advice, fix=fix)
+    if elects or is_held:
+        return Verdict(State.STUCK, "not held by a current Pod", finding)
+    return Verdict(State.READY, "not held by a current Pod", as_warning(finding))
+
+
+def _elects(notes: Assessment, pod: Obj) -> bool | None:
+    """Whether it takes part in an election, as an earlier Pod did. None if there is no sign either way."""
+    words = (word for each in pod.parts("spec.containers") for word in (*each.texts("command"), *each.texts("args")))
+    if flag := next(filter(None, map(_ELECTION_FLAG.fullmatch, words)), None):
+        return (flag[1] or "true").lower() in ("true", "1")
+    logs = [log for log in running_logs(notes, pod, start=True) if log.lines.seen]
+    if not logs:
+        return None
+    return any(log.matching(_ATTEMPTING) for log in logs) or not any(log.matching(SYNC_ENDED) for log in logs)
+
+
+def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding | None:
+    """A new Pod that is ready only once it leads waits for the old one to go, which waits for it to be ready."""
+    overdue = overdue_by(new, notes.now)
+    if overdue < _SECONDS_TO_SUSPECT_A_LOCK or new.condition("Ready", "True") or not old_pods:
+        return None
+    locks = [
+        (lock, old)
+        for kind in (CONFIG_MAP, LEASE)
+        for lock in notes.snapshot.list(kind, new.namespace, metadata_only=kind == CONFIG_MAP)
+        for old in old_pods
+        if holding_pod(lock, [old])
+        or any(each.get("uid") == old.uid for each in lock.parts("metadata.ownerReferences"))
+    ]
+    if not locks:
+        return None
+    lock, old = locks[0]
+    last_lines = (line.text("text") for log in running_logs(notes, new) for line in log.lines.items[-2:])
+    said = next(filter(_WAITS_FOR_LOCK.search, last_lines), "")
+    owner = next(iter(old.parts("metadata.ownerReferences")), Obj()).text("name")
+    finding = ROLLOUT_AWAITS_LOCK.at(
+        new,
+        f"the old Pod {old.name} holds the leader lock, {lock.kind} {lock.name}, until the new Pod {new.name} is ready",
+        evidence=quoted(said),
+        advice="If the new one is ready only once it leads, neither gives way. Stop the old one:",
+        fix=notes.origin.kubectl("scale", "replicaset", owner, "--replicas=0", namespace=new.namespace),
+    )
+    if overdue >= _SECONDS_TO_BLAME_A_LOCK and (said or lock.kind == CONFIG_MAP.name):
+        return finding
+    return replace(as_warning(finding), state=State.PROGRESSING)
+
+
+def _awaited(logs: list[Log]) -> set[tuple[str, str]]:
+    return set() if _named_in(logs, _ACQUIRED) else _named_in(logs, _ATTEMPTING)
+
+
+def _named_in(logs: list[Log], pattern: re.Pattern[str]) -> set[tuple[str, str]]:
+    return {(match["namespace"], match["name"]) for log in logs for _, match in log.matching(pattern)}
+
+
+def _holder(lease: Obj) -> str:
+    return lease.text("spec.holderIdentity")
+
+
+def _renewed(lease: Obj) -> float:
+    return lease.time("spec.renewTime") or 0.0
+
+
+def _first_start(pod: Obj) -> float:
+    return min(filter(None, (each.time("state.running.startedAt") for each in containers(pod))), default=0.0)
+
+
+def is_lease_held(lease: Obj, now: float, since: float = 0.0) -> bool:
+    """A container that has restarted has its Pod's name still, and has to be elected again."""
+    duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION)
+    return bool(_holder(lease)) and _renewed(lease) >= since and now - _renewed(lease) <= duration
+
+
+def holding_pod(lease: Obj, pods: list[Obj]) -> Obj:
+    """A holder is a host name, mostly with something appended."""
+    return next((pod for pod in pods if re.match(rf"{re.escape(pod.name)}($|[^a-z0-9])", _holder(lease))), Obj())
+
+
+def _was_pod_of(workload: Obj, holder: str) -> bool:
+    prefix = f"{workload.name}-"
+    if workload.kind == STATEFUL_SET.name:
+        rest = r"\d+"
+    elif len(prefix) > _LONGEST_POD_PREFIX - 11:  # so the hash of its template may be cut short
+        prefix, rest = prefix[:_LONGEST_POD_PREFIX], rf"({_GENERATED}|-){{5,16}}"
+    else:
+        rest = rf"{_GENERATED}{{5,10}}-" * (workload.kind == DEPLOYMENT.name) + rf"{_GENERATED}{{5}}"
+    return bool(re.match(rf"{re.escape(prefix)}{rest}($|[^a-z0-9])", holder))

@@ -1,0 +1,52 @@
+"""Does this operator work? Every engine hands its parts to this one check."""
+
+from __future__ import annotations
+
+from kubectl_plugins.cluster.kinds import DAEMON_SET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.codes import SCALED_TO_ZERO
+from kubectl_plugins.health.operators.apiservices import assess_api_service, own_api_services
+from kubectl_plugins.health.operators.crds import assess_crd
+from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.watch_namespace import unwatched_targets
+from kubectl_plugins.health.operators.webhooks import WebhookCheck, admission_webhooks, conversion_webhook
+from kubectl_plugins.health.operators.workloads import assess_workload
+from kubectl_plugins.model.report import Finding
+
+
+def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
+    """Workloads, then CRDs, then what its Pods serve. That is judged once they run, and is a symptom before."""
+    webhooks, api_services = admission_webhooks(notes), own_api_services(notes, parts)
+    rollouts = [
+        assess_workload(notes, each, depth, may_be_idle=each.name in parts.may_be_idle, remedies=parts.remedies(each))
+        for each in parts.workloads
+    ]
+    if rollouts and all(each.is_idle for each in rollouts) and not parts.runs_otherwise:
+        notes.found(_nothing_runs(parts.workloads[0], parts))
+    whole = notes.detail > Detail.BRIEF
+    crds = [
+        assess_crd(notes, name, depth, whole=whole or name in parts.converted, tie=parts.ties.get(name, ""))
+        for name in parts.crds
+    ]
+    check = WebhookCheck(notes, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
+    if notes.has_cause or not all(each.is_complete for each in rollouts) or not parts.is_installed:
+        return
+    age = notes.now - max((each.last_change for each in rollouts), default=0.0)
+    check.assess(age, depth)
+    for api_service in api_services:
+        assess_api_service(notes, api_service, age, depth)
+    notes.found(*(unwatched_targets(each, parts.targets, parts.remedies(each)) for each in parts.workloads))
+
+
+def _nothing_runs(workload: Obj, parts: Parts) -> Finding:
+    title = f"{workload.kind} {workload.name}"
+    if workload.kind == DAEMON_SET.name:
+        return SCALED_TO_ZERO.at(workload, f"no node matches {title}", advice="Label a node, or change its selector.")
+    if parts.taken_over_by:
+        advice = "It is restored when that op-dev exits. If that was killed, run it there once more."
+        return SCALED_TO_ZERO.at(workload, f"op-dev on {parts.taken_over_by} has scaled {title} to zero", advice=advice)
+    fix = parts.remedies(workload).set_field("/replicas", 1)
+    return SCALED_TO_ZERO.at(
+        workload, f"{title} is scaled to zero", advice=f"Scale it up{':' if fix else '.'}", fix=fix
+    )

@@ -1,0 +1,240 @@
+"""Whether an operator's admission and conversion webhooks answer."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
+from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.probes import CallService, DryRunCreate
+from kubectl_plugins.health.assessment import Assessment, Verdict
+from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
+from kubectl_plugins.health.operators.endpoints import (
+    Endpoint,
+    Fault,
+    Trouble,
+    declared_ports,
+    trouble_in_ca_bundle,
+    trouble_in_call,
+)
+from kubectl_plugins.health.operators.parts import Parts, allowing_for_start
+from kubectl_plugins.health.operators.samples import sample_of
+from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.wording import counted, listed
+
+_MOST_DRY_RUNS = 16
+_FAILED = re.compile(r'failed calling webhook "(?P<name>[^"]+)"|conversion webhook for .* failed: .*(Post "|PEM|x509)')
+_DENIED = re.compile(r'admission webhook "(?P<name>[^"]+)" denied')
+# It was reached, and stumbled over the resource that we made up.
+_STUMBLED = re.compile(r"EOF$|stream error|INTERNAL_ERROR|an error on the server|connection reset")
+
+
+class Webhook(NamedTuple):
+    owner: Obj  # its configuration, or the CRD that it converts
+    entry: Obj
+
+    @property
+    def converts(self) -> bool:
+        return self.owner.kind == CRD.name
+
+    @property
+    def name(self) -> str:
+        return self.owner.name if self.converts else self.entry.text("name")
+
+    @property
+    def title(self) -> str:
+        return f"the conversion webhook of CRD {self.name}" if self.converts else f"webhook {self.name}"
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return Endpoint.of(self.entry.part("clientConfig.service"))
+
+    @property
+    def is_ignored(self) -> bool:
+        return self.entry.get("failurePolicy") == "Ignore"
+
+    def intercepts(self, operation: str, kind: Kind) -> bool:
+        wanted = {"operations": operation, "apiGroups": kind.group, "resources": kind.plural}
+        return any(
+            all({"*", value} & set(rule.texts(key)) for key, value in wanted.items())
+            for rule in self.entry.parts("rules")
+        )
+
+    def versions_of(self, crd: Obj) -> list[str]:
+        """Those in which creating a resource calls it. A rule for every API group is not about this CRD."""
+        served = [each for each in crd.parts("spec.versions") if each.get("served") is True]
+        if self.converts:
+            return [each.text("name") for each in served if crd.name == self.name and not each.get("storage")]
+        wanted = {"operations": "CREATE", "resources": crd.text("spec.names.plural")}
+        return [
+            version.text("name")
+            for rule in self.entry.parts("rules")
+            for version in served
+            if crd.text("spec.group") in rule.texts("apiGroups")
+            and all(
+                {"*", value} & set(rule.texts(key))
+                for key, value in (wanted | {"apiVersions": version.text("name")}).items()
+            )
+        ]
+
+
+def admission_webhooks(notes: Assessment) -> list[Webhook]:
+    webhooks = []
+    for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
+        notes.check(found := notes.snapshot.list(kind), kind)
+        webhooks += [Webhook(each, entry) for each in found for entry in each.parts("webhooks")]
+    return webhooks
+
+
+def conversion_webhook(crd: Obj) -> Webhook | None:
+    """With a single version there is nothing to convert."""
+    versions = {*crd.texts("status.storedVersions"), *(each.text("name") for each in crd.parts("spec.versions"))}
+    entry = crd.part("spec.conversion.webhook")
+    return Webhook(crd, entry) if entry and len(versions) > 1 else None
+
+
+class WebhookCheck:
+    """A step for each Service. `webhooks` are all in sight, of which it picks the operator's own."""
+
+    def __init__(self, notes: Assessment, parts: Parts, crds: list[Obj], webhooks: list[Webhook]) -> None:
+        self._notes, self._parts, self._crds, self._all = notes, parts, crds, webhooks
+        self.own = [each for each in webhooks if self._is_own(each)]
+
+    def _is_own(self, webhook: Webhook) -> bool:
+        parts, endpoint = self._parts, webhook.endpoint
+        if webhook.converts or parts.owns(webhook.owner) or endpoint.leads_to(self._notes, parts.workloads):
+            return True
+        groups = {group for rule in webhook.entry.parts("rules") for group in rule.texts("apiGroups")}
+        is_nearby = any(workload.namespace == endpoint.namespace for workload in parts.workloads)
+        return (
+            is_nearby
+            and any(name.partition(".")[2] in groups for name in parts.crds)
+            and endpoint.is_vacant(self._notes)
+        )
+
+    def assess(self, age: float, depth: int) -> None:
+        failed, proven = self._dry_runs()
+        by_endpoint: dict[Endpoint, list[Webhook]] = defaultdict(list)
+        for webhook in (each for each in self._all if each in self.own or self._is_blamed(each, failed)):
+            by_endpoint[webhook.endpoint].append(webhook)
+        for endpoint, webhooks in by_endpoint.items():
+            troubles = [(each, self._trouble(each, failed.get(each.name), proven)) for each in webhooks]
+            down = sorted(
+                ((each, trouble) for each, trouble in troubles if trouble), key=lambda pair: pair[0].is_ignored
+            )
+            what = counted(len(webhooks), "webhook")
+            answered = endpoint in proven or (endpoint.name and not down and endpoint.call(self._notes).seen)
+            verdict = Verdict(State.READY, f"answers for {what}" if answered else f"is set up for {what}")
+            if down:
+                finding = self._finding(*down[0], others=len(down) - 1)
+                verdict = allowing_for_start(finding, f"fails {len(down)} of {what}", age)
+            self._notes.found(verdict.finding)
+            subject = Ref(SERVICE.name, endpoint.name, endpoint.namespace) if endpoint.name else webhooks[0].owner
+            self._notes.step(subject, verdict.state, verdict.message, depth)
+
+    def _is_blamed(self, other: Webhook, failed: Mapping[str, str]) -> bool:
+        """Another install of the same operator has webhooks of the same names."""
+        host = f"{other.endpoint.name}.{other.endpoint.namespace}.svc"
+        return other.name in failed and (host in failed[other.name] or all(e.name != other.name for e in self.own))
+
+    def _trouble(self, webhook: Webhook, error: str | None, proven: set[Endpoint]) -> Trouble | None:
+        notes, endpoint = self._notes, webhook.endpoint
+        failure = trouble_in_call(error or "")
+        if not endpoint.name or webhook not in self.own:
+            return failure
+        bundle = webhook.entry.text("clientConfig.caBundle")
+        if trouble := endpoint.trouble_in_objects(notes) or trouble_in_ca_bundle(webhook.owner, bundle, notes.now):
+            # With no bundle, the API server trusts its host's authorities.
+            return None if not (bundle or failure) and endpoint in proven else trouble._replace(evidence=error or "")
+        called = endpoint.call(notes)
+        if failure or endpoint in proven or not notes.check(called, CallService.kind, endpoint.namespace):
+            return failure
+        return trouble_in_call(called.first.text("error"))
+
+    def _dry_runs(self) -> tuple[dict[str, str], set[Endpoint]]:
+        """The error of each webhook that a create fails on, and the endpoints that one shows to work."""
+        failed, proven = {}, set()
+        tries = {
+            (crd.name, versions[0]): crd
+            for crd in self._crds
+            for each in self._all
+            if (versions := each.versions_of(crd))
+        }
+        for (_, version), crd in list(tries.items())[:_MOST_DRY_RUNS]:
+            answer = self._create(crd, version)
+            error = answer.text("error")
+            if (failure := _FAILED.search(error)) and not _STUMBLED.search(error):
+                failed[failure["name"] or crd.name] = error
+            denier = denial["name"] if (denial := _DENIED.search(error)) else None
+            for each in self._all:
+                is_sure = not (
+                    each.is_ignored
+                    or any(map(each.entry.get, ("namespaceSelector", "objectSelector", "matchConditions")))
+                )
+                if each.name == denier or (answer.get("accepted") and is_sure and version in each.versions_of(crd)):
+                    proven.add(each.endpoint)
+        return failed, proven
+
+    def _create(self, crd: Obj, version: str) -> Obj:
+        kind = defined_kind(crd)._replace(api_version=f"{crd.text('spec.group')}/{version}")
+        places = [
+            *sorted(set(self._parts.targets) - {""}),
+            *self._parts.acts_in,
+            *(each.namespace for each in self._parts.workloads),
+            "default",
+        ]
+        namespace = places[0] if kind.namespaced else ""
+        resource = json.dumps(sample_of(crd, version, namespace, self._parts.examples))
+        answer = self._notes.probe(DryRunCreate(namespace=namespace, path=kind.path(namespace), resource=resource))
+        self._notes.check(answer, DryRunCreate.kind, namespace)
+        return answer.first
+
+    def _finding(self, webhook: Webhook, trouble: Trouble, others: int) -> Finding:
+        who = webhook.title + (f" and {others} more" if others else "")
+        message = f"{who} cannot be called: {trouble.why}"
+        if webhook not in self.own:
+            message = f"its resources are refused, because another's {message}"
+        advice, fix = self._advice(webhook, trouble)
+        cause = WEBHOOK_UNAVAILABLE._replace(retried=trouble.fault is Fault.NOT_INJECTED)
+        finding = cause.at(webhook.owner, message, evidence=trouble.evidence, advice=advice, fix=fix)
+        return as_warning(finding) if webhook.is_ignored else finding
+
+    def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, str]:
+        notes, endpoint, parts = self._notes, webhook.endpoint, self._parts
+        if webhook not in self.own:
+            fix = notes.origin.kubectl("delete", webhook.owner.kind.lower(), webhook.owner.name)
+            return "Repair what serves it. If that is gone for good, delete its configuration:", fix
+        if trouble.fault is Fault.NOT_INJECTED:
+            return "Install that, or repair it, and check that the certificate which it copies from is issued.", ""
+        workload = endpoint.leads_to(notes, parts.workloads) or next(iter(parts.workloads), Obj())
+        remedies = parts.remedies(workload)
+        if trouble.fault is not Fault.CONNECTION:
+            what = "Service" if trouble.fault is Fault.SERVICE else "certificate and CA bundle"
+            fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else ""
+            if fix:
+                return f"Have its {what} made anew:", fix
+            wrong_selector = endpoint.selector_advice(notes, parts.workloads) if what == "Service" else None
+            return wrong_selector or (f"Restore its {what}, or install it again.", "")
+        containers = workload.parts("spec.template.spec.containers")
+        if any(
+            contains(entry, {"name": "ENABLE_WEBHOOKS", "value": "false"})
+            for c in containers
+            for entry in c.parts("env")
+        ):
+            fix = remedies.set_variable("ENABLE_WEBHOOKS", "true")
+            return f"ENABLE_WEBHOOKS=false turns its server off. Turn it on{':' if fix else '.'}", fix
+        if re.search(r"(?i)timeout(?!=)|deadline|timed out", trouble.evidence):
+            fix = notes.origin.kubectl("get", "networkpolicies", namespace=endpoint.namespace)
+            return "Let the API server reach its Pods, through any firewall and these policies:", fix
+        port = endpoint.target_port(notes) or endpoint.port
+        declared = declared_ports(workload)
+        numbers = listed(str(each) for each in declared if isinstance(each, int))
+        hint = f", and they declare only {numbers}" if numbers and port not in declared else ""
+        advice = f"Its Pods have to serve it over TLS on port {port}{hint}."
+        return f"{advice} If no setting of yours is to blame, its author has to correct that.", ""

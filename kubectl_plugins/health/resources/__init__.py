@@ -1,0 +1,1 @@
+"""Is this resource well, or gone, and if not, why?"""

@@ -1,0 +1,101 @@
+"""What a removal waits for: that everything is gone. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kubectl_plugins.cluster.finalizers import operator_finalizers
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.resources.finalizers import finalizer_stuck
+from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.removal import Deletion
+from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
+
+_CLEANUP_SECONDS = 120.0  # for those of Kubernetes and OLM themselves, which a busy cluster is slow to run
+_FINALIZER_SECONDS = 10.0  # before a finalizer counts as slow; only the timeout ends the wait
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemovalChange(Change):
+    """Ready once the objects are gone. `backup` is the file that has the user data among them."""
+
+    deletions: Sequence[Deletion] = field(repr=False)
+    backup: Path | None = None
+    unfinished: bool = False  # it stopped at a stage that had to finish first; run it again once that has
+    not_found: str = ""  # why there was nothing to remove, where the caller allowed that
+    stragglers: Callable[[Snapshot], list[Deletion]] | None = field(default=None, repr=False)
+    quiet_until: float = 0.0
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now, Detail.BRIEF)
+        try:
+            deletions = [*self.deletions, *self._late(notes.snapshot)]
+        except Refused as refusal:
+            deletions = list(self.deletions)
+            notes.found(replace(refusal.findings[0], state=State.FAILED))
+        if now < self.quiet_until:
+            notes.step(
+                Ref("Operator", self.name, self.namespace),
+                State.PROGRESSING,
+                "making sure that its install has stopped",
+            )
+        for kind in dict.fromkeys(each.kind for each in deletions):
+            of_kind = [each for each in deletions if each.kind == kind]
+            left = [(each, live) for each in of_kind if (live := _still_there(notes, each))]
+            state = worst(
+                State.PROGRESSING, notes.found(next(filter(None, (_why(notes, *each) for each in left)), None))
+            )
+            one = of_kind[0].object
+            subject = Ref.to(one) if len(of_kind) == 1 else Ref(kind.name, f"({len(of_kind)})")
+            waiting = "being deleted" if len(of_kind) == 1 else f"{len(left)} left"
+            notes.step(subject, state if left else State.READY, waiting if left else "gone")
+        if self.unfinished or not self.deletions:
+            state = State.PROGRESSING if self.unfinished else State.READY
+            notes.step(
+                Ref("Operator", self.name, self.namespace), state, "not deleted yet" if self.unfinished else "gone"
+            )
+        report = notes.report(self.name, self.namespace, self.engine)
+        return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None)
+
+    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+        try:
+            late = next((each for each in self._late(snapshot) if not each.object.deleting), None)
+        except Refused:
+            return None
+        return (lambda writer: writer.delete(late.kind, late.object, "it was made meanwhile")) if late else None
+
+    def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
+        return now < self.quiet_until
+
+    def _late(self, snapshot: Snapshot) -> list[Deletion]:
+        known = {each.object.uid for each in self.deletions}
+        return [each for each in self.stragglers(snapshot) if each.object.uid not in known] if self.stragglers else []
+
+
+def _still_there(notes: Assessment, deletion: Deletion) -> Obj:
+    item = deletion.object
+    # By namespace where there is one: such objects can be many, and a watch each would be too.
+    found = notes.snapshot.list(
+        deletion.kind, item.namespace, name=None if item.namespace else item.name, metadata_only=not deletion.explain
+    )
+    if found.gap is not Gap.NOT_SERVED:  # then its CRD has gone too
+        notes.need(found, deletion.kind.name, item.namespace)
+    live = found.named(item.name)
+    return live if live.uid == item.uid else Obj()
+
+
+def _why(notes: Assessment, deletion: Deletion, live: Obj) -> Finding | None:
+    if deletion.explain and (finding := deletion.explain(notes.snapshot, live)):
+        return finding
+    since, finalizers = live.time("metadata.deletionTimestamp"), live.texts("metadata.finalizers")
+    is_the_clusters = set(operator_finalizers(live)) <= {"operators.coreos.com/csv-cleanup"}
+    if not (
+        finalizers and since and notes.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)
+    ):
+        return None
+    return finalizer_stuck(notes, deletion.kind, live)

@@ -1,0 +1,1 @@
+"""Who controls a CRD, what an object owns, and who else may control the same resources. Pure."""

@@ -1,0 +1,47 @@
+"""Writes YAML that Go reads back as it was meant, and that is safe to show."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import yaml
+
+from kubectl_plugins.support.files import Number
+from kubectl_plugins.support.quoting import UNSAFE
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def style_of(self, value: str) -> str | None:
+        if UNSAFE.search(value.replace("\n", "")):
+            return '"'
+        # Go reads more as numbers and booleans than PyYAML does, but no number starts with a letter.
+        return "|" if "\n" in value else '"' if re.fullmatch(r"[yYnN]|[-+.0-9][-+\w.]*", value) else None
+
+    def text(self, value: str) -> Any:
+        return self.represent_scalar("tag:yaml.org,2002:str", str.__str__(value), style=self.style_of(value))
+
+    def number(self, value: Number) -> Any:
+        digits = str.__str__(value)
+        return self.represent_scalar(self.resolve(yaml.ScalarNode, digits, (True, False)), digits)
+
+
+class _QuotingDumper(_Dumper):
+    def style_of(self, value: str) -> str:
+        return '"'
+
+
+_Dumper.add_representer(Number, _Dumper.number)
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_multi_representer(str, _Dumper.text)
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
+
+
+def to_yaml(document: Any, *, quote_all: bool = False) -> str:
+    dumper = _QuotingDumper if quote_all else _Dumper
+    text = yaml.dump(document, Dumper=dumper, sort_keys=False, allow_unicode=True, width=2**20)
+    # Each of these is inside double quotes by now.
+    return UNSAFE.sub(lambda match: match[0] if match[0] == "\n" else f"\\u{ord(match[0]):04x}", text)

@@ -1,0 +1,145 @@
+"""What replacing a CRD would change, and which live resources it would hurt."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+from kubectl_plugins.cluster.crds import (
+    converts_by_webhook,
+    crd_differs,
+    defined_kind,
+    dropped_stored_versions,
+    fields_of,
+    schema_of,
+    served_versions,
+    storage_version,
+)
+from kubectl_plugins.cluster.kinds import CRD, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.engines.api.checks import stored_version_cure
+from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
+from kubectl_plugins.model import codes
+from kubectl_plugins.model.codes import Cause, as_warning
+from kubectl_plugins.model.diff import Affected, Difference
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.upgrades.preview import Preview
+from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, SchemaChange, check_resources, validation_rules
+
+
+def preview_crd(preview: Preview, new: Obj, *, owner: str, is_validated: bool) -> None:
+    """`owner` is the installed operator that has it. If it `is_validated`, a resource that won't fit fails it."""
+    found = preview.snapshot.list(CRD, name=new.name)
+    if found.absent:
+        preview.differences.append(Difference("crd", "added", new.name, listed(served_versions(new))))
+    if not (preview.sees(found, new, f"CRD {new.name}") and (live := found.first)):
+        return
+    if is_changed := crd_differs(new, live):
+        preview.differences.append(
+            Difference("crd", "changed", new.name, "; ".join(_changes(live, new)) or "keeps its fields")
+        )
+    if dropped := dropped_stored_versions(live, new):
+        advice, fix = stored_version_cure(preview.origin, live, dropped, owner, preview.subject.namespace)
+        message = f"it drops {listed(dropped)} of CRD {new.name}, which is a stored version"
+        advice += ", and then try again:" if fix else "."
+        preview.found(codes.DROPS_STORED_VERSION.at(live, message, advice=advice, fix=fix))
+    if new.text("spec.scope") != live.text("spec.scope"):
+        message = f"it changes the scope of CRD {new.name}, which the server refuses"
+        preview.found(
+            codes.IMMUTABLE_CHANGE.at(live, message, advice="That takes deleting the CRD, and its resources.")
+        )
+    if is_changed or is_validated:
+        _Resources(preview, live, new, is_validated).check()
+
+
+def _changes(live: Obj, new: Obj) -> Iterator[str]:
+    before, after = served_versions(live), served_versions(new)
+    if added := [each for each in after if each not in before]:
+        yield f"serves {listed(added)} too"
+    if removed := [each for each in before if each not in after]:
+        yield f"no longer serves {listed(removed)}"
+    if storage_version(live) != storage_version(new):
+        yield f"stores {storage_version(new)}"
+    old, fresh = fields_of(live), fields_of(new)
+    for verb, paths in (("removes", old - fresh), ("adds", fresh - old)):
+        outermost = (
+            path.partition(".") for path in paths if path.rpartition(".")[0] in old & fresh and "[]" not in path[-2:]
+        )
+        if fields := sorted({path for _, _, path in outermost}):
+            yield f"{verb} {listed(fields, 3)}"
+
+
+class _Resources:
+    def __init__(self, preview: Preview, live: Obj, new: Obj, is_validated: bool) -> None:
+        self._preview, self._live, self._new, self._is_validated = preview, live, new, is_validated
+        self._stored = defined_kind(live)
+
+    def check(self) -> None:
+        stored = self._stored.api_version.rpartition("/")[2]
+        kept = [each for each in served_versions(self._live) if each in served_versions(self._new)]
+        versions = dict.fromkeys([stored, *kept] if served_versions(self._live) else ())
+        for version in versions:
+            kind = self._stored._replace(api_version=f"{self._stored.group}/{version}")
+            change = self._change(version, validates=version in kept, prunes=version == stored)
+            found = check_resources(self._preview.snapshot, kind, change)
+            if "conversion webhook" in found.error and self._is_validated and version in kept:
+                self._preview.found(self._unconvertible(found))
+            elif self._preview.sees(found, self._live, f"the resources of {self._live.name}"):
+                self._judge(kind, found, version)
+        rules = [set(validation_rules(schema_of(crd, stored))) for crd in (self._live, self._new)]
+        if added := rules[1] - rules[0]:
+            message = f"CRD {self._new.name} gains {counted(len(added), 'CEL rule')}, which we don't evaluate"
+            self._preview.found(codes.NOT_EVALUATED.at(self._live, message))
+        if converts_by_webhook(self._new) and storage_version(self._new) != stored:
+            message = f"what the new conversion webhook of CRD {self._new.name} makes of its resources is not evaluated"
+            self._preview.found(codes.NOT_EVALUATED.at(self._live, message))
+
+    def _change(self, version: str, *, validates: bool, prunes: bool) -> SchemaChange:
+        # With no webhook, the next write only relabels a resource, and prunes it by the new storage version.
+        pruning = {version, version if converts_by_webhook(self._new) else storage_version(self._new)}
+        return SchemaChange(
+            old=schema_of(self._live, version),
+            validating=schema_of(self._new, version) if validates else Obj(),
+            pruning=[schema for each in pruning if prunes and (schema := schema_of(self._new, each))],
+            applies_defaults=not self._is_validated,
+        )
+
+    def _unconvertible(self, found: Listing) -> Finding:
+        return WEBHOOK_UNAVAILABLE.at(
+            self._live,
+            f"the conversion webhook of CRD {self._live.name} is down, and the upgrade has to read its resources",
+            evidence=found.error,
+            advice="Get the installed version's webhook to answer first. To see why it doesn't:",
+            fix=self._preview.origin.plugin("op-status", f"crd/{self._live.name}"),
+        )
+
+    def _judge(self, kind: Kind, found: Listing, version: str) -> None:
+        def rejected(*, evaluated: bool) -> Callable[[Obj], Mapping[str, str]]:
+            return lambda each: {k: why for k, why in each["rejected"].items() if (why != NOT_EVALUATED) == evaluated}
+
+        def dropped(*, of_status: bool) -> Callable[[Obj], Mapping[str, str]]:
+            return lambda each: {k: "is removed" for k in each["dropped"] if (k.split(".")[0] == "status") == of_status}
+
+        def note(
+            cause: Cause, fields: Callable[[Obj], Mapping[str, str]], what: str, advice: str = ""
+        ) -> Finding | None:
+            hurt = [Affected(cause.code, kind, Ref.to(each), its) for each in found if (its := fields(each))]
+            self._preview.affected += hurt
+            message = f"the new {version} of CRD {kind.resource} {what} {counted(len(hurt), 'resource')}"
+            return cause.at(self._live, message, advice=advice) if hurt else None
+
+        fails = self._is_validated and not converts_by_webhook(self._new)
+        advice = (
+            "Correct or delete those first. A field that only the new schema has cannot be set before the upgrade."
+            if fails
+            else "That doesn't stop the upgrade, but later edits of them can fail."
+        )
+        rejection = note(codes.RESOURCES_REJECTED, rejected(evaluated=True), "rejects", advice)
+        doubt = note(codes.CANNOT_PREVIEW, rejected(evaluated=False), "has a format that we cannot check on")
+        self._preview.found(*(each if fails else as_warning(each) for each in (rejection, doubt) if each))
+        advice = "Move those values to where the new version expects them. Their next write loses them for good."
+        self._preview.found(
+            note(codes.FIELDS_DROPPED, dropped(of_status=False), "drops fields of", advice),
+            note(codes.STATUS_DROPPED, dropped(of_status=True), "drops fields from the status of"),
+        )

@@ -1,0 +1,58 @@
+"""What differs between the objects of two versions: images, webhooks and permissions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.model.codes import IMMUTABLE_CHANGE
+from kubectl_plugins.ownership.discovery import WORKLOADS
+from kubectl_plugins.upgrades.permissions import compare_permissions
+from kubectl_plugins.upgrades.preview import Preview, compare
+
+_POD_SPECS = ("spec.template.spec", "spec.jobTemplate.spec.template.spec")
+
+
+def preview_objects(preview: Preview, old: Sequence[Obj], new: Sequence[Obj]) -> None:
+    preview.differences += compare("image", _images(old), _images(new))
+    preview.differences += compare("webhook", _webhooks(old), _webhooks(new))
+    preview.differences += compare_permissions(preview, old, new)
+    before = {(each.kind, each.namespace, each.name): each for each in old}
+    for each in (each for each in new if each.kind in (kind.name for kind in WORKLOADS)):
+        earlier = before.get((each.kind, each.namespace, each.name), each)
+        if _selector(earlier) != _selector(each):
+            message = f"it changes the selector of {each.kind} {each.name}, which the server refuses"
+            advice = "Uninstall the operator, which keeps its data, and install the new version."
+            preview.found(IMMUTABLE_CHANGE.at(each, message, advice=advice))
+
+
+def _selector(workload: Obj) -> object:
+    return workload.table("spec.selector.matchLabels"), workload.parts("spec.selector.matchExpressions")
+
+
+def _images(objects: Sequence[Obj]) -> dict[str, str]:
+    return {
+        f"{each.name}/{container.text('name')}": container.text("image")
+        for each in objects
+        for spec in _POD_SPECS
+        for container in (*each.parts(f"{spec}.initContainers"), *each.parts(f"{spec}.containers"))
+    }
+
+
+def _webhooks(objects: Sequence[Obj]) -> dict[str, str]:
+    types = {MUTATING_WEBHOOKS.name: "mutating", VALIDATING_WEBHOOKS.name: "validating"}
+    return {
+        f"{entry.text('name')} ({types[each.kind]})": _what_it_intercepts(entry)
+        for each in objects
+        if each.kind in types
+        for entry in each.parts("webhooks")
+    }
+
+
+def _what_it_intercepts(entry: Obj) -> str:
+    operations, resources = (
+        ",".join(sorted({word for rule in entry.parts("rules") for word in rule.texts(key)}))
+        for key in ("operations", "resources")
+    )
+    return f"{operations} of {resources}" + ", ignored if down" * (entry.get("failurePolicy") == "Ignore")

@@ -1,0 +1,81 @@
+"""Permissions gained and lost, by what they allow and not by the names of roles."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.model.diff import Difference
+from kubectl_plugins.ownership.rbac import Permission, permissions_in
+from kubectl_plugins.upgrades.preview import Preview
+
+_AGGREGATED = "rbac.authorization.k8s.io/aggregate-to-"
+_DANGEROUS_VERBS = ("*", "escalate", "bind", "impersonate")
+_DANGEROUS_RESOURCES = ("secrets", "pods/exec", "pods/attach", "nodes/proxy", "serviceaccounts/token")
+
+Rules = dict[tuple[str, str], list[Obj]]  # by holder and namespace, where the empty name means the whole cluster
+
+
+def compare_permissions(preview: Preview, old: Sequence[Obj], new: Sequence[Obj]) -> list[Difference]:
+    before, after = _rules(preview, old), _rules(preview, new)
+    holders = [{holder for holder, _ in each if " " not in holder} for each in (before, after)]
+    if len(gone := holders[0] - holders[1]) == len(fresh := holders[1] - holders[0]) == 1:  # an account was renamed
+        before = {(min(fresh) if holder in gone else holder, place): its for (holder, place), its in before.items()}
+    gained = sorted(_beyond(after, before, "added"), key=lambda each: not each.dangerous)
+    return [*gained, *_beyond(before, after, "removed")]
+
+
+def _rules(preview: Preview, objects: Sequence[Obj]) -> Rules:
+    own = preview.subject.namespace
+    rules: Rules = defaultdict(list)
+    roles = {(each.kind, each.name, (each.namespace or own) * (each.kind == ROLE.name)): each for each in objects}
+    for binding in (each for each in objects if each.kind in (ROLE_BINDING.name, CLUSTER_ROLE_BINDING.name)):
+        place = (binding.namespace or own) * (binding.kind == ROLE_BINDING.name)
+        kind, name = ROLE if binding.text("roleRef.kind") == ROLE.name else CLUSTER_ROLE, binding.text("roleRef.name")
+        if not (role := roles.get((kind.name, name, place * (kind == ROLE)))):
+            live = preview.snapshot.list(kind, place, name=name)
+            preview.sees(live, binding, f"{kind.name} {name}, which it binds,")
+            role = live.first
+        for each in binding.parts("subjects"):
+            holder = each.text("name") if each.kind == SERVICE_ACCOUNT.name else f"{each.kind} {each.text('name')}"
+            rules[holder, place] += role.parts("rules")
+    for role in (each for each in objects if each.kind == CLUSTER_ROLE.name):
+        for key in (key for key in role.labels if key.startswith(_AGGREGATED)):
+            rules[f"role {key.removeprefix(_AGGREGATED)}", ""] += role.parts("rules")
+    return {key: [_with_urls_as_resources(rule) for rule in its] for key, its in rules.items()}
+
+
+def _with_urls_as_resources(rule: Obj) -> Obj:
+    urls = rule.texts("nonResourceURLs")
+    return Obj(apiGroups=[""], resources=urls, verbs=rule.texts("verbs"), isURL=True) if urls else rule
+
+
+def _beyond(some: Rules, others: Rules, change: str) -> Iterator[Difference]:
+    for (holder, place), rules in sorted(some.items()):
+        covering = [*others.get((holder, place), ()), *others.get((holder, ""), ())]
+        wider = some.get((holder, ""), []) if place else []  # then it is reported there
+        verbs = defaultdict(list)
+        for each in sorted(set(permissions_in(rules))):
+            if not any(_grants(rule, each) for rule in (*covering, *wider)):
+                verbs[each.group, each.resource, each.name].append(each.verb)
+        for (group, resource, name), its in verbs.items():
+            facts = {"holder": holder, "namespace": place or None, "group": group, "resource": resource}
+            yield Difference(
+                "permission",
+                change,
+                str(Permission(group, resource, ",".join(its), name)),
+                f"for {holder}, {f'in {place}' if place else 'across the cluster'}",
+                dangerous=change == "added" and _is_dangerous(group, resource, its),
+                facts=facts | {"resourceName": name or None, "verbs": its},
+            )
+
+
+def _grants(rule: Obj, permission: Permission) -> bool:
+    return permission.resource.startswith("/") == ("isURL" in rule) and permission.is_granted_by(rule)
+
+
+def _is_dangerous(group: str, resource: str, verbs: list[str]) -> bool:
+    is_sensitive = not group and resource in _DANGEROUS_RESOURCES
+    return is_sensitive or "*" in group + resource or any(verb in _DANGEROUS_VERBS for verb in verbs)
