@@ -12,10 +12,10 @@ import psutil
 from benchmarks.harness import figure, paired, peak_megabytes, round_trips, seconds
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
-from kubectl_plugins.ownership.ties import RELEASE_NAME, RELEASE_NAMESPACE
+from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 from tests.support.charts import controller, crd
 from tests.support.olm import WIDGET, Stage, edited
 from tests.support.programs import Kubectl, environment, programs

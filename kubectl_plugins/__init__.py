@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.groups.change import repair_groups, set_targets
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
     from kubectl_plugins.actions.install.action import diff, install
-    from kubectl_plugins.actions.runtime.wait_loop import wait
+    from kubectl_plugins.actions.runtime.wait import wait
     from kubectl_plugins.actions.status.action import list_operators, status, wait_for, watch
     from kubectl_plugins.actions.status.dumps import load_dump, save_dump
     from kubectl_plugins.actions.status.explain.target import explain
@@ -24,9 +24,12 @@ if TYPE_CHECKING:
     from kubectl_plugins.model.change import Change
     from kubectl_plugins.model.codes import Refused
     from kubectl_plugins.model.report import Finding, Report, State
-    from kubectl_plugins.support.errors import Error, NotFound
+    from kubectl_plugins.support.cancellation import Cancellation
+    from kubectl_plugins.support.errors import Cancelled, Error, NotFound
 
 __all__ = [
+    "Cancellation",
+    "Cancelled",
     "Change",
     "Cluster",
     "Error",
@@ -65,12 +68,13 @@ __all__ = [
 
 # Each is imported on first use, so that a plugin's --help pays for none of them.
 _MODULES = {
-    "support.errors": ("Error", "NotFound"),
+    "support.errors": ("Cancelled", "Error", "NotFound"),
+    "support.cancellation": ("Cancellation",),
     "cluster.client": ("Cluster", "connect"),
     "model.codes": ("Refused",),
     "model.change": ("Change",),
     "model.report": ("Finding", "Report", "State"),
-    "actions.runtime.wait_loop": ("wait",),
+    "actions.runtime.wait": ("wait",),
     "actions.install.action": ("diff", "install"),
     "actions.uninstall.action": ("remove_leftovers", "uninstall"),
     "actions.status.explain.target": ("explain",),

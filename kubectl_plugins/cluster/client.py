@@ -8,18 +8,19 @@ import itertools
 import json
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.kubeconfig import Connection, Flags, resolve
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import Probe, Reply
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query, Reply
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.transport import Transport
+from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import ApiError, Error, TimedOut, Unreachable
-from kubectl_plugins.support.signals import raise_if_interrupted
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
@@ -62,6 +63,7 @@ class Cluster:
         self.namespace = connection.namespace
         self.transport = Transport(connection)
         self._request_timeout = request_timeout or _REQUEST_TIMEOUT
+        self.cancellation = Cancellation()
         self._deadline = float("inf")
         self._retries = True
         self._probes = True
@@ -75,6 +77,12 @@ class Cluster:
     @property
     def deadline(self) -> float:
         return self._deadline
+
+    def cancelled_by(self: SomeCluster, cancellation: Cancellation) -> SomeCluster:
+        """The same cluster, on which any call can be called off from another thread."""
+        cancellable = copy.copy(self)
+        cancellable.cancellation = cancellation
+        return cancellable
 
     def without_retries(self) -> Cluster:
         """The same cluster, for callers that retry by themselves or would rather have no answer than a late one."""
@@ -132,7 +140,7 @@ class Cluster:
         with contextlib.suppress(Unreachable):
             if (answer := ask()).gap is not Gap.UNAVAILABLE:
                 return answer
-        time.sleep(0.2)
+        self.cancellation.sleep(0.2)
         return ask()
 
     def gap_for(self, kind: Kind, error: ApiError) -> Gap | None:
@@ -210,7 +218,6 @@ class Cluster:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
         started, pauses, throttled = time.monotonic(), backoff(), 0
         for attempt in itertools.count():
-            raise_if_interrupted()
             pause = next(pauses)
             try:
                 response = self._send(method, with_parameters(path, params), headers, body)
@@ -227,19 +234,20 @@ class Cluster:
                 pause = retry_after(response) or pause
             if not (again and self._retries) or time.monotonic() + pause >= self._deadline:
                 break
-            time.sleep(pause)
+            self.cancellation.sleep(pause)
         raise failure
 
     def _send(self, method: str, path: str, headers: dict[str, str], body: Any) -> BaseHTTPResponse:
         left = self._deadline - time.monotonic()
         timeout = min(self._request_timeout, left)
+        guard = nullcontext if method == "GET" else self.cancellation.writing
+        self.cancellation.check()
         try:
             if left <= 0:
                 raise TimeoutError
-            if left == float("inf"):
-                return self.transport.send(method, path, headers, body, timeout)
             # Socket timeouts don't bound a server that drips bytes, or a credential plugin that hangs.
-            return Task(lambda: self.transport.send(method, path, headers, body, timeout)).result(self._deadline)
+            sending = Task(lambda: self.transport.send(method, path, headers, body, timeout, guard=guard))
+            return sending.result(self._deadline, self.cancellation.check)
         except (TimeoutError, Unreachable) as error:
             if time.monotonic() < self._deadline and isinstance(error, Unreachable):
                 raise
@@ -267,7 +275,8 @@ class Cluster:
             message = f"the server of context {self.context} does not accept your credentials"
             return ApiError(message, status=401, reason="Unauthorized", fix="Log in again, then retry.")
         message = status.text("message") or f"the server answered {response.status} {response.reason}"
-        fix = "Ask an administrator for that permission." if response.status == 403 and " cannot " in message else ""
+        is_not_authorized = response.status == 403 and classify(message).reason is Reason.NOT_AUTHORIZED
+        fix = "Ask an administrator for that permission." if is_not_authorized else ""
         return ApiError(message, status=response.status, reason=reason, fix=fix)
 
 

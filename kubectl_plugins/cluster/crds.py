@@ -96,3 +96,11 @@ def schema_of(crd: Obj, version: str) -> Obj:
 
 def converts_by_webhook(crd: Obj) -> bool:
     return crd.text("spec.conversion.strategy") == "Webhook"
+
+
+def plural_of(crd_name: str) -> str:
+    return crd_name.partition(".")[0]
+
+
+def group_of(crd_name: str) -> str:
+    return crd_name.partition(".")[2]

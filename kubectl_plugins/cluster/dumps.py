@@ -12,9 +12,8 @@ from typing import Any
 from kubectl_plugins.cluster.kinds import LEASE, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.probes import Probe
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query
 from kubectl_plugins.support.files import FileError, decode, parse_documents, read_bytes, read_documents, read_text
 
 FORMAT_VERSION = 1
@@ -86,7 +85,7 @@ class Dump:
                 return Listing(gap=gap)
             if key not in self._listings:
                 self._listings[key] = Listing(tuple(item for _, item in sorted(self._objects[key].items())))
-            return self._listings[key].narrowed(query)
+            return Listing(tuple(map(query.adopt, self._listings[key].narrowed(query))))
 
     def _answer(self, probe: Probe) -> Listing:
         asked = probe.to_dict()
@@ -162,7 +161,6 @@ class Dump:
 
     def _keep(self, key: GroupKind, item: Obj) -> None:
         """Of an object that was saved twice, the later state."""
-        item["metadata"].pop("managedFields", None)
         self._latest_seen = max([self._latest_seen, *_timestamps(item)])
         known = self._objects[key].get((item.namespace, item.name))
         if known is None or _age(item) >= _age(known):
@@ -257,4 +255,5 @@ def _asked(question: Obj, query: Query) -> bool:
         return False
     scope = question.text("namespace") or None, question.text("name") or None
     fields = tuple(question.table("fields").items())
-    return Query(query.kind, *scope, labels, fields, question.get("metadataOnly") is True).covers(query)
+    is_metadata_only = question.get("metadataOnly") is True
+    return Query(query.kind, *scope, labels, fields, is_metadata_only, with_managers=True).covers(query)

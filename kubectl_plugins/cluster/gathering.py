@@ -8,8 +8,9 @@ from typing import Protocol, TypeVar
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.snapshot import Memo, Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.support.errors import Error
 
@@ -45,10 +46,11 @@ def gather(
     `meanwhile` runs while requests are under way.
     """
     listings = dict(known or {})
+    memo: Memo = {}
     wanted = [query for query in expecting if query not in listings]
     while True:
         listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile), strict=True))
-        snapshot = Snapshot(source.origin, listings)
+        snapshot = Snapshot(source.origin, listings, memo)
         try:
             verdict = judge(snapshot)
         except Error:
@@ -61,10 +63,13 @@ def gather(
 
 def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int = _MOST_NARROW_QUERIES) -> list[Query]:
     """The queries to send. If a wide one was tried and they are still missing, it was refused: go narrow."""
-    by_kind: dict[tuple[Kind, bool], list[Query]] = defaultdict(list)
+    by_kind: dict[tuple[Kind, bool, bool], list[Query]] = defaultdict(list)
     wanted: list[Query] = []
     for query in missing:
-        (wanted if query.probe or query.with_managers else by_kind[query.kind, query.metadata_only]).append(query)
+        if query.probe:
+            wanted.append(query)
+        else:
+            by_kind[query.kind, query.metadata_only, query.with_managers].append(query)
     for queries in by_kind.values():
         wide = _union(queries)
         most = _MOST_BULKY_QUERIES if wide.kind.bulky and not wide.metadata_only else usually
@@ -82,4 +87,5 @@ def _union(queries: list[Query]) -> Query:
         labels=Selector(labels),
         fields=tuple(term for term in first.fields if all(term in query.fields for query in queries)),
         metadata_only=first.metadata_only,
+        with_managers=first.with_managers,
     )

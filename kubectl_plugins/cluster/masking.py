@@ -34,9 +34,11 @@ def write_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> No
 def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
     lists = {query: each for query, each in snapshot.asked.items() if not query.probe and query.kind != SECRET}
     objects: dict[tuple[str, str, str, str], Obj] = {}
-    for query, listing in sorted(lists.items(), key=lambda asked: not asked[0].metadata_only):
+    for query, listing in sorted(lists.items(), key=lambda asked: (not asked[0].metadata_only, asked[0].with_managers)):
         for item in listing:  # whole bodies come last, and so replace metadata
-            objects[query.kind.group, item.kind, item.namespace, item.name] = item
+            objects[query.kind.group, item.kind, item.namespace, item.name] = (
+                _with_brief_managers(item) if query.with_managers else item
+            )
     objects = {
         key: item if is_built_in(key[0]) or key[0].endswith(_ENGINE_GROUPS) else _without_spec(item)
         for key, item in objects.items()
@@ -53,6 +55,15 @@ def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
         "probes": [describe_probe(probe, listing) for probe, listing in probes if not probe.is_private],
     }
     return {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": masker.mask(list(objects.values()))}
+
+
+def _with_brief_managers(item: Obj) -> Obj:
+    """Who wrote the spec and the status, and when. Further down, managedFields quote values."""
+    entries: list[dict[str, Any]] = [
+        entry | {"fieldsV1": {key: {} for key in entry.part("fieldsV1")}}
+        for entry in item.parts("metadata.managedFields")
+    ]
+    return Obj(item, metadata=item.part("metadata") | {"managedFields": entries})
 
 
 def _without_spec(resource: Obj) -> Obj:

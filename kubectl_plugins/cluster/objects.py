@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
 
 class Obj(dict[str, Any]):
     """An object, or a part of one. A path is keys joined by dots. An absent object is an empty Obj."""
 
     __slots__ = ()
+    left_out: ClassVar[re.Pattern[str] | None] = None  # the paths that its query didn't fetch
 
     def at(self, path: str) -> Any:
         value: Any = self
@@ -18,7 +20,9 @@ class Obj(dict[str, Any]):
             for key in path.split("."):
                 value = value.get(key)
         except AttributeError:
-            return None
+            value = None
+        if value is None and self.left_out and self.left_out.match(path):
+            raise LeftOut(self, path)
         return value
 
     def text(self, path: str) -> str:
@@ -99,6 +103,41 @@ class Obj(dict[str, Any]):
     @property
     def deleting(self) -> bool:
         return bool(self.at("metadata.deletionTimestamp"))
+
+    @property
+    def owner_uids(self) -> set[str]:
+        return {owner.text("uid") for owner in self.parts("metadata.ownerReferences")}
+
+    @property
+    def is_whole(self) -> bool:
+        """False if only its metadata was fetched."""
+        return not isinstance(self, MetadataWithManagers)
+
+
+class LeftOut(LookupError):
+    """A bug of ours. A field that was never fetched must not pass for an empty one."""
+
+    def __init__(self, item: Obj, path: str) -> None:
+        super().__init__(f"{path} of {item.kind} {item.name} was read, and the query left it out")
+
+
+class WithoutManagers(Obj):
+    __slots__ = ()
+    left_out = re.compile(r"metadata\.managedFields")
+
+
+class MetadataWithManagers(Obj):
+    __slots__ = ()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key]
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise LeftOut(self, key)
+
+
+class Metadata(MetadataWithManagers, WithoutManagers):
+    __slots__ = ()
 
 
 def contains(actual: Any, wanted: Any) -> bool:

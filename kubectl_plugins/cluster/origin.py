@@ -2,19 +2,19 @@
 
 from typing import NamedTuple
 
-from kubectl_plugins.support.quoting import shell_line
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 class Origin(NamedTuple):
     context: str = ""
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
 
-    def kubectl(self, *words: str, namespace: str = "") -> str:
-        return shell_line(["kubectl", *self.flags, *_scope(namespace), *words])
+    def kubectl(self, *words: str, namespace: str = "") -> ShellCommand:
+        return ShellCommand("kubectl", *self.flags, *_scope(namespace), *words)
 
-    def plugin(self, *words: str, namespace: str = "") -> str:
+    def plugin(self, *words: str, namespace: str = "") -> ShellCommand:
         """kubectl takes no flag before a plugin's name, so here they come last."""
-        return shell_line(["kubectl", *words, *_scope(namespace), *self.flags])
+        return ShellCommand("kubectl", *words, *_scope(namespace), *self.flags)
 
 
 def _scope(namespace: str) -> tuple[str, ...]:

@@ -3,66 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
-from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote, urlencode
 
+from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.kinds import POD, SERVICE, Kind
-from kubectl_plugins.cluster.objects import Obj, parse_object
-from kubectl_plugins.cluster.snapshot import Gap, Listing
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
 
-_NOT_AUTHORIZED = re.compile(r'User ".*" cannot \w+ resource')
 _MOST_LOG_BYTES = 2 * 2**20
 LOG_LINES = 1000
-
-
-class Reply(NamedTuple):
-    status: int
-    data: bytes
-
-    @property
-    def document(self) -> Obj:
-        return parse_object(self.data)
-
-    @property
-    def ok(self) -> bool:
-        return 200 <= self.status < 300
-
-    @property
-    def error(self) -> str:
-        """Empty unless it is the API server that refuses, and not a server behind its proxy."""
-        return "" if self.ok or (status := self.document).kind != "Status" else status.text("message")
-
-    @property
-    def gap(self) -> Gap | None:
-        if self.status == 403 and _NOT_AUTHORIZED.search(self.error):
-            return Gap.FORBIDDEN
-        return Gap.UNAVAILABLE if self.status >= 500 or self.status == 429 else None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Probe(ABC):
-    """Its `kind` is the name that it has under `notChecked`."""
-
-    kind: ClassVar[Kind]
-    accept: ClassVar[str] = "application/json, */*"
-    seconds: ClassVar[float] = 15.0
-    is_private: ClassVar[bool] = False  # its answer stays out of dumps
-    is_constant: ClassVar[bool] = False  # so a wait asks only once
-    is_read: ClassVar[bool] = False  # of API objects after all, so --no-probe allows it
-    namespace: str = ""
-
-    @abstractmethod
-    def request(self) -> tuple[str, Any]:
-        """The path with its parameters, and a body to POST or else None."""
-
-    @abstractmethod
-    def answer(self, reply: Reply) -> Listing: ...
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(json.loads(json.dumps({"kind": self.kind.name, **asdict(self)})))
 
 
 def refused(reply: Reply) -> Listing:
@@ -112,8 +63,9 @@ class CallService(Probe):
         return f"{proxy_path(self.namespace, self.name, self.port)}/", None
 
     def answer(self, reply: Reply) -> Listing:
-        if reply.status in (404, 500, 503) and re.search(
-            r"trying to reach service|no endpoints|no service port|not found", reply.error
+        failure = reply.failure
+        if reply.status in (404, 500, 503) and (
+            failure.reason is Reason.SERVICE_UNREACHABLE or failure.lacks_an_object
         ):
             return Listing((Obj(error=reply.error),))
         return refused(reply) if reply.error and reply.gap else Listing((Obj(),))
@@ -132,7 +84,7 @@ class DryRunCreate(Probe):
         return f"{self.path}?dryRun=All&fieldValidation=Ignore", json.loads(self.resource)
 
     def answer(self, reply: Reply) -> Listing:
-        if reply.gap and not re.search(r"(calling|admission|conversion) webhook ", reply.error):
+        if reply.gap and not reply.failure.is_of_a_webhook:
             return refused(reply)
         return Listing((Obj(error=reply.error, accepted=reply.ok or reply.document.get("reason") == "AlreadyExists"),))
 

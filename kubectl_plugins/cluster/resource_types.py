@@ -9,18 +9,28 @@ from typing import Any
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.kinds import (
     API_SERVICE,
+    CONFIG_MAP,
     CRD,
+    CRON_JOB,
+    EVENT,
+    JOB,
     MUTATING_WEBHOOKS,
     NAMESPACE,
+    POD,
     SECRET,
+    SERVICE,
     VALIDATING_WEBHOOKS,
+    VOLUME_CLAIM,
+    WORKLOADS,
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import Probe, Reply, refused
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.probes import refused
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query, Reply
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 
+_USUAL_CHILDREN = (*WORKLOADS, POD, JOB, CRON_JOB, SERVICE, CONFIG_MAP, SECRET, VOLUME_CLAIM)
 _SHORT_NAMES = {
     NAMESPACE: ["ns"],
     CRD: ["crd", "crds"],
@@ -59,7 +69,8 @@ class ListTypes(Probe):
                         each.get("scope") == "Namespaced",
                     ]
                     entries.setdefault(
-                        (group.name, each.text("resource")), Obj(type=kind, short=each.texts("shortNames"))
+                        (group.name, each.text("resource")),
+                        Obj(type=kind, short=each.texts("shortNames"), verbs=each.texts("verbs")),
                     )
         return Listing(tuple(entries.values()))
 
@@ -70,6 +81,15 @@ def served_types(snapshot: Snapshot) -> dict[Kind, list[str]]:
     if any(each.gap not in (None, Gap.NOT_FETCHED) for each in answers):
         return _SHORT_NAMES | {defined_kind(crd): crd.texts("spec.names.shortNames") for crd in snapshot.list(CRD)}
     return {Kind(*each["type"]): each.texts("short") for answer in answers for each in answer}
+
+
+def listable_kinds(snapshot: Snapshot) -> list[Kind]:
+    """The kinds whose objects are stored, and so can own and be owned. Events are no part of anything."""
+    answers = [snapshot.probe(ListTypes(root=root)) for root in ("/api", "/apis")]
+    if any(answer.gap not in (None, Gap.NOT_FETCHED) for answer in answers):
+        return [*_USUAL_CHILDREN, *map(defined_kind, snapshot.list(CRD))]
+    entries = (entry for answer in answers for entry in answer if {"list", "delete"} <= set(entry.texts("verbs")))
+    return [kind for entry in entries if (kind := Kind(*entry["type"])).name != EVENT.name]
 
 
 def resolve_type(snapshot: Snapshot, word: str) -> Kind:
@@ -111,9 +131,7 @@ def find_target(snapshot: Snapshot, target: str, namespace: str) -> tuple[Kind, 
     word, name = split_target(target)
     kind = as_stored(snapshot, resolve_type(snapshot, word))
     place = (namespace or None) if kind.namespaced else None
-    return kind, snapshot.read(
-        Query(kind, place, name, metadata_only=kind == SECRET, with_managers=not is_built_in(kind.group))
-    )
+    return kind, snapshot.read(Query(kind, place, name, metadata_only=kind == SECRET, with_managers=True))
 
 
 def as_stored(snapshot: Snapshot, kind: Kind) -> Kind:

@@ -43,11 +43,11 @@ class Task(Generic[T]):
             self._error = error
         self._done.set()
 
-    def result(self, deadline: float = float("inf")) -> T:
-        """Raises TimeoutError at the deadline, on the monotonic clock."""
+    def result(self, deadline: float = float("inf"), check: Callable[[], None] = raise_if_interrupted) -> T:
+        """Raises TimeoutError at the deadline, on the monotonic clock. `check` may end the wait by raising."""
         # Short waits, because Windows delivers Ctrl-C only between them.
         while not self._done.wait(max(0.0, min(0.5, deadline - time.monotonic()))):
-            raise_if_interrupted()
+            check()
             if time.monotonic() >= deadline:
                 raise TimeoutError
         if self._error:

@@ -9,6 +9,8 @@ import re
 import ssl
 import threading
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -49,23 +51,35 @@ class Transport:
         self.address = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
 
     def send(
-        self, method: str, path: str, headers: dict[str, str], body: Any, timeout: float, *, stream: bool = False
+        self,
+        method: str,
+        path: str,
+        headers: dict[str, str],
+        body: Any,
+        timeout: float,
+        *,
+        stream: bool = False,
+        guard: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> urllib3.BaseHTTPResponse:
-        """Renews a rejected credential once. Unless it is a stream, the answer has been read whole."""
+        """Renews a rejected credential once. Unless it is a stream, the answer has been read whole.
+
+        `guard` is entered only once there is a credential, which can take any time.
+        """
         for may_renew in (True, False):
             credential, started = self._credentials.current(), time.monotonic()
             try:
-                response: urllib3.BaseHTTPResponse = (
-                    self._client(credential, stream)
-                    .request(
-                        method,
-                        self.address + path,
-                        headers=self._headers(credential, headers),
-                        body=body,
-                        _request_timeout=(min(timeout, _CONNECT_TIMEOUT), timeout),
+                with guard():
+                    response: urllib3.BaseHTTPResponse = (
+                        self._client(credential, stream)
+                        .request(
+                            method,
+                            self.address + path,
+                            headers=self._headers(credential, headers),
+                            body=body,
+                            _request_timeout=(min(timeout, _CONNECT_TIMEOUT), timeout),
+                        )
+                        .response
                     )
-                    .response
-                )
                 if not stream or response.status != 200:
                     response.data  # noqa: B018 - reading it here makes a broken body a network error
             except (*NETWORK_ERRORS, ApiException) as error:

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from kubectl_plugins.cluster.client import Cluster, retry_after, with_parameters
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing, Query
+from kubectl_plugins.cluster.snapshot import Memo, Snapshot
 from kubectl_plugins.cluster.threads import in_background
 from kubectl_plugins.cluster.transport import NETWORK_ERRORS
 from kubectl_plugins.support.errors import ApiError, Error, Unreachable
@@ -122,7 +124,7 @@ class Feed:
         """Shows what a failed request means for the listing, and gives the longest pause before the next."""
         if isinstance(error, ApiError):
             gap = self._cluster.gap_for(self._query.kind, error)
-            if error.status == 410 or "too large resource version" in error.message.lower():
+            if error.status == 410 or classify(error.message).reason is Reason.VERSION_TOO_NEW:
                 self._version = ""
                 return 2.0
             if gap in (Gap.FORBIDDEN, Gap.NOT_SERVED):
@@ -208,6 +210,7 @@ class LiveView:
         self._cluster = cluster.until(float("inf"))
         self._changed = threading.Event()
         self._feeds: dict[Query, Feed] = {}
+        self._memo: Memo = {}
         self._rests_until = 0.0
         self.sources: list[Query] = []  # the followed queries that the last verdict drew on
 
@@ -226,7 +229,7 @@ class LiveView:
             if feed.failure:
                 raise feed.failure
         listings = {query: listing for query, feed in self._feeds.items() if (listing := feed.listing) is not None}
-        snapshot = Snapshot(self._cluster.origin, listings)
+        snapshot = Snapshot(self._cluster.origin, listings, self._memo)
         verdict = None
         try:
             verdict = judge(snapshot)

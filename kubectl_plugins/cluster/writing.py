@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import time
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
-from kubectl_plugins.cluster.client import Cluster, backoff
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.support.errors import ApiError
 
-T = TypeVar("T")
-_MOST_CONFLICTS = 12  # controllers write to the same objects, several times a second while they work
 _MANAGER = "kubectl-op"
 DryRun = Literal["none", "client", "server"]
 
@@ -34,7 +32,7 @@ class Write:
         return f"{self.title} {self.verb}" + (f": {self.note}" if self.note else "")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Create:
     """A write that is planned and not yet made."""
 
@@ -46,7 +44,7 @@ class Create:
         return writer.create(self.kind, self.body, self.note)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Patch:
     """A merge patch that is planned and not yet made. An empty one writes nothing."""
 
@@ -57,6 +55,31 @@ class Patch:
 
     def apply(self, writer: Writer) -> Obj:
         return writer.patch(self.kind, self.current, self.patch, self.note) if self.patch else self.current
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    """A server-side apply that is planned and not yet made."""
+
+    kind: Kind
+    wanted: Obj
+    live: Obj = field(default_factory=Obj)
+
+    def apply(self, writer: Writer) -> Obj:
+        return writer.apply(self.kind, self.wanted, self.live)
+
+
+@dataclass(frozen=True, eq=False)
+class Remove:
+    """The deletion of an object that holds no data."""
+
+    kind: Kind
+    current: Obj
+    note: str = ""
+
+    def apply(self, writer: Writer) -> Obj:
+        writer.delete(self.kind, self.current, self.note)
+        return self.current
 
 
 class PlannedWrite(Protocol):
@@ -76,6 +99,16 @@ class Writer:
         self.dry_run = dry_run
         self.writes: list[Write] = []
         self._on_write = on_write
+
+    def on(self, cluster: Cluster) -> Writer:
+        """With another deadline. Its writes count with ours."""
+        writer = copy.copy(self)
+        writer.cluster = cluster
+        return writer
+
+    def aside(self, dry_run: DryRun | None = None) -> Writer:
+        """For writes that are neither counted nor narrated, such as a dry run before the real one."""
+        return Writer(self.cluster, dry_run=dry_run or self.dry_run)
 
     def create(self, kind: Kind, body: Mapping[str, Any], note: str = "") -> Obj:
         wanted = Obj({"apiVersion": kind.api_version, "kind": kind.name, **body})
@@ -140,20 +173,9 @@ class Writer:
 
     def record(self, verb: str, kind: Kind, result: Obj, note: str) -> Obj:
         """Counts and narrates a write that is known to have been made."""
-        result["metadata"] = {key: value for key, value in result.part("metadata").items() if key != "managedFields"}
-        self.writes.append(Write(verb, kind, result, note))
+        metadata = {key: value for key, value in result.part("metadata").items() if key != "managedFields"}
+        result = Obj(result, metadata=metadata)
+        self.writes.append(write := Write(verb, kind, result, note))
         if self._on_write:
-            self._on_write(self.writes[-1])
+            self._on_write(write)
         return result
-
-
-def despite_conflicts(attempt: Callable[[], T]) -> T:
-    """A conflict means that the checks saw a state that is gone, so they start again."""
-    for _, pause in zip(range(_MOST_CONFLICTS), backoff(0.5), strict=False):
-        try:
-            return attempt()
-        except ApiError as error:
-            if error.status != 409:
-                raise
-        time.sleep(pause)
-    return attempt()

@@ -93,7 +93,7 @@ def add(*, wait: bool, timeout: float, engine: str | None, dry_run: Any, output:
     from dataclasses import replace
 
     from kubectl_plugins.actions.catalog.add import apply_add
-    from kubectl_plugins.actions.runtime.executor import Operation
+    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.model.catalog import CatalogOptions
     from kubectl_plugins.terminal.catalog import print_added
@@ -101,14 +101,14 @@ def add(*, wait: bool, timeout: float, engine: str | None, dry_run: Any, output:
 
     catalog, cluster = CatalogOptions(**asked), options.connected()
     console = Console(cluster, output, dry_run=dry_run)
-    operation = Operation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
+    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
     console.announce(f"Adding catalog {catalog.name}")
-    with console.explaining_failure(operation):
-        change = apply_add(operation, replace(catalog, namespace=cluster.namespace), engine)
+    with console.explaining_failure(executor):
+        change = apply_add(executor, replace(catalog, namespace=cluster.namespace), engine)
     console.print_change(change)
     if change.dry_run:
         return 0
-    outcome = operation.wait(change, WaitPolicy(), to_the_end=wait)
+    outcome = executor.wait(change, WaitPolicy(), to_the_end=wait)
     print_added(outcome, change.resume_command(cluster.origin), output)
     return outcome.exit_code
 
@@ -130,7 +130,7 @@ def remove(name: str, *, engine: str | None, ignore_not_found: bool, **how: Any)
 
     return run_removal(
         lambda namespace: f"Removing catalog {name} from {namespace}",
-        lambda operation: apply_remove(operation, name, None, engine, ignore_not_found=ignore_not_found),
+        lambda executor: apply_remove(executor, name, None, engine, ignore_not_found=ignore_not_found),
         **how,
     )
 

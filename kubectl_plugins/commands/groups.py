@@ -12,7 +12,7 @@ from kubectl_plugins.commands.parsing import Group, Names
 from kubectl_plugins.commands.running import run
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.groups.change import GroupOperation
+    from kubectl_plugins.actions.groups.change import GroupAction
     from kubectl_plugins.engines.olm.groups.change import GroupChange
 
 
@@ -168,7 +168,7 @@ def set_targets(*, selector: str | None, watch_all_namespaces: bool, force: bool
         for flag in ("add", "remove", "target_namespaces")
     )
     targets = TargetOptions(add, remove, names, selector, watch_all_namespaces)
-    return _run("Setting the targets of", lambda operation: operation.set_targets(targets, force=force), **flags)
+    return _run("Setting the targets of", lambda group: group.set_targets(targets, force=force), **flags)
 
 
 @op_groups.command(
@@ -186,12 +186,12 @@ def repair(**flags: Any) -> int:
     It lists what it would do, asks, and saves what it deletes to a file. What needs a decision it explains and
     leaves, and then it exits 3.
     """
-    return _run("Repairing", lambda operation: operation.repair(), **flags)
+    return _run("Repairing", lambda group: group.repair(), **flags)
 
 
 def _run(
     doing: str,
-    action: Callable[[GroupOperation], GroupChange],
+    action: Callable[[GroupAction], GroupChange],
     *,
     name: str | None,
     timeout: float,
@@ -201,23 +201,24 @@ def _run(
     output: str | None,
     **waiting: Any,
 ) -> int:
-    from kubectl_plugins.actions.groups.change import GroupOperation
+    from kubectl_plugins.actions.groups.change import GroupAction
+    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.model.codes import Refused
     from kubectl_plugins.terminal.groups.change import GroupConsole
 
     cluster = options.connected()
     console = GroupConsole(cluster, output, dry_run=dry_run, yes=yes)
-    how = {"dry_run": dry_run, "timeout": options.since_start(timeout), "observer": console}
-    operation = GroupOperation(cluster, name, None, backup=backup, **how)
-    console.announce(f"{doing} {f'OperatorGroup {name}' if name else 'the OperatorGroup'} in {operation.namespace}")
+    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console, backup=backup)
+    group = GroupAction(executor, name, None)
+    console.announce(f"{doing} {f'OperatorGroup {name}' if name else 'the OperatorGroup'} in {group.namespace}")
     try:
-        console.print_change(change := action(operation))
+        console.print_change(change := action(group))
     except Refused as refusal:
-        result = operation.refused(refusal)
+        result = group.refused(refusal)
     else:
         if change.dry_run:
             return 0
-        result = operation.finish(**waiting)
+        result = group.finish(**waiting)
     console.print_result(result)
     return result.exit_code
 

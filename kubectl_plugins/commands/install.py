@@ -14,7 +14,7 @@ from kubectl_plugins.commands.running import run
 from kubectl_plugins.support.urls import without_credentials
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.runtime.executor import Operation
+    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.terminal.console import Console
 
@@ -176,14 +176,14 @@ class _How(NamedTuple):
 
         return WaitPolicy(self.grace, self.stable_for, self.fail_fast)
 
-    def start(self, console_type: type[SomeConsole]) -> tuple[Operation, SomeConsole]:
+    def start(self, console_type: type[SomeConsole]) -> tuple[Executor, SomeConsole]:
         from kubectl_plugins.actions.install.action import connect_for_install
-        from kubectl_plugins.actions.runtime.executor import Operation
+        from kubectl_plugins.actions.runtime.executor import Executor
         from kubectl_plugins.cluster.client import probing
 
         cluster = probing(connect_for_install(self.dry_run, **options.connection_flags()), not self.no_probe)
         console = console_type(cluster, self.output, dry_run=self.dry_run)
-        return Operation(
+        return Executor(
             cluster, dry_run=self.dry_run, timeout=options.since_start(self.timeout), observer=console
         ), console
 
@@ -192,15 +192,15 @@ def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.install.action import apply_install
     from kubectl_plugins.terminal.install import InstallConsole
 
-    operation, console = how.start(InstallConsole)
+    executor, console = how.start(InstallConsole)
     doing = "Migrating {} in" if asked["migrate_stored_versions"] else "Installing {} into"
-    console.announce(f"{doing.format(without_credentials(package))} {operation.cluster.namespace}")
-    with console.explaining_failure(operation):
-        change = apply_install(operation, package, options.given_namespace(), how.engine, asked)
+    console.announce(f"{doing.format(without_credentials(package))} {executor.cluster.namespace}")
+    with console.explaining_failure(executor):
+        change = apply_install(executor, package, options.given_namespace(), how.engine, asked)
     console.print_change(change)
     if change.dry_run:
         return 0
-    outcome = operation.wait(change, how.policy(), to_the_end=how.wait)
+    outcome = executor.wait(change, how.policy(), to_the_end=how.wait)
     console.print_outcome(change, outcome, waited=how.wait)
     return outcome.exit_code
 
@@ -210,10 +210,10 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.terminal.console import Console
     from kubectl_plugins.terminal.diff import print_diff
 
-    operation, console = how.start(Console)
-    console.announce(f"Comparing {without_credentials(package)} in {operation.cluster.namespace}")
-    with console.explaining_failure(operation):
-        result = diff(operation.cluster, package, namespace=options.given_namespace(), engine=how.engine, **asked)
+    executor, console = how.start(Console)
+    console.announce(f"Comparing {without_credentials(package)} in {executor.cluster.namespace}")
+    with console.explaining_failure(executor):
+        result = diff(executor.cluster, package, namespace=options.given_namespace(), engine=how.engine, **asked)
     print_diff(result, how.output)
     return result.state.exit_code
 
@@ -228,13 +228,13 @@ def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked:
     where = {"namespace": options.given_namespace(), "create_namespace": asked.pop("create_namespace")}
     if given := [name for name, value in {**asked, "engine": how.engine}.items() if value not in (None, False)]:
         raise click.UsageError(f"{flag_for(given[0])} doesn't go with -f or -k: the manifests say what to install")
-    sources, (operation, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole)
+    sources, (executor, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole)
     console.announce(f"{'Comparing' if how.diff else 'Applying'} {', '.join((*paths, *kustomize))}")
-    with console.explaining_failure(operation):
+    with console.explaining_failure(executor):
         if how.diff:
-            print_diffs(diffs := diff_manifests(operation.cluster, sources), how.output)
+            print_diffs(diffs := diff_manifests(executor.cluster, sources), how.output)
             return worst(*(each.state for each in diffs)).exit_code
-        applied = apply_manifests(operation, sources, how.policy, wait=how.wait)
+        applied = apply_manifests(executor, sources, how.policy, wait=how.wait)
     console.print_result(applied)
     return applied.exit_code
 

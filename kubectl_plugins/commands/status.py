@@ -67,7 +67,7 @@ def op_status(**flags: Any) -> int:
     ):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
-    from kubectl_plugins.actions.status.search import subject_of
+    from kubectl_plugins.actions.status.subject import subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.status import StatusView
 
@@ -117,14 +117,14 @@ def _save(source: Source, path: str | None, name: str | None, **scope: Any) -> N
 
 
 def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, Any]) -> int:
-    from kubectl_plugins.actions.runtime.executor import Operation
+    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.terminal.console import Console
 
     console = Console(cluster, view.output)
     console.announce(f"Waiting for {search.name or 'every operator'} in {search.scope}")
-    operation = Operation(cluster, timeout=options.since_start(flags["timeout"]), observer=console)
-    outcome = operation.wait(search, WaitPolicy(flags["grace"], flags["stable_for"], flags["fail_fast"]))
+    executor = Executor(cluster, timeout=options.since_start(flags["timeout"]), observer=console)
+    outcome = executor.wait(search, WaitPolicy(flags["grace"], flags["stable_for"], flags["fail_fast"]))
     view.show_waited(outcome.report, search, cluster.origin)
     return outcome.exit_code
 

@@ -12,8 +12,8 @@ from kubectl_plugins.commands.parsing import Command
 from kubectl_plugins.commands.running import run
 
 if TYPE_CHECKING:
-    from kubectl_plugins.actions.uninstall.removal import RemovalOperation
-    from kubectl_plugins.health.resources.removal import RemovalChange
+    from kubectl_plugins.actions.runtime.executor import Executor
+    from kubectl_plugins.actions.uninstall.removal import Removed
 
 
 @click.command(
@@ -51,7 +51,6 @@ def op_uninstall(
     delete_crds: bool,
     delete_group: bool,
     force: bool,
-    backup: str | None,
     ignore_not_found: bool,
     engine: str | None,
     **how: Any,
@@ -69,49 +68,54 @@ def op_uninstall(
     if leftovers:
         if delete_operands or delete_crds or delete_group or engine:
             raise click.UsageError("--leftovers goes without --engine and the --delete flags")
-        given: dict[str, Any] = {"force": force, "backup": backup, "ignore_not_found": ignore_not_found}
+        given: dict[str, Any] = {"force": force, "ignore_not_found": ignore_not_found}
         return run_removal(
             lambda _: "Clearing leftovers", lambda op: apply_leftovers(op, name, op.cluster.namespace, **given), **how
         )
     if name is None:
         raise click.UsageError("Missing argument 'NAME'.")
 
-    def remove(operation: RemovalOperation) -> RemovalChange:
-        going: dict[str, Any] = {
-            "delete_operands": delete_operands,
-            "delete_crds": delete_crds,
-            "delete_group": delete_group,
-        }
-        asked = UninstallOptions(name=name, namespace=operation.cluster.namespace, force=force, **going)
-        return apply_uninstall(operation, asked, engine, backup=backup, ignore_not_found=ignore_not_found)
+    def remove(executor: Executor) -> Removed:
+        asked = UninstallOptions(
+            name=name,
+            namespace=executor.cluster.namespace,
+            engine=engine,
+            delete_operands=delete_operands,
+            delete_crds=delete_crds,
+            delete_group=delete_group,
+            force=force,
+        )
+        return apply_uninstall(executor, asked, ignore_not_found=ignore_not_found)
 
     return run_removal(lambda namespace: f"Removing operator {name} from {namespace}", remove, **how)
 
 
 def run_removal(
     title: Callable[[str], str],
-    remove: Callable[[RemovalOperation], RemovalChange],
+    remove: Callable[[Executor], Removed],
     *,
     wait: bool,
     timeout: float,
     yes: bool,
     dry_run: Any,
     output: str | None,
+    backup: str | None = None,
 ) -> int:
     """op-catalog removes a catalog in the same way."""
-    from kubectl_plugins.actions.uninstall.removal import RemovalOperation
+    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.terminal.uninstall import RemovalConsole
 
     cluster = options.connected()
     console = RemovalConsole(cluster, output, dry_run=dry_run, yes=yes)
-    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console)
+    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console, backup=backup)
     console.announce(title(cluster.namespace))
-    with console.explaining_failure(operation):
-        change = remove(operation)
+    with console.explaining_failure(executor):
+        removed = remove(executor)
+    change = removed.change
     console.print_change(change)
     if change.dry_run or change.not_found:
         return 0
-    outcome = operation.finish(change, to_the_end=wait)
+    outcome = removed.finish(executor, to_the_end=wait)
     console.print_outcome(change, outcome)
     return outcome.exit_code
 

@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.kinds import NAMESPACE
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.writing import Create
 from kubectl_plugins.dev import target
 from kubectl_plugins.dev.claim import Claim, claimed
 from kubectl_plugins.dev.manifests import read_manifests
@@ -156,7 +157,7 @@ def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[tuple[
     with ControlPlane(programs, flags=flags, within=claim.scratch, environment=environment) as plane:
         cluster = connect(kubeconfig=plane.kubeconfig, namespace=settings.connection.get("namespace"))
         if not cluster.get(NAMESPACE, cluster.namespace):
-            Writer(cluster).create(NAMESPACE, {"metadata": {"name": cluster.namespace}})
+            write_now(cluster, Create(NAMESPACE, {"metadata": {"name": cluster.namespace}}))
         say.success("the sandbox is ready, and goes when op-dev exits. To use it in another terminal:")
         say.note(f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
         yield cluster, plane.operator_token

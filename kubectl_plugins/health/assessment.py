@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.kinds import EVENT, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import Probe
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import NOT_VISIBLE
 from kubectl_plugins.model.report import (
     WORST_FIRST,
@@ -93,7 +93,7 @@ class Assessment:
 
     def step(self, subject: Obj | Ref, state: State, message: str, depth: int = 0, *, counts: bool = True) -> None:
         """Adds a component. If it `counts`, the verdict isn't Ready before it is; only findings make it worse."""
-        conditions = _conditions(subject) if isinstance(subject, Obj) else ()
+        conditions = _conditions(subject) if isinstance(subject, Obj) and subject.is_whole else ()
         if_ready = Detail.CHAIN if subject.kind == POD.name else Detail.EVENTS
         needs_events = self.detail >= (if_ready if state is State.READY else Detail.TROUBLE)
         events = self.warnings_about(subject) if isinstance(subject, Obj) and needs_events else ()

@@ -3,57 +3,35 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import Finding, Report, State, in_order
+from kubectl_plugins.support.quoting import ShellCommand
 
 if TYPE_CHECKING:
-    from kubectl_plugins.cluster.writing import Write, Writer
+    from kubectl_plugins.cluster.writing import PlannedWrite, Write
     from kubectl_plugins.model.diff import Diff
-
-PendingWrite = Callable[["Writer"], object]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change(ABC):
-    """What one write asked for, so that an earlier success is never taken for its result.
-
-    `changed` says whether anything was written; it is None for a wait that only reads. `writes` are those that
-    were made, or after a `dry_run` those that would have been.
-    """
+class Awaited(ABC):
+    """Anything that the wait loop can judge."""
 
     name: str
     namespace: str
     engine: str
-    changed: bool | None = None
-    dry_run: bool = False
-    writes: tuple[Write, ...] = field(default=(), repr=False)
-    warnings: tuple[Finding, ...] = ()
 
     @abstractmethod
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         """The pure verdict. `now` is in seconds since the epoch."""
 
-    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
-        """A write that the caller allowed and that is needed now, such as an approval."""
-        return None
-
-    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
-        """What that write would bring, if it is an approval."""
-        return None
-
-    def first_due_write(self, snapshot: Snapshot) -> PendingWrite | None:
-        """For a dry run, whose own writes aren't in the snapshot: the write that a wait would begin with."""
-        return None
-
-    def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
-        """Whether it cannot finish without a write of ours that isn't due yet."""
-        return False
+    def report(self, snapshot: Snapshot, now: float) -> Report:
+        return self.assess(snapshot, now)
 
     def is_under_way(self, report: Report) -> bool:
         """Whether a caller who doesn't wait may leave the rest to the cluster."""
@@ -63,8 +41,39 @@ class Change(ABC):
         """The verdict once the waiting is over."""
         return report
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-install", self.name, "--wait", namespace=self.namespace)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Awaited):
+    """What one write asked for, so that an earlier success is never taken for its result.
+
+    `changed` says whether anything was written. `writes` are those that were made, or after a `dry_run` those that
+    would have been. `backup` is the file that has what was saved first.
+    """
+
+    changed: bool | None = None
+    dry_run: bool = False
+    writes: tuple[Write, ...] = field(default=(), repr=False)
+    warnings: tuple[Finding, ...] = ()
+    backup: Path | None = None
+
+    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+        """A write that the caller allowed and that is needed now, such as an approval."""
+        return None
+
+    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
+        """What that write would bring, if it is an approval."""
+        return None
+
+    def first_due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+        """For a dry run, whose own writes aren't in the snapshot: the write that a wait would begin with."""
+        return None
+
+    def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
+        """Whether it cannot finish without a write of ours that isn't due yet."""
+        return False
 
     def report(self, snapshot: Snapshot, now: float) -> Report:
         report = self.assess(snapshot, now)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
+from kubectl_plugins.model.report import Facts, Finding, Named, Ref, Report, Severity, State
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _LONGEST_EVIDENCE = 2000
 
@@ -21,14 +21,21 @@ class Cause(NamedTuple):
     severity: Severity = Severity.ERROR
     retried: bool = False  # the cluster keeps trying, so only the timeout ends a wait
 
-    def at(self, subject: Obj | Ref, message: str, *, evidence: str = "", advice: str = "", fix: str = "") -> Finding:
+    def at(
+        self,
+        subject: Named,
+        message: str,
+        *,
+        evidence: str = "",
+        advice: str = "",
+        fix: ShellCommand = NO_COMMAND,
+        facts: Facts | None = None,
+    ) -> Finding:
         evidence = evidence.strip()
         if len(evidence) > _LONGEST_EVIDENCE:
             evidence = evidence[:_LONGEST_EVIDENCE] + "…"
-        subject = Ref.to(subject)
-        return Finding(
-            self.code, self.severity, subject, message, evidence, advice, fix, self.retried, self.summary, self.state
-        )
+        meaning = (self.retried, self.summary, self.state)
+        return Finding(self.code, self.severity, Ref.to(subject), message, evidence, advice, fix, *meaning, facts)
 
 
 def warning(code: str, summary: str) -> Cause:
@@ -56,6 +63,7 @@ class Refused(Error):
 
 
 ENGINE_NOT_FOUND = Cause("EngineNotFound", "no engine", State.REFUSED)
+CATALOG_NOT_FOUND = Cause("CatalogNotFound", "no such catalog")
 PACKAGE_NOT_FOUND = Cause("PackageNotFound", "no such package")
 CHANNEL_NOT_FOUND = Cause("ChannelNotFound", "no such channel")
 VERSION_NOT_FOUND = Cause("VersionNotFound", "no such version")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, Protocol
 
-from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 API_VERSION = "kubectl-op/v1"
 
@@ -55,6 +56,19 @@ class Severity(_Word):
     INFO = "info"
 
 
+class Named(Protocol):
+    """An object, a reference to one, or an operator that no single object stands for."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def namespace(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Ref:
     kind: str
@@ -62,11 +76,23 @@ class Ref:
     namespace: str = ""
 
     @classmethod
-    def to(cls, subject: Obj | Ref) -> Ref:
+    def to(cls, subject: Named) -> Ref:
         return subject if isinstance(subject, Ref) else cls(subject.kind, subject.name, subject.namespace)
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, "namespace": self.namespace or None, "name": self.name}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a finding is about, as data. A kind of finding that other code acts on has a subclass."""
+
+
+@dataclass(frozen=True)
+class SaidBy(Facts):
+    """The evidence is this program's words, and not the cluster's."""
+
+    program: str
 
 
 @dataclass(frozen=True)
@@ -79,10 +105,11 @@ class Finding:
     message: str
     evidence: str = ""
     advice: str = ""
-    fix: str = ""
+    fix: ShellCommand = NO_COMMAND
     retried: bool = False
     summary: str = ""  # the cause in a few words, for a table
     state: State = State.READY  # the best that the verdict can be while this stands
+    facts: Facts | None = None  # for our own code, which never reads the sentences
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -93,7 +120,7 @@ class Finding:
             "message": self.message,
             "evidence": self.evidence,
             "advice": self.advice,
-            "fix": self.fix,
+            "fix": str(self.fix),
         }
 
 

@@ -1,15 +1,29 @@
-"""What a ServiceAccount may do, by RBAC's rules. Any binding may give it a permission, so all are read."""
+"""The one index of RBAC: whom a binding names, which role it gives, and so what an account may do."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
+from kubectl_plugins.cluster.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    POD,
+    ROLE,
+    ROLE_BINDING,
+    SERVICE_ACCOUNT,
+    Kind,
+)
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
+
+# These gather every operator's rules for people, so being bound to one says nothing about a workload.
+_FOR_PEOPLE = ("admin", "edit", "view")
 
 
 class Permission(NamedTuple):
@@ -51,8 +65,114 @@ def permissions_in(rules: Iterable[Obj]) -> Iterator[Permission]:
         yield from itertools.starmap(Permission, itertools.product(*lists))
 
 
-def _not_granted(wanted: Iterable[Permission], rules: list[Obj]) -> list[Permission]:
-    return [permission for permission in wanted if not any(map(permission.is_granted_by, rules))]
+class Subject(NamedTuple):
+    kind: str
+    name: str
+    namespace: str = ""  # only a ServiceAccount has one
+
+    @property
+    def user(self) -> str:
+        """The name by which the API server knows a ServiceAccount."""
+        return f"system:serviceaccount:{self.namespace}:{self.name}"
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return "system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{self.namespace}"
+
+    def is_subject_of(self, binding: Obj) -> bool:
+        """By its own name, or through a Group."""
+        return not subjects_of(binding).isdisjoint({self, *(Subject("Group", group) for group in self.groups)})
+
+
+def service_account(namespace: str, name: str) -> Subject:
+    return Subject(SERVICE_ACCOUNT.name, name or "default", namespace)
+
+
+def account_of(workload: Obj) -> Subject:
+    """Of a workload or a Pod."""
+    spec = "spec" if workload.kind == POD.name else "spec.template.spec"
+    return service_account(workload.namespace, workload.text(f"{spec}.serviceAccountName"))
+
+
+def subjects_of(binding: Obj) -> set[Subject]:
+    """A ServiceAccount is one subject, also where it is named as a User."""
+    subjects = set()
+    for entry in binding.parts("subjects"):
+        name = entry.text("name")
+        if entry.kind == SERVICE_ACCOUNT.name:
+            subjects.add(service_account(entry.text("namespace") or binding.namespace, name))
+        elif entry.kind == "User" and (account := re.fullmatch("system:serviceaccount:([^:]+):([^:]+)", name)):
+            subjects.add(service_account(account[1], account[2]))
+        else:
+            subjects.add(Subject(entry.kind, name))
+    return subjects
+
+
+class RoleRef(NamedTuple):
+    kind: Kind
+    name: str
+    namespace: str  # empty for a ClusterRole
+
+    def is_role(self, role: Obj) -> bool:
+        return (self.kind.name, self.name) == (role.kind, role.name)
+
+
+def role_of(binding: Obj) -> RoleRef:
+    if binding.text("roleRef.kind") == ROLE.name:
+        return RoleRef(ROLE, binding.text("roleRef.name"), binding.namespace)
+    return RoleRef(CLUSTER_ROLE, binding.text("roleRef.name"), "")
+
+
+class Grant(NamedTuple):
+    """One rule that a subject has."""
+
+    place: str  # a namespace, or empty for all
+    rule: Obj
+    is_personal: bool  # it was given to this subject by name, and not through a Group or a role that is for people
+
+    def allows(self, verbs: Collection[str], *resources: str) -> bool:
+        """Whether it has any of the verbs on any of the resources, whatever their names."""
+        return (
+            not {"*", *verbs}.isdisjoint(self.rule.texts("verbs"))
+            and not {"*", *resources}.isdisjoint(self.rule.texts("resources"))
+            and not self.rule.get("resourceNames")
+        )
+
+    def is_for_group(self, group: str) -> bool:
+        return not {"*", group}.isdisjoint(self.rule.texts("apiGroups"))
+
+
+class RbacIndex:
+    """A role is looked up only once someone asks about a subject that is bound to it."""
+
+    def __init__(self, bindings: Iterable[Obj], find_role: Callable[[RoleRef], Obj]) -> None:
+        self._find_role = find_role
+        self._bindings: dict[Subject, list[Obj]] = defaultdict(list)
+        for binding in bindings:
+            for subject in subjects_of(binding):
+                self._bindings[subject].append(binding)
+
+    @classmethod
+    def of(cls, bindings: Iterable[Obj], roles: Iterable[Obj]) -> RbacIndex:
+        by_name = {(role.namespace, role.name): role for role in roles}
+        return cls(bindings, lambda role: by_name.get((role.namespace, role.name), Obj()))
+
+    @property
+    def subjects(self) -> list[Subject]:
+        return list(self._bindings)
+
+    def bindings_naming(self, subject: Subject) -> list[Obj]:
+        return self._bindings.get(subject, [])
+
+    def grants_of(self, subject: Subject) -> Iterator[Grant]:
+        """With those that a ServiceAccount has through its Groups."""
+        groups = subject.groups if subject.kind == SERVICE_ACCOUNT.name else ()
+        for holder in (subject, *(Subject("Group", group) for group in groups)):
+            for binding in self.bindings_naming(holder):
+                role = role_of(binding)
+                is_for_people = role.kind == CLUSTER_ROLE and role.name in _FOR_PEOPLE
+                for rule in self._find_role(role).parts("rules"):
+                    yield Grant(binding.namespace, rule, is_personal=holder == subject and not is_for_people)
 
 
 class Access(NamedTuple):
@@ -67,9 +187,7 @@ class Account:
 
     def __init__(self, snapshot: Snapshot, namespace: str, name: str, rules: Iterable[Obj]) -> None:
         self.name = name
-        self.namespace = namespace
-        self.user = f"system:serviceaccount:{namespace}:{name}"
-        self.groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}")
+        self.subject = service_account(namespace, name)
         self.wanted = sorted(set(permissions_in(rules)))
         self._snapshot = snapshot
 
@@ -77,32 +195,25 @@ class Account:
         """In one namespace, or in all of them for the empty name."""
         if not namespace:
             return self._cluster_wide
-        local = self._lacking(self._snapshot.list(ROLE_BINDING, namespace), ROLE_BINDING.name, namespace)
+        local = self._lacking(ROLE_BINDING, namespace)
         if not local.lacking:
             return Access()
         lacking = tuple(permission for permission in local.lacking if permission in self._cluster_wide.lacking)
         return Access(lacking, local.unseen or self._cluster_wide.unseen) if lacking else Access()
 
-    def is_subject_of(self, binding: Obj) -> bool:
-        for subject in binding.parts("subjects"):
-            kind, name = subject.text("kind"), subject.text("name")
-            namespace = subject.text("namespace") or binding.namespace
-            if (kind, name, namespace) == ("ServiceAccount", self.name, self.namespace):
-                return True
-            if (kind == "User" and name == self.user) or (kind == "Group" and name in self.groups):
-                return True
-        return False
-
     @cached_property
     def _cluster_wide(self) -> Access:
-        return self._lacking(self._snapshot.list(CLUSTER_ROLE_BINDING), CLUSTER_ROLE_BINDING.name, "")
+        return self._lacking(CLUSTER_ROLE_BINDING, "")
 
-    def _lacking(self, bindings: Listing, kind: str, namespace: str) -> Access:
-        rules, unseen = [], None if bindings.seen else (kind, bindings)
-        for binding in filter(self.is_subject_of, bindings):
-            role_kind = ROLE if binding.text("roleRef.kind") == ROLE.name else CLUSTER_ROLE
-            roles = self._snapshot.list(role_kind, namespace)
-            unseen = unseen or (None if roles.seen else (role_kind.name, roles))
-            rules += roles.named(binding.text("roleRef.name")).parts("rules")
-        lacking = _not_granted(self.wanted, rules)
-        return Access(tuple(lacking), unseen) if lacking else Access()
+    def _lacking(self, kind: Kind, namespace: str) -> Access:
+        bindings = self._snapshot.list(kind, namespace)
+        listings = {kind.name: bindings}
+
+        def find_role(role: RoleRef) -> Obj:
+            listings[role.kind.name] = self._snapshot.list(role.kind, namespace)
+            return listings[role.kind.name].named(role.name)
+
+        rules = [grant.rule for grant in RbacIndex(bindings, find_role).grants_of(self.subject)]
+        lacking = tuple(permission for permission in self.wanted if not any(map(permission.is_granted_by, rules)))
+        unseen = next(((name, listing) for name, listing in listings.items() if listing.gap), None)
+        return Access(lacking, unseen) if lacking else Access()

@@ -9,14 +9,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from kubectl_plugins.cluster.crds import group_of, plural_of
+from kubectl_plugins.cluster.kinds import SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.ownership.grants import AccountName, Grant, account_of
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.ownership.marks import release_of
+from kubectl_plugins.ownership.rbac import Grant, RbacIndex, account_of
 
-RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
-_WRITE, _WATCH = ("update", "patch"), ("watch",)
+WRITE, _WATCH = ("update", "patch"), ("watch",)
+CONTROLLER_NAME = re.compile("operator|controller")
 _NAME_LABELS = tuple(f"app.kubernetes.io/{key}" for key in ("instance", "part-of", "name"))
 _COMPONENT = "app.kubernetes.io/component"
-_CONTROLLER = re.compile("operator|controller")
 _COMMON_WORDS = frozenset({"io", "com", "org", "dev", "k8s", "x", "operator", "controller", "manager", "app", "apps"})
 
 
@@ -33,11 +36,9 @@ class Sign(IntEnum):
             return "it may write their status"
         if self is Sign.SAME_GROUP:
             return "it watches them, and controls their API group"
-        return (
-            "it may watch and write them"
-            if self is Sign.WRITES
-            else "it may watch them, and shares their release or name"
-        )
+        if self is Sign.WRITES:
+            return "it may watch and write them"
+        return "it may watch them, and shares their release or name"
 
 
 class Tie(NamedTuple):
@@ -45,35 +46,47 @@ class Tie(NamedTuple):
     places: frozenset[str]  # where it may act on them; the empty name means everywhere
 
 
-def release_of(item: Obj) -> tuple[str, str] | None:
-    """Its namespace and name. The label that says Helm manages it is in `helm template`'s output too."""
-    annotations = item.annotations
-    return (annotations.get(RELEASE_NAMESPACE, ""), name) if (name := annotations.get(RELEASE_NAME)) else None
+class TiedWorkload(NamedTuple):
+    workload: Obj
+    ties: dict[str, Tie]  # by the CRD's name
 
 
-def ties_of(
-    workloads: Sequence[Obj], crds: Iterable[Obj], grants: Mapping[AccountName, Mapping[str, list[Grant]]]
-) -> list[dict[str, Tie]]:
-    """For each workload, the CRDs that it controls."""
-    by_group: dict[str, dict[str, Obj]] = defaultdict(dict)  # then by plural
+def ties_of(workloads: Sequence[Obj], crds: Listing, rbac: RbacIndex) -> list[TiedWorkload]:
+    by_group: dict[str, list[Obj]] = defaultdict(list)
     for crd in crds:
-        plural, _, group = crd.name.partition(".")
-        by_group[group][plural] = crd
-    claims = [_claims(each, grants.get(account_of(each), {}), by_group) for each in workloads]
+        by_group[group_of(crd.name)].append(crd)
+    claimants = [
+        TiedWorkload(workload, _claims(workload, rbac.grants_of(account_of(workload)), by_group))
+        for workload in workloads
+    ]
     # An account whose workload is out of sight may well have the better claim.
-    in_sight = {each.namespace for each in workloads}
-    unseen = (_claims(Obj(), its, by_group) for account, its in grants.items() if account[0] not in in_sight)
-    best: dict[str, dict[str, Sign]] = defaultdict(dict)  # for each CRD, in each place
-    for name, tie in (claim for each in (*claims, *unseen) for claim in each.items()):
-        best[name] |= {place: max(tie.sign, best[name].get(place, tie.sign)) for place in tie.places}
-    ties = [{name: tie for name, tie in each.items() if not _is_outranked(tie, best[name])} for each in claims]
-    claimants = defaultdict(list)
-    for workload, its in zip(workloads, ties, strict=True):
-        for name in its:
-            claimants[name].append((workload, its))
-    for crd in (crd for each in by_group.values() for crd in each.values()):
-        _prefer_the_obvious(crd, claimants[crd.name])
-    return ties
+    in_sight = {workload.namespace for workload in workloads}
+    unseen = [
+        _claims(Obj(), rbac.grants_of(subject), by_group)
+        for subject in rbac.subjects
+        if subject.kind == SERVICE_ACCOUNT.name and subject.namespace not in in_sight
+    ]
+    best = _best_signs([*(claimant.ties for claimant in claimants), *unseen])
+    by_crd = defaultdict(list)
+    for claimant in claimants:
+        for name, tie in list(claimant.ties.items()):
+            if _is_outranked(tie, best[name]):
+                del claimant.ties[name]
+            else:
+                by_crd[name].append(claimant)
+    for name, rivals in by_crd.items():
+        _prefer_the_obvious(crds.named(name), rivals)
+    return claimants
+
+
+def _best_signs(claims: Iterable[Mapping[str, Tie]]) -> dict[str, dict[str, Sign]]:
+    """For each CRD, in each place."""
+    best: dict[str, dict[str, Sign]] = defaultdict(dict)
+    for ties in claims:
+        for name, tie in ties.items():
+            for place in tie.places:
+                best[name][place] = max(tie.sign, best[name].get(place, tie.sign))
+    return best
 
 
 def _is_outranked(tie: Tie, best: Mapping[str, Sign]) -> bool:
@@ -82,38 +95,42 @@ def _is_outranked(tie: Tie, best: Mapping[str, Sign]) -> bool:
     return any(best.get(place, 0) > tie.sign for place in ({"", *tie.places} if is_confined else best))
 
 
-def _claims(workload: Obj, grants: Mapping[str, list[Grant]], by_group: Mapping[str, dict[str, Obj]]) -> dict[str, Tie]:
+def _claims(workload: Obj, grants: Iterable[Grant], by_group: Mapping[str, list[Obj]]) -> dict[str, Tie]:
+    named: dict[str, list[Grant]] = defaultdict(list)
+    for grant in grants:
+        if grant.is_personal:
+            for group in grant.rule.texts("apiGroups"):
+                named[group].append(grant)
     claims: dict[str, Tie] = {}
-    # A rule for every group is no sign by itself, or Argo CD and Velero would control everything.
-    for group in by_group if "*" in grants and workload else grants.keys() & by_group.keys():
-        named, its = grants.get(group, []), {}
-        applying = [*named, *grants.get("*", ())]
-        plurals = {plural for each in applying for plural in each.resources}
-        for plural, crd in (each for each in by_group[group].items() if each[0] in plurals or "*" in plurals):
-            watching = [each for each in applying if each.allows(_WATCH, plural)]
-            its[crd.name] = (_sign(workload, crd, named, bool(watching)), frozenset(each.place for each in watching))
-        controls_group = any(sign is Sign.STATUS for sign, _ in its.values())
-        for name, (sign, places) in its.items():
-            watches_by_name = any(each.allows(_WATCH, name.partition(".")[0]) for each in named)
-            if strongest := max(sign or 0, Sign.SAME_GROUP * (controls_group and watches_by_name)):
-                claims[name] = Tie(Sign(strongest), places)
+    for group in by_group if "*" in named and workload else named.keys() & by_group.keys():
+        claims |= _claims_in_group(workload, by_group[group], named.get(group, []), named.get("*", []))
     # An operator writes other operators' resources too, such as ServiceMonitors.
-    is_weak = max((tie.sign for tie in claims.values()), default=0) <= Sign.WRITES and _CONTROLLER.search(workload.name)
-    return {name: tie for name, tie in claims.items() if tie.sign > Sign.WRITES or is_weak}
+    strong = {name: tie for name, tie in claims.items() if tie.sign > Sign.WRITES}
+    return claims if not strong and CONTROLLER_NAME.search(workload.name) else strong
 
 
-def _sign(workload: Obj, crd: Obj, named: list[Grant], watches: bool) -> Sign | None:
-    plural = crd.name.partition(".")[0]
-    if not watches:
-        return None
-    is_namesake = _is_namesake(workload, crd)
-    # All of a group is what an operator asks for that merely uses another's resources.
-    if any(
-        each.allows(_WRITE, f"{plural}/status", "*/status") and ("*" not in each.resources or is_namesake)
-        for each in named
-    ):
-        return Sign.STATUS
-    writes = any(each.allows(_WRITE, plural) for each in named)
+def _claims_in_group(workload: Obj, crds: list[Obj], named: list[Grant], for_any: list[Grant]) -> dict[str, Tie]:
+    """A rule `for_any` API group is no sign by itself, or Argo CD and Velero would control everything."""
+    places = {
+        crd.name: frozenset(grant.place for grant in (*named, *for_any) if grant.allows(_WATCH, plural_of(crd.name)))
+        for crd in crds
+    }
+    signs = {crd.name: _sign(workload, crd, named) for crd in crds if places[crd.name]}
+    if Sign.STATUS in signs.values():
+        for name, sign in signs.items():
+            if any(grant.allows(_WATCH, plural_of(name)) for grant in named):
+                signs[name] = max(sign or Sign.SAME_GROUP, Sign.SAME_GROUP)
+    return {name: Tie(sign, places[name]) for name, sign in signs.items() if sign}
+
+
+def _sign(workload: Obj, crd: Obj, named: list[Grant]) -> Sign | None:
+    plural, is_namesake = plural_of(crd.name), _is_namesake(workload, crd)
+    for grant in named:
+        # All of a group is what an operator asks for that merely uses another's resources.
+        is_specific = is_namesake or "*" not in grant.rule.texts("resources")
+        if is_specific and grant.allows(WRITE, f"{plural}/status", "*/status"):
+            return Sign.STATUS
+    writes = any(grant.allows(WRITE, plural) for grant in named)
     if is_namesake:
         return Sign.NAMESAKE_WRITES if writes else Sign.NAMESAKE
     return Sign.WRITES if writes else None
@@ -133,14 +150,17 @@ def _is_namesake(workload: Obj, crd: Obj) -> bool:
     )
 
 
-def _prefer_the_obvious(crd: Obj, claimants: list[tuple[Obj, dict[str, Tie]]]) -> None:
+def _prefer_the_obvious(crd: Obj, claimants: list[TiedWorkload]) -> None:
     """The parts of one project often share a role. Only those in one namespace are compared."""
     tests: tuple[Callable[[Obj], object], ...] = (
-        lambda each: _COMPONENT in crd.labels and each.labels.get(_COMPONENT) == crd.labels[_COMPONENT],
-        lambda each: _CONTROLLER.search(each.name) and "webhook" not in each.name,
+        lambda workload: _COMPONENT in crd.labels and workload.labels.get(_COMPONENT) == crd.labels[_COMPONENT],
+        lambda workload: CONTROLLER_NAME.search(workload.name) and "webhook" not in workload.name,
     )
-    for namespace, test in itertools.product({workload.namespace for workload, _ in claimants}, tests):
-        nearby = [(each, its) for each, its in claimants if each.namespace == namespace and crd.name in its]
-        if any(test(each) for each, _ in nearby):
-            for _, its in (pair for pair in nearby if not test(pair[0])):
-                del its[crd.name]
+    for namespace, is_obvious in itertools.product({workload.namespace for workload, _ in claimants}, tests):
+        nearby = [
+            (workload, ties) for workload, ties in claimants if workload.namespace == namespace and crd.name in ties
+        ]
+        if any(is_obvious(workload) for workload, _ in nearby):
+            for workload, ties in nearby:
+                if not is_obvious(workload):
+                    del ties[crd.name]

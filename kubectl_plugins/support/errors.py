@@ -30,6 +30,10 @@ class NoCluster(Unreachable):
     """No kubeconfig names a server."""
 
 
+class Cancelled(Error):
+    """The caller has called the job off."""
+
+
 class ApiError(Error):
     """The API server said no. `reason` is that of its Status, such as NotFound or Conflict."""
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from kubectl_plugins.actions.apply.action import Applied
 from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, State, verdict_fields
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.terminal import narration
@@ -18,9 +19,9 @@ from kubectl_plugins.terminal.reports import finding_lines, finding_title, listi
 class ApplyConsole(Console):
     _said: Sequence[Finding] = ()
 
-    def planned(self, plan: Sequence[Finding]) -> None:
-        self._said = plan
-        narration.lines(finding_title(each, sys.stderr) for each in plan)
+    def planned(self, plan: Plan) -> None:
+        self._said = plan.warnings
+        narration.lines(finding_title(warning, sys.stderr) for warning in plan.warnings)
 
     def wrote(self, write: Write) -> None:
         if write.note:  # an approval; the rest are counted at the end

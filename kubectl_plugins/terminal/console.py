@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from kubectl_plugins.actions.runtime.executor import Observer, Operation
+from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Wait
 from kubectl_plugins.cluster.client import Cluster
@@ -61,8 +62,8 @@ class Console(Observer):
         if command == self._restore_command:
             narration.success("The backup was brought up to date")
         else:
-            narration.success(f"{counted(backup.objects, 'object')} saved. To restore:")
-            narration.note(f"  {command}")
+            self._say_done(f"{counted(backup.objects, 'object')} saved. To restore:")
+            self._say_plainly(f"  {command}")
             if backup.operator_path:
                 narration.note("Before that, to bring the operator back at this version:")
                 narration.note(f"  {self.origin.plugin('op-install', '-f', str(backup.operator_path), '--wait')}")
@@ -73,7 +74,7 @@ class Console(Observer):
     def wrote(self, write: Write) -> None:
         """Of thousands of writes that are alike, it names the first few, and then counts."""
         self._writes[write.kind, write.verb] += 1
-        count, say = self._writes[write.kind, write.verb], self._progress.say if self._progress else narration.success
+        count, say = self._writes[write.kind, write.verb], self._say_done
         if count <= _MOST_WRITES_NAMED:
             say(str(write))
         elif count == _MOST_WRITES_NAMED + 1:
@@ -81,11 +82,19 @@ class Console(Observer):
         elif count % _WRITES_TO_A_LINE == 0:
             say(f"{count} {write.kind.plural} {write.verb} so far")
 
+    def _say_done(self, message: str) -> None:
+        (self._progress.say if self._progress else narration.success)(message)
+
+    def _say_plainly(self, message: str) -> None:
+        if self._progress:
+            self._progress.say(message, narration.note)
+        else:
+            narration.note(message)
+
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
         """After an interrupt, the last report is still worth printing."""
-        with Progress(
-            timeout.seconds, started=timeout.started, clock=wait.clock, already_said=wait.change.warnings
-        ) as self._progress:
+        said = wait.awaited.warnings if isinstance(wait.awaited, Change) else ()
+        with Progress(timeout.seconds, started=timeout.started, clock=wait.clock, already_said=said) as self._progress:
             try:
                 return wait.outcome(wait.run(timeout.left, self._progress.update))
             except KeyboardInterrupt:
@@ -109,7 +118,7 @@ class Console(Observer):
         narration.lines(line for finding in findings for line in finding_lines(finding, sys.stderr))
 
     @contextmanager
-    def explaining_failure(self, operation: Operation) -> Iterator[None]:
+    def explaining_failure(self, executor: Executor) -> Iterator[None]:
         """Prints a refusal, which ends the command. Before any other error, it says what had been written."""
         try:
             yield
@@ -117,10 +126,9 @@ class Console(Observer):
             self._print_refusal(refusal)
             raise Explained from refusal
         except (Error, KeyboardInterrupt):
-            if operation.changed:
-                narration.note(
-                    f"{self.describe_unfinished(operation.writer.writes)} Run the same command again to finish."
-                )
+            executor.stop()
+            if executor.changed:
+                narration.note(f"{self.describe_unfinished(executor.writes)} Run the same command again to finish.")
             raise
 
     def describe_unfinished(self, writes: Sequence[Write]) -> str:

@@ -28,7 +28,10 @@ def as_list(items: Iterable[Any]) -> dict[str, Any]:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, no_headers: bool = False) -> list[str]:
     """kubectl's look. An empty cell reads `<none>`, so that every row has every column."""
+    from tabulate import simple_separated_format, tabulate
+
     body = [[visible("<none>" if cell in (None, "") else cell) for cell in row] for row in rows]
+    # As a row like any other, since tabulate pads a column beyond the width of a real header.
     cells = body if no_headers else [list(headers), *body]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    text = tabulate(cells, tablefmt=simple_separated_format("   "), disable_numparse=True, preserve_whitespace=True)
+    return text.split("\n") if text else []

@@ -108,12 +108,12 @@ class Progress:
             else:
                 self._log(previous, report)
 
-    def say(self, event: object) -> None:
+    def say(self, event: object, how: Callable[[str], None] = narration.success) -> None:
         """Adds a line that stays."""
         with self._lock:
             if self._canvas:
                 self._canvas.draw([])
-            narration.success(str(event))
+            how(str(event))
             self._redraw()
 
     def tick(self) -> None:

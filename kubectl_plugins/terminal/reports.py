@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TextIO
 
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.report import (
     Component,
     Finding,
@@ -16,6 +16,7 @@ from kubectl_plugins.model.report import (
     Ref,
     Report,
     ResourceReport,
+    SaidBy,
     Severity,
     State,
     Summary,
@@ -198,7 +199,7 @@ def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True) -> l
     indent = "  " if titled else ""
     lines = [finding_title(finding, stream)] if titled else []
     if finding.evidence:
-        speaker = "Helm" if finding.object.kind == "Chart" else "The cluster"
+        speaker = finding.facts.program if isinstance(finding.facts, SaidBy) else "The cluster"
         lines += [f"{indent}{speaker} says:", *visible_lines(finding.evidence, indent + "  ")]
     return lines + visible_lines(finding.advice, indent) + visible_lines(finding.fix, indent + "  ")
 

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
+from kubectl_plugins.cluster.crds import group_of
 from kubectl_plugins.cluster.kinds import API_SERVICE, CONFIG_MAP, CRD, MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS
-from kubectl_plugins.model.removal import Deletion, Kept, Removal, census
+from kubectl_plugins.model.plan import Deletion, Plan, RunProgram
+from kubectl_plugins.model.removal import Kept, Removal, census
 from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
@@ -25,7 +27,8 @@ _MOST_NAMED = 3
 
 
 class RemovalConsole(Console):
-    def planned(self, plan: Removal) -> None:
+    def planned(self, plan: Plan) -> None:
+        assert isinstance(plan, Removal)
         narration.lines(["", *removal_lines(plan), ""])
 
     def describe_unfinished(self, writes: Sequence[Write]) -> str:
@@ -55,9 +58,9 @@ class RemovalConsole(Console):
 
 
 def removal_lines(removal: Removal) -> list[str]:
-    deleted = [each for stage in removal.stages for each in stage.deletes]
+    programs = [step.summary for step in removal.steps if isinstance(step, RunProgram)]
     sections = {
-        "Will delete:": [*_named(deleted), *filter(None, [removal.summary])],
+        "Will delete:": [*_named(removal.own_deletions), *programs],
         "Will change (saved first):": [
             f"{e.kind.name} {'/'.join(filter(None, [e.object.namespace, e.object.name]))}: {e.note}"
             for e in removal.edits
@@ -87,8 +90,8 @@ def _named(deletions: Sequence[Deletion]) -> list[str]:
 
 def _staying(kept: Sequence[Kept]) -> list[str]:
     """Many CRDs share a line, so that the data among them stands out."""
-    crds = [each for each in kept if each.what.startswith("CRD ") and not each.why]
+    crds = [each for each in kept if each.crd_name and not each.why]
     if len(crds) <= _MOST_NAMED:
         return [each.what + (f" ({each.why})" if each.why else "") for each in kept]
-    groups = listed(dict.fromkeys(each.what.partition(".")[2] for each in crds), _MOST_NAMED)
+    groups = listed(dict.fromkeys(group_of(each.crd_name) for each in crds), _MOST_NAMED)
     return [f"{len(crds)} CRDs of {groups}", *_staying([each for each in kept if each not in crds])]

@@ -14,10 +14,10 @@ from kubectl_plugins.cluster.crds import (
     served_versions,
     storage_version,
 )
+from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing
-from kubectl_plugins.engines.api.checks import stored_version_cure
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
 from kubectl_plugins.model import codes
 from kubectl_plugins.model.codes import Cause, as_warning
@@ -25,7 +25,9 @@ from kubectl_plugins.model.diff import Affected, Difference
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.upgrades.preview import Preview
-from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, SchemaChange, check_resources, validation_rules
+from kubectl_plugins.upgrades.resources import SchemaChange, check_resources
+from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, validation_rules
+from kubectl_plugins.upgrades.stored_versions import stored_version_cure
 
 
 def preview_crd(preview: Preview, new: Obj, *, owner: str, is_validated: bool) -> None:
@@ -83,7 +85,7 @@ class _Resources:
             kind = self._stored._replace(api_version=f"{self._stored.group}/{version}")
             change = self._change(version, validates=version in kept, prunes=version == stored)
             found = check_resources(self._preview.snapshot, kind, change)
-            if "conversion webhook" in found.error and self._is_validated and version in kept:
+            if found.failure.reason is Reason.CONVERSION_FAILED and self._is_validated and version in kept:
                 self._preview.found(self._unconvertible(found))
             elif self._preview.sees(found, self._live, f"the resources of {self._live.name}"):
                 self._judge(kind, found, version)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.codes import IMMUTABLE_CHANGE
-from kubectl_plugins.ownership.discovery import WORKLOADS
 from kubectl_plugins.upgrades.permissions import compare_permissions
 from kubectl_plugins.upgrades.preview import Preview, compare
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.diff import Difference
-from kubectl_plugins.ownership.rbac import Permission, permissions_in
+from kubectl_plugins.ownership.rbac import Permission, permissions_in, role_of, subjects_of
 from kubectl_plugins.upgrades.preview import Preview
 
 _AGGREGATED = "rbac.authorization.k8s.io/aggregate-to-"
@@ -28,23 +28,35 @@ def compare_permissions(preview: Preview, old: Sequence[Obj], new: Sequence[Obj]
 
 
 def _rules(preview: Preview, objects: Sequence[Obj]) -> Rules:
-    own = preview.subject.namespace
+    placed = [_in_its_namespace(item, preview.subject.namespace) for item in objects]
     rules: Rules = defaultdict(list)
-    roles = {(each.kind, each.name, (each.namespace or own) * (each.kind == ROLE.name)): each for each in objects}
-    for binding in (each for each in objects if each.kind in (ROLE_BINDING.name, CLUSTER_ROLE_BINDING.name)):
-        place = (binding.namespace or own) * (binding.kind == ROLE_BINDING.name)
-        kind, name = ROLE if binding.text("roleRef.kind") == ROLE.name else CLUSTER_ROLE, binding.text("roleRef.name")
-        if not (role := roles.get((kind.name, name, place * (kind == ROLE)))):
-            live = preview.snapshot.list(kind, place, name=name)
-            preview.sees(live, binding, f"{kind.name} {name}, which it binds,")
-            role = live.first
-        for each in binding.parts("subjects"):
-            holder = each.text("name") if each.kind == SERVICE_ACCOUNT.name else f"{each.kind} {each.text('name')}"
-            rules[holder, place] += role.parts("rules")
-    for role in (each for each in objects if each.kind == CLUSTER_ROLE.name):
-        for key in (key for key in role.labels if key.startswith(_AGGREGATED)):
-            rules[f"role {key.removeprefix(_AGGREGATED)}", ""] += role.parts("rules")
-    return {key: [_with_urls_as_resources(rule) for rule in its] for key, its in rules.items()}
+    for binding in placed:
+        if binding.kind in (ROLE_BINDING.name, CLUSTER_ROLE_BINDING.name):
+            role = _bound_role(preview, binding, placed)
+            for subject in subjects_of(binding):
+                holder = subject.name if subject.kind == SERVICE_ACCOUNT.name else f"{subject.kind} {subject.name}"
+                rules[holder, binding.namespace] += role.parts("rules")
+    for role in placed:
+        for key in role.labels:
+            if role.kind == CLUSTER_ROLE.name and key.startswith(_AGGREGATED):
+                rules[f"role {key.removeprefix(_AGGREGATED)}", ""] += role.parts("rules")
+    return {key: [_with_urls_as_resources(rule) for rule in held] for key, held in rules.items()}
+
+
+def _in_its_namespace(item: Obj, default: str) -> Obj:
+    """A manifest may leave a Role's namespace out, and give a ClusterRole one."""
+    namespace = (item.namespace or default) if item.kind in (ROLE.name, ROLE_BINDING.name) else ""
+    return Obj(item, metadata=item.part("metadata") | {"namespace": namespace})
+
+
+def _bound_role(preview: Preview, binding: Obj, objects: Sequence[Obj]) -> Obj:
+    bound = role_of(binding)
+    for role in objects:
+        if bound.is_role(role) and role.namespace == bound.namespace:
+            return role
+    live = preview.snapshot.list(bound.kind, bound.namespace, name=bound.name)
+    preview.sees(live, binding, f"{bound.kind.name} {bound.name}, which it binds,")
+    return live.first
 
 
 def _with_urls_as_resources(rule: Obj) -> Obj:

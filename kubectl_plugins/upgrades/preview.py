@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import CANNOT_PREVIEW
 from kubectl_plugins.model.diff import Affected, Diff, Difference

@@ -1,73 +1,13 @@
-"""What a new schema does to live resources. They are read a page at a time, and only the verdicts are kept."""
+"""Walks a CRD's schema: which fields the server would prune, and which rules it would apply."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from kubectl_plugins.cluster.client import with_parameters
-from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import Probe, Reply, refused
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
 
 NOT_EVALUATED = "is not evaluated against its new format"
-_PAGE_SIZE = 250
 _NEVER_PRUNED = ("apiVersion", "kind", "metadata")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SchemaChange:
-    old: Obj
-    validating: Obj  # empty if no schema is going to validate this version
-    pruning: Sequence[Obj]
-    applies_defaults: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class CheckResources(Probe):
-    """The answer has the `next` page's token, and the `resources` that have `rejected` or `dropped` fields."""
-
-    kind = Kind("v1", "CustomResource", "resources")
-    seconds = 65.0
-    is_private = is_constant = is_read = True
-
-    path: str
-    token: str
-    change: SchemaChange = field(compare=False)
-
-    def request(self) -> tuple[str, Any]:
-        return with_parameters(self.path, {"limit": _PAGE_SIZE, "continue": self.token}), None
-
-    def answer(self, reply: Reply) -> Listing:
-        if not reply.ok:
-            return refused(reply)
-        page = reply.document
-        return Listing((Obj(next=page.text("metadata.continue"), resources=list(self._check(page.parts("items")))),))
-
-    def _check(self, resources: list[Obj]) -> Iterator[Obj]:
-        if not resources:
-            return
-        from kubectl_plugins.upgrades.validation import Validator
-
-        change = self.change
-        validator = Validator(change.validating, change.old, applies_defaults=change.applies_defaults)
-        for each in resources:
-            dropped = sorted({field_path(path) for schema in change.pruning for path in pruned(each, schema)})
-            if (rejected := validator.faults(each)) or dropped:
-                metadata = {"name": each.name, "namespace": each.namespace}
-                yield Obj(kind=each.kind, metadata=metadata, rejected=rejected, dropped=dropped)
-
-
-def check_resources(snapshot: Snapshot, kind: Kind, change: SchemaChange) -> Listing:
-    resources: list[Obj] = []
-    token = ""
-    while True:
-        page = snapshot.probe(CheckResources(path=kind.path(), token=token, change=change))
-        resources += page.first.parts("resources")
-        if not (token := page.first.text("next")):
-            return Listing(tuple(resources), page.gap, page.error)
 
 
 def pruned(

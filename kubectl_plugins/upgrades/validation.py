@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import re2
@@ -36,7 +36,12 @@ class Validator:
 
     def __init__(self, schema: Obj, old: Obj, *, applies_defaults: bool) -> None:
         self._applies_defaults = applies_defaults
-        keywords = {"pattern": _check_pattern, "format": _check_format, "required": _check_required}
+        compiled = cache(_compiled)
+        keywords = {
+            "pattern": partial(_check_pattern, compiled),
+            "format": partial(_check_format, compiled),
+            "required": _check_required,
+        }
         self._validator = validators.extend(Draft4Validator, keywords)(self._as_json_schema(schema, old))  # type: ignore[no-untyped-call]
 
     def faults(self, resource: Obj) -> dict[str, str]:
@@ -64,7 +69,6 @@ class Validator:
         return {key: value for key, value in result.items() if key == "not" or value not in ({}, [])}
 
 
-@lru_cache(maxsize=1024)
 def _compiled(pattern: str) -> Any:
     """With RE2, as in Go: the same syntax, and no pattern of a package can hang us."""
     options = re2.Options()
@@ -75,17 +79,21 @@ def _compiled(pattern: str) -> Any:
         return None
 
 
-def _check_pattern(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not ((compiled := _compiled(pattern)) and compiled.search(value)):
+def _check_pattern(
+    compiled: Callable[[str], Any], _: object, pattern: str, value: object, __: object
+) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not (compiled(pattern) and compiled(pattern).search(value)):
         yield ValidationError("")
 
 
-def _check_format(_: object, name: str, value: object, __: object) -> Iterator[ValidationError]:
+def _check_format(
+    compiled: Callable[[str], Any], _: object, name: str, value: object, __: object
+) -> Iterator[ValidationError]:
     if not isinstance(value, str):
         return
-    if not (_compiled(_DATE_TIME).match(value) if name == "date-time" else _FORMATS.conforms(value, name)):
+    if not (compiled(_DATE_TIME).match(value) if name == "date-time" else _FORMATS.conforms(value, name)):
         yield ValidationError("")
-    elif _compiled(_OTHER_FORMATS.replace(" ", "|")).fullmatch(name):
+    elif compiled(_OTHER_FORMATS.replace(" ", "|")).fullmatch(name):
         yield ValidationError(NOT_EVALUATED)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins import connect
-from kubectl_plugins.cluster.snapshot import Gap, Query
+from kubectl_plugins.cluster.queries import Gap, Query
 from tests.support.charts import HelmUser
 from tests.support.greeter import EXAMPLE, IMAGE, Greeter, build
 from tests.support.programs import IN_CI, Kubectl

@@ -5,7 +5,7 @@ import json
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api import kinds as olm
 from tests.support.recordings import RECORDINGS, Event, World, load
 from tests.support.replay import Replay, eventually, install_crds, put

@@ -13,7 +13,8 @@ from functools import cache
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.watching import Feed
 from tests.support.programs import ROOT
 
@@ -125,9 +126,7 @@ class World(Snapshot):
         if query.probe:
             return self.probes(query.probe)
         found = filter(query.matches, self.by_kind.get((query.kind.group, query.kind.name), ()))
-        if query.metadata_only:
-            found = (Obj({key: item.get(key) for key in ("apiVersion", "kind", "metadata")}) for item in found)
-        return Listing(tuple(found))
+        return Listing(tuple(map(query.adopt, found)))
 
 
 class Recorder:

@@ -8,7 +8,7 @@ import time
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.support.files import read_documents

@@ -2,6 +2,7 @@
 
 from kubectl_plugins.actions.runtime.wait_loop import Wait
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import Unreachable
 from tests.support.olm import world
 from tests.support.recordings import states
@@ -16,6 +17,7 @@ class Timeline:
 
     def __init__(self, steps):
         self.time = 0.0
+        self.cancellation = Cancellation()
         self.on_sleep = lambda: None
         self.sources, self.polled_kinds, self.failing = [], [], {}
         self.watches_stall_at = float("inf")

@@ -11,8 +11,7 @@ from kubectl_plugins.actions.install.action import strongest_claim
 from kubectl_plugins.actions.status.dumps import load_dump
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import Reply
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap, Reply
 from kubectl_plugins.engines.api.registry import installers
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install

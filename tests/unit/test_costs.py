@@ -7,7 +7,7 @@ from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.engine import Olm
 from tests.support.olm import world
 from tests.support.recordings import final_state, load

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import apply_merge_patch
 from kubectl_plugins.engines.manifests import uninstall as manifests
 from kubectl_plugins.model.removal import UninstallOptions
-from kubectl_plugins.ownership.ties import RELEASE_NAME, RELEASE_NAMESPACE
+from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 from tests.support.charts import controller, crd
 from tests.support.recordings import World
 

@@ -10,8 +10,8 @@ from kubectl_plugins import Error
 from kubectl_plugins.cluster.dumps import Dump
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.selectors import Requirement, Selector
-from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.support.durations import format_duration, parse_duration
 from kubectl_plugins.support.files import MAX_BYTES, parse_document, read_document
 from kubectl_plugins.support.versions import is_newer, is_same, parse_version

@@ -10,7 +10,7 @@ from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.kinds import API_SERVICE, LEASE, SERVICE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import ReadLog
-from kubectl_plugins.cluster.snapshot import Gap, Listing
+from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.engines.olm.api.subscription import PIN
 from kubectl_plugins.health.operators.endpoints import trouble_in_ca_bundle
 from kubectl_plugins.health.operators.parts import TAKEN_OVER

@@ -15,7 +15,7 @@ from kubectl_plugins.actions.status.dumps import load_dump, save_dump
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, parse_document
 from kubectl_plugins.support.yaml_writing import to_yaml

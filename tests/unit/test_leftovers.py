@@ -7,11 +7,11 @@ import pytest
 from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.ownership.ties import RELEASE_NAME, RELEASE_NAMESPACE
+from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 from kubectl_plugins.support.errors import NotFound
 from tests.support.charts import controller, crd
 from tests.support.recordings import World

@@ -15,10 +15,10 @@ import pytest
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.install.change import SubscriptionChange
 from kubectl_plugins.engines.olm.status.goal import Goal
-from kubectl_plugins.engines.olm.uninstall import plan_uninstall
+from kubectl_plugins.engines.olm.uninstall.plan import plan_uninstall
 from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.terminal import progress
 from kubectl_plugins.terminal.install import InstallConsole

@@ -1,10 +1,9 @@
 """The wait loop, on a clock of its own: when it ends, and with what."""
 
-from dataclasses import replace
-
 import pytest
 
 from kubectl_plugins import Error
+from kubectl_plugins.actions.install.migrate import Migration
 from kubectl_plugins.actions.runtime.wait_loop import Outcome, Until
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.writing import Write
@@ -100,7 +99,7 @@ def test_not_waiting_excuses_only_what_is_under_way(objects, until, code):
 
 def test_there_is_no_waiting_for_a_dry_run():
     with pytest.raises(Error, match="a dry run changed nothing"):
-        Timeline([(0, HEALTHY)]).waiting_for(replace(operator(), dry_run=True))
+        Timeline([(0, HEALTHY)]).waiting_for(Migration(name="x", namespace="", engine="", crds=(), dry_run=True))
 
 
 def test_failing_fast_ends_it_on_a_retried_cause():

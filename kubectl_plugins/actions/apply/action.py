@@ -10,14 +10,13 @@ from kubectl_plugins.actions.apply.checks import Input
 from kubectl_plugins.actions.apply.diff import diff_crds, diff_input
 from kubectl_plugins.actions.apply.reading import read_manifests
 from kubectl_plugins.actions.apply.rollout import Member, Rollout
-from kubectl_plugins.actions.runtime.executor import Operation
-from kubectl_plugins.actions.runtime.safeguard import safeguard
+from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.actions.status.search import summary_of
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import NAMESPACE, SECRET, Kind
+from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
@@ -25,6 +24,7 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CHECKED_YET, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.model.plan import Plan, Safeguard
 from kubectl_plugins.model.report import Report, State, worst
 
 Path = str | os.PathLike[str]
@@ -73,35 +73,32 @@ def apply(
     With `wait`, it returns once every operator has its final verdict. A check that fails raises Refused.
     """
     sources = Sources(paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace)
-    return apply_manifests(
-        Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout)), sources, WaitPolicy, wait=wait
-    )
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+        return apply_manifests(executor, sources, WaitPolicy, wait=wait)
 
 
-def apply_manifests(operation: Operation, sources: Sources, policy: Callable[[], WaitPolicy], *, wait: bool) -> Applied:
-    cluster = operation.cluster
+def apply_manifests(executor: Executor, sources: Sources, policy: Callable[[], WaitPolicy], *, wait: bool) -> Applied:
+    cluster = executor.cluster
     try:
-        checked = _read(cluster, sources, may_write=not operation.is_dry_run or operation.writer.dry_run == "server")
+        checked = _read(cluster, sources, may_write=executor.dry_run != "client")
         crds = gather(cluster, lambda snapshot: diff_crds(snapshot, checked))
-        findings = [*checked.findings, *safeguard(cluster, crds, is_dry_run=operation.is_dry_run)]
-        operation.observer.planned(findings)
+        findings = [*checked.findings, *executor.run([Safeguard(crds)]).warnings]
+        rollout = Rollout(executor, checked, policy, to_the_end=wait)
+        executor.observer.planned(Plan(steps=rollout.steps, warnings=findings))
         members: Sequence[Member] = ()
-        if operation.is_dry_run:
-            _record_dry_run(operation, checked)
+        if executor.is_dry_run:
+            executor.run(rollout.steps)
         else:
-            rollout = Rollout(operation, checked, policy, to_the_end=wait)
-            with operation.observer.progress(operation.timeout) as show:
+            with executor.observer.progress(executor.timeout) as show:
                 rollout.run(lambda: show(summary_of(cluster.context, [each.report for each in rollout.operators])))
             findings = [*(each for each in findings if each.code != NOT_CHECKED_YET.code), *rollout.findings]
             members = rollout.operators
     except Refused as refusal:
         refusal.report = Report(
-            cluster.context, "manifests", "", "", State.REFUSED, findings=refusal.findings, changed=operation.changed
+            cluster.context, "manifests", "", "", State.REFUSED, findings=refusal.findings, changed=executor.changed
         )
         raise
-    return operation.stamp(
-        Applied(name="manifests", namespace="", engine="", members=members, warnings=tuple(findings))
-    )
+    return executor.stamp(Applied(name="manifests", namespace="", engine="", members=members, warnings=tuple(findings)))
 
 
 def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
@@ -122,14 +119,3 @@ def _read(cluster: Cluster, sources: Sources, *, may_write: bool) -> Input:
             for n in absent
         )
     return Input(cluster, manifests, sources.namespace, may_write=may_write)
-
-
-def _record_dry_run(operation: Operation, checked: Input) -> None:
-    for each in (each for each in checked.entries if each.is_changed):
-        kind = each.kind or Kind(each.object.text("apiVersion"), each.object.kind, "")
-        shown = Obj(each.tried.after if each.tried else each.object)
-        if kind == SECRET:
-            shown = Obj(
-                apiVersion=kind.api_version, kind=kind.name, metadata={"name": shown.name, "namespace": shown.namespace}
-            )
-        operation.writer.record("configured" if each.live else "created", kind, shown, "")

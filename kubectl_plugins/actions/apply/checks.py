@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from kubectl_plugins.actions.apply.objects import denial, in_terms_of, is_changed, placed, served_kind, try_out
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in, schema_of, served_versions
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.engines.api.checks import managed_elsewhere
-from kubectl_plugins.engines.api.registry import appliers, is_of_an_engine
+from kubectl_plugins.engines.api.registry import appliers
 from kubectl_plugins.model.codes import (
     ENGINE_NOT_FOUND,
     INVALID_MANIFEST,
@@ -26,7 +27,7 @@ from kubectl_plugins.model.codes import (
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.discovery import WORKLOADS
+from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, field_path, pruned
 
@@ -199,17 +200,18 @@ class Input:
 
     def _excuse(self, entry: Entry, error: ApiError) -> str:
         """Why a dry run may fail where the apply will not."""
-        if entry.manifest.is_a(CRD) and "status.storedVersions" in error.message:
+        failure = classify(error.message)
+        if failure.reason is Reason.DROPS_STORED_VERSION:
             return "since they drop a stored version"  # the comparison of CRDs follows, and has the cure
-        if error.status == 403 and " cannot " in error.message and not self._may_write:
+        if failure.reason is Reason.NOT_AUTHORIZED and not self._may_write:
             return "since you may not write them"
-        if error.status != 422 and "not found" in error.message:
+        if error.status != 422 and failure.lacks_an_object:
             return "since their namespace, or something that they refer to, isn't there"
-        others = [each for each in self.entries if not each.is_custom]
-        if "failed calling webhook" in error.message and any(each.is_operator for each in others):
+        others = [other for other in self.entries if not other.is_custom]
+        if failure.reason is Reason.WEBHOOK_FAILED and any(other.is_operator for other in others):
             return "since a webhook doesn't answer"
         is_judged_by_an_operator = entry.is_custom or (
-            is_of_an_engine(f".{entry.manifest.group}") and "denied the request" in error.message
+            is_of_an_engine(f".{entry.manifest.group}") and failure.reason is Reason.WEBHOOK_DENIED
         )
         if (
             is_judged_by_an_operator

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import Apply
 from kubectl_plugins.engines.api.apply import Written
 from kubectl_plugins.model.codes import WRITE_DENIED
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.support.errors import ApiError, Error
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 
 def served_kind(snapshot: Snapshot, item: Obj) -> Kind | None:
@@ -36,7 +39,7 @@ def placed(manifest: Manifest, kind: Kind, default_namespace: str) -> Manifest:
 
 def try_out(cluster: Cluster, kind: Kind, wanted: Obj, live: Obj) -> Written:
     """As a server-side dry run. It may raise ApiError."""
-    return Written(wanted, live, Writer(cluster, dry_run="server").apply(kind, wanted, live))
+    return Written(wanted, live, Executor(cluster, dry_run="server").write(Apply(kind, wanted, live)))
 
 
 def is_changed(tried: Written) -> bool:
@@ -56,6 +59,6 @@ def denial(manifest: Manifest, error: ApiError) -> Finding:
 
 def in_terms_of(manifest: Manifest, finding: Finding) -> Finding:
     """Advice to run another install would go behind the manifest's back."""
-    if finding.fix.startswith(("kubectl op-install", "kubectl op-groups set-targets")):
-        finding = replace(finding, advice="Correct that in the manifests.", fix="")
+    if finding.fix.runs("kubectl", "op-install") or finding.fix.runs("kubectl", "op-groups", "set-targets"):
+        finding = replace(finding, advice="Correct that in the manifests.", fix=NO_COMMAND)
     return manifest.located(finding)

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import itertools
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
 from kubectl_plugins.actions.apply.checks import Entry, Input
-from kubectl_plugins.actions.apply.objects import denial, in_terms_of, is_changed, placed, served_kind, try_out
+from kubectl_plugins.actions.apply.objects import in_terms_of
+from kubectl_plugins.actions.apply.step import SECONDS_TO_APPEAR, ApplyManifest
 from kubectl_plugins.actions.apply.workloads import follow_workloads
-from kubectl_plugins.actions.runtime.executor import Operation
-from kubectl_plugins.actions.runtime.wait_loop import Outcome, Until, Wait
+from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
-from kubectl_plugins.actions.status.explain.owners import owners_of
-from kubectl_plugins.cluster.client import backoff
+from kubectl_plugins.cluster.crds import group_of
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import (
     API_SERVICE,
@@ -29,17 +28,30 @@ from kubectl_plugins.cluster.kinds import (
     VALIDATING_WEBHOOKS,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.threads import Task, in_parallel
+from kubectl_plugins.cluster.retrying import attempts, despite
+from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.api.apply import Applier, Written
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_APPLIED, Refused
+from kubectl_plugins.model.codes import (
+    CANNOT_CHECK,
+    CATALOG_NOT_FOUND,
+    CHANNEL_NOT_FOUND,
+    NOT_APPLIED,
+    PACKAGE_NOT_FOUND,
+    VERSION_NOT_FOUND,
+    Refused,
+)
+from kubectl_plugins.model.plan import Together
 from kubectl_plugins.model.report import Finding, Ref, Report, State, in_order
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.support.errors import ApiError, Error
+from kubectl_plugins.ownership.controllers import controllers_of, crds_shown_in
+from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 T = TypeVar("T")
 
-_SECONDS_TO_APPEAR = 60.0  # for a package in the package server, a CRD that an operator makes, or a webhook
+_NOT_IN_CATALOG = {cause.code for cause in (CATALOG_NOT_FOUND, PACKAGE_NOT_FOUND, CHANNEL_NOT_FOUND, VERSION_NOT_FOUND)}
 
 
 @dataclass(eq=False)
@@ -64,35 +76,47 @@ class Member:
 
 class Rollout:
     def __init__(
-        self, operation: Operation, checked: Input, policy: Callable[[], WaitPolicy], *, to_the_end: bool
+        self, executor: Executor, checked: Input, policy: Callable[[], WaitPolicy], *, to_the_end: bool
     ) -> None:
-        self._operation, self._input, self._policy = operation, checked, policy
-        self._cluster = operation.cluster
+        self._executor, self._input, self._policy = executor, checked, policy
+        self._cluster = executor.cluster
         self._to_the_end = to_the_end or any(each.is_custom for each in checked.entries)
         self._members = {each: self._member(each.applier, each.object) for each in checked.entries if each.applier}
         self.operators = [member for each, member in self._members.items() if each.is_operator]
         self.findings: list[Finding] = []  # about what is no operator
-        self._on_progress: Callable[[], object] = lambda: None
+        self._steps = {entry: ApplyManifest(entry, entry.object, checked.namespace) for entry in checked.entries}
+        self._show_progress: Callable[[], object] = lambda: None
+        self._progress = threading.Condition()
 
-    def run(self, on_progress: Callable[[], object]) -> None:
-        self._on_progress, entries = on_progress, self._input.entries
-        plain = sorted((each for each in entries if not (each.applier or each.is_custom)), key=_rank)
-        workloads = []
-        for _, alike in itertools.groupby(plain, _rank):
-            for entry, written in in_parallel(lambda each: (each, self._write(each, each.object)), alike):
-                workloads += [written.after] * entry.is_operator
+    @property
+    def steps(self) -> list[ApplyManifest]:
+        """A dry run takes them in turn, since it has nothing to wait for."""
+        return list(self._steps.values())
+
+    def run(self, show_progress: Callable[[], object]) -> None:
+        self._show_progress, entries = show_progress, self._input.entries
+        plain = sorted((entry for entry in entries if not (entry.applier or entry.is_custom)), key=_rank)
+        self._executor.run(
+            [Together([self._steps[entry] for entry in tier]) for _, tier in itertools.groupby(plain, _rank)]
+        )
+        workloads = [self._steps[entry].written.after for entry in plain if entry.is_operator]
         jobs: list[Callable[[], object]] = []
         for change in gather(self._cluster, lambda snapshot: follow_workloads(snapshot, workloads)):
-            self.operators.append(
-                member := Member(Outcome(self._first_report(change.name, change.namespace, change.engine)))
-            )
-            is_written = any(write.result.namespace == change.namespace for write in self._operation.writer.writes)
+            member = Member(Outcome(self._first_report(change.name, change.namespace, change.engine)))
+            self.operators.append(member)
+            is_written = any(write.result.namespace == change.namespace for write in self._executor.writes)
             jobs.append(partial(self._follow, member, replace(change, changed=is_written)))
-        jobs += (partial(self._add_catalog, each) for each in self._members if not each.is_operator)
-        jobs += (partial(self._install, each) for each in _grouped([e for e in self._members if e.is_operator], _place))
-        jobs += (partial(self._add_resources, each) for each in _grouped([e for e in entries if e.is_custom], _type))
-        for task in [Task(job) for job in jobs]:
-            task.result()
+        operators = [entry for entry in self._members if entry.is_operator]
+        resources = [entry for entry in entries if entry.is_custom]
+        jobs += (partial(self._add_catalog, entry) for entry in self._members if not entry.is_operator)
+        jobs += (partial(self._install, neighbours) for neighbours in _grouped(operators, _place))
+        jobs += (partial(self._add_resources, of_kind) for of_kind in _grouped(resources, _type))
+        self._executor.side_by_side(jobs)
+
+    def _on_progress(self) -> None:
+        with self._progress:
+            self._progress.notify_all()
+        self._show_progress()
 
     def _member(self, applier: Applier, item: Obj) -> Member:
         name, namespace = applier.identify(item)
@@ -102,34 +126,10 @@ class Rollout:
         return Report(self._cluster.context, name, namespace, engine, State.PROGRESSING, changed=False)
 
     def _write(self, entry: Entry, wanted: Obj) -> Written:
-        """Raises Refused. What is served only in a while, or admitted only in a while, is tried again."""
-        cluster, limit = self._cluster, time.monotonic() + _SECONDS_TO_APPEAR
-        if (
-            entry.tried
-            and entry.tried.wanted == wanted
-            and not (entry.is_changed or entry.applier or entry.is_operator)
-        ):
-            return entry.tried
-        for pause in backoff():
-            try:
-                kind = entry.kind or gather(cluster, lambda snapshot: served_kind(snapshot, entry.object))
-                if not kind:
-                    raise ApiError(f"no operator has brought a CRD for {wanted.kind}", status=404, reason="NotFound")
-                wanted = placed(replace(entry.manifest, object=wanted), kind, self._input.namespace).object
-                live = cluster.get(kind, wanted.name, wanted.namespace)
-                if live and not is_changed(try_out(cluster, kind, wanted, live)):
-                    return Written(wanted, live, live)
-                return Written(wanted, live, self._operation.writer.apply(kind, wanted, live))
-            except ApiError as error:
-                may_pass = error.status in (404, 409) or "failed calling webhook" in error.message
-                if not (may_pass and self._may_wait(pause, limit)):
-                    raise Refused(denial(entry.manifest, error)) from None
-        raise AssertionError
-
-    def _may_wait(self, pause: float, limit: float) -> bool:
-        if may := time.monotonic() + 2 * pause < min(limit, self._cluster.deadline):
-            time.sleep(pause)
-        return may
+        step = self._steps[entry]
+        step.wanted = wanted
+        self._executor.write(step)
+        return step.written
 
     def _follow(self, member: Member, change: Change, *, to_the_end: bool = False) -> None:
         def show(report: Report) -> None:
@@ -137,10 +137,9 @@ class Rollout:
             self._on_progress()
 
         member.change = change
-        until = Until.FINAL if to_the_end or self._to_the_end else Until.HANDED_OVER
-        wait = Wait(self._cluster, change, self._policy(), until=until, on_write=self._operation.record)
+        wait = self._executor.waiting_for(change, self._policy(), to_the_end=to_the_end or self._to_the_end)
         try:
-            member.end(wait.outcome(wait.run(self._operation.timeout.left, show)))
+            member.end(wait.outcome(wait.run(self._executor.timeout.left, show)))
         except Error as error:
             member.end_with(State.UNKNOWN, _failure(member, error))
         finally:
@@ -173,15 +172,14 @@ class Rollout:
             results = in_parallel(lambda pair: self._or_end(pair[0], partial(self._write, *pair)), prepared)
             written = {each: result for (each, _), result in zip(prepared, results, strict=True) if result}
             changes = gather(cluster, lambda snapshot: applier.follow(snapshot, list(written.values()), cluster.now()))
-            waits = [
-                Task(partial(self._follow, self._members[each], replace(change, changed=its.before is not its.after)))
-                for (each, its), change in zip(written.items(), changes, strict=True)
-            ]
-            for each in waits:
-                each.result()
+            self._executor.side_by_side(
+                partial(self._follow, self._members[entry], replace(change, changed=result.before is not result.after))
+                for (entry, result), change in zip(written.items(), changes, strict=True)
+            )
         finally:
             for entry in entries:
                 self._members[entry].ended.set()
+            self._on_progress()
 
     def _or_end(self, entry: Entry, step: Callable[[], T]) -> T | None:
         member = self._members[entry]
@@ -207,16 +205,17 @@ class Rollout:
                         entry, self._members[each], f"it was not applied, because {each.manifest.title} doesn't serve"
                     )
                 )
-        limit = time.monotonic() + _SECONDS_TO_APPEAR * any(each.is_changed for each in catalogs)
-        for pause in backoff():
-            try:
-                return gather(
-                    cluster, lambda seen: applier.prepare(seen, entry.object, self._input.manifests, cluster.now())
-                )
-            except Refused as refusal:
-                if not (refusal.findings[0].code.endswith("NotFound") and self._may_wait(pause, limit)):
-                    raise Refused(*(in_terms_of(entry.manifest, each) for each in refusal.findings)) from None
-        raise AssertionError
+
+        def prepare() -> Obj:
+            return gather(
+                cluster, lambda seen: applier.prepare(seen, entry.object, self._input.manifests, cluster.now())
+            )
+
+        seconds = SECONDS_TO_APPEAR if any(catalog.is_changed for catalog in catalogs) else 0.0
+        try:
+            return despite(_is_not_in_catalog, prepare, attempts(cluster, seconds))
+        except Refused as refusal:
+            raise Refused(*(in_terms_of(entry.manifest, finding) for finding in refusal.findings)) from None
 
     def _add_resources(self, entries: list[Entry]) -> None:
         """Of one kind."""
@@ -226,7 +225,7 @@ class Rollout:
             if broken := self._await_operator_of(entries[0]):
                 titles = listed((each.manifest.title for each in entries), 3)
                 why = f"{titles} was not applied, because {broken.report.name} isn't ready"
-                self.findings.append(replace(_held_up(entries[0], broken, why), evidence="", advice="", fix=""))
+                self.findings.append(replace(_held_up(entries[0], broken, why), evidence="", advice="", fix=NO_COMMAND))
                 return
             self._add_resource(entries[0])  # it may have to wait for the kind, and the rest then need not
             in_parallel(self._add_resource, entries[1:])
@@ -245,18 +244,25 @@ class Rollout:
         """Returns it if it doesn't work. An operator whose CRDs aren't known yet may be the one."""
         cluster, kind = self._cluster, entry.kind
         if kind and entry.is_served:
-            owners, _ = gather(cluster, lambda snapshot: owners_of(snapshot, kind.resource))
-            if owners and {e.user.operator.namespace for e in owners}.isdisjoint(
-                e.report.namespace for e in self.operators
-            ):
+            owners = gather(cluster, lambda snapshot: controllers_of(snapshot, engines(), kind.resource)).users
+            places = {member.report.namespace for member in self.operators}
+            if owners and not any(owner.operator.namespace in places for owner in owners):
                 return None
-        while True:
-            crds = {each: _crd_groups(each.report) for each in self.operators}
-            its = [each for each in self.operators if entry.manifest.group in crds[each]]
-            if all(each.ended.is_set() for each in its or self.operators):
-                suspects = its or [each for each in self.operators if not crds[each] and not entry.is_served]
-                return next((each for each in suspects if each.report.state is not State.READY), None)
-            time.sleep(0.1)
+        with self._progress:
+            self._progress.wait_for(
+                lambda: all(member.ended.is_set() for member in self._serving(entry) or self.operators)
+            )
+        unknown = [member for member in self.operators if not (crds_shown_in(member.report) or entry.is_served)]
+        suspects = self._serving(entry) or unknown
+        return next((member for member in suspects if member.report.state is not State.READY), None)
+
+    def _serving(self, entry: Entry) -> list[Member]:
+        group = entry.manifest.group
+        return [member for member in self.operators if group in map(group_of, crds_shown_in(member.report))]
+
+
+def _is_not_in_catalog(error: Error) -> bool:
+    return isinstance(error, Refused) and error.findings[0].code in _NOT_IN_CATALOG
 
 
 class _HeldUp(Exception):
@@ -275,10 +281,6 @@ def _held_up(entry: Entry, by: Member, what: str) -> Finding:
 def _failure(member: Member, error: Error) -> Finding:
     subject = Ref("Operator", member.report.name, member.report.namespace)
     return replace(CANNOT_CHECK.at(subject, error.message, advice=error.fix), state=State.UNKNOWN)
-
-
-def _crd_groups(report: Report) -> set[str]:
-    return {each.object.name.partition(".")[2] for each in report.components if each.object.kind == CRD.name}
 
 
 def _rank(entry: Entry) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from kubectl_plugins.cluster.kinds import WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
@@ -13,7 +14,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
 from kubectl_plugins.model.report import Report, State
-from kubectl_plugins.ownership.discovery import WORKLOADS, Discovered, discover_operators
+from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class WorkloadChange(Change):
         if len(live) < len(self.written):
             return notes.report(self.name, self.namespace, self.engine)
         operator = _operator_with(snapshot, live[0]) or Discovered(self.name, self.namespace, False, live)
-        return engines(self.engine)[0].judge(snapshot, operator.as_object(), now, StatusOptions(waiting=True))
+        return engines(self.engine)[0].judge(snapshot, operator, now, StatusOptions(waiting=True))
 
 
 def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]:

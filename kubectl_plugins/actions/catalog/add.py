@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.registry import catalog_providers
 from kubectl_plugins.model.catalog import CatalogOptions
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.support.errors import Error
 
 
@@ -30,11 +30,12 @@ def add_catalog(
     """Adds a catalog, or points one at another source, and returns the change to `wait` for."""
     namespace = namespace or cluster.namespace
     options = CatalogOptions(name=name, namespace=namespace, image=image, address=address, display_name=display_name)
-    return apply_add(Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout)), options, engine)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+        return apply_add(executor, options, engine)
 
 
-def apply_add(operation: Operation, options: CatalogOptions, engine: str | None) -> Change:
-    def plan(snapshot: Snapshot) -> Plan:
+def apply_add(executor: Executor, options: CatalogOptions, engine: str | None) -> Change:
+    def plan(snapshot: Snapshot) -> Installation:
         for provider in catalog_providers(engine):
             if found := provider.plan_add(snapshot, options):
                 return found
@@ -42,4 +43,4 @@ def apply_add(operation: Operation, options: CatalogOptions, engine: str | None)
         fix = "An image needs OLM or OLM v1 in the cluster, and --address needs OLM."
         raise Error(f"in context {snapshot.origin.context}, {who} add this catalog", fix=fix)
 
-    return operation.apply(lambda: gather(operation.cluster, plan))
+    return executor.make_change(lambda: gather(executor.cluster, plan).as_plan())

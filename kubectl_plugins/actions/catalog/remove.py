@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from kubectl_plugins.actions.catalog.search import list_catalogs
+from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
-from kubectl_plugins.actions.uninstall.removal import RemovalOperation
+from kubectl_plugins.actions.uninstall.removal import Removed, remove
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.writing import DryRun
@@ -26,16 +27,16 @@ def remove_catalog(
     timeout: float = 0.0,
 ) -> RemovalChange:
     """Removes a catalog without asking, and returns the change to `wait` for: Ready then means gone."""
-    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
-    return apply_remove(operation, name, namespace, engine, ignore_not_found=ignore_not_found)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+        return apply_remove(executor, name, namespace, engine, ignore_not_found=ignore_not_found).change
 
 
 def apply_remove(
-    operation: RemovalOperation, name: str, namespace: str | None, engine: str | None, *, ignore_not_found: bool
-) -> RemovalChange:
-    namespace = namespace or operation.cluster.namespace
-    return operation.remove(
-        name, namespace, lambda cluster: _plan(cluster, name, namespace, engine), ignore_not_found=ignore_not_found
+    executor: Executor, name: str, namespace: str | None, engine: str | None, *, ignore_not_found: bool
+) -> Removed:
+    place = namespace or executor.cluster.namespace
+    return remove(
+        executor, name, place, lambda cluster: _plan(cluster, name, place, engine), ignore_not_found=ignore_not_found
     )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kubectl_plugins.actions.groups.repair import apply_repair, read_repair_plan
-from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.groups.repair import Repair, plan_steps
+from kubectl_plugins.actions.runtime.executor import Execution, Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
@@ -16,15 +16,16 @@ from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import DryRun, Patch, despite_conflicts
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import DryRun, Patch
 from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.check import valid_namespace
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions, TargetsDiff, diff_targets
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import API_VERSION, Finding, Ref, State, verdict_fields
-from kubectl_plugins.model.wording import counted
 
 _TIME_TO_REGRANT = 5.0
 
@@ -48,8 +49,8 @@ def set_targets(
     A change that would do harm raises Refused, unless it is forced. It deletes nothing: `repair_groups` does that.
     """
     options = TargetOptions(add, remove, target_namespaces, selector, watch_all_namespaces)
-    operation = GroupOperation(cluster, name, namespace, dry_run=dry_run, timeout=Timeout(timeout))
-    return operation.set_targets(options, force=force)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+        return GroupAction(executor, name, namespace).set_targets(options, force=force)
 
 
 def repair_groups(
@@ -65,7 +66,8 @@ def repair_groups(
 
     What it deletes is saved first, and the change's `backup` is that file.
     """
-    return GroupOperation(cluster, name, namespace, backup=backup, dry_run=dry_run, timeout=Timeout(timeout)).repair()
+    with Executor(cluster, backup=backup, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+        return GroupAction(executor, name, namespace).repair()
 
 
 @dataclass(frozen=True)
@@ -101,101 +103,90 @@ class GroupResult:
         }
 
 
-class GroupOperation(Operation):
-    def __init__(
-        self,
-        cluster: Cluster,
-        name: str | None,
-        namespace: str | None,
-        *,
-        backup: str | os.PathLike[str] | None = None,
-        **how: Any,
-    ) -> None:
-        super().__init__(cluster, **how)
-        self.namespace = valid_namespace(namespace or cluster.namespace)
-        self._name = name
-        self._backup = backup
+@dataclass(frozen=True, kw_only=True)
+class Retargeting(Plan):
+    """With no steps if it has objections that were not overruled."""
+
+    diff: TargetsDiff
+
+
+class GroupAction:
+    """One run of set-targets or repair, which may go on to repair what only shows once OLM has caught up."""
+
+    def __init__(self, executor: Executor, name: str | None, namespace: str | None) -> None:
+        self.namespace = valid_namespace(namespace or executor.cluster.namespace)
+        self._executor, self._name = executor, name
         self._group = Obj()
         self._diff: TargetsDiff | None = None
-        self._plan: RepairPlan | None = None
+        self._repair: RepairPlan | None = None
         self._narrowed = False  # whether an operator has lost cluster-wide permissions
 
     @property
     def change(self) -> GroupChange:
         group, namespace = self._group, self.namespace
         title = f"OperatorGroup {namespace}/{group.name}" if group else f"Namespace {namespace}"
-        backup = self.backups[-1].path if self.backups else None
-        return self.stamp(
-            GroupChange(
-                name=title,
-                namespace=namespace,
-                engine=NAME,
-                group=group,
-                diff=self._diff,
-                repair=self._plan,
-                backup=backup,
-            )
+        return self._executor.stamp(
+            GroupChange(name=title, namespace=namespace, engine=NAME, group=group, diff=self._diff, repair=self._repair)
         )
 
     def set_targets(self, options: TargetOptions, *, force: bool) -> GroupChange:
-        def attempt() -> None:
-            diff = gather(self.cluster, lambda snapshot: diff_targets(snapshot, options, self._name, self.namespace))
-            self._group, self._diff = diff.group, diff
-            self.observer.planned(diff)
-            if diff.objections and not force:
-                raise Refused(*diff.objections)
-            self._group = Patch(OPERATOR_GROUP, diff.group, diff.patch).apply(self.writer)
+        def plan(snapshot: Snapshot) -> Retargeting:
+            diff = diff_targets(snapshot, options, self._name, self.namespace)
+            steps = [Patch(OPERATOR_GROUP, diff.group, diff.patch)] if force or not diff.objections else []
+            return Retargeting(steps=steps, diff=diff)
 
-        despite_conflicts(attempt)
+        execution = self._executor.execute(lambda: gather(self._executor.cluster, plan))
+        self._diff = execution.plan.diff
+        self._group = next(iter(execution.results.values()), self._diff.group)
+        if not execution.plan.steps:
+            raise Refused(*self._diff.objections)
         return self.change
 
     def repair(self) -> GroupChange:
-        plan = self._plan = read_repair_plan(self.cluster, self._name, self.namespace)
-        self._group = plan.group
-        if plan.repaired:
-            self.observer.planned(plan)
-            if not self.is_dry_run:
-                self.paused(lambda: self.observer.confirm("Go ahead?", required=bool(plan.deletions)))
-            self._apply(plan)
+        self._repair = self._execute_repair(self._name).plan.found
+        self._group = self._repair.group
         return self.change
 
     def finish(self, *, wait: bool, grace: float, stable_for: float) -> GroupResult:
-        plan = self._plan
-        left = plan.left if plan else []
+        repair = self._repair
+        left = repair.left if repair else []
         takes_a_person = any(not finding.retried for finding in left)
-        if wait and (not takes_a_person or (plan and plan.repaired)):
-            return self._result(self._settle(grace, stable_for))
+        if wait and (not takes_a_person or (repair and repair.repaired)):
+            return self._concluded(self._settle(grace, stable_for))
         if self._narrowed:
             # Even without --wait, we stay long enough to see whether losing its permissions broke an operator.
-            outcome = self._follow(grace, stable_for, Timeout(min(self.timeout.left, stable_for + _TIME_TO_REGRANT)))
-            return self._result(outcome._replace(under_way=self.change.is_under_way(outcome.report)))
-        return GroupResult(
-            self.cluster.context, self.change, self.backups, State.STUCK if takes_a_person else None, left
-        )
+            seconds = min(self._executor.timeout.left, stable_for + _TIME_TO_REGRANT)
+            outcome = self._follow(grace, stable_for, Timeout(seconds))
+            return self._concluded(outcome._replace(under_way=self.change.is_under_way(outcome.report)))
+        return self._result(State.STUCK if takes_a_person else None, left)
 
     def refused(self, refusal: Refused) -> GroupResult:
-        return GroupResult(self.cluster.context, self.change, self.backups, State.REFUSED, refusal.findings)
+        return self._result(State.REFUSED, refusal.findings)
 
-    def _apply(self, plan: RepairPlan) -> None:
-        apply_repair(self, plan, self._backup)
-        self._narrowed = self._narrowed or bool(plan.narrowed)
+    def _execute_repair(self, name: str | None, *, is_offer: bool = False) -> Execution[Repair]:
+        executor = self._executor
+        execution = executor.execute(lambda: plan_steps(executor.cluster, name, self.namespace, is_offer=is_offer))
+        if execution.is_confirmed and execution.plan.found.narrowed:
+            self._narrowed = True
+        return execution
 
     def _settle(self, grace: float, stable_for: float) -> Outcome:
         """Some leftovers are safe to delete only once OLM has caught up, so those are offered in between."""
         outcome = self._follow(grace, stable_for)
-        if outcome.report.state is State.READY and self.change.conclude(outcome.report).state is not State.READY:
-            plan = read_repair_plan(self.cluster, None, self.namespace)
-            if plan.deletions:
-                self.observer.planned(plan)
-                if self.paused(lambda: self.observer.offer(f"Delete {counted(len(plan.deletions), 'object')}?")):
-                    self._apply(plan)
-                    return self._follow(grace, stable_for)
+        has_drift = (
+            outcome.report.state is State.READY and self.change.conclude(outcome.report).state is not State.READY
+        )
+        if has_drift and self._execute_repair(None, is_offer=True).is_confirmed:
+            return self._follow(grace, stable_for)
         return outcome
 
     def _follow(self, grace: float, stable_for: float, timeout: Timeout | None = None) -> Outcome:
-        return self.wait(self.change, WaitPolicy(grace, stable_for if self._narrowed else 0), timeout=timeout)
+        return self._executor.wait(self.change, WaitPolicy(grace, stable_for if self._narrowed else 0), timeout=timeout)
 
-    def _result(self, outcome: Outcome) -> GroupResult:
+    def _concluded(self, outcome: Outcome) -> GroupResult:
         report = self.change.conclude(outcome.report)
-        outcome = outcome._replace(report=report)
-        return GroupResult(self.cluster.context, self.change, self.backups, report.state, report.findings, outcome)
+        return self._result(report.state, report.findings, outcome._replace(report=report))
+
+    def _result(self, state: State | None, findings: Sequence[Finding], outcome: Outcome | None = None) -> GroupResult:
+        executor = self._executor
+        return GroupResult(executor.cluster.context, self.change, executor.backups.files, state, findings, outcome)

@@ -1,11 +1,9 @@
-"""Applies as much of a repair plan as still holds."""
+"""The steps of a repair."""
 
 from __future__ import annotations
 
-import os
+from dataclasses import dataclass
 
-from kubectl_plugins.actions.runtime.deleting import delete_saved
-from kubectl_plugins.actions.runtime.executor import Operation
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
@@ -15,7 +13,8 @@ from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.groups.reconcile import request_reconcile
 from kubectl_plugins.engines.olm.groups.repair import DELETED_KINDS, RepairPlan, plan_repair
 from kubectl_plugins.engines.olm.groups.scope import labelled, usual_queries
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.plan import Confirm, Delete, Deletion, Plan, Save, Step, changed_since_listed
+from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import Error
 
 
@@ -29,37 +28,35 @@ def read_repair_plan(cluster: Cluster, name: str | None, namespace: str) -> Repa
     return plan
 
 
-def apply_repair(operation: Operation, plan: RepairPlan, backup: str | os.PathLike[str] | None = None) -> None:
-    """Deletes first, so that what OLM sees when it reconciles is what it has to repair."""
-    cluster, writer = operation.cluster, operation.writer
-    deletions = _whole(cluster, _still_due(cluster, plan), plan.namespace)
-    operation.save(deletions, backup, f"repair-{plan.namespace}")
+@dataclass(frozen=True, kw_only=True)
+class Repair(Plan):
+    found: RepairPlan
+    cluster: Cluster
 
-    def stop(edited: list[Obj]) -> None:
-        """An edit may mean that someone relies on it."""
-        operation.save(edited, backup, f"repair-{plan.namespace}")
-        raise _changed(edited[0])
-
-    for name, kind in DELETED_KINDS.items():
-        delete_saved(writer, kind, [item for item in deletions if item.kind == name], stop)
-    for item in plan.reconciles:
-        request_reconcile(writer, item)
+    def check_against(self, agreed: Plan, outcome: str) -> None:
+        """While the question was on the screen, someone may have widened the group again. No precondition sees that."""
+        due = {item.uid for item in self.at_stake}
+        for deletion in agreed.own_deletions:
+            item = deletion.object
+            if item.uid not in due and self.cluster.get(deletion.kind, item.name, item.namespace).uid == item.uid:
+                raise changed_since_listed(item)
+        super().check_against(agreed, outcome)
 
 
-def _still_due(cluster: Cluster, plan: RepairPlan) -> list[Obj]:
-    """While the question was on the screen, someone may have widened the group again. No precondition sees that."""
-    if not plan.deletions:
-        return []
-    fresh = {item.uid: item for item in read_repair_plan(cluster, None, plan.namespace).deletions}
-    for item in plan.deletions:
-        if item.uid not in fresh and cluster.get(DELETED_KINDS[item.kind], item.name, item.namespace).uid == item.uid:
-            raise _changed(item)
-    return [fresh[item.uid] for item in plan.deletions if item.uid in fresh]
-
-
-def _changed(item: Obj) -> Error:
-    message = f"{item.kind} {item.name}, or its group, has changed since it was listed, so it was not deleted"
-    return Error(message, fix="Run the same command again.")
+def plan_steps(cluster: Cluster, name: str | None, namespace: str, *, is_offer: bool = False) -> Repair:
+    """It deletes first, so that what OLM sees when it reconciles is what it has to repair."""
+    found = read_repair_plan(cluster, name, namespace)
+    if not (found.deletions if is_offer else found.repaired):
+        return Repair(steps=(), found=found, cluster=cluster)
+    whole = _whole(cluster, found.deletions, namespace)
+    question = f"Delete {counted(len(found.deletions), 'object')}?" if is_offer else "Go ahead?"
+    steps: list[Step] = [
+        Confirm(question, required=bool(found.deletions), is_offer=is_offer),
+        Save(whole, f"repair-{namespace}"),
+        Delete([Deletion(DELETED_KINDS[item.kind], item, is_data=True) for item in whole], stop_if_edited=True),
+        *map(request_reconcile, found.reconciles),
+    ]
+    return Repair(steps=steps, found=found, cluster=cluster)
 
 
 def _whole(cluster: Cluster, items: list[Obj], source: str) -> list[Obj]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from kubectl_plugins.actions.runtime.executor import Operation
+from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.cluster.gathering import gather
@@ -23,7 +23,6 @@ from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.support.errors import InvalidRequest, NoCluster
-from kubectl_plugins.support.quoting import shell_line
 from kubectl_plugins.support.urls import without_credentials
 
 
@@ -42,8 +41,8 @@ def install(
     The options are op-install's flags as keywords: `channel=`, `version=`, `env={"K": "V"}` and so on.
     A check that fails raises Refused, with nothing written.
     """
-    operation = Operation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
-    return apply_install(operation, package, namespace, engine, options)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+        return apply_install(executor, package, namespace, engine, options)
 
 
 def connect_for_install(dry_run: DryRun, **flags: Any) -> Cluster:
@@ -61,23 +60,24 @@ def diff(
 ) -> Diff:
     """What `install` with these options, or approving the pending plan, would change and break. It writes nothing."""
     request = _Request(cluster, package, namespace, engine, options)
-    with request.reporting_refusals(Operation(cluster, timeout=Timeout())):
+    with request.reporting_refusals(Executor(cluster)):
         return request.installer("none").diff()
 
 
 def apply_install(
-    operation: Operation, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
+    executor: Executor, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
 ) -> Change:
-    request = _Request(operation.cluster, package, namespace, engine, options)
-    with request.reporting_refusals(operation, *[f"--dry-run={operation.writer.dry_run}"] * operation.is_dry_run):
+    request = _Request(executor.cluster, package, namespace, engine, options)
+    with request.reporting_refusals(executor):
         if request.given.pop("migrate_stored_versions", False):
             from kubectl_plugins.actions.install.migrate import migrate_stored_versions
 
             name = request.given.get("release") or re.sub(r".*/", "", package.rstrip("/"))
-            migration = migrate_stored_versions(operation, name, request.namespace, engine)
+            migration = migrate_stored_versions(executor, name, request.namespace, engine)
             if not (request.given or is_location(package)):
                 return migration
-        return operation.apply(request.installer(operation.writer.dry_run).plan)
+        installer = request.installer(executor.dry_run)
+        return executor.make_change(lambda: installer.plan().as_plan())
 
 
 class _Request:
@@ -103,8 +103,8 @@ class _Request:
         return chosen(self._cluster, chosen.options_type(**where | self.given), dry_run)
 
     @contextmanager
-    def reporting_refusals(self, operation: Operation, *flags: str) -> Iterator[None]:
-        """`flags` are those that no engine is told of. A fix for a dry run must stay one."""
+    def reporting_refusals(self, executor: Executor) -> Iterator[None]:
+        flags = [f"--dry-run={executor.dry_run}"] if executor.is_dry_run else []  # a fix for a dry run must stay one
         try:
             yield
         except Refused as refusal:
@@ -118,18 +118,19 @@ class _Request:
                 channel=self.given.get("channel"),
                 target_version=self.given.get("version"),
                 findings=refusal.findings,
-                changed=operation.changed,
+                changed=executor.changed,
             )
             raise
 
     def _asking_the_same(self, finding: Finding, flags: Sequence[str]) -> Finding:
-        if not finding.fix.startswith(shell_line(["kubectl", "op-install", self._package]) + " "):
+        if not finding.fix.runs("kubectl", "op-install", self._package):
             return finding
-        engine = [f"--engine={self._named_engine}"] * bool(self._named_engine and "--engine" not in finding.fix)
-        advice = finding.advice
-        if "--config FILE" in finding.fix:
+        fix, advice = finding.fix.with_words(*flags), finding.advice
+        if self._named_engine and not fix.has_flag("--engine"):
+            fix = fix.with_words(f"--engine={self._named_engine}")
+        if fix.has_flag("--config"):
             advice = f"{advice.removesuffix(':')} (FILE is your config):"
-        return replace(finding, advice=advice, fix=" ".join([finding.fix, *flags, *engine]))
+        return replace(finding, advice=advice, fix=fix)
 
 
 def _choose_engine(

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Query
+from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.support.errors import ApiError, Error
@@ -45,14 +45,12 @@ def _delete_if_unchanged(writer: Writer, kind: Kind, item: Obj) -> bool:
 
 
 def read_again(cluster: Cluster, kind: Kind, objects: list[Obj]) -> list[Obj]:
-    listings = gather(
-        cluster, lambda snapshot: [snapshot.list(kind, each.namespace, name=each.name) for each in objects]
-    )
-    if any(each.gap not in (None, Gap.NOT_SERVED) for each in listings):
-        raise Error(
-            f"some {kind.plural} have changed and cannot be read again, so they were not deleted", fix="Try again."
-        )
-    return [found.first for found, each in zip(listings, objects, strict=True) if found.first.uid == each.uid]
+    """Those that still exist. A later one of the same name is another object."""
+    queries = [Query(kind, item.namespace or None, item.name, with_managers=True) for item in objects]
+    listings = gather(cluster, lambda snapshot: [snapshot.read(query) for query in queries])
+    if any(listing.gap not in (None, Gap.NOT_SERVED) for listing in listings):
+        raise Error(f"some {kind.plural} have changed and cannot be read again, so they were left", fix="Try again.")
+    return [found.first for found, item in zip(listings, objects, strict=True) if found.first.uid == item.uid]
 
 
 def _delete_despite_status(

@@ -1,31 +1,33 @@
-"""One run of an action: its cluster, timeout and writes, and who is told about them."""
+"""Runs plans: all of one action's, under one timeout and one cancellation."""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
-from kubectl_plugins.actions.runtime.safeguard import safeguard
+from kubectl_plugins.actions.runtime.observer import Observer
+from kubectl_plugins.actions.runtime.saving import Backups
+from kubectl_plugins.actions.runtime.steps import StepRunner
 from kubectl_plugins.actions.runtime.timeout import Timeout
-from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Until, Wait
+from kubectl_plugins.actions.runtime.wait_loop import Outcome, Until, Wait
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import DryRun, Write, Writer, despite_conflicts
-from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.cluster.retrying import despite_conflicts, is_conflict
+from kubectl_plugins.cluster.threads import Task
+from kubectl_plugins.cluster.writing import DryRun, PlannedWrite, Write, Writer
+from kubectl_plugins.model.change import Awaited, Change
+from kubectl_plugins.model.installation import ChangePlan
+from kubectl_plugins.model.plan import Await, Confirm, Edit, Plan, Results, Safeguard, Step
+from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import ApiError, Error, InvalidRequest
 
-if TYPE_CHECKING:
-    from kubectl_plugins.cluster.backups import Backup
-
-T = TypeVar("T")
+SomePlan = TypeVar("SomePlan", bound=Plan)
 SomeChange = TypeVar("SomeChange", bound=Change)
 _DRY_RUNS: dict[object, DryRun] = {
     False: "none",
@@ -34,110 +36,171 @@ _DRY_RUNS: dict[object, DryRun] = {
     "client": "client",
     "server": "server",
 }
+_MOST_PLANS = 7
+_SECONDS_FOR_LAST_WRITES = 5.0
 
 
-class Observer:
-    """Is told what an action does. This one, which the library uses, says nothing and consents to everything."""
-
-    asks_first = False
-
-    def planned(self, plan: Any) -> None:
-        """What the action is about to do, before any question."""
-
-    def confirm(self, question: str, *, required: bool = True) -> None:
-        """Raises Error without consent. If that isn't `required`, having nobody to ask is no obstacle."""
-
-    def offer(self, question: str) -> bool:
-        """Asks about a step that can be left out."""
-        return True
-
-    def saved(self, backup: Backup) -> None: ...
-
-    def wrote(self, write: Write) -> None: ...
-
-    def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
-        return wait.outcome(wait.run(timeout.left))
-
-    def progress(self, timeout: Timeout) -> AbstractContextManager[OnProgress]:
-        """For several waits at once, which make one report between them."""
-        return nullcontext(lambda report: None)
+@dataclass
+class Execution(Generic[SomePlan]):
+    shown: SomePlan
+    plan: SomePlan  # as it was made last
+    results: Results
+    warnings: Sequence[Finding]
+    is_confirmed: bool = False
+    stopped_at: Outcome | None = None  # the wait that didn't get Ready
 
 
-class Operation:
+class Executor:
+    """Once its `with` block has ended, however it ended, none of its threads sends another write."""
+
     def __init__(
-        self, cluster: Cluster, *, dry_run: DryRun | bool = False, timeout: Timeout, observer: Observer | None = None
+        self,
+        cluster: Cluster,
+        *,
+        dry_run: DryRun | bool = False,
+        timeout: Timeout | None = None,
+        observer: Observer | None = None,
+        backup: str | os.PathLike[str] | None = None,
     ) -> None:
         mode = _DRY_RUNS.get(dry_run)
         if mode is None:
             raise InvalidRequest(f'"{dry_run}" is not a kind of dry run', fix="Choose none, client or server.")
+        self.dry_run = mode
         self.is_dry_run = mode != "none"
-        self.timeout = timeout
+        self.timeout = timeout or Timeout()
         self.observer = observer or Observer()
-        self.backups: list[Backup] = []
-        self._cluster = cluster
-        on_write = None if self.is_dry_run else self.observer.wrote
-        self.writer = Writer(timeout.bound(cluster), dry_run=mode, on_write=on_write)
+        self.backups = Backups(backup, self.observer.saved)
+        self._cluster = cluster.cancelled_by(Cancellation(cluster.cancellation))
+        self._writer = Writer(self._cluster, dry_run=mode, on_write=None if self.is_dry_run else self.observer.wrote)
+
+    def __enter__(self) -> Executor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        cancellation, left = self._cluster.cancellation, self.timeout.left
+        cancellation.cancel()
+        cancellation.await_writes(min(left or _SECONDS_FOR_LAST_WRITES, _SECONDS_FOR_LAST_WRITES))
 
     @property
     def cluster(self) -> Cluster:
-        return self.writer.cluster
+        return self.timeout.bound(self._cluster)
+
+    @property
+    def writes(self) -> Sequence[Write]:
+        return self._writer.writes
 
     @property
     def changed(self) -> bool:
-        return bool(self.writer.writes) and not self.is_dry_run
-
-    def apply(self, plan: Callable[[], Plan]) -> Change:
-        """Plans, then writes. After a conflict the checks saw a state that is gone, so both start again."""
-        try:
-            change = despite_conflicts(lambda: self._safeguarded(plan()).apply(self.writer))
-        except ApiError as error:
-            if error.status != 409:
-                raise
-            raise Error(f"others keep changing the same object: {error.message}", fix="Try again.") from error
-        if self.is_dry_run and (write := gather(self.cluster, change.first_due_write)):
-            write(self.writer)
-            if diff := gather(self.cluster, change.diff_of_due_write):
-                change = replace(change, warnings=(*change.warnings, *safeguard(self.cluster, diff, is_dry_run=True)))
-        return self.stamp(change)
-
-    def _safeguarded(self, plan: Plan) -> Plan:
-        warnings = safeguard(self.cluster, plan.diff, is_dry_run=self.is_dry_run) if plan.diff else []
-        return replace(plan, warnings=(*plan.warnings, *warnings))
-
-    def record(self, write: Write) -> None:
-        """Counts and narrates a write that a wait has made."""
-        self.writer.record(write.verb, write.kind, write.result, write.note)
+        return bool(self.writes) and not self.is_dry_run
 
     def stamp(self, change: SomeChange) -> SomeChange:
-        """The change, with what this run has written."""
-        return replace(change, changed=self.changed, dry_run=self.is_dry_run, writes=tuple(self.writer.writes))
+        """The change, with what this run has written and saved."""
+        backup = self.backups.files[-1].path if self.backups.files else None
+        return replace(change, changed=self.changed, dry_run=self.is_dry_run, writes=tuple(self.writes), backup=backup)
 
-    def paused(self, ask: Callable[[], T]) -> T:
+    def execute(self, make_plan: Callable[[], SomePlan]) -> Execution[SomePlan]:
+        """Plans, shows the plan, and runs it. After a conflict the plan rests on a state that is gone: all again."""
+        try:
+            return despite_conflicts(self.cluster, lambda: self._execute(make_plan))
+        except ApiError as error:
+            if not is_conflict(error):
+                raise
+            raise Error(f"others keep changing the same object: {error.message}", fix="Try again.") from error
+
+    def _execute(self, make_plan: Callable[[], SomePlan]) -> Execution[SomePlan]:
+        plan = make_plan()
+        self.observer.planned(plan)
+        execution = Execution(plan, plan, {}, ())
+        for _ in range(_MOST_PLANS):
+            if not self._run_until_stale(execution):
+                return execution
+            execution.plan = make_plan()
+            if self.observer.asks_first:
+                execution.plan.check_against(plan, "the rest stays" if self.changed else "nothing was changed")
+        raise Error("resources keep being made, so the operator stays", fix="Stop whatever makes them.")
+
+    def _run_until_stale(self, execution: Execution[SomePlan]) -> bool:
+        """Returns whether it stopped because a question or a wait has let the cluster move on."""
+        for step in execution.plan.steps:
+            if not isinstance(step, Confirm | Await):
+                runner = self.run([step])
+                execution.results = {**execution.results, **runner.results}
+                execution.warnings = list(dict.fromkeys([*execution.warnings, *runner.warnings]))
+            elif self.is_dry_run or (isinstance(step, Confirm) and execution.is_confirmed):
+                continue
+            elif isinstance(step, Confirm):
+                execution.is_confirmed = self._ask(step)
+                if self.observer.asks_first or not execution.is_confirmed:
+                    return execution.is_confirmed
+            elif step.is_optional:
+                seconds = min(step.seconds or 0.0, self.timeout.left or float("inf"))
+                Wait(self._cluster, step.awaited, WaitPolicy(step.grace)).run(seconds)
+            else:
+                awaited = self.stamp(step.awaited) if isinstance(step.awaited, Change) else step.awaited
+                timeout = None if step.seconds is None else Timeout(step.seconds)
+                outcome = self.wait(awaited, WaitPolicy(step.grace), timeout=timeout)
+                execution.stopped_at = None if outcome.report.state is State.READY else outcome
+                return not execution.stopped_at
+        return False
+
+    def _ask(self, step: Confirm) -> bool:
         """The time that someone takes to answer doesn't count against the timeout."""
-        asked = time.monotonic()
-        answer = ask()
+        asked, consents = time.monotonic(), True
+        if step.is_offer:
+            consents = self.observer.offer(step.question)
+        else:
+            self.observer.confirm(step.question, required=step.required)
         self.timeout = replace(self.timeout, started=self.timeout.started + time.monotonic() - asked)
-        self.writer.cluster = self.timeout.bound(self._cluster)
-        return answer
+        return consents
 
-    def save(self, objects: Sequence[Obj], path: str | os.PathLike[str] | None, label: str) -> None:
-        """Backs up what is about to be deleted. One run keeps all of that in one file."""
-        from kubectl_plugins.cluster.backups import Backup
+    def run(self, steps: Sequence[Step], deadline: float | None = None) -> StepRunner:
+        """Steps that neither ask nor wait. The result has the server's answers."""
+        cluster = self.cluster if deadline is None else self._cluster.until(deadline)
+        runner = StepRunner(self._writer.on(cluster), self.backups)
+        for step in steps:
+            runner.run(step)
+        return runner
 
-        if objects and not self.is_dry_run:
-            backup = self.backups[0] if self.backups else Backup(Path(path) if path else None, label)
-            if backup.save(objects):
-                if not self.backups:
-                    self._add_to_new_backup(backup)
-                self.backups = [backup]
-                self.observer.saved(backup)
+    def write(self, step: PlannedWrite | Edit) -> Obj:
+        return self.run([step]).results[step]
 
-    def _add_to_new_backup(self, backup: Backup) -> None: ...
+    def make_change(self, make_plan: Callable[[], ChangePlan]) -> Change:
+        """Returns what to wait for. A dry run goes on to the write that a wait would begin with."""
+        execution = self.execute(make_plan)
+        change = execution.plan.change(execution.results)
+        warnings = [*execution.plan.warnings, *execution.warnings, *change.warnings]
+        if self.is_dry_run and (write := gather(self.cluster, change.first_due_write)):
+            diff = gather(self.cluster, change.diff_of_due_write)
+            warnings += self.run([Safeguard(diff), write] if diff else [write]).warnings
+        return self.stamp(replace(change, warnings=tuple(warnings)))
 
-    def wait(
-        self, change: Change, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None
-    ) -> Outcome:
+    def waiting_for(self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True) -> Wait:
         """Even if not `to_the_end`, it stays for the approvals that were asked for: nobody else will make them."""
         until = Until.FINAL if to_the_end else Until.HANDED_OVER
-        wait = Wait(self._cluster, change, policy, until=until, on_write=self.observer.wrote)
-        return self.observer.follow(wait, timeout or self.timeout)
+        return Wait(
+            self._cluster,
+            awaited,
+            policy,
+            until=until,
+            run_step=lambda step, deadline: self.run([step], deadline).warnings,
+        )
+
+    def wait(
+        self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None
+    ) -> Outcome:
+        return self.observer.follow(self.waiting_for(awaited, policy, to_the_end=to_the_end), timeout or self.timeout)
+
+    def side_by_side(self, jobs: Iterable[Callable[[], object]]) -> None:
+        """All at once, since they may wait for each other."""
+        for task in [Task(job) for job in jobs]:
+            task.result(check=self._cluster.cancellation.check)
+        self._cluster.cancellation.check()
+
+
+def write_now(cluster: Cluster, step: PlannedWrite | Edit) -> Obj:
+    """A plan of one write, which nobody is asked or told about."""
+    with Executor(cluster) as executor:
+        return executor.write(step)

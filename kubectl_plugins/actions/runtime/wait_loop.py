@@ -8,47 +8,27 @@ from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
-from kubectl_plugins.actions.runtime.safeguard import safeguard
 from kubectl_plugins.actions.runtime.wait_policy import Restarts, WaitPolicy
-from kubectl_plugins.cluster.client import Cluster, probing
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.watching import LiveView
-from kubectl_plugins.cluster.writing import Write, Writer
+from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.health.operators.pods import restart_count
-from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.change import Awaited, Change
 from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
-from kubectl_plugins.model.report import Ref, Report, State, members_in, worst
+from kubectl_plugins.model.plan import Safeguard, Step
+from kubectl_plugins.model.report import Finding, Ref, Report, State, members_in, worst
 from kubectl_plugins.support.errors import ApiError, InvalidRequest, TimedOut, Unreachable
-from kubectl_plugins.support.signals import INTERRUPTED, raise_if_interrupted
+from kubectl_plugins.support.signals import INTERRUPTED
 
 _TICK = 1.0  # a verdict can change with time alone; judging again costs no request
 _LAST_READ = 0.6  # the timeout must hold within a second
 _CONFIRMATION = 10.0  # at first; one request may hang where the next would not, but the server may also just be slow
 
 OnProgress = Callable[[Report], object]
-
-
-def wait(
-    cluster: Cluster,
-    change: Change,
-    *,
-    timeout: float = 300.0,
-    grace: float = 30.0,
-    stable_for: float = 0.0,
-    fail_fast: bool = False,
-    probe: bool = True,
-    on_progress: OnProgress | None = None,
-) -> Report:
-    """Waits for `change`, making the approvals that it allows, and returns the last report whatever its state.
-
-    Ready and Failed end the wait at once; NeedsApproval and Stuck after `grace` seconds, unless the cluster
-    keeps retrying the cause and we aren't to `fail_fast`. A `timeout` of 0 checks once.
-    Each new report goes to `on_progress`.
-    """
-    policy = WaitPolicy(grace, stable_for, fail_fast)
-    return change.conclude(Wait(probing(cluster, probe), change, policy).run(timeout, on_progress))
+RunStep = Callable[[Step, float], Sequence[Finding]]  # until a deadline; it gives the warnings
 
 
 class Until(Enum):
@@ -72,32 +52,32 @@ class Outcome(NamedTuple):
 class _Verdict(NamedTuple):
     report: Report
     restarts: Restarts
-    due_write: PendingWrite | None
+    due_write: PlannedWrite | None
     writes_ahead: bool
 
 
 class Wait:
-    """It tells the time by `clock`, and sleeps only in the view that it opens."""
+    """It tells the time by `clock`, and sleeps only in the view that it opens. It writes only through `run_step`."""
 
     def __init__(
         self,
         cluster: Cluster,
-        change: Change,
+        awaited: Awaited,
         policy: WaitPolicy,
         *,
         until: Until = Until.FINAL,
-        on_write: Callable[[Write], object] | None = None,
+        run_step: RunStep | None = None,
         clock: Callable[[], float] = time.monotonic,
         open_view: Callable[[Cluster], LiveView] = LiveView,
     ) -> None:
-        if change.dry_run:
-            raise InvalidRequest(f"a dry run changed nothing, so there is no change of {change.name} to wait for")
-        self.change = change
+        if isinstance(awaited, Change) and awaited.dry_run:
+            raise InvalidRequest(f"a dry run changed nothing, so there is no change of {awaited.name} to wait for")
+        self.awaited = awaited
         self.latest: Report | None = None
         self._cluster = cluster.until(float("inf"))
         self._policy = policy
         self._until = until
-        self._on_write = on_write
+        self._run_step = run_step
         self._on_progress: OnProgress | None = None
         self.clock = clock
         self._open_view = open_view
@@ -112,7 +92,7 @@ class Wait:
         deadline = self.clock() + timeout
         with self._open_view(self._cluster) as view:
             while self.clock() < deadline:
-                raise_if_interrupted()
+                self._cluster.cancellation.check()
                 if view.trouble:
                     self._show(self._lost(view.trouble))
                 if (verdict := view.judge(self._judge)) and not view.trouble:
@@ -131,7 +111,7 @@ class Wait:
             return self._show(self._read_afresh(view, deadline + _LAST_READ))
 
     def outcome(self, report: Report) -> Outcome:
-        return Outcome(report, under_way=self._is_handed_over and self.change.is_under_way(report))
+        return Outcome(report, under_way=self._is_handed_over and self.awaited.is_under_way(report))
 
     def interrupted(self) -> Outcome:
         """The latest report, of which there has to be one. It was not confirmed, so it cannot be Ready."""
@@ -151,10 +131,12 @@ class Wait:
         return self._show(self._observe(verdict, []))
 
     def _judge(self, snapshot: Snapshot) -> _Verdict:
-        change, now = self.change, self._cluster.now()
-        report = change.report(snapshot, now)
-        ahead = self._until is Until.HANDED_OVER and change.has_writes_ahead(snapshot, report, now)
-        return _Verdict(report, _restarts(snapshot, report), change.due_write(snapshot), ahead)
+        awaited, now = self.awaited, self._cluster.now()
+        report = awaited.report(snapshot, now)
+        if not isinstance(awaited, Change):
+            return _Verdict(report, _restarts(snapshot, report), None, writes_ahead=False)
+        ahead = self._until is Until.HANDED_OVER and awaited.has_writes_ahead(snapshot, report, now)
+        return _Verdict(report, _restarts(snapshot, report), awaited.due_write(snapshot), ahead)
 
     def _is_over(self, report: Report) -> bool:
         if self._until is Until.TIMEOUT or (
@@ -182,15 +164,16 @@ class Wait:
             report = replace(report, findings=(*report.findings, finding))
         return self._policy.observe(report, self.clock(), verdict.restarts)
 
-    def _write(self, write: PendingWrite, deadline: float, report: Report) -> Report | None:
+    def _write(self, write: PlannedWrite, deadline: float, report: Report) -> Report | None:
         """Returns the final report, if the write is refused."""
-        cluster = self._cluster.until(deadline)
+        change = self.awaited
+        assert self._run_step and isinstance(change, Change)
         try:
-            if diff := gather(cluster, self.change.diff_of_due_write):
-                warnings = safeguard(cluster, diff, even_passing=False)
-                self.change = replace(self.change, warnings=tuple(dict.fromkeys([*self.change.warnings, *warnings])))
+            if diff := gather(self._cluster.until(deadline), change.diff_of_due_write):
+                warnings = self._run_step(Safeguard(diff, even_passing=False), deadline)
+                self.awaited = change = replace(change, warnings=tuple(dict.fromkeys([*change.warnings, *warnings])))
                 self._show(replace(report, findings=(*report.findings, *warnings)))
-            write(Writer(cluster, on_write=self._on_write))
+            self._run_step(write, deadline)
         except Refused as refusal:
             return replace(report, state=State.REFUSED, findings=(*refusal.findings, *report.findings))
         except Unreachable:
@@ -199,14 +182,15 @@ class Wait:
             if error.status in (404, 409, 429) or error.status >= 500:
                 return None
             raise
-        if self.change.changed is False:
-            self.change = replace(self.change, changed=True)
+        if change.changed is False:
+            self.awaited = replace(change, changed=True)
         return None
 
     def _last_report(self) -> Report:
-        change, context = self.change, self._cluster.context
+        awaited, context = self.awaited, self._cluster.context
+        changed = awaited.changed if isinstance(awaited, Change) else None
         return self.latest or Report(
-            context, change.name, change.namespace, change.engine, State.UNKNOWN, changed=change.changed
+            context, awaited.name, awaited.namespace, awaited.engine, State.UNKNOWN, changed=changed
         )
 
     def _unconfirmed(self) -> Report:

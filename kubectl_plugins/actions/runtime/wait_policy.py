@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.codes import NOT_STABLE_YET, NOT_VISIBLE
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.support.durations import format_duration

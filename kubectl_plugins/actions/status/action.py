@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Until, Wait, wait
+from kubectl_plugins.actions.runtime.wait import wait
+from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Until, Wait
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
-from kubectl_plugins.actions.status.search import Operators, Search, subject_of
+from kubectl_plugins.actions.status.search import Operators, Search
+from kubectl_plugins.actions.status.subject import subject_of
 from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.model.report import Report

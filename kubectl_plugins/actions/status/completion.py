@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api import kinds as olm
 from kubectl_plugins.engines.olm.api.packagemanifest import Offer
 

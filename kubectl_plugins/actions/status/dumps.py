@@ -32,7 +32,8 @@ def save_dump(
 
     It takes the keywords of `status`.
     """
-    from kubectl_plugins.actions.status.search import Search, subject_of
+    from kubectl_plugins.actions.status.search import Search
+    from kubectl_plugins.actions.status.subject import subject_of
     from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.cluster.masking import write_dump
 

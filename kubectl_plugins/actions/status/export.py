@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from kubectl_plugins.cluster.gathering import Source, gather
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.engines.api.registry import engines, exporters
 from kubectl_plugins.model.codes import NOT_EXPORTED

@@ -5,28 +5,35 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Kind
+from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.webhooks import conversion_webhook
 from kubectl_plugins.model.codes import LEFTOVER, NAMESPACE_GONE, NO_CONTROLLER, as_warning
 from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.presence import Presence, endpoints_of, is_abandoned
-from kubectl_plugins.ownership.ties import release_of
+from kubectl_plugins.ownership.marks import olm_packages_of, release_of
+from kubectl_plugins.ownership.presence import Presence, is_abandoned
+from kubectl_plugins.ownership.registrations import REGISTRATIONS, services_of
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _MOST_CRDS = 16  # each costs a request
-_OLM_LABEL = "operators.coreos.com/"
-REGISTRATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE)
 
 
 def cluster_findings(snapshot: Snapshot) -> list[Finding]:
-    presence, registrations = Presence(snapshot), [each for kind in REGISTRATIONS for each in snapshot.list(kind)]
+    presence, registrations = (
+        Presence(snapshot, engines()),
+        [each for kind in REGISTRATIONS for each in snapshot.list(kind)],
+    )
     if any(gap.kind != SECRET.name for gap in presence.unseen):
         return []
-    findings = [as_warning(leftover(snapshot.origin, each)) for each in registrations if is_abandoned(snapshot, each)]
+    findings = [
+        as_warning(leftover(snapshot.origin, each)) for each in registrations if is_abandoned(snapshot, engines(), each)
+    ]
     # An APIService stands for each version of a group, which spares us the CRDs' bodies.
     versions: dict[str, list[str]] = defaultdict(list)
     for service in sorted(snapshot.list(API_SERVICE), key=lambda each: -each.number("spec.versionPriority")):
@@ -51,7 +58,7 @@ def _about_uncontrolled(snapshot: Snapshot, presence: Presence, crd: Obj, versio
     if (
         len(versions) > 1
         and conversion_webhook(whole := snapshot.list(CRD, name=crd.name).first)
-        and is_abandoned(snapshot, whole)
+        and is_abandoned(snapshot, engines(), whole)
     ):
         yield as_warning(leftover(origin, whole))
     if held := [each for each in resources if each.deleting and presence.orphaned_finalizers(kind, each)]:
@@ -70,7 +77,7 @@ def _about_uncontrolled(snapshot: Snapshot, presence: Presence, crd: Obj, versio
 
 
 def leftover(origin: Origin, registration: Obj) -> Finding:
-    endpoint, target = endpoints_of(registration)[0], f"{registration.kind.lower()}/{registration.name}"
+    endpoint, target = Endpoint.of(services_of(registration)[0]), f"{registration.kind.lower()}/{registration.name}"
     what = (
         f"the conversion webhook of CRD {registration.name}"
         if registration.kind == CRD.name
@@ -84,16 +91,15 @@ def leftover(origin: Origin, registration: Obj) -> Finding:
     )
 
 
-def bring_back(origin: Origin, marked: Obj) -> tuple[str, str]:
+def bring_back(origin: Origin, marked: Obj) -> tuple[str, ShellCommand]:
     """Advice and a command, by the marks that its install left on a CRD."""
-    for key in (each for each in marked.labels if each.startswith(_OLM_LABEL)):
-        package, _, namespace = key.removeprefix(_OLM_LABEL).rpartition(".")
+    for namespace, package in olm_packages_of(marked):
         return "Install its operator again:", origin.plugin(
             "op-install", package, "--create-namespace", "--wait", namespace=namespace
         )
     if release := release_of(marked):
-        return f"Install Helm release {release[1]} in {release[0]} again.", ""
-    return "Install its operator.", ""
+        return f"Install Helm release {release.name} in {release.namespace} again.", NO_COMMAND
+    return "Install its operator.", NO_COMMAND
 
 
 def stranded(origin: Origin, resource: Obj) -> Finding:

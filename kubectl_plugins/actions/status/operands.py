@@ -12,13 +12,12 @@ from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.api.engine import CrdUser
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
-from kubectl_plugins.health.assessment import Verdict
-from kubectl_plugins.health.resources.reconcile import assess_reconcile, reports_status
+from kubectl_plugins.health.resources.verdict import own_verdict
 from kubectl_plugins.model.report import NotChecked, Ref, Report, State, not_checked
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.controllers import CrdUser, crds_of
 
 
 @dataclass(frozen=True)
@@ -58,48 +57,38 @@ def list_operands(cluster: Source, name: str, *, probe: bool = True, **scope: An
 
     def kinds(snapshot: Snapshot) -> tuple[Report, list[tuple[Obj, CrdUser]]]:
         report = search.one(snapshot, cluster.now())
-        users = {
-            crd: user for user in engines(report.engine)[0].users_of(snapshot, report) for crd in sorted(user.crds)
-        }
+        users = crds_of(snapshot, engines(report.engine)[0], report)
         return report, [
             (snapshot.list(CRD, name=crd).first or Obj(metadata={"name": crd}), user) for crd, user in users.items()
         ]
 
     report, crds = gather(probing(cluster, probe), kinds)
 
-    def listings(snapshot: Snapshot) -> tuple[list[list[Obj]], tuple[NotChecked, ...]]:
-        return [_resources(snapshot, crd, user, report.namespace) for crd, user in crds], not_checked(snapshot)
+    def judge(snapshot: Snapshot) -> Operands:
+        items = [
+            _operand(snapshot, resource, crd, user)
+            for crd, user in crds
+            for resource in _resources(snapshot, crd, user, report.namespace)
+        ]
+        return Operands(report, items, not_checked(snapshot))
 
-    found, gaps = gather(cluster, listings)
-    items = [
-        _operand(each, crd, user) for (crd, user), resources in zip(crds, found, strict=True) for each in resources
-    ]
-    return Operands(report, items, gaps)
+    return gather(cluster, judge)
 
 
 def _resources(snapshot: Snapshot, crd: Obj, user: CrdUser, own_namespace: str) -> list[Obj]:
     if "spec" not in crd:
         snapshot.list(CRD, name=crd.name)  # so that the report says why
         return []
-    everywhere = snapshot.list(kind := defined_kind(crd))
+    everywhere = snapshot.list(kind := defined_kind(crd), with_managers=True)
     if everywhere.gap is not Gap.FORBIDDEN or not kind.namespaced:
         return list(everywhere)
-    return [
-        each for place in sorted({*(user.targets or ()), own_namespace} - {""}) for each in snapshot.list(kind, place)
-    ]
+    places = sorted({*(user.targets or ()), own_namespace} - {""})
+    return [resource for place in places for resource in snapshot.list(kind, place, with_managers=True)]
 
 
-def _operand(resource: Obj, crd: Obj, user: CrdUser) -> Operand:
+def _operand(snapshot: Snapshot, resource: Obj, crd: Obj, user: CrdUser) -> Operand:
     api_version = resource.text("apiVersion")
-    if resource.deleting:
-        verdict = Verdict(
-            State.PROGRESSING, f"being deleted, and held by {listed(resource.texts('metadata.finalizers'))}"
-        )
-    else:
-        verdict = assess_reconcile(
-            resource, expects_status=bool(resource.get("status")) or reports_status(crd, api_version.rpartition("/")[2])
-        )
-    is_watched = not resource.namespace or user.targets is None or not user.targets.isdisjoint({"", resource.namespace})
-    if is_watched:
-        return Operand(Ref.to(resource), api_version, verdict.state, verdict.message, True)
-    return Operand(Ref.to(resource), api_version, State.STUCK, "outside the operator's target namespaces", False)
+    if resource.namespace and not user.may_serve(resource.namespace):
+        return Operand(Ref.to(resource), api_version, State.STUCK, "outside the operator's target namespaces", False)
+    verdict = own_verdict(snapshot, defined_kind(crd), crd, resource)
+    return Operand(Ref.to(resource), api_version, verdict.state, verdict.message, True)

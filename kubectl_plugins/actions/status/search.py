@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.names import is_namespace_name
-from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
-from kubectl_plugins.engines.api.registry import by_certainty, engines
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.change import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
 from kubectl_plugins.model.report import (
     Component,
     Finding,
+    Named,
     NotChecked,
     Ref,
     Report,
@@ -29,11 +30,10 @@ from kubectl_plugins.model.report import (
     worst,
 )
 from kubectl_plugins.model.wording import counted, listed, near_matches
+from kubectl_plugins.ownership.controllers import by_certainty
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import parse_version
-
-if TYPE_CHECKING:
-    from kubectl_plugins.actions.status.explain.target import Explanation
 
 _NAMESPACES_TO_SAMPLE = 12
 _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
@@ -69,7 +69,7 @@ class Operators(list[Report]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search(Change):
+class Search(Awaited):
     """The operators that a status is about. An empty name, namespace or engine means any."""
 
     fallback: str = ""  # the namespace to look in, if we may not look in all of them
@@ -168,7 +168,7 @@ class Search(Change):
             not_checked=found.not_checked,
         )
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         words = [self.name, self.version and f"--version={self.version}", not self.namespace and "-A"]
         return origin.plugin("op-status", *(str(word) for word in words if word), "--wait", namespace=self.namespace)
 
@@ -216,7 +216,7 @@ class Search(Change):
         return Operators(reports, gaps if reports else gaps | absent, optional)
 
     def _judge_all(
-        self, engine: Engine, snapshot: Snapshot, operators: list[Obj], now: float, options: StatusOptions
+        self, engine: Engine[Any], snapshot: Snapshot, operators: list[Named], now: float, options: StatusOptions
     ) -> list[Report]:
         """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
         reports, lacking = [], set()
@@ -248,7 +248,7 @@ class Search(Change):
         command = snapshot.origin.plugin("op-status", self.name, namespace=place)
         return f"It is in namespace {place}{whether[places[place]]}. To see it: {command}"
 
-    def _by_qualified_name(self, engine: Engine, snapshot: Snapshot) -> list[Obj]:
+    def _by_qualified_name(self, engine: Engine[Any], snapshot: Snapshot) -> list[Named]:
         """As `-o name` prints it."""
         name, _, place = self.name.rpartition(".")
         is_possible = name and is_namespace_name(place) and place[0].isalpha() and not snapshot.missing
@@ -269,15 +269,6 @@ class Search(Change):
 def _import_the_checks() -> None:
     """Every engine's judge needs them, but only once the first answers are in."""
     import kubectl_plugins.health.operators.operator  # noqa: F401
-
-
-def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:
-    """What a name on op-status's command line means."""
-    if name and "/" in name:
-        from kubectl_plugins.actions.status.explain.target import Explanation
-
-        return Explanation.of(source, name, **scope)
-    return Search.of(source, name, **scope)
 
 
 def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:

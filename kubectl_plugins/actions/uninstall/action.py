@@ -5,18 +5,20 @@ from __future__ import annotations
 import itertools
 import os
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
+from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.actions.uninstall.removal import RemovalOperation
+from kubectl_plugins.actions.uninstall.removal import Removed, remove
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.api.registry import by_certainty, engines, uninstallers
+from kubectl_plugins.engines.api.registry import engines, uninstallers
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.removal import Removal, UninstallOptions
+from kubectl_plugins.ownership.controllers import by_certainty
 from kubectl_plugins.support.errors import Error, InvalidRequest
 
 
@@ -40,25 +42,27 @@ def uninstall(
     User data is saved first, to `backup` or the current folder; the change's `backup` is that file. Operands
     have `timeout` seconds to go. If they don't, the operator stays, and the change never becomes Ready.
     """
-    flags: dict[str, Any] = {
-        "delete_operands": delete_operands,
-        "delete_crds": delete_crds,
-        "delete_group": delete_group,
-    }
-    options = UninstallOptions(name=name, namespace=namespace or cluster.namespace, force=force, **flags)
-    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=Timeout())
-    return apply_uninstall(
-        operation, options, engine, backup=backup, ignore_not_found=ignore_not_found, stage_timeout=timeout
+    options = UninstallOptions(
+        name=name,
+        namespace=namespace or cluster.namespace,
+        engine=engine,
+        delete_operands=delete_operands,
+        delete_crds=delete_crds,
+        delete_group=delete_group,
+        force=force,
+        seconds_for_operands=timeout,
     )
+    with Executor(cluster, dry_run=dry_run, backup=backup) as executor:
+        return apply_uninstall(executor, options, ignore_not_found=ignore_not_found).change
 
 
-def apply_uninstall(
-    operation: RemovalOperation, options: UninstallOptions, engine: str | None, **how: Any
-) -> RemovalChange:
-    return operation.remove(options.name, options.namespace, lambda cluster: _plan(cluster, options, engine), **how)
+def apply_uninstall(executor: Executor, options: UninstallOptions, *, ignore_not_found: bool) -> Removed:
+    plan = partial(_plan, options)
+    return remove(executor, options.name, options.namespace, plan, ignore_not_found=ignore_not_found)
 
 
-def _plan(cluster: Cluster, options: UninstallOptions, engine: str | None) -> Removal:
+def _plan(options: UninstallOptions, cluster: Cluster) -> Removal:
+    engine = options.engine
     if not options.name:
         raise InvalidRequest("the operator's name is empty")
     names = dict.fromkeys([options.name, options.name.removesuffix(f".{options.namespace}")])
@@ -66,7 +70,7 @@ def _plan(cluster: Cluster, options: UninstallOptions, engine: str | None) -> Re
 
     def plan(snapshot: Snapshot) -> Removal:
         for tier, name in itertools.product(tiers, names):
-            asked = replace(options, name=name, engine=engine)
+            asked = replace(options, name=name)
             removals: list[Removal] = [removal for each in tier if (removal := each(snapshot, asked))]
             if len(removals) > 1:
                 which = " and ".join(removal.engine for removal in removals)
@@ -93,22 +97,16 @@ def remove_leftovers(
     timeout: float = 0.0,
 ) -> RemovalChange:
     """Clears what absent operators left behind, or what of that holds `TYPE/NAME` up, without asking."""
-    operation = RemovalOperation(cluster, dry_run=dry_run, timeout=Timeout(timeout))
-    return apply_leftovers(operation, target, namespace or cluster.namespace, force=force, backup=backup)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup) as executor:
+        return apply_leftovers(executor, target, namespace or cluster.namespace, force=force).change
 
 
 def apply_leftovers(
-    operation: RemovalOperation,
-    target: str | None,
-    namespace: str,
-    *,
-    force: bool,
-    ignore_not_found: bool = False,
-    **how: Any,
-) -> RemovalChange:
+    executor: Executor, target: str | None, namespace: str, *, force: bool, ignore_not_found: bool = False
+) -> Removed:
     from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
 
     def plan(cluster: Cluster) -> Removal:
         return gather(cluster, lambda snapshot: plan_leftovers(snapshot, target, namespace, cluster.now(), force=force))
 
-    return operation.remove("leftovers", "", plan, ignore_not_found=ignore_not_found or target is None, **how)
+    return remove(executor, "leftovers", "", plan, ignore_not_found=ignore_not_found or target is None)

@@ -7,26 +7,32 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.actions.status.leftovers import REGISTRATIONS, bring_back, stranded
+from kubectl_plugins.actions.status.leftovers import bring_back, stranded
 from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import find_target
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.terminating import remaining_kinds
 from kubectl_plugins.engines.api.checks import must_list
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.operators.webhooks import Webhook, conversion_webhook
+from kubectl_plugins.health.resources.life import leases_held_outside, signs_of_life
 from kubectl_plugins.model.codes import BRING_IT_BACK, CANNOT_CHECK, CLEANUP_SKIPPED, MAY_RUN_ELSEWHERE, Refused
-from kubectl_plugins.model.removal import Deletion, Edit, Kept, Removal, Stage
+from kubectl_plugins.model.plan import Delete, Deletion, Edit
+from kubectl_plugins.model.removal import Kept, Removal
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
-from kubectl_plugins.ownership.presence import Presence, is_abandoned, leases_held_outside, signs_of_life
+from kubectl_plugins.ownership.presence import Presence, is_abandoned
+from kubectl_plugins.ownership.registrations import REGISTRATIONS
 from kubectl_plugins.support.errors import Error, NotFound
 
 
 def plan_leftovers(snapshot: Snapshot, target: str | None, namespace: str, now: float, *, force: bool) -> Removal:
-    presence = Presence(snapshot)
+    presence = Presence(snapshot, engines())
     if presence.unseen:
         unseen = listed(dict.fromkeys(plural(gap.kind) for gap in presence.unseen))
         message = f"without listing {unseen} across the cluster, we can't tell that an operator is gone"
@@ -49,14 +55,17 @@ class _Plan:
 
     def removal(self, target: str | None, namespace: str) -> Removal:
         abandoned = [
-            (kind, each) for kind in REGISTRATIONS for each in self._list(kind) if is_abandoned(self.snapshot, each)
+            (kind, each)
+            for kind in REGISTRATIONS
+            for each in self._list(kind)
+            if is_abandoned(self.snapshot, engines(), each)
         ]
         if target:
             abandoned = self._select(target, namespace, abandoned)
         else:
             self._add_all(None, (each for each in self._list(NAMESPACE) if each.deleting))
         edits = (*self.conversions, *self.finalizers)
-        stages = (Stage(tuple(Deletion(kind, each, is_data=True) for kind, each in abandoned)), Stage((), edits=edits))
+        deletions = [Deletion(kind, registration, is_data=True) for kind, registration in abandoned]
         if not (abandoned or edits):
             why = "".join(f" {each.what} stays: {each.why}." for each in self.kept)
             raise NotFound(
@@ -71,7 +80,7 @@ class _Plan:
             name="leftovers",
             namespace="",
             engine="",
-            stages=stages,
+            steps=[Delete(deletions), *edits],
             follows=tuple(Deletion(each.kind, each.object) for each in released),
             kept=tuple(self.kept),
             at_risk=tuple(self.at_risk),
@@ -82,7 +91,7 @@ class _Plan:
         """Adds what the target needs, and returns those of `abandoned` that are in its way."""
         kind, found = find_target(self.snapshot, target, namespace)
         item = found.first
-        if "conversion webhook" in found.error:
+        if found.failure.reason is Reason.CONVERSION_FAILED:
             kind, item = CRD, self.snapshot.list(CRD, name=kind.resource).first
         if not item:
             raise (Error if found.gap else NotFound)(
@@ -123,7 +132,7 @@ class _Plan:
 
     def _add_crd(self, crd: Obj, place: str | None) -> None:
         stored = defined_kind(crd)
-        if not (conversion_webhook(crd) and is_abandoned(self.snapshot, crd)):
+        if not (conversion_webhook(crd) and is_abandoned(self.snapshot, engines(), crd)):
             self._add_held(stored, self._list(stored, place), all_go=crd.deleting)
             return
         # With conversion dead, a list works only in the version that all its objects are stored in.
@@ -132,13 +141,16 @@ class _Plan:
             *(stored._replace(api_version=f"{stored.group}/{v}") for v in crd.texts("status.storedVersions")),
         ]
         kind, resources = next(
-            ((each, found) for each in kinds if (found := self.snapshot.list(each)).seen), (stored, None)
+            ((each, found) for each in kinds if (found := self.snapshot.list(each, with_managers=True)).seen),
+            (stored, None),
         )
         here = [each for each in resources or () if place in (None, each.namespace)]
         if place and resources is not None and not here:
             return
         if self.force or crd.deleting or (resources is not None and all(map(self._is_going, resources))):
-            self.conversions.append(Edit(CRD, crd, lambda _: _NO_CONVERSION, "turn its dead conversion webhook off"))
+            self.conversions.append(
+                Edit(CRD, crd, lambda _: _NO_CONVERSION, "turn its dead conversion webhook off", is_data=True)
+            )
             self.at_risk += resources or ()
             self._add_held(kind, here, all_go=crd.deleting)
         else:
@@ -166,14 +178,20 @@ class _Plan:
                 )
             else:
                 self.finalizers.append(
-                    Edit(kind, each, partial(_without, orphaned), f"remove the finalizer {listed(orphaned)}")
+                    Edit(
+                        kind,
+                        each,
+                        partial(_without, orphaned),
+                        f"remove the finalizer {listed(orphaned)}",
+                        is_data=True,
+                    )
                 )
 
     def _is_going(self, resource: Obj) -> bool:
         return resource.deleting or self._list(NAMESPACE).named(resource.namespace).deleting
 
     def _list(self, kind: Kind, namespace: str | None = None) -> Listing:
-        return must_list(self.snapshot, kind, namespace, kind.resource)
+        return must_list(self.snapshot, kind, namespace, kind.resource, with_managers=True)
 
     def _warnings(self) -> Iterator[Finding]:
         if not self.finalizers:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import crd_differs, spec_fields
 from kubectl_plugins.cluster.discovery import discover
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.retrying import attempts
+from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.dev.settings import Narrator
 from kubectl_plugins.support.errors import ApiError, Error
-from kubectl_plugins.support.signals import raise_if_interrupted
 
 _ESTABLISH_SECONDS = 30.0
 
@@ -48,23 +48,22 @@ class CrdKeeper:
             message = f"CRD {wanted.name} {state} in context {self._cluster.context}"
             self._say.warning(message, "Add --apply-crds to apply the project's.")
             return
-        writer = Writer(self._cluster)
         if live:
-            writer.patch(CRD, live, {"spec": spec_fields(wanted, "names", "scope", "versions")})
+            write_now(self._cluster, Patch(CRD, live, {"spec": spec_fields(wanted, "names", "scope", "versions")}))
         else:
             metadata = {"name": wanted.name, "labels": wanted.labels, "annotations": wanted.annotations}
-            writer.create(CRD, {"metadata": metadata, "spec": wanted["spec"]})
+            write_now(self._cluster, Create(CRD, {"metadata": metadata, "spec": wanted["spec"]}))
         self._await_established(wanted.name)
         self._say.success(f"CRD {wanted.name} {'updated' if live else 'installed'}")
 
     def _await_established(self, name: str) -> None:
-        deadline = time.monotonic() + _ESTABLISH_SECONDS
-        while not self._is_served(live := self._cluster.get(CRD, name)):
-            refusal = live.condition("NamesAccepted", "False").text("message")
-            if refusal or time.monotonic() > deadline:
-                raise Error(f"CRD {name} is not served: {refusal or 'the server did not establish it in time'}")
-            time.sleep(0.05)
-            raise_if_interrupted()
+        refusal = ""
+        for _ in attempts(self._cluster, _ESTABLISH_SECONDS, longest_pause=0.1):
+            if self._is_served(live := self._cluster.get(CRD, name)):
+                return
+            if refusal := live.condition("NamesAccepted", "False").text("message"):
+                break
+        raise Error(f"CRD {name} is not served: {refusal or 'the server did not establish it in time'}")
 
     def _is_served(self, crd: Obj) -> bool:
         """Discovery, which an operator asks first, lags a moment behind the condition."""

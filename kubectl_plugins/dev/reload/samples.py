@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.discovery import discover
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.retrying import attempts
+from kubectl_plugins.cluster.writing import Apply
 from kubectl_plugins.dev.manifests import documents_in
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.health.resources.reconcile import assess_reconcile
@@ -75,26 +76,26 @@ class Samples:
             raise Error("you were not asked about it", fix="Start op-dev again.")
         if not (kind := discover(self._cluster, sample.text("apiVersion"), sample.kind)):
             raise Error(f"the cluster serves no {sample.kind} in {sample.text('apiVersion')}")
-        Writer(self._cluster).apply(kind, sample, Obj())
+        write_now(self._cluster, Apply(kind, sample))
         self._applied[Ref.to(sample)] = sample
         threading.Thread(target=self._follow, args=(kind, sample), daemon=True).start()
 
     def _follow(self, kind: Kind, sample: Obj) -> None:
-        deadline, title = time.monotonic() + _SECONDS_TO_RECONCILE, f"sample {sample.kind} {sample.name}"
+        title = f"sample {sample.kind} {sample.name}"
         with contextlib.suppress(Error):  # the sandbox may have gone meanwhile
-            while self._applied[Ref.to(sample)] is sample:
+            for _ in attempts(self._cluster, _SECONDS_TO_RECONCILE, longest_pause=0.2):
+                if self._applied[Ref.to(sample)] is not sample:
+                    return
                 live = self._cluster.without_retries().get(kind, sample.name, sample.namespace)
                 verdict = assess_reconcile(live, expects_status=True)
-                if verdict.state is State.READY or is_built_in(kind.group):
-                    self._say.success(f"{title} applied" + f": {verdict.message}" * (verdict.state is State.READY))
+                if verdict.state is State.READY:
+                    self._say.success(f"{title} applied: {verdict.message}")
                     return
-                if time.monotonic() > deadline:
-                    evidence = verdict.finding.evidence if verdict.finding else ""
-                    self._say.warning(
-                        f"{title} applied, and after {_SECONDS_TO_RECONCILE:.0f}s: {verdict.message}", evidence
-                    )
+                if is_built_in(kind.group):
+                    self._say.success(f"{title} applied")
                     return
-                time.sleep(0.2)
+            evidence = verdict.finding.evidence if verdict.finding else ""
+            self._say.warning(f"{title} applied, and after {_SECONDS_TO_RECONCILE:.0f}s: {verdict.message}", evidence)
 
     def _read(self) -> Iterator[Obj]:
         listing = self._folder / "kustomization.yaml"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import (
     CLUSTER_ROLE,
@@ -15,8 +16,9 @@ from kubectl_plugins.cluster.kinds import (
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.writing import Apply, Remove
 from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.sandbox.roles import is_for_account
 from kubectl_plugins.dev.settings import Narrator
 from kubectl_plugins.support.errors import ApiError, Error
 
@@ -76,18 +78,17 @@ class Account:
         for kind in (CLUSTER_ROLE, ROLE, CLUSTER_ROLE_BINDING, ROLE_BINDING):
             for each in (*manifests.of_kind(kind), *(each for each in extra if groups and each.kind == kind.name)):
                 body = {key: each[key] for key in ("rules", "roleRef") if each.get(key)}
-                if "roleRef" in body:  # a subject's namespace is often a placeholder
-                    body["subjects"] = [subject] * any(its.get("name") == name for its in each.parts("subjects"))
+                if "roleRef" in body:
+                    body["subjects"] = [subject] if is_for_account(each, name) else []
                 for place in places if kind.namespaced else [""]:
                     wanted[kind, f"{place}/{each.name}"] = _object(kind, each.name, place, **body)
-        writer = Writer(self._cluster)
         for (kind, key), each in self._made.items():
             is_outdated = kind.group == ROLE.group and wanted.get((kind, key)) != each  # a roleRef cannot be changed
             if is_outdated and (live := self._cluster.get(kind, each.name, each.namespace)):
-                writer.delete(kind, live)
+                write_now(self._cluster, Remove(kind, live))
         for (kind, key), each in wanted.items():
             if self._made.get((kind, key)) != each:
-                writer.apply(kind, each, Obj())
+                write_now(self._cluster, Apply(kind, each))
         self._made = wanted
 
 

@@ -17,6 +17,7 @@ from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.sandbox.controlplane import OPERATOR_USER
 from kubectl_plugins.dev.sandbox.roles import Need, Roles
 from kubectl_plugins.dev.settings import Narrator
+from kubectl_plugins.ownership.rbac import role_of
 
 _POLL_SECONDS = 0.2
 
@@ -54,7 +55,7 @@ class Auditor:
     def compare_with(self, manifests: Manifests, namespaces: Collection[str], exempt: Collection[str]) -> None:
         """`exempt` are the API groups that it calls only because op-dev has it do so."""
         self._read()
-        bound = {each.text("roleRef.name") for each in manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)}
+        bound = {role_of(binding).name for binding in manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)}
         foreign = bound - {each.name for each in manifests.objects} - {""}
         roles = Roles(manifests, namespaces, [self._cluster.get(CLUSTER_ROLE, name) for name in foreign])
         if not (roles.exist or self._roles):

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.crds import guessed_plural
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.manifests import Manifests
-from kubectl_plugins.ownership.rbac import Permission, permissions_in
+from kubectl_plugins.ownership.rbac import Permission, permissions_in, role_of, subjects_of
 
 _READING = ("get", "list", "watch")
 
@@ -83,6 +83,9 @@ class Roles:
 
 
 def _binds(binding: Obj, role: Obj, manifests: Manifests) -> bool:
-    subjects = binding.parts("subjects")
-    is_ours = not manifests.deployment or any(each.text("name") == manifests.account for each in subjects)
-    return is_ours and (binding.text("roleRef.kind"), binding.text("roleRef.name")) == (role.kind, role.name)
+    return role_of(binding).is_role(role) and (not manifests.deployment or is_for_account(binding, manifests.account))
+
+
+def is_for_account(binding: Obj, name: str) -> bool:
+    """In a project's manifests, a subject's namespace is often a placeholder."""
+    return any(subject.name == name for subject in subjects_of(binding))

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.writing import Apply, Remove
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.model.plan import Edit
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import ApiError, Error
 
@@ -113,11 +115,12 @@ class Webhooks:
     def _write(self, kind: Kind, name: str, wanted: Obj | None) -> None:
         if kind == CRD:
             conversion = wanted or {"strategy": "None", "webhook": None}
-            self._cluster.request("PATCH", CRD.path(name=name), body={"spec": {"conversion": conversion}})
+            crd = self._cluster.get(CRD, name)
+            write_now(self._cluster, Edit(CRD, crd, lambda _: {"spec": {"conversion": conversion}}))
         elif wanted:
-            Writer(self._cluster).apply(kind, wanted, Obj())
+            write_now(self._cluster, Apply(kind, wanted))
         else:
-            Writer(self._cluster).delete(kind, self._cluster.get(kind, name))
+            write_now(self._cluster, Remove(kind, self._cluster.get(kind, name)))
 
     def _on_loopback(self, kind: Kind, configuration: Obj) -> Obj:
         slow = {} if self._settings.debug is None else {"timeoutSeconds": _LONGEST_TIMEOUT}

@@ -11,8 +11,8 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.discovery import serves_group
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
-from kubectl_plugins.cluster.snapshot import Gap, Query
 from kubectl_plugins.dev.manifests import Manifests, main_container
 from kubectl_plugins.engines.olm.api.kinds import CSV
 

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import socket
 import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import DEPLOYMENT, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Query
+from kubectl_plugins.cluster.retrying import attempts, despite_conflicts
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Query
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.writing import Patch
 from kubectl_plugins.dev.records import format_record, parse_record
 from kubectl_plugins.dev.reload.sources import digest
 from kubectl_plugins.dev.settings import Narrator, Settings
@@ -26,12 +27,10 @@ from kubectl_plugins.dev.takeover.copies import Identity
 from kubectl_plugins.dev.takeover.suspending import Suspension
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.operators.parts import TAKEN_OVER
-from kubectl_plugins.support.errors import ApiError, Error
-from kubectl_plugins.support.signals import raise_if_interrupted
+from kubectl_plugins.support.errors import Error
 
 _POD_SECONDS = 90.0  # beyond the pod's own grace period
 _RECHECK_SECONDS = 5.0
-_CONFLICT_RETRIES = 20
 
 
 class Takeover:
@@ -159,35 +158,28 @@ class Takeover:
             self._say.success(f"Deployment {sizer.namespace}/{name} is restored")
 
     def _change(self, target: Obj, patch_for: Callable[[Obj], dict[str, Any]]) -> None:
-        for retries_left in reversed(range(_CONFLICT_RETRIES)):
+        def patch() -> None:
             current = self._cluster.get(_kind(target), target.name, target.namespace)
             if not current:
                 raise Error(f"{_title(target)} is gone")
-            try:
-                Writer(self._cluster).patch(_kind(target), current, patch_for(current))
-                return
-            except ApiError as error:
-                if error.status != 409 or not retries_left:
-                    raise
-            time.sleep(0.05)
+            write_now(self._cluster, Patch(_kind(target), current, patch_for(current)))
+
+        despite_conflicts(self._cluster, patch)
 
     def _await_no_pods(self, deployment: Obj) -> None:
         """A Deployment stops counting a pod as soon as it is told to end, so we look at the pods themselves."""
         grace = deployment.number("spec.template.spec.terminationGracePeriodSeconds", 30)
-        deadline = time.monotonic() + grace + _POD_SECONDS
         query = Query(POD, deployment.namespace, labels=Selector.from_object(deployment.part("spec.selector")))
-        while True:
+        for _ in attempts(self._cluster, grace + _POD_SECONDS, longest_pause=0.25):
             listing = self._cluster.fetch(query)
             pods = [pod.name for pod in listing if pod.text("status.phase") not in ("Succeeded", "Failed")]
             if not pods and not copies.is_running(self._cluster.get(DEPLOYMENT, deployment.name, deployment.namespace)):
                 break
-            if time.monotonic() > deadline:
-                fix = self._cluster.origin.kubectl(
-                    "describe", "deployment", deployment.name, namespace=query.namespace or ""
-                )
-                raise Error(f"{_title(deployment)} did not stop", fix=fix)
-            time.sleep(0.25)
-            raise_if_interrupted()
+        else:
+            fix = self._cluster.origin.kubectl(
+                "describe", "deployment", deployment.name, namespace=deployment.namespace
+            )
+            raise Error(f"{_title(deployment)} did not stop", fix=fix)
         if not listing.seen:
             self._say.warning(f"not checked: whether the pods of {_title(deployment)} have finished ending")
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
+from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query, Snapshot
-from kubectl_plugins.cluster.writing import Writer, despite_conflicts
+from kubectl_plugins.cluster.queries import Query
+from kubectl_plugins.cluster.retrying import despite_conflicts
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import Patch
 from kubectl_plugins.dev.records import format_record, parse_record
 from kubectl_plugins.dev.sandbox.webhooks import CONFIGURATIONS
 from kubectl_plugins.dev.settings import Narrator, Settings
@@ -65,13 +68,13 @@ class Suspension:
         for key in dict.fromkeys(map(_key, self._wanted)):
             names = [each.name for each in self._wanted if _key(each) == key]
             self._held.add(key)
-            despite_conflicts(partial(self._set, *key, names))
+            despite_conflicts(self._cluster, partial(self._set, *key, names))
             self._say.success(f"webhook {listed(names)} is suspended until op-dev exits")
         self._wanted = []
 
     def end(self) -> None:
         for kind, name in sorted(self._held, key=lambda key: (key[0].name, key[1])):
-            despite_conflicts(partial(self._set, kind, name, []))
+            despite_conflicts(self._cluster, partial(self._set, kind, name, []))
             self._held.remove((kind, name))
             self._say.success(f"{kind.name} {name} is restored")
 
@@ -86,8 +89,8 @@ class Suspension:
             for each in current.parts("webhooks")
         ]
         record = format_record({**self._signature, "webhooks": sorted({*earlier, *suspend})}) if suspend else None
-        Writer(self._cluster).patch(
-            kind, current, {"metadata": {"annotations": {SUSPENDED: record}}, "webhooks": entries}
+        write_now(
+            self._cluster, Patch(kind, current, {"metadata": {"annotations": {SUSPENDED: record}}, "webhooks": entries})
         )
 
 

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
 
 if TYPE_CHECKING:  # a search needs neither
-    from kubectl_plugins.model.plan import Plan
+    from kubectl_plugins.model.installation import Installation
     from kubectl_plugins.model.removal import Removal
 
 
@@ -24,7 +24,7 @@ class CatalogProvider(ABC):
     @abstractmethod
     def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]: ...
 
-    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
+    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Installation | None:
         """Creates the catalog, or points it at the new source. None if this engine cannot, on this cluster."""
         return None
 

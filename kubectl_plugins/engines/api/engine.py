@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, TypeVar
 
-from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.model.report import Named, Report
+from kubectl_plugins.ownership.controllers import CrdUser, Records
+from kubectl_plugins.ownership.marks import InstallName
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,54 +23,34 @@ class StatusOptions:
     version: str | None = None
 
 
-class CrdUser(NamedTuple):
-    """An operator, with the names of the CRDs that it owns, or else requires."""
-
-    operator: Ref
-    crds: frozenset[str]
-    owns: bool
-    targets: frozenset[str] | None = frozenset(
-        {""}
-    )  # where it acts, with the empty name for everywhere; None if unknown
+Operator = TypeVar("Operator", bound=Named)
 
 
-class Engine(ABC):
+class Engine(Records, Generic[Operator]):
     """`ENGINE` in an engine's `engine` module. It is pure, and every command imports it, so it loads little."""
 
-    name: str
-    title: str
-    infers = False  # it has no API of its own, and finds operators by their workloads
+    @abstractmethod
+    def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Operator]:
+        """What stands for each operator in the namespace, or in all of them."""
 
     @abstractmethod
-    def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
-        """The object that stands for each operator in the namespace, or in all of them."""
-
-    @abstractmethod
-    def find(self, snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
+    def find(self, snapshot: Snapshot, name: str, namespace: str | None) -> list[Operator]:
         """The operators that answer to `name`."""
 
     @abstractmethod
-    def judge(self, snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report: ...
+    def judge(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report: ...
 
-    def namespace_of(self, operator: Obj) -> str:
+    def namespace_of(self, operator: Operator) -> str:
         return operator.namespace
 
-    def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
-        """Which of its operators, of one namespace or of all, have which CRDs."""
-        return []
-
-    def users_of(self, snapshot: Snapshot, report: Report) -> list[CrdUser]:
-        """Those of `crd_users` that are this operator, as the owner of its CRDs."""
-        return [
-            each
-            for each in self.crd_users(snapshot, report.namespace)
-            if each.owns and each.operator.name == report.name
-        ]
+    def installs(self, snapshot: Snapshot) -> set[InstallName]:
+        operators = self.operators(snapshot, None)
+        return {InstallName(place, found.name) for found in operators for place in (self.namespace_of(found), "")}
 
     def serves_from(self, snapshot: Snapshot, name: str, namespace: str) -> str:
         """The namespace from which an operator of that name serves this one, as far as shows from inside it."""
         return ""
 
-    def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> str:
+    def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> ShellCommand:
         """Makes the operator act on one more namespace, or on all for the empty name."""
-        return ""
+        return NO_COMMAND

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import LITERAL_VALUES, NOT_EXPORTED
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed

@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, DryRun
 from kubectl_plugins.model.codes import NAMESPACE_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.errors import InvalidRequest
 
@@ -83,7 +83,7 @@ class Installer(ABC, Generic[Options]):
         return Claim.UNCHECKED
 
     @abstractmethod
-    def plan(self) -> Plan:
+    def plan(self) -> Installation:
         """Reads and checks, and writes nothing. It may raise Refused, and is called again after a conflict."""
 
     @abstractmethod

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.engines.api.engine import Engine
     from kubectl_plugins.engines.api.export import Exporter
     from kubectl_plugins.engines.api.install import Installer
-    from kubectl_plugins.engines.api.uninstall import Uninstaller
+    from kubectl_plugins.model.removal import Uninstaller
 
 # Each with its package. Among equal claims, the first here wins.
 ENGINES = {
@@ -27,7 +27,7 @@ ENGINES = {
 }
 
 
-def engines(only: str | None = None) -> list[Engine]:
+def engines(only: str | None = None) -> list[Engine[Any]]:
     return _load("engine", "ENGINE", only)
 
 
@@ -35,13 +35,8 @@ def installers(only: str | None = None) -> list[type[Installer[Any]]]:
     return _load("install", "INSTALLER", only)
 
 
-def uninstallers(only: str | None = None, *, among: Sequence[Engine] | None = None) -> list[Uninstaller]:
+def uninstallers(only: str | None = None, *, among: Sequence[Engine[Any]] | None = None) -> list[Uninstaller]:
     return _load("uninstall", "plan_uninstall", only, None if among is None else {each.name for each in among})
-
-
-def by_certainty(some: Sequence[Engine]) -> list[list[Engine]]:
-    """A name means an engine's own record before it means a workload that looks like an operator."""
-    return [[each for each in some if each.infers == infers] for infers in (False, True)]
 
 
 def appliers() -> list[Applier]:
@@ -69,8 +64,3 @@ def _load(role: str, name: str, only: str | None, among: Collection[str] | None 
     if only and not found:
         raise InvalidRequest(f"engine {only} does not support op-{role}")
     return found
-
-
-def is_of_an_engine(crd_name: str) -> bool:
-    """OLM and KUDO run as administrators, which ties them to no CRD."""
-    return crd_name.endswith((".operators.coreos.com", ".olm.operatorframework.io", ".kudo.dev"))

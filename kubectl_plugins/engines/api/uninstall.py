@@ -1,23 +1,146 @@
-"""The uninstall capability, and the checks that it has on every engine. Pure."""
+"""Which of an operator's resources and CRDs an uninstall deletes. It is decided here, for every engine. Pure."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.finalizers import operator_finalizers
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
-from kubectl_plugins.model.codes import CANNOT_CHECK, FINALIZERS_LEFT, STILL_NEEDED, Refused, as_warning
-from kubectl_plugins.model.removal import Removal, UninstallOptions, census
-from kubectl_plugins.model.report import Finding, Ref, not_checked
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
+from kubectl_plugins.model.codes import (
+    CANNOT_CHECK,
+    FINALIZERS_LEFT,
+    OPERATOR_NOT_RUNNING,
+    RESOURCES_REMAIN,
+    STILL_NEEDED,
+    Refused,
+    as_warning,
+)
+from kubectl_plugins.model.plan import Await, Delete, Deletion, RequireEmpty, Step
+from kubectl_plugins.model.removal import Kept, UninstallOptions, census
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers
+from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.ownership.rivals import certain_crd_users, discovered_rivals, is_its_alone, users_in
 
-# `plan_uninstall` in an engine's `uninstall` module. It gives None if no operator of the engine answers to the name,
-# and raises Refused where the removal isn't safe.
-Uninstaller = Callable[[Snapshot, UninstallOptions], Removal | None]
+_UNCOUNTED = "its resources could not be counted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed:
+    """What an engine knows about the operator that is to go."""
+
+    operator: Ref
+    engine: str
+    controls: Sequence[CrdUser]
+    peers: Callable[[], CrdUsers]  # the other operators that are found in the same way. Asked only if data is at stake
+    own_crds: Collection[str]  # they came with it
+    going_crds: Collection[str] = ()  # its engine deletes these with it
+    shipped: Collection[Ref] = ()  # and these resources
+    is_collected: Callable[[Obj], bool] = lambda resource: False  # it owns the resource, which the engine sees to
+    is_running: bool = True
+    stays: bool = False  # only its resources are removed
+
+
+@dataclass
+class Data:
+    installed: Installed
+    options: UninstallOptions
+    operands: list[Deletion] = field(default_factory=list)
+    crds: list[Deletion] = field(default_factory=list)  # those that we delete ourselves
+    following: list[Deletion] = field(default_factory=list)  # the CRDs that go with it
+    kept: list[Kept] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    @property
+    def operand_steps(self) -> list[Step]:
+        """They come first, while the operator can still run finalizers."""
+        if not self.operands:
+            return []
+        operator, engine = self.installed.operator, self.installed.engine
+        gone = RemovalChange(
+            name=operator.name, namespace=self.options.namespace, engine=engine, deletions=self.operands
+        )
+        return [Delete(self.operands), Await(gone, REMOVAL_GRACE, self.options.seconds_for_operands)]
+
+    @property
+    def crd_steps(self) -> list[Step]:
+        return [RequireEmpty([defined_kind(crd.object) for crd in (*self.crds, *self.following)]), Delete(self.crds)]
+
+
+def plan_data(snapshot: Snapshot, options: UninstallOptions, installed: Installed) -> Data:
+    data = Data(installed, options)
+    names = sorted({*installed.own_crds, *(name for user in installed.controls for name in user.crds)})
+    at_stake = names if options.delete_operands or options.delete_crds else sorted(installed.going_crds)
+    peers = installed.peers() if at_stake else CrdUsers()
+    if not peers.is_complete:
+        unseen = listed(dict.fromkeys(plural(gap.kind) for gap in peers.unseen))
+        message = f"the cluster's {unseen} cannot all be listed, and another operator may share its CRDs"
+        raise Refused(CANNOT_CHECK.at(installed.operator, message, advice="Ask for permission to list them."))
+    data.warnings += _check_other_engines(snapshot, installed.engine, at_stake, force=options.force)
+    for name in names:
+        found = snapshot.list(CRD, name=name)
+        if found.gap and name in at_stake:
+            message = f"CRD {name} cannot be read, so we can't tell what is safe to delete"
+            raise Refused(CANNOT_CHECK.at(Ref(CRD.name, name), message, advice="Ask for permission to list CRDs."))
+        if found.gap:
+            data.kept.append(Kept(f"CRD {name}", _UNCOUNTED, name))
+        elif found:
+            _plan_crd(snapshot, data, found.first, peers.of(name), is_at_stake=name in at_stake)
+    if not installed.is_running and any(operator_finalizers(operand.object) for operand in data.operands):
+        message = "the operator isn't running, so nothing may finish its resources' finalizers"
+        data.warnings.append(OPERATOR_NOT_RUNNING.at(installed.operator, message))
+    return data
+
+
+def _plan_crd(snapshot: Snapshot, data: Data, crd: Obj, peers: list[CrdUser], *, is_at_stake: bool) -> None:
+    installed, options, kind = data.installed, data.options, defined_kind(crd)
+    has_shipped = any(shipped.kind == kind.name for shipped in installed.shipped)
+    resources = custom_resources(snapshot, crd, to_delete=is_at_stake or has_shipped)
+    own = CrdUsers(installed.controls).of(crd.name)
+    staying = []
+    for resource in resources:
+        if Ref.to(resource) in installed.shipped or (options.delete_operands and is_its_alone(resource, own, peers)):
+            data.operands.append(Deletion(kind, resource, is_data=True))
+        else:
+            staying.append(resource)
+    goes_with_it = crd.name in installed.going_crds
+    if goes_with_it or (options.delete_crds and crd.name in installed.own_crds):
+        _check_crd_is_free(snapshot, data, crd, peers, staying)
+        (data.following if goes_with_it else data.crds).append(Deletion(CRD, crd, is_data=True))
+        return
+    data.kept.append(Kept(f"CRD {crd.name}", "" if resources.seen else _UNCOUNTED, crd.name))
+    if staying := [resource for resource in staying if not installed.is_collected(resource)]:
+        why = "it doesn't serve those, or another operator does too" if options.delete_operands else "your data"
+        data.kept.append(Kept(census(crd.name, staying), why))
+    if not installed.stays:
+        data.warnings += _finalizers_left(crd, [item for item in staying if is_its_alone(item, own, peers)])
+
+
+def _check_crd_is_free(snapshot: Snapshot, data: Data, crd: Obj, peers: list[CrdUser], staying: list[Obj]) -> None:
+    goes_with_it = crd.name in data.installed.going_crds
+    if peers:
+        other, verb = peers[0].operator, "owns" if peers[0].owns else "requires"
+        message = f"{other.name} in {other.namespace} also {verb} CRD {crd.name}, which would go"
+        advice = "Remove that first." if goes_with_it else "Leave out --delete-crds."
+        raise Refused(STILL_NEEDED.at(other, message, advice=advice))
+    if not staying:
+        return
+    how = f"deleting CRD {crd.name} would also delete"
+    if goes_with_it:
+        how = f"{engines(data.installed.engine)[0].title} deletes CRD {crd.name} with the operator, and so"
+    advice = "Add --delete-operands to have them saved and deleted first."
+    if data.options.delete_operands:
+        advice = "It doesn't serve those, so they are yours to delete."
+    message, fix = f"{how} {census(crd.name, staying)}", snapshot.origin.kubectl("get", crd.name, "-A")
+    raise Refused(RESOURCES_REMAIN.at(crd, message, advice=f"{advice} To see them:", fix=fix))
 
 
 def custom_resources(snapshot: Snapshot, crd: Obj, *, to_delete: bool, whole: bool = False) -> Listing:
@@ -30,44 +153,51 @@ def custom_resources(snapshot: Snapshot, crd: Obj, *, to_delete: bool, whole: bo
     return found
 
 
-def finalizers_left(crd: Obj, kept: Iterable[Obj]) -> list[Finding]:
+def _finalizers_left(crd: Obj, kept: Iterable[Obj]) -> list[Finding]:
     """A warning for the resources that stay, and whose finalizers nobody will run."""
-    held = [each for each in kept if operator_finalizers(each)]
+    held = [resource for resource in kept if operator_finalizers(resource)]
     if not held:
         return []
-    names = listed(sorted({name for each in held for name in operator_finalizers(each)}))
+    names = listed(sorted({name for resource in held for name in operator_finalizers(resource)}))
     message = f"nobody will run the finalizer {names} of {census(crd.name, held)}, so deleting those will hang"
     return [FINALIZERS_LEFT.at(crd, message, advice="If they are to go too, add --delete-operands.")]
 
 
-def check_other_engines(
-    snapshot: Snapshot,
-    engine: str,
-    crds: Collection[str],
-    consequence: str,
-    *,
-    force: bool,
-    declared_only: bool = False,
-) -> list[Finding]:
-    """Refuses to delete CRDs that another engine's operator owns or requires. `force` overrides only the latter."""
-    findings = []
+def _check_other_engines(snapshot: Snapshot, engine: str, crds: Collection[str], *, force: bool) -> list[Finding]:
+    """Refuses to touch CRDs that another engine's operator owns or requires. `force` overrides only the latter."""
+    findings, (own,) = [], engines(engine)
     for other in engines() if crds else ():
-        if other.name == engine or (declared_only and other.infers):
+        if other is own or (other.infers and own.infers):  # those are its peers
             continue
-        users = other.crd_users(view := snapshot.branch())
-        if gaps := [gap for gap in not_checked(view) if gap.reason != Gap.NOT_SERVED]:
+        found = users_in(snapshot, other)
+        if not found.is_complete:
             message = f"the operators of {other.title} cannot be listed, and one of them may need its CRDs"
-            doubt = CANNOT_CHECK.at(Ref(gaps[0].kind, ""), message)
-            if any(gap.reason == Gap.UNAVAILABLE for gap in gaps):
+            doubt = CANNOT_CHECK.at(Ref(found.unseen[0].kind, ""), message)
+            if any(gap.reason == Gap.UNAVAILABLE for gap in found.unseen):
                 raise Refused(replace(doubt, advice="Try again once the server has recovered."))
             findings.append(as_warning(doubt))
-        for user in users:
-            if shared := sorted(user.crds.intersection(crds)):
+        for user in found.users:
+            if shared := listed(sorted(user.crds.intersection(crds))):
                 verb = "also owns" if user.owns else "requires"
-                message = f"{user.operator.name} in {user.operator.namespace} {verb} {listed(shared)}, {consequence}"
+                message = f"{user.operator.name} in {user.operator.namespace} {verb} {shared}, which would be affected"
                 advice = "Remove that first." if user.owns else "Add --force, or remove that first."
                 finding = STILL_NEEDED.at(user.operator, message, advice=advice)
                 if user.owns or not force:
                     raise Refused(finding)
                 findings.append(as_warning(finding))
     return findings
+
+
+def as_installed(snapshot: Snapshot, found: Discovered, own_crds: Collection[str] = ()) -> Installed:
+    """For an operator that is known by its workloads."""
+    return Installed(
+        operator=Ref.to(found),
+        engine="helm" if found.is_release else "manifests",
+        controls=certain_crd_users(found, own_crds),
+        peers=lambda: discovered_rivals(snapshot, found),
+        own_crds=own_crds,
+        is_running=any(
+            controller.number("status.readyReplicas") or controller.number("status.numberReady")
+            for controller in found.controllers
+        ),
+    )

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
-from kubectl_plugins.support.quoting import shell_line
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 NAME = "helm"
 RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes
@@ -31,7 +32,7 @@ def newest(found: Iterable[Obj], name: str) -> Obj:
     return max((each for each in found if each.labels.get("name") == name), key=number_of, default=Obj())
 
 
-def helm_command(origin: Origin, *words: str, namespace: str) -> str:
+def helm_command(origin: Origin, *words: str, namespace: str) -> ShellCommand:
     """With the flags that chose the cluster and the identity, in helm's spelling."""
     spellings = {
         "--context": "--kube-context",
@@ -42,7 +43,7 @@ def helm_command(origin: Origin, *words: str, namespace: str) -> str:
     }
     pairs = [pair for pair in zip(origin.flags[::2], origin.flags[1::2], strict=True) if pair[0] != "--kuberc"]
     if any(flag not in spellings for flag, _ in pairs):  # such as --cluster, without which it would reach another
-        return ""
-    return shell_line(
-        ["helm", *words, "-n", namespace, *(word for flag, value in pairs for word in (spellings[flag], value))]
+        return NO_COMMAND
+    return ShellCommand(
+        "helm", *words, "-n", namespace, *(word for flag, value in pairs for word in (spellings[flag], value))
     )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from kubectl_plugins.model.codes import Cause, warning
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.report import SaidBy, State
 
 RELEASE_FAILED = Cause("ReleaseFailed", "release failed", State.FAILED)
 HOOK_FAILED = Cause("HookFailed", "a hook failed", State.FAILED)
@@ -12,3 +14,9 @@ OBJECT_MISSING = Cause("ReleaseObjectMissing", "part of it is gone")
 CRD_OUTDATED = Cause("CRDOutdated", "a CRD is older than its chart")
 CRD_KEPT_NEWER = warning("NewerCRDKept", "a newer CRD is left alone")
 HELM_REFUSES = Cause("HelmRefuses", "helm refuses it", State.REFUSED)
+
+
+@dataclass(frozen=True)
+class HelmError(SaidBy):
+    program: str = "Helm"
+    could_not_look: bool = False  # so it says nothing about the chart

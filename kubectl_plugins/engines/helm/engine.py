@@ -2,35 +2,46 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
+from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.helm.api import NAME, newest, revisions
 from kubectl_plugins.model.report import Report
-from kubectl_plugins.ownership.discovery import Discovered, Discovery, crd_users_among, discover_operators
+from kubectl_plugins.ownership.controllers import CrdUser, as_crd_users
+from kubectl_plugins.ownership.discovery import Discovered, discover_operators
+from kubectl_plugins.ownership.marks import InstallName
 
 
-class Helm(Engine):
+class Helm(Engine[Discovered]):
     name = NAME
     title = "Helm"
     infers = True
 
-    def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
+    def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Discovered]:
         found = discover_operators(snapshot, namespace).operators(releases=True)
         if found:
             revisions(snapshot, namespace)  # one list, from which each verdict then takes its part
-        return [each.as_object() for each in found]
+        return found
 
-    def find(self, snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
-        return [each.as_object() for each in releases_named(snapshot, name, namespace)]
+    def find(self, snapshot: Snapshot, name: str, namespace: str | None) -> list[Discovered]:
+        return releases_named(snapshot, name, namespace)
 
-    def judge(self, snapshot: Snapshot, operator: Obj, now: float, options: StatusOptions) -> Report:
+    def judge(self, snapshot: Snapshot, operator: Discovered, now: float, options: StatusOptions) -> Report:
         from kubectl_plugins.engines.helm.status import judge_release
 
-        return judge_release(snapshot, operator["discovered"], now, options)
+        return judge_release(snapshot, operator, now, options)
 
     def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
-        return crd_users_among(discover_operators(snapshot, namespace).operators(releases=True))
+        return as_crd_users(discover_operators(snapshot, namespace).operators(releases=True))
+
+    def installs(self, snapshot: Snapshot) -> set[InstallName]:
+        recorded = (
+            revision for revision in revisions(snapshot, None) if revision.labels.get("status") != "uninstalled"
+        )
+        running = (group for group in discover_operators(snapshot, None).groups if group.is_release)
+        return {
+            *(InstallName(revision.namespace, revision.labels.get("name", "")) for revision in recorded),
+            *(InstallName(release.namespace, release.name) for release in running),
+        }
 
 
 def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_kind: bool = False) -> list[Discovered]:
@@ -41,15 +52,11 @@ def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_
     for place in {each.namespace for each in stored if each.labels.get("name") == name} - found.keys():
         # With no workload here yet, only its state or its other namespaces can tell.
         status = newest((each for each in stored if each.namespace == place), name).labels.get("status")
-        elsewhere = release_in(discover_operators(snapshot, None), name, place) if namespace else None
+        elsewhere = discover_operators(snapshot, None).release(name, place) if namespace else None
         is_wanted = any_kind or (elsewhere.ties if elsewhere else status != "deployed")
         if is_wanted and (elsewhere or status != "uninstalled"):
             chosen[place] = elsewhere or Discovered(name, place, is_release=True)
     return list(chosen.values())
-
-
-def release_in(discovery: Discovery, name: str, namespace: str) -> Discovered | None:
-    return next((e for e in discovery.groups if (e.is_release, e.name, e.namespace) == (True, name, namespace)), None)
 
 
 ENGINE = Helm()

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.pinning import pin, pinned
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.children import child_environment
-from kubectl_plugins.support.errors import Error, TimedOut
+from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
 
 _OLDEST = (3, 14)  # for --reset-then-reuse-values
 _SECONDS_TO_REPORT = 4.0
@@ -25,6 +25,14 @@ _SECONDS_TO_REPORT = 4.0
 
 class HelmFailed(Error):
     """`message` is what helm said."""
+
+    @property
+    def lacks_crds(self) -> bool:
+        return bool(re.search("no matches for kind|ensure CRDs are installed|not declared in schema", self.message))
+
+    @property
+    def could_not_look(self) -> bool:
+        return bool(re.search("forbidden|unreachable", self.message))
 
 
 class Program:
@@ -66,13 +74,17 @@ class Program:
         environment = pinned(child_environment(), self._cluster, pin(self._cluster, folder))
         command = [self._path, "--namespace", self._namespace, *words]
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **streams) as process:
+        cancellation = self._cluster.cancellation
+        with (
+            cancellation.writing(),
+            subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **streams) as process,
+        ):
             try:
-                output, errors = Task(process.communicate).result(self._cluster.deadline)
-            except (TimeoutError, KeyboardInterrupt) as reason:
+                output, errors = Task(process.communicate).result(self._cluster.deadline, cancellation.check)
+            except (TimeoutError, KeyboardInterrupt, Cancelled) as reason:
                 process.terminate()  # it then marks the release failed, where a kill would leave it pending
                 process.wait()
-                if isinstance(reason, KeyboardInterrupt):
+                if not isinstance(reason, TimeoutError):
                     raise
                 raise TimedOut(f"time ran out during helm {words[0]}", fix="Allow more time with --timeout.") from None
         if process.returncode:

@@ -13,8 +13,9 @@ from urllib.parse import urlencode
 
 from kubectl_plugins.cluster.kinds import CRD, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj, parse_object
-from kubectl_plugins.cluster.probes import Probe, Reply, refused
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.probes import refused
+from kubectl_plugins.cluster.queries import Listing, Probe, Reply
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, number_of
 from kubectl_plugins.support.files import FileError, decode, parse_documents
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import fields_of
-from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET
+from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, helm_command, newest, number_of, revisions
@@ -23,8 +24,9 @@ from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.model.codes import BEING_DELETED
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.discovery import WORKLOADS, Discovered
-from kubectl_plugins.ownership.ties import release_of
+from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.ownership.marks import release_of
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 from kubectl_plugins.support.versions import is_same
 
 _SECONDS_PENDING = 600.0  # twice Helm's own timeout, since only age tells a dead client from a slow one
@@ -106,7 +108,7 @@ class _Release(NamedTuple):
         if self.number > 1 and (fix := self._helm("rollback", name)):
             advice = f"{advice} Or go back to the previous revision:"
         else:
-            fix = ""
+            fix = NO_COMMAND
         for hook in self.record.parts("failedHooks"):
             why = self._why_it_failed(hook)
             message = f"hook {hook.kind} {hook.text('name')} of release {name} failed" + (
@@ -163,7 +165,7 @@ class _Release(NamedTuple):
             fix=self.notes.origin.plugin(*words, namespace=self.found.namespace),
         )
 
-    def _helm(self, *words: str) -> str:
+    def _helm(self, *words: str) -> ShellCommand:
         return helm_command(self.notes.origin, *words, namespace=self.found.namespace)
 
 

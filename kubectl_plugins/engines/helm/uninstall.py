@@ -3,28 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.crds import defined_kind
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, JOB, NAMESPACE, POD, SECRET, SERVICE, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import (
+    CONFIG_MAP,
+    CRD,
+    CRON_JOB,
+    JOB,
+    NAMESPACE,
+    POD,
+    SECRET,
+    SERVICE,
+    VOLUME_CLAIM,
+    WORKLOADS,
+    Kind,
+)
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.checks import must_list
-from kubectl_plugins.engines.api.operands import plan_data
+from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, VOLUME_NOT_SAVED, Refused
-from kubectl_plugins.model.removal import Deletion, Removal, Stage, UninstallOptions
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.plan import Deletion, RunProgram
+from kubectl_plugins.model.removal import Removal, UninstallOptions
+from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
-from kubectl_plugins.ownership.discovery import WORKLOADS, Discovered
+from kubectl_plugins.ownership.discovery import Discovered
 
-_CRON_JOB, _INGRESS = Kind("batch/v1", "CronJob", "cronjobs"), Kind("networking.k8s.io/v1", "Ingress", "ingresses")
-_USERS_KINDS = (CONFIG_MAP, SECRET, VOLUME_CLAIM, *WORKLOADS, SERVICE, POD, JOB, _CRON_JOB, _INGRESS)
+_INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses")
+_USERS_KINDS = (CONFIG_MAP, SECRET, VOLUME_CLAIM, *WORKLOADS, SERVICE, POD, JOB, CRON_JOB, _INGRESS)
 _IN_EVERY_NAMESPACE = ("kube-root-ca.crt", "openshift-service-ca.crt")
 
 
@@ -37,21 +50,15 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     record = read_record(snapshot, namespace, name, revision).first if revision else Obj()
     if not record.text("status"):
         message = f"the record of release {name} cannot be read, so we can't tell what Helm would delete"
-        raise Refused(
-            CANNOT_CHECK.at(found.as_object(), message, advice=f"That takes permission to list Secrets in {namespace}.")
-        )
+        raise Refused(CANNOT_CHECK.at(found, message, advice=f"That takes permission to list Secrets in {namespace}."))
     # Only the stored manifest counts: Helm deletes an object that is marked to be kept in the cluster alone.
     objects = record.parts("objects")
     going = [each for each in objects if not each["kept"]]
-    identities = {(each.kind, place, each.name) for each in going for place in (each.namespace or namespace, "")}
-    data = plan_data(
-        snapshot,
-        options,
-        found,
-        its_own={each.name for each in (*objects, *record.parts("crds")) if each.kind == CRD.name},
-        going={each.name for each in going if each.kind == CRD.name},
-        shipped=identities,
-    )
+    identities = {Ref(item.kind, item.name, place) for item in going for place in (item.namespace or namespace, "")}
+    own_crds = {item.name for item in (*objects, *record.parts("crds")) if item.kind == CRD.name}
+    going_crds = {item.name for item in going if item.kind == CRD.name}
+    installed = replace(as_installed(snapshot, found, own_crds), going_crds=going_crds, shipped=identities)
+    data = plan_data(snapshot, options, installed)
     leaving = {each.object.uid for each in data.operands}
     others = [
         each
@@ -62,17 +69,14 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     ]
     claims = [each for each in going if each.kind == VOLUME_CLAIM.name]
     data.warnings += _check_other_data(options, found, others, claims)
-    workloads = [each for each in found.workloads if (each.kind, each.namespace, each.name) in identities]
+    workloads = [each for each in found.workloads if Ref.to(each) in identities]
     kinds = {kind.name: kind for kind in WORKLOADS}
-    emptied = tuple(Query(defined_kind(each.object), metadata_only=True) for each in (*data.crds, *data.following))
+    summary = f"release {name}, by helm uninstall: {counted(len(going), 'object')}"
     return Removal(
         name=name,
         namespace=namespace,
         engine=NAME,
-        stages=(
-            Stage(tuple(data.operands), finish_first=True),
-            Stage(tuple(data.crds), must_be_empty=emptied, then=_Uninstall(name, namespace)),
-        ),
+        steps=[*data.operand_steps, *data.crd_steps, RunProgram(_Uninstall(name, namespace), summary)],
         follows=(
             *data.following,
             *others,
@@ -81,13 +85,10 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         ),
         kept=tuple(data.kept),
         warnings=tuple(data.warnings),
-        summary=f"release {name}, by helm uninstall: {counted(len(going), 'object')}",
     )
 
 
-def _others_in(
-    snapshot: Snapshot, namespace: str, found: Discovered, identities: Collection[tuple[str, str, str]]
-) -> list[Deletion]:
+def _others_in(snapshot: Snapshot, namespace: str, found: Discovered, identities: Collection[Ref]) -> list[Deletion]:
     """What people have put into a Namespace that the release owns."""
     custom = (kind for kind in map(defined_kind, must_list(snapshot, CRD, None, "Kubernetes")) if kind.namespaced)
     return [
@@ -95,7 +96,7 @@ def _others_in(
         for kind in (*_USERS_KINDS, *custom)
         for each in must_list(snapshot, kind, namespace, kind.group or "Kubernetes")
         if not each.parts("metadata.ownerReferences")
-        and (each.kind, each.namespace, each.name) not in identities
+        and Ref.to(each) not in identities
         and each.name not in _IN_EVERY_NAMESPACE
         and (each.labels.get("owner"), each.labels.get("name")) != ("helm", found.name)
     ]
@@ -104,7 +105,7 @@ def _others_in(
 def _check_other_data(
     options: UninstallOptions, found: Discovered, others: list[Deletion], claims: list[Obj]
 ) -> list[Finding]:
-    subject = found.as_object()
+    subject = found
     if others and not options.force:
         what = listed(f"{each.kind.name} {each.object.name}" for each in others)
         message = f"Helm deletes namespace {others[0].object.namespace} with the release, and so {what}"
@@ -122,7 +123,7 @@ def _check_other_data(
     ] * bool(volumes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Uninstall:
     name: str
     namespace: str

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.report import Ref
+from kubectl_plugins.ownership.controllers import CrdUser
 
 NAME = "kudo"
 API_VERSION = "kudo.dev/v1beta1"
@@ -66,3 +71,9 @@ def crds_made_by(snapshot: Snapshot, instance: Obj) -> list[Obj]:
     makes_crds = any(CRD.name in template for template in templates)
     crds = snapshot.list(CRD, labels=MADE_BY_KUDO, metadata_only=True) if makes_crds else ()
     return [crd for crd in crds if crd.labels.get(INSTANCE_LABEL) == instance.name]
+
+
+def as_owner_of(instance: Obj, crds: Iterable[Obj], targets: frozenset[str] | None = None) -> CrdUser:
+    """Nothing says where it acts."""
+    names = frozenset(crd.name for crd in crds)
+    return CrdUser(operator=Ref.to(instance), engine=NAME, crds=names, evidence="its plans make them", targets=targets)

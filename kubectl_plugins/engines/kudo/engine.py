@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
-from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, answering_to, crds_made_by
-from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.engines.api.engine import Engine, StatusOptions
+from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, answering_to, as_owner_of, crds_made_by
+from kubectl_plugins.model.report import Report
+from kubectl_plugins.ownership.controllers import CrdUser
 
 
-class Kudo(Engine):
+class Kudo(Engine[Obj]):
     name = NAME
     title = "KUDO"
 
@@ -25,15 +26,8 @@ class Kudo(Engine):
         return judge_status(snapshot, operator, now, options.detail, options.version)
 
     def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
-        return [
-            CrdUser(
-                Ref.to(instance),
-                frozenset(crd.name for crd in crds_made_by(snapshot, instance)),
-                owns=True,
-                targets=None,
-            )
-            for instance in snapshot.list(INSTANCE, namespace)
-        ]
+        instances = snapshot.list(INSTANCE, namespace)
+        return [as_owner_of(instance, crds_made_by(snapshot, instance)) for instance in instances]
 
 
 ENGINE = Kudo()

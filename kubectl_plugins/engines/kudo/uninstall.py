@@ -9,9 +9,10 @@ from functools import cached_property
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
-from kubectl_plugins.engines.api.uninstall import check_other_engines, custom_resources, finalizers_left
+from kubectl_plugins.engines.api.uninstall import Data, Installed, plan_data
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import (
     CLEANUP_FINALIZER,
@@ -22,6 +23,7 @@ from kubectl_plugins.engines.kudo.api import (
     OPERATOR_LABEL,
     OPERATOR_VERSION,
     answering_to,
+    as_owner_of,
     children_named_by,
     operator_of,
     parents_of,
@@ -36,9 +38,11 @@ from kubectl_plugins.model.codes import (
     Refused,
     as_warning,
 )
-from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage, UninstallOptions, census
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.plan import Delete, Deletion
+from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions, census
+from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers
 from kubectl_plugins.support.errors import Error
 
 
@@ -60,12 +64,13 @@ class _Plan:
 
     def removal(self) -> Removal:
         self._check_dependants()
-        operands, crds = self._own_apis()
-        saved = {each.object.uid for each in operands}
+        apis = self._own_apis()
+        self.kept += apis.kept
+        self.warnings += apis.warnings
+        saved = {operand.object.uid for operand in apis.operands}
         data = [each for each in self._owned_data() if each.object.uid not in saved]
         # Its parameters are the user's, and with its OperatorVersion they are enough to bring it back.
         itself = Deletion(INSTANCE, self.instance, is_data=not self.instance.deleting, explain=why_it_stays)
-        emptied = tuple(Query(defined_kind(each.object), metadata_only=True) for each in crds)
         if cleaning := [each.name for each in self.family if CLEANUP_FINALIZER in each.texts("metadata.finalizers")]:
             message = f"the cleanup plan of {listed(cleaning)} runs first, and what that deletes is not listed here"
             self.warnings.append(codes.CLEANUP_RUNS.at(self.instance, message))
@@ -78,7 +83,7 @@ class _Plan:
             name=self.instance.name,
             namespace=self.options.namespace,
             engine=NAME,
-            stages=(Stage(tuple(operands), finish_first=True), Stage((*crds, itself), must_be_empty=emptied)),
+            steps=[*apis.operand_steps, *apis.crd_steps, Delete([itself])],
             follows=(
                 *(Deletion(INSTANCE, child, explain=why_it_stays) for child in self.family[1:]),
                 *data,
@@ -172,38 +177,35 @@ class _Plan:
         kinds = map(defined_kind, must_list(self.snapshot, CRD, None, "Kubernetes"))
         return [k for k in kinds if k.namespaced and k.group != INSTANCE.group and (any_group or k.group in groups)]
 
-    def _own_apis(self) -> tuple[list[Deletion], list[Deletion]]:
+    def _own_apis(self) -> Data:
         """CRDs that it made have no owner, and stay. It is taken to serve their resources in its own namespace."""
-        operands: list[Deletion] = []
-        options, crds = self.options, []
-        deleting = options.delete_operands or options.delete_crds
-        if not self._may_make(CRD.name):
-            return [], []
-        made = must_list(self.snapshot, CRD, None, "Kubernetes") if deleting else self.snapshot.list(CRD)
-        names = [crd.name for crd in made if deleting and self._is_labelled(crd)]
-        self.warnings += check_other_engines(self.snapshot, NAME, names, "which would be affected", force=False)
-        for crd in filter(self._is_labelled, made):
-            resources = custom_resources(self.snapshot, crd, to_delete=deleting)
-            rivals = self._rivals(crd) if deleting else []
-            ours = options.delete_operands and all(each.namespace != options.namespace for each in rivals)
-            staying = [each for each in resources if not (ours and each.namespace == options.namespace)]
-            operands += (Deletion(defined_kind(crd), each, is_data=True) for each in resources if each not in staying)
-            if options.delete_crds:
-                _check_crd_is_free(crd, rivals, staying)
-                crds.append(Deletion(CRD, crd, is_data=True))
-            else:
-                self.kept.append(
-                    Kept(f"CRD {crd.name}", "" if resources.seen else "its resources could not be counted")
-                )
-                unowned = [each for each in staying if not _is_owned(each, self.family)]
-                self.kept += [Kept(census(crd.name, unowned), "your data")] if unowned else []
-                self.warnings += finalizers_left(crd, (each for each in unowned if each.namespace == options.namespace))
-        return operands, crds
+        crds = [crd for crd in self._candidate_crds() if self._is_labelled(crd)]
+        installed = Installed(
+            operator=Ref.to(self.instance),
+            engine=NAME,
+            controls=[_serving_at_home(self.instance, crds)],
+            peers=lambda: self._peers(crds),
+            own_crds=[crd.name for crd in crds],
+            is_collected=lambda resource: _is_owned(resource, self.family),
+        )
+        return plan_data(self.snapshot, self.options, installed)
 
-    def _rivals(self, crd: Obj) -> list[Obj]:
-        """The other Instances of the operator that made this CRD."""
-        others = (each for each in must_list(self.snapshot, INSTANCE, None, "KUDO") if each not in self.family)
-        return [each for each in others if operator_of(self.snapshot, each) == crd.labels.get(OPERATOR_LABEL)]
+    def _candidate_crds(self) -> Listing:
+        if not self._may_make(CRD.name):
+            return Listing()
+        is_needed = self.options.delete_operands or self.options.delete_crds
+        return must_list(self.snapshot, CRD, None, "Kubernetes") if is_needed else self.snapshot.list(CRD)
+
+    def _peers(self, crds: list[Obj]) -> CrdUsers:
+        """The other Instances of the operators that made these CRDs."""
+        peers = []
+        for other in must_list(self.snapshot, INSTANCE, None, "KUDO"):
+            if other not in self.family:
+                operator = operator_of(self.snapshot, other)
+                peers.append(
+                    _serving_at_home(other, [crd for crd in crds if crd.labels.get(OPERATOR_LABEL) == operator])
+                )
+        return CrdUsers(peers)
 
     def _secrets(self) -> list[Deletion]:
         """A password that it made up may be the only key to the volumes that stay."""
@@ -232,15 +234,8 @@ class _Plan:
 
 
 def _is_owned(item: Obj, owners: list[Obj]) -> bool:
-    uids = {owner.uid for owner in owners}
-    return any(reference.text("uid") in uids for reference in item.parts("metadata.ownerReferences"))
+    return any(owner.uid in item.owner_uids for owner in owners)
 
 
-def _check_crd_is_free(crd: Obj, rivals: list[Obj], staying: list[Obj]) -> None:
-    if rivals:
-        message = f"Instance {rivals[0].name} in {rivals[0].namespace} also uses CRD {crd.name}"
-        raise Refused(STILL_NEEDED.at(rivals[0], message, advice="Leave out --delete-crds."))
-    if staying:
-        advice = "--delete-operands deletes those in the Instance's namespace. Any others are yours to delete."
-        message = f"deleting CRD {crd.name} would also delete {census(crd.name, staying)}"
-        raise Refused(RESOURCES_REMAIN.at(crd, message, advice=advice))
+def _serving_at_home(instance: Obj, crds: list[Obj]) -> CrdUser:
+    return as_owner_of(instance, crds, targets=frozenset({instance.namespace}))

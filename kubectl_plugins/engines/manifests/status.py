@@ -9,13 +9,14 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
-from kubectl_plugins.engines.manifests.engine import NAME
+from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.discovered import parts_of
 from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_same, parse_version
 
 
@@ -43,13 +44,13 @@ class _Edits(Remedies):
     origin: Origin
     workload: Obj
 
-    def set_variable(self, name: str, value: str) -> str:
+    def set_variable(self, name: str, value: str) -> ShellCommand:
         return self._kubectl("set", "env", f"{self.workload.kind.lower()}/{self.workload.name}", f"{name}={value}")
 
-    def set_field(self, pointer: str, value: object) -> str:
+    def set_field(self, pointer: str, value: object) -> ShellCommand:
         for key in reversed(["spec", *pointer.split("/")[1:]]):
             value = {key: value}
         return self._kubectl("patch", self.workload.kind.lower(), self.workload.name, "-p", json.dumps(value))
 
-    def _kubectl(self, *words: str) -> str:
+    def _kubectl(self, *words: str) -> ShellCommand:
         return self.origin.kubectl(*words, namespace=self.workload.namespace)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.operands import plan_data
-from kubectl_plugins.engines.manifests.engine import NAME
+from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
+from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
-from kubectl_plugins.model.removal import Kept, Removal, Stage, UninstallOptions
+from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
 from kubectl_plugins.ownership.discovery import discover_operators
 
 
@@ -19,13 +21,13 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     if options.delete_crds or not options.delete_operands:
         fix = snapshot.origin.plugin("op-uninstall", found.name, "--delete-operands", namespace=found.namespace)
         advice += " Before that, have its resources saved, and deleted while it still runs:"
-        raise Refused(OPERATOR_STAYS.at(found.as_object(), message, advice=advice, fix=fix))
-    data = plan_data(snapshot, options, found)
+        raise Refused(OPERATOR_STAYS.at(found, message, advice=advice, fix=fix))
+    data = plan_data(snapshot, options, replace(as_installed(snapshot, found), stays=True))
     return Removal(
         name=found.name,
         namespace=found.namespace,
         engine=NAME,
-        stages=(Stage(tuple(data.operands), finish_first=True),),
+        steps=data.operand_steps,
         kept=(*(Kept(f"{each.kind} {each.name}") for each in found.workloads), *data.kept),
-        warnings=(OPERATOR_STAYS.at(found.as_object(), message, advice=advice), *data.warnings),
+        warnings=(OPERATOR_STAYS.at(found, message, advice=advice), *data.warnings),
     )

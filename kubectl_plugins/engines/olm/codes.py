@@ -19,7 +19,6 @@ TARGET_TERMINATING = warning("TargetTerminating", "a target is being deleted")
 TARGETS_DIFFER = Cause("TargetsDiffer", "group has other targets", State.REFUSED)
 
 # Catalogs and resolution
-CATALOG_NOT_FOUND = Cause("CatalogNotFound", "no such catalog")
 CATALOG_UNREACHABLE = Cause("CatalogUnreachable", "a catalog is down", retried=True)
 CATALOG_STARTING = Cause("CatalogStarting", "a catalog is starting", State.PROGRESSING, Severity.INFO, True)
 CATALOG_AMBIGUOUS = Cause("AmbiguousCatalog", "in several catalogs", State.REFUSED)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
-from kubectl_plugins.engines.olm.api.csv import copies, crd_names, originals, package_of, source_namespace
+from kubectl_plugins.engines.api.engine import Engine, StatusOptions
+from kubectl_plugins.engines.olm.api.csv import copies, originals, package_of, source_namespace
 from kubectl_plugins.engines.olm.api.kinds import NAME
-from kubectl_plugins.engines.olm.api.operator import answering_to, operators_in
-from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, annotated_targets, modes_lacking, target_flags
-from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.engines.olm.api.operator import answering_to, crd_users_among, names_claimed_by, operators_in
+from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, modes_lacking, target_flags
+from kubectl_plugins.model.report import Report
+from kubectl_plugins.ownership.controllers import CrdUser
+from kubectl_plugins.ownership.marks import InstallName
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
-class Olm(Engine):
+class Olm(Engine[Obj]):
     name = NAME
     title = "OLM v0"
 
@@ -28,11 +31,14 @@ class Olm(Engine):
         return judge_operator(snapshot, operator, now, options)
 
     def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
-        return [
-            CrdUser(Ref.to(csv), frozenset(crd_names(csv, side)), side == "owned", annotated_targets(csv.annotations))
-            for csv in originals(snapshot, namespace)
-            for side in ("owned", "required")
-        ]
+        return crd_users_among(originals(snapshot, namespace))
+
+    def installs(self, snapshot: Snapshot) -> set[InstallName]:
+        return {
+            InstallName(operator.namespace, name)
+            for operator in operators_in(snapshot, None)
+            for name in (operator.name, *names_claimed_by(operator))
+        }
 
     def users_of(self, snapshot: Snapshot, report: Report) -> list[CrdUser]:
         names = {
@@ -50,7 +56,7 @@ class Olm(Engine):
             "",
         )
 
-    def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> str:
+    def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> ShellCommand:
         own = user.operator.namespace
         spec = originals(snapshot, own).named(user.operator.name).part("spec")
         choices = [(user.targets or frozenset()) | {namespace}] * bool(namespace) + [GLOBAL]
@@ -58,7 +64,7 @@ class Olm(Engine):
         return (
             snapshot.origin.plugin("op-groups", "set-targets", *target_flags(targets), "--wait", namespace=own)
             if targets
-            else ""
+            else NO_COMMAND
         )
 
 

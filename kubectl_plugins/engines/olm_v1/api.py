@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.report import Ref
+from kubectl_plugins.ownership.controllers import CrdUser
 
 NAME = "olm-v1"
 _GROUP = "olm.operatorframework.io"
@@ -55,3 +60,13 @@ def current(subject: Obj, condition_type: str) -> Obj:
     """The condition, if it speaks of the present spec."""
     condition = subject.condition(condition_type)
     return condition if condition.number("observedGeneration", -1) >= subject.number("metadata.generation") else Obj()
+
+
+def as_owner_of(extension: Obj, crds: Iterable[Obj]) -> CrdUser:
+    return CrdUser(
+        operator=Ref(extension.kind, extension.name, extension.text("spec.namespace")),
+        engine=NAME,
+        crds=frozenset(crd.name for crd in crds),
+        evidence="OLM v1 installed them with it",
+        targets=frozenset({extension.text("spec.config.inline.watchNamespace")}),
+    )

@@ -3,7 +3,6 @@
 from kubectl_plugins.model.codes import Cause, warning
 from kubectl_plugins.model.report import State
 
-CATALOG_NOT_FOUND = Cause("CatalogNotFound", "no such catalog")
 CATALOG_UNREACHABLE = Cause("CatalogUnreachable", "a catalog is down", retried=True)
 CATALOG_AMBIGUOUS = Cause("AmbiguousCatalog", "in several catalogs")
 BUNDLE_PULL_FAILED = Cause("BundlePullFailed", "bundle cannot be pulled", retried=True)

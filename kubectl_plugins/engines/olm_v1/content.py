@@ -12,8 +12,9 @@ from semver import Version
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, parse_object
-from kubectl_plugins.cluster.probes import Probe, Reply, proxy_path, refused
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.probes import proxy_path, refused
+from kubectl_plugins.cluster.queries import Listing, Probe, Reply
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import is_switched_off
 from kubectl_plugins.support.versions import parse_version
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
-from kubectl_plugins.engines.olm_v1.api import NAME, answering_to, extensions_in, owned_by
+from kubectl_plugins.engines.api.engine import Engine, StatusOptions
+from kubectl_plugins.engines.olm_v1.api import NAME, answering_to, as_owner_of, extensions_in, owned_by
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.model.report import Report
+from kubectl_plugins.ownership.controllers import CrdUser
 
 
-class OlmV1(Engine):
+class OlmV1(Engine[Obj]):
     name = NAME
     title = "OLM v1"
 
@@ -32,12 +33,7 @@ class OlmV1(Engine):
 
     def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
         return [
-            CrdUser(
-                Ref(extension.kind, extension.name, extension.text("spec.namespace")),
-                frozenset(crd.name for crd in owned_by(snapshot, extension, CRD, metadata_only=True)),
-                owns=True,
-                targets=frozenset({extension.text("spec.config.inline.watchNamespace")}),
-            )
+            as_owner_of(extension, owned_by(snapshot, extension, CRD, metadata_only=True))
             for extension in extensions_in(snapshot, namespace)
         ]
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE_BINDING, ROLE_BINDING, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.export import Export, seen
 from kubectl_plugins.engines.olm_v1.api import CATALOG, package_of, selects
+from kubectl_plugins.ownership.rbac import RbacIndex, role_of, service_account
 
 
 def export_operators(snapshot: Snapshot, export: Export, operators: Sequence[Obj], pinned: bool) -> None:
@@ -38,14 +39,12 @@ def export_operators(snapshot: Snapshot, export: Export, operators: Sequence[Obj
 
 
 def _add_installer(snapshot: Snapshot, export: Export, namespace: str, name: str) -> None:
-    subject = {"kind": SERVICE_ACCOUNT.name, "name": name, "namespace": namespace}
-    bindings = [snapshot.list(CLUSTER_ROLE_BINDING), snapshot.list(ROLE_BINDING, namespace)]
+    listings = [snapshot.list(CLUSTER_ROLE_BINDING), snapshot.list(ROLE_BINDING, namespace)]
+    rbac = RbacIndex.of((binding for listing in listings for binding in seen(listing, "RBAC bindings")), ())
     export.add(Obj(apiVersion="v1", kind=SERVICE_ACCOUNT.name, metadata={"name": name, "namespace": namespace}))
-    for binding in (
-        each for some in bindings for each in seen(some, "RBAC bindings") if subject in each.parts("subjects")
-    ):
-        kind = ROLE if binding.text("roleRef.kind") == ROLE.name else CLUSTER_ROLE
-        for role in seen(snapshot.list(kind, namespace, name=binding.text("roleRef.name")), "roles"):
+    for binding in rbac.bindings_naming(service_account(namespace, name)):
+        bound = role_of(binding)
+        for role in seen(snapshot.list(bound.kind, namespace, name=bound.name), "roles"):
             if "kubernetes.io/bootstrapping" not in role.labels:
                 export.add(role)
         export.add(binding)

@@ -4,30 +4,47 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from kubectl_plugins.cluster.kinds import LEASE, SERVICE_ACCOUNT
+from kubectl_plugins.cluster.kinds import LEASE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import ReviewAccess
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import MISSING_PERMISSION
-from kubectl_plugins.model.report import Finding, Ref
-from kubectl_plugins.ownership.rbac import Account, Permission
+from kubectl_plugins.model.report import Facts, Finding, Ref
+from kubectl_plugins.ownership.rbac import Account, Permission, account_of
+from kubectl_plugins.support.quoting import ShellCommand
+
+
+@dataclass(frozen=True)
+class Denial(Facts):
+    """Of a MissingPermission that a log has named. It is confirmed if the cluster says the same."""
+
+    permissions: tuple[Permission, ...]
+    namespace: str  # empty for the whole cluster
+    is_confirmed: bool
+
+    def covers(self, kind: Kind, namespace: str) -> bool:
+        resources = {(denied.group, denied.resource.partition("/")[0]) for denied in self.permissions}
+        return (kind.group, kind.plural) in resources and self.namespace in ("", namespace)
 
 
 def denied_access(
     notes: Assessment, workloads: Sequence[Obj], namespace: str, *alternatives: Permission, is_terminating: bool = False
 ) -> Finding | None:
     """If it is certain that none of the workloads' accounts has any of these permissions there."""
-    accounts = sorted(
-        {(each.namespace, each.text("spec.template.spec.serviceAccountName") or "default") for each in workloads}
+    accounts = sorted({account_of(workload) for workload in workloads}, key=lambda account: account.user)
+    asked = (
+        Account(notes.snapshot, account.namespace, account.name, [permission.to_rule()])
+        for account in accounts
+        for permission in alternatives
     )
-    asked = (Account(notes.snapshot, *account, [each.to_rule()]) for account in accounts for each in alternatives)
     answers = [lacks(notes, account, namespace) for account in asked]
     if not (answers and all(answers)):
         return None
-    wanted, (own, name) = alternatives[0], accounts[0]
+    wanted, own, name = alternatives[0], accounts[0].namespace, accounts[0].name
     verbs = "get,list,watch,update,patch" if is_terminating else ",".join(map(verbs_to_grant, alternatives))
     where = f"in namespace {namespace}" if namespace else "across the cluster"
     return MISSING_PERMISSION.at(
@@ -49,7 +66,9 @@ def verbs_to_grant(denied: Permission) -> str:
 def lacks(notes: Assessment, account: Account, namespace: str) -> bool | None:
     (wanted,) = account.wanted
     question = {"verb": wanted.verb, "group": wanted.group, "resource": wanted.resource}
-    review = notes.probe(ReviewAccess(namespace=namespace, user=account.user, groups=account.groups, **question))
+    review = notes.probe(
+        ReviewAccess(namespace=namespace, user=account.subject.user, groups=account.subject.groups, **question)
+    )
     if review.seen or review.gap is Gap.NOT_FETCHED:
         return review.first.get("allowed") is False if review.seen else None
     access = account.access(namespace)
@@ -60,10 +79,10 @@ def lacks(notes: Assessment, account: Account, namespace: str) -> bool | None:
 
 def grant_command(
     origin: Origin, own: str, account: str, namespace: str, verbs: str, permissions: list[Permission]
-) -> str:
+) -> ShellCommand:
     resources = ",".join(dict.fromkeys(each.qualified_resource for each in permissions))
     name = f"{account}-{hashlib.sha256(f'{own} {verbs} {resources}'.encode()).hexdigest()[:6]}"
     role = "role" if namespace else "clusterrole"
     create = origin.kubectl("create", role, name, f"--verb={verbs}", f"--resource={resources}", namespace=namespace)
     binding = ("create", f"{role}binding", name, f"--{role}={name}", f"--serviceaccount={own}:{account}")
-    return f"{create} && {origin.kubectl(*binding, namespace=namespace)}"
+    return create.then(origin.kubectl(*binding, namespace=namespace))

@@ -2,41 +2,38 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.health.codes import PODS_REFUSED
 from kubectl_plugins.model.report import Finding
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 class Refusal(NamedTuple):
     by: str
     advice: str
-    fix: str
+    fix: ShellCommand
 
 
 def refusal_in(origin: Origin, namespace: str, error: str) -> Refusal | None:
     """None if it names no admission step, as when RBAC refuses."""
-    if policy := re.search(r"ValidatingAdmissionPolicy '([^']+)'", error):
-        fix = origin.kubectl("describe", "validatingadmissionpolicy", policy[1])
-        return Refusal(f"admission policy {policy[1]}", "Exempt the operator from that policy, or make it comply", fix)
+    reason, by, _ = classify(error)
     webhooks = origin.kubectl("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations")
-    if webhook := re.search(r'admission webhook "([^"]+)" denied', error):
-        return Refusal(
-            f"admission webhook {webhook[1]}",
-            "Exempt the operator from that webhook's policy, or make it comply",
-            webhooks,
-        )
-    if webhook := re.search(r'failed calling webhook "([^"]+)"', error):
-        return Refusal(f"admission webhook {webhook[1]}, which is down,", "Repair that webhook, or remove it", webhooks)
-    if quota := re.search(r"(?:exceeded|failed) quota: ([a-z0-9.-]+)", error):
-        fix = origin.kubectl("describe", "resourcequota", quota[1], namespace=namespace)
-        return Refusal(
-            f"ResourceQuota {quota[1]}", "Raise the quota, or set the requests and limits that it demands", fix
-        )
-    if "violates PodSecurity" in error:
+    if reason is Reason.POLICY_DENIED:
+        fix = origin.kubectl("describe", "validatingadmissionpolicy", by)
+        return Refusal(f"admission policy {by}", "Exempt the operator from that policy, or make it comply", fix)
+    if reason is Reason.WEBHOOK_DENIED:
+        advice = "Exempt the operator from that webhook's policy, or make it comply"
+        return Refusal(f"admission webhook {by}", advice, webhooks)
+    if reason is Reason.WEBHOOK_FAILED:
+        return Refusal(f"admission webhook {by}, which is down,", "Repair that webhook, or remove it", webhooks)
+    if reason is Reason.QUOTA_EXCEEDED:
+        fix = origin.kubectl("describe", "resourcequota", by, namespace=namespace)
+        return Refusal(f"ResourceQuota {by}", "Raise the quota, or set the requests and limits that it demands", fix)
+    if reason is Reason.POD_SECURITY:
         fix = origin.kubectl("get", "namespace", namespace, "--show-labels")
         return Refusal("Pod Security", f"Relax the pod-security labels of namespace {namespace}, or use another", fix)
     return None

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.report import Ref, Report, State
 
 
 def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool, tie: str = "") -> Obj:
@@ -16,7 +21,7 @@ def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool, tie: st
     crd = found.first
     if found.absent:
         notes.step(Ref(CRD.name, name), State.PROGRESSING, "absent", depth)
-    elif fault := _fault(crd):
+    elif crd and (fault := _fault(crd)):
         why, evidence = fault
         advice, fix = "See why:", notes.origin.kubectl("describe", "crd", name)
         if crd.deleting:
@@ -32,10 +37,25 @@ def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool, tie: st
 
 
 def _fault(crd: Obj) -> tuple[str, str] | None:
-    if crd.deleting or crd.condition("Terminating", "True"):  # it stays Established, and refuses creates
+    if crd.deleting:  # it stays Established, and refuses creates
+        return "is being deleted", ""
+    if not crd.is_whole:
+        return None
+    if crd.condition("Terminating", "True"):
         return "is being deleted", ""
     if clash := crd.condition("NamesAccepted", "False"):
         return "clashes with another", clash.text("message")
     if (established := crd.condition("Established", "False")).text("reason") == "InvalidCABundle":
         return "has an invalid CA bundle for its conversion", established.text("message")
     return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrdsServed(Awaited):
+    crds: Sequence[str]
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now, Detail.BRIEF)
+        for name in self.crds:
+            assess_crd(notes, name, 0, whole=True)
+        return notes.report(self.name, self.namespace, self.engine)

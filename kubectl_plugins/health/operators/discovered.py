@@ -11,7 +11,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.parts import Parts, taken_over_by
 from kubectl_plugins.health.operators.webhooks import admission_webhooks
 from kubectl_plugins.ownership.discovery import Discovered
-from kubectl_plugins.ownership.ties import release_of
+from kubectl_plugins.ownership.marks import release_of
 
 
 def parts_of(notes: Assessment, found: Discovered, more_crds: Mapping[str, str] | None = None, **known: Any) -> Parts:

@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 from kubectl_plugins.cluster.kinds import ENDPOINT_SLICE, POD, SERVICE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import CallService
+from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Query
 from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _INJECTORS = {
     "cert-manager.io/inject-ca-from": "cert-manager's cainjector",
@@ -70,7 +71,7 @@ class Endpoint(NamedTuple):
         ports = self.service(notes).first.parts("spec.ports")
         return next((each.get("targetPort") or self.port for each in ports if each.get("port") == self.port), None)
 
-    def selector_advice(self, notes: Assessment, workloads: Sequence[Obj]) -> tuple[str, str] | None:
+    def selector_advice(self, notes: Assessment, workloads: Sequence[Obj]) -> tuple[str, ShellCommand] | None:
         """If its Service selects none of the workloads. There is a fix where just one of them may have its port."""
         selector, port = self.service(notes).first.table("spec.selector"), self.target_port(notes)
         nearby = [each for each in workloads if each.namespace == self.namespace]
@@ -80,7 +81,7 @@ class Endpoint(NamedTuple):
         advice = f"Service {self.name} selects {labels}, which none of the operator's Pods has."
         servers = [each for each in nearby if port in declared_ports(each) or not declared_ports(each)]
         if len(servers) != 1 or not servers[0].table("spec.selector.matchLabels"):
-            return f"{advice} Correct that, or restore the workload that had those labels.", ""
+            return f"{advice} Correct that, or restore the workload that had those labels.", NO_COMMAND
         patch = [{"op": "replace", "path": "/spec/selector", "value": servers[0].table("spec.selector.matchLabels")}]
         words = ("patch", "service", self.name, "--type=json", "-p", json.dumps(patch))
         advice += f" If {servers[0].name} is meant, correct the chart or manifest, and meanwhile:"

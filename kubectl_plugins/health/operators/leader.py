@@ -15,6 +15,8 @@ from kubectl_plugins.health.operators.pods import containers, overdue_by, runnin
 from kubectl_plugins.health.operators.watches import SYNC_ENDED
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.ownership.rbac import account_of
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 _LEASE_IN_LOG = r"""(?:.*?\block\W+|\s)(?P<namespace>[a-z0-9-]+)/(?P<name>[a-z0-9][a-z0-9.-]*[a-z0-9])"""
 _ATTEMPTING = re.compile(rf"(?i:attempting to acquire leader lease){_LEASE_IN_LOG}")
@@ -69,15 +71,13 @@ def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Ob
         return Verdict(State.PROGRESSING, "waiting for a current Pod to take it")
     origin, title = notes.origin, f"Lease {lease.namespace}/{lease.name}"
     if is_held:
-        why, advice, fix = f"{_holder(lease)} holds {title}", "Stop that other copy of the operator.", ""
+        why, advice, fix = f"{_holder(lease)} holds {title}", "Stop that other copy of the operator.", NO_COMMAND
     elif holder:
         why, advice = f"Pod {holder.name} has stopped renewing {title}", "It may hang. Have it replaced:"
         fix = origin.kubectl("delete", "pod", holder.name, namespace=holder.namespace)
     elif is_awaited:
         why, advice = f"they fail to acquire {title}", "Their account has to get, create and update it. To check that:"
-        account = (
-            f"--as=system:serviceaccount:{workload.namespace}:{pods[0].text('spec.serviceAccountName') or 'default'}"
-        )
+        account = f"--as={account_of(pods[0]).user}"
         fix = origin.kubectl("auth", "can-i", "update", LEASE.resource, account, namespace=lease.namespace)
     else:
         why = f"{title} has run out, and none has taken it"
@@ -110,8 +110,7 @@ def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding
         for kind in (CONFIG_MAP, LEASE)
         for lock in notes.snapshot.list(kind, new.namespace, metadata_only=kind == CONFIG_MAP)
         for old in old_pods
-        if holding_pod(lock, [old])
-        or any(each.get("uid") == old.uid for each in lock.parts("metadata.ownerReferences"))
+        if old.uid in lock.owner_uids or (kind == LEASE and holding_pod(lock, [old]))
     ]
     if not locks:
         return None

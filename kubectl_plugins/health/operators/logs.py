@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import LOG_LINES, ReadLog
-from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.health.assessment import Assessment
 
 _MOST_QUOTED = 3

@@ -6,10 +6,11 @@ import re
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, SERVICE, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Listing
+from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import MISSING_CONFIG
 from kubectl_plugins.model.report import Finding
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _CERT_MANAGER = "cert-manager.io/v1"
 _CERTIFICATE = Kind(_CERT_MANAGER, "Certificate", "certificates")
@@ -56,7 +57,7 @@ def missing_config(notes: Assessment, pod: Obj, evidence: str) -> Finding | None
     return None
 
 
-def _issued(notes: Assessment, namespace: str, secret: str) -> tuple[str, str, str] | None:
+def _issued(notes: Assessment, namespace: str, secret: str) -> tuple[str, str, ShellCommand] | None:
     """Why an issuer hasn't made this Secret, with advice and a fix. None if it is for a person to make."""
     services, certificates = notes.snapshot.list(SERVICE, namespace), notes.snapshot.list(_CERTIFICATE, namespace)
     if any(service.annotations.get(key) == secret for service in services for key in _SERVING_CERT):
@@ -67,18 +68,18 @@ def _issued(notes: Assessment, namespace: str, secret: str) -> tuple[str, str, s
         return None
     absent = ", and cert-manager is not installed" if certificates.gap is Gap.NOT_SERVED else ""
     advice = "Set up the issuer that the operator's documentation asks for: usually cert-manager, with a Certificate."
-    return f"a certificate that no issuer has made{absent}", advice, ""
+    return f"a certificate that no issuer has made{absent}", advice, NO_COMMAND
 
 
-def _service_ca(notes: Assessment) -> tuple[str, str, str]:
+def _service_ca(notes: Assessment) -> tuple[str, str, ShellCommand]:
     why = "which OpenShift's service CA is meant to issue"
     if notes.snapshot.list(_SERVICE_CA, metadata_only=True).gap is Gap.NOT_SERVED:
         advice = "This package is made for OpenShift. Choose its build for plain Kubernetes, if there is one."
-        return f"{why}, and this cluster has none", advice, ""
+        return f"{why}, and this cluster has none", advice, NO_COMMAND
     return why, "Check that the service CA runs:", notes.origin.kubectl("get", "pods", namespace="openshift-service-ca")
 
 
-def _cert_manager(notes: Assessment, certificate: Obj) -> tuple[str, str, str]:
+def _cert_manager(notes: Assessment, certificate: Obj) -> tuple[str, str, ShellCommand]:
     why, reference = (
         f"which cert-manager is meant to issue for Certificate {certificate.name}",
         certificate.part("spec.issuerRef"),
@@ -96,7 +97,7 @@ def _cert_manager(notes: Assessment, certificate: Obj) -> tuple[str, str, str]:
         return (
             f"{why}, whose {kind.name} {name} does not exist",
             f"Create that {kind.name}, or name another in the Certificate.",
-            "",
+            NO_COMMAND,
         )
     trouble = issuer.first.condition("Ready", "False") or certificate.condition("Ready", "False")
     fix = notes.origin.kubectl("describe", _CERTIFICATE.resource, certificate.name, namespace=certificate.namespace)

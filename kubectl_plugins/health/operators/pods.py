@@ -12,6 +12,7 @@ from kubectl_plugins.health.operators.missing_config import has_come_since, miss
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
 from kubectl_plugins.health.operators.restarts import ContainerRestarts
 from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.support.quoting import ShellCommand
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
 _NO_FAULT = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
@@ -131,5 +132,5 @@ def _cannot_start(notes: Assessment, pod: Obj, reason: str, evidence: str, remed
     return CANNOT_START.at(pod, message, evidence=evidence, advice="See the details:", fix=_describe(notes, pod))
 
 
-def _describe(notes: Assessment, pod: Obj) -> str:
+def _describe(notes: Assessment, pod: Obj) -> ShellCommand:
     return notes.origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)

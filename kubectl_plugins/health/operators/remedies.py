@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+
 
 class Remedies:
-    """Each gives a command, or else the empty string, and the advice then has to do."""
+    """Each gives a command, or else NO_COMMAND, and the advice then has to do."""
 
-    def set_variable(self, name: str, value: str) -> str:
-        return ""
+    def set_variable(self, name: str, value: str) -> ShellCommand:
+        return NO_COMMAND
 
-    def set_field(self, pointer: str, value: object) -> str:
+    def set_field(self, pointer: str, value: object) -> ShellCommand:
         """`pointer` is a JSON pointer into the workload's spec."""
-        return ""
+        return NO_COMMAND
 
-    def reinstall(self) -> str:
+    def reinstall(self) -> ShellCommand:
         """Makes the workload's Services, certificates and webhook configurations anew."""
-        return ""
+        return NO_COMMAND
 
-    def provider_of(self, group: str, kind: str) -> tuple[str, str]:
+    def provider_of(self, group: str, kind: str) -> tuple[str, ShellCommand]:
         """A package that provides this API, and the command that installs it."""
-        return "", ""
+        return "", NO_COMMAND
 
 
 NO_REMEDIES = Remedies()

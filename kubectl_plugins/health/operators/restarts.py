@@ -15,6 +15,7 @@ from kubectl_plugins.health.operators.watches import Complaint, fatal_complaints
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import counted
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 # With no readiness probe, a container reads ready from each restart until it ends again.
 _SECONDS_TO_TRUST = 15.0
@@ -78,7 +79,7 @@ class ContainerRestarts:
             return Verdict(State.PROGRESSING, f"{restarts}, the last just now")
         if uptime < _SECONDS_TO_MENTION and (is_loop or self._exit_code):
             cause = as_warning(self._cause())
-            past = replace(cause, message=f"it has recovered, but earlier {cause.message}", advice="", fix="")
+            past = replace(cause, message=f"it has recovered, but earlier {cause.message}", advice="", fix=NO_COMMAND)
             return Verdict(State.READY, f"running, {restarts}", past)
         return None
 
@@ -123,7 +124,7 @@ class ContainerRestarts:
             return OUT_OF_MEMORY.at(pod, f"{who} ran out of memory", evidence=facts, advice=advice, fix=fix)
         if proven := next((each.finding for each in self._complaints if each.confirmed), None):
             restart = origin.kubectl("delete", "pod", pod.name, namespace=pod.namespace)  # spares it the back-off
-            return replace(proven, fix=proven.fix and f"{proven.fix} && {restart}")
+            return replace(proven, fix=proven.fix and proven.fix.then(restart))
         if failure := self._failed_probe:
             probe = failure.text("message").split()[0].lower()
             advice = "Its author has to point that probe at what the container serves, or allow it more time."
@@ -134,16 +135,19 @@ class ContainerRestarts:
         advice, fix = self._advice("\n".join(lines))
         return CRASH_LOOP.at(pod, f"{who} {fate}", evidence="\n".join([facts, *lines]), advice=advice, fix=fix)
 
-    def _advice(self, said: str) -> tuple[str, str]:
+    def _advice(self, said: str) -> tuple[str, ShellCommand]:
         pod = self._pod
         if "exec format error" in said:
-            return "Its image is built for another CPU than the node's. Use an image for that one, or another node.", ""
+            return (
+                "Its image is built for another CPU than the node's. Use an image for that one, or another node.",
+                NO_COMMAND,
+            )
         if unset := _UNSET.search(said):
             fix = self._remedies.set_variable(variable := unset[1] or unset[2], "VALUE")
             return f"Set {variable} to what the operator expects{':' if fix else '.'}", fix
         if said:
-            return "Correct what it complains of, in its settings or in the cluster.", ""
+            return "Correct what it complains of, in its settings or in the cluster.", NO_COMMAND
         if self._log.lines.seen:
-            return "Its log names no cause. Check its command, or ask its author.", ""
+            return "Its log names no cause. Check its command, or ask its author.", NO_COMMAND
         words = ("logs", pod.name, "-c", self._container.text("name"), *["--previous"] * (not self._has_just_ended))
         return "Read its logs:", self._notes.origin.kubectl(*words, namespace=pod.namespace)

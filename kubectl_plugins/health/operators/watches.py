@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover, ReadLog
-from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import MISSING_API, MISSING_PERMISSION
-from kubectl_plugins.health.operators.access import grant_command, lacks, verbs_to_grant
+from kubectl_plugins.health.operators.access import Denial, grant_command, lacks, verbs_to_grant
 from kubectl_plugins.health.operators.logs import Log, is_chatter, quoted
 from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.rbac import Account, Permission
+from kubectl_plugins.ownership.rbac import Account, Permission, account_of
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 _Q = r'\\*"'  # a quote, perhaps inside JSON
 _NAME = r"[a-z0-9][a-z0-9.-]*"
@@ -105,10 +106,10 @@ def complaints(
 
 def _denials(notes: Assessment, pod: Obj, matches: list[re.Match[str]]) -> Iterator[Complaint]:
     """One for each scope, so that a single command grants all that is lacking there."""
-    name = pod.text("spec.serviceAccountName") or "default"
+    name = account_of(pod).name
     alike: dict[tuple[str, str, bool | None], list[tuple[Permission, re.Match[str]]]] = defaultdict(list)
     for match in matches:
-        if match["user"] == f"system:serviceaccount:{pod.namespace}:{name}":
+        if match["user"] == account_of(pod).user:
             permission, namespace = (
                 Permission(match["group"], match["resource"], match["verb"]),
                 match["namespace"] or "",
@@ -125,6 +126,7 @@ def _denials(notes: Assessment, pod: Obj, matches: list[re.Match[str]]) -> Itera
             evidence=quoted(denied[0][1].string),
             advice="Its role lacks that rule. If the operator is meant to have it, grant it:",
             fix=grant_command(notes.origin, pod.namespace, name, namespace, verbs, permissions),
+            facts=Denial(tuple(permissions), namespace, is_confirmed=bool(lacking)),
         )
         # Any other denial fails some reconciles, and leaves the controller running.
         yield Complaint(finding if "," in verbs else as_warning(finding), lacking)
@@ -134,7 +136,7 @@ def _absent_api(notes: Assessment, pod: Obj, match: re.Match[str], remedies: Rem
     kind, api = match["kind"] or "", match["api"] or match["bare"]
     served = is_served(notes, api, kind)
     what = f"{kind} ({api})" if kind else f"the API {api}"
-    package, fix = remedies.provider_of(api.partition("/")[0], kind) if served is False else ("", "")
+    package, fix = remedies.provider_of(api.partition("/")[0], kind) if served is False else ("", NO_COMMAND)
     message = f"it watches {what}, which this cluster doesn't serve"
     finding = MISSING_API.at(
         pod,

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.probes import CallService, DryRunCreate
@@ -27,10 +28,11 @@ from kubectl_plugins.health.operators.samples import sample_of
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _MOST_DRY_RUNS = 16
-_FAILED = re.compile(r'failed calling webhook "(?P<name>[^"]+)"|conversion webhook for .* failed: .*(Post "|PEM|x509)')
-_DENIED = re.compile(r'admission webhook "(?P<name>[^"]+)" denied')
+# A conversion also fails when the webhook answers with an error.
+_NOT_REACHED = re.compile(r'Post "|PEM|x509')
 # It was reached, and stumbled over the resource that we made up.
 _STUMBLED = re.compile(r"EOF$|stream error|INTERNAL_ERROR|an error on the server|connection reset")
 
@@ -93,7 +95,9 @@ def admission_webhooks(notes: Assessment) -> list[Webhook]:
 
 
 def conversion_webhook(crd: Obj) -> Webhook | None:
-    """With a single version there is nothing to convert."""
+    """With a single version there is nothing to convert. A CRD's metadata alone show none."""
+    if not crd.is_whole:
+        return None
     versions = {*crd.texts("status.storedVersions"), *(each.text("name") for each in crd.parts("spec.versions"))}
     entry = crd.part("spec.conversion.webhook")
     return Webhook(crd, entry) if entry and len(versions) > 1 else None
@@ -163,15 +167,23 @@ class WebhookCheck:
         tries = {
             (crd.name, versions[0]): crd
             for crd in self._crds
+            if crd.is_whole
             for each in self._all
             if (versions := each.versions_of(crd))
         }
         for (_, version), crd in list(tries.items())[:_MOST_DRY_RUNS]:
             answer = self._create(crd, version)
             error = answer.text("error")
-            if (failure := _FAILED.search(error)) and not _STUMBLED.search(error):
-                failed[failure["name"] or crd.name] = error
-            denier = denial["name"] if (denial := _DENIED.search(error)) else None
+            failure = classify(error)
+            if failure.reason is Reason.WEBHOOK_FAILED and not _STUMBLED.search(error):
+                failed[failure.by] = error
+            if (
+                failure.reason is Reason.CONVERSION_FAILED
+                and _NOT_REACHED.search(error)
+                and not _STUMBLED.search(error)
+            ):
+                failed[crd.name] = error
+            denier = failure.by if failure.reason is Reason.WEBHOOK_DENIED else None
             for each in self._all:
                 is_sure = not (
                     each.is_ignored
@@ -205,22 +217,25 @@ class WebhookCheck:
         finding = cause.at(webhook.owner, message, evidence=trouble.evidence, advice=advice, fix=fix)
         return as_warning(finding) if webhook.is_ignored else finding
 
-    def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, str]:
+    def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, ShellCommand]:
         notes, endpoint, parts = self._notes, webhook.endpoint, self._parts
         if webhook not in self.own:
             fix = notes.origin.kubectl("delete", webhook.owner.kind.lower(), webhook.owner.name)
             return "Repair what serves it. If that is gone for good, delete its configuration:", fix
         if trouble.fault is Fault.NOT_INJECTED:
-            return "Install that, or repair it, and check that the certificate which it copies from is issued.", ""
+            return (
+                "Install that, or repair it, and check that the certificate which it copies from is issued.",
+                NO_COMMAND,
+            )
         workload = endpoint.leads_to(notes, parts.workloads) or next(iter(parts.workloads), Obj())
         remedies = parts.remedies(workload)
         if trouble.fault is not Fault.CONNECTION:
             what = "Service" if trouble.fault is Fault.SERVICE else "certificate and CA bundle"
-            fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else ""
+            fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else NO_COMMAND
             if fix:
                 return f"Have its {what} made anew:", fix
             wrong_selector = endpoint.selector_advice(notes, parts.workloads) if what == "Service" else None
-            return wrong_selector or (f"Restore its {what}, or install it again.", "")
+            return wrong_selector or (f"Restore its {what}, or install it again.", NO_COMMAND)
         containers = workload.parts("spec.template.spec.containers")
         if any(
             contains(entry, {"name": "ENABLE_WEBHOOKS", "value": "false"})
@@ -237,4 +252,4 @@ class WebhookCheck:
         numbers = listed(str(each) for each in declared if isinstance(each, int))
         hint = f", and they declare only {numbers}" if numbers and port not in declared else ""
         advice = f"Its Pods have to serve it over TLS on port {port}{hint}."
-        return f"{advice} If no setting of yours is to blame, its author has to correct that.", ""
+        return f"{advice} If no setting of yours is to blame, its author has to correct that.", NO_COMMAND

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
 from kubectl_plugins.health.codes import ROLLOUT_STALLED, SCALED_TO_ZERO
 from kubectl_plugins.health.operators.admission import pods_refused

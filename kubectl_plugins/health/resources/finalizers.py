@@ -13,6 +13,7 @@ from kubectl_plugins.health.operators.webhooks import admission_webhooks
 from kubectl_plugins.model.codes import FINALIZER_STUCK
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import in_turn
 
 
 def finalizer_stuck(notes: Assessment, kind: Kind, item: Obj, *, why: str = "") -> Finding:
@@ -37,7 +38,7 @@ def finalizer_stuck(notes: Assessment, kind: Kind, item: Obj, *, why: str = "") 
     if blocking := _dead_webhooks(notes, kind):
         advice += ", after deleting the dead webhook that would refuse the edit"
         steps.insert(0, origin.kubectl("delete", *blocking))
-    return FINALIZER_STUCK.at(item, message, advice=f"{advice}:", fix=" && ".join(steps))
+    return FINALIZER_STUCK.at(item, message, advice=f"{advice}:", fix=in_turn(steps))
 
 
 def _dead_webhooks(notes: Assessment, kind: Kind) -> list[str]:

@@ -4,28 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import PlannedWrite, Remove
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
-from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.removal import Deletion
+from kubectl_plugins.model.plan import Deletion
 from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
 
+REMOVAL_GRACE = 10.0
 _CLEANUP_SECONDS = 120.0  # for those of Kubernetes and OLM themselves, which a busy cluster is slow to run
 _FINALIZER_SECONDS = 10.0  # before a finalizer counts as slow; only the timeout ends the wait
 
 
 @dataclass(frozen=True, kw_only=True)
 class RemovalChange(Change):
-    """Ready once the objects are gone. `backup` is the file that has the user data among them."""
+    """Ready once the objects are gone."""
 
     deletions: Sequence[Deletion] = field(repr=False)
-    backup: Path | None = None
     unfinished: bool = False  # it stopped at a stage that had to finish first; run it again once that has
     not_found: str = ""  # why there was nothing to remove, where the caller allowed that
     stragglers: Callable[[Snapshot], list[Deletion]] | None = field(default=None, repr=False)
@@ -62,12 +63,12 @@ class RemovalChange(Change):
         report = notes.report(self.name, self.namespace, self.engine)
         return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None)
 
-    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         try:
             late = next((each for each in self._late(snapshot) if not each.object.deleting), None)
         except Refused:
             return None
-        return (lambda writer: writer.delete(late.kind, late.object, "it was made meanwhile")) if late else None
+        return Remove(late.kind, late.object, "it was made meanwhile") if late else None
 
     def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
         return now < self.quiet_until

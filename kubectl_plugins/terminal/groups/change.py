@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 
-from kubectl_plugins.actions.groups.change import GroupResult
+from kubectl_plugins.actions.groups.change import GroupResult, Retargeting
+from kubectl_plugins.actions.groups.repair import Repair
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, describe_targets
 from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.set_targets import TargetsDiff
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
@@ -21,14 +23,20 @@ from kubectl_plugins.terminal.text import visible
 
 
 class GroupConsole(Console):
-    def planned(self, plan: TargetsDiff | RepairPlan) -> None:
-        if isinstance(plan, TargetsDiff):
-            narration.lines(diff_lines(plan) if plan.patch else ["It is set up as asked already."])
-            narration.lines(not_checked_lines(plan.not_checked))
-            for name in plan.not_targets:
-                narration.warning(f"{name} is not among its targets")
-            self.print_findings(plan.warnings)
-            return
+    def planned(self, plan: Plan) -> None:
+        if isinstance(plan, Retargeting):
+            self._print_targets(plan.diff)
+        elif isinstance(plan, Repair) and plan.steps:
+            self._print_repair(plan.found)
+
+    def _print_targets(self, diff: TargetsDiff) -> None:
+        narration.lines(diff_lines(diff) if diff.patch else ["It is set up as asked already."])
+        narration.lines(not_checked_lines(diff.not_checked))
+        for name in diff.not_targets:
+            narration.warning(f"{name} is not among its targets")
+        self.print_findings(diff.warnings)
+
+    def _print_repair(self, plan: RepairPlan) -> None:
         narration.lines(plan_lines(plan))
         if plan.narrowed:
             narration.warning(

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE
 from tests.integration.kudo.test_real_packages import each_package, flags  # noqa: F401
 from tests.support.kudo import KINDS

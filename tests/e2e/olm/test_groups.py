@@ -6,7 +6,7 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import DEPLOYMENT, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from tests.support.replay import eventually
 

@@ -10,7 +10,7 @@ import pytest
 import kubectl_plugins
 from kubectl_plugins.cluster import client
 from kubectl_plugins.cluster.kinds import NAMESPACE, SERVICE_ACCOUNT
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP, SUBSCRIPTION
 from tests.support.programs import Kubectl

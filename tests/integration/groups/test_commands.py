@@ -12,14 +12,14 @@ import pytest
 import yaml
 
 from kubectl_plugins import Error, check_groups, describe_group
-from kubectl_plugins.actions.groups.repair import apply_repair, read_repair_plan
-from kubectl_plugins.actions.runtime.executor import Observer, Operation
-from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.groups.change import GroupAction
+from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, POD, ROLE_BINDING
 from kubectl_plugins.cluster.kinds import ROLE as ROLE_KIND
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.commands.groups import op_groups
 from kubectl_plugins.engines.olm.api import kinds as olm
 from kubectl_plugins.engines.olm.groups.reconcile import RECONCILE_REQUESTED_AT
@@ -253,17 +253,26 @@ def test_repair_leaves_a_decision_to_a_person(stage, groups):
 def test_nothing_is_deleted_that_changed_after_it_was_listed(stage):
     stage.settle(state(NARROWED))
     cluster, path = stage.cluster, CLUSTER_ROLE_BINDING.path(None, ROLE)
-    plan = read_repair_plan(cluster, None, "demo")
+
+    def repair(observer):
+        GroupAction(Executor(cluster, observer=observer), None, "demo").repair()
+
+    class WidensWhileAsked(Observer):
+        asks_first = True
+
+        def confirm(self, question, *, required):
+            cluster.request(
+                "PATCH", olm.OPERATOR_GROUP.path("demo", "group"), body={"spec": {"targetNamespaces": None}}
+            )
 
     class EditsAfterSaving(Observer):
         def saved(self, backup):
             cluster.request("PATCH", path, body={"metadata": {"labels": {"edited": "yes"}}})
 
     with pytest.raises(Error, match="has changed since it was listed"):
-        apply_repair(Operation(cluster, timeout=Timeout(), observer=EditsAfterSaving()), plan)
-    cluster.request("PATCH", olm.OPERATOR_GROUP.path("demo", "group"), body={"spec": {"targetNamespaces": None}})
+        repair(EditsAfterSaving())
     with pytest.raises(Error, match="has changed since it was listed"):
-        apply_repair(Operation(cluster, timeout=Timeout()), plan)
+        repair(WidensWhileAsked())
     assert cluster.get(CLUSTER_ROLE_BINDING, ROLE) and cluster.get(CLUSTER_ROLE, ROLE)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from kubectl_plugins import install
 from kubectl_plugins.cluster.kinds import NAMESPACE
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.support.files import parse_document

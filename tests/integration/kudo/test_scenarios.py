@@ -13,7 +13,7 @@ import pytest
 from kubectl_plugins import install, wait
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.kudo.api import INSTANCE
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.support.errors import Unreachable

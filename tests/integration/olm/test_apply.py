@@ -6,7 +6,7 @@ import pytest
 
 from kubectl_plugins import apply, export
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
 from kubectl_plugins.support.files import parse_documents
 from kubectl_plugins.support.yaml_writing import to_yaml

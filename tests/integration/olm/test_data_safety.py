@@ -14,10 +14,10 @@ from kubectl_plugins import Error, list_operators, uninstall, wait
 from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
-from kubectl_plugins.engines.olm.uninstall import plan_uninstall
+from kubectl_plugins.engines.olm.uninstall.plan import plan_uninstall
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions

@@ -8,7 +8,7 @@ import yaml
 
 import kubectl_plugins
 from kubectl_plugins.cluster.kinds import NAMESPACE
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN, OPERATOR_GROUP, SUBSCRIPTION
 from tests.support.olm import EXPECTED, approves, assert_verdict, edits_subscription
 from tests.support.recordings import before_step, load

@@ -12,7 +12,7 @@ import pytest
 import kubectl_plugins
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api.kinds import CSV, INSTALL_PLAN, OPERATOR_GROUP, SUBSCRIPTION
 from tests.support.olm import WIDGET, edited, widget
 from tests.support.programs import Kubectl

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins.cluster import kinds
-from kubectl_plugins.cluster.snapshot import Query
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
 from tests.support.olm_v1 import RECORDINGS, is_users
 from tests.support.replay import eventually

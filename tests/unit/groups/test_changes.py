@@ -3,7 +3,7 @@
 import pytest
 
 from kubectl_plugins import Error
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions, diff_targets
 from kubectl_plugins.model.report import State

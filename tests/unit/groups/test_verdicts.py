@@ -6,7 +6,7 @@ import pytest
 
 from kubectl_plugins import check_groups, describe_group
 from kubectl_plugins.cluster.dumps import Dump
-from kubectl_plugins.cluster.snapshot import Gap, Query
+from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.engines.olm.groups.check import judge_group
 from kubectl_plugins.engines.olm.groups.describe import actors_on
 from kubectl_plugins.engines.olm.groups.repair import plan_repair

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.kudo.api import API_VERSION
 from kubectl_plugins.engines.kudo.install.checks import check
 from kubectl_plugins.engines.kudo.install.options import KudoOptions

@@ -8,7 +8,7 @@ import pytest
 
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.kudo import runs
 from kubectl_plugins.engines.kudo.install.change import InstanceChange
 from kubectl_plugins.engines.kudo.uninstall import plan_uninstall

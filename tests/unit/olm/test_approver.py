@@ -17,9 +17,10 @@ STEP_BY_STEP, SHARED = load("upgrade-manual-step-by-step"), final_state(load("st
 def approved(objects, version, package="gizmo", **options):
     snapshot, writer = world(objects), Writer(None, dry_run="client")
     asked = OlmOptions(package=package, namespace="demo", approve_up_to=version, **options)
-    write = plan_approvals(snapshot, asked).apply(writer).due_write(snapshot)
+    plan = plan_approvals(snapshot, asked)
+    write = plan.change(plan.main.apply(writer)).due_write(snapshot)
     assert not writer.writes
-    return write(writer) if write else None
+    return write.apply(writer) if write else None
 
 
 @pytest.mark.parametrize(("version", "expected"), [("0.9.0", []), ("1.0.0", ["1.0.0"]), ("1.1.0", ["1.0.0", "1.1.0"])])
@@ -74,5 +75,5 @@ def test_between_two_versions_olm_is_asked_once_to_resolve_past_a_csv_that_is_go
     change = SubscriptionChange(name="gizmo", namespace="demo", written=objects[-1], goal=goal)
     for _ in range(2):
         if write := change.due_write(world(objects)):
-            objects[-1] = write(writer)
+            objects[-1] = write.apply(writer)
     assert len(writer.writes) == writes

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from kubectl_plugins import Error
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install
-from kubectl_plugins.engines.olm.uninstall import plan_uninstall
+from kubectl_plugins.engines.olm.uninstall.plan import plan_uninstall
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.removal import UninstallOptions
 from tests.support.damage import damaged

@@ -6,7 +6,7 @@ import pytest
 
 from kubectl_plugins import Error, Refused
 from kubectl_plugins.cluster.objects import Obj, merge_patch
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.api.subscription import PIN, Install
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install

@@ -7,8 +7,8 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.probes import Discover, ReadVersion, Reply
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.probes import Discover, ReadVersion
+from kubectl_plugins.cluster.queries import Gap, Reply
 from kubectl_plugins.engines.olm.api.bundle import ReadBundle
 from kubectl_plugins.engines.olm.install.diff import diff_install
 from kubectl_plugins.engines.olm.install.options import OlmOptions

@@ -7,7 +7,7 @@ import pytest
 
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm_v1.install.change import ExtensionChange
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.engines.olm_v1.install.plan import plan_install

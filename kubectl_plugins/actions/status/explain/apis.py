@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kubectl_plugins.actions.status.explain.owners import assess_owner, operator_behind, owners_of
+from kubectl_plugins.actions.status.explain.owners import assess_owner, operator_behind, report_on
 from kubectl_plugins.actions.status.explain.resource import assess_resource
 from kubectl_plugins.actions.status.leftovers import leftover
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
@@ -12,26 +12,30 @@ from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, Kind
 from kubectl_plugins.cluster.names import is_object_name
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.apiservices import assess_api_service
 from kubectl_plugins.health.operators.crds import assess_crd
+from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.parts import Parts
 from kubectl_plugins.health.operators.webhooks import Webhook, WebhookCheck, admission_webhooks, conversion_webhook
 from kubectl_plugins.model.codes import NO_CONTROLLER
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import counted, listed
-from kubectl_plugins.ownership.presence import endpoints_of, is_abandoned
+from kubectl_plugins.ownership.controllers import controllers_of
+from kubectl_plugins.ownership.presence import is_abandoned
+from kubectl_plugins.ownership.registrations import services_of
 
 _MOST_EXAMPLES = 3
 
 
 def assess_definition(notes: Assessment, crd: Obj, depth: int = 0) -> Report | None:
-    owners, is_sure = owners_of(notes.snapshot, crd.name)
-    report = owners[0].report(notes.snapshot, notes.now) if owners else None
+    controllers = controllers_of(notes.snapshot, engines(), crd.name)
+    report = report_on(notes.snapshot, controllers.users[0], notes.now) if controllers.users else None
     if report and not crd.deleting:
         assess_owner(notes, report, depth)
     webhooks = list(filter(None, [conversion_webhook(crd)]))
-    if webhooks and not report and is_abandoned(notes.snapshot, crd):
+    if webhooks and not report and is_abandoned(notes.snapshot, engines(), crd):
         notes.step(crd, notes.found(leftover(notes.origin, crd)), "its conversion is dead", depth)
         return None
     if crd.deleting:
@@ -42,14 +46,14 @@ def assess_definition(notes: Assessment, crd: Obj, depth: int = 0) -> Report | N
             float("inf"), depth + 1
         )
     if not report and not crd.deleting:
-        where = "that we can find" if is_sure else "where you may look"
+        where = "that we can find" if controllers.is_complete else "where you may look"
         notes.found(NO_CONTROLLER.at(crd, f"CRD {crd.name} has no controller {where}"))
     return report
 
 
 def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int) -> None:
     """One resource for each set of finalizers stands for all that have it."""
-    found = notes.snapshot.list(kind, namespace, metadata_only=is_built_in(kind.group))
+    found = notes.snapshot.list(kind, namespace, metadata_only=is_built_in(kind.group), with_managers=True)
     alike: dict[tuple[str, ...], list[Obj]] = defaultdict(list)
     for each in (each for each in found if each.deleting and each.texts("metadata.finalizers")):
         alike[tuple(each.texts("metadata.finalizers"))].append(each)
@@ -69,8 +73,8 @@ def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int
 
 def assess_registration(notes: Assessment, registration: Obj, depth: int = 0) -> Report | None:
     """Of a webhook configuration or an APIService."""
-    endpoints = [each for each in endpoints_of(registration) if each.name]
-    if is_abandoned(notes.snapshot, registration):
+    endpoints = [Endpoint.of(service) for service in services_of(registration) if service.text("name")]
+    if is_abandoned(notes.snapshot, engines(), registration):
         notes.step(registration, notes.found(leftover(notes.origin, registration)), "its Service is gone", depth)
         return None
     report = next(filter(None, (operator_behind(notes, each) for each in endpoints)), None)

@@ -1,57 +1,25 @@
-"""Which operator is behind a CRD or a Service. Pure."""
+"""The operator behind a resource or a Service, as a part of the verdict on that. Pure."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from kubectl_plugins.cluster.kinds import SERVICE
+from kubectl_plugins.cluster.kinds import SERVICE, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
-from kubectl_plugins.engines.api.engine import CrdUser, Engine, StatusOptions
-from kubectl_plugins.engines.api.registry import by_certainty, engines
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.engine import StatusOptions
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.endpoints import Endpoint
-from kubectl_plugins.model.report import Ref, Report, State, not_checked
-from kubectl_plugins.ownership.discovery import WORKLOADS, crd_users_among, discover_operators
+from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.ownership.controllers import CrdUser
 
 
-@dataclass(frozen=True)
-class Owner:
-    engine: Engine
-    user: CrdUser
-    controller: Obj | None = None  # a workload that no engine lists, because it is itself an operand
-
-    def covers(self, namespace: str) -> bool:
-        return self.user.targets is None or not self.user.targets.isdisjoint({"", namespace})
-
-    def report(self, snapshot: Snapshot, now: float) -> Report | None:
-        ref = self.user.operator
-        found = [self.controller] if self.controller else self.engine.find(snapshot, ref.name, ref.namespace)
-        return self.engine.judge(snapshot, found[0], now, StatusOptions()) if found else None
-
-
-def owners_of(snapshot: Snapshot, crd_name: str) -> tuple[list[Owner], bool]:
-    """And whether we could look everywhere."""
-    view = snapshot.branch()
-    for tier in by_certainty(engines()):
-        owners = [
-            Owner(engine, user)
-            for engine in tier
-            for user in engine.crd_users(view)
-            if user.owns and crd_name in user.crds
-        ]
-        if owners or view.missing:
-            break
-    else:
-        (manifests,) = engines("manifests")
-        operands = (each for each in discover_operators(view, None).owned if crd_name in each.ties)
-        owners = [
-            Owner(manifests, user, each.as_object())
-            for each in operands
-            for user in crd_users_among([each])
-            if crd_name in user.crds
-        ]
-    return owners, all(gap.reason == Gap.NOT_SERVED for gap in not_checked(view))
+def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | None:
+    (engine,) = engines(controller.engine)
+    name, namespace = controller.operator.name, controller.operator.namespace
+    found = [controller.discovered] if controller.discovered else engine.find(snapshot, name, namespace)
+    return engine.judge(snapshot, found[0], now, StatusOptions()) if found else None
 
 
 def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:

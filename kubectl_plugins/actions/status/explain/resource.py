@@ -4,37 +4,34 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.actions.status.explain.owners import Owner, assess_owner, owners_of, workloads_in
+from kubectl_plugins.actions.status.explain.owners import assess_owner, report_on, workloads_in
 from kubectl_plugins.actions.status.leftovers import bring_back, stranded
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
-    CONFIG_MAP,
     CRD,
-    DEPLOYMENT,
-    JOB,
     NAMESPACE,
-    POD,
-    SECRET,
-    SERVICE,
-    STATEFUL_SET,
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Listing
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import MISSING_PERMISSION, WATCHES_OTHER_NAMESPACES
-from kubectl_plugins.health.operators.access import denied_access
-from kubectl_plugins.health.operators.watch_namespace import watched_namespaces
+from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
+from kubectl_plugins.health.operators.access import Denial, denied_access
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
-from kubectl_plugins.health.resources.reconcile import assess_reconcile, reports_status
+from kubectl_plugins.health.resources.life import signs_of_life
+from kubectl_plugins.health.resources.verdict import own_verdict
 from kubectl_plugins.model.codes import FINALIZER_STUCK, NO_OPERATOR, NOT_VISIBLE, NOT_WATCHED
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.presence import Presence, signs_of_life
+from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, controllers_of
+from kubectl_plugins.ownership.marks import has_declared_owner
+from kubectl_plugins.ownership.presence import Presence
 from kubectl_plugins.ownership.rbac import Permission
+from kubectl_plugins.ownership.scope import watched_namespaces
+from kubectl_plugins.support.quoting import NO_COMMAND, in_turn
 
 _SECONDS_TO_FINALIZE = 60.0
-_CHILD_KINDS = (DEPLOYMENT, STATEFUL_SET, POD, SERVICE, CONFIG_MAP, SECRET, JOB)
 
 
 def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0) -> Report | None:
@@ -43,13 +40,13 @@ def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0
     namespace = notes.snapshot.list(NAMESPACE, name=place, metadata_only=True) if place else Listing(gap=Gap.NOT_SERVED)
     if namespace.absent:
         notes.found(stranded(notes.origin, resource))
-    owners, is_sure = ([], True) if is_built_in(kind.group) else owners_of(notes.snapshot, kind.resource)
-    owner = next((each for each in owners if each.covers(place)), next(iter(owners), None))
-    report = owner.report(notes.snapshot, notes.now) if owner else None
-    verdict = _own_verdict(notes, kind, crd, resource)
+    controllers = CrdUsers() if is_built_in(kind.group) else controllers_of(notes.snapshot, engines(), kind.resource)
+    owner = min(controllers.users, key=lambda user: not user.may_serve(place), default=None)
+    report = report_on(notes.snapshot, owner, notes.now) if owner else None
+    verdict = own_verdict(notes.snapshot, kind, crd, resource)
     if owner and report:
         assess_owner(notes, report, depth)
-        if verdict.state is not State.READY or not owner.covers(place):
+        if verdict.state is not State.READY or not owner.may_serve(place):
             workloads = workloads_in(notes.snapshot, report)
             obstacle = _unwatched(notes, owner, report, workloads, resource)
             is_going = namespace.first.deleting
@@ -57,7 +54,7 @@ def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0
             notes.found(denial if is_going else None)
             notes.found(None if notes.has_cause else obstacle or denial)
     elif not resource.deleting:
-        notes.found(_no_operator(notes, kind, resource, verdict, is_sure))
+        notes.found(_no_operator(notes, kind, resource, verdict, controllers.is_complete))
     if resource.deleting and not notes.has_cause:
         verdict = _held(notes, kind, resource, report)
     notes.found(None if notes.has_cause and verdict.state is not State.STUCK else verdict.finding)
@@ -65,44 +62,25 @@ def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0
     return report
 
 
-def _own_verdict(notes: Assessment, kind: Kind, crd: Obj, resource: Obj) -> Verdict:
-    if resource.deleting:
-        return Verdict(State.PROGRESSING, f"being deleted, and held by {listed(resource.texts('metadata.finalizers'))}")
-    expects_status = reports_status(crd, kind.api_version.rpartition("/")[2])
-    if resource.part("status"):
-        return assess_reconcile(resource, expects_status=True)
-    snapshot = notes.snapshot
-    expects_status = expects_status or any(each.part("status") for each in snapshot.list(kind, resource.namespace))
-    neighbours = (
-        (each for child in _CHILD_KINDS for each in snapshot.list(child, resource.namespace, metadata_only=True))
-        if resource.namespace
-        else ()
-    )
-    children = [
-        each
-        for each in neighbours
-        if any(owner.get("uid") == resource.uid for owner in each.parts("metadata.ownerReferences"))
-    ]
-    sign = f"it owns {children[0].kind} {children[0].name}" if children else ""
-    return assess_reconcile(resource, expects_status=expects_status, other_sign=sign)
-
-
-def _unwatched(notes: Assessment, owner: Owner, report: Report, workloads: list[Obj], resource: Obj) -> Finding | None:
-    place, targets, fix = resource.namespace, owner.user.targets, ""
+def _unwatched(
+    notes: Assessment, owner: CrdUser, report: Report, workloads: list[Obj], resource: Obj
+) -> Finding | None:
+    place, targets, fix = resource.namespace, owner.targets, NO_COMMAND
+    (engine,) = engines(owner.engine)
     named = [(each, watched) for each in workloads if (watched := watched_namespaces(each)) is not None]
-    if not place and not owner.engine.infers:  # no scope keeps an operator from a cluster-wide resource
+    if not place and not engine.infers:  # no scope keeps an operator from a cluster-wide resource
         return None
-    if not owner.covers(place) and not owner.engine.infers:
-        fix = owner.engine.widen_command(notes.snapshot, owner.user, place)
+    if not owner.may_serve(place) and not engine.infers:
+        fix = engine.widen_command(notes.snapshot, owner, place)
     elif place and named and all(watched.isdisjoint({"", place}) for _, watched in named):
         workload, watched = named[0]
         targets = frozenset(watched)
-        own = next((each.fix for each in report.findings if each.code == WATCHES_OTHER_NAMESPACES.code), "")
+        own = next((each.fix for each in report.findings if each.code == WATCHES_OTHER_NAMESPACES.code), NO_COMMAND)
         variable = f"WATCH_NAMESPACE={','.join(sorted({*watched, place}))}"
         by_hand = notes.origin.kubectl(
             "set", "env", f"{workload.kind.lower()}/{workload.name}", variable, namespace=workload.namespace
         )
-        fix = own or (by_hand if report.engine == "manifests" and not owner.controller else "")
+        fix = own or (by_hand if report.engine == "manifests" and not has_declared_owner(workload) else NO_COMMAND)
     else:
         return None
     scope = listed(sorted(targets or ())) or "nothing"
@@ -123,15 +101,14 @@ def _denied(
         needs.append([Permission(kind.group, written, verb) for verb in ("update", "patch")])
     denials = [denied_access(notes, workloads, resource.namespace, *each, is_terminating=is_going) for each in needs]
     found = [each for each in denials if each]
-    return replace(found[0], fix=" && ".join(dict.fromkeys(each.fix for each in found))) if found else None
+    return replace(found[0], fix=in_turn(dict.fromkeys(each.fix for each in found))) if found else None
 
 
 def _denied_in_its_log(report: Report, kind: Kind, place: str) -> Finding | None:
     """Such as a patch, where it may only update. To the operator as a whole that is a mere warning."""
-    for each in report.findings:
-        is_confirmed = each.code == MISSING_PERMISSION.code and not each.message.startswith("its log says")
-        if is_confirmed and kind.resource in each.message and each.message.endswith((f" {place}", "the cluster")):
-            return replace(each, state=State.STUCK, severity=Severity.ERROR)
+    for finding in report.findings:
+        if isinstance(finding.facts, Denial) and finding.facts.is_confirmed and finding.facts.covers(kind, place):
+            return replace(finding, state=State.STUCK, severity=Severity.ERROR)
     return None
 
 
@@ -152,7 +129,7 @@ def _no_operator(notes: Assessment, kind: Kind, resource: Obj, verdict: Verdict,
 
 
 def _held(notes: Assessment, kind: Kind, resource: Obj, report: Report | None) -> Verdict:
-    presence = Presence(notes.snapshot)
+    presence = Presence(notes.snapshot, engines())
     message = f"being deleted, and held by {listed(resource.texts('metadata.finalizers'))}"
     if presence.is_complete and (orphaned := presence.orphaned_finalizers(kind, resource, is_named=True)):
         target = f"{kind.resource}/{resource.name}"

@@ -9,10 +9,10 @@ from kubectl_plugins.actions.status.explain.apis import assess_definition, asses
 from kubectl_plugins.actions.status.explain.namespace import assess_namespace
 from kubectl_plugins.actions.status.explain.owners import assess_owner
 from kubectl_plugins.actions.status.explain.resource import assess_resource
-from kubectl_plugins.actions.status.leftovers import REGISTRATIONS
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.client import probing
 from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj
@@ -20,13 +20,15 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.resource_types import find_target, split_target
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import flag_for
-from kubectl_plugins.engines.api.registry import is_of_an_engine
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.change import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import Ref, Report, ResourceReport, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.ownership.registrations import REGISTRATIONS
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 def explain(cluster: Source, target: str, *, namespace: str | None = None, probe: bool = True) -> Report:
@@ -38,7 +40,7 @@ def explain(cluster: Source, target: str, *, namespace: str | None = None, probe
 
 
 @dataclass(frozen=True, kw_only=True)
-class Explanation(Change):
+class Explanation(Awaited):
     """Ready means reconciled, or working; for what was being deleted, it means gone."""
 
     _seen_going: list[Obj] = field(default_factory=list)
@@ -67,7 +69,9 @@ class Explanation(Change):
             where = f" in {self.scope}" if kind.namespaced and self.namespace else ""
             raise NotFound(f'there is no {kind.name} "{split_target(self.name)[1]}"{where}')
         self._seen_going.extend([item] * (item.deleting and not self._seen_going))
-        if "conversion webhook" in found.error and (crd := notes.snapshot.list(CRD, name=kind.resource).first):
+        if found.failure.reason is Reason.CONVERSION_FAILED and (
+            crd := notes.snapshot.list(CRD, name=kind.resource).first
+        ):
             operator = assess_definition(notes, crd)
         if notes.need(found, kind.name, self.namespace):
             operator = _assess(notes, kind, item)
@@ -87,7 +91,7 @@ class Explanation(Change):
                 notes.found(NOT_CREATED_YET.at(subject, f"{absence.message} yet"))
             return ResourceReport(**vars(notes.report(self.name, self.namespace, "")), is_gone=bool(self._seen_going))
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-status", self.name, "--wait", namespace=self.namespace)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Query
 from kubectl_plugins.dev.projects.resync.deciding import CODE_DIGEST, GENERATION
 from kubectl_plugins.dev.projects.watches import Watch
 from kubectl_plugins.dev.takeover.copies import split_namespaces
@@ -37,12 +37,11 @@ class WatchedKind:
             return None
         labels = Selector.from_object(self.watch.entry.part("selector"))
         scopes: list[str | None] = [*self.namespaces] if self.namespaces and self.kind.namespaced else [None]
-        found = []
+        found: list[Obj] = []
         try:
-            for query in (Query(self.kind, scope, labels=labels, metadata_only=True) for scope in scopes):
-                # Not through Cluster.list, which drops the managedFields that say when each was changed.
-                path, accept = self.kind.path(query.namespace), query.accept("PartialObjectMetadataList")
-                found += self.cluster.request("GET", path, params=query.parameters, accept=accept).parts("items")
+            for scope in scopes:
+                query = Query(self.kind, scope, labels=labels, metadata_only=True, with_managers=True)
+                found += self.cluster.list(query)[0]
         except Error:
             return None
         return found

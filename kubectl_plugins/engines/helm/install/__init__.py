@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,12 +9,12 @@ from typing import TYPE_CHECKING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.helm.api import NAME
-from kubectl_plugins.engines.helm.codes import HELM_REFUSES, RELEASE_PENDING
+from kubectl_plugins.engines.helm.codes import HELM_REFUSES, RELEASE_PENDING, HelmError
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import State
 from kubectl_plugins.support.urls import without_credentials
 
@@ -34,7 +33,7 @@ class HelmInstaller(Installer[HelmOptions]):
     def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
         return Claim.NOT_SERVED  # a bare name is no chart
 
-    def plan(self) -> Plan:
+    def plan(self) -> Installation:
         return self._planner.plan()
 
     def diff(self) -> Diff:
@@ -42,7 +41,7 @@ class HelmInstaller(Installer[HelmOptions]):
             diff = self.plan().diff
         except Refused as refusal:
             cause = refusal.findings[0]
-            if cause.code not in _FAILURES or re.search("forbidden|unreachable", cause.evidence):
+            if cause.code not in _FAILURES or (isinstance(cause.facts, HelmError) and cause.facts.could_not_look):
                 raise
             name, findings = (
                 self.options.release or without_credentials(self.options.package),

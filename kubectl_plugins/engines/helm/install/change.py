@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubectl_plugins.cluster.client import Cluster, backoff
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CRD, SECRET
+from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
-from kubectl_plugins.engines.helm.engine import release_in
 from kubectl_plugins.engines.helm.program import HelmFailed
 from kubectl_plugins.engines.helm.status import judge_release
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED, Refused
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
+from kubectl_plugins.support.quoting import ShellCommand
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Upgrade:
     """`helm upgrade --install`. One that fails after recording a revision is for the judge to explain."""
 
@@ -47,7 +47,6 @@ class Upgrade:
         if not self.run:
             return release
         if writer.dry_run == "none":
-            _await_crds(writer)
             try:
                 self.run()
             except HelmFailed as error:
@@ -63,20 +62,16 @@ def revisions_of(cluster: Cluster, namespace: str) -> Listing:
 
 
 def helm_refuses(subject: Ref, error: HelmFailed) -> Finding:
-    return codes.HELM_REFUSES.at(subject, f"helm refuses release {subject.name}", evidence=error.message)
-
-
-def _await_crds(writer: Writer) -> None:
-    """The chart's templates may use them."""
-    for write in (each for each in writer.writes if each.kind == CRD):
-        for _, pause in zip(range(15), backoff(), strict=False):
-            if writer.cluster.fetch(Query(CRD, name=write.result.name)).first.condition("Established", "True"):
-                break
-            time.sleep(pause)
+    return codes.HELM_REFUSES.at(
+        subject,
+        f"helm refuses release {subject.name}",
+        evidence=error.message,
+        facts=codes.HelmError(could_not_look=error.could_not_look),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReleasePlan(Plan):
+class ReleasePlan(Installation):
     def change(self, written: Obj) -> Change:
         return ReleaseChange(name=written.name, namespace=written.namespace, engine=NAME, revision=written["revision"])
 
@@ -89,7 +84,7 @@ class ReleaseChange(Change):
         notes, subject = Assessment(snapshot, now), Ref(RELEASE.name, self.name, self.namespace)
         stored = revisions(notes.snapshot, self.namespace)
         number = number_of(newest(stored, self.name))
-        found = release_in(discover_operators(snapshot, self.namespace), self.name, self.namespace)
+        found = discover_operators(snapshot, self.namespace).release(self.name, self.namespace)
         if not notes.need(stored, SECRET.name, self.namespace):
             pass
         elif not number:
@@ -107,5 +102,5 @@ class ReleaseChange(Change):
             )
         return notes.report(self.name, self.namespace, self.engine)
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-install", self.name, "--engine", NAME, "--wait", namespace=self.namespace)

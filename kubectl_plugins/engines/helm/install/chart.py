@@ -12,7 +12,7 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, is_crd_file
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.report import Ref, SaidBy
 from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes, read_text
 from kubectl_plugins.support.trees import Tree, open_path, unpack
 from kubectl_plugins.support.urls import without_credentials
@@ -58,7 +58,11 @@ def fetch_chart(helm: Program, options: HelmOptions, version: str | None) -> Cha
             advice = "Check its name and version. For REPO/CHART, helm repo list has to show REPO."
             raise Refused(
                 PACKAGE_NOT_FOUND.at(
-                    Ref("Chart", shown), f"helm cannot fetch chart {shown}", evidence=error.message, advice=advice
+                    Ref("Chart", shown),
+                    f"helm cannot fetch chart {shown}",
+                    evidence=error.message,
+                    advice=advice,
+                    facts=SaidBy("Helm"),
                 )
             ) from None
     return _chart(unpack(data, without_credentials(package)), _ARCHIVE, {_ARCHIVE: data})

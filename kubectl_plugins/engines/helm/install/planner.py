@@ -11,7 +11,8 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, parse_object
-from kubectl_plugins.cluster.snapshot import Listing, Query, Snapshot
+from kubectl_plugins.cluster.queries import Listing, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
@@ -24,14 +25,16 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
+from kubectl_plugins.health.operators.crds import CrdsServed
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import Await, Step
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
 
-_NEEDS_CRDS = re.compile("no matches for kind|ensure CRDs are installed|not declared in schema")
+_SECONDS_TO_ESTABLISH = 20.0
 
 
 class Planner:
@@ -41,7 +44,7 @@ class Planner:
         self._cluster, self._options = cluster, options
         self._values = read_values(options.values or ())
 
-    def plan(self) -> Plan:
+    def plan(self) -> Installation:
         options, cluster = self._options, self._cluster
         if not (is_location(options.package) or options.repo):
             return self._plan_crds_alone()
@@ -65,8 +68,13 @@ class Planner:
             and not self._lacks_workloads(name)
         )
         run = partial(self._upgrade, name, *flags)
+        steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
+        steps += setup
+        if setup and not is_unchanged:  # the chart's templates may use them
+            served = CrdsServed(name=name, namespace=options.namespace, engine=NAME, crds=_names_in(setup))
+            steps.append(Await(served, seconds=_SECONDS_TO_ESTABLISH, is_optional=True))
         return ReleasePlan(
-            setup=[*[new_namespace(options.namespace)] * create_namespace, *setup],
+            setup=steps,
             main=Upgrade(
                 name,
                 options.namespace,
@@ -78,7 +86,7 @@ class Planner:
             warnings=warnings,
         )
 
-    def _plan_crds_alone(self) -> Plan:
+    def _plan_crds_alone(self) -> Installation:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
         options = self._options
         revision, record = self._present(options.package)
@@ -106,7 +114,7 @@ class Planner:
         setup: Sequence[Create | Patch],
     ) -> Diff:
         """With None for `rendered`, only CRDs change."""
-        written = {Obj(each.body).name if isinstance(each, Create) else each.current.name for each in setup}
+        written = _names_in(setup)
         old, applied = objects_of(stored), [each for each in crds if each.name in written]
         new = old if rendered is None or rendered is stored else objects_of(rendered) if rendered else None
         versions = (version if rendered is None else stored.text("chart.metadata.version"), version)
@@ -174,7 +182,7 @@ class Planner:
         try:
             return parse_object(self._upgrade(name, *flags, "--dry-run=server", "--output=json"))
         except HelmFailed as error:
-            if lacks_crds and _NEEDS_CRDS.search(error.message):
+            if lacks_crds and error.lacks_crds:
                 return Obj()
             raise Refused(helm_refuses(Ref(RELEASE.name, name, self._options.namespace), error)) from None
 
@@ -206,6 +214,10 @@ class Planner:
         )
         report = gather(self._cluster.without_probes(), lambda seen: change.assess(seen, self._cluster.now()))
         return any(finding.code == codes.OBJECT_MISSING.code for finding in report.findings)
+
+
+def _names_in(writes: Sequence[Create | Patch]) -> list[str]:
+    return [Obj(write.body).name if isinstance(write, Create) else write.current.name for write in writes]
 
 
 def _inputs(release: Obj) -> str:

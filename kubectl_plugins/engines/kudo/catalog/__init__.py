@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.kudo.api import INSTANCE, operator_of
 from kubectl_plugins.model.catalog import Catalog, Found, Package

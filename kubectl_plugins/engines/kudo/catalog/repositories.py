@@ -16,7 +16,7 @@ from kubectl_plugins.engines.kudo.packages.repositories import Entry, Repository
 from kubectl_plugins.model.catalog import Catalog, Found, Package
 from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.support.errors import Error
-from kubectl_plugins.support.quoting import shell_line
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.urls import without_credentials
 
 _TIMEOUT = 20.0  # one repository that hangs must not hold up the other catalogs for long
@@ -88,7 +88,7 @@ def _summary(origin: Origin, namespace: str, repository: Repository, entry: Entr
 def _detailed(package: Package, repository: Repository, entries: list[Entry], deadline: float) -> Package:
     loaded = load_package(fetch_archive(repository, entries[0], _soon(deadline)))
     parameters, tasks = loaded.spec.parts("parameters"), loaded.spec.parts("tasks")
-    needed = (shell_line([f"{each.text('name')}=VALUE"]) for each in parameters if is_needed(each))
+    needed = (ShellCommand(f"{each.text('name')}=VALUE") for each in parameters if is_needed(each))
     return replace(
         package,
         description=package.description or loaded.operator.text("description"),

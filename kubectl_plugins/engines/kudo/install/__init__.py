@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, operator_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 
 if TYPE_CHECKING:
     from kubectl_plugins.engines.kudo.install.planner import Planner
@@ -30,7 +31,7 @@ class KudoInstaller(Installer[KudoOptions]):
         installed = any(operator_of(snapshot, instance) == package for instance in instances)
         return Claim.INSTALLED if installed else Claim.MAY_OFFER
 
-    def plan(self) -> Plan:
+    def plan(self) -> Installation:
         return self._planner.plan(may_be_offline=self.dry_run == "client")
 
     def diff(self) -> Diff:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Query, Snapshot
+from kubectl_plugins.cluster.queries import Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo import runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.kudo.runs import Run
@@ -16,6 +17,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
 from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,7 @@ class InstanceChange(Change):
                 return judge.report(self.version)
         return notes.report(self.name, self.namespace, self.engine, target_version=self.version)
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return wait_command(origin, self.name, self.namespace)
 
     def _own_run(self, instance: Obj) -> Run | None:

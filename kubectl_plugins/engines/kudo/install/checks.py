@@ -19,6 +19,7 @@ from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.codes import BEING_DELETED, DOWNGRADE, MANAGED_ELSEWHERE, NAME_TAKEN, Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
+from kubectl_plugins.support.quoting import Joint
 from kubectl_plugins.support.versions import is_newer
 
 
@@ -109,7 +110,7 @@ def _check_update(snapshot: Snapshot, options: KudoOptions, intent: Intent, give
     if running and intent.plan and (intent.upgrading or intent.plan != running.plan):
         message = f"Instance {instance.name} is running plan {running.plan}, and KUDO starts no other meanwhile"
         wait = findings.wait_command(snapshot.origin, instance.name, instance.namespace)
-        fix = f"{wait}\n{findings.give_up_command(snapshot.origin, instance)}"
+        fix = wait.then(findings.give_up_command(snapshot.origin, instance), Joint.NEXT_LINE)
         advice = "Wait for it with the first command. If it can never end, give it up with the second:"
         raise Refused(codes.PLAN_IN_PROGRESS.at(instance, message, advice=advice, fix=fix))
     if intent.changes or intent.upgrading:

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Create, Patch, Writer
+from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite, Writer
 from kubectl_plugins.engines.kudo import codes, runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR, OPERATOR_LABEL, OPERATOR_VERSION
 from kubectl_plugins.engines.kudo.install.change import InstanceChange, VersionChange
@@ -21,14 +22,14 @@ from kubectl_plugins.engines.kudo.runs import Run
 from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import WRITE_DENIED, Refused
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import parse_document
 
 
-def plan_install(intent: Intent, options: KudoOptions, now: Callable[[], float]) -> Plan:
+def plan_install(intent: Intent, options: KudoOptions, now: Callable[[], float]) -> Installation:
     package, namespace, writes = intent.package, options.namespace, []
     if intent.create_namespace:
         writes.append(Create(NAMESPACE, {"metadata": _namespace_metadata(package) | {"name": namespace}}))
@@ -62,7 +63,7 @@ def _instance_write(intent: Intent, options: KudoOptions) -> Create | Patch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _VersionPlan(Plan):
+class _VersionPlan(Installation):
     version: str
 
     def change(self, written: Obj) -> Change:
@@ -74,23 +75,14 @@ class _VersionPlan(Plan):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _InstancePlan(Plan):
+class _InstancePlan(Installation):
     main: Create | Patch
     intent: Intent
     now: Callable[[], float]
 
-    def apply_main(self, writer: Writer) -> Obj:
-        main, intent = self.main, self.intent
-        if writer.dry_run == "server" and (OPERATOR_VERSION, intent.package) in intent.missing:
-            # The webhook would look for an OperatorVersion that the dry run never stored.
-            result = main.apply(offline := Writer(writer.cluster, dry_run="client"))
-            writer.writes += offline.writes
-            return result
-        if isinstance(main, Create):
-            with _explaining_the_webhook(writer, Obj(main.body, kind=INSTANCE.name)):
-                return main.apply(writer)
-        with _explaining_the_webhook(writer, main.current):
-            return _update(main, intent.plan, writer)
+    @property
+    def last_step(self) -> PlannedWrite:
+        return _InstanceWrite(self.main, self.intent)
 
     def change(self, written: Obj) -> Change:
         plan, earlier = self.intent.plan, runs.known_uids(self.intent.instance)
@@ -111,6 +103,25 @@ class _InstancePlan(Plan):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class _InstanceWrite:
+    main: Create | Patch
+    intent: Intent
+
+    def apply(self, writer: Writer) -> Obj:
+        main, intent = self.main, self.intent
+        if writer.dry_run == "server" and (OPERATOR_VERSION, intent.package) in intent.missing:
+            # The webhook would look for an OperatorVersion that the dry run never stored.
+            result = main.apply(offline := writer.aside("client"))
+            writer.writes += offline.writes
+            return result
+        if isinstance(main, Create):
+            with _explaining_the_webhook(writer, Obj(main.body, kind=INSTANCE.name)):
+                return main.apply(writer)
+        with _explaining_the_webhook(writer, main.current):
+            return _update(main, intent.plan, writer)
+
+
 def _update(write: Patch, plan: str, writer: Writer) -> Obj:
     before, earlier, trigger = (
         write.current,
@@ -119,7 +130,7 @@ def _update(write: Patch, plan: str, writer: Writer) -> Obj:
     )
     if plan and writer.dry_run != "client":
         # With no webhook the change would be stored and never carried out, and then read as done for ever.
-        tried = runs.scheduled(write.apply(Writer(writer.cluster, dry_run="server")))
+        tried = runs.scheduled(write.apply(writer.aside("server")))
         if not tried or tried.uid in {*earlier, trigger.text("uid")}:
             raise Refused(findings.webhook_missing(writer.cluster.origin, before, "this change would start no plan"))
     try:
@@ -144,11 +155,12 @@ def _explaining_the_webhook(writer: Writer, instance: Obj) -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        if "failed calling webhook" in error.message and "kudo" in error.message:
+        failure = classify(error.message)
+        if failure.reason is Reason.WEBHOOK_FAILED and failure.by.endswith(INSTANCE.group):
             consequence = f"Instance {instance.name} cannot be written"
             finding = findings.webhook_missing(writer.cluster.origin, instance, consequence, error.message)
             raise Refused(finding) from error
-        if "denied the request" in error.message:
+        if failure.reason is Reason.WEBHOOK_DENIED:
             message = f"an admission webhook refuses Instance {instance.name}"
             raise Refused(WRITE_DENIED.at(instance, message, evidence=error.message)) from error
         raise

@@ -9,7 +9,8 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.kudo import codes
@@ -23,7 +24,7 @@ from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.errors import ApiError, Unreachable
 from kubectl_plugins.support.versions import parse_version
@@ -42,7 +43,7 @@ class Planner:
         wanted = Wanted(options.version or "", options.app_version or "")
         self._located = self._sources.resolve(options.package, wanted) if is_location(options.package) else []
 
-    def plan(self, *, may_be_offline: bool) -> Plan:
+    def plan(self, *, may_be_offline: bool) -> Installation:
         cluster, options = self._cluster, self._options
         if self._located and may_be_offline and (why := _why_no_cluster(cluster, options.namespace)):
             return self._plan_offline(why)
@@ -65,7 +66,7 @@ class Planner:
         intent.warnings += dict.fromkeys(self._sources.warnings)
         return intent
 
-    def _plan_offline(self, why: str) -> Plan:
+    def _plan_offline(self, why: str) -> Installation:
         nothing = {Query(kind): Listing() for kind in (INSTANCE, OPERATOR, OPERATOR_VERSION)}
         nothing |= {Query(NAMESPACE): Listing()} if self._options.create_namespace else {}
         intent = check(Snapshot(self._cluster.origin, nothing), self._options, self._located, self._given)

@@ -11,23 +11,24 @@ from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import CLEANUP_FINALIZER, INSTANCE, NAME, OPERATOR_LABEL, version_of
 from kubectl_plugins.engines.kudo.runs import FATAL, Run, last_runs, trouble
 from kubectl_plugins.model.report import Finding
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
-def wait_command(origin: Origin, name: str, namespace: str) -> str:
+def wait_command(origin: Origin, name: str, namespace: str) -> ShellCommand:
     return origin.plugin("op-status", name, "--engine", NAME, "--wait", namespace=namespace)
 
 
-def rerun_command(origin: Origin, instance: Obj, plan: str) -> str:
+def rerun_command(origin: Origin, instance: Obj, plan: str) -> ShellCommand:
     words = (instance.labels.get(OPERATOR_LABEL, "PACKAGE"), "--instance", instance.name, "--plan", plan, "--wait")
     return origin.plugin("op-install", *words, namespace=instance.namespace)
 
 
-def give_up_command(origin: Origin, instance: Obj) -> str:
+def give_up_command(origin: Origin, instance: Obj) -> ShellCommand:
     """The webhook refuses to cancel a plan, but clears one that is marked as ended."""
     return _patch_command(origin, instance, {"spec": {"planExecution": {"status": FATAL}}})
 
 
-def _patch_command(origin: Origin, instance: Obj, patch: object, patch_type: str = "merge") -> str:
+def _patch_command(origin: Origin, instance: Obj, patch: object, patch_type: str = "merge") -> ShellCommand:
     words = ("patch", INSTANCE.resource, instance.name, f"--type={patch_type}", "-p", json.dumps(patch))
     return origin.kubectl(*words, namespace=instance.namespace)
 
@@ -79,7 +80,7 @@ def step_error(origin: Origin, instance: Obj, run: Run, entry: Obj) -> Finding |
     if not where:
         return None
     message = f"plan {run.plan} of Instance {instance.name} keeps failing in {where}"
-    advice, fix = "KUDO retries without end. Remove the cause.", ""
+    advice, fix = "KUDO retries without end. Remove the cause.", NO_COMMAND
     if not instance.deleting:
         advice = (
             "KUDO retries without end, and allows no upgrade or other plan meanwhile. "

@@ -12,8 +12,9 @@ from typing import Any
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj, parse_object
-from kubectl_plugins.cluster.probes import Probe, Reply, refused
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.probes import refused
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.files import FileError, decode, parse_documents
 
 _MOST_BYTES = 64 * 2**20

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
 
 GLOBAL_NAMESPACES = ("olm", "openshift-marketplace")  # as OLM and OpenShift ship

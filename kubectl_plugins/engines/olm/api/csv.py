@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from kubectl_plugins.cluster.objects import Obj, parse_object
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.ownership.rbac import Account
 
@@ -20,7 +21,8 @@ ORIGINALS, _COPIES = Selector.parse(f"!{COPIED_FROM}"), Selector.parse(COPIED_FR
 def is_copy(csv: Obj) -> bool:
     """A copy mirrors its source's phase, so it can read Succeeded with nothing running beside it."""
     source = csv.annotations.get("olm.operatorNamespace", csv.namespace)
-    return COPIED_FROM in csv.labels or csv.text("status.reason") == "Copied" or source != csv.namespace
+    says_so = csv.is_whole and csv.text("status.reason") == "Copied"
+    return COPIED_FROM in csv.labels or says_so or source != csv.namespace
 
 
 def source_namespace(copy: Obj) -> str:
@@ -65,7 +67,8 @@ def declared_apis(spec: Obj, side: str) -> set[str]:
 
 def provided_apis(csv: Obj) -> set[str]:
     """It works on a copy's metadata too."""
-    return declared_apis(csv.part("spec"), "owned") or set(map(_api, _properties(csv, "olm.gvk")))
+    declared = declared_apis(csv.part("spec"), "owned") if csv.is_whole else None
+    return declared or set(map(_api, _properties(csv, "olm.gvk")))
 
 
 def crd_names(csv: Obj, side: str = "owned") -> list[str]:

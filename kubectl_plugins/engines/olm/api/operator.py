@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.csv import latest, originals, package_of, predecessors
-from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.csv import crd_names, latest, originals, package_of, predecessors
+from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.operatorgroup import annotated_targets
+from kubectl_plugins.model.report import Ref
+from kubectl_plugins.ownership.controllers import CrdUser
 
 _LONGEST_LABEL_NAME = 63
 KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished uninstall was given
@@ -17,7 +21,7 @@ KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished un
 def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
     """Each Subscription, and each CSV that belongs to none and isn't being replaced."""
     subscriptions = snapshot.list(SUBSCRIPTION, namespace)
-    claimed = {(each.namespace, name) for each in subscriptions for name in _claims(each)}
+    claimed = {(each.namespace, name) for each in subscriptions for name in names_claimed_by(each)}
     by_namespace: dict[str, list[Obj]] = defaultdict(list)
     for csv in originals(snapshot, namespace):
         by_namespace[csv.namespace].append(csv)
@@ -30,7 +34,7 @@ def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
     return [*subscriptions, *lone]
 
 
-def _claims(subscription: Obj) -> set[str]:
+def names_claimed_by(subscription: Obj) -> set[str]:
     return set(map(subscription.text, ("spec.name", "status.installedCSV", "status.currentCSV"))) - {""}
 
 
@@ -52,7 +56,13 @@ def package_name(operator: Obj) -> str:
 
 def _names(snapshot: Snapshot, operator: Obj) -> set[str]:
     package, namespace = package_name(operator), operator.namespace
-    names = {operator.name, package, f"{package}.{namespace}", operator_name(package, namespace), *_claims(operator)}
+    names = {
+        operator.name,
+        package,
+        f"{package}.{namespace}",
+        operator_name(package, namespace),
+        *names_claimed_by(operator),
+    }
     csvs = originals(snapshot, namespace)
     csv = csvs.named(operator.text("status.installedCSV") or operator.name)
     return names | {operator.annotations.get(KNOWN_AS, package)} | {older.name for older in predecessors(csv, csvs)}
@@ -62,3 +72,19 @@ def operator_name(package: str, namespace: str) -> str:
     """The name of its Operator object, which is cut to fit a label. Two operators can end up sharing it."""
     name = f"{package}.{namespace}"
     return name if len(name) <= _LONGEST_LABEL_NAME else name[:_LONGEST_LABEL_NAME].rstrip("._-")
+
+
+def crd_users_among(csvs: Iterable[Obj]) -> list[CrdUser]:
+    return [
+        CrdUser(
+            operator=Ref.to(csv),
+            engine=NAME,
+            crds=frozenset(crd_names(csv, side)),
+            evidence=f"its CSV lists them as {side}",
+            owns=side == "owned",
+            targets=annotated_targets(csv.annotations),
+            is_locked_out=csv.text("status.reason") == "InterOperatorGroupOwnerConflict",
+        )
+        for csv in csvs
+        for side in ("owned", "required")
+    ]

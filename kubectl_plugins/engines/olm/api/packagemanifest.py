@@ -7,8 +7,10 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.kinds import PACKAGE_MANIFEST
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_same
 
 
@@ -93,5 +95,5 @@ def subscribed_channel(snapshot: Snapshot, subscription: Obj) -> Channel | None:
     return offer.channel(subscription.text("spec.channel")) if offer else None
 
 
-def show_command(origin: Origin, subscription: Obj) -> str:
+def show_command(origin: Origin, subscription: Obj) -> ShellCommand:
     return origin.plugin("op-catalog", "show", subscription.text("spec.name"), namespace=subscription.namespace)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import dependencies, originals
 from kubectl_plugins.engines.olm.api.installplan import csvs_in, new_dependencies, version_in
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN, SUBSCRIPTION

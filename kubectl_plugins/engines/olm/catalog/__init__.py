@@ -12,7 +12,7 @@ from kubectl_plugins.engines.olm.catalog.packages import offered_packages
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
 
 if TYPE_CHECKING:
-    from kubectl_plugins.model.plan import Plan
+    from kubectl_plugins.model.installation import Installation
     from kubectl_plugins.model.removal import Removal
 
 
@@ -27,7 +27,7 @@ class OlmCatalogs(CatalogProvider):
 
         return gather(cluster, lambda snapshot: catalogs(snapshot, namespace, cluster.namespace, cluster.now()))
 
-    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
+    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Installation | None:
         from kubectl_plugins.engines.olm.catalog.catalogsources import plan_add
 
         return plan_add(snapshot, options)

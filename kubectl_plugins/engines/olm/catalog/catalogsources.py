@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm import codes
@@ -21,11 +22,13 @@ from kubectl_plugins.health.operators.pods import assess_pod
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
-from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
+from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import Delete, Deletion
+from kubectl_plugins.model.removal import Kept, Removal
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.quoting import ShellCommand
 
 _SECONDS_TO_LIST_PACKAGES = 150.0  # the package server's own connection backs off for up to two minutes
 
@@ -122,18 +125,18 @@ class CatalogSourceChange(CatalogChange):
         if notes.state is State.READY:
             _assess_packages(notes, catalog)
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         source = ["--address"] * bool(self.written.text("spec.address")) + [_source(self.written)]
         return origin.plugin("op-catalog", "add", self.name, *source, "--wait", namespace=self.namespace)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _AddPlan(Plan):
+class _AddPlan(Installation):
     def change(self, written: Obj) -> Change:
         return CatalogSourceChange(name=written.name, namespace=written.namespace, written=written)
 
 
-def plan_add(snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
+def plan_add(snapshot: Snapshot, options: CatalogOptions) -> Installation | None:
     if snapshot.list(CATALOG_SOURCE, options.namespace).gap is Gap.NOT_SERVED:
         return None
     if options.address and not re.fullmatch(r"[^\s/]+:[0-9]{1,5}", options.address):
@@ -172,7 +175,7 @@ def plan_remove(snapshot: Snapshot, name: str, namespace: str) -> Removal | None
         name=name,
         namespace=namespace,
         engine=NAME,
-        stages=(Stage((Deletion(CATALOG_SOURCE, catalog),)),),
+        steps=[Delete([Deletion(CATALOG_SOURCE, catalog)])],
         kept=tuple(Kept(f"operator {each.text('spec.name')} in {each.namespace}", why) for each in users),
         warnings=tuple(filter(None, warnings)),
     )

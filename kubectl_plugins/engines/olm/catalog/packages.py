@@ -8,13 +8,15 @@ from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import declared_apis
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import fitting_targets, supported_modes, target_flags
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, catalog_of
 from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.model.catalog import Found, Package
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 def offered_packages(snapshot: Snapshot, namespace: str | None, name: str | None, own_namespace: str) -> Found[Package]:
@@ -54,7 +56,7 @@ def _default(offer: Offer) -> Channel:
     return offer.channel(None) or Channel(Obj())
 
 
-def offer_command(origin: Origin, offer: Offer, namespace: str) -> str:
+def offer_command(origin: Origin, offer: Offer, namespace: str) -> ShellCommand:
     """The command that installs it, for a user who is in `namespace`."""
     name, channel, catalog = offer.manifest.name, _default(offer), "/".join(offer.catalog)
     head = channel.head

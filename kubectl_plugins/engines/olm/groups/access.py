@@ -25,7 +25,8 @@ from kubectl_plugins.engines.olm.groups.reports import Copy
 from kubectl_plugins.engines.olm.groups.scope import OWNER_NAMESPACE, GroupScope
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.rbac import Account
+from kubectl_plugins.ownership.rbac import Account, role_of
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 def access_drift(member: Member, copied: Sequence[Grant]) -> Iterator[Drift]:
@@ -114,7 +115,9 @@ def _why_olm_cannot_grant(member: Member, places: Sequence[str], ours: Sequence[
 
 def _has_source_roles(member: Member, account: Account) -> bool:
     scope, csv = member.scope, member.csv
-    bound = {each.text("roleRef.name") for each in scope.owned(ROLE_BINDING, csv) if account.is_subject_of(each)}
+    bound = {
+        role_of(binding).name for binding in scope.owned(ROLE_BINDING, csv) if account.subject.is_subject_of(binding)
+    }
     rules = [rule for role in scope.owned(ROLE, csv) if role.name in bound for rule in role.parts("rules")]
     return all(any(map(permission.is_granted_by, rules)) for permission in account.wanted)
 
@@ -209,6 +212,6 @@ def _named(items: Sequence[Obj]) -> str:
     return listed((f"{i.kind} {i.name}" + (f" in {i.namespace}" if i.namespace else "") for i in items), 2)
 
 
-def _delete_command(scope: GroupScope, items: Sequence[Obj]) -> str:
+def _delete_command(scope: GroupScope, items: Sequence[Obj]) -> ShellCommand:
     names = (f"{item.kind.lower()}/{item.name}" for item in items)
     return scope.origin.kubectl("delete", *names, namespace=items[0].namespace)

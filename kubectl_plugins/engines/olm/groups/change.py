@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
-from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.kinds import NAME
 from kubectl_plugins.engines.olm.api.operatorgroup import describe_targets
@@ -16,15 +16,16 @@ from kubectl_plugins.engines.olm.groups import drift
 from kubectl_plugins.engines.olm.groups.copies import stale_copies
 from kubectl_plugins.engines.olm.groups.judge import drift_of
 from kubectl_plugins.engines.olm.groups.members import Member, members_of
-from kubectl_plugins.engines.olm.groups.reconcile import reconcile_copies
+from kubectl_plugins.engines.olm.groups.reconcile import ReconcileCopies
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.engines.olm.groups.set_targets import TargetsDiff
 from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
 from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.support.quoting import ShellCommand
 
 _STEPS = {
     "Copies": (drift.COPY_MISSING, drift.COPY_STALE, drift.COPY_BLOCKED),
@@ -41,7 +42,6 @@ class GroupChange(Change):
     group: Obj  # as we left it; empty for a namespace that has none
     diff: TargetsDiff | None = None  # of set-targets
     repair: RepairPlan | None = None
-    backup: Path | None = None
     _marked: set[str] = field(default_factory=set)  # uids of copies
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
@@ -64,17 +64,12 @@ class GroupChange(Change):
             return SUPERSEDED.at(live, message, advice="See them:", fix=scope.command("describe"))
         return None
 
-    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         """Once a group targets only its own namespace, OLM overlooks its old copies until something edits them."""
         scope = GroupScope(snapshot, self.namespace)
         stale = (copy for name in scope.copies for copy in stale_copies(scope, name))
         due = [copy for copy in stale if copy.uid not in self._marked] if scope.targets == {self.namespace} else []
-
-        def write(writer: Writer) -> None:
-            self._marked.update(copy.uid for copy in due)
-            reconcile_copies(writer, due)
-
-        return write if due and not self._overtaken(scope) else None
+        return ReconcileCopies(due, self._marked) if due and not self._overtaken(scope) else None
 
     def conclude(self, report: Report) -> Report:
         """A warning that OLM won't repair means that something still has to change."""
@@ -83,7 +78,7 @@ class GroupChange(Change):
             return report
         return replace(report, state=State.STUCK, findings=tuple(left))
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin(
             "op-groups", "repair", *filter(None, [self.group.name]), "--wait", namespace=self.namespace
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.api.csv import (
     COPIED_FROM,
     TARGETS_ANNOTATION,
@@ -29,6 +29,7 @@ from kubectl_plugins.engines.olm.groups.reports import Copy
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 
 def copy_states(member: Member) -> dict[str, Copy]:
@@ -127,6 +128,6 @@ def stale_copy_drift(scope: GroupScope) -> Iterator[Drift]:
         why = "which it no longer targets" if scope.members.named(name) else f"though it is gone from {scope.namespace}"
         message = f"{name} still has a copy in {listed(copy.namespace for copy in stale)}, {why}"
         proven = tuple(filter(is_proven_copy, stale))
-        advice, fix = ("To delete them now:", scope.command("repair")) if proven else ("", "")
+        advice, fix = ("To delete them now:", scope.command("repair")) if proven else ("", NO_COMMAND)
         finding = COPY_STALE.at(Ref(CSV.name, name, stale[0].namespace), message, advice=advice, fix=fix)
         yield Drift(retried_by_olm(finding), delete=proven)

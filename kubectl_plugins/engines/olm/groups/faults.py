@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Sequence
 
 from kubectl_plugins.cluster.objects import Obj
@@ -27,6 +26,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import (
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.durations import parse_duration
+from kubectl_plugins.support.quoting import Joint, ShellCommand
 
 _DURATION_ANNOTATIONS = (
     "operatorframework.io/bundle-unpack-timeout",
@@ -48,7 +48,7 @@ def no_group(origin: Origin, namespace: str, *, package: str = "", last_targets:
     else:
         body = group_body(namespace, last_targets or frozenset({namespace}))
         manifest = json.dumps({"apiVersion": OPERATOR_GROUP.api_version, "kind": OPERATOR_GROUP.name, **body})
-        fix = f"echo {shlex.quote(manifest)} | {origin.kubectl('create', '-f', '-')}"
+        fix = ShellCommand("echo", manifest).then(origin.kubectl("create", "-f", "-"), Joint.PIPE)
     message = f"namespace {namespace} has no OperatorGroup, and OLM does nothing there without one"
     return codes.NO_GROUP.at(Ref("Namespace", namespace), message, advice="Create one:", fix=fix)
 
@@ -117,7 +117,7 @@ def bad_unpack_annotation(origin: Origin, group: Obj) -> Finding | None:
     return None
 
 
-def set_targets_command(origin: Origin, group: Obj, *flags: str) -> str:
+def set_targets_command(origin: Origin, group: Obj, *flags: str) -> ShellCommand:
     return origin.plugin("op-groups", "set-targets", group.name, *flags, namespace=group.namespace)
 
 

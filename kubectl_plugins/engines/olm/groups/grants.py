@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.api.csv import COPIED_FROM
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.groups.scope import OWNER, OWNER_KIND, OWNER_NAMESPACE, GroupScope
-from kubectl_plugins.ownership.rbac import Permission, permissions_in
+from kubectl_plugins.ownership.rbac import Permission, permissions_in, role_of, subjects_of
 
 _HASH = "olm.permissions.hash"
 _ADDED_BY_PROMOTION = frozenset(Permission("", "namespaces", verb) for verb in ("get", "list", "watch"))
@@ -29,12 +29,8 @@ def _permissions(holder: Obj) -> frozenset[Permission]:
     return frozenset(permissions_in(holder.parts("rules")))
 
 
-def _subjects(binding: Obj) -> set[tuple[str, ...]]:
-    return {tuple(map(subject.text, ("kind", "namespace", "name"))) for subject in binding.parts("subjects")}
-
-
 def _binds_otherwise(binding: Obj, source: Obj) -> bool:
-    return _subjects(binding) != _subjects(source) or binding.text("roleRef.name") != source.text("roleRef.name")
+    return subjects_of(binding) != subjects_of(source) or role_of(binding).name != role_of(source).name
 
 
 def _by_name(items: Iterable[Obj]) -> dict[str, Obj]:
@@ -50,8 +46,8 @@ def promotions(scope: GroupScope, csv: Obj) -> list[Grant]:
     bindings = []
     for binding in scope.owned(CLUSTER_ROLE_BINDING, csv):
         source = _by_name(scope.owned(ROLE_BINDING, csv)).get(binding.name, Obj())
-        role = binding.text("roleRef.name")
-        dangling = source.text("roleRef.name") == role and scope.snapshot.list(CLUSTER_ROLE, name=role).absent
+        role = role_of(binding).name
+        dangling = role_of(source).name == role and scope.snapshot.list(CLUSTER_ROLE, name=role).absent
         if dangling or (role in promoted_names and (source or binding.name == role)):
             bindings.append(Grant(binding, bool(source) and _binds_otherwise(binding, source), proven=bool(source)))
     return bindings + roles
@@ -102,7 +98,5 @@ def is_bound_by_others(scope: GroupScope, role: Obj, ours: list[Obj]) -> bool:
     """Whether anyone else has permissions through this ClusterRole, or may have."""
     bindings = [scope.snapshot.list(kind) for kind in (CLUSTER_ROLE_BINDING, ROLE_BINDING)]
     return not all(listing.seen for listing in bindings) or any(
-        (binding.text("roleRef.kind"), binding.text("roleRef.name")) == (role.kind, role.name) and binding not in ours
-        for listing in bindings
-        for binding in listing
+        role_of(binding).is_role(role) and binding not in ours for listing in bindings for binding in listing
     )

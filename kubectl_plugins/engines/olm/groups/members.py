@@ -17,6 +17,7 @@ from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.rbac import Account
+from kubectl_plugins.support.quoting import ShellCommand
 
 CONFLICT_REASON = "InterOperatorGroupOwnerConflict"
 _GROUP_REASONS = (
@@ -91,7 +92,7 @@ class Member:
         )
 
     @property
-    def uninstall_command(self) -> str:
+    def uninstall_command(self) -> ShellCommand:
         return self.scope.origin.plugin("op-uninstall", package_of(self.csv) or self.name, namespace=self.csv.namespace)
 
     @cached_property

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.cluster.writing import Writer, despite_conflicts
+from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
+from kubectl_plugins.model.plan import Edit
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.errors import ApiError
 
@@ -25,29 +27,29 @@ def _mark(item: Obj) -> dict[str, Any]:
     }
 
 
-def request_reconcile(writer: Writer, item: Obj) -> None:
-    """A group or a CSV, however OLM has edited it since it was read."""
-    kind = CSV if item.kind == CSV.name else OPERATOR_GROUP
-
-    def touch() -> None:
-        if (current := writer.cluster.get(kind, item.name, item.namespace)).uid == item.uid:
-            writer.patch(kind, current, _mark(item), "to have OLM reconcile it")
-
-    despite_conflicts(touch)
+def request_reconcile(item: Obj) -> Edit:
+    """Of a group or a CSV, however OLM has edited it since it was read."""
+    return Edit(CSV if item.kind == CSV.name else OPERATOR_GROUP, item, _mark, "to have OLM reconcile it")
 
 
-def reconcile_copies(writer: Writer, copies: Sequence[Obj]) -> None:
+@dataclass(frozen=True, eq=False)
+class ReconcileCopies:
     """It only saves time, so a copy that we may not edit, or that has changed or gone, is left to OLM."""
 
-    def touch(copy: Obj) -> bool:
-        try:
-            return bool(Writer(writer.cluster).patch(CSV, copy, _mark(copy)))
-        except ApiError as error:
-            if error.status not in (403, 404, 409):
-                raise
-            return False
+    copies: Sequence[Obj]
+    tried: set[str]  # it adds their uids
 
-    if touched := sum(in_parallel(touch, copies)):
-        writer.record(
-            "configured", CSV, Obj(copies[0]), f"to have OLM reconcile {counted(touched, 'stale copied CSV')}"
-        )
+    def apply(self, writer: Writer) -> Obj:
+        def touch(copy: Obj) -> bool:
+            try:
+                return bool(writer.aside().patch(CSV, copy, _mark(copy)))
+            except ApiError as error:
+                if error.status not in (403, 404, 409):
+                    raise
+                return False
+
+        self.tried.update(copy.uid for copy in self.copies)
+        if not (touched := sum(in_parallel(touch, self.copies))):
+            return Obj()
+        note = f"to have OLM reconcile {counted(touched, 'stale copied CSV')}"
+        return writer.record("configured", CSV, self.copies[0], note)

@@ -17,8 +17,9 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.names import is_namespace_name
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap, Listing, Query
 from kubectl_plugins.cluster.selectors import EVERYTHING, Requirement, Selector
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Query, Snapshot
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.csv import COPIED_FROM, is_copy, originals
 from kubectl_plugins.engines.olm.api.kinds import CSV, OLM_CONFIG, OPERATOR_GROUP, SUBSCRIPTION
@@ -28,6 +29,7 @@ from kubectl_plugins.engines.olm.groups.faults import group_faults
 from kubectl_plugins.model.codes import Cause
 from kubectl_plugins.model.report import Finding, NotChecked, Ref, not_checked
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.quoting import ShellCommand
 
 OWNER, OWNER_KIND, OWNER_NAMESPACE = "olm.owner", "olm.owner.kind", "olm.owner.namespace"
 _OWNED = Selector.parse(OWNER)
@@ -77,8 +79,7 @@ class GroupScope:
         return targets is not None and all(map(self.is_terminating, targets ^ self.targets))
 
     def is_terminating(self, namespace: str) -> bool:
-        found = self.namespaces.named(namespace)
-        return found.deleting or found.text("status.phase") == "Terminating"
+        return self.namespaces.named(namespace).deleting
 
     def covers(self, namespace: str) -> bool:
         return self.targets == GLOBAL or namespace in self.targets
@@ -115,7 +116,7 @@ class GroupScope:
         labels = _OWNED if kind.namespaced else labelled(OWNER_NAMESPACE, self.namespace)
         return [item for item in self.snapshot.list(kind, self.namespace, labels=labels) if is_owned_by(item, csv)]
 
-    def command(self, subcommand: str, *flags: str) -> str:
+    def command(self, subcommand: str, *flags: str) -> ShellCommand:
         name = filter(None, [self.group.name])
         return self.origin.plugin("op-groups", subcommand, *name, *flags, namespace=self.namespace)
 

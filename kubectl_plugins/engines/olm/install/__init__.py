@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import NAMESPACE
-from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
 from kubectl_plugins.engines.olm.api.csv import ORIGINALS
@@ -21,7 +22,7 @@ from kubectl_plugins.engines.olm.api.kinds import (
 from kubectl_plugins.engines.olm.api.packagemanifest import manifests
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.wording import near_matches
 
 
@@ -45,7 +46,7 @@ class OlmInstaller(Installer[OlmOptions]):
             return Claim.OFFERS
         return Claim.DOUBTS if near_matches(package, names) or not all(map(is_ready, catalogs)) else Claim.SERVED
 
-    def plan(self) -> Plan:
+    def plan(self) -> Installation:
         from kubectl_plugins.engines.olm.install.plan import plan_install
 
         cluster, options = self.cluster, self.options

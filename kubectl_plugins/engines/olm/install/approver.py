@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Patch
+from kubectl_plugins.cluster.writing import Patch, PlannedWrite
 from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install, pin_of
@@ -17,11 +17,12 @@ from kubectl_plugins.engines.olm.install.preview import diff_plan
 from kubectl_plugins.engines.olm.status.goal import Goal, are_approvals_ahead
 from kubectl_plugins.engines.olm.status.operator import judge_subscription
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_newer
 
 
@@ -48,7 +49,7 @@ class Approvals(Change):
         is_usable = found and not found.deleting and not is_newer(self.goal.version, pin_of(found))
         return Install.read(snapshot, found) if is_usable else None
 
-    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         return approval(self.goal, install) if (install := self._install(snapshot)) else None
 
     first_due_write = due_write
@@ -60,20 +61,20 @@ class Approvals(Change):
     def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
         return not (install := self._install(snapshot)) or are_approvals_ahead(install, self.goal, report.state, now)
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         words = ("op-install", self.name, "--approve-up-to", self.goal.version, "--wait")
         return origin.plugin(*words, namespace=self.namespace)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _NoWrites(Plan):
+class _NoWrites(Installation):
     approvals: Approvals
 
     def change(self, written: Obj) -> Change:
         return self.approvals
 
 
-def plan_approvals(snapshot: Snapshot, options: OlmOptions) -> Plan:
+def plan_approvals(snapshot: Snapshot, options: OlmOptions) -> Installation:
     must_list(snapshot, SUBSCRIPTION, options.namespace, "OLM")
     version = str(options.approve_up_to).removeprefix("v")
     goal = Goal(version=version, exact=True, up_to=True, may_approve=True, may_approve_shared=options.approve_shared)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import Patch, PlannedWrite
 from kubectl_plugins.engines.olm.api.config import is_same_config
 from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN, NAME, SUBSCRIPTION
@@ -16,11 +17,12 @@ from kubectl_plugins.engines.olm.status.operator import judge_subscription
 from kubectl_plugins.engines.olm.status.remedies import RETRY_MARK
 from kubectl_plugins.engines.olm.status.resolution import unreferenced_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.change import Change, PendingWrite
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +59,7 @@ class SubscriptionChange(Change):
             return SUPERSEDED.at(subscription, message, advice=advice, fix=fix)
         return None
 
-    def due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         install = self._to_approve_for(snapshot)
         return (approval(self.goal, install) or _another_resolution(install)) if install else None
 
@@ -73,14 +75,14 @@ class SubscriptionChange(Change):
         subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
         return diff_plan(snapshot, Install.read(snapshot, subscription)) if self.first_due_write(snapshot) else None
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         if is_manual(self.written) and not self.goal.exact and self.goal.version:  # only the command remembers the aim
             return origin.plugin(
                 "op-status", self.name, "--version", self.goal.version, "--wait", namespace=self.namespace
             )
         return super().resume_command(origin)
 
-    def first_due_write(self, snapshot: Snapshot) -> PendingWrite | None:
+    def first_due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         if not self.goal.may_approve:
             return None
         stored = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
@@ -95,21 +97,21 @@ class SubscriptionChange(Change):
         return are_approvals_ahead(install, aimed(snapshot, install, self.goal), report.state, now)
 
 
-def approval(goal: Goal, install: Install) -> PendingWrite | None:
+def approval(goal: Goal, install: Install) -> PlannedWrite | None:
     if not (plan := goal.plan_to_approve(install)):
         return None
     note = f"approved for {listed(csvs_in(plan))}"
-    return lambda writer: writer.patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
+    return Patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
 
 
-def _another_resolution(install: Install) -> PendingWrite | None:
+def _another_resolution(install: Install) -> PlannedWrite | None:
     """Between two versions, OLM may trip over the CSV that it is replacing, and then not try again by itself."""
     subscription, csvs = install.subscription, install.csvs
     name = unreferenced_csv(subscription.condition("ResolutionFailed", "True").text("message"))
     if not (name and csvs.seen) or csvs.named(name) or subscription.annotations.get(RETRY_MARK) == name:
         return None
     patch = {"metadata": {"annotations": {RETRY_MARK: name}}}
-    return lambda writer: writer.patch(SUBSCRIPTION, subscription, patch, "to have OLM resolve it again")
+    return Patch(SUBSCRIPTION, subscription, patch, "to have OLM resolve it again")
 
 
 def _terms(subscription: Obj) -> dict[str, object]:

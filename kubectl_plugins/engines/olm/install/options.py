@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import InstallOptions, flag_for
 from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import parse_version
 
 
@@ -51,7 +52,7 @@ class OlmOptions(InstallOptions):
             raise InvalidRequest(f"--approve-up-to writes only approvals, so it doesn't go with {flag_for(others[0])}")
 
 
-def install_command(snapshot: Snapshot, options: OlmOptions, *flags: str) -> str:
+def install_command(snapshot: Snapshot, options: OlmOptions, *flags: str) -> ShellCommand:
     """The whole request again, with other `flags`."""
     kept = {
         "--catalog": options.catalog,

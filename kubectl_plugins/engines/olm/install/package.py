@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing, Snapshot
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, PACKAGE_MANIFEST
@@ -13,7 +14,14 @@ from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, cata
 from kubectl_plugins.engines.olm.install.options import OlmOptions, install_command
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, DEPRECATED, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
+from kubectl_plugins.model.codes import (
+    CATALOG_NOT_FOUND,
+    CHANNEL_NOT_FOUND,
+    DEPRECATED,
+    PACKAGE_NOT_FOUND,
+    VERSION_NOT_FOUND,
+    Refused,
+)
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 
@@ -87,7 +95,7 @@ def _none(snapshot: Snapshot, options: OlmOptions, present: Obj, found: Listing,
         asked = options.catalog or "/".join(catalog_of(present))
         message = f"no catalog {asked} offers package {package}; it is in {listed(elsewhere)}"
         fix = install_command(snapshot, options, "--catalog", elsewhere[0])
-        return codes.CATALOG_NOT_FOUND.at(_subject(options), message, advice="Choose one of those:", fix=fix)
+        return CATALOG_NOT_FOUND.at(_subject(options), message, advice="Choose one of those:", fix=fix)
     message = f"no catalog in sight of namespace {options.namespace} has a package {package}"
     everything = snapshot.list(PACKAGE_MANIFEST, options.namespace, metadata_only=True)
     if guesses := near_matches(package, (manifest.name for manifest in everything)):
@@ -110,7 +118,7 @@ def _choose_blind(snapshot: Snapshot, options: OlmOptions, present: Obj, found: 
         known = snapshot.list(CATALOG_SOURCE, namespace, name=name)
         if known.absent:
             message, fix = f"there is no catalog {options.catalog}", snapshot.origin.plugin("op-catalog", "list")
-            raise Refused(codes.CATALOG_NOT_FOUND.at(_subject(options), message, advice="To list them:", fix=fix))
+            raise Refused(CATALOG_NOT_FOUND.at(_subject(options), message, advice="To list them:", fix=fix))
         catalogs = [(namespace, name)] if namespace else [(each.namespace, each.name) for each in known]
     if len(catalogs) != 1 or not (present or options.channel):
         advice = "Give --catalog NAMESPACE/NAME and --channel to go ahead without it."

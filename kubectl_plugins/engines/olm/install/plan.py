@@ -27,12 +27,12 @@ from kubectl_plugins.engines.olm.install.subscription import (
 )
 from kubectl_plugins.engines.olm.status.goal import Goal
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.support.versions import is_same
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubscriptionPlan(Plan):
+class SubscriptionPlan(Installation):
     present: Obj  # the Subscription as it is, if there is one
     wanted: Obj
     placement: Placement

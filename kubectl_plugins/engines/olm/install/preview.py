@@ -17,7 +17,8 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover, ReadVersion
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.bundle import objects_of, planned_objects
 from kubectl_plugins.engines.olm.api.installplan import csvs_in
@@ -30,6 +31,7 @@ from kubectl_plugins.model.codes import CANNOT_PREVIEW
 from kubectl_plugins.model.diff import Diff, Difference
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import NO_COMMAND
 from kubectl_plugins.support.versions import is_newer
 from kubectl_plugins.upgrades.crds import preview_crd
 from kubectl_plugins.upgrades.objects import preview_objects
@@ -107,7 +109,7 @@ def _unserved(preview: Preview, csv: Obj, objects: list[Obj], crds: list[Obj]) -
             e.kind == kind for e in served.first.parts("resources")
         ):
             continue
-        advice, fix = "Stay on this version, or choose one that is made for this Kubernetes.", ""
+        advice, fix = "Stay on this version, or choose one that is made for this Kubernetes.", NO_COMMAND
         if not is_built_in(group):
             package, fix = provider_of(preview.snapshot, preview.subject.namespace, group, kind)
             crd = f"{guessed_plural(kind)}.{group}"

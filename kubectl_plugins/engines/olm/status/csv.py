@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.kinds import DEPLOYMENT, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.config import settings_pending
 from kubectl_plugins.engines.olm.api.csv import (

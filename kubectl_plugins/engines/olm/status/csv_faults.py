@@ -18,6 +18,7 @@ from kubectl_plugins.health.operators.admission import refusal_in
 from kubectl_plugins.model.codes import Cause
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _INVALID = ("InvalidInstallStrategy", "InvalidInstallModes", "InvalidWebhookDescription")
 # With a lasting cause, OLM goes round through Pending for ever, so these are rarely the present reason.
@@ -42,7 +43,7 @@ def csv_fault(
     if reason == "RequirementsNotMet":
         return _too_old(notes, csv) or (None if plan_running or _is_met_by_now(notes, csv) else _unmet(notes, csv))
 
-    def finding(cause: Cause, message: str, advice: str, fix: str = "") -> Finding:
+    def finding(cause: Cause, message: str, advice: str, fix: ShellCommand = NO_COMMAND) -> Finding:
         fix = fix or notes.origin.kubectl("describe", CSV.resource, csv.name, namespace=csv.namespace)
         return cause.at(csv, message, evidence=evidence, advice=advice, fix=fix)
 
@@ -113,7 +114,7 @@ def _lasting_failure(csv: Obj) -> Obj:
     return failures[0] if repeats and going_round and failures[0].text("reason") in _FLAPPING else Obj()
 
 
-def _uninstall(notes: Assessment, csv: Obj) -> str:
+def _uninstall(notes: Assessment, csv: Obj) -> ShellCommand:
     return notes.origin.plugin("op-uninstall", package_of(csv) or csv.name, namespace=csv.namespace)
 
 

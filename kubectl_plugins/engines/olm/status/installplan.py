@@ -16,6 +16,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, State, worst
 from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.support.quoting import ShellCommand
 
 _APPLIED = ("Present", "Created", "NotCreated")
 
@@ -83,7 +84,7 @@ def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -
     origin, namespace, failed = notes.origin, install.namespace, f"InstallPlan {plan.name} failed"
     if lookup := _lookup_message(plan, "BundleLookupFailed"):
         job = unpack_failed(notes, install.subscription, lookup)
-        fix = f"{job.fix} && {origin.kubectl('delete', INSTALL_PLAN.resource, plan.name, namespace=namespace)}"
+        fix = job.fix.then(origin.kubectl("delete", INSTALL_PLAN.resource, plan.name, namespace=namespace))
         return codes.PLAN_FAILED.at(plan, f"{failed}: {job.message}", evidence=lookup, advice=job.advice, fix=fix)
     known = explain_step(notes, install, evidence) or StepFailure("", "Remove the cause")
     advice, fix = f"{known.advice}{':' if known.fix else '.'}", known.fix
@@ -92,7 +93,7 @@ def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -
         again = json.dumps({"status": {"phase": "Installing", "startTime": None, "conditions": None, "message": None}})
         patch = ("patch", INSTALL_PLAN.resource, plan.name, "--subresource=status", "--type=merge", "-p", again)
         advice = f"{known.advice}, then have OLM run the plan again:"
-        fix = " && ".join(filter(None, [known.fix, origin.kubectl(*patch, namespace=namespace)]))
+        fix = known.fix.then(origin.kubectl(*patch, namespace=namespace))
     message = f"{failed}: {known.why}" if known.why else failed
     return codes.PLAN_FAILED.at(plan, message, evidence=evidence, advice=advice, fix=fix)
 
@@ -131,7 +132,7 @@ def upgrade_awaits_approval(notes: Assessment, install: Install, plan: Obj) -> F
     return codes.UPGRADE_AWAITS_APPROVAL.at(plan, f"an upgrade is on offer: {message}", advice=advice, fix=fix)
 
 
-def _approval_words(notes: Assessment, install: Install, plan: Obj, *flags: str) -> tuple[str, str, str]:
+def _approval_words(notes: Assessment, install: Install, plan: Obj, *flags: str) -> tuple[str, str, ShellCommand]:
     message = f"InstallPlan {plan.name} for {install.upcoming} awaits approval"
     if not is_manual(install.subscription):
         manual = [other.name for other in install.neighbours if is_manual(other)]

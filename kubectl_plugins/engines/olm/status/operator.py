@@ -31,6 +31,7 @@ from kubectl_plugins.engines.olm.status.resolution import resolution_fault
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.codes import DEPRECATED, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_same
 
 
@@ -229,12 +230,12 @@ def _explain_absent_csv(notes: Assessment, install: Install, *, plan_running: bo
             subject,
             f"CSV {name} is gone, and OLM does not install it again",
             advice="Save the Subscription's settings if you need them, then subscribe afresh:",
-            fix=f"{unsubscribe} && {_subscribe_again(notes, install)}",
+            fix=unsubscribe.then(_subscribe_again(notes, install)),
         )
     notes.step(subject, worst(State.PROGRESSING, notes.found(finding)), "only a copy" if copy else "absent", 1)
 
 
-def _subscribe_again(notes: Assessment, install: Install) -> str:
+def _subscribe_again(notes: Assessment, install: Install) -> ShellCommand:
     subscription = install.subscription
     flags = {
         "--catalog": "/".join(catalog_of(subscription)),

@@ -19,9 +19,10 @@ from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
 from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.engines.olm.status.unpack import unpack_fault
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND
+from kubectl_plugins.model.codes import CATALOG_NOT_FOUND, CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import ShellCommand
 
 _SECONDS_TO_RETRY = 30.0
 _GRAPH_ERRORS = ("no channel heads", "multiple channel heads", "a unique replacement chain", "a cycle exists")
@@ -70,7 +71,7 @@ def _unexplained(notes: Assessment, subscription: Obj, evidence: str, *, retried
 
 def _catalog_not_found(notes: Assessment, subscription: Obj, why: str, evidence: str) -> Finding:
     namespace, name = catalog_of(subscription)
-    return codes.CATALOG_NOT_FOUND.at(
+    return CATALOG_NOT_FOUND.at(
         Ref(CATALOG_SOURCE.name, name, namespace),
         f"its catalog {namespace}/{name} {why}",
         evidence=evidence,
@@ -200,7 +201,7 @@ def _not_on_offer(notes: Assessment, subscription: Obj, evidence: str) -> Findin
     """None if the message names what the spec no longer asks for: OLM is about to try again."""
     package, catalog = subscription.text("spec.name"), "/".join(catalog_of(subscription))
 
-    def fix(*flags: str) -> str:
+    def fix(*flags: str) -> ShellCommand:
         return notes.origin.plugin("op-install", package, *flags, "--wait", namespace=subscription.namespace)
 
     if asked := re.search(r"no operators found from catalog (\S+) in namespace (\S+)", evidence):

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import guessed_plural, is_built_in, storage_version
 from kubectl_plugins.cluster.kinds import CRD
-from kubectl_plugins.engines.api.checks import stored_version_cure
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.remedies import provider_of
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.admission import refusal_in
 from kubectl_plugins.health.operators.watches import is_served
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+from kubectl_plugins.upgrades.stored_versions import stored_version_cure
 
 _NOT_SERVED = re.compile(r"api-server resource not found .*?GroupVersionKind (\S*)/(\w+), Kind=(\w+)")
 _DROPS_VERSION = re.compile(r'risk of data loss updating "([a-z0-9.-]+)": new CRD removes version (\w+)')
@@ -22,7 +23,7 @@ _CRD_NAME = re.compile(r"""new CRD's schema for "([a-z0-9.-]+)""")
 class StepFailure(NamedTuple):
     why: str
     advice: str
-    fix: str = ""
+    fix: ShellCommand = NO_COMMAND
     is_curable: bool = True  # so that the same plan can run again
 
 
@@ -67,5 +68,5 @@ def _drops_stored_version(notes: Assessment, install: Install, name: str, versio
     return StepFailure(why, *cure, is_curable=storage_version(crd) != version)
 
 
-def _uninstall(notes: Assessment, install: Install) -> str:
+def _uninstall(notes: Assessment, install: Install) -> ShellCommand:
     return notes.origin.plugin("op-uninstall", install.package, namespace=install.namespace)

@@ -73,7 +73,7 @@ def unpack_failed(notes: Assessment, subscription: Obj, evidence: str) -> Findin
         f"the Job that unpacks a bundle in namespace {namespace} has failed" + (f": {why.message}" if why else ""),
         evidence=f"{evidence}\n{why.evidence}" if why else evidence,
         advice="Once its image can be pulled and its Pod can run, delete the Job and have OLM start another:",
-        fix=f"{origin.kubectl('delete', 'jobs', *which, namespace=namespace)} && {retry_command(origin, subscription)}",
+        fix=origin.kubectl("delete", "jobs", *which, namespace=namespace).then(retry_command(origin, subscription)),
     )
 
 

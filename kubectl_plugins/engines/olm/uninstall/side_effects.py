@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.uninstall import custom_resources
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.csv import converted_crds
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused, as_warning
-from kubectl_plugins.model.removal import Deletion, census
+from kubectl_plugins.model.plan import Deletion
+from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
 
 

@@ -8,7 +8,8 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Query, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
@@ -19,10 +20,12 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
-from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.removal import Deletion, Kept, Removal, Stage
+from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import Delete, Deletion
+from kubectl_plugins.model.removal import Kept, Removal
 from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.quoting import ShellCommand
 
 _IMAGE = "spec.source.image.ref"
 
@@ -39,7 +42,7 @@ class OlmV1Catalogs(CatalogProvider):
             return Found(unsearched=[f"ClusterCatalogs cannot be listed ({listing.gap.value})"])
         return Found([_described(cluster.origin, catalog) for catalog in listing], searched=True)
 
-    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Plan | None:
+    def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Installation | None:
         if not (image := options.image) or snapshot.list(CATALOG).gap is Gap.NOT_SERVED:
             return None
         if options.display_name:
@@ -58,7 +61,7 @@ class OlmV1Catalogs(CatalogProvider):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _AddPlan(Plan):
+class _AddPlan(Installation):
     def change(self, written: Obj) -> Change:
         return ClusterCatalogChange(name=written.name, namespace="", engine=NAME, written=written)
 
@@ -81,7 +84,7 @@ class ClusterCatalogChange(CatalogChange):
             notes.step(catalog, state, message)
         return notes.report(self.name, self.namespace, self.engine)
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-catalog", "add", self.name, self.written.text(_IMAGE), "--engine", NAME, "--wait")
 
 
@@ -102,7 +105,7 @@ def _removal(snapshot: Snapshot, name: str) -> Removal | None:
         name=name,
         namespace="",
         engine=NAME,
-        stages=(Stage((Deletion(CATALOG, catalog),)),),
+        steps=[Delete([Deletion(CATALOG, catalog)])],
         kept=tuple(Kept(f"operator {each.name} in {each.text('spec.namespace')}", why) for each in users),
         warnings=tuple(filter(None, warnings)),
     )

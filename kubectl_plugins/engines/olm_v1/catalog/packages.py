@@ -7,7 +7,8 @@ from typing import Any
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Gap, Listing, Snapshot
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.content import Offer, read_content
 from kubectl_plugins.health.operators.samples import examples_in

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.snapshot import Gap, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.installation import Installation
 
 
 class OlmV1Installer(Installer[OlmV1Options]):
@@ -33,7 +34,7 @@ class OlmV1Installer(Installer[OlmV1Options]):
             return Claim.OFFERS
         return Claim.UNCHECKED if content.unread or not catalogs.seen else Claim.SERVED
 
-    def plan(self) -> Plan:
+    def plan(self) -> Installation:
         from kubectl_plugins.engines.olm_v1.install.plan import plan_install
 
         return gather(self.cluster, lambda snapshot: plan_install(snapshot, self.options))

@@ -13,6 +13,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
 from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.support.quoting import ShellCommand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,5 +41,5 @@ class ExtensionChange(Change):
         version = self.written.text(f"{source}.version") or None
         return notes.report(self.name, self.namespace, self.engine, target_version=version)
 
-    def resume_command(self, origin: Origin) -> str:
+    def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-status", self.name, "--engine", self.engine, "--wait", namespace=self.namespace)

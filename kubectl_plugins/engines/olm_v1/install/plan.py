@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import CRD, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -18,35 +19,46 @@ from kubectl_plugins.engines.olm_v1.install.package import choose_channels
 from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.engines.olm_v1.status.clusterextension import being_deleted
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import DOWNGRADE, NAME_TAKEN, WRITE_DENIED, Refused
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.codes import CATALOG_NOT_FOUND, DOWNGRADE, NAME_TAKEN, WRITE_DENIED, Refused
+from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import ApiError
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExtensionPlan(Plan):
+class ExtensionPlan(Installation):
     subject: Ref
     wanted: Obj
     needs_catalog: bool
 
-    def apply_main(self, writer: Writer) -> Obj:
-        try:
-            return super().apply_main(writer)
-        except ApiError as error:
-            if error.status == 422 and "spec.serviceAccount: Required" in error.message:
-                raise Refused(_account_needed(self.subject)) from error
-            if error.status == 422 or "denied the request" in error.message:
-                message = f"the server refuses ClusterExtension {self.subject.name}"
-                raise Refused(WRITE_DENIED.at(self.subject, message, evidence=error.message)) from error
-            raise
+    @property
+    def last_step(self) -> PlannedWrite:
+        return _ExtensionWrite(self.main, self.subject)
 
     def change(self, written: Obj) -> Change:
         namespace = written.text("spec.namespace")
         return ExtensionChange(
             name=written.name, namespace=namespace, engine=NAME, written=written, needs_catalog=self.needs_catalog
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _ExtensionWrite:
+    write: PlannedWrite
+    subject: Ref
+
+    def apply(self, writer: Writer) -> Obj:
+        try:
+            return self.write.apply(writer)
+        except ApiError as error:
+            failure = classify(error.message)
+            if (failure.reason, failure.by) == (Reason.FIELD_REQUIRED, "spec.serviceAccount"):
+                raise Refused(_account_needed(self.subject)) from error
+            if error.status == 422 or failure.reason is Reason.WEBHOOK_DENIED:
+                message = f"the server refuses ClusterExtension {self.subject.name}"
+                raise Refused(WRITE_DENIED.at(self.subject, message, evidence=error.message)) from error
+            raise
 
 
 def _asked(options: OlmV1Options) -> str:
@@ -120,7 +132,7 @@ def _check_catalog(snapshot: Snapshot, name: str) -> None:
     if catalogs.seen and not catalogs.named(name):
         advice = f"Choose from {listed(each.name for each in catalogs)}." if catalogs else "The cluster has none."
         raise Refused(
-            codes.CATALOG_NOT_FOUND.at(Ref(CATALOG.name, name), f"there is no ClusterCatalog {name}", advice=advice)
+            CATALOG_NOT_FOUND.at(Ref(CATALOG.name, name), f"there is no ClusterCatalog {name}", advice=advice)
         )
 
 

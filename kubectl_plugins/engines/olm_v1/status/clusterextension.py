@@ -14,7 +14,7 @@ from kubectl_plugins.health.codes import NO_DEPLOYMENTS
 from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.parts import Parts
 from kubectl_plugins.health.operators.samples import examples_in
-from kubectl_plugins.model.codes import BEING_DELETED, DEPRECATED, as_warning
+from kubectl_plugins.model.codes import BEING_DELETED, CATALOG_NOT_FOUND, DEPRECATED, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.model.wording import listed
 
@@ -63,7 +63,7 @@ def _outcome(notes: Assessment, extension: Obj, catalogs: list[Finding], needs_c
     if current(extension, "Installed").text("status") != "True" or not installed:
         return State.PROGRESSING, "not installed yet"
     # With no catalog left, OLM falls back on the installed bundle and calls that success.
-    if needs_catalog and (gone := [each for each in catalogs if each.code == codes.CATALOG_NOT_FOUND.code]):
+    if needs_catalog and (gone := [each for each in catalogs if each.code == CATALOG_NOT_FOUND.code]):
         return notes.found(*gone), f"no catalog{still}"
     if not _meets(installed, wanted := extension.text("spec.source.catalog.version")):
         message = f"OLM reports success, but {installed} is installed and {wanted} was asked for"
@@ -97,9 +97,7 @@ def _assess_catalogs(notes: Assessment, extension: Obj) -> list[Finding]:
     if not catalogs and notes.snapshot.list(CATALOG).seen:
         message = f"there is no ClusterCatalog that ClusterExtension {extension.name} may use"
         fix = notes.origin.kubectl("get", CATALOG.resource, "--show-labels")
-        return [
-            codes.CATALOG_NOT_FOUND.at(extension, message, advice="Add one, or choose another with --catalog:", fix=fix)
-        ]
+        return [CATALOG_NOT_FOUND.at(extension, message, advice="Add one, or choose another with --catalog:", fix=fix)]
     trouble = []
     for catalog in [each for each in catalogs if not is_switched_off(each)] or catalogs:
         state, message, finding = catalog_health(notes.origin, catalog)
@@ -112,7 +110,7 @@ def _blame_catalogs(notes: Assessment, extension: Obj, trouble: list[Finding]) -
     """One catalog that doesn't serve keeps OLM from resolving anything."""
     catalogs = _catalogs_of(notes, extension)
     down = {each.name for each in [c for c in catalogs if not is_switched_off(c)] or catalogs if not is_serving(each)}
-    if to_blame := [each for each in trouble if each.object.name in down or each.code == codes.CATALOG_NOT_FOUND.code]:
+    if to_blame := [each for each in trouble if each.object.name in down or each.code == CATALOG_NOT_FOUND.code]:
         return notes.found(*to_blame)
     return State.PROGRESSING if down else None
 

@@ -18,8 +18,9 @@ from kubectl_plugins.model.codes import (
 )
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
-Explanation = tuple[Cause, str, str, str]  # with the message, the advice and the fix
+Explanation = tuple[Cause, str, str, ShellCommand]  # with the message, the advice and the fix
 
 
 def is_about_catalogs(error: str) -> bool:
@@ -52,7 +53,7 @@ def _resolution(origin: Origin, extension: Obj, error: str) -> Explanation | Non
     version, channels = extension.text("spec.source.catalog.version"), extension.texts("spec.source.catalog.channels")
     wanted = " ".join(filter(None, (package, version, f"in channel {listed(channels)}" if channels else "")))
 
-    def again(*flags: str) -> str:
+    def again(*flags: str) -> ShellCommand:
         return origin.plugin("op-install", package, "--engine", NAME, *flags, "--wait", namespace=namespace)
 
     if tie := re.search(r"in multiple catalogs with the same priority \[(\w[^\]]*)\]", error):
@@ -76,10 +77,10 @@ def _application(origin: Origin, extension: Obj, error: str) -> Explanation | No
     account = extension.text("spec.serviceAccount.name")
     if "has a dependency declared via property" in error:
         message = f"{package} depends on other operators, which OLM v1 does not support"
-        return codes.UNSUPPORTED_BUNDLE, message, "Uninstall it, and install it with --engine olm.", ""
+        return codes.UNSUPPORTED_BUNDLE, message, "Uninstall it, and install it with --engine olm.", NO_COMMAND
     if re.search(r"unsupported bundle|Defini?tions are not supported|do not support targeting all namespaces", error):
         message = f"OLM v1 cannot install this bundle of {package}"
-        return codes.UNSUPPORTED_BUNDLE, message, "Uninstall it, and install it with --engine olm.", ""
+        return codes.UNSUPPORTED_BUNDLE, message, "Uninstall it, and install it with --engine olm.", NO_COMMAND
     if re.search(r'service account "[^"]*" not found|ServiceAccount "[^"]*" not found', error):
         fix = origin.kubectl("create", "serviceaccount", account, namespace=namespace)
         message = f"service account {account} does not exist in {namespace}"
@@ -109,5 +110,5 @@ def _application(origin: Origin, extension: Obj, error: str) -> Explanation | No
         return codes.OWNED_BY_ANOTHER, message, advice, origin.plugin("op-status", "-A")
     if re.search(r"error (copying image|creating image source|getting manifest)", error):
         advice = "Check that the image exists, and that OLM may pull it."
-        return codes.BUNDLE_PULL_FAILED, f"the bundle of {package} cannot be pulled", advice, ""
+        return codes.BUNDLE_PULL_FAILED, f"the bundle of {package} cannot be pulled", advice, NO_COMMAND
     return None

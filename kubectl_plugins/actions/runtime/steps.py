@@ -1,0 +1,122 @@
+"""Carries out the steps that save and write. Those that ask and wait are the executor's own."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from kubectl_plugins.actions.runtime.deleting import delete_saved, read_again
+from kubectl_plugins.actions.runtime.safeguard import safeguard
+from kubectl_plugins.actions.runtime.saving import Backups
+from kubectl_plugins.cluster.failures import Reason, classify
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.retrying import despite_conflicts
+from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.model.plan import (
+    Await,
+    Confirm,
+    Delete,
+    Edit,
+    RequireEmpty,
+    RunProgram,
+    Safeguard,
+    Save,
+    Step,
+    Together,
+    TryOut,
+    changed_since_listed,
+)
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.wording import counted
+from kubectl_plugins.support.errors import ApiError, Error
+
+
+class StepRunner:
+    """A dry run takes the same way, with a Writer that stores nothing."""
+
+    def __init__(self, writer: Writer, backups: Backups) -> None:
+        self.results: dict[Step, Obj] = {}
+        self.warnings: list[Finding] = []
+        self._writer, self._backups = writer, backups
+        self._is_real = writer.dry_run == "none"
+
+    def run(self, step: Step) -> None:
+        self._writer.cluster.cancellation.check()
+        self.results[step] = self._carry_out(step) or Obj()
+
+    def _carry_out(self, step: Step) -> Obj | None:
+        match step:
+            case Confirm() | Await():
+                raise AssertionError("only a whole plan can ask or wait")
+            case Save() | TryOut() | RequireEmpty() if not self._is_real:
+                pass
+            case Save():
+                self._backups.save(step)
+            case TryOut():
+                step.write.apply(self._writer.aside("server"))
+            case RequireEmpty():
+                self._require_empty(step.kinds)
+            case Safeguard():
+                self.warnings += safeguard(self._writer, step, self._backups)
+            case Delete():
+                self._delete(step)
+            case Edit():
+                return self._edit(step)
+            case RunProgram():
+                return step.write.apply(self._writer)
+            case Together():
+                runner = StepRunner(self._writer.aside(), self._backups) if step.quiet else self
+                in_parallel(runner.run, step.steps)
+            case _:
+                return step.apply(self._writer)
+        return None
+
+    def _save_again(self, objects: Sequence[Obj]) -> None:
+        if self._is_real:
+            self._backups.update(objects)
+
+    def _delete(self, step: Delete) -> None:
+        def on_edit(edited: list[Obj]) -> None:
+            self._save_again(edited)
+            if step.stop_if_edited:
+                raise changed_since_listed(edited[0])
+
+        for (kind, is_data), alike in itertools.groupby(step.deletions, lambda item: (item.kind, item.is_data)):
+            objects = [deletion.object for deletion in alike]
+            if is_data:
+                delete_saved(self._writer, kind, objects, on_edit)
+                continue
+            for item in objects:
+                self._writer.delete(kind, item)
+
+    def _edit(self, edit: Edit) -> Obj | None:
+        cluster, known = self._writer.cluster, [edit.object]
+
+        def patch() -> Obj | None:
+            for current in [known.pop()] if known else read_again(cluster, edit.kind, [edit.object]):
+                if edit.is_data:
+                    self._save_again([current])
+                return self._writer.patch(edit.kind, current, edit.patch(current), edit.note, edit.subresource)
+            return None
+
+        try:
+            return despite_conflicts(cluster, patch)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            message, fix = f"{edit.kind.name} {edit.object.name} cannot be edited: {error.message}", error.fix
+            if classify(error.message).reason is Reason.WEBHOOK_FAILED:
+                status = cluster.origin.plugin("op-status", "-A")
+                fix = f"That webhook's operator is still there. To see why it is down: {status}"
+            raise Error(message, fix=fix or "Remove the cause, and run this again.") from None
+
+    def _require_empty(self, kinds: Sequence[Kind]) -> None:
+        listings = gather(self._writer.cluster, lambda seen: [seen.list(kind, metadata_only=True) for kind in kinds])
+        for kind, found in zip(kinds, listings, strict=True):
+            if not found.absent and found.gap is not Gap.NOT_SERVED:
+                what = f"{counted(len(found), kind.name)} appeared" if found else f"{kind.name}s can't be listed"
+                raise Error(f"stopped before deleting a CRD, because {what} meanwhile", fix="Run the command again.")

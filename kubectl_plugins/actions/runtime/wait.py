@@ -1,0 +1,33 @@
+"""The library's wait."""
+
+from __future__ import annotations
+
+from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.runtime.wait_loop import OnProgress
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.cluster.client import Cluster, probing
+from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.report import Report
+
+
+def wait(
+    cluster: Cluster,
+    change: Awaited,
+    *,
+    timeout: float = 300.0,
+    grace: float = 30.0,
+    stable_for: float = 0.0,
+    fail_fast: bool = False,
+    probe: bool = True,
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Waits for `change`, making the approvals that it allows, and returns the last report whatever its state.
+
+    Ready and Failed end the wait at once; NeedsApproval and Stuck after `grace` seconds, unless the cluster
+    keeps retrying the cause and we aren't to `fail_fast`. A `timeout` of 0 checks once.
+    Each new report goes to `on_progress`.
+    """
+    policy = WaitPolicy(grace, stable_for, fail_fast)
+    with Executor(probing(cluster, probe), timeout=Timeout(timeout)) as executor:
+        return change.conclude(executor.waiting_for(change, policy).run(timeout, on_progress))

@@ -1,0 +1,3 @@
+"""Plain manifests have no API of their own."""
+
+NAME = "manifests"

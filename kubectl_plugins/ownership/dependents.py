@@ -1,0 +1,165 @@
+"""Down: everything that an object owns, of any kind, and on through claims to their volumes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import (
+    CRON_JOB,
+    DAEMON_SET,
+    DEPLOYMENT,
+    ENDPOINT_SLICE,
+    JOB,
+    POD,
+    REPLICA_SET,
+    SERVICE,
+    STATEFUL_SET,
+    VOLUME,
+    VOLUME_CLAIM,
+    Kind,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import listable_kinds
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.report import NotChecked
+from kubectl_plugins.ownership.controllers import unseen_in
+from kubectl_plugins.ownership.discovery import discover_operators
+from kubectl_plugins.ownership.rbac import account_of
+
+_CONTROLLER_REVISION = Kind("apps/v1", "ControllerRevision", "controllerrevisions")
+# What Kubernetes' own controllers make for an object of each kind.
+_MADE_FOR: Mapping[Kind, Sequence[Kind]] = {
+    DEPLOYMENT: (REPLICA_SET,),
+    REPLICA_SET: (POD,),
+    STATEFUL_SET: (POD, VOLUME_CLAIM, _CONTROLLER_REVISION),
+    DAEMON_SET: (POD, _CONTROLLER_REVISION),
+    CRON_JOB: (JOB,),
+    JOB: (POD,),
+    POD: (VOLUME_CLAIM,),  # for an ephemeral volume
+    SERVICE: (ENDPOINT_SLICE,),
+}
+_CREATING = ("create", "patch")  # a server-side apply creates too
+
+
+class Link(Enum):
+    OWNER_REFERENCE = "it names its owner"
+    CLAIM_TEMPLATE = "its StatefulSet made it from a template"
+    BOUND_VOLUME = "it is bound to the claim"
+
+
+@dataclass(frozen=True)
+class Dependent:
+    kind: Kind
+    object: Obj  # its metadata
+    owner: Obj
+    link: Link
+
+
+@dataclass(frozen=True)
+class Dependents:
+    """Each comes after its owner."""
+
+    items: Sequence[Dependent]
+    unseen: Sequence[NotChecked]
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.unseen
+
+    def collected_with(self, deleted: Iterable[Obj]) -> list[Dependent]:
+        """Those that the garbage collector takes: it leaves an object for as long as one of its owners exists."""
+        gone, collected = {item.uid for item in deleted}, []
+        while fresh := [
+            dependent
+            for dependent in self.items
+            if dependent.object.uid not in gone and dependent.object.owner_uids and dependent.object.owner_uids <= gone
+        ]:
+            collected += fresh
+            gone.update(dependent.object.uid for dependent in fresh)
+        return collected
+
+
+def dependents_of(snapshot: Snapshot, owners: Sequence[tuple[Kind, Obj]], *, also: Collection[Kind] = ()) -> Dependents:
+    """It lists only what the owners' controllers may create, and `also` those kinds, where the owners can own."""
+    view = snapshot.branch()
+    search = _Search(view, also)
+    known = {owner.uid for _, owner in owners}
+    found: list[Dependent] = []
+    while owners:
+        fresh = []
+        for dependent in search.below(owners):
+            if dependent.object.uid not in known:
+                known.add(dependent.object.uid)
+                fresh.append(dependent)
+        found += fresh
+        owners = [(dependent.kind, dependent.object) for dependent in fresh]
+    return Dependents(found, unseen_in(view))
+
+
+def first_child_of(snapshot: Snapshot, owner: Obj, kinds: Sequence[Kind]) -> Obj:
+    """A cheaper question: whether it owns anything of these kinds in its own namespace."""
+    listings = [snapshot.list(kind, owner.namespace, metadata_only=True) for kind in kinds if owner.namespace]
+    return next((child for listing in listings for child in listing.owned_by(owner)), Obj())
+
+
+class _Search:
+    def __init__(self, snapshot: Snapshot, also: Collection[Kind]) -> None:
+        self._snapshot = snapshot
+        self._kinds = set(also)  # they only grow, since an operator may give one of its children another
+        self._expanded: set[Kind] = set()
+
+    def below(self, owners: Sequence[tuple[Kind, Obj]]) -> Iterator[Dependent]:
+        for kind in {kind for kind, _ in owners} - self._expanded:
+            self._expanded.add(kind)
+            self._kinds.update(_MADE_FOR.get(kind, ()) if is_built_in(kind.group) else self._creatable_for(kind))
+        # Nothing that Kubernetes makes for an owner, and no volume, is looked for across the cluster.
+        by_uid = {owner.uid: owner for kind, owner in owners if kind != VOLUME}
+        places = {owner.namespace for owner in by_uid.values()}
+        for place in [""] if "" in places else sorted(places):
+            for kind in sorted(self._kinds):
+                if kind.namespaced or not place:  # only a cluster-scoped owner can own a cluster-scoped object
+                    for item in self._snapshot.list(kind, place, metadata_only=True):
+                        for uid in sorted(item.owner_uids & by_uid.keys()):
+                            yield Dependent(kind, item, by_uid[uid], Link.OWNER_REFERENCE)
+        for kind, owner in owners:
+            if kind == STATEFUL_SET:
+                yield from self._claims_of(owner)
+            elif kind == VOLUME_CLAIM:
+                yield from self._volume_of(owner)
+
+    def _creatable_for(self, kind: Kind) -> list[Kind]:
+        """What the controllers of this custom kind may create. With none in sight, that may be anything."""
+        discovery = discover_operators(self._snapshot, None)
+        listable = listable_kinds(self._snapshot)
+        if self._snapshot.missing:
+            return []
+        accounts = {account_of(workload) for workload in discovery.controllers_of(kind.resource)}
+        grants = [grant for account in accounts for grant in discovery.rbac.grants_of(account)]
+        return [
+            candidate
+            for candidate in listable
+            if not accounts
+            or any(
+                grant.is_for_group(candidate.group) and grant.allows(_CREATING, candidate.plural) for grant in grants
+            )
+        ]
+
+    def _claims_of(self, stateful_set: Obj) -> Iterator[Dependent]:
+        """They name no owner, unless its retention policy deletes them."""
+        templates = self._whole(STATEFUL_SET, stateful_set).parts("spec.volumeClaimTemplates")
+        prefixes = {f"{template.name}-{stateful_set.name}" for template in templates}
+        for claim in self._snapshot.list(VOLUME_CLAIM, stateful_set.namespace, metadata_only=True):
+            prefix, _, ordinal = claim.name.rpartition("-")
+            if prefix in prefixes and ordinal.isdecimal():
+                yield Dependent(VOLUME_CLAIM, claim, stateful_set, Link.CLAIM_TEMPLATE)
+
+    def _volume_of(self, claim: Obj) -> Iterator[Dependent]:
+        if name := self._whole(VOLUME_CLAIM, claim).text("spec.volumeName"):
+            for volume in self._snapshot.list(VOLUME, name=name, metadata_only=True):
+                yield Dependent(VOLUME, volume, claim, Link.BOUND_VOLUME)
+
+    def _whole(self, kind: Kind, item: Obj) -> Obj:
+        return self._snapshot.list(kind, item.namespace, name=item.name).first

@@ -1,0 +1,62 @@
+"""What the labels and annotations of an object say about who put it there. A mark is a hint, and outlives its maker."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kubectl_plugins.cluster.objects import Obj
+
+RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+_OLM_PACKAGE = "operators.coreos.com/"
+_NAMING_AN_INSTALL = ("olm.operatorframework.io/owner-name", "kudo.dev/instance")
+_OF_DECLARED_ENGINES = ("olm.owner", "olm.operatorframework.io/owner-kind", "kudo.dev/instance")
+
+
+class InstallName(NamedTuple):
+    namespace: str  # empty where a mark doesn't say
+    name: str
+
+
+def release_of(item: Obj) -> InstallName | None:
+    """The label that says Helm manages it proves nothing, since `helm template` prints that too."""
+    annotations = item.annotations
+    name = annotations.get(RELEASE_NAME)
+    return InstallName(annotations.get(RELEASE_NAMESPACE, ""), name) if name else None
+
+
+def olm_packages_of(item: Obj) -> list[InstallName]:
+    labels = (key.removeprefix(_OLM_PACKAGE) for key in item.labels if key.startswith(_OLM_PACKAGE))
+    return [InstallName(label.rpartition(".")[2], label.rpartition(".")[0]) for label in labels]
+
+
+def installs_named_by(item: Obj) -> set[InstallName]:
+    labels = item.labels
+    installs = {InstallName("", labels[key]) for key in _NAMING_AN_INSTALL if key in labels}
+    installs.update(olm_packages_of(item))
+    if "olm.owner" in labels:
+        installs.add(InstallName(labels.get("olm.owner.namespace", ""), labels["olm.owner"]))
+    if release := release_of(item):
+        installs.add(release)
+    return installs
+
+
+def has_declared_owner(workload: Obj) -> bool:
+    """Whether it is an operand, or a part of an install that OLM, OLM v1 or KUDO has a record of."""
+    return bool(workload.owner_uids) or not workload.labels.keys().isdisjoint(_OF_DECLARED_ENGINES)
+
+
+def is_of_an_engine(crd_name: str) -> bool:
+    """OLM and KUDO run as administrators, which ties them to no CRD."""
+    return crd_name.endswith((".operators.coreos.com", ".olm.operatorframework.io", ".kudo.dev"))
+
+
+def managing_tool(item: Obj) -> str:
+    """The tool above its engine, which would undo a change that is made in the cluster."""
+    marks = item.labels | item.annotations
+    if "argocd.argoproj.io/tracking-id" in marks or "argocd.argoproj.io/instance" in marks:
+        return "Argo CD"
+    if any(key.endswith(".toolkit.fluxcd.io/name") for key in marks):
+        return "Flux"
+    if RELEASE_NAME in marks or marks.get("app.kubernetes.io/managed-by") == "Helm":
+        return "Helm"
+    return "Argo CD or a tool like it" if "app.kubernetes.io/instance" in marks else ""  # its label before 3.0
