@@ -85,7 +85,7 @@ class Dependents:
 def dependents_of(snapshot: Snapshot, owners: Sequence[tuple[Kind, Obj]], *, also: Collection[Kind] = ()) -> Dependents:
     """It lists only what the owners' controllers may create, and `also` those kinds, where the owners can own."""
     view = snapshot.branch()
-    search = _Search(view, also)
+    search = _Search(view, snapshot, also)
     known = {owner.uid for _, owner in owners}
     found: list[Dependent] = []
     while owners:
@@ -106,8 +106,9 @@ def first_child_of(snapshot: Snapshot, owner: Obj, kinds: Sequence[Kind]) -> Obj
 
 
 class _Search:
-    def __init__(self, snapshot: Snapshot, also: Collection[Kind]) -> None:
+    def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind]) -> None:
         self._snapshot = snapshot
+        self._aside = aside  # for what only narrows the search, so that not seeing it is no gap
         self._kinds = set(also)  # they only grow, since an operator may give one of its children another
         self._expanded: set[Kind] = set()
 
@@ -132,16 +133,16 @@ class _Search:
 
     def _creatable_for(self, kind: Kind) -> list[Kind]:
         """What the controllers of this custom kind may create. With none in sight, that may be anything."""
-        discovery = discover_operators(self._snapshot, None)
+        discovery = discover_operators(self._aside, None)
         listable = listable_kinds(self._snapshot)
-        if self._snapshot.missing:
+        if self._aside.missing:
             return []
         accounts = {account_of(workload) for workload in discovery.controllers_of(kind.resource)}
         grants = [grant for account in accounts for grant in discovery.rbac.grants_of(account)]
         return [
             candidate
             for candidate in listable
-            if not accounts
+            if not (accounts and discovery.is_complete)
             or any(
                 grant.is_for_group(candidate.group) and grant.allows(_CREATING, candidate.plural) for grant in grants
             )

@@ -110,6 +110,12 @@ def test_groups(stage, cluster):
     assert cluster.get(OPERATOR_GROUP, "group", "demo").at("spec.targetNamespaces") == ["team-a", "olm"]
 
 
+def test_a_released_backup_of_a_chart_restores(stage, kubectl):
+    backup = ROOT / "tests/data/released/loom.backup.yaml"
+    eventually(lambda: kubectl("apply", "--server-side", "-f", backup).returncode == 0, "the restore")
+    assert json.loads(kubectl("get", "loom", "mine", "-o=json").stdout)["spec"] == {"count": 3, "threads": "on"}
+
+
 def test_a_released_backup_restores(stage, cluster, kubectl):
     kubectl("create", "namespace", "p3", check=True)
     backup = ROOT / "tests/data/released/gizmo.backup.yaml"

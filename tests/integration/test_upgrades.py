@@ -76,7 +76,8 @@ def test_a_chart_that_drops_a_used_field_says_so_and_saves_the_resource(user):
     assert "demo/aged: spec.age is removed" in user.run("op-install", chart, "--diff", expect=3).stdout
     assert user.report("get", user.crd_name, "aged")["spec"] == {"age": 7}
 
-    assert "they are saved in" in user.run("op-install", chart).stderr
+    said = user.run("op-install", chart).stderr
+    assert "they are saved in" in said and "To restore:\n  kubectl" in said
     assert [each["spec"] for each in read_documents(*user.folder.glob("*backup*"))] == [{"age": 7}]
     assert user.report("op-install", chart, "--diff")["verdict"] == "NoChange"
 

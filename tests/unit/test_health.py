@@ -113,7 +113,8 @@ def test_a_denial_in_the_log_has_to_recur_and_be_confirmed(ages, allowed, hidden
 def test_only_the_lines_that_name_the_cause_are_quoted(lines, quoted, fix):
     crashed = container(state={"waiting": {"reason": "CrashLoopBackOff"}}, lastState={"terminated": {"exitCode": 2}})
     cause = judge(crashed, log=[(5, line) for line in lines]).cause
-    assert (cause.evidence.splitlines()[1:], fix in cause.fix, "logs" in cause.fix) == (quoted, True, False)
+    assert (cause.evidence.splitlines()[1:], "logs" in cause.fix) == (quoted, False)
+    assert fix in cause.fix if fix else not cause.fix
 
 
 @pytest.mark.parametrize(

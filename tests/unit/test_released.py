@@ -83,6 +83,8 @@ def test_dumps():
     assert status(load_dump(RELEASED / "pinned.dump.json"), "gizmo").state == "Ready"
     report = status(load_dump(RELEASED / "crashing.dump.yaml"), "crasher")
     assert (report.state, report.cause.code) == ("Stuck", "CrashLoop")
+    report = status(load_dump(RELEASED / "chart.dump.json"), "loom")
+    assert (report.state, report.cause.code) == ("Stuck", "WebhookUnavailable")
 
 
 def test_a_pin():

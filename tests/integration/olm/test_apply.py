@@ -6,13 +6,16 @@ import pytest
 
 from kubectl_plugins import apply, export
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.subscription import pin_of
 from kubectl_plugins.support.files import parse_documents
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.charts import crd
 from tests.support.dev import write_tree
 from tests.support.olm import approves
+from tests.support.programs import ROOT
 from tests.support.recordings import final_state, load
 from tests.support.replay import REAL_CRDS
 
@@ -148,3 +151,12 @@ def test_an_export_is_clean_and_leaves_dependencies_out(kubectl, stage, cluster)
         "annotations": {"kubectl-op/pinned-version": "1.0.0"},
     }
     assert "literal values for the variables TOKEN" in done.stderr and "status" not in done.stdout
+
+
+def test_a_released_export_asks_for_exactly_its_version(kubectl, stage, cluster):
+    stage.settle(final_state(load("install-succeeds")))
+    kubectl("create", "namespace", "shop", check=True)
+    stage.offer("shop", "gizmo")
+    done = kubectl("op-install", "-f", ROOT / "tests/data/released/gizmo.export.yaml", "--dry-run=server", "-o=json")
+    (subscription,) = (Obj(item) for item in json.loads(done.stdout)["items"] if item["kind"] == "Subscription")
+    assert (pin_of(subscription), subscription.text("spec.startingCSV")) == ("1.0.0", "gizmo.v1.0.0")
