@@ -89,7 +89,9 @@ class Dump:
 
     def _answer(self, probe: Probe) -> Listing:
         asked = probe.to_dict()
-        saved = next((each for each in self._probes if each.get("probe") == asked), Obj(gap=Gap.NOT_IN_DUMP.value))
+        saved = next(
+            (answer for answer in self._probes if answer.get("probe") == asked), Obj(gap=Gap.NOT_IN_DUMP.value)
+        )
         return Listing(tuple(saved.parts("answer")), next((gap for gap in Gap if gap.value == saved.get("gap")), None))
 
     def _gap(self, query: Query) -> Gap | None:
@@ -100,7 +102,7 @@ class Dump:
             namespace is None or (group, namespace) in self._places or ("", namespace) in self._objects["", "Namespace"]
         ):
             return None
-        gaps = [each.text("gap") for each in self._questions if _asked(each, query)]
+        gaps = [question.text("gap") for question in self._questions if _asked(question, query)]
         return None if "" in gaps else next((gap for gap in Gap if gap.value in gaps), Gap.NOT_IN_DUMP)
 
     def _index(self, folder: Path, on_skip: Callable[[str], object]) -> None:
@@ -138,7 +140,7 @@ class Dump:
         return [
             path
             for path, heads in self._skimmed.items()
-            if any(each.get("kind") == query.kind.name and by_metadata.matches(each) for each in heads)
+            if any(head.get("kind") == query.kind.name and by_metadata.matches(head) for head in heads)
         ]
 
     def _load(self, path: str | Path, documents: Iterable[Any] | None = None) -> bool:
@@ -201,7 +203,7 @@ def _check_counts(item: Obj, path: str | Path) -> None:
         counts += [
             (item, f"{part}.{key}") for part in ("spec", "status") for key in item.part(part) if _COUNT.search(str(key))
         ]
-        counts += [(each, "restartCount") for each in item.parts("status.containerStatuses")]
+        counts += [(container, "restartCount") for container in item.parts("status.containerStatuses")]
     for holder, field in counts:
         if isinstance(holder.at(field), str):
             cause = f"{field} of {item.kind} {item.name} is text, where a number belongs"

@@ -80,7 +80,11 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int 
 
 def _union(queries: list[Query]) -> Query:
     first = queries[0]
-    labels = tuple(t for t in first.labels.requirements if all(t in q.labels.requirements for q in queries))
+    labels = tuple(
+        requirement
+        for requirement in first.labels.requirements
+        if all(requirement in query.labels.requirements for query in queries)
+    )
     return Query(
         first.kind,
         first.namespace if all(query.namespace == first.namespace for query in queries) else None,

@@ -165,7 +165,7 @@ def _override_user(user: Obj, flags: Flags) -> Obj:
     user = _override(user, {"token": flags.token}, replacing=["tokenFile"])
     user = _override(user, {"username": flags.username, "password": flags.password})
     extra: dict[str, list[str]] = {}
-    for key, equals, value in (each.partition("=") for each in flags.as_user_extra):
+    for key, equals, value in (pair.partition("=") for pair in flags.as_user_extra):
         if not equals:
             raise InvalidRequest("--as-user-extra takes KEY=VALUE")
         extra.setdefault(key, []).append(value)

@@ -37,15 +37,22 @@ def load_policy(explicit: str | os.PathLike[str] | None) -> PluginPolicy:
         or not (explicit or setting or path.exists())
     ):
         return PluginPolicy()
-    documents = (Obj(each) for each in read_documents(path) if isinstance(each, dict))
+    documents = (Obj(document) for document in read_documents(path) if isinstance(document, dict))
     preference = next(
-        (d for d in documents if d.kind == "Preference" and d.text("apiVersion").startswith(_GROUP)), Obj()
+        (
+            document
+            for document in documents
+            if document.kind == "Preference" and document.text("apiVersion").startswith(_GROUP)
+        ),
+        Obj(),
     )
     policy, entries = (
         preference.get("credentialPluginPolicy") or "AllowAll",
         preference.get("credentialPluginAllowlist"),
     )
-    names = tuple(each.text("command") or each.text("name") for each in preference.parts("credentialPluginAllowlist"))
+    names = tuple(
+        plugin.text("command") or plugin.text("name") for plugin in preference.parts("credentialPluginAllowlist")
+    )
     if policy not in ("AllowAll", "DenyAll", "Allowlist"):
         raise FileError(path, "its credentialPluginPolicy is not AllowAll, DenyAll or Allowlist")
     if (policy == "Allowlist") != (entries is not None) or (policy == "Allowlist" and not (names and all(names))):

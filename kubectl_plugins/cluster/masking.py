@@ -32,7 +32,7 @@ def write_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> No
 
 
 def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
-    lists = {query: each for query, each in snapshot.asked.items() if not query.probe and query.kind != SECRET}
+    lists = {query: listing for query, listing in snapshot.asked.items() if not query.probe and query.kind != SECRET}
     objects: dict[tuple[str, str, str, str], Obj] = {}
     for query, listing in sorted(lists.items(), key=lambda asked: (not asked[0].metadata_only, asked[0].with_managers)):
         for item in listing:  # whole bodies come last, and so replace metadata

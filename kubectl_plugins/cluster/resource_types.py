@@ -46,7 +46,7 @@ class ListTypes(Probe):
 
     kind = Kind("v1", "APIResourceList", "apis", namespaced=False)
     accept = ",".join(
-        f"application/json;g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1")
+        f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
     )
     is_read = True
     root: str
@@ -60,17 +60,17 @@ class ListTypes(Probe):
         entries: dict[tuple[str, str], Obj] = {}
         for group in reply.document.parts("items"):
             for version in group.parts("versions"):
-                for each in version.parts("resources"):
+                for resource in version.parts("resources"):
                     api_version = f"{group.name}/{version.text('version')}".lstrip("/")
                     kind = [
                         api_version,
-                        each.text("responseKind.kind"),
-                        each.text("resource"),
-                        each.get("scope") == "Namespaced",
+                        resource.text("responseKind.kind"),
+                        resource.text("resource"),
+                        resource.get("scope") == "Namespaced",
                     ]
                     entries.setdefault(
-                        (group.name, each.text("resource")),
-                        Obj(type=kind, short=each.texts("shortNames"), verbs=each.texts("verbs")),
+                        (group.name, resource.text("resource")),
+                        Obj(type=kind, short=resource.texts("shortNames"), verbs=resource.texts("verbs")),
                     )
         return Listing(tuple(entries.values()))
 
@@ -78,9 +78,9 @@ class ListTypes(Probe):
 def served_types(snapshot: Snapshot) -> dict[Kind, list[str]]:
     """With their short names. Where discovery can't be asked, as in a dump, the CRDs have to do."""
     answers = [snapshot.probe(ListTypes(root=root)) for root in ("/api", "/apis")]
-    if any(each.gap not in (None, Gap.NOT_FETCHED) for each in answers):
+    if any(answer.gap not in (None, Gap.NOT_FETCHED) for answer in answers):
         return _SHORT_NAMES | {defined_kind(crd): crd.texts("spec.names.shortNames") for crd in snapshot.list(CRD)}
-    return {Kind(*each["type"]): each.texts("short") for answer in answers for each in answer}
+    return {Kind(*resource["type"]): resource.texts("short") for answer in answers for resource in answer}
 
 
 def listable_kinds(snapshot: Snapshot) -> list[Kind]:

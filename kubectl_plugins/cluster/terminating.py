@@ -26,4 +26,4 @@ def unconvertible_crds(snapshot: Snapshot, namespace: Obj) -> list[Obj]:
 
 def unavailable_api_services(snapshot: Snapshot) -> list[Obj]:
     """Any one of them, anywhere in the cluster, keeps every namespace from going."""
-    return [each for each in snapshot.list(API_SERVICE) if each.condition("Available", "False")]
+    return [api_service for api_service in snapshot.list(API_SERVICE) if api_service.condition("Available", "False")]

@@ -158,7 +158,9 @@ def http_client(url: str, context: ssl.SSLContext | None, *, proxy: str = "", se
 
 
 def root_cause(error: BaseException) -> BaseException:
-    while deeper := error.__cause__ or next((a for a in error.args if isinstance(a, Exception)), None):
+    while deeper := error.__cause__ or next(
+        (argument for argument in error.args if isinstance(argument, Exception)), None
+    ):
         error = deeper
     return error
 

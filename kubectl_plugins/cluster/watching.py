@@ -262,7 +262,7 @@ class LiveView:
     def failing(self) -> dict[Query, Listing]:
         """What the server fails to list just now, which another read would only wait for in vain."""
         listings = ((query, feed.listing) for query, feed in self._feeds.items())
-        return {query: each for query, each in listings if each is not None and each.gap is Gap.UNAVAILABLE}
+        return {query: listing for query, listing in listings if listing is not None and listing.gap is Gap.UNAVAILABLE}
 
     @property
     def polled_kinds(self) -> list[str]:

@@ -27,7 +27,7 @@ def candidates(command: str, param: str, given: Mapping[str, list[str]]) -> list
 
 
 def _candidates(command: str, param: str, given: Mapping[str, list[str]]) -> Iterable[str]:
-    flags: dict[str, Any] = {each.name: given[each.name][-1] for each in fields(Flags) if each.name in given}
+    flags: dict[str, Any] = {field.name: given[field.name][-1] for field in fields(Flags) if field.name in given}
     flags |= {"as_groups": given.get("as_groups", []), "as_user_extra": given.get("as_user_extra", [])}
     flags["request_timeout"] = None
     flags["insecure_skip_tls_verify"] = flags.get("insecure_skip_tls_verify") == "true"

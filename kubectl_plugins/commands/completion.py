@@ -25,7 +25,9 @@ def complete(root: click.Command, words: Sequence[str]) -> list[str]:
     elif partial.startswith("-") and not line.only_arguments:
         return _answer(((name, option.help or "") for name, option in line.options.items()), partial)
     elif isinstance(line.command, click.Group):
-        return _answer(((name, each.get_short_help_str()) for name, each in line.command.commands.items()), partial)
+        return _answer(
+            ((name, subcommand.get_short_help_str()) for name, subcommand in line.command.commands.items()), partial
+        )
     elif not (param := line.next_argument):
         return [_NO_FILES]
     if isinstance(param.type, click.Choice):
@@ -57,7 +59,7 @@ class _Line:
     @property
     def next_argument(self) -> click.Parameter | None:
         arguments = (param for param in self.command.params if isinstance(param, click.Argument))
-        return next((each for each in arguments if each.name not in self.given or each.nargs < 0), None)
+        return next((argument for argument in arguments if argument.name not in self.given or argument.nargs < 0), None)
 
     def read(self, word: str) -> None:
         name, equals, value = word.partition("=")

@@ -33,7 +33,7 @@ class Manifests:
     converted: Collection[str] = ()  # the CRDs that have a conversion webhook once they are deployed
 
     def of_kind(self, *kinds: Kind) -> list[Obj]:
-        return [each for each in self.objects if each.kind in (kind.name for kind in kinds)]
+        return [manifest for manifest in self.objects if manifest.kind in (kind.name for kind in kinds)]
 
     @property
     def account(self) -> str:
@@ -76,7 +76,9 @@ def _resolve(reference: re.Match[str], known: dict[str, str]) -> str:
 def main_container(deployment: Obj) -> Obj:
     containers = deployment.parts("spec.template.spec.containers")
     default = deployment.part("spec.template").annotations.get("kubectl.kubernetes.io/default-container", "manager")
-    ranked = sorted(containers, key=lambda each: (each.get("name") != default, "proxy" in each.text("name")))
+    ranked = sorted(
+        containers, key=lambda container: (container.get("name") != default, "proxy" in container.text("name"))
+    )
     return ranked[0] if ranked else Obj()
 
 
@@ -90,10 +92,10 @@ def fingerprint(root: Path) -> str:
     """Of all that `read_manifests` may read."""
     paths = [
         *root.glob("config/**/*"),
-        *(path for each in (*_CRD_FOLDERS, *_MIXED_FOLDERS) for path in (root / each).glob("*")),
+        *(path for folder in (*_CRD_FOLDERS, *_MIXED_FOLDERS) for path in (root / folder).glob("*")),
     ]
     found = hashlib.sha256()
-    for path in sorted(each for each in set(paths) if each.suffix in (*_SUFFIXES, ".env")):
+    for path in sorted(path for path in set(paths) if path.suffix in (*_SUFFIXES, ".env")):
         with contextlib.suppress(OSError):
             found.update(bytes(path) + path.read_bytes())
     return found.hexdigest()
@@ -106,13 +108,15 @@ def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why:
         return plain
     try:
         documents = parse_documents(kustomize(root / "config/default"), "config/default")
-        objects = [Obj(each) for each in documents if isinstance(each, dict)]
+        objects = [Obj(document) for document in documents if isinstance(document, dict)]
     except Error as error:
         on_failure(error.message)
         return plain
-    crds = {each.name: each for each in objects if each.kind == CRD.name}
-    deployments = (each for each in objects if each.kind == DEPLOYMENT.name and main_container(each))
-    deployment = min(deployments, key=lambda each: not each.name.endswith(plain.deployment.name), default=None)
+    crds = {manifest.name: manifest for manifest in objects if manifest.kind == CRD.name}
+    deployments = (manifest for manifest in objects if manifest.kind == DEPLOYMENT.name and main_container(manifest))
+    deployment = min(
+        deployments, key=lambda candidate: not candidate.name.endswith(plain.deployment.name), default=None
+    )
     return Manifests(
         plain.crds | {name: _without_conversion(crd) for name, crd in crds.items()},
         *(
@@ -135,15 +139,19 @@ def _plain_manifests(root: Path) -> Manifests:
         elif manifest.kind == DEPLOYMENT.name and main_container(manifest):
             deployments.append((manifest, path.relative_to(root).as_posix()))
     # A Deployment that nothing marks as the operator's may be an example, and must not be mistaken for it.
-    own = (each for each in deployments if re.search("manager|operator|controller", f"{each[0].name} {each[1]}"))
-    converted = {each.name for each in (*crds.values(), *_crd_patches(root)) if converts_by_webhook(each)}
+    own = (
+        candidate
+        for candidate in deployments
+        if re.search("manager|operator|controller", f"{candidate[0].name} {candidate[1]}")
+    )
+    converted = {crd.name for crd in (*crds.values(), *_crd_patches(root)) if converts_by_webhook(crd)}
     objects = [manifest for _, manifest in found]
     return Manifests(crds, *next(own, (Obj(), "")), _first(root / _KUSTOMIZATION), objects, converted)
 
 
 def _crd_patches(root: Path) -> list[Obj]:
     listed = _first(root / "config/crd/kustomization.yaml")
-    paths = [*listed.texts("patchesStrategicMerge"), *(each.text("path") for each in listed.parts("patches"))]
+    paths = [*listed.texts("patchesStrategicMerge"), *(patch.text("path") for patch in listed.parts("patches"))]
     return [_first(root / "config/crd" / path) for path in paths]
 
 

@@ -104,12 +104,14 @@ class Assessment:
     def adopt(self, other: Assessment) -> None:
         """Takes in a part that was judged by itself, so that an earlier cause hid none of its own."""
         self.found(*other.findings)
-        self.components += (each for each in other.components if each not in self.components)
+        self.components += (component for component in other.components if component not in self.components)
         self._states += other._states
 
     def need(self, listing: Listing, kind: str, namespace: str = "") -> bool:
         """Whether a listing that the verdict depends on was seen. If not, the verdict is Unknown at best."""
-        if listing.gap and not any(f.code == NOT_VISIBLE.code and f.object.kind == kind for f in self.findings):
+        if listing.gap and not any(
+            finding.code == NOT_VISIBLE.code and finding.object.kind == kind for finding in self.findings
+        ):
             why, advice = _WHY_UNSEEN[listing.gap]
             where = f" in {namespace}" if namespace else ""
             message = f"the verdict depends on {plural(kind)}{where}, and {why}"

@@ -257,7 +257,9 @@ def members_in(report: Report) -> tuple[Report, ...]:
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The gravest first; among equals, the order in which they were found."""
-    return tuple(sorted(findings, key=lambda f: (WORST_FIRST.index(f.state), list(Severity).index(f.severity))))
+    return tuple(
+        sorted(findings, key=lambda finding: (WORST_FIRST.index(finding.state), list(Severity).index(finding.severity)))
+    )
 
 
 def verdict_fields(findings: Iterable[Finding], gaps: Iterable[NotChecked]) -> dict[str, Any]:

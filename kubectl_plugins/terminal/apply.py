@@ -35,15 +35,15 @@ class ApplyConsole(Console):
         counts = (f"{counted(verbs.count(verb), 'object')} {verb}" for verb in dict.fromkeys(verbs))
         narration.note(f"{', '.join(counts) or 'No object had to change'}.")
         if self.output in DOCUMENT_FORMATS:
-            listing = as_list(each.to_dict() for each in applied.reports)
+            listing = as_list(report.to_dict() for report in applied.reports)
             print_document(listing | verdict_fields(applied.warnings, ()), self.output)
             return
         troubled = [
-            each.report
-            for each in applied.members
-            if each.report.state is not State.READY and not each.outcome.under_way
+            member.report
+            for member in applied.members
+            if member.report.state is not State.READY and not member.outcome.under_way
         ]
         blocks = [listing_lines(applied.reports)] if applied.reports else []
-        blocks += (report_lines(each, sys.stdout, chain=False) for each in troubled)
-        blocks += (finding_lines(each, sys.stdout) for each in applied.warnings if each not in self._said)
+        blocks += (report_lines(report, sys.stdout, chain=False) for report in troubled)
+        blocks += (finding_lines(warning, sys.stdout) for warning in applied.warnings if warning not in self._said)
         print_lines(paragraphs(blocks))

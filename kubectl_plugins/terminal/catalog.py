@@ -38,9 +38,9 @@ def _summary(package: Package) -> str:
 def package_table(packages: Sequence[Package], *, wide: bool, no_headers: bool) -> list[str]:
     headers = ["NAME", "VERSION", "CHANNEL", "CATALOG", "INSTALLED", *(["ENGINE", "DESCRIPTION"] if wide else [])]
     rows = (
-        [p.name, p.version, p.default_channel, p.catalog, _installed(p)]
-        + ([p.engine, _summary(p)[:_SUMMARY_LENGTH]] if wide else [])
-        for p in packages
+        [package.name, package.version, package.default_channel, package.catalog, _installed(package)]
+        + ([package.engine, _summary(package)[:_SUMMARY_LENGTH]] if wide else [])
+        for package in packages
     )
     return table(headers, rows, no_headers=no_headers)
 
@@ -61,7 +61,8 @@ def package_lines(package: Package) -> list[str]:
     blocks = [[line for heading, value in pairs.items() for line in _fact(heading.ljust(width + 2), visible(value))]]
     for key, rows in tables.items():
         lines = table(
-            [_heading(column).upper() for column in rows[0]], ([_cell(row.get(c)) for c in rows[0]] for row in rows)
+            [_heading(column).upper() for column in rows[0]],
+            ([_cell(row.get(column)) for column in rows[0]] for row in rows),
         )
         blocks.append([f"{_heading(key)}:", *(f"  {line}" for line in lines)])
     return paragraphs([*blocks, ["To install it:", *visible_lines(package.install_command, "  ")]])
@@ -85,8 +86,8 @@ def _cell(value: object) -> str:
 
 def catalog_table(catalogs: Sequence[Catalog], *, no_headers: bool) -> list[str]:
     rows = (
-        [each.namespace, each.name, each.engine, each.source, each.state, _cause(each)]
-        for each in sorted(catalogs, key=lambda each: (each.engine, each.namespace, each.name))
+        [catalog.namespace, catalog.name, catalog.engine, catalog.source, catalog.state, _cause(catalog)]
+        for catalog in sorted(catalogs, key=lambda catalog: (catalog.engine, catalog.namespace, catalog.name))
     )
     return table(["NAMESPACE", "NAME", "ENGINE", "SOURCE", "STATE", "CAUSE"], rows, no_headers=no_headers)
 
@@ -110,7 +111,9 @@ def print_package(found: Found[Package], output: str | None, *, examples: bool) 
         return
     only, *others = found.items
     if others:
-        raise Error(f"{only.name} is in {listed(each.catalog for each in found)}", fix="Choose one with --catalog.")
+        raise Error(
+            f"{only.name} is in {listed(package.catalog for package in found)}", fix="Choose one with --catalog."
+        )
     if not examples:
         print_document(only.to_dict(), output or "yaml")
     elif not only.examples:

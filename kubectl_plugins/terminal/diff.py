@@ -39,7 +39,7 @@ def print_diff(diff: Diff, output: str | None) -> None:
 
 def print_diffs(diffs: Sequence[Diff], output: str | None) -> None:
     if output in DOCUMENT_FORMATS:
-        print_document(as_list(each.to_dict() for each in diffs), output)
+        print_document(as_list(diff.to_dict() for diff in diffs), output)
     else:
         print_lines(paragraphs(map(diff_lines, diffs)))
 
@@ -48,31 +48,42 @@ def diff_lines(diff: Diff) -> list[str]:
     versions = " → ".join(dict.fromkeys(filter(None, [diff.version, diff.target_version])))
     name = diff.name if diff.namespace else f"applying the {diff.name}"
     title = " ".join(filter(None, [name, versions, diff.namespace and f"in {diff.namespace}", _VERDICTS[diff.verdict]]))
-    blocks = [[paint(visible(title), "bold", sys.stdout)], *(_finding(each, diff.affected) for each in diff.findings)]
+    blocks = [
+        [paint(visible(title), "bold", sys.stdout)],
+        *(_finding(finding, diff.affected) for finding in diff.findings),
+    ]
     changes: list[str] = []
-    for area in dict.fromkeys([*_HEADINGS, *(each.area for each in diff.differences)]):
-        if lines := _differences([each for each in diff.differences if each.area == area]):
+    for area in dict.fromkeys([*_HEADINGS, *(difference.area for difference in diff.differences)]):
+        if lines := _differences([difference for difference in diff.differences if difference.area == area]):
             changes += [f"{_HEADINGS.get(area, f'{area.title()}s')}:", *lines]
     return paragraphs([*blocks, changes])
 
 
 def _finding(finding: Finding, affected: Sequence[Affected]) -> list[str]:
     title, *rest = finding_lines(finding, sys.stdout)
-    its = (each for each in affected if (each.code, each.kind.resource) == (finding.code, finding.object.name))
-    fields = {each.object: listed(map(" ".join, each.fields.items()), 3) for each in its}
+    resources = (
+        resource
+        for resource in affected
+        if (resource.code, resource.kind.resource) == (finding.code, finding.object.name)
+    )
+    fields = {resource.object: listed(map(" ".join, resource.fields.items()), 3) for resource in resources}
     lines = [f"    {ref.namespace and f'{ref.namespace}/'}{ref.name}: {words}" for ref, words in fields.items()]
     return [title, *_capped(list(map(visible, lines)), _MOST_LINES, "    "), *rest]
 
 
 def _differences(differences: list[Difference]) -> list[str]:
     """No dangerous permission is left out."""
-    differences = sorted(differences, key=lambda each: (not each.dangerous, each.change != "added"))
-    lines = [
-        visible(f"  {_SIGNS[each.change]} {each.subject}{each.detail and f': {_short_digests(each.detail)}'}")
-        + paint(" (dangerous)", "red", sys.stdout) * each.dangerous
-        for each in differences
-    ]
-    return _capped(lines, max(_MOST_LINES, sum(each.dangerous for each in differences)), "  ")
+    differences = sorted(differences, key=lambda difference: (not difference.dangerous, difference.change != "added"))
+    lines = [_difference_line(difference) for difference in differences]
+    return _capped(lines, max(_MOST_LINES, sum(difference.dangerous for difference in differences)), "  ")
+
+
+def _difference_line(difference: Difference) -> str:
+    detail = f": {_short_digests(difference.detail)}" if difference.detail else ""
+    line = visible(f"  {_SIGNS[difference.change]} {difference.subject}{detail}")
+    if difference.dangerous:
+        line += paint(" (dangerous)", "red", sys.stdout)
+    return line
 
 
 def _short_digests(text: str) -> str:

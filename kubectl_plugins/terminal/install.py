@@ -28,9 +28,15 @@ class InstallConsole(Console):
             return
         if left_early and report.changed is not False:
             made = [
-                f"{c.object.kind} {c.object.name}" for c in report.components if c.object.namespace == change.namespace
+                f"{component.object.kind} {component.object.name}"
+                for component in report.components
+                if component.object.namespace == change.namespace
             ]
-            gone = {f"{f.object.kind} {f.object.name}" for f in report.findings if f.code == DELETED.code}
+            gone = {
+                f"{finding.object.kind} {finding.object.name}"
+                for finding in report.findings
+                if finding.code == DELETED.code
+            }
             titles = dict.fromkeys([*(write.title for write in change.writes), *made])
             left = listed(title for title in titles if title not in gone)
             narration.note("")

@@ -129,20 +129,20 @@ class Progress:
 
     def _redraw(self) -> None:
         if self._canvas and not self._stopped.is_set():
-            findings = [f for f in self.report.findings if f not in self._said] if self.report else []
-            rest = [finding_title(as_passing(each), sys.stderr) for each in findings[:_MOST_FINDINGS]]
+            findings = [finding for finding in self.report.findings if finding not in self._said] if self.report else []
+            rest = [finding_title(as_passing(finding), sys.stderr) for finding in findings[:_MOST_FINDINGS]]
             rest.append(paint(f"waiting: {self._clock()}", "dim", sys.stderr))
             self._canvas.draw([*(self._steps(self.report, self._canvas, len(rest)) if self.report else []), *rest])
 
     def _steps(self, report: Report, canvas: Canvas, lines_below: int = 0) -> list[str]:
         """On a low screen, the steps that are done make room first."""
         (columns, rows), steps = canvas.size, folded(report.components)
-        for done in [each for each in steps if each.state is State.READY][
+        for done in [step for step in steps if step.state is State.READY][
             : max(0, len(steps) + lines_below + 1 - rows)
         ]:
             steps.remove(done)
         lines = chain_lines(steps, sys.stderr, columns=columns - _TIME_COLUMNS)
-        times = (self._done_after.get(each.object, "").rjust(_TIME_COLUMNS) for each in steps)
+        times = (self._done_after.get(step.object, "").rjust(_TIME_COLUMNS) for step in steps)
         return [f"{paint(took, 'dim', sys.stderr)}{line}" for took, line in zip(times, lines, strict=True)]
 
     def _log(self, previous: Report | None, report: Report) -> None:
@@ -179,9 +179,14 @@ def _worth_logging(components: Sequence[Component]) -> list[Component]:
         "Pod": (State.READY, State.PROGRESSING),
         "CustomResourceDefinition": (State.PROGRESSING,),
     }
-    if any(each.object.kind == "CustomResourceDefinition" and each.state is not State.READY for each in components):
+    if any(
+        component.object.kind == "CustomResourceDefinition" and component.state is not State.READY
+        for component in components
+    ):
         quiet["CustomResourceDefinition"] += (State.READY,)
-    return folded([each for each in components if each.state not in quiet.get(each.object.kind, ())])
+    return folded(
+        [component for component in components if component.state not in quiet.get(component.object.kind, ())]
+    )
 
 
 def _is_lost(report: Report) -> bool:

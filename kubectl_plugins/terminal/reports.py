@@ -90,7 +90,7 @@ def report_lines(
     blocks = [[paint(headline(report), "bold", stream)]]
     if chain:
         components = report.components if wide else folded(report.components)
-        shown = [each for each in components if wide or (conditions and each.state is not State.READY)]
+        shown = [component for component in components if wide or (conditions and component.state is not State.READY)]
         blocks.append(chain_lines(components, stream, detailed=shown))
     blocks += (finding_lines(finding, stream, titled=finding is not report.cause) for finding in report.findings)
     blocks.append(not_checked_lines(report.not_checked))
@@ -135,11 +135,13 @@ def folded(components: Sequence[Component]) -> list[Component]:
     """Healthy siblings that say the same become one step, such as `13 CRDs`."""
     groups: dict[object, list[Component]] = {}
     parents: list[int] = []
-    for index, each in enumerate(components):
-        parents[each.depth :] = [index]
-        is_leaf = index + 1 == len(components) or components[index + 1].depth <= each.depth
-        may_fold = is_leaf and each.state is State.READY and each.object.kind in _FOLDED_KINDS
-        groups.setdefault((*parents[:-1], each.object.kind, each.message) if may_fold else index, []).append(each)
+    for index, component in enumerate(components):
+        parents[component.depth :] = [index]
+        is_leaf = index + 1 == len(components) or components[index + 1].depth <= component.depth
+        may_fold = is_leaf and component.state is State.READY and component.object.kind in _FOLDED_KINDS
+        groups.setdefault((*parents[:-1], component.object.kind, component.message) if may_fold else index, []).append(
+            component
+        )
     return [
         replace(first, object=Ref(counted(len(rest) + 1, _short(first.object.kind)), "")) if rest else first
         for first, *rest in groups.values()
@@ -152,10 +154,11 @@ def chain_lines(
     """Within `columns`, a name gives way to its status."""
     widest = _WIDEST_TITLE if columns is None else max(_NARROWEST_TITLE, min(_WIDEST_TITLE, columns - _ROOM_FOR_STATUS))
     names = [
-        title(each) if columns is None else _shortened(title(each), widest - 2 * each.depth) for each in components
+        title(component) if columns is None else _shortened(title(component), widest - 2 * component.depth)
+        for component in components
     ]
-    widths = (2 * each.depth + len(name) for each, name in zip(components, names, strict=True))
-    width = max((each for each in widths if each <= widest), default=0)
+    widths = (2 * component.depth + len(name) for component, name in zip(components, names, strict=True))
+    width = max((needed for needed in widths if needed <= widest), default=0)
     lines = []
     for component, name in zip(components, names, strict=True):
         indent, padded = "  " * (component.depth + 1), name.ljust(width - 2 * component.depth)
@@ -181,8 +184,10 @@ def _details(component: Component) -> list[str]:
         lines = [", ".join(f"{condition.type}={condition.status}" for condition in component.conditions)]
     else:
         lines = [
-            f"{c.type}={c.status}" + (f" ({c.reason})" if c.reason else "") + (f": {c.message}" if c.message else "")
-            for c in component.conditions
+            f"{condition.type}={condition.status}"
+            + (f" ({condition.reason})" if condition.reason else "")
+            + (f": {condition.message}" if condition.message else "")
+            for condition in component.conditions
         ]
     for event in component.events:
         lines.append(f"Warning {event.reason}{f' ({event.count} times)' if event.count > 1 else ''}: {event.message}")
@@ -206,7 +211,7 @@ def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True) -> l
 
 def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
     places: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for gap in (each for each in gaps if each.reason != Gap.NOT_SERVED):  # what isn't there needs no check
+    for gap in (gap for gap in gaps if gap.reason != Gap.NOT_SERVED):  # what isn't there needs no check
         places[_GAPS.get(gap.reason, gap.reason.lower()), gap.kind] += filter(None, [gap.namespace])
     by_reason: dict[str, list[str]] = defaultdict(list)
     for (reason, kind), namespaces in places.items():
@@ -217,8 +222,17 @@ def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
 def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: bool = False) -> list[str]:
     headers = ["NAMESPACE", "NAME", "VERSION", "CHANNEL", "STATE", "UPGRADE", *(["ENGINE"] * wide), "CAUSE"]
     rows = (
-        [r.namespace, r.name, r.version, r.channel, r.state, r.pending_upgrade, *([r.engine] * wide), _why(r, wide)]
-        for r in reports
+        [
+            report.namespace,
+            report.name,
+            report.version,
+            report.channel,
+            report.state,
+            report.pending_upgrade,
+            *([report.engine] * wide),
+            _why(report, wide),
+        ]
+        for report in reports
     )
     return table(headers, rows, no_headers=no_headers)
 

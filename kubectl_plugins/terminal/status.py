@@ -47,14 +47,18 @@ class StatusView(NamedTuple):
     def show_operands(self, found: Operands) -> None:
         if self.output in DOCUMENT_FORMATS:
             print_document(
-                as_list(each.to_dict() for each in found) | verdict_fields((), found.not_checked), self.output
+                as_list(operand.to_dict() for operand in found) | verdict_fields((), found.not_checked), self.output
             )
         elif self.output == "name":
             print_lines(
-                visible(f"{e.object.kind.lower()}.{e.api_version.partition('/')[0]}/{e.object.name}") for e in found
+                visible(f"{operand.object.kind.lower()}.{operand.api_version.partition('/')[0]}/{operand.object.name}")
+                for operand in found
             )
         elif found:
-            rows = ([e.object.namespace, e.object.kind, e.object.name, e.state, e.message] for e in found)
+            rows = (
+                [operand.object.namespace, operand.object.kind, operand.object.name, operand.state, operand.message]
+                for operand in found
+            )
             print_lines(table(["NAMESPACE", "KIND", "NAME", "STATE", "REASON"], rows, no_headers=self.no_headers))
         if not found:
             narration.note(f"No resources of {found.operator.name} found.")

@@ -27,12 +27,16 @@ class WatchView:
     def show(self, report: Report) -> None:
         view, search, members = self._view, self._search, members_in(report)
         lost = [
-            f"The connection is lost: {visible(f.evidence)}" for f in report.findings if f.code == CONNECTION_LOST.code
+            f"The connection is lost: {visible(finding.evidence)}"
+            for finding in report.findings
+            if finding.code == CONNECTION_LOST.code
         ]
         lines = view.lines_of_one(report) if search.name else view.lines_of_all(members)
         if view.output in DOCUMENT_FORMATS:
             print_lines(["---"] if view.output == "yaml" else [])
-            print_document(report.to_dict() if search.name else as_list(m.to_dict() for m in members), view.output)
+            print_document(
+                report.to_dict() if search.name else as_list(member.to_dict() for member in members), view.output
+            )
         elif self._canvas:
             self._canvas.draw(lines if search.name else [*(lines or [f"No operators in {search.scope} yet."]), *lost])
         elif search.name:

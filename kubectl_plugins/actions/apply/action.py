@@ -46,15 +46,15 @@ class Applied(Change):
 
     @property
     def reports(self) -> list[Report]:
-        return [each.report for each in self.members]
+        return [member.report for member in self.members]
 
     @property
     def exit_code(self) -> int:
-        states = (each.report.state for each in self.members if not each.outcome.under_way)
-        return worst(*states, *(each.state for each in self.warnings)).exit_code
+        states = (member.report.state for member in self.members if not member.outcome.under_way)
+        return worst(*states, *(warning.state for warning in self.warnings)).exit_code
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        reports = [each.change.report(snapshot, now) if each.change else each.report for each in self.members]
+        reports = [member.change.report(snapshot, now) if member.change else member.report for member in self.members]
         return summary_of(snapshot.origin.context, reports, self.warnings)
 
 
@@ -90,8 +90,8 @@ def apply_manifests(executor: Executor, sources: Sources, policy: Callable[[], W
             executor.run(rollout.steps)
         else:
             with executor.observer.progress(executor.timeout) as show:
-                rollout.run(lambda: show(summary_of(cluster.context, [each.report for each in rollout.operators])))
-            findings = [*(each for each in findings if each.code != NOT_CHECKED_YET.code), *rollout.findings]
+                rollout.run(lambda: show(summary_of(cluster.context, [member.report for member in rollout.operators])))
+            findings = [*(finding for finding in findings if finding.code != NOT_CHECKED_YET.code), *rollout.findings]
             members = rollout.operators
     except Refused as refusal:
         refusal.report = Report(
@@ -107,15 +107,16 @@ def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
 
 
 def _read(cluster: Cluster, sources: Sources, *, may_write: bool) -> Input:
-    manifests = read_manifests(*([os.fspath(each) for each in some] for some in (sources.paths, sources.kustomize)))
+    manifests = read_manifests(*([os.fspath(path) for path in some] for some in (sources.paths, sources.kustomize)))
     if sources.create_namespace:
-        names = {each.object.namespace or sources.namespace or cluster.namespace for each in manifests}
-        names -= {each.object.name for each in manifests if each.is_a(NAMESPACE)}
+        names = {manifest.object.namespace or sources.namespace or cluster.namespace for manifest in manifests}
+        names -= {manifest.object.name for manifest in manifests if manifest.is_a(NAMESPACE)}
         absent = gather(
-            cluster, lambda seen: [n for n in sorted(names) if seen.list(NAMESPACE, name=n, metadata_only=True).absent]
+            cluster,
+            lambda seen: [name for name in sorted(names) if seen.list(NAMESPACE, name=name, metadata_only=True).absent],
         )
         manifests += (
-            Manifest(Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": n}), "--create-namespace")
-            for n in absent
+            Manifest(Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": name}), "--create-namespace")
+            for name in absent
         )
     return Input(cluster, manifests, sources.namespace, may_write=may_write)

@@ -69,45 +69,51 @@ class Input:
         self.findings: list[Finding] = []
         self._unchecked: dict[Entry, str] = {}
         self._crds = {
-            (e.object.text("spec.group"), e.object.text("spec.names.kind")): e.object for e in manifests if e.is_a(CRD)
+            (manifest.object.text("spec.group"), manifest.object.text("spec.names.kind")): manifest.object
+            for manifest in manifests
+            if manifest.is_a(CRD)
         }
         self._appliers = appliers()
-        self.entries = self._distinct(gather(cluster, lambda snapshot: [self._entry(snapshot, e) for e in manifests]))
+        self.entries = self._distinct(
+            gather(cluster, lambda snapshot: [self._entry(snapshot, manifest) for manifest in manifests])
+        )
         self.findings += gather(cluster, lambda snapshot: list(self._check_together(snapshot, namespace)))
         self._refuse_faults()
         for entries in (
-            [e for e in self.entries if e.manifest.is_a(*self._catalog_kinds)],
+            [entry for entry in self.entries if entry.manifest.is_a(*self._catalog_kinds)],
             self._others(False),
             self._others(True),
         ):
             self.findings += (finding for found in in_parallel(self._check_alone, entries) for finding in found)
         self._refuse_faults()
-        for why in dict.fromkeys(self._unchecked[each] for each in self.entries if each in self._unchecked):
-            titles = [each.manifest.title for each in self.entries if self._unchecked.get(each) == why]
+        for why in dict.fromkeys(self._unchecked[entry] for entry in self.entries if entry in self._unchecked):
+            titles = [entry.manifest.title for entry in self.entries if self._unchecked.get(entry) == why]
             self.findings.append(
                 NOT_CHECKED_YET.at(Ref("Manifest", ""), f"not checked yet, {why}: {listed(titles, 5)}")
             )
 
     @property
     def manifests(self) -> list[Manifest]:
-        return [each.manifest for each in self.entries]
+        return [entry.manifest for entry in self.entries]
 
     def catalogs_of(self, operator: Entry) -> list[Entry]:
         applier = operator.applier
-        others = (each for each in self.entries if each.applier is applier and not each.is_operator)
-        return [each for each in others if applier and applier.uses(operator.object, each.object)]
+        others = (other for other in self.entries if other.applier is applier and not other.is_operator)
+        return [other for other in others if applier and applier.uses(operator.object, other.object)]
 
     @property
     def _catalog_kinds(self) -> list[Kind]:
-        return [each.catalog_kind for each in self._appliers if each.catalog_kind]
+        return [applier.catalog_kind for applier in self._appliers if applier.catalog_kind]
 
     def _others(self, custom: bool) -> list[Entry]:
         return [
-            each for each in self.entries if each.is_custom == custom and not each.manifest.is_a(*self._catalog_kinds)
+            entry
+            for entry in self.entries
+            if entry.is_custom == custom and not entry.manifest.is_a(*self._catalog_kinds)
         ]
 
     def _refuse_faults(self) -> None:
-        if faults := [each for each in self.findings if each.state is not State.READY]:
+        if faults := [finding for finding in self.findings if finding.state is not State.READY]:
             raise Refused(*faults)
 
     def _entry(self, snapshot: Snapshot, manifest: Manifest) -> Entry:
@@ -116,7 +122,12 @@ class Input:
         if not kind and crd and item.text("apiVersion").rpartition("/")[2] in served_versions(crd):
             kind = defined_kind(crd)._replace(api_version=item.text("apiVersion"))
         applier = next(
-            (e for e in self._appliers if manifest.is_a(*filter(None, [e.operator_kind, e.catalog_kind]))), None
+            (
+                candidate
+                for candidate in self._appliers
+                if manifest.is_a(*filter(None, [candidate.operator_kind, candidate.catalog_kind]))
+            ),
+            None,
         )
         return Entry(placed(manifest, kind, self.namespace) if kind else manifest, kind, bool(served), applier)
 
@@ -132,8 +143,8 @@ class Input:
         self.findings.append(_invalid(entry, fault))
 
     def _check_together(self, snapshot: Snapshot, named_namespace: str | None) -> Iterator[Finding]:
-        has_operators = any(each.is_operator for each in self.entries)
-        made = {each.object.name for each in self.entries if each.manifest.is_a(NAMESPACE)}
+        has_operators = any(entry.is_operator for entry in self.entries)
+        made = {entry.object.name for entry in self.entries if entry.manifest.is_a(NAMESPACE)}
         for entry in self.entries:
             manifest, item = entry.manifest, entry.object
             if not entry.kind and entry.applier:
@@ -170,7 +181,7 @@ class Input:
         try:
             return self._ask_the_server(entry, entry.kind)
         except Refused as refusal:
-            return [in_terms_of(entry.manifest, each) for each in refusal.findings]
+            return [in_terms_of(entry.manifest, finding) for finding in refusal.findings]
         except ApiError as error:
             if why := self._excuse(entry, error):
                 self._unchecked.setdefault(entry, why)
@@ -183,7 +194,7 @@ class Input:
         if entry.live.deleting:
             return [_invalid(entry, "is being deleted, and would go with what we apply")]
         if applier and entry.is_operator:
-            if any(each.is_changed for each in self.catalogs_of(entry)):
+            if any(catalog.is_changed for catalog in self.catalogs_of(entry)):
                 self._unchecked[entry] = "since their catalog doesn't serve"
             else:
                 wanted = gather(
@@ -196,7 +207,7 @@ class Input:
             if entry.is_operator and entry.is_changed and not managed_elsewhere(wanted)
             else []
         )
-        return [entry.manifest.located(each) for each in found if each]
+        return [entry.manifest.located(finding) for finding in found if finding]
 
     def _excuse(self, entry: Entry, error: ApiError) -> str:
         """Why a dry run may fail where the apply will not."""
@@ -216,7 +227,7 @@ class Input:
         if (
             is_judged_by_an_operator
             and error.status != 403
-            and any(each.is_changed for each in others if each is not entry)
+            and any(other.is_changed for other in others if other is not entry)
         ):
             return "since their operator is going to change"
         return ""

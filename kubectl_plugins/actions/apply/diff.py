@@ -22,33 +22,33 @@ def diff_crds(snapshot: Snapshot, checked: Input) -> Diff:
 
 def diff_input(snapshot: Snapshot, checked: Input) -> list[Diff]:
     """First that of the objects themselves, and then one for each installed operator that an engine would change."""
-    preview, changed = _preview_crds(snapshot, checked), [each for each in checked.entries if each.is_changed]
+    preview, changed = _preview_crds(snapshot, checked), [entry for entry in checked.entries if entry.is_changed]
     preview_objects(
-        preview, [each.live for each in checked.entries if each.live], [each.object for each in checked.entries]
+        preview, [entry.live for entry in checked.entries if entry.live], [entry.object for entry in checked.entries]
     )
     preview.differences += (
         Difference(
             "object",
-            "changed" if each.live else "added",
-            each.manifest.title,
-            each.object.namespace and f"in {each.object.namespace}",
+            "changed" if entry.live else "added",
+            entry.manifest.title,
+            entry.object.namespace and f"in {entry.object.namespace}",
         )
-        for each in changed
-        if not each.manifest.is_a(CRD)
+        for entry in changed
+        if not entry.manifest.is_a(CRD)
     )
     preview.found(*checked.findings)
     return [
         replace(preview.diff(is_pending=bool(changed)), namespace=""),
         *(
-            each.applier.diff(snapshot, Written(each.object, each.live, each.object), is_changed=each.is_changed)
-            for each in checked.entries
-            if each.applier and each.is_operator and each.live
+            entry.applier.diff(snapshot, Written(entry.object, entry.live, entry.object), is_changed=entry.is_changed)
+            for entry in checked.entries
+            if entry.applier and entry.is_operator and entry.live
         ),
     ]
 
 
 def _preview_crds(snapshot: Snapshot, checked: Input) -> Preview:
     preview = Preview(snapshot, _NAME, checked.namespace, _NAME)
-    for each in (each for each in checked.entries if each.manifest.is_a(CRD) and each.is_changed):
-        preview_crd(preview, each.object, owner="", is_validated=False)
+    for entry in (entry for entry in checked.entries if entry.manifest.is_a(CRD) and entry.is_changed):
+        preview_crd(preview, entry.object, owner="", is_validated=False)
     return preview

@@ -24,9 +24,9 @@ def served_kind(snapshot: Snapshot, item: Obj) -> Kind | None:
     found = snapshot.probe(Discover(api=item.text("apiVersion")))
     if found.gap not in (None, Gap.NOT_FETCHED):
         raise Error(f"the server cannot say what {item.text('apiVersion')} holds: {found.error}", fix="Try again.")
-    for each in found.first.parts("resources"):
-        if each.kind == item.kind and "/" not in each.text("name"):
-            return Kind(item.text("apiVersion"), item.kind, each.text("name"), each.get("namespaced") is True)
+    for resource in found.first.parts("resources"):
+        if resource.kind == item.kind and "/" not in resource.text("name"):
+            return Kind(item.text("apiVersion"), item.kind, resource.text("name"), resource.get("namespaced") is True)
     return None
 
 

@@ -21,7 +21,11 @@ _SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp
 def read_manifests(paths: Sequence[str], kustomizations: Sequence[str]) -> list[Manifest]:
     if not all((*paths, *kustomizations)) or not (paths or kustomizations):
         raise InvalidRequest("the name of a file or folder is empty")
-    texts = [("standard input" if p == "-" else p, read_text(p, limit=_MOST_BYTES)) for e in paths for p in _files(e)]
+    texts = [
+        ("standard input" if path == "-" else path, read_text(path, limit=_MOST_BYTES))
+        for given in paths
+        for path in _files(given)
+    ]
     texts += ((f"kubectl kustomize {folder}", kustomize(folder)) for folder in kustomizations)
     manifests = [
         manifest
@@ -38,10 +42,10 @@ def _files(path: str) -> list[str]:
     """As in kubectl, a folder's own files and not those below it."""
     if path == "-" or not os.path.isdir(path):
         return [path]
-    files = sorted(each for each in Path(path).iterdir() if each.suffix.lower() in _SUFFIXES and each.is_file())
-    if any(each.stem.lower() == "kustomization" for each in files):
+    files = sorted(file for file in Path(path).iterdir() if file.suffix.lower() in _SUFFIXES and file.is_file())
+    if any(file.stem.lower() == "kustomization" for file in files):
         raise FileError(path, "it has a kustomization", fix="Give it with -k.")
-    if not (names := [str(each) for each in files if not each.name.startswith(".")]):
+    if not (names := [str(file) for file in files if not file.name.startswith(".")]):
         raise FileError(path, f"it has no {', '.join(_SUFFIXES)} file", fix="Folders inside it are not read.")
     return names
 
@@ -49,8 +53,8 @@ def _files(path: str) -> list[str]:
 def _manifests(document: Any, position: str) -> Iterator[Manifest]:
     item = Obj(document) if isinstance(document, dict) else Obj()
     if item.kind.endswith("List") and isinstance(item.get("items"), list):
-        for number, each in enumerate(item["items"], 1):
-            yield from _manifests(each, f"{position}, item {number}")
+        for number, element in enumerate(item["items"], 1):
+            yield from _manifests(element, f"{position}, item {number}")
         return
     if not item:
         raise FileError(position, "it is not a Kubernetes object")
@@ -73,7 +77,7 @@ def _without_placeholders(item: Obj) -> Obj:
     for holder in (
         item.get("spec"),
         item.at("spec.conversion.webhook.clientConfig"),
-        *(e.get("clientConfig") for e in item.parts("webhooks")),
+        *(webhook.get("clientConfig") for webhook in item.parts("webhooks")),
     ):
         if isinstance(holder, dict) and holder.get("caBundle") in ("", "Cg=="):
             del holder["caBundle"]

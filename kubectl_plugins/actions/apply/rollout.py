@@ -80,9 +80,9 @@ class Rollout:
     ) -> None:
         self._executor, self._input, self._policy = executor, checked, policy
         self._cluster = executor.cluster
-        self._to_the_end = to_the_end or any(each.is_custom for each in checked.entries)
-        self._members = {each: self._member(each.applier, each.object) for each in checked.entries if each.applier}
-        self.operators = [member for each, member in self._members.items() if each.is_operator]
+        self._to_the_end = to_the_end or any(entry.is_custom for entry in checked.entries)
+        self._members = {entry: self._member(entry.applier, entry.object) for entry in checked.entries if entry.applier}
+        self.operators = [member for entry, member in self._members.items() if entry.is_operator]
         self.findings: list[Finding] = []  # about what is no operator
         self._steps = {entry: ApplyManifest(entry, entry.object, checked.namespace) for entry in checked.entries}
         self._show_progress: Callable[[], object] = lambda: None
@@ -155,7 +155,7 @@ class Rollout:
             member.end_with(State.UNKNOWN, _failure(member, error))
         finally:
             member.ended.set()
-        is_used = any(entry in self._input.catalogs_of(each) for each in self._members if each.is_operator)
+        is_used = any(entry in self._input.catalogs_of(operator) for operator in self._members if operator.is_operator)
         if member.report.state is not State.READY and not is_used:
             self.findings.append(_held_up(entry, member, f"{entry.manifest.title} doesn't serve"))
 
@@ -165,12 +165,12 @@ class Rollout:
         assert applier
         try:
             prepared = [
-                (each, wanted)
-                for each in entries
-                if (wanted := self._or_end(each, partial(self._prepare, applier, each)))
+                (entry, wanted)
+                for entry in entries
+                if (wanted := self._or_end(entry, partial(self._prepare, applier, entry)))
             ]
             results = in_parallel(lambda pair: self._or_end(pair[0], partial(self._write, *pair)), prepared)
-            written = {each: result for (each, _), result in zip(prepared, results, strict=True) if result}
+            written = {entry: result for (entry, _), result in zip(prepared, results, strict=True) if result}
             changes = gather(cluster, lambda snapshot: applier.follow(snapshot, list(written.values()), cluster.now()))
             self._executor.side_by_side(
                 partial(self._follow, self._members[entry], replace(change, changed=result.before is not result.after))
@@ -196,13 +196,15 @@ class Rollout:
 
     def _prepare(self, applier: Applier, entry: Entry) -> Obj:
         cluster, catalogs = self._cluster, self._input.catalogs_of(entry)
-        for each in catalogs:
-            self._members[each].ended.wait()
+        for catalog in catalogs:
+            self._members[catalog].ended.wait()
             # One that is installed and unchanged may well work without its catalog.
-            if self._members[each].report.state is not State.READY and (entry.is_changed or each.is_changed):
+            if self._members[catalog].report.state is not State.READY and (entry.is_changed or catalog.is_changed):
                 raise _HeldUp(
                     _held_up(
-                        entry, self._members[each], f"it was not applied, because {each.manifest.title} doesn't serve"
+                        entry,
+                        self._members[catalog],
+                        f"it was not applied, because {catalog.manifest.title} doesn't serve",
                     )
                 )
 
@@ -219,11 +221,11 @@ class Rollout:
 
     def _add_resources(self, entries: list[Entry]) -> None:
         """Of one kind."""
-        if not any(each.is_changed for each in entries):
+        if not any(entry.is_changed for entry in entries):
             return
         try:
             if broken := self._await_operator_of(entries[0]):
-                titles = listed((each.manifest.title for each in entries), 3)
+                titles = listed((entry.manifest.title for entry in entries), 3)
                 why = f"{titles} was not applied, because {broken.report.name} isn't ready"
                 self.findings.append(replace(_held_up(entries[0], broken, why), evidence="", advice="", fix=NO_COMMAND))
                 return
@@ -309,6 +311,6 @@ def _type(entry: Entry) -> object:
 
 def _grouped(entries: Sequence[Entry], key: Callable[[Entry], object]) -> list[list[Entry]]:
     groups: dict[object, list[Entry]] = {}
-    for each in entries:
-        groups.setdefault(key(each), []).append(each)
+    for entry in entries:
+        groups.setdefault(key(entry), []).append(entry)
     return list(groups.values())

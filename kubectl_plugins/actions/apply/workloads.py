@@ -26,15 +26,15 @@ class WorkloadChange(Change):
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         notes, live = Assessment(snapshot, now), []
-        for each in self.written:
-            found = notes.snapshot.list(next(kind for kind in WORKLOADS if kind.name == each.kind), self.namespace)
-            current = found.named(each.name)
-            if not notes.need(found, each.kind, self.namespace):
+        for workload in self.written:
+            found = notes.snapshot.list(next(kind for kind in WORKLOADS if kind.name == workload.kind), self.namespace)
+            current = found.named(workload.name)
+            if not notes.need(found, workload.kind, self.namespace):
                 continue
-            if current.uid != each.uid:
-                notes.found(DELETED.at(each, f"{each.kind} {each.name} was deleted while we waited"))
-            elif current.number("metadata.generation") < each.number("metadata.generation"):
-                notes.step(each, State.PROGRESSING, "waiting for the change to show")
+            if current.uid != workload.uid:
+                notes.found(DELETED.at(workload, f"{workload.kind} {workload.name} was deleted while we waited"))
+            elif current.number("metadata.generation") < workload.number("metadata.generation"):
+                notes.step(workload, State.PROGRESSING, "waiting for the change to show")
             else:
                 live.append(current)
         if len(live) < len(self.written):
@@ -46,11 +46,19 @@ class WorkloadChange(Change):
 def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]:
     """The workloads of one operator have one report."""
     groups: dict[tuple[str, str], list[Obj]] = {}
-    for each in written:
-        groups.setdefault(((_operator_with(snapshot, each) or each).name, each.namespace), []).append(each)
-    return [WorkloadChange(name=name, namespace=namespace, written=its) for (name, namespace), its in groups.items()]
+    for workload in written:
+        groups.setdefault(((_operator_with(snapshot, workload) or workload).name, workload.namespace), []).append(
+            workload
+        )
+    return [
+        WorkloadChange(name=name, namespace=namespace, written=workloads)
+        for (name, namespace), workloads in groups.items()
+    ]
 
 
 def _operator_with(snapshot: Snapshot, workload: Obj) -> Discovered | None:
     operators = discover_operators(snapshot, workload.namespace).operators(releases=False)
-    return next((each for each in operators if any(its.uid == workload.uid for its in each.workloads)), None)
+    return next(
+        (operator for operator in operators if any(candidate.uid == workload.uid for candidate in operator.workloads)),
+        None,
+    )

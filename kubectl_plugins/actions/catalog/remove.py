@@ -42,14 +42,21 @@ def apply_remove(
 
 def _plan(cluster: Cluster, name: str, namespace: str, engine: str | None) -> Removal:
     providers = catalog_providers(engine)
-    plans = gather(cluster, lambda snapshot: [each.plan_remove(snapshot, name, namespace) for each in providers])
+    plans = gather(
+        cluster, lambda snapshot: [provider.plan_remove(snapshot, name, namespace) for provider in providers]
+    )
     removals = list(filter(None, plans))
     if len(removals) > 1:
-        raise Error(f'"{name}" is a catalog of {" and ".join(r.engine for r in removals)}', fix="Choose with --engine.")
+        raise Error(
+            f'"{name}" is a catalog of {" and ".join(removal.engine for removal in removals)}',
+            fix="Choose with --engine.",
+        )
     if removals:
         return removals[0]
     namespaces = [
-        each.namespace for each in list_catalogs(cluster, engine=engine).items if each.name == name and each.namespace
+        catalog.namespace
+        for catalog in list_catalogs(cluster, engine=engine).items
+        if catalog.name == name and catalog.namespace
     ]
     fix = (
         f"There is one in {listed(namespaces)}: add -n."

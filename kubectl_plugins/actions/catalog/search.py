@@ -38,7 +38,10 @@ def search_catalogs(
     namespace = None if all_namespaces else namespace or cluster.namespace
     found = _ask_all(engine, lambda provider: provider.packages(cluster, namespace, None))
     matches = (package for package in found.items if package.matches(text))
-    return replace(found, items=sorted(matches, key=lambda p: (text.casefold() not in p.name, p.name, p.catalog)))
+    return replace(
+        found,
+        items=sorted(matches, key=lambda package: (text.casefold() not in package.name, package.name, package.catalog)),
+    )
 
 
 def show_package(
@@ -47,12 +50,15 @@ def show_package(
     """The package in each catalog that has it, with its details. Raises NotFound if none does."""
     namespace = namespace or cluster.namespace
     found = _ask_all(engine, lambda provider: provider.packages(cluster, namespace, name))
-    meant = [each for each in found.items if catalog in (None, each.catalog, each.catalog.rpartition("/")[2])]
+    meant = [
+        package for package in found.items if catalog in (None, package.catalog, package.catalog.rpartition("/")[2])
+    ]
     if meant:
         return replace(found, items=sorted(meant, key=lambda package: package.catalog))
     if found.items:
         raise NotFound(
-            f"catalog {catalog} has no package {name}", fix=f"It is in {listed(p.catalog for p in found.items)}."
+            f"catalog {catalog} has no package {name}",
+            fix=f"It is in {listed(package.catalog for package in found.items)}.",
         )
     guesses = near_matches(
         name, (package.name for package in search_catalogs(cluster, namespace=namespace, engine=engine).items)

@@ -69,6 +69,6 @@ def _whole(cluster: Cluster, items: list[Obj], source: str) -> list[Obj]:
             raise Error("cannot read the copied CSVs to save them, so nothing was deleted", fix="Try again.")
         uids = {copy.uid for copy in copies}
         bodies = (listing.named(copy.name) for copy, listing in zip(copies, listings, strict=True))
-        return [*(item for item in items if item.kind != CSV.name), *(each for each in bodies if each.uid in uids)]
+        return [*(item for item in items if item.kind != CSV.name), *(body for body in bodies if body.uid in uids)]
 
     return gather(cluster, read)

@@ -15,14 +15,16 @@ _NAMESPACES = ("namespace", "target_namespaces", "for_namespace", "add", "remove
 
 def names_in_cluster(cluster: Cluster, command: str, param: str, given: Mapping[str, list[str]]) -> Iterable[str]:
     def names(kind: Kind, namespace: str | None) -> list[str]:
-        return [each.name for each in cluster.fetch(Query(kind, namespace, metadata_only=True))]
+        return [resource.name for resource in cluster.fetch(Query(kind, namespace, metadata_only=True))]
 
     if param in _NAMESPACES:
         return names(NAMESPACE, None)
     if param == "package":
         return names(olm.PACKAGE_MANIFEST, cluster.namespace)
     if param in ("channel", "version", "catalog") and (package := given.get("package") or given.get("name")):
-        offers = [Offer(each) for each in cluster.fetch(Query(olm.PACKAGE_MANIFEST, cluster.namespace, package[0]))]
+        offers = [
+            Offer(manifest) for manifest in cluster.fetch(Query(olm.PACKAGE_MANIFEST, cluster.namespace, package[0]))
+        ]
         channels = [channel for offer in offers for channel in offer.channels.values()]
         chosen = (channel for channel in channels if channel.name in given.get("channel", [channel.name]))
         return {

@@ -47,10 +47,14 @@ def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: s
             result.notes.append(f"Operators from {engine.title} were not looked for: we cannot list {unseen}.")
         if not (exporter := exporters(engine.name)):
             why = _WHY_NOT.get(engine.name, f"came from {engine.title}, which has no export")
-            for each in operators:
-                result.leave_out(Ref("Operator", each.name, each.namespace), f"{each.name} in {each.namespace} {why}")
+            for operator in operators:
+                result.leave_out(
+                    Ref("Operator", operator.name, operator.namespace), f"{operator.name} in {operator.namespace} {why}"
+                )
         else:
-            exporter[0](snapshot, result, sorted(operators, key=lambda each: (each.namespace, each.name)), pinned)
+            exporter[0](
+                snapshot, result, sorted(operators, key=lambda operator: (operator.namespace, operator.name)), pinned
+            )
     if name is not None and not found:
         raise NotFound(f'no operator "{name}" in {f"namespace {namespace}" if namespace else "any namespace"}')
     result.findings = list(dict.fromkeys(result.findings))
@@ -58,6 +62,8 @@ def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: s
 
 
 def as_manifests(exported: Export) -> str:
-    left_out = (f"Not exported: {each.message}." for each in exported.findings if each.code == NOT_EXPORTED.code)
+    left_out = (
+        f"Not exported: {finding.message}." for finding in exported.findings if finding.code == NOT_EXPORTED.code
+    )
     comments = (f"# {UNSAFE.sub(' ', line)}\n" for line in dict.fromkeys([*exported.notes, *left_out]))
-    return "".join([*comments, *(f"---\n{to_yaml(each)}" for each in exported.objects)])
+    return "".join([*comments, *(f"---\n{to_yaml(manifest)}" for manifest in exported.objects)])

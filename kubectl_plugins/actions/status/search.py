@@ -138,7 +138,9 @@ class Search(Awaited):
         names = (report.name for report in replace(self, name="").find(snapshot, now))
         guesses = near_matches(self.name, names)
         fix = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
-        if lacking := listed(dict.fromkeys(f"{g.kind}s" for g in found.not_checked if g.reason == Gap.NOT_IN_DUMP)):
+        if lacking := listed(
+            dict.fromkeys(f"{gap.kind}s" for gap in found.not_checked if gap.reason == Gap.NOT_IN_DUMP)
+        ):
             fix += f"The dump has no {lacking}."
         else:
             fix += f"To list them all: {snapshot.origin.plugin('op-status', '-A')}"
@@ -220,9 +222,9 @@ class Search(Awaited):
     ) -> list[Report]:
         """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
         reports, lacking = [], set()
-        for index, each in enumerate(operators):
-            key, view = (engine.name, index, Ref.to(each)), snapshot.branch()
-            reports.append(report := (self.finished or {}).get(key) or engine.judge(view, each, now, options))
+        for index, operator in enumerate(operators):
+            key, view = (engine.name, index, Ref.to(operator)), snapshot.branch()
+            reports.append(report := (self.finished or {}).get(key) or engine.judge(view, operator, now, options))
             if view.missing:
                 lacking.add(report.namespace)
                 if len(lacking) == _NAMESPACES_TO_SAMPLE:
@@ -239,11 +241,13 @@ class Search(Awaited):
         places = {report.namespace: _serves(snapshot, report, self.namespace) for report in found}
         if not places:
             places = {
-                place: True for each in engines() if (place := each.serves_from(snapshot, self.name, self.namespace))
+                place: True
+                for candidate in engines()
+                if (place := candidate.serves_from(snapshot, self.name, self.namespace))
             }
         if not places:
             return ""
-        place = max(places, key=lambda each: bool(places[each]))
+        place = max(places, key=lambda namespace: bool(places[namespace]))
         whether = {True: ", and serves this one from there", False: ", and doesn't serve this one", None: ""}
         command = snapshot.origin.plugin("op-status", self.name, namespace=place)
         return f"It is in namespace {place}{whether[places[place]]}. To see it: {command}"
@@ -253,7 +257,7 @@ class Search(Awaited):
         name, _, place = self.name.rpartition(".")
         is_possible = name and is_namespace_name(place) and place[0].isalpha() and not snapshot.missing
         return (
-            [each for each in engine.find(snapshot, name, place) if engine.namespace_of(each) == place]
+            [operator for operator in engine.find(snapshot, name, place) if engine.namespace_of(operator) == place]
             if is_possible
             else []
         )
@@ -284,7 +288,7 @@ def summary_of(context: str, members: Sequence[Report], findings: Iterable[Findi
         counted(len(members), "operator"),
         "",
         "",
-        worst(*(each.state for each in members), *(each.state for each in causes)),
+        worst(*(member.state for member in members), *(cause.state for cause in causes)),
         findings=in_order(causes),
         components=tuple(map(_as_step, members)),
         members=tuple(members),
@@ -293,9 +297,9 @@ def summary_of(context: str, members: Sequence[Report], findings: Iterable[Findi
 
 def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
     targets = [
-        each.targets for each in engines(report.engine)[0].users_of(snapshot, report) if each.targets is not None
+        user.targets for user in engines(report.engine)[0].users_of(snapshot, report) if user.targets is not None
     ]
-    return any({"", namespace} & each for each in targets) if targets else None
+    return any({"", namespace} & watched for watched in targets) if targets else None
 
 
 def _saw_anything(snapshot: Snapshot) -> bool:

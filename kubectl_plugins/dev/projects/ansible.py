@@ -125,7 +125,8 @@ class Ansible(SdkProject):
         workers = int(given) if given.isdecimal() else max(2, _processors())  # one is kept free for new work
         shared = self._shared_code(workshop)
         codes = [
-            digest(shared, {k: v for k, v in watch.entry.items() if k not in _TIMING_KEYS}) for watch in self.watches
+            digest(shared, {key: value for key, value in watch.entry.items() if key not in _TIMING_KEYS})
+            for watch in self.watches
         ]
         self._first_code = self._first_code or digest(codes)
         kinds = [

@@ -133,10 +133,10 @@ class Go(Project):
 
     def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
         facts = self._facts.values()
-        if environment["WATCH_NAMESPACE"] and not any(each.reads_namespace for each in facts):
+        if environment["WATCH_NAMESPACE"] and not any(fact.reads_namespace for fact in facts):
             self.warn_once("its source never mentions WATCH_NAMESPACE, so this operator may act in all namespaces")
         if "WebhookWithManager(" in _source(self.root / self._package) and environment["ENABLE_WEBHOOKS"] == "false":
-            if any(each.reads_webhook_switch for each in facts):
+            if any(fact.reads_webhook_switch for fact in facts):
                 self.say_webhooks_are_off()
             else:
                 self.warn_once(

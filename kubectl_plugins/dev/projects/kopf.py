@@ -112,9 +112,9 @@ class Kopf(Project):
         # Otherwise the peering entry of the copy before this one could pause it for a minute.
         flags += [] if self._given("P", "peering", "p", "priority", "dev", "standalone") else ["--standalone"]
         if python := interpreter_of(self._kopf()):
-            self._syntax.check(python, {path: each for path, each in workshop.files.items() if self._runs(path)})
+            self._syntax.check(python, {path: content for path, content in workshop.files.items() if self._runs(path)})
         if not self.settings.webhooks and any(
-            _ADMISSION.search(_text(self.root / each)) for each in modules(self.root)
+            _ADMISSION.search(_text(self.root / module)) for module in modules(self.root)
         ):
             self.say_webhooks_are_off()
         debugger = [

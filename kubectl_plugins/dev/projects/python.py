@@ -48,9 +48,9 @@ class SyntaxCheck:
     def check(self, python: str, files: Digests) -> None:
         good = files if self._good is None else self._good
         changed = [
-            os.path.relpath(p, self._root)
-            for p, content in files.items()
-            if p.suffix == ".py" and good.get(p) != content
+            os.path.relpath(path, self._root)
+            for path, content in files.items()
+            if path.suffix == ".py" and good.get(path) != content
         ]
         if changed:
             command = [python, "-I", "-S", "-W", "ignore", "-c", _COMPILE, *changed]

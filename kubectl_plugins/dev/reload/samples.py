@@ -43,11 +43,11 @@ class Samples:
             self._say.warning(f"there are no samples in {_FOLDER}")
         if self._settings.sandbox:
             return
-        for each in samples:
-            kind = discover(self._cluster, each.text("apiVersion"), each.kind)
-            exists = kind and self._cluster.get(kind, each.name, each.namespace)
-            where = f" in {each.namespace}" * (not kind or kind.namespaced)
-            self._say.note(f"--samples will {'overwrite' if exists else 'create'} {each.kind} {each.name}{where}")
+        for sample in samples:
+            kind = discover(self._cluster, sample.text("apiVersion"), sample.kind)
+            exists = kind and self._cluster.get(kind, sample.name, sample.namespace)
+            where = f" in {sample.namespace}" * (not kind or kind.namespaced)
+            self._say.note(f"--samples will {'overwrite' if exists else 'create'} {sample.kind} {sample.name}{where}")
         if self._settings.yes:
             return
         question = f"Apply those to context {self._cluster.context}? They stay when op-dev exits."
@@ -61,15 +61,15 @@ class Samples:
     def apply(self) -> None:
         """Those that have changed, or were refused before."""
         try:
-            samples = [each for each in self._read() if self._applied.get(Ref.to(each)) != each]
+            samples = [sample for sample in self._read() if self._applied.get(Ref.to(sample)) != sample]
         except Error as error:
             self._say.failure(error.message, error.fix)
             return
-        for each in samples:
+        for sample in samples:
             try:
-                self._apply(each)
+                self._apply(sample)
             except Error as error:
-                self._say.failure(f"sample {each.kind} {each.name} was not applied: {error.message}", error.fix)
+                self._say.failure(f"sample {sample.kind} {sample.name} was not applied: {error.message}", error.fix)
 
     def _apply(self, sample: Obj) -> None:
         if self._agreed is not None and Ref.to(sample) not in self._agreed:
@@ -100,10 +100,10 @@ class Samples:
     def _read(self) -> Iterator[Obj]:
         listing = self._folder / "kustomization.yaml"
         names = next(documents_in(listing), Obj()).texts("resources") if listing.is_file() else []
-        every = (each for each in sorted(self._folder.glob("[!.]*")) if each.suffix in (".yaml", ".yml", ".json"))
-        for path in [self._folder / name for name in names] or (each for each in every if each != listing):
-            for each in documents_in(path):
-                if not (each.text("apiVersion") and each.kind and each.name):
+        every = (file for file in sorted(self._folder.glob("[!.]*")) if file.suffix in (".yaml", ".yml", ".json"))
+        for path in [self._folder / name for name in names] or (file for file in every if file != listing):
+            for sample in documents_in(path):
+                if not (sample.text("apiVersion") and sample.kind and sample.name):
                     raise FileError(path, "it has an object with no apiVersion, kind or name")
-                metadata = each.part("metadata") | {"namespace": each.namespace or self._namespace}
-                yield Obj({key: value for key, value in each.items() if value is not None}, metadata=metadata)
+                metadata = sample.part("metadata") | {"namespace": sample.namespace or self._namespace}
+                yield Obj({key: value for key, value in sample.items() if value is not None}, metadata=metadata)

@@ -62,9 +62,9 @@ class Account:
     def _make(self, manifests: Manifests, name: str, home: str, watched: Sequence[str], groups: Sequence[str]) -> None:
         subject = {"kind": SERVICE_ACCOUNT.name, "name": name, "namespace": home}
         places = list(dict.fromkeys([home, *watched]))
-        wanted = {(NAMESPACE, each): _object(NAMESPACE, each, "") for each in places}
+        wanted = {(NAMESPACE, place): _object(NAMESPACE, place, "") for place in places}
         wanted[SERVICE_ACCOUNT, name] = _object(SERVICE_ACCOUNT, name, home)
-        rules = [{"apiGroups": [each], "resources": ["*"], "verbs": ["*"]} for each in groups]
+        rules = [{"apiGroups": [group], "resources": ["*"], "verbs": ["*"]} for group in groups]
         extra = [
             _object(CLUSTER_ROLE, "op-dev", "", rules=rules),
             _object(
@@ -76,19 +76,22 @@ class Account:
             ),
         ]
         for kind in (CLUSTER_ROLE, ROLE, CLUSTER_ROLE_BINDING, ROLE_BINDING):
-            for each in (*manifests.of_kind(kind), *(each for each in extra if groups and each.kind == kind.name)):
-                body = {key: each[key] for key in ("rules", "roleRef") if each.get(key)}
+            for rbac_object in (
+                *manifests.of_kind(kind),
+                *(addition for addition in extra if groups and addition.kind == kind.name),
+            ):
+                body = {key: rbac_object[key] for key in ("rules", "roleRef") if rbac_object.get(key)}
                 if "roleRef" in body:
-                    body["subjects"] = [subject] if is_for_account(each, name) else []
+                    body["subjects"] = [subject] if is_for_account(rbac_object, name) else []
                 for place in places if kind.namespaced else [""]:
-                    wanted[kind, f"{place}/{each.name}"] = _object(kind, each.name, place, **body)
-        for (kind, key), each in self._made.items():
-            is_outdated = kind.group == ROLE.group and wanted.get((kind, key)) != each  # a roleRef cannot be changed
-            if is_outdated and (live := self._cluster.get(kind, each.name, each.namespace)):
+                    wanted[kind, f"{place}/{rbac_object.name}"] = _object(kind, rbac_object.name, place, **body)
+        for (kind, key), made in self._made.items():
+            is_outdated = kind.group == ROLE.group and wanted.get((kind, key)) != made  # a roleRef cannot be changed
+            if is_outdated and (live := self._cluster.get(kind, made.name, made.namespace)):
                 write_now(self._cluster, Remove(kind, live))
-        for (kind, key), each in wanted.items():
-            if self._made.get((kind, key)) != each:
-                write_now(self._cluster, Apply(kind, each))
+        for (kind, key), manifest in wanted.items():
+            if self._made.get((kind, key)) != manifest:
+                write_now(self._cluster, Apply(kind, manifest))
         self._made = wanted
 
 

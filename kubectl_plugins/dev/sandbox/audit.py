@@ -56,7 +56,7 @@ class Auditor:
         """`exempt` are the API groups that it calls only because op-dev has it do so."""
         self._read()
         bound = {role_of(binding).name for binding in manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)}
-        foreign = bound - {each.name for each in manifests.objects} - {""}
+        foreign = bound - {manifest.name for manifest in manifests.objects} - {""}
         roles = Roles(manifests, namespaces, [self._cluster.get(CLUSTER_ROLE, name) for name in foreign])
         if not (roles.exist or self._roles):
             self._say.note("The project has no roles, so its calls are not checked against any")
@@ -81,7 +81,7 @@ class Auditor:
             if log.seek(0, os.SEEK_END) < self._position:  # the server has begun another file
                 self._position = 0
             log.seek(self._position)
-            for line in itertools.takewhile(lambda each: each.endswith(b"\n"), log):
+            for line in itertools.takewhile(lambda text: text.endswith(b"\n"), log):
                 self._position += len(line)
                 yield line
 

@@ -45,9 +45,13 @@ class Roles:
         bindings = manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)
         self.exist = bool(roles or bindings)
         for role in (*roles, *built_in):
-            its = [each for each in bindings if _binds(each, role, manifests)] if bindings else [role] * (role in roles)
-            for each in its:
-                (self._everywhere if each.kind.startswith("Cluster") else self._locally).extend(role.parts("rules"))
+            granting = (
+                [binding for binding in bindings if _binds(binding, role, manifests)]
+                if bindings
+                else [role] * (role in roles)
+            )
+            for binding in granting:
+                (self._everywhere if binding.kind.startswith("Cluster") else self._locally).extend(role.parts("rules"))
 
     def allow(self, need: Need) -> bool:
         rules = [*self._everywhere, *self._locally * (need.namespace in self._own)]
@@ -63,23 +67,23 @@ class Roles:
         yield Need(Permission(group, resource, verb, target.text("name") * (verb != "create")), namespace)
         if is_new := event.number("responseStatus.code") == 201 or verb == "create":
             yield Need(Permission(group, resource, "create"), namespace)
-        for owner in (each for each in sent.parts("metadata.ownerReferences") if each.get("blockOwnerDeletion")):
-            its_group = owner.text("apiVersion").rpartition("/")[0]
+        for owner in (owner for owner in sent.parts("metadata.ownerReferences") if owner.get("blockOwnerDeletion")):
+            owner_group = owner.text("apiVersion").rpartition("/")[0]
             crds = (
-                e
-                for e in self._crds.values()
-                if (e.text("spec.group"), e.text("spec.names.kind")) == (its_group, owner.kind)
+                crd
+                for crd in self._crds.values()
+                if (crd.text("spec.group"), crd.text("spec.names.kind")) == (owner_group, owner.kind)
             )
             plural = next(crds, Obj()).text("spec.names.plural")
             if plural or is_new:
                 permission = Permission(
-                    its_group, f"{plural or guessed_plural(owner.kind)}/finalizers", "update", owner.text("name")
+                    owner_group, f"{plural or guessed_plural(owner.kind)}/finalizers", "update", owner.text("name")
                 )
                 yield Need(permission, namespace, ", as blockOwnerDeletion needs where that is enforced")
         is_role = group == ROLE.group and resource in (ROLE.plural, CLUSTER_ROLE.plural)
         if is_role and not self.allow(Need(Permission(group, resource, "escalate"), namespace)):
-            for each in permissions_in(sent.parts("rules")):
-                yield Need(each, namespace, ", which it must hold to put it into a role")
+            for granted in permissions_in(sent.parts("rules")):
+                yield Need(granted, namespace, ", which it must hold to put it into a role")
 
 
 def _binds(binding: Obj, role: Obj, manifests: Manifests) -> bool:

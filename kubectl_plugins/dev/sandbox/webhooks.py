@@ -29,17 +29,19 @@ _LONGEST_TIMEOUT = 30  # that the server allows
 def webhook_port(settings: Settings, manifests: Manifests) -> int:
     """The operator's own flag, or else where the Service of its webhooks leads."""
     names = {
-        e.text("clientConfig.service.name")
-        for each in manifests.of_kind(*CONFIGURATIONS)
-        for e in each.parts("webhooks")
+        webhook.text("clientConfig.service.name")
+        for configuration in manifests.of_kind(*CONFIGURATIONS)
+        for webhook in configuration.parts("webhooks")
     }
-    named = {each.get("name"): each.get("containerPort") for each in manifests.container.parts("ports")}
-    services = (each for each in manifests.of_kind(SERVICE) if each.name in names)
+    named = {port.get("name"): port.get("containerPort") for port in manifests.container.parts("ports")}
+    services = (service for service in manifests.of_kind(SERVICE) if service.name in names)
     targets = (
-        named.get(port.get("targetPort"), port.get("targetPort")) for e in services for port in e.parts("spec.ports")
+        named.get(port.get("targetPort"), port.get("targetPort"))
+        for service in services
+        for port in service.parts("spec.ports")
     )
     return next(
-        (int(each) for each in map(str, (settings.argument("webhook-port"), *targets)) if each.isdecimal()), _USUAL_PORT
+        (int(port) for port in map(str, (settings.argument("webhook-port"), *targets)) if port.isdecimal()), _USUAL_PORT
     )
 
 
@@ -79,10 +81,10 @@ class Webhooks:
 
     def register(self, manifests: Manifests) -> None:
         wanted = {
-            (kind, e.name): self._on_loopback(kind, e)
+            (kind, configuration.name): self._on_loopback(kind, configuration)
             for kind in CONFIGURATIONS
-            for e in manifests.of_kind(kind)
-            if e.get("webhooks")
+            for configuration in manifests.of_kind(kind)
+            if configuration.get("webhooks")
         }
         webhook = {"clientConfig": {**self._client("/convert"), "service": None}, "conversionReviewVersions": ["v1"]}
         wanted |= {
@@ -98,7 +100,7 @@ class Webhooks:
             except ApiError as error:
                 raise Error(f"{kind.name} {name} cannot be registered: {error.message}") from None
         self._registered, converted = wanted, [name for kind, name in wanted if kind == CRD]
-        count = sum(len(each.parts("webhooks")) for each in wanted.values())
+        count = sum(len(configuration.parts("webhooks")) for configuration in wanted.values())
         conversion = f", and conversion for {listed(converted)}" if converted else ""
         self._say.success(f"{counted(count, 'webhook')} registered at https://{_HOST}:{self.port}{conversion}")
 
@@ -125,14 +127,14 @@ class Webhooks:
     def _on_loopback(self, kind: Kind, configuration: Obj) -> Obj:
         slow = {} if self._settings.debug is None else {"timeoutSeconds": _LONGEST_TIMEOUT}
         entries = [
-            each
+            webhook
             | slow
             | {
                 "clientConfig": self._client(
-                    each.text("clientConfig.service.path") or urlsplit(each.text("clientConfig.url")).path
+                    webhook.text("clientConfig.service.path") or urlsplit(webhook.text("clientConfig.url")).path
                 )
             }
-            for each in configuration.parts("webhooks")
+            for webhook in configuration.parts("webhooks")
         ]
         return Obj(apiVersion=kind.api_version, kind=kind.name, metadata={"name": configuration.name}, webhooks=entries)
 

@@ -57,7 +57,7 @@ def survey(cluster: Cluster, identity: Identity) -> Survey:
     deployments = everywhere(DEPLOYMENT)
     csvs = everywhere(CSV, labels=Selector.parse("!olm.copiedFrom"))
     crds = cluster.fetch(Query(CRD, labels=Selector.parse(EXTENSION_LABEL), metadata_only=True))
-    extensions = {each.labels[EXTENSION_LABEL] for each in crds if each.name in identity.manifests.crds}
+    extensions = {crd.labels[EXTENSION_LABEL] for crd in crds if crd.name in identity.manifests.crds}
     return Survey(deployments, csvs, everywhere(LEASE, identity.lease) if identity.lease else [], unseen, extensions)
 
 
@@ -78,12 +78,15 @@ def copies(found: Survey, identity: Identity) -> list[Obj]:
                 matches += own
     if extensions := found.extensions:
         matches += (
-            each for each in found.deployments if each.labels.get(EXTENSION_LABEL) in extensions and each not in matches
+            deployment
+            for deployment in found.deployments
+            if deployment.labels.get(EXTENSION_LABEL) in extensions and deployment not in matches
         )
     return [
-        each
-        for each in matches
-        if _overlaps(each, identity.namespaces) and not _runs_pod(each, each.namespace, identity.own_pod)
+        deployment
+        for deployment in matches
+        if _overlaps(deployment, identity.namespaces)
+        and not _runs_pod(deployment, deployment.namespace, identity.own_pod)
     ]
 
 
@@ -139,7 +142,9 @@ def _runs_pod(deployment: Obj, namespace: str, pod: str) -> bool:
 
 
 def _overlaps(deployment: Obj, namespaces: Collection[str]) -> bool:
-    variable = next((v for v in main_container(deployment).parts("env") if v.get("name") == "WATCH_NAMESPACE"), Obj())
+    variable = next(
+        (entry for entry in main_container(deployment).parts("env") if entry.get("name") == "WATCH_NAMESPACE"), Obj()
+    )
     fields = {
         "metadata.namespace": deployment.namespace,
         **{

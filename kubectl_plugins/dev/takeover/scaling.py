@@ -49,7 +49,9 @@ class Takeover:
 
     def check(self, identity: Identity) -> None:
         found = copies.survey(self._cluster, identity)
-        self._held = {each.uid: each for each in (*found.deployments, *found.csvs) if self._is_ours(each)}
+        self._held = {
+            workload.uid: workload for workload in (*found.deployments, *found.csvs) if self._is_ours(workload)
+        }
         self.deployed += copies.copies(found, identity)
         self._webhooks.find_own()
         if not self._settings.take_over:

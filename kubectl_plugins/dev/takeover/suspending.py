@@ -37,21 +37,25 @@ class Suspension:
         """Those that a killed op-dev of this project left."""
         for kind in CONFIGURATIONS:
             found = self._cluster.fetch(Query(kind, metadata_only=True))
-            self._held |= {(kind, each.name) for each in found if _record(each).get("run") == self._signature["run"]}
+            self._held |= {
+                (kind, configuration.name)
+                for configuration in found
+                if _record(configuration).get("run") == self._signature["run"]
+            }
 
     def offer(self, deployments: Sequence[Obj], crds: Collection[str]) -> None:
         webhooks, unseen = gather(self._cluster, lambda snapshot: _served_by(snapshot, deployments, crds))
         if unseen:
             self._say.note(f"Not checked: whether it serves webhooks, since we cannot list {unseen}")
-        self._held |= {_key(each) for each in webhooks if _record(each.owner)}
-        blocking = [each for each in webhooks if not (each.converts or each.is_ignored)]
-        of_olm = [each for each in blocking if "olm.owner" in each.owner.labels]
-        if converted := listed(each.name for each in webhooks if each.converts):
+        self._held |= {_key(webhook) for webhook in webhooks if _record(webhook.owner)}
+        blocking = [webhook for webhook in webhooks if not (webhook.converts or webhook.is_ignored)]
+        of_olm = [webhook for webhook in blocking if "olm.owner" in webhook.owner.labels]
+        if converted := listed(webhook.name for webhook in webhooks if webhook.converts):
             message = f"it converts CRD {converted}, so other versions than the stored one will fail while it is down"
             self._say.warning(
                 message, "Conversion cannot be suspended without losing fields. --sandbox --webhooks has it."
             )
-        if names := listed(each.name for each in blocking):
+        if names := listed(webhook.name for webhook in blocking):
             self._say.warning(f"it serves webhook {names}, so while it is down, writes will fail and deletes may hang")
         if of_olm:
             self._say.note(
@@ -66,7 +70,7 @@ class Suspension:
 
     def begin(self) -> None:
         for key in dict.fromkeys(map(_key, self._wanted)):
-            names = [each.name for each in self._wanted if _key(each) == key]
+            names = [webhook.name for webhook in self._wanted if _key(webhook) == key]
             self._held.add(key)
             despite_conflicts(self._cluster, partial(self._set, *key, names))
             self._say.success(f"webhook {listed(names)} is suspended until op-dev exits")
@@ -85,8 +89,8 @@ class Suspension:
         earlier = _record(current).texts("webhooks")
         policies = dict.fromkeys(suspend, "Ignore") if suspend else dict.fromkeys(earlier, "Fail")
         entries = [
-            each | ({"failurePolicy": policies[each["name"]]} if each["name"] in policies else {})
-            for each in current.parts("webhooks")
+            webhook | ({"failurePolicy": policies[webhook["name"]]} if webhook["name"] in policies else {})
+            for webhook in current.parts("webhooks")
         ]
         record = format_record({**self._signature, "webhooks": sorted({*earlier, *suspend})}) if suspend else None
         write_now(
@@ -98,7 +102,7 @@ def _served_by(snapshot: Snapshot, deployments: Sequence[Obj], crds: Collection[
     notes = Assessment(snapshot, 0.0)
     webhooks = admission_webhooks(notes)
     webhooks += filter(None, (conversion_webhook(snapshot.list(CRD, name=name).first) for name in crds))
-    ours = [each for each in webhooks if each.endpoint.leads_to(notes, deployments)]
+    ours = [webhook for webhook in webhooks if webhook.endpoint.leads_to(notes, deployments)]
     return ours, listed(dict.fromkeys(plural(gap.kind) for gap in not_checked(notes.snapshot)))
 
 

@@ -39,7 +39,9 @@ class Export:
         """Without what the cluster wrote into it."""
         metadata: dict[str, object] = {"name": item.name, **({"namespace": item.namespace} if item.namespace else {})}
         for part in ("labels", "annotations"):
-            if kept := {k: v for k, v in item.table(f"metadata.{part}").items() if _is_the_users(item, k)}:
+            if kept := {
+                key: value for key, value in item.table(f"metadata.{part}").items() if _is_the_users(item, key)
+            }:
                 metadata[part] = kept
         rest = {
             key: value
@@ -51,7 +53,7 @@ class Export:
             self.objects.append(clean)
 
     def add_namespaces(self, snapshot: Snapshot, names: Iterable[str]) -> None:
-        for name in (each for each in names if each and not is_the_clusters(each)):
+        for name in (name for name in names if name and not is_the_clusters(name)):
             found = snapshot.list(NAMESPACE, name=name, metadata_only=True)
             self.add(found.first or Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": name}), spec=None)
 

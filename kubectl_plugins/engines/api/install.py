@@ -71,7 +71,7 @@ class Installer(ABC, Generic[Options]):
 
     @classmethod
     def option_names(cls) -> set[str]:
-        return {each.name for each in fields(cls.options_type)}
+        return {field.name for field in fields(cls.options_type)}
 
     @staticmethod
     @abstractmethod

@@ -36,7 +36,7 @@ def installers(only: str | None = None) -> list[type[Installer[Any]]]:
 
 
 def uninstallers(only: str | None = None, *, among: Sequence[Engine[Any]] | None = None) -> list[Uninstaller]:
-    return _load("uninstall", "plan_uninstall", only, None if among is None else {each.name for each in among})
+    return _load("uninstall", "plan_uninstall", only, None if among is None else {engine.name for engine in among})
 
 
 def appliers() -> list[Applier]:

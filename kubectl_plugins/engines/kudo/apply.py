@@ -19,17 +19,20 @@ class KudoApplier(Applier):
     engine, title, operator_kind = NAME, "KUDO", INSTANCE
 
     def check(self, snapshot: Snapshot, everything: Sequence[Manifest]) -> Iterator[Finding]:
-        given = {each.object.name for each in everything if each.is_a(OPERATOR_VERSION)}
-        for each in (each for each in everything if each.is_a(INSTANCE)):
-            if each.object.text("spec.operatorVersion.name") not in given and version_of(snapshot, each.object).absent:
-                yield each.located(findings.version_missing(each.object))
+        given = {manifest.object.name for manifest in everything if manifest.is_a(OPERATOR_VERSION)}
+        for manifest in (manifest for manifest in everything if manifest.is_a(INSTANCE)):
+            if (
+                manifest.object.text("spec.operatorVersion.name") not in given
+                and version_of(snapshot, manifest.object).absent
+            ):
+                yield manifest.located(findings.version_missing(manifest.object))
 
     def check_result(self, snapshot: Snapshot, tried: Written) -> Finding | None:
         """With no webhook, a change would be stored and never carried out, and then read as done for ever."""
         terms = ("spec.parameters", "spec.operatorVersion.name")
         if (
             tried.before
-            and any(tried.before.at(each) != tried.after.at(each) for each in terms)
+            and any(tried.before.at(path) != tried.after.at(path) for path in terms)
             and not runs.scheduled(tried.after)
         ):
             return findings.webhook_missing(snapshot.origin, tried.before, "this change would start no plan")
@@ -38,17 +41,17 @@ class KudoApplier(Applier):
     def follow(self, snapshot: Snapshot, together: Sequence[Written], now: float) -> list[Change]:
         return [
             InstanceChange(
-                name=each.after.name,
-                namespace=each.after.namespace,
+                name=written.after.name,
+                namespace=written.after.namespace,
                 engine=NAME,
-                uid=each.after.uid,
-                resource_version=each.after.resource_version,
+                uid=written.after.uid,
+                resource_version=written.after.resource_version,
                 written_at=now,
-                version=version_of(snapshot, each.after).first.text("spec.version"),
-                run=runs.scheduled(each.after),
-                earlier=runs.known_uids(each.before),
+                version=version_of(snapshot, written.after).first.text("spec.version"),
+                run=runs.scheduled(written.after),
+                earlier=runs.known_uids(written.before),
             )
-            for each in together
+            for written in together
         ]
 
 

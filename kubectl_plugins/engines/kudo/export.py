@@ -33,7 +33,7 @@ def _add_package(snapshot: Snapshot, export: Export, instance: Obj, visited: set
         export.add(version)
         templates = version.table("spec.templates")
         export.warn_of_values(
-            version, "the Secrets in its templates", [n for n, text in templates.items() if _SECRET.search(text)]
+            version, "the Secrets in its templates", [name for name, text in templates.items() if _SECRET.search(text)]
         )
     for child in snapshot.list(INSTANCE, instance.namespace):
         if instance.name in parents_of(child) and child.name not in visited:

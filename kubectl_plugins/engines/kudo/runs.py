@@ -28,7 +28,11 @@ def last_runs(instance: Obj) -> dict[Run, Obj]:
         (str(plan), Obj(entry)) for plan, entry in instance.part("status.planStatus").items() if isinstance(entry, dict)
     ]
     entries.sort(key=lambda named: _recency(named[1]), reverse=True)
-    return {Run(plan, e.text("uid")): e for plan, e in entries if e.text("status") not in ("", "NEVER_RUN")}
+    return {
+        Run(plan, status.text("uid")): status
+        for plan, status in entries
+        if status.text("status") not in ("", "NEVER_RUN")
+    }
 
 
 def _recency(entry: Obj) -> tuple[float, bool, bool]:

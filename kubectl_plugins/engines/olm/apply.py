@@ -41,11 +41,13 @@ class OlmApplier(Applier):
 
     def check(self, snapshot: Snapshot, everything: Sequence[Manifest]) -> Iterator[Finding]:
         by_namespace = defaultdict(list)
-        for each in (each for each in everything if each.is_a(SUBSCRIPTION, OPERATOR_GROUP)):
-            by_namespace[each.object.namespace].append(each)
+        for manifest in (manifest for manifest in everything if manifest.is_a(SUBSCRIPTION, OPERATOR_GROUP)):
+            by_namespace[manifest.object.namespace].append(manifest)
         for namespace, manifests in by_namespace.items():
             yield from _check_groups(snapshot, namespace, manifests)
-            yield from _check_subscriptions(snapshot, namespace, [e for e in manifests if e.is_a(SUBSCRIPTION)])
+            yield from _check_subscriptions(
+                snapshot, namespace, [manifest for manifest in manifests if manifest.is_a(SUBSCRIPTION)]
+            )
 
     def uses(self, operator: Obj, catalog: Obj) -> bool:
         return catalog_of(operator) == (catalog.namespace, catalog.name)
@@ -80,26 +82,29 @@ class OlmApplier(Applier):
         return CatalogSourceChange(name=written.name, namespace=written.namespace, written=written)
 
     def follow(self, snapshot: Snapshot, together: Sequence[Written], now: float) -> list[Change]:
-        goals, makes_manual = {}, any(is_manual(each.wanted) for each in together)
-        for each in together:
-            goal = _goal(Install.read(snapshot, each.after), each.wanted, subscribed_channel(snapshot, each.after))
-            is_new_source = _source(each.before) != _source(each.after)
-            goals[each.after.name] = replace(
+        goals, makes_manual = {}, any(is_manual(written.wanted) for written in together)
+        for written in together:
+            goal = _goal(
+                Install.read(snapshot, written.after), written.wanted, subscribed_channel(snapshot, written.after)
+            )
+            is_new_source = _source(written.before) != _source(written.after)
+            goals[written.after.name] = replace(
                 goal,
-                may_approve=goal.exact or (not is_manual(each.wanted) and (makes_manual or is_manual(each.before))),
+                may_approve=goal.exact
+                or (not is_manual(written.wanted) and (makes_manual or is_manual(written.before))),
                 since=now if is_new_source else 0.0,
                 dropped_config=Obj()
-                if each.before.at("spec.config") == each.after.at("spec.config")
-                else each.before.part("spec.config"),
+                if written.before.at("spec.config") == written.after.at("spec.config")
+                else written.before.part("spec.config"),
             )
         return [
             SubscriptionChange(
-                name=each.after.text("spec.name"),
-                namespace=each.after.namespace,
-                written=each.after,
-                goal=replace(goals[each.after.name], companions=goals),
+                name=written.after.text("spec.name"),
+                namespace=written.after.namespace,
+                written=written.after,
+                goal=replace(goals[written.after.name], companions=goals),
             )
-            for each in together
+            for written in together
         ]
 
     def diff(self, snapshot: Snapshot, tried: Written, *, is_changed: bool) -> Diff:
@@ -144,7 +149,9 @@ def _check_fit(
     snapshot: Snapshot, options: OlmOptions, channel: Channel | None, goal: Goal, everything: Sequence[Manifest]
 ) -> None:
     given = (
-        each.object for each in everything if each.is_a(OPERATOR_GROUP) and each.object.namespace == options.namespace
+        manifest.object
+        for manifest in everything
+        if manifest.is_a(OPERATOR_GROUP) and manifest.object.namespace == options.namespace
     )
     group = next(given, snapshot.list(OPERATOR_GROUP, options.namespace).first)
     if not (group and channel and (targets := resolve_targets(snapshot, group).targets)):
@@ -156,9 +163,12 @@ def _check_fit(
 
 
 def _check_groups(snapshot: Snapshot, namespace: str, manifests: list[Manifest]) -> Iterator[Finding]:
-    given, live = [each for each in manifests if each.is_a(OPERATOR_GROUP)], snapshot.list(OPERATOR_GROUP, namespace)
+    given, live = (
+        [manifest for manifest in manifests if manifest.is_a(OPERATOR_GROUP)],
+        snapshot.list(OPERATOR_GROUP, namespace),
+    )
     names, last = (
-        sorted({*(each.object.name for each in given), *(each.name for each in live)}),
+        sorted({*(manifest.object.name for manifest in given), *(group.name for group in live)}),
         (given or manifests)[-1],
     )
     if live.gap not in (None, Gap.NOT_SERVED):
@@ -174,11 +184,11 @@ def _check_groups(snapshot: Snapshot, namespace: str, manifests: list[Manifest])
 
 
 def _check_subscriptions(snapshot: Snapshot, namespace: str, given: list[Manifest]) -> Iterator[Finding]:
-    live = {each.name: each for each in snapshot.list(SUBSCRIPTION, namespace)}
-    after = live | {each.object.name: each.object for each in given}
+    live = {subscription.name: subscription for subscription in snapshot.list(SUBSCRIPTION, namespace)}
+    after = live | {manifest.object.name: manifest.object for manifest in given}
     for manifest in given:
         item, package = manifest.object, manifest.object.text("spec.name")
-        twins = [name for name, each in after.items() if each.text("spec.name") == package]
+        twins = [name for name, subscription in after.items() if subscription.text("spec.name") == package]
         if fault := _malformed(item):
             yield manifest.located(INVALID_MANIFEST.at(item, f"{manifest.title} {fault}"))
         elif len(twins) > 1:
@@ -189,10 +199,12 @@ def _check_subscriptions(snapshot: Snapshot, namespace: str, given: list[Manifes
         elif (other := live.get(item.name, item).text("spec.name")) != package:
             yield manifest.located(NAME_TAKEN.at(item, f"{manifest.title} exists, and is for package {other}"))
     others = (
-        each for each in live.values() if each is after[each.name] and not (is_manual(each) or is_generated(each))
+        subscription
+        for subscription in live.values()
+        if subscription is after[subscription.name] and not (is_manual(subscription) or is_generated(subscription))
     )
-    manual = [each for each in given if is_manual(each.object)]
-    if manual and not any(map(is_manual, live.values())) and (names := listed(each.name for each in others)):
+    manual = [manifest for manifest in given if is_manual(manifest.object)]
+    if manual and not any(map(is_manual, live.values())) and (names := listed(neighbour.name for neighbour in others)):
         message = f"{manual[0].title} makes all of namespace {namespace} manual, so {names} will need approvals too"
         yield manual[0].located(as_warning(codes.NAMESPACE_WOULD_BE_MANUAL.at(manual[0].object, message)))
 

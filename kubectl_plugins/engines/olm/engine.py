@@ -43,16 +43,16 @@ class Olm(Engine[Obj]):
     def users_of(self, snapshot: Snapshot, report: Report) -> list[CrdUser]:
         names = {
             name
-            for each in answering_to(snapshot, report.name, report.namespace)
-            for name in (each.name, each.text("status.installedCSV"), each.text("status.currentCSV"))
+            for operator in answering_to(snapshot, report.name, report.namespace)
+            for name in (operator.name, operator.text("status.installedCSV"), operator.text("status.currentCSV"))
         }
         return [
-            each for each in self.crd_users(snapshot, report.namespace) if each.owns and each.operator.name in names
+            user for user in self.crd_users(snapshot, report.namespace) if user.owns and user.operator.name in names
         ]
 
     def serves_from(self, snapshot: Snapshot, name: str, namespace: str) -> str:
         return next(
-            (source_namespace(each) for each in copies(snapshot, namespace) if name in (each.name, package_of(each))),
+            (source_namespace(copy) for copy in copies(snapshot, namespace) if name in (copy.name, package_of(copy))),
             "",
         )
 
@@ -60,7 +60,7 @@ class Olm(Engine[Obj]):
         own = user.operator.namespace
         spec = originals(snapshot, own).named(user.operator.name).part("spec")
         choices = [(user.targets or frozenset()) | {namespace}] * bool(namespace) + [GLOBAL]
-        targets = next((each for each in choices if not modes_lacking(spec, each, own)), None)
+        targets = next((choice for choice in choices if not modes_lacking(spec, choice, own)), None)
         return (
             snapshot.origin.plugin("op-groups", "set-targets", *target_flags(targets), "--wait", namespace=own)
             if targets

@@ -28,17 +28,16 @@ _OWN_CATALOGS = (
 
 
 def export_operators(snapshot: Snapshot, export: Export, operators: Sequence[Obj], pinned: bool) -> None:
-    for each in operators:
-        if each.kind != SUBSCRIPTION.name:
-            if each.name != "packageserver":
-                export.leave_out(
-                    each, f"CSV {each.name} in {each.namespace} has no Subscription, so nothing says where it came from"
-                )
-        elif pinned or is_manual(each) or not is_generated(each):
-            export.add_namespaces(snapshot, [each.namespace])
-            _add_catalog(snapshot, export, *catalog_of(each))
-            _add_groups(snapshot, export, each.namespace)
-            _add_subscription(snapshot, export, each, pinned)
+    for operator in operators:
+        if operator.kind != SUBSCRIPTION.name:
+            if operator.name != "packageserver":
+                why = "has no Subscription, so nothing says where it came from"
+                export.leave_out(operator, f"CSV {operator.name} in {operator.namespace} {why}")
+        elif pinned or is_manual(operator) or not is_generated(operator):
+            export.add_namespaces(snapshot, [operator.namespace])
+            _add_catalog(snapshot, export, *catalog_of(operator))
+            _add_groups(snapshot, export, operator.namespace)
+            _add_subscription(snapshot, export, operator, pinned)
 
 
 def _add_subscription(snapshot: Snapshot, export: Export, subscription: Obj, pinned: bool) -> None:
@@ -54,7 +53,7 @@ def _add_subscription(snapshot: Snapshot, export: Export, subscription: Obj, pin
     export.add(Obj(apply_merge_patch(subscription, pin if csv else {})))
     variables = subscription.parts("spec.config.env")
     export.warn_of_values(
-        subscription, "the variables", [each.text("name") for each in variables if each.text("value")]
+        subscription, "the variables", [variable.text("name") for variable in variables if variable.text("value")]
     )
 
 
@@ -78,24 +77,24 @@ def _add_catalog(snapshot: Snapshot, export: Export, namespace: str, name: str) 
         return
     image = catalog.text("spec.image")
     statuses = (
-        c
+        status
         for pod in catalog_pods(snapshot, catalog)
         for key in ("initContainer", "container")
-        for c in pod.parts(f"status.{key}Statuses")
+        for status in pod.parts(f"status.{key}Statuses")
     )
-    digests = [each.text("imageID").partition("@")[2] for each in statuses if each.text("image") == image]
+    digests = [status.text("imageID").partition("@")[2] for status in statuses if status.text("image") == image]
     if image:
         export.notes.append(
             f"Catalog {namespace}/{name} serves {image}"
-            + "".join(f", which is now {each}" for each in digests[:1] if each)
+            + "".join(f", which is now {digest}" for digest in digests[:1] if digest)
             + "."
         )
     if is_the_clusters(namespace) and name in _OWN_CATALOGS:
         return
     export.add_namespaces(snapshot, [namespace])
     if content := catalog.text("spec.configMap"):
-        for each in seen(snapshot.list(CONFIG_MAP, namespace, name=content), "ConfigMaps"):
-            export.add(each)
+        for config_map in seen(snapshot.list(CONFIG_MAP, namespace, name=content), "ConfigMaps"):
+            export.add(config_map)
     export.add(catalog)
     if secrets := catalog.texts("spec.secrets"):
         export.leave_out(catalog, f"Secret {listed(secrets)} of CatalogSource {name} is yours to bring")

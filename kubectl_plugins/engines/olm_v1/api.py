@@ -26,14 +26,16 @@ def package_of(extension: Obj) -> str:
 
 def extensions_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
     """They belong to the cluster, but each installs into one namespace."""
-    return [each for each in snapshot.list(EXTENSION) if namespace in (None, each.text("spec.namespace"))]
+    return [
+        extension for extension in snapshot.list(EXTENSION) if namespace in (None, extension.text("spec.namespace"))
+    ]
 
 
 def answering_to(snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
     """The ClusterExtension with this name, or else those of the package with this name."""
     extensions = extensions_in(snapshot, namespace)
-    named = [each for each in extensions if each.name == name]
-    return named or [each for each in extensions if package_of(each) == name]
+    named = [extension for extension in extensions if extension.name == name]
+    return named or [extension for extension in extensions if package_of(extension) == name]
 
 
 def is_owned_by(item: Obj, extension: Obj) -> bool:
@@ -44,8 +46,8 @@ def is_owned_by(item: Obj, extension: Obj) -> bool:
 def owned_by(snapshot: Snapshot, extension: Obj, kind: Kind, *, metadata_only: bool = False) -> Listing:
     """What the extension installed of this kind."""
     listing = snapshot.list(kind, extension.text("spec.namespace"), labels=_OWNED, metadata_only=metadata_only)
-    owned = (each for each in listing if is_owned_by(each, extension))
-    return Listing(tuple(sorted(owned, key=lambda each: each.name)), listing.gap)
+    owned = (resource for resource in listing if is_owned_by(resource, extension))
+    return Listing(tuple(sorted(owned, key=lambda resource: resource.name)), listing.gap)
 
 
 def selects(extension: Obj, catalog: Obj) -> bool:

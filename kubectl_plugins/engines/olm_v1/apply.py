@@ -44,16 +44,16 @@ class OlmV1Applier(Applier):
     def follow(self, snapshot: Snapshot, together: Sequence[Written], now: float) -> list[Change]:
         return [
             ExtensionChange(
-                name=each.after.name,
-                namespace=each.after.text("spec.namespace"),
+                name=written.after.name,
+                namespace=written.after.text("spec.namespace"),
                 engine=NAME,
-                written=each.after,
+                written=written.after,
                 needs_catalog=any(
-                    each.before.at(f"{_SOURCE}.{key}") != each.after.at(f"{_SOURCE}.{key}")
+                    written.before.at(f"{_SOURCE}.{key}") != written.after.at(f"{_SOURCE}.{key}")
                     for key in ("channels", "selector")
                 ),
             )
-            for each in together
+            for written in together
         ]
 
 

@@ -42,22 +42,24 @@ class ReadCatalog(Probe):
             if schema == "olm.package":
                 packages[name].update(metadata={"name": name}, defaultChannel=blob.text("defaultChannel"))
             elif schema == "olm.channel":
-                packages[blob.text("package")]["channels"][name] = [each.text("name") for each in blob.parts("entries")]
+                packages[blob.text("package")]["channels"][name] = [
+                    entry.text("name") for entry in blob.parts("entries")
+                ]
             elif schema == "olm.bundle":
                 packages[blob.text("package")]["bundles"][name] = _digest(blob)
-        return Listing(tuple(each for each in packages.values() if each.name))
+        return Listing(tuple(package for package in packages.values() if package.name))
 
 
 def _digest(bundle: Obj) -> Obj:
     def values(type_: str) -> list[Obj]:
-        return [each.part("value") for each in bundle.parts("properties") if each.get("type") == type_]
+        return [declared.part("value") for declared in bundle.parts("properties") if declared.get("type") == type_]
 
     about = next(iter(values("olm.csv.metadata")), Obj())
     return Obj(
         {key: about.get(key) for key in _DESCRIBED},
-        version=next((each.text("version") for each in values("olm.package")), ""),
+        version=next((value.text("version") for value in values("olm.package")), ""),
         annotations=about.table("annotations"),
-        apis=sorted(".".join(map(each.text, ("kind", "version", "group"))) for each in values("olm.gvk")),
+        apis=sorted(".".join(map(gvk.text, ("kind", "version", "group"))) for gvk in values("olm.gvk")),
         needs_others=bool(values("olm.gvk.required") or values("olm.package.required")),
     )
 
@@ -81,7 +83,7 @@ class Offer:
         """Of those channels, or else of all; the highest version first."""
         names = {name for channel in channels or self.channels for name in self.entry["channels"].get(channel, ())}
         found = (bundle for name, bundle in self.entry["bundles"].items() if name in names)
-        return sorted(found, key=lambda each: parse_version(each.text("version")) or Version(0), reverse=True)
+        return sorted(found, key=lambda bundle: parse_version(bundle.text("version")) or Version(0), reverse=True)
 
     def versions(self, *channels: str) -> list[str]:
         return [bundle.text("version") for bundle in self.bundles(*channels)]

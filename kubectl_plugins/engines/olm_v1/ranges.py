@@ -34,7 +34,7 @@ class _Term:
         if self.sign == "~":
             return not_below and (agree(min(self.given, 2)) or (self.given == 3 and not any(ours)))
         if self.sign == "^":
-            return not_below and agree(min(self.given, next((i + 1 for i in range(3) if ours[i]), 3)))
+            return not_below and agree(min(self.given, next((index + 1 for index in range(3) if ours[index]), 3)))
         outcomes = {
             "=": is_it and not_below,
             "!=": not is_it,
@@ -66,7 +66,9 @@ class Range:
         # The lowest version from `floor` on that it allows, if any, is at one of its edges or just past it.
         edges = [floor, *(term.version for terms in self.alternatives for term in terms)]
         candidates = (
-            c for e in edges for c in (e, e.finalize_version(), e.bump_patch(), e.bump_minor(), e.bump_major())
+            candidate
+            for edge in edges
+            for candidate in (edge, edge.finalize_version(), edge.bump_patch(), edge.bump_minor(), edge.bump_major())
         )
         return not any(candidate >= floor and self.allows(str(candidate)) for candidate in candidates)
 
@@ -82,7 +84,7 @@ def _terms(text: str) -> tuple[_Term, ...]:
     while position < len(text):
         if not (match := _TERM.match(text, position)):
             return ()
-        numbers = [int(n) for n in re.split(r"[xX*]", match["numbers"])[0].split(".") if n]
+        numbers = [int(digits) for digits in re.split(r"[xX*]", match["numbers"])[0].split(".") if digits]
         major, minor, patch = [*numbers, 0, 0, 0][:3]
         sign = _SPELLINGS.get(match["sign"], match["sign"])
         terms.append(_Term(sign, Version(major, minor, patch, match["prerelease"]), len(numbers)))

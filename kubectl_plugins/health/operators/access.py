@@ -80,7 +80,7 @@ def lacks(notes: Assessment, account: Account, namespace: str) -> bool | None:
 def grant_command(
     origin: Origin, own: str, account: str, namespace: str, verbs: str, permissions: list[Permission]
 ) -> ShellCommand:
-    resources = ",".join(dict.fromkeys(each.qualified_resource for each in permissions))
+    resources = ",".join(dict.fromkeys(permission.qualified_resource for permission in permissions))
     name = f"{account}-{hashlib.sha256(f'{own} {verbs} {resources}'.encode()).hexdigest()[:6]}"
     role = "role" if namespace else "clusterrole"
     create = origin.kubectl("create", role, name, f"--verb={verbs}", f"--resource={resources}", namespace=namespace)

@@ -14,10 +14,13 @@ from kubectl_plugins.model.report import State
 def own_api_services(notes: Assessment, parts: Parts) -> list[Obj]:
     notes.check(found := notes.snapshot.list(API_SERVICE), API_SERVICE)
     return [
-        each
-        for each in found
-        if (parts.api_services and each.name in parts.api_services)
-        or (each.at("spec.service") and Endpoint.of(each.part("spec.service")).leads_to(notes, parts.workloads))
+        api_service
+        for api_service in found
+        if (parts.api_services and api_service.name in parts.api_services)
+        or (
+            api_service.at("spec.service")
+            and Endpoint.of(api_service.part("spec.service")).leads_to(notes, parts.workloads)
+        )
     ]
 
 

@@ -19,12 +19,14 @@ def parts_of(notes: Assessment, found: Discovered, more_crds: Mapping[str, str] 
     reasons = {**(more_crds or {}), **{name: tie.sign.words for name, tie in found.ties.items()}}
     workloads = found.workloads
     workloads += [
-        each for each in _webhook_servers(notes, found, reasons) if each.uid not in {w.uid for w in workloads}
+        server
+        for server in _webhook_servers(notes, found, reasons)
+        if server.uid not in {workload.uid for workload in workloads}
     ]
     places = {place for name in found.ties for place in found.targets_for(name)}
     return Parts(
         workloads=workloads,
-        may_be_idle={each.name for each in workloads if each not in found.controllers},
+        may_be_idle={workload.name for workload in workloads if workload not in found.controllers},
         taken_over_by=next(filter(None, map(taken_over_by, found.controllers)), ""),
         crds=sorted(reasons),
         ties=reasons,

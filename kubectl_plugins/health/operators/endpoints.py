@@ -56,9 +56,12 @@ class Endpoint(NamedTuple):
 
     def leads_to(self, notes: Assessment, workloads: Iterable[Obj]) -> Obj:
         """The workload whose Pods its Service selects."""
-        nearby = [each for each in workloads if each.namespace == self.namespace]
+        nearby = [workload for workload in workloads if workload.namespace == self.namespace]
         selector = self.service(notes).first.table("spec.selector").items() if nearby else None
-        return next((w for w in nearby if selector and selector <= w.part("spec.template").labels.items()), Obj())
+        return next(
+            (workload for workload in nearby if selector and selector <= workload.part("spec.template").labels.items()),
+            Obj(),
+        )
 
     def is_vacant(self, notes: Assessment) -> bool:
         """Its Service is absent, or selects no Pod at all."""
@@ -69,17 +72,17 @@ class Endpoint(NamedTuple):
 
     def target_port(self, notes: Assessment) -> object:
         ports = self.service(notes).first.parts("spec.ports")
-        return next((each.get("targetPort") or self.port for each in ports if each.get("port") == self.port), None)
+        return next((port.get("targetPort") or self.port for port in ports if port.get("port") == self.port), None)
 
     def selector_advice(self, notes: Assessment, workloads: Sequence[Obj]) -> tuple[str, ShellCommand] | None:
         """If its Service selects none of the workloads. There is a fix where just one of them may have its port."""
         selector, port = self.service(notes).first.table("spec.selector"), self.target_port(notes)
-        nearby = [each for each in workloads if each.namespace == self.namespace]
+        nearby = [workload for workload in workloads if workload.namespace == self.namespace]
         if not (selector and port and nearby) or self.leads_to(notes, nearby):
             return None
         labels = ",".join(map("=".join, selector.items()))
         advice = f"Service {self.name} selects {labels}, which none of the operator's Pods has."
-        servers = [each for each in nearby if port in declared_ports(each) or not declared_ports(each)]
+        servers = [workload for workload in nearby if port in declared_ports(workload) or not declared_ports(workload)]
         if len(servers) != 1 or not servers[0].table("spec.selector.matchLabels"):
             return f"{advice} Correct that, or restore the workload that had those labels.", NO_COMMAND
         patch = [{"op": "replace", "path": "/spec/selector", "value": servers[0].table("spec.selector.matchLabels")}]
@@ -96,12 +99,16 @@ class Endpoint(NamedTuple):
         if not self.target_port(notes):
             return Trouble(Fault.SERVICE, f"Service {self.name} has no port {self.port}")
         slices = notes.snapshot.list(ENDPOINT_SLICE, self.namespace)
-        ours = (each for each in slices if each.labels.get("kubernetes.io/service-name") == self.name)
+        ours = (
+            endpoint_slice
+            for endpoint_slice in slices
+            if endpoint_slice.labels.get("kubernetes.io/service-name") == self.name
+        )
         is_ready = any(
-            e.at("conditions.ready") is not False
-            for each in ours
-            if each.parts("ports")
-            for e in each.parts("endpoints")
+            endpoint.at("conditions.ready") is not False
+            for endpoint_slice in ours
+            if endpoint_slice.parts("ports")
+            for endpoint in endpoint_slice.parts("endpoints")
         )
         if notes.check(slices, ENDPOINT_SLICE, self.namespace) and not is_ready:
             return Trouble(Fault.SERVICE, f"Service {self.name} leads to no ready Pod")
@@ -113,8 +120,8 @@ class Endpoint(NamedTuple):
 
 def declared_ports(workload: Obj) -> list[object]:
     """Their numbers and names."""
-    ports = (each for container in workload.parts("spec.template.spec.containers") for each in container.parts("ports"))
-    return [each.get(key) for each in ports for key in ("containerPort", "name")]
+    ports = (port for container in workload.parts("spec.template.spec.containers") for port in container.parts("ports"))
+    return [port.get(key) for port in ports for key in ("containerPort", "name")]
 
 
 def trouble_in_call(error: str) -> Trouble | None:
@@ -144,7 +151,7 @@ def trouble_in_ca_bundle(owner: Obj, bundle: str, now: float) -> Trouble | None:
             return Trouble(Fault.NOT_INJECTED, f"{injector} has not filled in its CA bundle")
         return Trouble(Fault.CERTIFICATE, "its CA bundle holds no certificate")
     authorities: list[Any] = context.get_ca_certs()
-    ends = [ssl.cert_time_to_seconds(each["notAfter"]) for each in authorities]
+    ends = [ssl.cert_time_to_seconds(authority["notAfter"]) for authority in authorities]
     if len(ends) == context.cert_store_stats()["x509"] and max(ends) < now:  # we can read only a CA's dates
         return Trouble(Fault.CERTIFICATE, f"its CA expired on {time.strftime('%Y-%m-%d', time.gmtime(max(ends)))}")
     return None

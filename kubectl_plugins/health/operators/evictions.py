@@ -48,8 +48,8 @@ def assess_evictions(notes: Assessment, workload: Obj, pods: list[Obj], wanted: 
 
 
 def _ended_at(pod: Obj) -> float:
-    moments = [each.time("state.terminated.finishedAt") for each in containers(pod)]
-    moments += (each.time("lastTransitionTime") for each in pod.parts("status.conditions"))
+    moments = [container.time("state.terminated.finishedAt") for container in containers(pod)]
+    moments += (condition.time("lastTransitionTime") for condition in pod.parts("status.conditions"))
     return max(
         moment or 0.0 for moment in (*moments, pod.time("status.startTime"), pod.time("metadata.creationTimestamp"))
     )

@@ -36,11 +36,11 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
     notes.check(nearby, LEASE, workload.namespace)
     awaited = set.intersection(*(_awaited(logs.get(pod.name, [])) for pod in pods))
     leases = {
-        (each.namespace, each.name): each
-        for each in nearby
-        if holding_pod(each, pods) or _was_pod_of(workload, _holder(each))
+        (lease.namespace, lease.name): lease
+        for lease in nearby
+        if holding_pod(lease, pods) or _was_pod_of(workload, _holder(lease))
     }
-    for key in sorted({key for each in logs.values() for key in _named_in(each, _ACQUIRED)} - leases.keys()):
+    for key in sorted({key for log in logs.values() for key in _named_in(log, _ACQUIRED)} - leases.keys()):
         if elsewhere := notes.snapshot.list(LEASE, key[0], name=key[1]).first:
             leases[key] = elsewhere
     for namespace, name in sorted(awaited):
@@ -91,7 +91,11 @@ def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Ob
 
 def _elects(notes: Assessment, pod: Obj) -> bool | None:
     """Whether it takes part in an election, as an earlier Pod did. None if there is no sign either way."""
-    words = (word for each in pod.parts("spec.containers") for word in (*each.texts("command"), *each.texts("args")))
+    words = (
+        word
+        for container in pod.parts("spec.containers")
+        for word in (*container.texts("command"), *container.texts("args"))
+    )
     if flag := next(filter(None, map(_ELECTION_FLAG.fullmatch, words)), None):
         return (flag[1] or "true").lower() in ("true", "1")
     logs = [log for log in running_logs(notes, pod, start=True) if log.lines.seen]
@@ -147,7 +151,7 @@ def _renewed(lease: Obj) -> float:
 
 
 def _first_start(pod: Obj) -> float:
-    return min(filter(None, (each.time("state.running.startedAt") for each in containers(pod))), default=0.0)
+    return min(filter(None, (container.time("state.running.startedAt") for container in containers(pod))), default=0.0)
 
 
 def is_lease_held(lease: Obj, now: float, since: float = 0.0) -> bool:

@@ -57,7 +57,9 @@ def read_log(notes: Assessment, pod: Obj, container: Obj, *, previous: bool = Fa
 
 
 def running_logs(notes: Assessment, pod: Obj, *, start: bool = False) -> list[Log]:
-    running = (each for each in pod.parts("status.containerStatuses") if each.at("state.running") is not None)
+    running = (
+        container for container in pod.parts("status.containerStatuses") if container.at("state.running") is not None
+    )
     return [read_log(notes, pod, container, start=start) for container in running]
 
 

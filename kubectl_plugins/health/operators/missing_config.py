@@ -62,7 +62,9 @@ def _issued(notes: Assessment, namespace: str, secret: str) -> tuple[str, str, S
     services, certificates = notes.snapshot.list(SERVICE, namespace), notes.snapshot.list(_CERTIFICATE, namespace)
     if any(service.annotations.get(key) == secret for service in services for key in _SERVING_CERT):
         return _service_ca(notes)
-    if certificate := next((each for each in certificates if each.text("spec.secretName") == secret), None):
+    if certificate := next(
+        (candidate for candidate in certificates if candidate.text("spec.secretName") == secret), None
+    ):
         return _cert_manager(notes, certificate)
     if not _LOOKS_LIKE_TLS.search(secret):
         return None

@@ -19,10 +19,12 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
     """Workloads, then CRDs, then what its Pods serve. That is judged once they run, and is a symptom before."""
     webhooks, api_services = admission_webhooks(notes), own_api_services(notes, parts)
     rollouts = [
-        assess_workload(notes, each, depth, may_be_idle=each.name in parts.may_be_idle, remedies=parts.remedies(each))
-        for each in parts.workloads
+        assess_workload(
+            notes, workload, depth, may_be_idle=workload.name in parts.may_be_idle, remedies=parts.remedies(workload)
+        )
+        for workload in parts.workloads
     ]
-    if rollouts and all(each.is_idle for each in rollouts) and not parts.runs_otherwise:
+    if rollouts and all(rollout.is_idle for rollout in rollouts) and not parts.runs_otherwise:
         notes.found(_nothing_runs(parts.workloads[0], parts))
     whole = notes.detail > Detail.BRIEF
     crds = [
@@ -30,13 +32,13 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
         for name in parts.crds
     ]
     check = WebhookCheck(notes, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
-    if notes.has_cause or not all(each.is_complete for each in rollouts) or not parts.is_installed:
+    if notes.has_cause or not all(rollout.is_complete for rollout in rollouts) or not parts.is_installed:
         return
-    age = notes.now - max((each.last_change for each in rollouts), default=0.0)
+    age = notes.now - max((rollout.last_change for rollout in rollouts), default=0.0)
     check.assess(age, depth)
     for api_service in api_services:
         assess_api_service(notes, api_service, age, depth)
-    notes.found(*(unwatched_targets(each, parts.targets, parts.remedies(each)) for each in parts.workloads))
+    notes.found(*(unwatched_targets(workload, parts.targets, parts.remedies(workload)) for workload in parts.workloads))
 
 
 def _nothing_runs(workload: Obj, parts: Parts) -> Finding:

@@ -41,7 +41,11 @@ def running_since(pod: Obj) -> float:
 
 def overdue_by(pod: Obj, now: float) -> float:
     """For how long it has run beyond the delay that its probes ask for."""
-    probes = [each.part(f"{kind}Probe") for each in pod.parts("spec.containers") for kind in ("readiness", "startup")]
+    probes = [
+        container.part(f"{kind}Probe")
+        for container in pod.parts("spec.containers")
+        for kind in ("readiness", "startup")
+    ]
     delay = max((probe.number("initialDelaySeconds") for probe in probes), default=0)
     return now - since - delay if (since := running_since(pod)) else 0.0
 
@@ -56,7 +60,9 @@ def assess_pod(notes: Assessment, pod: Obj, remedies: Remedies = NO_REMEDIES) ->
             fix=_describe(notes, pod),
         )
         return Verdict(State.STUCK, "Unschedulable", finding)
-    verdicts = [verdict for each in containers(pod) if (verdict := _assess_container(notes, pod, each, remedies))]
+    verdicts = [
+        verdict for container in containers(pod) if (verdict := _assess_container(notes, pod, container, remedies))
+    ]
     if troubled := [verdict for verdict in verdicts if verdict.state is not State.READY]:
         return gravest(troubled)
     if failure := _failing_liveness(notes, pod):
@@ -87,12 +93,14 @@ def _assess_container(notes: Assessment, pod: Obj, container: Obj, remedies: Rem
 def _failing_liveness(notes: Assessment, pod: Obj) -> str:
     """The kubelet kills it only after several failures, and it reads ready until then."""
     periods = [
-        probe.number("periodSeconds", 10) for c in pod.parts("spec.containers") if (probe := c.part("livenessProbe"))
+        probe.number("periodSeconds", 10)
+        for container in pod.parts("spec.containers")
+        if (probe := container.part("livenessProbe"))
     ]
     if not periods or notes.detail is Detail.BRIEF or notes.now - running_since(pod) > _SECONDS_TO_GET_READY:
         return ""
     since = max(running_since(pod), notes.now - max(periods) - _SECONDS_TO_REPORT)
-    recent = (each.text("message") for each in notes.events_about(pod, type="Warning") if last_seen(each) >= since)
+    recent = (event.text("message") for event in notes.events_about(pod, type="Warning") if last_seen(event) >= since)
     return next((message for message in recent if message.startswith("Liveness probe failed")), "")
 
 

@@ -94,7 +94,7 @@ class ContainerRestarts:
 
     @property
     def _is_cured(self) -> bool:
-        return bool(self._complaints) and all(each.confirmed is False for each in self._complaints)
+        return bool(self._complaints) and all(complaint.confirmed is False for complaint in self._complaints)
 
     @cached_property
     def _failed_probe(self) -> Obj:
@@ -103,9 +103,16 @@ class ContainerRestarts:
 
         def recent(events: list[Obj], pattern: str) -> Obj:
             path = f"spec.containers{{{self._container.text('name')}}}"
-            ours = (each for each in events if each.text("involvedObject.fieldPath") in ("", path))
+            ours = (event for event in events if event.text("involvedObject.fieldPath") in ("", path))
             # The kubelet repeats an Event as seldom as every five minutes.
-            return next((e for e in ours if re.match(pattern, e.text("message")) and last_seen(e) > ended - 600), Obj())
+            return next(
+                (
+                    event
+                    for event in ours
+                    if re.match(pattern, event.text("message")) and last_seen(event) > ended - 600
+                ),
+                Obj(),
+            )
 
         failure = recent(notes.events_about(self._pod, type="Warning"), "(Liveness|Startup) probe")
         if failure and self._exit_code not in _SIGNALLED:  # one failure needn't be why it ended
@@ -122,7 +129,7 @@ class ContainerRestarts:
                 origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace),
             )
             return OUT_OF_MEMORY.at(pod, f"{who} ran out of memory", evidence=facts, advice=advice, fix=fix)
-        if proven := next((each.finding for each in self._complaints if each.confirmed), None):
+        if proven := next((complaint.finding for complaint in self._complaints if complaint.confirmed), None):
             restart = origin.kubectl("delete", "pod", pod.name, namespace=pod.namespace)  # spares it the back-off
             return replace(proven, fix=proven.fix and proven.fix.then(restart))
         if failure := self._failed_probe:

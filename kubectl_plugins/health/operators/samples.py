@@ -15,8 +15,8 @@ _DEEPEST = 12
 def sample_of(crd: Obj, version: str, namespace: str, examples: Sequence[Obj]) -> Obj:
     """The author's own example if there is one. Only a valid resource gets as far as a validating webhook."""
     identity = {"apiVersion": f"{crd.text('spec.group')}/{version}", "kind": crd.text("spec.names.kind")}
-    schema = next((each for each in crd.parts("spec.versions") if each.get("name") == version), Obj())
-    example = next((each for each in examples if contains(each, identity)), None)
+    schema = next((entry for entry in crd.parts("spec.versions") if entry.get("name") == version), Obj())
+    example = next((candidate for candidate in examples if contains(candidate, identity)), None)
     body = example or _least_value({"type": "object"} | schema.part("schema.openAPIV3Schema"), _DEEPEST, ("spec",))
     metadata = {"name": (example and example.name) or _NAME} | ({"namespace": namespace} if namespace else {})
     return Obj({**(body if isinstance(body, dict) else {}), **identity, "metadata": metadata})

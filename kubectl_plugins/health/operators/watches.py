@@ -56,13 +56,20 @@ def assess_watches(notes: Assessment, log: Log, remedies: Remedies) -> Verdict |
         notes, log, remedies, lambda times: len(times) > 1 and notes.now - times[-1] < _SECONDS_BETWEEN_RETRIES
     )
     if proven := next(
-        (each.finding for each in recurring if each.confirmed and each.finding.state is State.STUCK), None
+        (
+            complaint.finding
+            for complaint in recurring
+            if complaint.confirmed and complaint.finding.state is State.STUCK
+        ),
+        None,
     ):
         return Verdict(State.STUCK, f"running, but it {proven.summary}", proven)
     fresh = complaints(notes, log, remedies, lambda times: notes.now - times[-1] < _SECONDS_TO_RECUR)
-    if _is_starting(notes, log) or any(each.confirmed and each.finding.state is State.STUCK for each in fresh):
+    if _is_starting(notes, log) or any(
+        complaint.confirmed and complaint.finding.state is State.STUCK for complaint in fresh
+    ):
         return Verdict(State.PROGRESSING, "running, and starting to watch")
-    suspicion = next((each.finding for each in recurring if each.confirmed is not False), None)
+    suspicion = next((complaint.finding for complaint in recurring if complaint.confirmed is not False), None)
     return Verdict(State.READY, "running", as_warning(suspicion)) if suspicion else None
 
 
@@ -83,7 +90,11 @@ def fatal_complaints(notes: Assessment, log: Log, remedies: Remedies) -> list[Co
     found = complaints(
         notes, log, remedies, lambda times: len(times) > 1 and end - times[-1] < _SECONDS_BETWEEN_RETRIES
     )
-    return [each for each in found or complaints(notes, dying, remedies, bool) if each.finding.state is State.STUCK]
+    return [
+        complaint
+        for complaint in found or complaints(notes, dying, remedies, bool)
+        if complaint.finding.state is State.STUCK
+    ]
 
 
 def complaints(

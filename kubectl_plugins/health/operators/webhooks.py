@@ -70,9 +70,9 @@ class Webhook(NamedTuple):
 
     def versions_of(self, crd: Obj) -> list[str]:
         """Those in which creating a resource calls it. A rule for every API group is not about this CRD."""
-        served = [each for each in crd.parts("spec.versions") if each.get("served") is True]
+        served = [version for version in crd.parts("spec.versions") if version.get("served") is True]
         if self.converts:
-            return [each.text("name") for each in served if crd.name == self.name and not each.get("storage")]
+            return [version.text("name") for version in served if crd.name == self.name and not version.get("storage")]
         wanted = {"operations": "CREATE", "resources": crd.text("spec.names.plural")}
         return [
             version.text("name")
@@ -90,7 +90,9 @@ def admission_webhooks(notes: Assessment) -> list[Webhook]:
     webhooks = []
     for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
         notes.check(found := notes.snapshot.list(kind), kind)
-        webhooks += [Webhook(each, entry) for each in found for entry in each.parts("webhooks")]
+        webhooks += [
+            Webhook(configuration, entry) for configuration in found for entry in configuration.parts("webhooks")
+        ]
     return webhooks
 
 
@@ -98,7 +100,7 @@ def conversion_webhook(crd: Obj) -> Webhook | None:
     """With a single version there is nothing to convert. A CRD's metadata alone show none."""
     if not crd.is_whole:
         return None
-    versions = {*crd.texts("status.storedVersions"), *(each.text("name") for each in crd.parts("spec.versions"))}
+    versions = {*crd.texts("status.storedVersions"), *(version.text("name") for version in crd.parts("spec.versions"))}
     entry = crd.part("spec.conversion.webhook")
     return Webhook(crd, entry) if entry and len(versions) > 1 else None
 
@@ -108,7 +110,7 @@ class WebhookCheck:
 
     def __init__(self, notes: Assessment, parts: Parts, crds: list[Obj], webhooks: list[Webhook]) -> None:
         self._notes, self._parts, self._crds, self._all = notes, parts, crds, webhooks
-        self.own = [each for each in webhooks if self._is_own(each)]
+        self.own = [webhook for webhook in webhooks if self._is_own(webhook)]
 
     def _is_own(self, webhook: Webhook) -> bool:
         parts, endpoint = self._parts, webhook.endpoint
@@ -125,12 +127,12 @@ class WebhookCheck:
     def assess(self, age: float, depth: int) -> None:
         failed, proven = self._dry_runs()
         by_endpoint: dict[Endpoint, list[Webhook]] = defaultdict(list)
-        for webhook in (each for each in self._all if each in self.own or self._is_blamed(each, failed)):
+        for webhook in (webhook for webhook in self._all if webhook in self.own or self._is_blamed(webhook, failed)):
             by_endpoint[webhook.endpoint].append(webhook)
         for endpoint, webhooks in by_endpoint.items():
-            troubles = [(each, self._trouble(each, failed.get(each.name), proven)) for each in webhooks]
+            troubles = [(webhook, self._trouble(webhook, failed.get(webhook.name), proven)) for webhook in webhooks]
             down = sorted(
-                ((each, trouble) for each, trouble in troubles if trouble), key=lambda pair: pair[0].is_ignored
+                ((webhook, trouble) for webhook, trouble in troubles if trouble), key=lambda pair: pair[0].is_ignored
             )
             what = counted(len(webhooks), "webhook")
             answered = endpoint in proven or (endpoint.name and not down and endpoint.call(self._notes).seen)
@@ -145,7 +147,9 @@ class WebhookCheck:
     def _is_blamed(self, other: Webhook, failed: Mapping[str, str]) -> bool:
         """Another install of the same operator has webhooks of the same names."""
         host = f"{other.endpoint.name}.{other.endpoint.namespace}.svc"
-        return other.name in failed and (host in failed[other.name] or all(e.name != other.name for e in self.own))
+        return other.name in failed and (
+            host in failed[other.name] or all(webhook.name != other.name for webhook in self.own)
+        )
 
     def _trouble(self, webhook: Webhook, error: str | None, proven: set[Endpoint]) -> Trouble | None:
         notes, endpoint = self._notes, webhook.endpoint
@@ -168,8 +172,8 @@ class WebhookCheck:
             (crd.name, versions[0]): crd
             for crd in self._crds
             if crd.is_whole
-            for each in self._all
-            if (versions := each.versions_of(crd))
+            for webhook in self._all
+            if (versions := webhook.versions_of(crd))
         }
         for (_, version), crd in list(tries.items())[:_MOST_DRY_RUNS]:
             answer = self._create(crd, version)
@@ -184,13 +188,15 @@ class WebhookCheck:
             ):
                 failed[crd.name] = error
             denier = failure.by if failure.reason is Reason.WEBHOOK_DENIED else None
-            for each in self._all:
+            for webhook in self._all:
                 is_sure = not (
-                    each.is_ignored
-                    or any(map(each.entry.get, ("namespaceSelector", "objectSelector", "matchConditions")))
+                    webhook.is_ignored
+                    or any(map(webhook.entry.get, ("namespaceSelector", "objectSelector", "matchConditions")))
                 )
-                if each.name == denier or (answer.get("accepted") and is_sure and version in each.versions_of(crd)):
-                    proven.add(each.endpoint)
+                if webhook.name == denier or (
+                    answer.get("accepted") and is_sure and version in webhook.versions_of(crd)
+                ):
+                    proven.add(webhook.endpoint)
         return failed, proven
 
     def _create(self, crd: Obj, version: str) -> Obj:
@@ -198,7 +204,7 @@ class WebhookCheck:
         places = [
             *sorted(set(self._parts.targets) - {""}),
             *self._parts.acts_in,
-            *(each.namespace for each in self._parts.workloads),
+            *(workload.namespace for workload in self._parts.workloads),
             "default",
         ]
         namespace = places[0] if kind.namespaced else ""
@@ -239,8 +245,8 @@ class WebhookCheck:
         containers = workload.parts("spec.template.spec.containers")
         if any(
             contains(entry, {"name": "ENABLE_WEBHOOKS", "value": "false"})
-            for c in containers
-            for entry in c.parts("env")
+            for container in containers
+            for entry in container.parts("env")
         ):
             fix = remedies.set_variable("ENABLE_WEBHOOKS", "true")
             return f"ENABLE_WEBHOOKS=false turns its server off. Turn it on{':' if fix else '.'}", fix
@@ -249,7 +255,7 @@ class WebhookCheck:
             return "Let the API server reach its Pods, through any firewall and these policies:", fix
         port = endpoint.target_port(notes) or endpoint.port
         declared = declared_ports(workload)
-        numbers = listed(str(each) for each in declared if isinstance(each, int))
+        numbers = listed(str(number) for number in declared if isinstance(number, int))
         hint = f", and they declare only {numbers}" if numbers and port not in declared else ""
         advice = f"Its Pods have to serve it over TLS on port {port}{hint}."
         return f"{advice} If no setting of yours is to blame, its author has to correct that.", NO_COMMAND

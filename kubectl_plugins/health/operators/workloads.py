@@ -41,7 +41,7 @@ class Rollout(NamedTuple):
     @property
     def last_change(self) -> float:
         """When it last had a Pod start, or an old one go."""
-        moments = (each.time("lastUpdateTime") or 0.0 for each in self.workload.parts("status.conditions"))
+        moments = (condition.time("lastUpdateTime") or 0.0 for condition in self.workload.parts("status.conditions"))
         return max([0.0, *moments, *map(running_since, self.pods)])
 
 
@@ -56,7 +56,9 @@ def assess_workload(
     outstanding = _outstanding(workload) or ("no Pod runs" if wanted and listing.seen and not pods else "")
     logs = {pod.name: running_logs(notes, pod) for pod in pods[:_MOST_LOGS]}
     verdicts = [_assess_with_logs(notes, pod, logs.get(pod.name, []), remedies) for pod in pods]
-    findings = list({each.finding.code: each.finding for each in reversed(verdicts) if each.finding}.values())
+    findings = list(
+        {verdict.finding.code: verdict.finding for verdict in reversed(verdicts) if verdict.finding}.values()
+    )
     findings += filter(None, [assess_evictions(notes, workload, current, wanted)])
     if not any(finding.state is State.STUCK for finding in findings):
         locks = (lock_holding_up(notes, pod, old) for pod in pods)
@@ -73,8 +75,8 @@ def assess_workload(
 def _assess_with_logs(notes: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
     """What a controller says now is nearer the cause than how its last run ended."""
     verdict = assess_pod(notes, pod, remedies)
-    said = [each for log in logs if (each := assess_watches(notes, log, remedies))]
-    return gravest([*(each for each in said if each.state is State.STUCK), verdict, *said])
+    said = [log_verdict for log in logs if (log_verdict := assess_watches(notes, log, remedies))]
+    return gravest([*(log_verdict for log_verdict in said if log_verdict.state is State.STUCK), verdict, *said])
 
 
 def _wanted(workload: Obj) -> int:
@@ -140,7 +142,7 @@ def _by_template(notes: Assessment, workload: Obj) -> tuple[list[Obj], list[Obj]
     if workload.kind == DEPLOYMENT.name and (is_mixed or len(set(map(_owner, pods))) > 1):
         revision = workload.annotations.get(_REVISION)
         replica_sets = _selected(notes.snapshot, REPLICA_SET, workload)
-        older = {each.name for each in replica_sets if each.annotations.get(_REVISION) != revision}
+        older = {replica_set.name for replica_set in replica_sets if replica_set.annotations.get(_REVISION) != revision}
     return [pod for pod in pods if _owner(pod) not in older], [
         pod for pod in pods if _owner(pod) in older and not has_ended(pod)
     ]

@@ -120,5 +120,8 @@ def plan_lines(plan: RepairPlan) -> list[str]:
     """Every object, however many: this is what the user consents to."""
     lines = [visible(f"{drift.finding.message} [{drift.finding.code}]") for drift in plan.repaired]
     steps = [("delete", item) for item in plan.deletions] + [("have OLM reconcile", item) for item in plan.reconciles]
-    actions = (visible(f"{verb} {i.kind} {i.namespace + '/' if i.namespace else ''}{i.name}") for verb, i in steps)
+    actions = (
+        visible(f"{verb} {resource.kind} {resource.namespace + '/' if resource.namespace else ''}{resource.name}")
+        for verb, resource in steps
+    )
     return ["Found:", *indented(lines), "To repair that:", *indented(actions)]

@@ -82,7 +82,7 @@ def check_lines(report: CheckReport) -> list[str]:
     count = counted(sum(1 for group in report.groups if group.name), "OperatorGroup")
     where = (f" in {report.namespace}" if report.namespace else "") + (report.context and f", context {report.context}")
     homes = {group.namespace: group for group in reversed(report.groups) if group.findings}
-    blocks = ([visible(_title(g)), *indented(findings_lines(g.findings))] for _, g in sorted(homes.items()))
+    blocks = ([visible(_title(group)), *indented(findings_lines(group.findings))] for _, group in sorted(homes.items()))
     verdict = _verdict(count + where, report.problems, report.not_checked)
     return paragraphs([[verdict], *blocks, not_checked_lines(report.not_checked)])
 
@@ -128,24 +128,22 @@ def _against(status: Targets, spec: Targets) -> str:
 def _overlaps(report: GroupReport) -> str:
     if report.overlaps is None:
         return "<unknown>"
-    return (
-        listed(
-            f"{o.namespace}/{o.name} ({f'also provides {listed(o.shared_apis)}' if o.shared_apis else 'no API shared'})"
-            for o in sorted(report.overlaps, key=lambda each: not each.shared_apis)
-        )
-        or "<none>"
-    )
+    described = []
+    for overlap in sorted(report.overlaps, key=lambda overlap: not overlap.shared_apis):
+        shared = f"also provides {listed(overlap.shared_apis)}" if overlap.shared_apis else "no API shared"
+        described.append(f"{overlap.namespace}/{overlap.name} ({shared})")
+    return listed(described) or "<none>"
 
 
 def _member_lines(report: GroupReport) -> list[str]:
     rows = (
         [
-            m.name,
-            m.phase + (f" ({m.reason})" if m.phase in ("Failed", "Pending") and m.reason else ""),
-            f"lacks {', '.join(m.modes_lacking)}" if m.modes_lacking else "fits" if report.targets else "",
-            ",".join(m.accounts),
+            member.name,
+            member.phase + (f" ({member.reason})" if member.phase in ("Failed", "Pending") and member.reason else ""),
+            f"lacks {', '.join(member.modes_lacking)}" if member.modes_lacking else "fits" if report.targets else "",
+            ",".join(member.accounts),
         ]
-        for m in report.members
+        for member in report.members
     )
     return table(["OPERATOR", "PHASE", "INSTALL MODE", "ACCOUNTS"], rows)
 
@@ -163,7 +161,10 @@ def _matrix_lines(members: Sequence[MemberReport]) -> list[str]:
         some = members[start : start + _MOST_COLUMNS]
         rows = [[place, *(_cell(member, place) for member in some)] for place in places[:_MOST_ROWS]]
         rows.append(
-            ["(cluster-wide)", *(f"access {(m.cluster_wide_access or Permissions.UNKNOWN).value}" for m in some)]
+            [
+                "(cluster-wide)",
+                *(f"access {(member.cluster_wide_access or Permissions.UNKNOWN).value}" for member in some),
+            ]
         )
         lines += table(["NAMESPACE", *(visible(member.name) for member in some)], rows)
     if len(places) > _MOST_ROWS:
@@ -179,4 +180,4 @@ def _cell(member: MemberReport, place: str) -> str:
 def _counts(member: MemberReport) -> list[str]:
     cells = member.namespaces.values()
     tallies = Counter(cell.copy.value for cell in cells), Counter(cell.access.value for cell in cells)
-    return [member.name, *(", ".join(f"{n} {word}" for word, n in tally.most_common()) for tally in tallies)]
+    return [member.name, *(", ".join(f"{count} {word}" for word, count in tally.most_common()) for tally in tallies)]

@@ -21,7 +21,7 @@ def print_groups(found: CheckReport, output: str | None, *, no_headers: bool) ->
     if output in DOCUMENT_FORMATS:
         print_document(_listing(reports, found.not_checked), output)
     elif output == "name":
-        print_lines(visible(f"operatorgroup.{OPERATOR_GROUP.group}/{each.name}") for each in reports if each.name)
+        print_lines(visible(f"operatorgroup.{OPERATOR_GROUP.group}/{report.name}") for report in reports if report.name)
     elif reports:
         print_lines(group_table(reports, wide=output == "wide", no_headers=no_headers))
     if not reports:
@@ -55,18 +55,25 @@ def group_table(reports: Sequence[GroupReport], *, wide: bool, no_headers: bool)
     headers = ["NAMESPACE", "NAME", "MODE", "TARGETS", "MEMBERS", "PROBLEMS", *(["SELECTOR", "CODES"] * wide)]
     rows = (
         [
-            *(r.namespace, r.name, r.mode, "<all>" if r.targets == GLOBAL else cell(r.targets)),
-            cell(member.name for member in r.members),
-            f"{len(r.problems)}{'?' if r.not_checked else ''}",
-            *([r.selector, cell({finding.code for finding in r.problems})] * wide),
+            *(
+                report.namespace,
+                report.name,
+                report.mode,
+                "<all>" if report.targets == GLOBAL else cell(report.targets),
+            ),
+            cell(member.name for member in report.members),
+            f"{len(report.problems)}{'?' if report.not_checked else ''}",
+            *([report.selector, cell({finding.code for finding in report.problems})] * wide),
         ]
-        for r in reports
+        for report in reports
     )
     return table(headers, rows, no_headers=no_headers)
 
 
 def actor_lines(actors: Sequence[Actor], *, no_headers: bool) -> list[str]:
-    rows = ([a.namespace, a.name, a.group, _through(a), a.phase, a.access.value] for a in actors)
+    rows = (
+        [actor.namespace, actor.name, actor.group, _through(actor), actor.phase, actor.access.value] for actor in actors
+    )
     return table(["NAMESPACE", "OPERATOR", "GROUP", "THROUGH", "PHASE", "ACCESS"], rows, no_headers=no_headers)
 
 

@@ -75,7 +75,9 @@ def read_call(arguments: Sequence[str]) -> Call | None:
     wholes = [Obj(_unwrap(variables.part(key))) for key in variables if f"{key}_spec" in variables and key[:1] == "_"]
     meta = variables.part("ansible_operator_meta")
     wholes = [
-        each for each in wholes if each.uid and (each.name, each.namespace) == (meta.get("name"), meta.get("namespace"))
+        whole
+        for whole in wholes
+        if whole.uid and (whole.name, whole.namespace) == (meta.get("name"), meta.get("namespace"))
     ]
     if len(wholes) != 1 or not (settings.text("runner_http_url") and settings.text("runner_http_path")):
         return None
@@ -98,5 +100,7 @@ def _unwrap(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return (
-        value["__ansible_unsafe"] if list(value) == ["__ansible_unsafe"] else {k: _unwrap(v) for k, v in value.items()}
+        value["__ansible_unsafe"]
+        if list(value) == ["__ansible_unsafe"]
+        else {key: _unwrap(nested) for key, nested in value.items()}
     )

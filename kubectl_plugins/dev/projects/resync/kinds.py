@@ -90,7 +90,7 @@ def latest_of(resources: list[Obj]) -> str:
     """The uid of the most recently changed. Times are whole seconds, so the order of writes settles a tie."""
 
     def changed(resource: Obj) -> tuple[str, int, str]:
-        edits = [each.text("time") for each in resource.parts("metadata.managedFields") if _is_an_edit(each)]
+        edits = [entry.text("time") for entry in resource.parts("metadata.managedFields") if _is_an_edit(entry)]
         version = resource.resource_version
         return max([resource.text("metadata.creationTimestamp"), *edits]), len(version), version
 

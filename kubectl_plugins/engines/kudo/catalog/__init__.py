@@ -21,7 +21,10 @@ class KudoRepositories(CatalogProvider):
 
         found = packages(cluster.origin, namespace or cluster.namespace, name, cluster.deadline)
         places, everywhere = gather(cluster, lambda snapshot: _installed(snapshot, cluster.namespace))
-        marked = [replace(each, installed_in=places.get(each.name, () if everywhere else None)) for each in found.items]
+        marked = [
+            replace(package, installed_in=places.get(package.name, () if everywhere else None))
+            for package in found.items
+        ]
         return replace(found, items=marked)
 
     def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]:

@@ -62,7 +62,7 @@ def packages(origin: Origin, namespace: str, name: str | None, deadline: float) 
         if isinstance(index, Error):
             unsearched.append(f"KUDO repository {repository.name}: {index.message}")
             continue
-        for entries in (entries for each, entries in index.items() if name in (None, each)):
+        for entries in (entries for package_name, entries in index.items() if name in (None, package_name)):
             package = _summary(origin, namespace, repository, entries[0])
             try:
                 offered.append(_detailed(package, repository, entries, deadline) if name else package)
@@ -88,7 +88,7 @@ def _summary(origin: Origin, namespace: str, repository: Repository, entry: Entr
 def _detailed(package: Package, repository: Repository, entries: list[Entry], deadline: float) -> Package:
     loaded = load_package(fetch_archive(repository, entries[0], _soon(deadline)))
     parameters, tasks = loaded.spec.parts("parameters"), loaded.spec.parts("tasks")
-    needed = (ShellCommand(f"{each.text('name')}=VALUE") for each in parameters if is_needed(each))
+    needed = (ShellCommand(f"{parameter.text('name')}=VALUE") for parameter in parameters if is_needed(parameter))
     return replace(
         package,
         description=package.description or loaded.operator.text("description"),
@@ -99,7 +99,7 @@ def _detailed(package: Package, repository: Repository, entries: list[Entry], de
             "dependencies": [task.text("spec.package") for task in tasks if task.text("kind") == "KudoOperator"],
             "plans": list(loaded.spec.part("plans")),
             "versions": [{"version": entry.version, "appVersion": entry.app_version} for entry in entries],
-            "parameters": [_parameter_row(each) for each in parameters],
+            "parameters": [_parameter_row(parameter) for parameter in parameters],
         },
     )
 

@@ -59,7 +59,7 @@ def check(
         if intent.instance:
             _check_update(snapshot, options, intent, given)
         else:
-            others = [each.name for each in instances if operator_of(snapshot, each) == intent.package.name]
+            others = [other.name for other in instances if operator_of(snapshot, other) == intent.package.name]
             _check_creation(options, intent, subject, others, given)
     return intent
 

@@ -38,7 +38,7 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
 
     before, after = list(_plain_objects(old)), list(_plain_objects(new))
     preview_objects(preview, before, after)
-    for crd in (each for each in after if each.kind == CRD.name and each not in before):
+    for crd in (crd for crd in after if crd.kind == CRD.name and crd not in before):
         preview_crd(preview, crd, owner="", is_validated=False)
     affected = [
         name
@@ -56,12 +56,18 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
 
 
 def _defaults(spec: Obj) -> dict[str, str]:
-    return {each.text("name"): str(each["default"]) for each in spec.parts("parameters") if "default" in each}
+    return {
+        parameter.text("name"): str(parameter["default"])
+        for parameter in spec.parts("parameters")
+        if "default" in parameter
+    }
 
 
 def _plain_objects(templates: Mapping[str, str]) -> Iterator[Obj]:
     for name, text in templates.items():
         with contextlib.suppress(FileError):
             yield from (
-                Obj(each) for each in parse_documents(text * ("{{" not in text), name) if isinstance(each, dict)
+                Obj(document)
+                for document in parse_documents(text * ("{{" not in text), name)
+                if isinstance(document, dict)
             )

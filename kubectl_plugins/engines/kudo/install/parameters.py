@@ -114,7 +114,8 @@ class Settings:
                 message = f"parameter {name} triggers plan {plan}, which the package lacks"
                 raise Refused(codes.PLAN_NOT_FOUND.at(self.subject, message, advice="Tell the package's authors."))
         if len(triggers) > 1:
-            message = f"KUDO runs one plan at a time, but {listed(f'{n} starts {p}' for p, n in triggers.items())}"
+            starts = listed(f"{name} starts {plan}" for plan, name in triggers.items())
+            message = f"KUDO runs one plan at a time, but {starts}"
             raise Refused(codes.PLAN_CONFLICT.at(self.subject, message, advice="Change them one after the other."))
         return next(iter(triggers), self._first_plan_of("update") if changed else "")
 

@@ -33,9 +33,9 @@ def plan_install(intent: Intent, options: KudoOptions, now: Callable[[], float])
     package, namespace, writes = intent.package, options.namespace, []
     if intent.create_namespace:
         writes.append(Create(NAMESPACE, {"metadata": _namespace_metadata(package) | {"name": namespace}}))
-    for kind, each in intent.missing:
-        name, spec = (each.name, each.operator) if kind == OPERATOR else (each.full_name, each.spec)
-        note = "" if kind == OPERATOR else f"from {each.source}"
+    for kind, missing in intent.missing:
+        name, spec = (missing.name, missing.operator) if kind == OPERATOR else (missing.full_name, missing.spec)
+        note = "" if kind == OPERATOR else f"from {missing.source}"
         writes.append(Create(kind, {"metadata": {"name": name, "namespace": namespace}, "spec": spec}, note))
     if options.skip_instance:
         stored = Obj(metadata={"name": package.full_name, "namespace": namespace})

@@ -95,7 +95,7 @@ def _in_the_namespace(snapshot: Snapshot, options: KudoOptions) -> tuple[Package
     versions = must_list(snapshot, OPERATOR_VERSION, options.namespace, "KUDO")
     instance = Obj() if options.skip_instance else instances.named(instance_name(options, options.package))
     present = version_of(snapshot, instance).first if instance else Obj()
-    stored = {_entry(each): each for each in versions if each.text("spec.operator.name") == options.package}
+    stored = {_entry(version): version for version in versions if version.text("spec.operator.name") == options.package}
     wanted = Wanted(options.version or "", options.app_version or "", _entry(present) if present else None)
     chosen = Obj()
     if present and (not str(wanted) or wanted.choose([_entry(present)])):
@@ -113,7 +113,11 @@ def _entry(version: Obj) -> Entry:
 
 
 def _check_kubernetes_version(cluster: Cluster, packages: list[Package]) -> None:
-    needs = [(v, each) for each in packages if (v := parse_version(each.operator.text("kubernetesVersion")))]
+    needs = [
+        (minimum, package)
+        for package in packages
+        if (minimum := parse_version(package.operator.text("kubernetesVersion")))
+    ]
     served = None
     with contextlib.suppress(ApiError):
         served = parse_version(cluster.request("GET", "/version").text("gitVersion")) if needs else None

@@ -56,7 +56,7 @@ class Fields:
         return Fields(self.get(key), self.source, self._where(key))
 
     def parts(self, key: str) -> list[Fields]:
-        return [Fields(item, self.source, f"{self._where(key)}[{i}]") for i, item in enumerate(self.items(key))]
+        return [Fields(item, self.source, f"{self._where(key)}[{index}]") for index, item in enumerate(self.items(key))]
 
     def some(self, *keys: str) -> dict[str, str]:
         """Those of these text fields that aren't empty."""

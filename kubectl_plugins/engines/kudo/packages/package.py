@@ -108,7 +108,9 @@ def _task(task: Fields, templates: dict[str, str]) -> dict[str, Any]:
         {
             "resources": given.texts("resources"),
             **{key: given.flag(key) for key in ("wantErr", "fatal", "done")},
-            "pipe": [{key: p.text(key) for key in ("file", "envFile", "kind", "key")} for p in given.parts("pipe")],
+            "pipe": [
+                {key: pipe.text(key) for key in ("file", "envFile", "kind", "key")} for pipe in given.parts("pipe")
+            ],
             **given.some("pod", "parameter", "package", "instanceName", "appVersion", "operatorVersion"),
             **given.some("parameterFile"),
         }
@@ -170,7 +172,10 @@ def _behaviour(spec: Obj) -> dict[str, Any]:
         **parts,
         **{f"task {task.text('name')}": _without_blanks(task) for task in spec.parts("tasks")},
         **{f"plan {name}": _without_blanks(plan) for name, plan in spec.part("plans").items()},
-        **{f"parameter {each.text('name')}": _parameter_behaviour(each) for each in spec.parts("parameters")},
+        **{
+            f"parameter {parameter.text('name')}": _parameter_behaviour(parameter)
+            for parameter in spec.parts("parameters")
+        },
     }
 
 

@@ -75,7 +75,9 @@ def configured() -> tuple[list[Repository], str]:
         return [COMMUNITY], COMMUNITY.name
     settings = Fields.parse(read_bytes(path), str(path))
     entries = settings.parts("repositories")
-    repositories = [Repository(each.text("name", required=True), each.text("url", required=True)) for each in entries]
+    repositories = [
+        Repository(entry.text("name", required=True), entry.text("url", required=True)) for entry in entries
+    ]
     return repositories, settings.text("context")
 
 
@@ -102,7 +104,11 @@ def read_index(repository: Repository, deadline: float) -> dict[str, list[Entry]
         name: [_entry(name, entry, url) for entry in packages.parts(name) if not entry.flag("removed")]
         for name in packages.names()
     }
-    return {name: sorted(each, key=lambda e: e.recency, reverse=True) for name, each in versions.items() if each}
+    return {
+        name: sorted(entries, key=lambda entry: entry.recency, reverse=True)
+        for name, entries in versions.items()
+        if entries
+    }
 
 
 def _entry(name: str, entry: Fields, index_url: str) -> Entry:

@@ -44,11 +44,18 @@ class Wanted:
         return " and ".join(f"{label} {value}" for label, value in parts if value)
 
     def choose(self, entries: Sequence[Entry]) -> Entry | None:
-        fitting = [e for e in entries if _fits(e.version, self.version) and _fits(e.app_version, self.app_version)]
+        fitting = [
+            entry
+            for entry in entries
+            if _fits(entry.version, self.version) and _fits(entry.app_version, self.app_version)
+        ]
         now = self.present or Entry("", "", "")
         return max(
             fitting,
-            key=lambda e: (bool(now.name) and (e.version == now.version, e.app_version == now.app_version), e.recency),
+            key=lambda entry: (
+                bool(now.name) and (entry.version == now.version, entry.app_version == now.app_version),
+                entry.recency,
+            ),
             default=None,
         )
 
@@ -98,9 +105,9 @@ class Sources:
             raise Error(f"{chain[0]} depends on more than the limit of {MAX_PACKAGES} packages")
         for task in package.spec.parts("tasks"):
             if task.text("kind") == "KudoOperator":
-                child, its_tree = self._open_dependency(task.part("spec"), package, tree)
+                child, child_tree = self._open_dependency(task.part("spec"), package, tree)
                 if child.full_name not in resolved:
-                    self._add(child, its_tree, resolved, chain)
+                    self._add(child, child_tree, resolved, chain)
                 # The controller looks the dependency up by this exact name and these versions.
                 task["spec"].pop("appVersion", None)
                 task["spec"] |= {"package": child.name, "operatorVersion": child.version}

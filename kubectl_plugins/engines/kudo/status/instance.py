@@ -107,7 +107,7 @@ class Judge:
 
     def _last_rollout(self, run: Run) -> Run | None:
         """The run that last set out to make the operator what its spec says."""
-        return next((each for each in (run, *self._runs) if each.plan in LIFECYCLE_PLANS), None)
+        return next((candidate for candidate in (run, *self._runs) if candidate.plan in LIFECYCLE_PLANS), None)
 
     def _earlier_failure(self, run: Run) -> Finding | None:
         """A backup that works doesn't make up for a deploy that didn't."""
@@ -130,10 +130,12 @@ class Judge:
         notes, instance = self._notes, self._instance
         siblings = notes.snapshot.list(INSTANCE, instance.namespace)
         named = children_named_by(instance, self.version, (self._last_rollout(run) or run).plan)
-        owned = [each.name for each in siblings if instance.name in parents_of(each)]
+        owned = [sibling.name for sibling in siblings if instance.name in parents_of(sibling)]
         chain = (*self._above, instance.name)
         for name in dict.fromkeys([*named, *sorted(owned)]):
-            if name in chain or any(c.object == Ref(INSTANCE.name, name, instance.namespace) for c in notes.components):
+            if name in chain or any(
+                component.object == Ref(INSTANCE.name, name, instance.namespace) for component in notes.components
+            ):
                 continue
             if child := siblings.named(name):
                 with notes.adjusting(_as_childs):

@@ -23,20 +23,26 @@ from kubectl_plugins.model.report import State
 
 def _made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
     listing = notes.snapshot.list(kind, instance.namespace, labels=MADE_BY_KUDO)
-    made = (each for each in listing if each.labels.get(INSTANCE_LABEL) == instance.name and not each.deleting)
-    return sorted(made, key=lambda each: each.name)
+    made = (
+        resource
+        for resource in listing
+        if resource.labels.get(INSTANCE_LABEL) == instance.name and not resource.deleting
+    )
+    return sorted(made, key=lambda resource: resource.name)
 
 
 def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_plan: bool) -> None:
-    workloads = [each for kind in (DEPLOYMENT, STATEFUL_SET) for each in _made_by(notes, kind, instance)]
+    workloads = [workload for kind in (DEPLOYMENT, STATEFUL_SET) for workload in _made_by(notes, kind, instance)]
     pods = [pod for pod in _made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
     # Outside a plan, a Job is some CronJob's, and says nothing about the operator.
     lasting = ("", "Instance", "DaemonSet", *["Job"] * running_a_plan)
     others = [pod for pod in pods if _owner_kind(pod) in lasting]
-    children = [each for each in notes.snapshot.list(INSTANCE, instance.namespace) if instance.name in parents_of(each)]
+    children = [
+        other for other in notes.snapshot.list(INSTANCE, instance.namespace) if instance.name in parents_of(other)
+    ]
     parts = Parts(
         workloads=workloads,
-        may_be_idle={each.name for each in workloads},
+        may_be_idle={workload.name for workload in workloads},
         runs_otherwise=bool(running_a_plan or others or children),
         crds=[crd.name for crd in crds_made_by(notes.snapshot, instance)],
         is_installed=not running_a_plan,
@@ -59,7 +65,9 @@ def _quote_readiness(notes: Assessment, instance: Obj) -> None:
     """KUDO sees what we may not. But it also counts the Pod of every finished Job as not ready, for ever."""
     condition = instance.condition("Ready", "False")
     complaints = condition.text("message").split(", ")
-    if condition and not all(re.search(r"is not running yet: (Succeeded|Failed)$", each) for each in complaints):
+    if condition and not all(
+        re.search(r"is not running yet: (Succeeded|Failed)$", complaint) for complaint in complaints
+    ):
         message = f"KUDO reports that resources of Instance {instance.name} are not ready"
         selector = f"{INSTANCE_LABEL}={instance.name}"
         fix = notes.origin.kubectl("get", "all", "-l", selector, namespace=instance.namespace)

@@ -61,21 +61,21 @@ def planned_objects(snapshot: Snapshot, plan: Obj, csv_name: str) -> Listing:
     steps = (step for step in plan.parts("status.plan") if step.text("resolving") == csv_name)
     manifests = [parse_object(step.text("resource.manifest")) for step in steps]
     # A ConfigMap of the bundle's own has the same kind.
-    if reference := next((each for each in manifests if all(map(each.text, _REFERENCE))), None):
+    if reference := next((manifest for manifest in manifests if all(map(manifest.text, _REFERENCE))), None):
         return snapshot.probe(ReadBundle(namespace=reference.text("namespace"), name=reference.text("name")))
-    return Listing(tuple(_without_secrets(each) for each in manifests if each.kind))
+    return Listing(tuple(_without_secrets(manifest) for manifest in manifests if manifest.kind))
 
 
 def objects_of(csv: Obj, *, is_global: bool) -> Iterator[Obj]:
     """What OLM derives from a CSV, as far as a comparison needs it."""
-    for each in csv.parts("spec.install.spec.deployments"):
-        yield Obj(kind="Deployment", metadata={"name": each.text("name")}, spec=each.part("spec"))
+    for deployment in csv.parts("spec.install.spec.deployments"):
+        yield Obj(kind="Deployment", metadata={"name": deployment.text("name")}, spec=deployment.part("spec"))
     for key, scope in (("permissions", "Cluster" * is_global), ("clusterPermissions", "Cluster")):
-        for index, each in enumerate(csv.parts(f"spec.install.spec.{key}")):
-            role = Obj(kind=f"{scope}Role", metadata={"name": f"{key} {index}"}, rules=each.parts("rules"))
-            subjects = [{"kind": "ServiceAccount", "name": each.text("serviceAccountName")}]
+        for index, permission in enumerate(csv.parts(f"spec.install.spec.{key}")):
+            role = Obj(kind=f"{scope}Role", metadata={"name": f"{key} {index}"}, rules=permission.parts("rules"))
+            subjects = [{"kind": "ServiceAccount", "name": permission.text("serviceAccountName")}]
             yield role
             yield Obj(kind=f"{scope}RoleBinding", roleRef={"kind": role.kind, "name": role.name}, subjects=subjects)
-    for each in csv.parts("spec.webhookdefinitions"):
-        kind = each.text("type").replace("AdmissionWebhook", "WebhookConfiguration")
-        yield Obj(kind=kind, webhooks=[each | {"name": each.text("generateName")}])
+    for webhook in csv.parts("spec.webhookdefinitions"):
+        kind = webhook.text("type").replace("AdmissionWebhook", "WebhookConfiguration")
+        yield Obj(kind=kind, webhooks=[webhook | {"name": webhook.text("generateName")}])

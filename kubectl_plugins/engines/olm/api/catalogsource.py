@@ -31,5 +31,5 @@ def catalog_pods(snapshot: Snapshot, catalog: Obj) -> Listing:
 def catalogs_in_sight(snapshot: Snapshot, namespace: str) -> list[Obj]:
     """No API names OLM's global namespace, so where neither usual one has a catalog, any may be it."""
     catalogs = snapshot.list(CATALOG_SOURCE)
-    is_usual = any(each.namespace in GLOBAL_NAMESPACES for each in catalogs)
-    return [each for each in catalogs if not is_usual or each.namespace in (namespace, *GLOBAL_NAMESPACES)]
+    is_usual = any(catalog.namespace in GLOBAL_NAMESPACES for catalog in catalogs)
+    return [catalog for catalog in catalogs if not is_usual or catalog.namespace in (namespace, *GLOBAL_NAMESPACES)]

@@ -54,7 +54,7 @@ def _checked(config: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def is_same_config(left: Obj, right: Obj) -> bool:
     """OLM stores the Subscription again in its own spelling, which must not count as a change."""
-    left, right = (Obj(each, resources=_amounts(each.part("resources"))) for each in (left, right))
+    left, right = (Obj(config, resources=_amounts(config.part("resources"))) for config in (left, right))
     return left.get("affinity") == right.get("affinity") and contains(left, right) and contains(right, left)
 
 
@@ -84,14 +84,19 @@ def _has(settings: list[Setting], setting: Setting) -> bool:
 
 def settings_pending(config: Obj, dropped: Obj, csv: Obj, deployment: Obj) -> list[str]:
     """The keys of `config` that the Deployment doesn't show yet, and those of `dropped` that it still shows."""
-    declared = next((d for d in csv.parts("spec.install.spec.deployments") if d.get("name") == deployment.name), Obj())
+    declared = next(
+        (spec for spec in csv.parts("spec.install.spec.deployments") if spec.get("name") == deployment.name), Obj()
+    )
     template, original = deployment.part("spec.template"), declared.part("spec.template")
     overriding = original.annotations | csv.annotations  # of annotations, the CSV's win
 
     def of_config(source: Obj) -> list[Setting]:
         annotations = {key: value for key, value in source.table("annotations").items() if key not in overriding}
         # Of two entries with one name, OLM keeps the last.
-        named = {key: list({e.text("name"): e for e in source.parts(key)}.values()) for key in ("env", "volumeMounts")}
+        named = {
+            key: list({entry.text("name"): entry for entry in source.parts(key)}.values())
+            for key in ("env", "volumeMounts")
+        }
         return list(_settings(source, Obj(source, **named), annotations))
 
     wanted, unwanted, pending = of_config(config), of_config(dropped), set()

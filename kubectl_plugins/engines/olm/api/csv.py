@@ -93,7 +93,7 @@ def latest(csvs: Iterable[Obj]) -> list[Obj]:
 
 def dependencies(csv: Obj, neighbours: Iterable[Obj]) -> list[Obj]:
     """The CSVs beside it that it needs, directly or not."""
-    if not (candidates := [each for each in latest(neighbours) if each.name != csv.name]):
+    if not (candidates := [neighbour for neighbour in latest(neighbours) if neighbour.name != csv.name]):
         return []
     found = {csv.name: csv}
     pending = [csv]
@@ -122,7 +122,7 @@ def accounts(snapshot: Snapshot, csv: Obj) -> list[Account]:
     rules: dict[str, list[Obj]] = {}
     for permission in csv.parts("spec.install.spec.permissions"):
         rules.setdefault(permission.text("serviceAccountName"), []).extend(permission.parts("rules"))
-    found = (Account(snapshot, csv.namespace, name, each) for name, each in rules.items())
+    found = (Account(snapshot, csv.namespace, name, account_rules) for name, account_rules in rules.items())
     return [account for account in found if account.wanted]
 
 

@@ -21,7 +21,9 @@ KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished un
 def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
     """Each Subscription, and each CSV that belongs to none and isn't being replaced."""
     subscriptions = snapshot.list(SUBSCRIPTION, namespace)
-    claimed = {(each.namespace, name) for each in subscriptions for name in names_claimed_by(each)}
+    claimed = {
+        (subscription.namespace, name) for subscription in subscriptions for name in names_claimed_by(subscription)
+    }
     by_namespace: dict[str, list[Obj]] = defaultdict(list)
     for csv in originals(snapshot, namespace):
         by_namespace[csv.namespace].append(csv)
@@ -41,13 +43,13 @@ def names_claimed_by(subscription: Obj) -> set[str]:
 def answering_to(snapshot: Snapshot, name: str, namespace: str | None) -> list[Obj]:
     """The operators that answer to a package, Subscription or CSV name, or else to `package.namespace`."""
     operators = operators_in(snapshot, namespace)
-    found = [each for each in operators if name in _names(snapshot, each)]
-    if len(found) > 1 and len({each.namespace for each in found}) == 1:
-        found = [each for each in found if each.name == name] or found
+    found = [operator for operator in operators if name in _names(snapshot, operator)]
+    if len(found) > 1 and len({operator.namespace for operator in found}) == 1:
+        found = [operator for operator in found if operator.name == name] or found
     package, _, suffix = name.rpartition(".")
     if found or not (package and namespace and suffix != namespace and re.fullmatch("[a-z][-a-z0-9]*", suffix)):
         return found
-    return [each for each in operators_in(snapshot, suffix) if package_name(each) == package]
+    return [operator for operator in operators_in(snapshot, suffix) if package_name(operator) == package]
 
 
 def package_name(operator: Obj) -> str:

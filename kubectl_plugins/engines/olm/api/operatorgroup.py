@@ -36,7 +36,7 @@ def resolve_targets(snapshot: Snapshot, group: Obj) -> Resolved:
     if names or not selector:
         return Resolved(names or GLOBAL)
     matching = snapshot.list(NAMESPACE, labels=selector, metadata_only=True)
-    return Resolved(frozenset(each.name for each in matching) if matching.seen else status_targets(group))
+    return Resolved(frozenset(namespace.name for namespace in matching) if matching.seen else status_targets(group))
 
 
 def status_targets(group: Obj) -> Targets:

@@ -38,7 +38,7 @@ class Channel(NamedTuple):
     @property
     def versions(self) -> dict[str, str]:
         """Each CSV's version, by its name. A name is never derived from a version."""
-        entries = {each.text("name"): each.text("version") for each in self.entry.parts("entries")}
+        entries = {entry.text("name"): entry.text("version") for entry in self.entry.parts("entries")}
         return {self.head_csv: self.head.text("version"), **entries}
 
     @property
@@ -77,7 +77,7 @@ def manifests(snapshot: Snapshot, namespace: str, package: str) -> Listing:
     if found.absent and snapshot.list(NAMESPACE, name=namespace, metadata_only=True).absent:
         # A namespace that is yet to be made will see what every other sees: the global catalogs.
         elsewhere = snapshot.list(PACKAGE_MANIFEST, "default", name=package)
-        return Listing(tuple(each for each in elsewhere if Offer(each).catalog[0] != "default"))
+        return Listing(tuple(manifest for manifest in elsewhere if Offer(manifest).catalog[0] != "default"))
     return found
 
 

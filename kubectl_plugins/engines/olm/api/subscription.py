@@ -39,7 +39,11 @@ class Install(NamedTuple):
         return cls(subscription, neighbours, originals(snapshot, namespace), snapshot.list(INSTALL_PLAN, namespace))
 
     def of(self, neighbour: Obj) -> Install:
-        others = (each for each in (self.subscription, *self.neighbours) if each.name != neighbour.name)
+        others = (
+            subscription
+            for subscription in (self.subscription, *self.neighbours)
+            if subscription.name != neighbour.name
+        )
         return Install(neighbour, tuple(others), self.csvs, self.plans)
 
     @property
@@ -87,5 +91,9 @@ class Install(NamedTuple):
 
     def others_in(self, plan: Obj, own_csv: str) -> list[str]:
         """The plan's CSVs that can't be shown to be ours or our dependencies'."""
-        ours = {own_csv, *new_dependencies(plan), *(each.text("status.currentCSV") for each in self.own_dependencies)}
+        ours = {
+            own_csv,
+            *new_dependencies(plan),
+            *(dependency.text("status.currentCSV") for dependency in self.own_dependencies),
+        }
         return [name for name in csvs_in(plan) if name not in ours]

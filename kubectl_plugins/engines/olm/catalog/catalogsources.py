@@ -115,7 +115,7 @@ class CatalogSourceChange(CatalogChange):
         _assess(notes, catalog)
         if image and notes.need(pods := catalog_pods(notes.snapshot, catalog), "Pod", self.namespace):
             containers = {pod.name: pod.parts("spec.containers") + pod.parts("spec.initContainers") for pod in pods}
-            ours = [pod for pod in pods if any(each.get("image") == image for each in containers[pod.name])]
+            ours = [pod for pod in pods if any(container.get("image") == image for container in containers[pod.name])]
             for pod in ours:
                 verdict = assess_pod(notes, pod)
                 notes.found(None if notes.has_cause else verdict.finding)
@@ -169,13 +169,16 @@ def plan_remove(snapshot: Snapshot, name: str, namespace: str) -> Removal | None
         message = "other namespaces' Subscriptions cannot be listed, so more operators may use it"
         warnings.append(as_warning(CANNOT_CHECK.at(catalog, message)))
         subscriptions = snapshot.list(SUBSCRIPTION, namespace)
-    users = (each for each in subscriptions if catalog_of(each) == (namespace, name))
+    users = (subscription for subscription in subscriptions if catalog_of(subscription) == (namespace, name))
     why = "it uses this catalog: it keeps running, but nothing in its namespace can install or upgrade"
     return Removal(
         name=name,
         namespace=namespace,
         engine=NAME,
         steps=[Delete([Deletion(CATALOG_SOURCE, catalog)])],
-        kept=tuple(Kept(f"operator {each.text('spec.name')} in {each.namespace}", why) for each in users),
+        kept=tuple(
+            Kept(f"operator {subscription.text('spec.name')} in {subscription.namespace}", why)
+            for subscription in users
+        ),
         warnings=tuple(filter(None, warnings)),
     )

@@ -37,10 +37,10 @@ def offered_packages(snapshot: Snapshot, namespace: str | None, name: str | None
         packages.append(_detailed(package, offer) if name else package)
     answering = {catalog for _, catalog in offers}
     unsearched = [
-        f"catalog {each.namespace}/{each.name} is down"
-        for each in sources
-        if each.text("status.connectionState.lastObservedState") != "READY"
-        and (each.namespace, each.name) not in answering
+        f"catalog {source.namespace}/{source.name} is down"
+        for source in sources
+        if source.text("status.connectionState.lastObservedState") != "READY"
+        and (source.namespace, source.name) not in answering
     ]
     return Found(packages, unsearched, searched=True)
 
@@ -92,7 +92,9 @@ def _detailed(package: Package, offer: Offer) -> Package:
     notices = [("package", offer.manifest.text("status.deprecation.message"))]
     notices += ((f"channel {channel.name}", channel.entry.text("deprecation.message")) for channel in channels)
     notices += (
-        (entry.text("name"), entry.text("deprecation.message")) for c in channels for entry in c.entry.parts("entries")
+        (entry.text("name"), entry.text("deprecation.message"))
+        for channel in channels
+        for entry in channel.entry.parts("entries")
     )
     details: dict[str, Any] = {
         "provider": offer.manifest.text("status.provider.name"),

@@ -62,10 +62,18 @@ def _lost_own_access(member: Member) -> Iterator[Drift]:
     scope, csv = member.scope, member.csv
     if not _has_been_installed(member):
         return
-    names = {a.name for a in member.accounts if (access := a.access(scope.namespace)).lacking and not access.unseen}
+    names = {
+        account.name
+        for account in member.accounts
+        if (access := account.access(scope.namespace)).lacking and not access.unseen
+    }
     if member.reason == "RequirementsNotMet":
-        unmet = (each for each in csv.parts("status.requirementStatus") if each.text("status") != "Present")
-        names |= {each.text("name") for each in unmet if each.text("kind") == "ServiceAccount"}
+        unmet = (
+            requirement
+            for requirement in csv.parts("status.requirementStatus")
+            if requirement.text("status") != "Present"
+        )
+        names |= {requirement.text("name") for requirement in unmet if requirement.text("kind") == "ServiceAccount"}
     if names:
         message = (
             f"{csv.name} has lost ServiceAccount {listed(sorted(names))}, or permissions that it was installed with"
@@ -175,7 +183,10 @@ def _why_it_needs_them(member: Member) -> str:
     scope = member.scope
     if member.fault or member.is_leaving:
         return "it is being replaced" if member.is_leaving else "OLM fails it, since its pods keep their old targets"
-    rolling = any(d.number("status.replicas") > d.number("status.updatedReplicas") for d in member.deployments)
+    rolling = any(
+        deployment.number("status.replicas") > deployment.number("status.updatedReplicas")
+        for deployment in member.deployments
+    )
     if not member.is_active or member.old_deployments or rolling:
         return "its pods have not all restarted with the new targets"
     if going := sorted(filter(scope.is_terminating, scope.targets)):
@@ -196,7 +207,9 @@ def _edited(member: Member, edited: Sequence[Obj]) -> Drift:
 
 
 def stale_access_drift(scope: GroupScope, owner: str, copied: Sequence[Grant]) -> Iterator[Drift]:
-    stale = tuple(g.item for g in copied if not g.item.deleting and is_left_over(scope, owner, g.item.namespace))
+    stale = tuple(
+        grant.item for grant in copied if not grant.item.deleting and is_left_over(scope, owner, grant.item.namespace)
+    )
     if stale:
         why = (
             "which it no longer targets" if scope.members.named(owner) else f"though it is gone from {scope.namespace}"
@@ -209,7 +222,9 @@ def stale_access_drift(scope: GroupScope, owner: str, copied: Sequence[Grant]) -
 
 
 def _named(items: Sequence[Obj]) -> str:
-    return listed((f"{i.kind} {i.name}" + (f" in {i.namespace}" if i.namespace else "") for i in items), 2)
+    return listed(
+        (f"{item.kind} {item.name}" + (f" in {item.namespace}" if item.namespace else "") for item in items), 2
+    )
 
 
 def _delete_command(scope: GroupScope, items: Sequence[Obj]) -> ShellCommand:

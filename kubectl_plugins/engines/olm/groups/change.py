@@ -73,7 +73,9 @@ class GroupChange(Change):
 
     def conclude(self, report: Report) -> Report:
         """A warning that OLM won't repair means that something still has to change."""
-        left = [replace(f, state=State.STUCK) if f.code in _DRIFT else f for f in report.findings]
+        left = [
+            replace(finding, state=State.STUCK) if finding.code in _DRIFT else finding for finding in report.findings
+        ]
         if report.state is not State.READY or tuple(left) == report.findings:
             return report
         return replace(report, state=State.STUCK, findings=tuple(left))
@@ -90,7 +92,7 @@ def _choice(group: Obj) -> tuple[set[str], Obj]:
 
 def _assess_scope(notes: Assessment, scope: GroupScope, group: Obj) -> None:
     members = members_of(scope)
-    findings = [each.finding for each in drift_of(scope, members)]
+    findings = [drifted.finding for drifted in drift_of(scope, members)]
     notes.found(*(finding for finding in findings if not finding.retried))
     caught_up = scope.is_current or not group
     if group:
@@ -100,13 +102,13 @@ def _assess_scope(notes: Assessment, scope: GroupScope, group: Obj) -> None:
         _assess_member(notes, member)
     judged = caught_up and all(member.is_active or member.is_leaving for member in members)
     for title, causes in _STEPS.items():
-        its = [finding for finding in findings if finding.code in {cause.code for cause in causes}]
+        relevant = [finding for finding in findings if finding.code in {cause.code for cause in causes}]
         if pending := next(
-            (finding.message for finding in its if finding.retried), "" if judged else "waiting for OLM"
+            (finding.message for finding in relevant if finding.retried), "" if judged else "waiting for OLM"
         ):
             notes.step(Ref(title, ""), State.PROGRESSING, pending, 1)
-        elif its:  # no amount of waiting helps, so the finding decides
-            notes.step(Ref(title, ""), State.STUCK, its[0].summary, 1, counts=False)
+        elif relevant:  # no amount of waiting helps, so the finding decides
+            notes.step(Ref(title, ""), State.STUCK, relevant[0].summary, 1, counts=False)
         else:
             notes.step(Ref(title, ""), State.READY, "match the targets", 1)
 

@@ -38,7 +38,7 @@ def judge_groups(snapshot: Snapshot, namespace: str | None, *, deep: bool = Fals
 
 def _widest(gaps: set[NotChecked]) -> tuple[NotChecked, ...]:
     """A kind that is unseen across the cluster needs no mention for each namespace."""
-    return tuple(sorted(g for g in gaps if not (g.namespace and NotChecked(g.kind, "", g.reason) in gaps)))
+    return tuple(sorted(gap for gap in gaps if not (gap.namespace and NotChecked(gap.kind, "", gap.reason) in gaps)))
 
 
 def must_exist(snapshot: Snapshot, namespace: str) -> None:
@@ -58,8 +58,15 @@ def judge_group(snapshot: Snapshot, name: str | None, namespace: str | None) -> 
 
 def _only_namespace(snapshot: Snapshot, name: str | None) -> str:
     """For a dump, which has no namespace of its own. A cluster's stock groups have no members, and don't count."""
-    groups = [g for g in must_list_groups(snapshot, None) if name in (None, g.name) and is_namespace_name(g.namespace)]
-    scopes = sorted({g.namespace for g in groups if originals(snapshot, g.namespace)} or {g.namespace for g in groups})
+    groups = [
+        group
+        for group in must_list_groups(snapshot, None)
+        if name in (None, group.name) and is_namespace_name(group.namespace)
+    ]
+    scopes = sorted(
+        {group.namespace for group in groups if originals(snapshot, group.namespace)}
+        or {group.namespace for group in groups}
+    )
     if len(scopes) > 1:
         raise Error(f"there are such groups in {listed(scopes)}", fix="Choose one with -n.")
     if not scopes:

@@ -45,7 +45,7 @@ def group_reports(scope: GroupScope) -> list[GroupReport]:
     members = members_of(scope)
     findings = tuple(drift.finding for drift in drift_of(scope, members))
     reports = []
-    for group in sorted(scope.groups, key=lambda each: each.name) or ([Obj()] if findings else []):
+    for group in sorted(scope.groups, key=lambda group: group.name) or ([Obj()] if findings else []):
         targets = resolve_targets(scope.snapshot, group).targets if group else frozenset()
         reports.append(
             GroupReport(
@@ -98,41 +98,43 @@ def _member_report(member: Member, targets: Targets) -> MemberReport:
 def in_detail(scope: GroupScope, report: GroupReport) -> GroupReport:
     members = [(member, accounts(scope.aside, member.csv)) for member in members_of(scope)]
     places = set(scope.spelt_out(scope.targets)) | {scope.namespace}
-    places |= {each.namespace for kind in (CSV, ROLE_BINDING) for each in scope.copied(kind)}
+    places |= {copy.namespace for kind in (CSV, ROLE_BINDING) for copy in scope.copied(kind)}
     places = {place for place in places if not scope.is_terminating(place)}
     detailed = (
         replace(
-            brief, namespaces=_cells(member, its, sorted(places)), cluster_wide_access=_permissions(member, its, "")
+            brief,
+            namespaces=_cells(member, member_accounts, sorted(places)),
+            cluster_wide_access=_permissions(member, member_accounts, ""),
         )
-        for brief, (member, its) in zip(report.members, members, strict=True)
+        for brief, (member, member_accounts) in zip(report.members, members, strict=True)
     )
     return replace(report, members=tuple(detailed), overlaps=_overlaps(scope, report), not_checked=scope.not_checked)
 
 
-def _cells(member: Member, its: Sequence[Account], places: Sequence[str]) -> dict[str, Cell]:
+def _cells(member: Member, member_accounts: Sequence[Account], places: Sequence[str]) -> dict[str, Cell]:
     scope = member.scope
     states = dict.fromkeys(scope.copies.get(member.name, ()), Copy.PRESENT)
     states |= copy_states(member) if member.is_active or not (member.fault or scope.is_current) else {}
     states |= {copy.namespace: Copy.STALE for copy in stale_copies(scope, member.name)}
     states[scope.namespace] = Copy.ORIGINAL
     otherwise = Copy.NONE if scope.copied(CSV).seen else Copy.UNKNOWN
-    everywhere = _permissions(member, its, "") if scope.targets == GLOBAL else None
+    everywhere = _permissions(member, member_accounts, "") if scope.targets == GLOBAL else None
     return {
         place: Cell(
             states.get(place, otherwise),
-            everywhere if everywhere is Permissions.GRANTED else _permissions(member, its, place),
+            everywhere if everywhere is Permissions.GRANTED else _permissions(member, member_accounts, place),
         )
         for place in places
     }
 
 
-def _permissions(member: Member, its: Sequence[Account], place: str) -> Permissions:
+def _permissions(member: Member, member_accounts: Sequence[Account], place: str) -> Permissions:
     """What its accounts really may do there. The empty place is the whole cluster."""
     scope = member.scope
-    if not its:
+    if not member_accounts:
         return Permissions.NOT_NEEDED
     is_due = scope.covers(place) or place == scope.namespace
-    lacks = [access for access in (account.access(place) for account in its) if access.lacking]
+    lacks = [access for access in (account.access(place) for account in member_accounts) if access.lacking]
     if any(not access.unseen for access in lacks):
         return Permissions.MISSING if is_due else Permissions.NONE
     if lacks:
@@ -143,7 +145,10 @@ def _permissions(member: Member, its: Sequence[Account], place: str) -> Permissi
 def _olm_granted(member: Member, place: str) -> bool:
     scope = member.scope
     bindings = scope.aside.list(ROLE_BINDING, place) if place else ()
-    if any(b.labels.get(OWNER) == member.name and source_namespace(b) == scope.namespace for b in bindings):
+    if any(
+        binding.labels.get(OWNER) == member.name and source_namespace(binding) == scope.namespace
+        for binding in bindings
+    ):
         return True
     return bool(promotions(scope, member.csv))
 
@@ -155,7 +160,7 @@ def _overlaps(scope: GroupScope, report: GroupReport) -> tuple[Overlap, ...] | N
     apis = set(report.provided_apis).union(*map(provided_apis, scope.members))
     return tuple(
         Overlap(other.namespace, other.name, tuple(sorted(apis & group_apis(other))))
-        for other in sorted(groups, key=lambda each: (each.namespace, each.name))
+        for other in sorted(groups, key=lambda group: (group.namespace, group.name))
         if report.name
         and other.namespace != scope.namespace
         and overlap(report.targets, scope.namespace, status_targets(other), other.namespace)
@@ -176,7 +181,7 @@ def _actors_of(scope: GroupScope, place: str) -> Iterator[Actor]:
         told = member.told or frozenset()
         if scope.works and scope.covers(place):
             through = chosen_by(scope.group)
-        elif told == GLOBAL or place in told or any(_watches(each, place) for each in member.deployments):
+        elif told == GLOBAL or place in told or any(_watches(deployment, place) for deployment in member.deployments):
             through = "old targets"
         elif place != scope.namespace and _permissions(member, member.accounts, place) is Permissions.LEFTOVER:
             through = THROUGH_LEFTOVERS

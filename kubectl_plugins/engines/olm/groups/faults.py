@@ -54,7 +54,7 @@ def no_group(origin: Origin, namespace: str, *, package: str = "", last_targets:
 
 
 def too_many_groups(origin: Origin, groups: Sequence[Obj]) -> Finding:
-    oldest, *others = sorted(groups, key=lambda g: (g.text("metadata.creationTimestamp"), g.name))
+    oldest, *others = sorted(groups, key=lambda group: (group.text("metadata.creationTimestamp"), group.name))
     names = [group.name for group in others]
     return codes.TOO_MANY_GROUPS.at(
         others[-1],

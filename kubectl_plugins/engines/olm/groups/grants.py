@@ -59,7 +59,7 @@ def _as_promoted_role(scope: GroupScope, csv: Obj, role: Obj) -> Grant | None:
     source = _by_name(scope.owned(ROLE, csv)).get(role.name, Obj())
     has_its_hash = _HASH in source.labels and role.labels.get(_HASH) == source.labels[_HASH]
     rule_sets = (*declared.parts("permissions"), *filter(None, [source]))
-    as_promoted = any(permissions == _permissions(each) | _ADDED_BY_PROMOTION for each in rule_sets)
+    as_promoted = any(permissions == _permissions(rules) | _ADDED_BY_PROMOTION for rules in rule_sets)
     if as_promoted and has_its_hash:  # a declared ClusterRole has another name, and the hash of its own rules
         return Grant(role, edited=False)
     if any(permissions == _permissions(entry) for entry in declared.parts("clusterPermissions")):

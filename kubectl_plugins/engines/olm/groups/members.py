@@ -110,7 +110,7 @@ class Member:
     @cached_property
     def old_deployments(self) -> list[Obj]:
         """Those whose pods are still told other targets."""
-        return [each for each in self.deployments if not self.scope.agrees(template_targets(each))]
+        return [deployment for deployment in self.deployments if not self.scope.agrees(template_targets(deployment))]
 
     @property
     def to_reconcile(self) -> tuple[Obj, ...]:

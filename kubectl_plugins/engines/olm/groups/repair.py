@@ -63,7 +63,9 @@ def plan_repair(snapshot: Snapshot, name: str | None, namespace: str) -> RepairP
     if not (group or drift or scope.not_checked):
         raise no_such_group(snapshot, name, namespace)
     losing = {
-        d.delete[0].labels.get(OWNER) for d in drift if d.delete and d.finding.code == LEFTOVER_CLUSTER_ACCESS.code
+        drifted.delete[0].labels.get(OWNER)
+        for drifted in drift
+        if drifted.delete and drifted.finding.code == LEFTOVER_CLUSTER_ACCESS.code
     }
     narrowed = [member for member in members if member.name in losing]
     ignoring_targets = [member for member in narrowed if not any(map(_reads_targets, member.deployments))]
@@ -72,8 +74,8 @@ def plan_repair(snapshot: Snapshot, name: str | None, namespace: str) -> RepairP
         scope.group,
         drift,
         scope.not_checked,
-        tuple(m.name for m in narrowed),
-        tuple(m.name for m in ignoring_targets),
+        tuple(member.name for member in narrowed),
+        tuple(member.name for member in ignoring_targets),
     )
 
 

@@ -82,7 +82,7 @@ class MemberReport:
         }
         if self.cluster_wide_access is None:
             return brief
-        cells = {name: {"copy": c.copy.value, "access": c.access.value} for name, c in self.namespaces.items()}
+        cells = {name: {"copy": cell.copy.value, "access": cell.access.value} for name, cell in self.namespaces.items()}
         return brief | {"clusterWideAccess": self.cluster_wide_access.value, "namespaces": cells}
 
 
@@ -119,7 +119,8 @@ class GroupReport:
 
     def to_dict(self) -> dict[str, Any]:
         overlaps = self.overlaps and [
-            {"namespace": o.namespace, "name": o.name, "sharedAPIs": list(o.shared_apis)} for o in self.overlaps
+            {"namespace": overlap.namespace, "name": overlap.name, "sharedAPIs": list(overlap.shared_apis)}
+            for overlap in self.overlaps
         ]
         return {
             "apiVersion": API_VERSION,

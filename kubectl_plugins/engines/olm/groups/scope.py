@@ -86,7 +86,7 @@ class GroupScope:
 
     def spelt_out(self, targets: Targets) -> list[str]:
         """The namespaces that these targets stand for, without those that are gone or going."""
-        names = {each.name for each in self.namespaces} if targets == GLOBAL else targets
+        names = {namespace.name for namespace in self.namespaces} if targets == GLOBAL else targets
         return sorted(
             name
             for name in names
@@ -128,7 +128,9 @@ class GroupScope:
     @property
     def not_checked(self) -> tuple[NotChecked, ...]:
         # An OLM that is too old to have an OLMConfig always copies.
-        return tuple(g for g in not_checked(self.snapshot) if (g.kind, g.reason) != (OLM_CONFIG.name, Gap.NOT_SERVED))
+        return tuple(
+            gap for gap in not_checked(self.snapshot) if (gap.kind, gap.reason) != (OLM_CONFIG.name, Gap.NOT_SERVED)
+        )
 
 
 def usual_queries(namespace: str | None, *, deep: bool = False) -> list[Query]:
@@ -163,11 +165,11 @@ def must_list_groups(snapshot: Snapshot, namespace: str | None) -> Listing:
 
 def scope_namespaces(snapshot: Snapshot) -> list[str]:
     """Each namespace that has a group or operators, or had some and left traces. It may be gone itself."""
-    names = {each.namespace for each in snapshot.list(OPERATOR_GROUP)}
-    names |= {each.namespace for each in snapshot.list(CSV, metadata_only=True) if not is_copy(each)}
-    names |= {each.namespace for each in snapshot.list(SUBSCRIPTION, metadata_only=True)}
+    names = {group.namespace for group in snapshot.list(OPERATOR_GROUP)}
+    names |= {csv.namespace for csv in snapshot.list(CSV, metadata_only=True) if not is_copy(csv)}
+    names |= {subscription.namespace for subscription in snapshot.list(SUBSCRIPTION, metadata_only=True)}
     for kind in (CSV, ROLE, ROLE_BINDING):
         copied = snapshot.list(kind, labels=labelled(COPIED_FROM), metadata_only=True)
-        names |= {each.labels[COPIED_FROM] for each in copied}
-    names |= {each.labels[OWNER_NAMESPACE] for each in snapshot.list(CLUSTER_ROLE, labels=labelled(OWNER_NAMESPACE))}
+        names |= {copy.labels[COPIED_FROM] for copy in copied}
+    names |= {role.labels[OWNER_NAMESPACE] for role in snapshot.list(CLUSTER_ROLE, labels=labelled(OWNER_NAMESPACE))}
     return sorted(filter(is_namespace_name, names))

@@ -87,7 +87,11 @@ class TargetOptions:
         if chosen_by(group) == "selector":
             fix = f"Change the namespace's labels, or the selector with --selector. Or: {instead}"
             raise Error(f"{who} chooses its targets by a selector, so it has no list to edit", fix=fix)
-        names = [n for n in dict.fromkeys((*group.texts("spec.targetNamespaces"), *self.add)) if n not in self.remove]
+        names = [
+            name
+            for name in dict.fromkeys((*group.texts("spec.targetNamespaces"), *self.add))
+            if name not in self.remove
+        ]
         if not names:
             raise Error(f"that would remove the last target of {who}, and none means every namespace", fix=_FOR_ALL)
         return names
@@ -151,9 +155,17 @@ def diff_targets(snapshot: Snapshot, options: TargetOptions, name: str | None, n
         gained=[] if old.targets == GLOBAL else sorted(after - before),
         lost=[] if new == GLOBAL else sorted(before - after),
         not_targets=[name for name in options.remove if name not in old.targets],
-        restarts=[m.name for m in members if new and m.told != new and (m.name,) not in harms and m.deployments],
-        promoted=[m.name for m in narrow if promotions(scope, m.csv)],
-        declared=[m.name for m in narrow if before - after and m.csv.parts("spec.install.spec.clusterPermissions")],
+        restarts=[
+            member.name
+            for member in members
+            if new and member.told != new and (member.name,) not in harms and member.deployments
+        ],
+        promoted=[member.name for member in narrow if promotions(scope, member.csv)],
+        declared=[
+            member.name
+            for member in narrow
+            if before - after and member.csv.parts("spec.install.spec.clusterPermissions")
+        ],
         objections=objections,
         warnings=warnings,
         not_checked=scope.not_checked,
@@ -171,7 +183,7 @@ def _harms(scope: GroupScope, group: Obj, members: list[Member], targets: Target
         yield finding.code, finding
         return
     for name in missing_namespaces(scope.snapshot, targets, scope.namespace):
-        guesses = near_matches(name, (each.name for each in scope.namespaces))
+        guesses = near_matches(name, (namespace.name for namespace in scope.namespaces))
         finding = codes.TARGET_MISSING.at(
             group,
             f"namespace {name} does not exist, and with such a target OLM may grant no permissions in the others",
@@ -194,7 +206,7 @@ def _collisions(
         if other.namespace == scope.namespace or not (shared := sorted(apis & group_apis(other))):
             continue
         theirs = (status_targets(other), resolve_targets(scope.snapshot, other).targets)  # its status may lag
-        if any(overlap(targets, scope.namespace, each, other.namespace) for each in theirs):
+        if any(overlap(targets, scope.namespace, their_targets, other.namespace) for their_targets in theirs):
             finding = codes.API_CONFLICT.at(
                 other,
                 f"targeting {describe_targets(targets)} overlaps with OperatorGroup {other.namespace}/{other.name}, "

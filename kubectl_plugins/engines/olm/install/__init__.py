@@ -36,11 +36,11 @@ class OlmInstaller(Installer[OlmOptions]):
         subscriptions, offers = snapshot.list(SUBSCRIPTION, namespace), manifests(snapshot, namespace, package)
         if subscriptions.gap is Gap.NOT_SERVED:
             return Claim.NOT_SERVED
-        if any(each.text("spec.name") == package for each in subscriptions):
+        if any(subscription.text("spec.name") == package for subscription in subscriptions):
             return Claim.INSTALLED
         if offers or not offers.seen:  # a package server that is down must not send the install to another engine
             return Claim.OFFERS
-        names = [each.name for each in snapshot.list(PACKAGE_MANIFEST, namespace, metadata_only=True)]
+        names = [manifest.name for manifest in snapshot.list(PACKAGE_MANIFEST, namespace, metadata_only=True)]
         catalogs = catalogs_in_sight(snapshot, namespace)
         if not names and any(map(is_ready, catalogs)):  # it has only just started
             return Claim.OFFERS

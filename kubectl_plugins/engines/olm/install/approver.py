@@ -44,7 +44,8 @@ class Approvals(Change):
         """One that is pinned to an earlier version is yet to be updated by its owner."""
         subscriptions = snapshot.list(SUBSCRIPTION, self.namespace)
         found = next(
-            (each for each in subscriptions if each.text("spec.name") == self.name), subscriptions.named(self.name)
+            (subscription for subscription in subscriptions if subscription.text("spec.name") == self.name),
+            subscriptions.named(self.name),
         )
         is_usable = found and not found.deleting and not is_newer(self.goal.version, pin_of(found))
         return Install.read(snapshot, found) if is_usable else None

@@ -46,8 +46,8 @@ def choose(snapshot: Snapshot, options: OlmOptions, present: Obj, now: float, *,
     if len(offers) > 1:
         raise Refused(_several(snapshot, options, offers))
     if not offers:
-        down = [each for each in catalogs_in_sight(snapshot, options.namespace) if not is_ready(each)]
-        causes = (catalog_down(Assessment(snapshot, now), each) for each in down)
+        down = [catalog for catalog in catalogs_in_sight(snapshot, options.namespace) if not is_ready(catalog)]
+        causes = (catalog_down(Assessment(snapshot, now), catalog) for catalog in down)
         raise Refused(_none(snapshot, options, present, found, down), *causes)
     offer = offers[0]
     if not (channel := offer.channel(channel_name)):
@@ -102,7 +102,8 @@ def _none(snapshot: Snapshot, options: OlmOptions, present: Obj, found: Listing,
         message += f"; did you mean {' or '.join(guesses)}?"
     advice = ""
     if down:
-        advice = f"Catalog {listed(f'{each.namespace}/{each.name}' for each in down)} doesn't answer, and may have it. "
+        titles = listed(f"{catalog.namespace}/{catalog.name}" for catalog in down)
+        advice = f"Catalog {titles} doesn't answer, and may have it. "
     elif everything.absent and catalogs_in_sight(snapshot, options.namespace):
         advice = "The package server lists no package at all, as when it has just started. Try again shortly. "
     fix = snapshot.origin.plugin("op-catalog", "search", namespace=options.namespace)
@@ -119,7 +120,7 @@ def _choose_blind(snapshot: Snapshot, options: OlmOptions, present: Obj, found: 
         if known.absent:
             message, fix = f"there is no catalog {options.catalog}", snapshot.origin.plugin("op-catalog", "list")
             raise Refused(CATALOG_NOT_FOUND.at(_subject(options), message, advice="To list them:", fix=fix))
-        catalogs = [(namespace, name)] if namespace else [(each.namespace, each.name) for each in known]
+        catalogs = [(namespace, name)] if namespace else [(catalog.namespace, catalog.name) for catalog in known]
     if len(catalogs) != 1 or not (present or options.channel):
         advice = "Give --catalog NAMESPACE/NAME and --channel to go ahead without it."
         raise Refused(codes.PACKAGE_SERVER_DOWN.at(_subject(options), why, advice=advice))

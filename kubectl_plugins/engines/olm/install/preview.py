@@ -46,7 +46,7 @@ def diff_plan(snapshot: Snapshot, install: Install, *more: Finding | None) -> Di
     """Of the plan that brings its next version."""
     preview, plan = Preview(snapshot, install.package, install.namespace, NAME), install.upcoming_plan
     bundles = {name: planned_objects(preview.snapshot, plan, name) for name in csvs_in(plan)}
-    crds = [each for objects in bundles.values() for each in objects if each.kind == CRD.name]
+    crds = [manifest for objects in bundles.values() for manifest in objects if manifest.kind == CRD.name]
     for name, objects in bundles.items():
         advice = "OLM unpacks a bundle into a ConfigMap in its catalog's namespace. Ask for permission to get those."
         if preview.sees(objects, plan, f"the bundle of {name}", advice * (objects.gap is Gap.FORBIDDEN)):
@@ -57,21 +57,23 @@ def diff_plan(snapshot: Snapshot, install: Install, *more: Finding | None) -> Di
 
 def _preview_bundle(preview: Preview, install: Install, name: str, objects: list[Obj], crds: list[Obj]) -> None:
     subscriptions = (install.subscription, *install.neighbours)
-    subscription = next((each for each in subscriptions if each.text("status.currentCSV") == name), Obj())
+    subscription = next(
+        (candidate for candidate in subscriptions if candidate.text("status.currentCSV") == name), Obj()
+    )
     old = install.csvs.named(subscription.text("status.installedCSV"))
-    if not (new := next((each for each in objects if each.kind == CSV.name), None)):
+    if not (new := next((manifest for manifest in objects if manifest.kind == CSV.name), None)):
         preview.found(CANNOT_PREVIEW.at(install.upcoming_plan, f"the plan has no manifests for {name} yet"))
         return
     if name != install.upcoming:
-        versions = " → ".join(each.text("spec.version") for each in (old, new) if each)
+        versions = " → ".join(csv.text("spec.version") for csv in (old, new) if csv)
         package = subscription.text("spec.name") or name
         preview.differences.append(Difference("operator", "changed" if old else "added", package, versions))
     groups = preview.snapshot.list(OPERATOR_GROUP, install.namespace)
     targets = status_targets(groups.first)
-    before, after = (list(objects_of(each, is_global=targets == GLOBAL)) for each in (old, new))
+    before, after = (list(objects_of(csv, is_global=targets == GLOBAL)) for csv in (old, new))
     preview_objects(preview, [*before, *(_live_rbac(preview, objects) if old else ())], [*after, *objects])
     preview.differences += compare("image", _related_images(old), _related_images(new))
-    for crd in (each for each in objects if (each.kind, each.text("apiVersion")) == (CRD.name, CRD.api_version)):
+    for crd in (crd for crd in objects if (crd.kind, crd.text("apiVersion")) == (CRD.name, CRD.api_version)):
         preview_crd(preview, crd, owner=subscription.text("spec.name") if old else "", is_validated=True)
     preview.found(
         *_unserved(preview, new, objects, crds), _too_old(preview, new), (old and _deferred(preview, old)) or None
@@ -83,30 +85,37 @@ def _preview_bundle(preview: Preview, install: Install, name: str, objects: list
 
 def _live_rbac(preview: Preview, objects: list[Obj]) -> Iterator[Obj]:
     """The installed version's bundle may be gone, so the roles that come as files are compared with live ones."""
-    for each in (each for each in objects if each.kind in _RBAC and "olm.owner" not in each.labels):
-        live = preview.snapshot.list(_RBAC[each.kind], preview.subject.namespace, name=each.name)
-        if preview.sees(live, each, f"the cluster's {each.kind}s"):
+    for manifest in (manifest for manifest in objects if manifest.kind in _RBAC and "olm.owner" not in manifest.labels):
+        live = preview.snapshot.list(_RBAC[manifest.kind], preview.subject.namespace, name=manifest.name)
+        if preview.sees(live, manifest, f"the cluster's {manifest.kind}s"):
             yield from live
 
 
 def _related_images(csv: Obj) -> dict[str, str]:
     own = {
-        c.text("image")
-        for each in objects_of(csv, is_global=False)
-        for c in each.parts("spec.template.spec.containers")
+        container.text("image")
+        for manifest in objects_of(csv, is_global=False)
+        for container in manifest.parts("spec.template.spec.containers")
     }
-    related = (each for each in csv.parts("spec.relatedImages") if each.text("image") not in own)
-    return {each.text("name") or each.text("image"): each.text("image") for each in related}
+    related = (image for image in csv.parts("spec.relatedImages") if image.text("image") not in own)
+    return {image.text("name") or image.text("image"): image.text("image") for image in related}
 
 
 def _unserved(preview: Preview, csv: Obj, objects: list[Obj], crds: list[Obj]) -> Iterator[Finding]:
-    needed = {(each.text("apiVersion"), each.kind) for each in objects if each.kind not in _TYPED}
-    needed |= {(f"{e.text('group')}/{e.text('version')}".lstrip("/"), e.kind) for e in csv.parts("spec.nativeAPIs")}
-    needed -= {(f"{e.text('spec.group')}/{v}", e.text("spec.names.kind")) for e in crds for v in served_versions(e)}
+    needed = {(manifest.text("apiVersion"), manifest.kind) for manifest in objects if manifest.kind not in _TYPED}
+    needed |= {
+        (f"{native.text('group')}/{native.text('version')}".lstrip("/"), native.kind)
+        for native in csv.parts("spec.nativeAPIs")
+    }
+    needed -= {
+        (f"{bundled_crd.text('spec.group')}/{version}", bundled_crd.text("spec.names.kind"))
+        for bundled_crd in crds
+        for version in served_versions(bundled_crd)
+    }
     for api, kind in sorted(needed - {(CRD.api_version, CRD.name)}):
         served, group = preview.snapshot.probe(Discover(api=api)), api.rpartition("/")[0]
         if not preview.sees(served, csv, f"the API {api}") or any(
-            e.kind == kind for e in served.first.parts("resources")
+            resource.kind == kind for resource in served.first.parts("resources")
         ):
             continue
         advice, fix = "Stay on this version, or choose one that is made for this Kubernetes.", NO_COMMAND

@@ -26,10 +26,12 @@ from kubectl_plugins.support.versions import is_newer, is_same, parse_version
 def present_subscription(snapshot: Snapshot, options: OlmOptions) -> Obj:
     """The one for this package, whatever its name."""
     subscriptions = must_list(snapshot, SUBSCRIPTION, options.namespace, "OLM")
-    ours = [each for each in subscriptions if each.text("spec.name") == options.package]
+    ours = [subscription for subscription in subscriptions if subscription.text("spec.name") == options.package]
     if len(ours) > 1:
-        message = f"Subscriptions {listed(each.name for each in ours)} are all for package {options.package}"
-        newest = max(ours, key=lambda each: each.text("metadata.creationTimestamp"))
+        message = (
+            f"Subscriptions {listed(subscription.name for subscription in ours)} are all for package {options.package}"
+        )
+        newest = max(ours, key=lambda subscription: subscription.text("metadata.creationTimestamp"))
         fix = snapshot.origin.kubectl("delete", SUBSCRIPTION.resource, newest.name, namespace=options.namespace)
         raise Refused(codes.DUPLICATE_SUBSCRIPTION.at(newest, message, advice="Keep one. To drop the newest:", fix=fix))
     return ours[0] if ours else Obj()
@@ -148,7 +150,7 @@ def check_no_downgrade(snapshot: Snapshot, options: OlmOptions, install: Install
 def check_neighbours(snapshot: Snapshot, options: OlmOptions, install: Install, wanted: Obj) -> None:
     if not is_manual(wanted) or is_manual(install.subscription) or options.make_namespace_manual:
         return
-    own = {each.name for each in install.own_dependencies}
+    own = {dependency.name for dependency in install.own_dependencies}
     if automatic := [other.name for other in install.neighbours if not is_manual(other) and other.name not in own]:
         finding = codes.NAMESPACE_WOULD_BE_MANUAL.at(
             Ref("Namespace", options.namespace),

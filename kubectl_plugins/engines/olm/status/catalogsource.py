@@ -19,7 +19,7 @@ def is_starting(notes: Assessment, catalog: Obj) -> bool:
     if is_ready(catalog) or catalog.text("status.message") or catalog.text("spec.address"):
         return False
     pods = catalog_pods(notes.snapshot, catalog)
-    moments = [each.time("metadata.creationTimestamp") or 0.0 for each in (catalog, *pods)]
+    moments = [resource.time("metadata.creationTimestamp") or 0.0 for resource in (catalog, *pods)]
     is_young = notes.now - max([*moments, *map(running_since, pods)]) < _SECONDS_TO_START
     return is_young and not any(assess_pod(notes, pod).finding for pod in pods)
 

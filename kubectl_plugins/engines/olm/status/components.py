@@ -23,8 +23,8 @@ def _components(notes: Assessment, package: str, namespace: str, csv: Obj) -> It
     name = operator_name(package, namespace)
     operator = notes.snapshot.list(OPERATOR, name=name).first
     refs = [
-        Ref(each.text("kind"), each.text("name"), each.text("namespace"))
-        for each in operator.parts("status.components.refs")
+        Ref(ref.text("kind"), ref.text("name"), ref.text("namespace"))
+        for ref in operator.parts("status.components.refs")
     ]
     yield from (ref for ref in refs if ref.namespace == namespace)
     # Under a name that was cut, cluster-wide objects may be another operator's: only their owner labels tell.
@@ -33,4 +33,4 @@ def _components(notes: Assessment, package: str, namespace: str, csv: Obj) -> It
     for kind in SUPPORTING_KINDS:
         if csv and not (refs and (whole or kind.namespaced)):
             found = notes.snapshot.list(kind, namespace, metadata_only=True)
-            yield from (Ref.to(each) for each in found if is_owned_by(each, csv))
+            yield from (Ref.to(resource) for resource in found if is_owned_by(resource, csv))

@@ -103,7 +103,7 @@ def _current_deployments(notes: Assessment, csv: Obj, around: Surroundings, dept
     """Those that OLM has brought up to date. Each other one becomes a step."""
     deployments, current = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED), []
     phase = csv.text("status.phase")
-    for name in (each.text("name") for each in csv.parts("spec.install.spec.deployments")):
+    for name in (spec.text("name") for spec in csv.parts("spec.install.spec.deployments")):
         if not deployments.seen:
             if phase == "Succeeded":
                 notes.need(deployments, DEPLOYMENT.name, csv.namespace)
@@ -126,13 +126,14 @@ def _parts(notes: Assessment, csv: Obj, around: Surroundings, deployments: list[
         notes.found(NO_DEPLOYMENTS.at(csv, f"CSV {csv.name} has no Deployment"))
     return Parts(
         workloads=deployments,
-        may_be_idle={each.text("name") for each in declared if each.at("spec.replicas") == 0},
+        may_be_idle={spec.text("name") for spec in declared if spec.at("spec.replicas") == 0},
         runs_otherwise=not is_whole,
         taken_over_by=taken_over_by(csv),
         crds=crd_names(csv),
         converted=converted_crds(csv),
         api_services={
-            f"{each.text('version')}.{each.text('group')}" for each in csv.parts("spec.apiservicedefinitions.owned")
+            f"{definition.text('version')}.{definition.text('group')}"
+            for definition in csv.parts("spec.apiservicedefinitions.owned")
         },
         owns=lambda configuration: is_owned_by(configuration, csv),
         examples=examples_in(csv.annotations) or (),
@@ -187,9 +188,11 @@ def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth
     targets = around.targets or frozenset()
     places = sorted(targets - {csv.namespace})
     if going := [
-        each for each in places if each and notes.snapshot.list(NAMESPACE, name=each, metadata_only=True).first.deleting
+        place
+        for place in places
+        if place and notes.snapshot.list(NAMESPACE, name=place, metadata_only=True).first.deleting
     ]:
-        places = [each for each in places if each not in going]
+        places = [place for place in places if place not in going]
         message = f"its target {listed(going)} is Terminating, and OLM can grant no permissions there"
         fix = notes.origin.plugin("op-status", f"namespace/{going[0]}")
         notes.found(

@@ -134,8 +134,14 @@ def _group_fault(notes: Assessment, csv: Obj, group: Obj, targets: Targets | Non
     return cause.at(csv, f"OLM has failed {csv.name}: {why}", evidence=evidence, advice="See the group:", fix=fix)
 
 
+def _requirement_title(requirement: Obj) -> str:
+    return f"{requirement.text('kind')} {requirement.text('name')}"
+
+
 def _unmet_requirements(csv: Obj) -> list[Obj]:
-    return [each for each in csv.parts("status.requirementStatus") if each.text("status") != "Present"]
+    return [
+        requirement for requirement in csv.parts("status.requirementStatus") if requirement.text("status") != "Present"
+    ]
 
 
 def _too_old(notes: Assessment, csv: Obj) -> Finding | None:
@@ -154,28 +160,37 @@ def _is_met_by_now(notes: Assessment, csv: Obj) -> bool:
     """In an upgrade, OLM looks at the CRDs before the plan has marked them as the new CSV's, and again only later."""
     unmet = _unmet_requirements(csv)
     return bool(unmet) and all(
-        "installed alongside" in each.text("message")
-        and f"{csv.namespace}/{csv.name}" in notes.snapshot.list(CRD, name=each.text("name")).first.annotations.values()
-        for each in unmet
+        "installed alongside" in requirement.text("message")
+        and f"{csv.namespace}/{csv.name}"
+        in notes.snapshot.list(CRD, name=requirement.text("name")).first.annotations.values()
+        for requirement in unmet
     )
 
 
 def _unmet(notes: Assessment, csv: Obj) -> Finding:
     unmet = _unmet_requirements(csv)
     lines = [
-        f"{each.text('kind')} {each.text('name')}: {each.text('message') or each.text('status')}" for each in unmet
+        f"{_requirement_title(requirement)}: {requirement.text('message') or requirement.text('status')}"
+        for requirement in unmet
     ]
     lines += (
-        d.text("message") for each in unmet for d in each.parts("dependents") if d.get("status") == "NotSatisfied"
+        dependent.text("message")
+        for requirement in unmet
+        for dependent in requirement.parts("dependents")
+        if dependent.get("status") == "NotSatisfied"
     )
     wanted = listed(
-        f"{'the permissions of ' if each.parts('dependents') else ''}{each.text('kind')} {each.text('name')}".strip()
-        for each in unmet
+        f"{'the permissions of ' if requirement.parts('dependents') else ''}{_requirement_title(requirement)}".strip()
+        for requirement in unmet
     )
     advice = "Restore them, or uninstall it and install it again; its data stays:"
     fix = _uninstall(notes, csv)
     ours = set(crd_names(csv))
-    if foreign := [each for each in unmet if each.text("kind") != "ServiceAccount" and each.text("name") not in ours]:
+    if foreign := [
+        requirement
+        for requirement in unmet
+        if requirement.text("kind") != "ServiceAccount" and requirement.text("name") not in ours
+    ]:
         advice = "Install what provides that API. To look for it:"
         wanted_api = foreign[0].text("name") or foreign[0].text("kind")
         fix = notes.origin.plugin("op-catalog", "search", wanted_api, namespace=csv.namespace)

@@ -86,13 +86,16 @@ class Goal:
     def awaits_companions(self, install: Install) -> bool:
         """Once it ran, a plan without them would put this operator's next version into theirs."""
         planned = csvs_in(install.upcoming_plan)
-        return any(not (each.installed or each.upcoming in planned) for each, _ in self._with_companions(install))
+        return any(
+            not (companion.installed or companion.upcoming in planned)
+            for companion, _ in self._with_companions(install)
+        )
 
     def _with_companions(self, install: Install) -> list[tuple[Install, Goal]]:
         return [
-            (install.of(each), self.companions[each.name])
-            for each in install.neighbours
-            if each.name in self.companions
+            (install.of(neighbour), self.companions[neighbour.name])
+            for neighbour in install.neighbours
+            if neighbour.name in self.companions
         ]
 
     def plan_to_approve(self, install: Install) -> Obj:

@@ -54,8 +54,17 @@ def _message(plan: Obj) -> str:
 
 
 def _lookup_message(plan: Obj, type_: str) -> str:
-    conditions = (each for lookup in plan.parts("status.bundleLookups") for each in lookup.parts("conditions"))
-    return next((c.text("message") for c in conditions if (c.get("type"), c.get("status")) == (type_, "True")), "")
+    conditions = (
+        condition for lookup in plan.parts("status.bundleLookups") for condition in lookup.parts("conditions")
+    )
+    return next(
+        (
+            condition.text("message")
+            for condition in conditions
+            if (condition.get("type"), condition.get("status")) == (type_, "True")
+        ),
+        "",
+    )
 
 
 def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | None:

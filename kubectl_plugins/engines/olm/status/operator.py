@@ -95,8 +95,8 @@ def _judge_lone_csv(snapshot: Snapshot, csv: Obj, now: float, detail: Detail, wa
     """An operator that was installed without a Subscription, or has lost it."""
     notes = Assessment(snapshot, now, detail)
     around = assess_group(notes, csv.namespace, csv, package="")
-    for each in (csv, *dependencies(csv, around.neighbours)):
-        assess_csv(notes, each, around, 0 if each is csv else 1, "" if each is csv else " (a dependency)")
+    for assessed in (csv, *dependencies(csv, around.neighbours)):
+        assess_csv(notes, assessed, around, 0 if assessed is csv else 1, "" if assessed is csv else " (a dependency)")
     notes.found(codes.NO_SUBSCRIPTION.at(csv, f"CSV {csv.name} has no Subscription, so it gets no upgrades"))
     if detail is Detail.EVERYTHING:
         add_other_components(notes, package_of(csv), csv.namespace, csv)
@@ -201,12 +201,14 @@ def _assess_plans(notes: Assessment, install: Install, goal: Goal, arrived: bool
 
 
 def _assess_dependencies(notes: Assessment, install: Install, csv: Obj, plan: Obj, around: Surroundings) -> None:
-    needed = {each.name: each for each in dependencies(csv, install.csvs)}
+    needed = {dependency.name: dependency for dependency in dependencies(csv, install.csvs)}
     if plan and not install.others_in(plan, csv.name):
         # A bundle can ask for a dependency in ways that only its plan shows.
         still_there = filter(None, map(install.csvs.named, sorted(new_dependencies(plan) - {csv.name})))
         needed |= {
-            each.name: each for each in still_there if each.text("status.phase") not in ("Replacing", "Deleting")
+            dependency.name: dependency
+            for dependency in still_there
+            if dependency.text("status.phase") not in ("Replacing", "Deleting")
         }
     for dependency in needed.values():
         assess_csv(notes, dependency, around, 1, " (a dependency)")

@@ -33,7 +33,9 @@ class CsvRemedies(Remedies):
 
     def set_field(self, pointer: str, value: object) -> ShellCommand:
         declared = self.csv.parts("spec.install.spec.deployments")
-        index = next((i for i, each in enumerate(declared) if each.get("name") == self.deployment.name), None)
+        index = next(
+            (position for position, spec in enumerate(declared) if spec.get("name") == self.deployment.name), None
+        )
         if index is None:
             return NO_COMMAND
         keys = ["spec", *pointer.split("/")[1:]]
@@ -71,7 +73,7 @@ def provider_of(snapshot: Snapshot, namespace: str, group: str, kind: str) -> tu
             candidates.append((len(apis) - len(of_the_group), offer.manifest.name, offer.catalog, offer))
     if not candidates:
         return "", NO_COMMAND
-    _, name, _, offer = min(candidates, key=lambda each: each[:3])
+    _, name, _, offer = min(candidates, key=lambda candidate: candidate[:3])
     return name, offer_command(snapshot.origin, offer, "default")
 
 

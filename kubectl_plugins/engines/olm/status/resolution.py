@@ -124,7 +124,7 @@ def _unreferenced(notes: Assessment, subscription: Obj, name: str, evidence: str
     is_leaving = csv.deleting or csv.text("status.phase") in ("Replacing", "Deleting")
     if is_leaving or any(other.text("spec.replaces") == name != other.name for other in csvs):
         return None
-    is_claimed = any(name in map(each.text, ("status.installedCSV", "status.currentCSV")) for each in subscriptions)
+    is_claimed = any(name in map(other.text, ("status.installedCSV", "status.currentCSV")) for other in subscriptions)
     if is_claimed or (csvs.seen and not csv):
         return _not_retried(
             notes, subscription, f"CSV {name} had no Subscription", evidence, csv.time("status.lastUpdateTime")

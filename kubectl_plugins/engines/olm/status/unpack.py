@@ -85,6 +85,8 @@ def _unfinished_jobs(notes: Assessment, subscription: Obj) -> list[Obj]:
 def _is_for(job: Obj, subscription: Obj) -> bool:
     """Nothing links the two, but a bundle's image is usually named after its package."""
     images = (
-        each.text("image") for each in job.parts("spec.template.spec.initContainers") if each.get("name") == "pull"
+        container.text("image")
+        for container in job.parts("spec.template.spec.initContainers")
+        if container.get("name") == "pull"
     )
     return any(subscription.text("spec.name") in image.rpartition("/")[2] for image in images)

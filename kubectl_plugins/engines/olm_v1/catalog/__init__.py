@@ -100,13 +100,15 @@ def _removal(snapshot: Snapshot, name: str) -> Removal | None:
     if not extensions.seen:
         warnings.append(as_warning(CANNOT_CHECK.at(catalog, "ClusterExtensions cannot be listed, and some may use it")))
     why = "it may come from this catalog: it keeps running, but gets no upgrade from there"
-    users = (each for each in extensions if selects(each, catalog))
+    users = (extension for extension in extensions if selects(extension, catalog))
     return Removal(
         name=name,
         namespace="",
         engine=NAME,
         steps=[Delete([Deletion(CATALOG, catalog)])],
-        kept=tuple(Kept(f"operator {each.name} in {each.text('spec.namespace')}", why) for each in users),
+        kept=tuple(
+            Kept(f"operator {extension.name} in {extension.text('spec.namespace')}", why) for extension in users
+        ),
         warnings=tuple(filter(None, warnings)),
     )
 

@@ -28,7 +28,7 @@ def offered_packages(snapshot: Snapshot, name: str | None) -> Found[Package]:
         for offer in (content.of(name) if name else content.offers)
     ]
     unsearched = [
-        f"the packages of ClusterCatalog {each} cannot be read ({why})" for each, why in content.unread.items()
+        f"the packages of ClusterCatalog {catalog} cannot be read ({why})" for catalog, why in content.unread.items()
     ]
     return Found(packages, unsearched, searched=bool(content.offers) or not unsearched)
 
@@ -47,7 +47,7 @@ def _described(origin: Origin, offer: Offer, extensions: Listing, *, whole: bool
         description=f"{head.text('annotations.description')}\n\n{head.text('description')}".strip(),
         keywords=head.texts("keywords"),
         kinds=head.texts("apis"),
-        installed_in=[each.text("spec.namespace") for each in extensions if package_of(each) == name]
+        installed_in=[extension.text("spec.namespace") for extension in extensions if package_of(extension) == name]
         if extensions.seen
         else None,
         install_command=origin.plugin("op-install", name, *flags, "--wait", namespace=place),

@@ -19,20 +19,22 @@ def diff_extension(snapshot: Snapshot, options: OlmV1Options) -> Diff:
     wanted = plan_install(snapshot, options).wanted
     preview = Preview(snapshot, options.package, wanted.text("spec.namespace"), NAME)
     installed, source = wanted.text("status.install.bundle.version"), wanted.part("spec.source.catalog")
-    content = read_content(preview.snapshot, (each for each in preview.snapshot.list(CATALOG) if selects(wanted, each)))
+    content = read_content(
+        preview.snapshot, (catalog for catalog in preview.snapshot.list(CATALOG) if selects(wanted, catalog))
+    )
     offers, allowed, new = content.of(options.package), Range.parse(source.text("version")), Obj()
-    for each in (each for offer in offers for each in offer.bundles(*source.texts("channels"))):
-        version = each.text("version")
+    for bundle in (bundle for offer in offers for bundle in offer.bundles(*source.texts("channels"))):
+        version = bundle.text("version")
         if (not allowed or allowed.allows(version)) and (not new or is_newer(version, new.text("version"))):
-            new = each
+            new = bundle
     if is_same(new.text("version"), installed) and not content.unread:
         preview.found(NOTHING_PENDING.at(preview.subject, "its catalogs have no later version that it may take"))
         return preview.diff(installed, is_pending=False)
     old = next(
-        (each for offer in offers for each in offer.bundles() if is_same(each.text("version"), installed)), Obj()
+        (bundle for offer in offers for bundle in offer.bundles() if is_same(bundle.text("version"), installed)), Obj()
     )
     if new:
-        preview.differences += compare("api", *(dict.fromkeys(each.texts("apis"), "") for each in (old, new)))
+        preview.differences += compare("api", *(dict.fromkeys(bundle.texts("apis"), "") for bundle in (old, new)))
         preview.differences += compare("requirement", _requirements(old), _requirements(new))
     seen = "catalogd knows only versions, APIs and requirements" if new else "no catalog that can be read has it"
     message = f"OLM v1 has no plan to read, and {seen}, so permissions, schemas and images were not compared"
@@ -41,6 +43,6 @@ def diff_extension(snapshot: Snapshot, options: OlmV1Options) -> Diff:
 
 
 def _requirements(bundle: Obj) -> dict[str, str]:
-    modes = ", ".join(each.text("type") for each in bundle.parts("installModes") if each.get("supported"))
+    modes = ", ".join(mode.text("type") for mode in bundle.parts("installModes") if mode.get("supported"))
     known = {"minKubeVersion": bundle.text("minKubeVersion"), "installModes": modes}
     return {name: value for name, value in known.items() if value}

@@ -22,7 +22,7 @@ def choose_channels(
     """The channels to write, and warnings. `wanted` is the ClusterExtension as it would be."""
     channels, version = wanted.texts("spec.source.catalog.channels"), wanted.text("spec.source.catalog.version")
     catalogs, subject = snapshot.list(CATALOG), Ref(EXTENSION.name, options.package)
-    content = read_content(snapshot, (each for each in catalogs if selects(wanted, each)))
+    content = read_content(snapshot, (catalog for catalog in catalogs if selects(wanted, catalog)))
     offers = content.of(options.package)
     if content.offers and not content.unread:
         _check(snapshot.origin, options, content, channels, version)
@@ -39,7 +39,7 @@ def choose_channels(
 
 def _has(offer: Offer, version: str, *channels: str) -> bool:
     allowed = Range.parse(version)
-    return any(not allowed or allowed.allows(each) for each in offer.versions(*channels))
+    return any(not allowed or allowed.allows(offered) for offered in offer.versions(*channels))
 
 
 def _check(origin: Origin, options: OlmV1Options, content: Content, channels: list[str], version: str) -> None:
@@ -60,7 +60,7 @@ def _check(origin: Origin, options: OlmV1Options, content: Content, channels: li
         message = f"package {package} has no channel {listed(channels)}; it has {known}"
         raise Refused(CHANNEL_NOT_FOUND.at(subject, message, advice=advice, fix=fix))
     if options.version and not any(_has(offer, version, *channels) for offer in offers):
-        known = listed(dict.fromkeys(each for offer in offers for each in offer.versions(*channels)), 20)
+        known = listed(dict.fromkeys(offered for offer in offers for offered in offer.versions(*channels)), 20)
         where = f"channel {listed(channels)} of " if channels else ""
         message = f"{where}package {package} has no version {version}; it has {known}"
         raise Refused(VERSION_NOT_FOUND.at(subject, message, advice=advice, fix=fix))

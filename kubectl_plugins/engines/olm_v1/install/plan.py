@@ -109,14 +109,14 @@ def plan_install(snapshot: Snapshot, options: OlmV1Options) -> ExtensionPlan:
 def _present(snapshot: Snapshot, options: OlmV1Options) -> Obj:
     """The package's ClusterExtension, whatever its name. OLM v1 installs a package once for the whole cluster."""
     extensions = must_list(snapshot, EXTENSION, None, "OLM v1")
-    ours = [each for each in extensions if package_of(each) == options.package]
+    ours = [extension for extension in extensions if package_of(extension) == options.package]
     if not ours and (other := extensions.named(options.package)):
         message = f"ClusterExtension {other.name} exists, and installs package {package_of(other)}"
         raise Refused(NAME_TAKEN.at(other, message, advice="Make a ClusterExtension of another name by hand."))
     if len(ours) > 1:
-        ours = [each for each in ours if each.text("spec.namespace") == options.namespace] or ours
+        ours = [extension for extension in ours if extension.text("spec.namespace") == options.namespace] or ours
     if len(ours) > 1:
-        message = f"several ClusterExtensions install {options.package}: {listed(each.name for each in ours)}"
+        message = f"several ClusterExtensions install {options.package}: {listed(extension.name for extension in ours)}"
         raise Refused(NAME_TAKEN.at(ours[0], message, advice="Choose one by its namespace, with -n."))
     present = ours[0] if ours else Obj()
     if present.deleting:
@@ -130,7 +130,7 @@ def _present(snapshot: Snapshot, options: OlmV1Options) -> Obj:
 def _check_catalog(snapshot: Snapshot, name: str) -> None:
     catalogs = snapshot.list(CATALOG)
     if catalogs.seen and not catalogs.named(name):
-        advice = f"Choose from {listed(each.name for each in catalogs)}." if catalogs else "The cluster has none."
+        advice = f"Choose from {listed(catalog.name for catalog in catalogs)}." if catalogs else "The cluster has none."
         raise Refused(
             CATALOG_NOT_FOUND.at(Ref(CATALOG.name, name), f"there is no ClusterCatalog {name}", advice=advice)
         )

@@ -63,7 +63,7 @@ def _outcome(notes: Assessment, extension: Obj, catalogs: list[Finding], needs_c
     if current(extension, "Installed").text("status") != "True" or not installed:
         return State.PROGRESSING, "not installed yet"
     # With no catalog left, OLM falls back on the installed bundle and calls that success.
-    if needs_catalog and (gone := [each for each in catalogs if each.code == CATALOG_NOT_FOUND.code]):
+    if needs_catalog and (gone := [finding for finding in catalogs if finding.code == CATALOG_NOT_FOUND.code]):
         return notes.found(*gone), f"no catalog{still}"
     if not _meets(installed, wanted := extension.text("spec.source.catalog.version")):
         message = f"OLM reports success, but {installed} is installed and {wanted} was asked for"
@@ -99,7 +99,7 @@ def _assess_catalogs(notes: Assessment, extension: Obj) -> list[Finding]:
         fix = notes.origin.kubectl("get", CATALOG.resource, "--show-labels")
         return [CATALOG_NOT_FOUND.at(extension, message, advice="Add one, or choose another with --catalog:", fix=fix)]
     trouble = []
-    for catalog in [each for each in catalogs if not is_switched_off(each)] or catalogs:
+    for catalog in [catalog for catalog in catalogs if not is_switched_off(catalog)] or catalogs:
         state, message, finding = catalog_health(notes.origin, catalog)
         notes.step(catalog, state, message, counts=False)
         trouble += [finding] if finding else []
@@ -109,8 +109,14 @@ def _assess_catalogs(notes: Assessment, extension: Obj) -> list[Finding]:
 def _blame_catalogs(notes: Assessment, extension: Obj, trouble: list[Finding]) -> State | None:
     """One catalog that doesn't serve keeps OLM from resolving anything."""
     catalogs = _catalogs_of(notes, extension)
-    down = {each.name for each in [c for c in catalogs if not is_switched_off(c)] or catalogs if not is_serving(each)}
-    if to_blame := [each for each in trouble if each.object.name in down or each.code == CATALOG_NOT_FOUND.code]:
+    down = {
+        catalog.name
+        for catalog in [catalog for catalog in catalogs if not is_switched_off(catalog)] or catalogs
+        if not is_serving(catalog)
+    }
+    if to_blame := [
+        finding for finding in trouble if finding.object.name in down or finding.code == CATALOG_NOT_FOUND.code
+    ]:
         return notes.found(*to_blame)
     return State.PROGRESSING if down else None
 
@@ -124,7 +130,9 @@ def _assess_components(notes: Assessment, extension: Obj, *, arrived: bool, are_
         crds=[crd.name for crd in owned_by(notes.snapshot, extension, kinds.CRD, metadata_only=True)],
         owns=lambda configuration: is_owned_by(configuration, extension),
         examples=[
-            each for one in deployments.items[:1] for each in examples_in(one.part("spec.template").annotations) or ()
+            example
+            for one in deployments.items[:1]
+            for example in examples_in(one.part("spec.template").annotations) or ()
         ],
         targets=[extension.text("spec.config.inline.watchNamespace")],
         is_installed=arrived,
