@@ -37,7 +37,8 @@ def claimed(records: Path, grace: float, say: Narrator) -> Iterator[Claim]:
             pid = (read_record(path) or Obj()).number("pid")
             raise Error(f"op-dev already runs this project there, as process {pid}", fix="Stop that one first.")
         if count := _clear(read_record(path) or Obj(), grace):
-            say.warning(f"stopped {count} process{'es' * (count > 1)} left by an op-dev that was killed")
+            noun = "processes" if count > 1 else "process"
+            say.warning(f"stopped {count} {noun} left by an op-dev that was killed")
         claim = Claim(f"{secrets.token_hex(8)}.", Path(tempfile.mkdtemp(prefix=_PREFIX)))
         record = Obj(pid=os.getpid(), mark=claim.mark, scratch=str(claim.scratch))
         try:

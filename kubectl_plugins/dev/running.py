@@ -149,10 +149,9 @@ def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[tuple[
 
     programs = find_programs(state_folder() / "control-plane", on_fetch=announce)
     say.action("starting a sandbox: a private API server on which no pod will run")
-    flags = (
-        audit_flags(claim.scratch)
-        + ["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"] * settings.enforce_rbac
-    )
+    flags = audit_flags(claim.scratch)
+    if settings.enforce_rbac:
+        flags.append("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
     environment = {**child_environment(), MARK: claim.mark}
     with ControlPlane(programs, flags=flags, within=claim.scratch, environment=environment) as plane:
         cluster = connect(kubeconfig=plane.kubeconfig, namespace=settings.connection.get("namespace"))

@@ -220,20 +220,14 @@ def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
 
 
 def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: bool = False) -> list[str]:
-    headers = ["NAMESPACE", "NAME", "VERSION", "CHANNEL", "STATE", "UPGRADE", *(["ENGINE"] * wide), "CAUSE"]
-    rows = (
-        [
-            report.namespace,
-            report.name,
-            report.version,
-            report.channel,
-            report.state,
-            report.pending_upgrade,
-            *([report.engine] * wide),
-            _why(report, wide),
-        ]
-        for report in reports
-    )
+    headers = ["NAMESPACE", "NAME", "VERSION", "CHANNEL", "STATE", "UPGRADE"]
+    headers += ["ENGINE", "CAUSE"] if wide else ["CAUSE"]
+    rows = []
+    for report in reports:
+        row = [report.namespace, report.name, report.version, report.channel, report.state, report.pending_upgrade]
+        if wide:
+            row.append(report.engine)
+        rows.append([*row, _why(report, wide)])
     return table(headers, rows, no_headers=no_headers)
 
 

@@ -126,7 +126,7 @@ class Go(Project):
         self.say.action(f"go build {self._package}")
         # Go replaces the file and never writes into it, so the process that runs from it is safe.
         # It leaves its temporary files behind when it is stopped, so they go where we clear up.
-        unoptimised = ["-gcflags=all=-N -l"] * (self.settings.debug is not None)
+        unoptimised = ["-gcflags=all=-N -l"] if self.settings.debug is not None else []
         workshop.run(
             [self._go(), "build", *unoptimised, "-o", str(binary), self._package], {"GOTMPDIR": str(workshop.scratch)}
         )

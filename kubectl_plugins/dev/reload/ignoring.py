@@ -45,8 +45,9 @@ class IgnoreRules:
     def ignores(self, path: Path, *, is_folder: bool) -> bool:
         """Whether a rule names this very path, which lies under the root. Its parents are the caller's concern."""
         gitignores = self._gitignores_for(path.parent) if self._git else []
+        suffix = "/" if is_folder else ""
         for base, spec in ((self.root, self._given), *gitignores, (self.root, self._defaults)):
-            verdict = spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder).include
+            verdict = spec.check_file(path.relative_to(base).as_posix() + suffix).include
             if verdict is not None:
                 return verdict
         return False
@@ -55,7 +56,8 @@ class IgnoreRules:
         if (known := self._gitignores.get(folder)) is not None:
             return known
         at_top = folder == self._top
-        files = [folder / ".git" / "info" / "exclude"] * at_top + [folder / ".gitignore"]
+        files = [folder / ".git" / "info" / "exclude"] if at_top else []
+        files.append(folder / ".gitignore")
         inherited = [] if at_top else self._gitignores_for(folder.parent)
         if folder == self.root:
             # A project that its repository ignores as a whole (a scratch folder, say) must still be watched.

@@ -85,7 +85,8 @@ class ReloadLoop:
             if event is self._operator.process:
                 self._operator.stop()
                 report = self._say.failure if event.wait() else self._say.warning
-                when, self._start = " as it started" * bool(self._start), None
+                when = " as it started" if self._start else ""
+                self._start = None
                 report(
                     f"the operator exited with status {event.wait()}{when}",
                     "Save a file, or type r and Enter, to start it.",

@@ -46,7 +46,7 @@ class Samples:
         for sample in samples:
             kind = discover(self._cluster, sample.text("apiVersion"), sample.kind)
             exists = kind and self._cluster.get(kind, sample.name, sample.namespace)
-            where = f" in {sample.namespace}" * (not kind or kind.namespaced)
+            where = f" in {sample.namespace}" if not kind or kind.namespaced else ""
             self._say.note(f"--samples will {'overwrite' if exists else 'create'} {sample.kind} {sample.name}{where}")
         if self._settings.yes:
             return

@@ -39,7 +39,7 @@ class Surroundings:
                 project.warn_once("--webhooks finds none to register, in config/default or config/webhook")
         elif has_webhooks and not self.webhooks and not project.settings.take_over:
             project.say_webhooks_are_off()
-        ours = [MUTATING_WEBHOOKS.group] * bool(self.webhooks and project.registers_webhooks)
+        ours = [MUTATING_WEBHOOKS.group] if self.webhooks and project.registers_webhooks else []
         # Run from here, it takes the kubeconfig's namespace for its own.
         namespaces = [*namespaces, project.settings.connection.get("namespace", "default")]
         if self.auditor:

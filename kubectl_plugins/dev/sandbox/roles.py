@@ -45,16 +45,16 @@ class Roles:
         bindings = manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)
         self.exist = bool(roles or bindings)
         for role in (*roles, *built_in):
-            granting = (
-                [binding for binding in bindings if _binds(binding, role, manifests)]
-                if bindings
-                else [role] * (role in roles)
-            )
-            for binding in granting:
-                (self._everywhere if binding.kind.startswith("Cluster") else self._locally).extend(role.parts("rules"))
+            if bindings:
+                granting = [binding for binding in bindings if _binds(binding, role, manifests)]
+            else:
+                granting = [role] if role in roles else []
+            for grant in granting:
+                rules = self._everywhere if grant.kind.startswith("Cluster") else self._locally
+                rules.extend(role.parts("rules"))
 
     def allow(self, need: Need) -> bool:
-        rules = [*self._everywhere, *self._locally * (need.namespace in self._own)]
+        rules = [*self._everywhere, *self._locally] if need.namespace in self._own else self._everywhere
         return any(map(need.permission.is_granted_by, rules))
 
     def needs_of(self, event: Obj) -> Iterator[Need]:
@@ -64,7 +64,8 @@ class Roles:
         resource = "/".join(filter(None, [target.text("resource"), target.text("subresource")]))
         if not resource or resource.startswith("selfsubject"):  # everyone may discover, and ask about themselves
             return
-        yield Need(Permission(group, resource, verb, target.text("name") * (verb != "create")), namespace)
+        name = "" if verb == "create" else target.text("name")
+        yield Need(Permission(group, resource, verb, name), namespace)
         if is_new := event.number("responseStatus.code") == 201 or verb == "create":
             yield Need(Permission(group, resource, "create"), namespace)
         for owner in (owner for owner in sent.parts("metadata.ownerReferences") if owner.get("blockOwnerDeletion")):

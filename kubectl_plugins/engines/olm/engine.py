@@ -59,7 +59,7 @@ class Olm(Engine[Obj]):
     def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> ShellCommand:
         own = user.operator.namespace
         spec = originals(snapshot, own).named(user.operator.name).part("spec")
-        choices = [(user.targets or frozenset()) | {namespace}] * bool(namespace) + [GLOBAL]
+        choices = [(user.targets or frozenset()) | {namespace}, GLOBAL] if namespace else [GLOBAL]
         targets = next((choice for choice in choices if not modes_lacking(spec, choice, own)), None)
         return (
             snapshot.origin.plugin("op-groups", "set-targets", *target_flags(targets), "--wait", namespace=own)

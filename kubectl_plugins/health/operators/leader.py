@@ -172,5 +172,6 @@ def _was_pod_of(workload: Obj, holder: str) -> bool:
     elif len(prefix) > _LONGEST_POD_PREFIX - 11:  # so the hash of its template may be cut short
         prefix, rest = prefix[:_LONGEST_POD_PREFIX], rf"({_GENERATED}|-){{5,16}}"
     else:
-        rest = rf"{_GENERATED}{{5,10}}-" * (workload.kind == DEPLOYMENT.name) + rf"{_GENERATED}{{5}}"
+        template_hash = rf"{_GENERATED}{{5,10}}-" if workload.kind == DEPLOYMENT.name else ""
+        rest = rf"{template_hash}{_GENERATED}{{5}}"
     return bool(re.match(rf"{re.escape(prefix)}{rest}($|[^a-z0-9])", holder))

@@ -156,5 +156,7 @@ class ContainerRestarts:
             return "Correct what it complains of, in its settings or in the cluster.", NO_COMMAND
         if self._log.lines.seen:
             return "Its log names no cause. Check its command, or ask its author.", NO_COMMAND
-        words = ("logs", pod.name, "-c", self._container.text("name"), *["--previous"] * (not self._has_just_ended))
+        words = ["logs", pod.name, "-c", self._container.text("name")]
+        if not self._has_just_ended:
+            words.append("--previous")
         return "Read its logs:", self._notes.origin.kubectl(*words, namespace=pod.namespace)

@@ -33,7 +33,7 @@ def _least_value(definition: dict[str, Any], depth: int, also: tuple[str, ...] =
         names = [*schema.texts("required"), *(name for name in also if name in properties)]
         return {name: _least_value(Obj(each=properties.get(name)).part("each"), depth - 1) for name in names}
     if type_ == "array" and depth:
-        return [_least_value(schema.part("items"), depth - 1)] * min(schema.number("minItems"), 1)
+        return [_least_value(schema.part("items"), depth - 1)] if schema.number("minItems") > 0 else []
     return {"string": "example", "boolean": False, "": {}}.get(type_, schema.number("minimum", 1))
 
 

@@ -52,21 +52,18 @@ def group_table(reports: Sequence[GroupReport], *, wide: bool, no_headers: bool)
         names = sorted(names)
         return ",".join(names if wide or len(names) <= 3 else [*names[:2], f"+{len(names) - 2}"])
 
-    headers = ["NAMESPACE", "NAME", "MODE", "TARGETS", "MEMBERS", "PROBLEMS", *(["SELECTOR", "CODES"] * wide)]
-    rows = (
-        [
-            *(
-                report.namespace,
-                report.name,
-                report.mode,
-                "<all>" if report.targets == GLOBAL else cell(report.targets),
-            ),
-            cell(member.name for member in report.members),
-            f"{len(report.problems)}{'?' if report.not_checked else ''}",
-            *([report.selector, cell({finding.code for finding in report.problems})] * wide),
-        ]
-        for report in reports
-    )
+    headers = ["NAMESPACE", "NAME", "MODE", "TARGETS", "MEMBERS", "PROBLEMS"]
+    if wide:
+        headers += ["SELECTOR", "CODES"]
+    rows = []
+    for report in reports:
+        targets = "<all>" if report.targets == GLOBAL else cell(report.targets)
+        members = cell(member.name for member in report.members)
+        problems = f"{len(report.problems)}{'?' if report.not_checked else ''}"
+        row = [report.namespace, report.name, report.mode, targets, members, problems]
+        if wide:
+            row += [report.selector, cell({finding.code for finding in report.problems})]
+        rows.append(row)
     return table(headers, rows, no_headers=no_headers)
 
 

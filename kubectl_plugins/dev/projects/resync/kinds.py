@@ -107,11 +107,10 @@ def keeps_saved_fields(version: Obj) -> bool:
     status = schema.part("properties.status") if schema.at("properties.status") is not None else schema
     is_open = status.get("x-kubernetes-preserve-unknown-fields") is True
     declared = {key: status.text(f"properties.{key}.type") for key in (GENERATION, CODE_DIGEST)}
-    fits = declared[GENERATION] in ("integer", "number", *[""] * is_open) and declared[CODE_DIGEST] in (
-        "string",
-        *[""] * is_open,
-    )
-    return fits and version.at("subresources.status") is not None
+    undeclared = [""] if is_open else []
+    generation_fits = declared[GENERATION] in ("integer", "number", *undeclared)
+    digest_fits = declared[CODE_DIGEST] in ("string", *undeclared)
+    return generation_fits and digest_fits and version.at("subresources.status") is not None
 
 
 def _can_preserve(cluster: Cluster, kind: Kind) -> bool:

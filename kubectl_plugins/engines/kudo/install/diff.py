@@ -33,7 +33,8 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
     preview.differences += compare(
         "parameter", _defaults(stored) | present, _defaults(intent.package.spec) | wanted, secretly=True
     )
-    preview.differences += [Difference("plan", "added", intent.plan, "it will run")] * bool(intent.plan)
+    if intent.plan:
+        preview.differences.append(Difference("plan", "added", intent.plan, "it will run"))
     preview.differences += compare("template", old, new, secretly=True)
 
     before, after = list(_plain_objects(old)), list(_plain_objects(new))
@@ -65,9 +66,7 @@ def _defaults(spec: Obj) -> dict[str, str]:
 
 def _plain_objects(templates: Mapping[str, str]) -> Iterator[Obj]:
     for name, text in templates.items():
+        if "{{" in text:
+            continue
         with contextlib.suppress(FileError):
-            yield from (
-                Obj(document)
-                for document in parse_documents(text * ("{{" not in text), name)
-                if isinstance(document, dict)
-            )
+            yield from (Obj(document) for document in parse_documents(text, name) if isinstance(document, dict))

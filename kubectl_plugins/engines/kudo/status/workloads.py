@@ -35,7 +35,9 @@ def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_
     workloads = [workload for kind in (DEPLOYMENT, STATEFUL_SET) for workload in _made_by(notes, kind, instance)]
     pods = [pod for pod in _made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
     # Outside a plan, a Job is some CronJob's, and says nothing about the operator.
-    lasting = ("", "Instance", "DaemonSet", *["Job"] * running_a_plan)
+    lasting = ["", "Instance", "DaemonSet"]
+    if running_a_plan:
+        lasting.append("Job")
     others = [pod for pod in pods if _owner_kind(pod) in lasting]
     children = [
         other for other in notes.snapshot.list(INSTANCE, instance.namespace) if instance.name in parents_of(other)

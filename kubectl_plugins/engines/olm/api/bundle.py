@@ -70,7 +70,7 @@ def objects_of(csv: Obj, *, is_global: bool) -> Iterator[Obj]:
     """What OLM derives from a CSV, as far as a comparison needs it."""
     for deployment in csv.parts("spec.install.spec.deployments"):
         yield Obj(kind="Deployment", metadata={"name": deployment.text("name")}, spec=deployment.part("spec"))
-    for key, scope in (("permissions", "Cluster" * is_global), ("clusterPermissions", "Cluster")):
+    for key, scope in (("permissions", "Cluster" if is_global else ""), ("clusterPermissions", "Cluster")):
         for index, permission in enumerate(csv.parts(f"spec.install.spec.{key}")):
             role = Obj(kind=f"{scope}Role", metadata={"name": f"{key} {index}"}, rules=permission.parts("rules"))
             subjects = [{"kind": "ServiceAccount", "name": permission.text("serviceAccountName")}]

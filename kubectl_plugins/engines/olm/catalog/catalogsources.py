@@ -126,7 +126,8 @@ class CatalogSourceChange(CatalogChange):
             _assess_packages(notes, catalog)
 
     def resume_command(self, origin: Origin) -> ShellCommand:
-        source = ["--address"] * bool(self.written.text("spec.address")) + [_source(self.written)]
+        source = ["--address"] if self.written.text("spec.address") else []
+        source.append(_source(self.written))
         return origin.plugin("op-catalog", "add", self.name, *source, "--wait", namespace=self.namespace)
 
 

@@ -37,7 +37,8 @@ def diff_install(snapshot: Snapshot, options: OlmOptions) -> Diff:
 
 def _no_plan_for(preview: Preview, options: OlmOptions, why: str) -> Finding:
     words = [f"--{name}={value}" for name in ("catalog", "channel") if (value := getattr(options, name))]
-    words += ["--create-namespace"] * options.create_namespace
+    if options.create_namespace:
+        words.append("--create-namespace")
     fix = preview.origin.plugin("op-install", options.package, *words, "--approval=manual", namespace=options.namespace)
     advice = "To have OLM make a plan that waits for your approval:"
     return CANNOT_PREVIEW.at(preview.subject, f"{why}, so there is no plan to read", advice=advice, fix=fix)

@@ -49,7 +49,7 @@ def diff_plan(snapshot: Snapshot, install: Install, *more: Finding | None) -> Di
     crds = [manifest for objects in bundles.values() for manifest in objects if manifest.kind == CRD.name]
     for name, objects in bundles.items():
         advice = "OLM unpacks a bundle into a ConfigMap in its catalog's namespace. Ask for permission to get those."
-        if preview.sees(objects, plan, f"the bundle of {name}", advice * (objects.gap is Gap.FORBIDDEN)):
+        if preview.sees(objects, plan, f"the bundle of {name}", advice if objects.gap is Gap.FORBIDDEN else ""):
             _preview_bundle(preview, install, name, list(objects), crds)
     preview.found(*more)
     return preview.diff(install.version_of(install.installed), install.version_of(install.upcoming) or install.upcoming)

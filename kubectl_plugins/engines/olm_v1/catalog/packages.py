@@ -17,11 +17,10 @@ from kubectl_plugins.model.catalog import Found, Package
 
 def offered_packages(snapshot: Snapshot, name: str | None) -> Found[Package]:
     catalogs = snapshot.list(CATALOG)
+    if catalogs.gap is Gap.NOT_SERVED:
+        return Found(unsearched=[])
     if catalogs.gap:
-        return Found(
-            unsearched=[f"ClusterCatalogs cannot be listed ({catalogs.gap.value})"]
-            * (catalogs.gap is not Gap.NOT_SERVED)
-        )
+        return Found(unsearched=[f"ClusterCatalogs cannot be listed ({catalogs.gap.value})"])
     content, extensions = read_content(snapshot, catalogs), snapshot.list(EXTENSION)
     packages = [
         _described(snapshot.origin, offer, extensions, whole=bool(name))
@@ -54,12 +53,13 @@ def _described(origin: Origin, offer: Offer, extensions: Listing, *, whole: bool
     )
     if not whole:
         return package
+    problems = ["it depends on other operators, which OLM v1 does not support"] if head.get("needs_others") else []
     details: dict[str, Any] = {
         "provider": head.text("provider.name"),
         "installModes": [mode.text("type") for mode in head.parts("installModes") if mode.get("supported")],
         "providedAPIs": head.texts("apis"),
         "minKubeVersion": head.text("minKubeVersion"),
         "channels": [{"name": channel, "versions": offer.versions(channel)} for channel in offer.channels],
-        "problems": ["it depends on other operators, which OLM v1 does not support"] * bool(head.get("needs_others")),
+        "problems": problems,
     }
     return replace(package, details=details, examples=examples_in(head.table("annotations")) or [])
