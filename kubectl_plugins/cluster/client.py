@@ -284,7 +284,9 @@ def _own_time_limit(query: Query) -> float | None:
     """For what can hang by itself on a server that works, such as a broken add-on."""
     if query.probe:
         return query.probe.seconds
-    return _ADD_ON_TIMEOUT if query.kind.aggregated else _DISPENSABLE_TIMEOUT if query.kind.dispensable else None
+    if query.kind.aggregated:
+        return _ADD_ON_TIMEOUT
+    return _DISPENSABLE_TIMEOUT if query.kind.dispensable else None
 
 
 def with_parameters(path: str, params: Mapping[str, object] | None) -> str:

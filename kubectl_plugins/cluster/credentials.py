@@ -73,7 +73,9 @@ def impersonation_headers(user: Obj) -> list[tuple[str, str]]:
     headers = [("Impersonate-User", user.text("as")), ("Impersonate-Uid", user.text("as-uid"))]
     headers += [("Impersonate-Group", group) for group in user.texts("as-groups")]
     for key, values in user.part("as-user-extra").items():
-        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in Obj(all=values).texts("all")]
+        if isinstance(values, list):
+            header = f"Impersonate-Extra-{quote(key, safe='')}"
+            headers += [(header, value) for value in values if isinstance(value, str)]
     # http.client sends Latin-1, and the server reads UTF-8.
     return [(name, value.encode().decode("latin-1")) for name, value in headers if value]
 

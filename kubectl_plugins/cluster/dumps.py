@@ -75,7 +75,8 @@ class Dump:
             return self._answer(query.probe)
         key = (query.kind.group, query.kind.name)
         with self._lock:
-            for path in [path for path, kinds in self._unread.items() if kinds & {query.kind.name, NAMESPACE.name}]:
+            relevant = [path for path, kinds in self._unread.items() if kinds & {query.kind.name, NAMESPACE.name}]
+            for path in relevant:
                 if not (self._unread.pop(path) & _BULKY and self._skim(path)):
                     self._load(path)
             for path in [] if query.metadata_only else self._skimmed_files(query):

@@ -118,7 +118,8 @@ def resolve(flags: Flags) -> Connection:
     context = _named(config.contexts, "context", name)
     cluster = _named(config.clusters, "cluster", flags.cluster) or config.clusters.get(context.text("cluster"))
     user = _named(config.users, "user", flags.user) or config.users.get(context.text("user"))
-    cluster, user = _override_cluster(Obj(cluster or {}), flags), _override_user(Obj(user or {}), flags)
+    cluster = _override_cluster(Obj(cluster or {}), flags)
+    user = _override_user(Obj(user or {}), flags)
     pod = _service_account()
     namespace = flags.namespace or context.text("namespace") or (_pod_namespace() if pod else "default")
     in_cluster = not cluster.text("server")
@@ -165,7 +166,8 @@ def _override_user(user: Obj, flags: Flags) -> Obj:
     user = _override(user, {"token": flags.token}, replacing=["tokenFile"])
     user = _override(user, {"username": flags.username, "password": flags.password})
     extra: dict[str, list[str]] = {}
-    for key, equals, value in (pair.partition("=") for pair in flags.as_user_extra):
+    for pair in flags.as_user_extra:
+        key, equals, value = pair.partition("=")
         if not equals:
             raise InvalidRequest("--as-user-extra takes KEY=VALUE")
         extra.setdefault(key, []).append(value)

@@ -46,10 +46,8 @@ def load_policy(explicit: str | os.PathLike[str] | None) -> PluginPolicy:
         ),
         Obj(),
     )
-    policy, entries = (
-        preference.get("credentialPluginPolicy") or "AllowAll",
-        preference.get("credentialPluginAllowlist"),
-    )
+    policy = preference.get("credentialPluginPolicy") or "AllowAll"
+    entries = preference.get("credentialPluginAllowlist")
     names = tuple(
         plugin.text("command") or plugin.text("name") for plugin in preference.parts("credentialPluginAllowlist")
     )

@@ -122,7 +122,9 @@ class Discover(Probe):
         return "/api/v1" if self.api == "v1" else f"/apis/{quote(self.api)}", None
 
     def answer(self, reply: Reply) -> Listing:
-        return Listing((reply.document,)) if reply.ok else Listing() if reply.status == 404 else refused(reply)
+        if reply.ok:
+            return Listing((reply.document,))
+        return Listing() if reply.status == 404 else refused(reply)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,7 +50,12 @@ class Command(click.Command):
                 respelt.append(word)
             elif option.is_flag:
                 wanted = _BOOLEANS.get(value.lower())
-                respelt += [word] if wanted is None else [name] if wanted else option.secondary_opts[:1]
+                if wanted is None:
+                    respelt.append(word)
+                elif wanted:
+                    respelt.append(name)
+                else:
+                    respelt += option.secondary_opts[:1]
             elif equals:
                 respelt += [name, value]
             elif name == "--dry-run" and rest[-1:] not in (["none"], ["client"], ["server"]):

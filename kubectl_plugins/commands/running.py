@@ -82,7 +82,9 @@ def _explain(error: Exception, verbose: bool) -> int:
 
     if isinstance(error, Error):
         narration.failure(error.message, error.fix)
-        return 2 if isinstance(error, InvalidRequest) else 4 if isinstance(error, TimedOut) else 1
+        if isinstance(error, InvalidRequest):
+            return 2
+        return 4 if isinstance(error, TimedOut) else 1
     if verbose:
         traceback.print_exception(error)
     narration.failure(f"unexpected {type(error).__name__}: {error}", "This is a bug. Add -v to see where it is.")

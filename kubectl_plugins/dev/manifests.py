@@ -140,9 +140,9 @@ def _plain_manifests(root: Path) -> Manifests:
             deployments.append((manifest, path.relative_to(root).as_posix()))
     # A Deployment that nothing marks as the operator's may be an example, and must not be mistaken for it.
     own = (
-        candidate
-        for candidate in deployments
-        if re.search("manager|operator|controller", f"{candidate[0].name} {candidate[1]}")
+        (deployment, file)
+        for deployment, file in deployments
+        if re.search("manager|operator|controller", f"{deployment.name} {file}")
     )
     converted = {crd.name for crd in (*crds.values(), *_crd_patches(root)) if converts_by_webhook(crd)}
     objects = [manifest for _, manifest in found]

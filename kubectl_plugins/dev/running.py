@@ -66,7 +66,8 @@ def develop(settings: Settings, say: Narrator) -> int:
         project.check_ports({port: ""} if port else {})  # only now, for a killed run's operator may have held them
         token = ""
         if not cluster:
-            (cluster, token), records = stack.enter_context(_sandbox(settings, claim, say)), claim.scratch
+            cluster, token = stack.enter_context(_sandbox(settings, claim, say))
+            records = claim.scratch
         takeover = Takeover(cluster, settings, say)
         stack.callback(takeover.end)
         auditor = Auditor(cluster, claim.scratch, say, has_markers=project.has_markers) if settings.sandbox else None
@@ -99,7 +100,8 @@ def develop(settings: Settings, say: Narrator) -> int:
 
 
 def _run_once(operator: Operator, sources: Sources, samples: Samples | None, say: Narrator) -> int:
-    process, start = operator.swap(operator.prepare(sources.scan())), Start(operator, say, time.monotonic())
+    process = operator.swap(operator.prepare(sources.scan()))
+    start = Start(operator, say, time.monotonic())
     while samples and operator.is_running:
         if start.took() is not None:
             samples.apply()

@@ -134,7 +134,13 @@ def numbered_documents(
     try:
         if _may_pass_the_limits(text):
             _check_limits(text, source)
-        loader = (_VerbatimLoader if verbatim_numbers else _LenientLoader if repeats_allowed else _Loader)(text)
+        loader: _Loader
+        if verbatim_numbers:
+            loader = _VerbatimLoader(text)
+        elif repeats_allowed:
+            loader = _LenientLoader(text)
+        else:
+            loader = _Loader(text)
         while loader.check_node():
             node = loader.get_node()
             if (document := loader.construct_document(node)) is not None:
@@ -182,7 +188,8 @@ def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[tuple
     try:
         while start := value_start.search(text, position):
             line += text.count("\n", previous, start.start())
-            (document, position), previous = decoder.raw_decode(text, start.start()), start.start()
+            document, position = decoder.raw_decode(text, start.start())
+            previous = start.start()
             documents.append((line, document))
     except (ValueError, RecursionError):
         return []

@@ -18,8 +18,10 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
     def style_of(self, value: str) -> str | None:
         if UNSAFE.search(value.replace("\n", "")):
             return '"'
+        if "\n" in value:
+            return "|"
         # Go reads more as numbers and booleans than PyYAML does, but no number starts with a letter.
-        return "|" if "\n" in value else '"' if re.fullmatch(r"[yYnN]|[-+.0-9][-+\w.]*", value) else None
+        return '"' if re.fullmatch(r"[yYnN]|[-+.0-9][-+\w.]*", value) else None
 
     def text(self, value: str) -> Any:
         return self.represent_scalar("tag:yaml.org,2002:str", str.__str__(value), style=self.style_of(value))

@@ -81,7 +81,11 @@ def _heading(camel_case: str) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(str, value))
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else " ".join(str(value).split())
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return " ".join(str(value).split())
 
 
 def catalog_table(catalogs: Sequence[Catalog], *, no_headers: bool) -> list[str]:

@@ -139,9 +139,8 @@ def folded(components: Sequence[Component]) -> list[Component]:
         parents[component.depth :] = [index]
         is_leaf = index + 1 == len(components) or components[index + 1].depth <= component.depth
         may_fold = is_leaf and component.state is State.READY and component.object.kind in _FOLDED_KINDS
-        groups.setdefault((*parents[:-1], component.object.kind, component.message) if may_fold else index, []).append(
-            component
-        )
+        key = (*parents[:-1], component.object.kind, component.message) if may_fold else index
+        groups.setdefault(key, []).append(component)
     return [
         replace(first, object=Ref(counted(len(rest) + 1, _short(first.object.kind)), "")) if rest else first
         for first, *rest in groups.values()
@@ -161,7 +160,8 @@ def chain_lines(
     width = max((needed for needed in widths if needed <= widest), default=0)
     lines = []
     for component, name in zip(components, names, strict=True):
-        indent, padded = "  " * (component.depth + 1), name.ljust(width - 2 * component.depth)
+        indent = "  " * (component.depth + 1)
+        padded = name.ljust(width - 2 * component.depth)
         lines.append(f"{indent}{mark(component.state, stream)} {padded}   {visible(component.message)}".rstrip())
         if component in detailed:
             lines += (paint(f"{indent}    {visible(line)}", "dim", stream) for line in _details(component))
@@ -211,8 +211,9 @@ def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True) -> l
 
 def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
     places: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for gap in (gap for gap in gaps if gap.reason != Gap.NOT_SERVED):  # what isn't there needs no check
-        places[_GAPS.get(gap.reason, gap.reason.lower()), gap.kind] += filter(None, [gap.namespace])
+    for gap in gaps:
+        if gap.reason != Gap.NOT_SERVED:  # what isn't there needs no check
+            places[_GAPS.get(gap.reason, gap.reason.lower()), gap.kind] += filter(None, [gap.namespace])
     by_reason: dict[str, list[str]] = defaultdict(list)
     for (reason, kind), namespaces in places.items():
         by_reason[reason].append(plural(kind) + (f" in {listed(namespaces, 3)}" if namespaces else ""))

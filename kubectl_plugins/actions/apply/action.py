@@ -107,7 +107,9 @@ def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
 
 
 def _read(cluster: Cluster, sources: Sources, *, may_write: bool) -> Input:
-    manifests = read_manifests(*([os.fspath(path) for path in some] for some in (sources.paths, sources.kustomize)))
+    paths = [os.fspath(path) for path in sources.paths]
+    kustomizations = [os.fspath(folder) for folder in sources.kustomize]
+    manifests = read_manifests(paths, kustomizations)
     if sources.create_namespace:
         names = {manifest.object.namespace or sources.namespace or cluster.namespace for manifest in manifests}
         names -= {manifest.object.name for manifest in manifests if manifest.is_a(NAMESPACE)}

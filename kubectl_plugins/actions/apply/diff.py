@@ -22,7 +22,8 @@ def diff_crds(snapshot: Snapshot, checked: Input) -> Diff:
 
 def diff_input(snapshot: Snapshot, checked: Input) -> list[Diff]:
     """First that of the objects themselves, and then one for each installed operator that an engine would change."""
-    preview, changed = _preview_crds(snapshot, checked), [entry for entry in checked.entries if entry.is_changed]
+    preview = _preview_crds(snapshot, checked)
+    changed = [entry for entry in checked.entries if entry.is_changed]
     preview_objects(
         preview, [entry.live for entry in checked.entries if entry.live], [entry.object for entry in checked.entries]
     )
@@ -49,6 +50,7 @@ def diff_input(snapshot: Snapshot, checked: Input) -> list[Diff]:
 
 def _preview_crds(snapshot: Snapshot, checked: Input) -> Preview:
     preview = Preview(snapshot, _NAME, checked.namespace, _NAME)
-    for entry in (entry for entry in checked.entries if entry.manifest.is_a(CRD) and entry.is_changed):
-        preview_crd(preview, entry.object, owner="", is_validated=False)
+    for entry in checked.entries:
+        if entry.manifest.is_a(CRD) and entry.is_changed:
+            preview_crd(preview, entry.object, owner="", is_validated=False)
     return preview

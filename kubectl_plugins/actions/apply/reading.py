@@ -62,9 +62,10 @@ def _manifests(document: Any, position: str) -> Iterator[Manifest]:
         raise FileError(position, f"it has no {' and no '.join(lacking)} as text")
     if not isinstance(item.at("metadata.namespace"), str | None):
         raise FileError(position, "its namespace is not text", fix="Put it in quotes.")
-    for key, value in (pair for part in ("labels", "annotations") for pair in item.part(f"metadata.{part}").items()):
-        if not isinstance(value, str | None):
-            raise FileError(position, f"the value of {key} is not text", fix="Put it in quotes.")
+    for part in ("labels", "annotations"):
+        for key, value in item.part(f"metadata.{part}").items():
+            if not isinstance(value, str | None):
+                raise FileError(position, f"the value of {key} is not text", fix="Put it in quotes.")
     metadata = {key: value for key, value in item.part("metadata").items() if key not in _SET_BY_THE_SERVER}
     yield Manifest(_without_placeholders(Obj(item, metadata=metadata)), position)
 

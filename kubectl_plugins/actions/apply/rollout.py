@@ -200,13 +200,8 @@ class Rollout:
             self._members[catalog].ended.wait()
             # One that is installed and unchanged may well work without its catalog.
             if self._members[catalog].report.state is not State.READY and (entry.is_changed or catalog.is_changed):
-                raise _HeldUp(
-                    _held_up(
-                        entry,
-                        self._members[catalog],
-                        f"it was not applied, because {catalog.manifest.title} doesn't serve",
-                    )
-                )
+                why = f"it was not applied, because {catalog.manifest.title} doesn't serve"
+                raise _HeldUp(_held_up(entry, self._members[catalog], why))
 
         def prepare() -> Obj:
             return gather(

@@ -47,9 +47,8 @@ def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]
     """The workloads of one operator have one report."""
     groups: dict[tuple[str, str], list[Obj]] = {}
     for workload in written:
-        groups.setdefault(((_operator_with(snapshot, workload) or workload).name, workload.namespace), []).append(
-            workload
-        )
+        owner = _operator_with(snapshot, workload) or workload
+        groups.setdefault((owner.name, workload.namespace), []).append(workload)
     return [
         WorkloadChange(name=name, namespace=namespace, written=workloads)
         for (name, namespace), workloads in groups.items()
@@ -58,7 +57,7 @@ def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]
 
 def _operator_with(snapshot: Snapshot, workload: Obj) -> Discovered | None:
     operators = discover_operators(snapshot, workload.namespace).operators(releases=False)
-    return next(
-        (operator for operator in operators if any(candidate.uid == workload.uid for candidate in operator.workloads)),
-        None,
-    )
+    for operator in operators:
+        if any(candidate.uid == workload.uid for candidate in operator.workloads):
+            return operator
+    return None

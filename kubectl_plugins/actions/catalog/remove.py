@@ -47,10 +47,8 @@ def _plan(cluster: Cluster, name: str, namespace: str, engine: str | None) -> Re
     )
     removals = list(filter(None, plans))
     if len(removals) > 1:
-        raise Error(
-            f'"{name}" is a catalog of {" and ".join(removal.engine for removal in removals)}',
-            fix="Choose with --engine.",
-        )
+        engine_names = " and ".join(removal.engine for removal in removals)
+        raise Error(f'"{name}" is a catalog of {engine_names}', fix="Choose with --engine.")
     if removals:
         return removals[0]
     namespaces = [

@@ -45,10 +45,11 @@ def save_dump(
             return snapshot
         # A report on each operator too, so that the dump answers for any NAME in it, and as a listing.
         listed = replace(search, name="").find(snapshot, cluster.now())
-        for single_search in (
-            [search] if name else [replace(search, name=report.name, namespace=report.namespace) for report in listed]
-        ):
-            single_search.find(snapshot, cluster.now())
+        if name:
+            search.find(snapshot, cluster.now())
+        else:
+            for report in listed:
+                replace(search, name=report.name, namespace=report.namespace).find(snapshot, cluster.now())
         return snapshot
 
     write_dump(Path(path), gather(probing(cluster, probe), read), search.namespace, cluster.now())

@@ -48,13 +48,11 @@ def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: s
         if not (exporter := exporters(engine.name)):
             why = _WHY_NOT.get(engine.name, f"came from {engine.title}, which has no export")
             for operator in operators:
-                result.leave_out(
-                    Ref("Operator", operator.name, operator.namespace), f"{operator.name} in {operator.namespace} {why}"
-                )
+                subject = Ref("Operator", operator.name, operator.namespace)
+                result.leave_out(subject, f"{operator.name} in {operator.namespace} {why}")
         else:
-            exporter[0](
-                snapshot, result, sorted(operators, key=lambda operator: (operator.namespace, operator.name)), pinned
-            )
+            ordered = sorted(operators, key=lambda operator: (operator.namespace, operator.name))
+            exporter[0](snapshot, result, ordered, pinned)
     if name is not None and not found:
         raise NotFound(f'no operator "{name}" in {f"namespace {namespace}" if namespace else "any namespace"}')
     result.findings = list(dict.fromkeys(result.findings))

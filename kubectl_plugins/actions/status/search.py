@@ -100,7 +100,12 @@ class Search(Awaited):
         if version and not parse_version(version):
             raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
         namespace = namespace or source.namespace
-        detail = Detail.CHAIN if waiting else Detail.EVENTS if all_events else Detail.TROUBLE
+        if waiting:
+            detail = Detail.CHAIN
+        elif all_events:
+            detail = Detail.EVENTS
+        else:
+            detail = Detail.TROUBLE
         return cls(
             name=name or "",
             namespace="" if all_namespaces else namespace,
@@ -151,7 +156,8 @@ class Search(Awaited):
         found = self.find(snapshot, now)
         if self.name and found:
             return self._only(found)
-        subject, context = Ref("Operator", self.name, self.namespace), snapshot.origin.context
+        subject = Ref("Operator", self.name, self.namespace)
+        context = snapshot.origin.context
         findings = []
         # One that is yet to come may well turn up where we can look. But "every operator" takes seeing them all.
         if found.blind_spots and not (self.name and _saw_anything(snapshot)):

@@ -69,8 +69,9 @@ class SdkProject(Project):
         return self.stock_launch(workshop.scratch, environment)
 
     def stock_launch(self, scratch: Path, environment: Mapping[str, str]) -> Launch:
-        for problem in (problem for watch in self.watches for problem in unknown_keys(watch, self.schema)):
-            self.warn_once(problem.message, problem.fix)
+        for watch in self.watches:
+            for problem in unknown_keys(watch, self.schema):
+                self.warn_once(problem.message, problem.fix)
         overlay = scratch / "watches.yaml"
         entries = [Obj(entry) for entry in self._entries]
         flags = [f"--watches-file={overlay}"]

@@ -31,7 +31,8 @@ class Surroundings:
 
     def update(self, manifests: Manifests, namespaces: Sequence[str]) -> str:
         """Returns the operator's token, or nothing if it is to have the user's identity."""
-        project, has_webhooks = self.project, bool(manifests.of_kind(*CONFIGURATIONS) or manifests.converted)
+        project = self.project
+        has_webhooks = bool(manifests.of_kind(*CONFIGURATIONS) or manifests.converted)
         self.crds.update(manifests.crds)
         if self.webhooks and not project.registers_webhooks:
             self.webhooks.register(manifests)

@@ -76,10 +76,8 @@ class Account:
             ),
         ]
         for kind in (CLUSTER_ROLE, ROLE, CLUSTER_ROLE_BINDING, ROLE_BINDING):
-            for rbac_object in (
-                *manifests.of_kind(kind),
-                *(addition for addition in extra if groups and addition.kind == kind.name),
-            ):
+            additions = [addition for addition in extra if groups and addition.kind == kind.name]
+            for rbac_object in (*manifests.of_kind(kind), *additions):
                 body = {key: rbac_object[key] for key in ("rules", "roleRef") if rbac_object.get(key)}
                 if "roleRef" in body:
                     body["subjects"] = [subject] if is_for_account(rbac_object, name) else []

@@ -36,7 +36,10 @@ class Auditor:
     """Runs for the length of a `with` block."""
 
     def __init__(self, cluster: Cluster, scratch: Path, say: Narrator, *, has_markers: bool) -> None:
-        self._cluster, self._log, self._say, self._has_markers = cluster, scratch / "audit.log", say, has_markers
+        self._cluster = cluster
+        self._log = scratch / "audit.log"
+        self._say = say
+        self._has_markers = has_markers
         self._roles: Roles | None = None
         self._exempt: Collection[str] = ()
         self._warned: dict[str, Need] = {}

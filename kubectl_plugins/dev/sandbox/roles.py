@@ -68,7 +68,9 @@ class Roles:
         yield Need(Permission(group, resource, verb, name), namespace)
         if is_new := event.number("responseStatus.code") == 201 or verb == "create":
             yield Need(Permission(group, resource, "create"), namespace)
-        for owner in (owner for owner in sent.parts("metadata.ownerReferences") if owner.get("blockOwnerDeletion")):
+        for owner in sent.parts("metadata.ownerReferences"):
+            if not owner.get("blockOwnerDeletion"):
+                continue
             owner_group = owner.text("apiVersion").rpartition("/")[0]
             crds = (
                 crd

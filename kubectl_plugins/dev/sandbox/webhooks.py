@@ -99,7 +99,8 @@ class Webhooks:
                 self._write(kind, name, wanted.get((kind, name)))
             except ApiError as error:
                 raise Error(f"{kind.name} {name} cannot be registered: {error.message}") from None
-        self._registered, converted = wanted, [name for kind, name in wanted if kind == CRD]
+        self._registered = wanted
+        converted = [name for kind, name in wanted if kind == CRD]
         count = sum(len(configuration.parts("webhooks")) for configuration in wanted.values())
         conversion = f", and conversion for {listed(converted)}" if converted else ""
         self._say.success(f"{counted(count, 'webhook')} registered at https://{_HOST}:{self.port}{conversion}")

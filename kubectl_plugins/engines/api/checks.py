@@ -21,7 +21,8 @@ def must_list(
     with_managers: bool = False,
 ) -> Listing:
     """Refuses to go on without one of an engine's own kinds."""
-    listing, context = snapshot.list(kind, namespace, name=name, with_managers=with_managers), snapshot.origin.context
+    listing = snapshot.list(kind, namespace, name=name, with_managers=with_managers)
+    context = snapshot.origin.context
     if listing.gap is Gap.NOT_SERVED:
         message = f"{engine_title} is not installed in context {context}: it serves no {kind.name}s"
         advice = f"Check that this is the cluster you mean, and install {engine_title} there."

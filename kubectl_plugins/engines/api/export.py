@@ -39,9 +39,8 @@ class Export:
         """Without what the cluster wrote into it."""
         metadata: dict[str, object] = {"name": item.name, **({"namespace": item.namespace} if item.namespace else {})}
         for part in ("labels", "annotations"):
-            if kept := {
-                key: value for key, value in item.table(f"metadata.{part}").items() if _is_the_users(item, key)
-            }:
+            kept = {key: value for key, value in item.table(f"metadata.{part}").items() if _is_the_users(item, key)}
+            if kept:
                 metadata[part] = kept
         rest = {
             key: value
@@ -53,9 +52,10 @@ class Export:
             self.objects.append(clean)
 
     def add_namespaces(self, snapshot: Snapshot, names: Iterable[str]) -> None:
-        for name in (name for name in names if name and not is_the_clusters(name)):
-            found = snapshot.list(NAMESPACE, name=name, metadata_only=True)
-            self.add(found.first or Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": name}), spec=None)
+        for name in names:
+            if name and not is_the_clusters(name):
+                found = snapshot.list(NAMESPACE, name=name, metadata_only=True)
+                self.add(found.first or Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": name}), spec=None)
 
     def leave_out(self, subject: Obj | Ref, why: str) -> None:
         self.findings.append(NOT_EXPORTED.at(subject, why))

@@ -20,12 +20,12 @@ class KudoApplier(Applier):
 
     def check(self, snapshot: Snapshot, everything: Sequence[Manifest]) -> Iterator[Finding]:
         given = {manifest.object.name for manifest in everything if manifest.is_a(OPERATOR_VERSION)}
-        for manifest in (manifest for manifest in everything if manifest.is_a(INSTANCE)):
-            if (
-                manifest.object.text("spec.operatorVersion.name") not in given
-                and version_of(snapshot, manifest.object).absent
-            ):
-                yield manifest.located(findings.version_missing(manifest.object))
+        for manifest in everything:
+            if not manifest.is_a(INSTANCE):
+                continue
+            instance = manifest.object
+            if instance.text("spec.operatorVersion.name") not in given and version_of(snapshot, instance).absent:
+                yield manifest.located(findings.version_missing(instance))
 
     def check_result(self, snapshot: Snapshot, tried: Written) -> Finding | None:
         """With no webhook, a change would be stored and never carried out, and then read as done for ever."""

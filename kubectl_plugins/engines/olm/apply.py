@@ -41,13 +41,13 @@ class OlmApplier(Applier):
 
     def check(self, snapshot: Snapshot, everything: Sequence[Manifest]) -> Iterator[Finding]:
         by_namespace = defaultdict(list)
-        for manifest in (manifest for manifest in everything if manifest.is_a(SUBSCRIPTION, OPERATOR_GROUP)):
-            by_namespace[manifest.object.namespace].append(manifest)
+        for manifest in everything:
+            if manifest.is_a(SUBSCRIPTION, OPERATOR_GROUP):
+                by_namespace[manifest.object.namespace].append(manifest)
         for namespace, manifests in by_namespace.items():
             yield from _check_groups(snapshot, namespace, manifests)
-            yield from _check_subscriptions(
-                snapshot, namespace, [manifest for manifest in manifests if manifest.is_a(SUBSCRIPTION)]
-            )
+            subscriptions = [manifest for manifest in manifests if manifest.is_a(SUBSCRIPTION)]
+            yield from _check_subscriptions(snapshot, namespace, subscriptions)
 
     def uses(self, operator: Obj, catalog: Obj) -> bool:
         return catalog_of(operator) == (catalog.namespace, catalog.name)
@@ -82,20 +82,18 @@ class OlmApplier(Applier):
         return CatalogSourceChange(name=written.name, namespace=written.namespace, written=written)
 
     def follow(self, snapshot: Snapshot, together: Sequence[Written], now: float) -> list[Change]:
-        goals, makes_manual = {}, any(is_manual(written.wanted) for written in together)
+        goals = {}
+        makes_manual = any(is_manual(written.wanted) for written in together)
         for written in together:
-            goal = _goal(
-                Install.read(snapshot, written.after), written.wanted, subscribed_channel(snapshot, written.after)
-            )
-            is_new_source = _source(written.before) != _source(written.after)
-            goals[written.after.name] = replace(
+            before, after = written.before, written.after
+            goal = _goal(Install.read(snapshot, after), written.wanted, subscribed_channel(snapshot, after))
+            is_new_source = _source(before) != _source(after)
+            is_same_config = before.at("spec.config") == after.at("spec.config")
+            goals[after.name] = replace(
                 goal,
-                may_approve=goal.exact
-                or (not is_manual(written.wanted) and (makes_manual or is_manual(written.before))),
+                may_approve=goal.exact or (not is_manual(written.wanted) and (makes_manual or is_manual(before))),
                 since=now if is_new_source else 0.0,
-                dropped_config=Obj()
-                if written.before.at("spec.config") == written.after.at("spec.config")
-                else written.before.part("spec.config"),
+                dropped_config=Obj() if is_same_config else before.part("spec.config"),
             )
         return [
             SubscriptionChange(
@@ -131,7 +129,12 @@ def _goal(install: Install, wanted: Obj, channel: Channel | None) -> Goal:
     """Its pin, or else its startingCSV; for an automatic one, the channel's head."""
     start, installed = wanted.text("spec.startingCSV"), install.version_of(install.installed)
     if pin := pin_of(wanted):
-        csv = install.installed if is_same(pin, installed) else channel.csv_of(pin) if channel else ""
+        if is_same(pin, installed):
+            csv = install.installed
+        elif channel:
+            csv = channel.csv_of(pin)
+        else:
+            csv = ""
         goal = Goal(csv=csv, version=str(parse_version(pin)), exact=True)
     elif is_manual(wanted):
         version = install.version_of(start) or (channel.versions.get(start, "") if channel else "")
@@ -163,14 +166,10 @@ def _check_fit(
 
 
 def _check_groups(snapshot: Snapshot, namespace: str, manifests: list[Manifest]) -> Iterator[Finding]:
-    given, live = (
-        [manifest for manifest in manifests if manifest.is_a(OPERATOR_GROUP)],
-        snapshot.list(OPERATOR_GROUP, namespace),
-    )
-    names, last = (
-        sorted({*(manifest.object.name for manifest in given), *(group.name for group in live)}),
-        (given or manifests)[-1],
-    )
+    given = [manifest for manifest in manifests if manifest.is_a(OPERATOR_GROUP)]
+    live = snapshot.list(OPERATOR_GROUP, namespace)
+    names = sorted({*(manifest.object.name for manifest in given), *(group.name for group in live)})
+    last = (given or manifests)[-1]
     if live.gap not in (None, Gap.NOT_SERVED):
         message = f"the OperatorGroups of namespace {namespace} cannot be listed, and a second one breaks them all"
         yield last.located(CANNOT_CHECK.at(last.object, message))

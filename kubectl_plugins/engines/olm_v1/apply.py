@@ -29,7 +29,8 @@ class OlmV1Applier(Applier):
         return selects(operator, catalog)
 
     def prepare(self, snapshot: Snapshot, operator: Obj, everything: Sequence[Manifest], now: float) -> Obj:
-        live, version = snapshot.list(EXTENSION, name=operator.name).first, operator.text(f"{_SOURCE}.version") or None
+        live = snapshot.list(EXTENSION, name=operator.name).first
+        version = operator.text(f"{_SOURCE}.version") or None
         if not contains(live.at(_SOURCE), operator.at(_SOURCE)):
             options = OlmV1Options(
                 package=package_of(operator), namespace=operator.text("spec.namespace"), version=version

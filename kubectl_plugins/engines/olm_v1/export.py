@@ -16,9 +16,9 @@ def export_operators(snapshot: Snapshot, export: Export, operators: Sequence[Obj
     for extension in operators:
         namespace, version = extension.text("spec.namespace"), extension.text("status.install.bundle.version")
         export.add_namespaces(snapshot, [namespace, extension.text("spec.config.inline.watchNamespace")])
-        for catalog in (
-            catalog for catalog in seen(snapshot.list(CATALOG), "ClusterCatalogs") if selects(extension, catalog)
-        ):
+        for catalog in seen(snapshot.list(CATALOG), "ClusterCatalogs"):
+            if not selects(extension, catalog):
+                continue
             if resolved := catalog.text("status.resolvedSource.image.ref"):
                 export.notes.append(f"Catalog {catalog.name} is now {resolved}.")
             if not catalog.name.startswith("openshift-") and catalog.name != "operatorhubio":

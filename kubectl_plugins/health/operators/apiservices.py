@@ -25,7 +25,8 @@ def own_api_services(notes: Assessment, parts: Parts) -> list[Obj]:
 
 
 def assess_api_service(notes: Assessment, api_service: Obj, age: float, depth: int) -> None:
-    verdict, available = Verdict(State.READY, "available"), api_service.condition("Available")
+    verdict = Verdict(State.READY, "available")
+    available = api_service.condition("Available")
     if available.get("status") != "True":
         endpoint = Endpoint.of(api_service.part("spec.service"))
         finding = API_SERVICE_UNAVAILABLE.at(

@@ -76,7 +76,8 @@ class Endpoint(NamedTuple):
 
     def selector_advice(self, notes: Assessment, workloads: Sequence[Obj]) -> tuple[str, ShellCommand] | None:
         """If its Service selects none of the workloads. There is a fix where just one of them may have its port."""
-        selector, port = self.service(notes).first.table("spec.selector"), self.target_port(notes)
+        selector = self.service(notes).first.table("spec.selector")
+        port = self.target_port(notes)
         nearby = [workload for workload in workloads if workload.namespace == self.namespace]
         if not (selector and port and nearby) or self.leads_to(notes, nearby):
             return None

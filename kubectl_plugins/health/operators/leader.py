@@ -61,7 +61,9 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
 def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Obj, *, is_awaited: bool) -> Verdict:
     # One that was released says a single second, however seldom its candidates try.
     duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION) if _holder(lease) else _LONGEST_DURATION // 2
-    holder, started, is_held = holding_pod(lease, pods), max(map(running_since, pods)), is_lease_held(lease, notes.now)
+    holder = holding_pod(lease, pods)
+    started = max(map(running_since, pods))
+    is_held = is_lease_held(lease, notes.now)
     elects = True if is_awaited or (holder and _renewed(lease) >= started) else _elects(notes, pods[0])
     if elects is False:
         return Verdict(State.READY, "left by an earlier version")

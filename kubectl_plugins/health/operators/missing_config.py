@@ -59,7 +59,8 @@ def missing_config(notes: Assessment, pod: Obj, evidence: str) -> Finding | None
 
 def _issued(notes: Assessment, namespace: str, secret: str) -> tuple[str, str, ShellCommand] | None:
     """Why an issuer hasn't made this Secret, with advice and a fix. None if it is for a person to make."""
-    services, certificates = notes.snapshot.list(SERVICE, namespace), notes.snapshot.list(_CERTIFICATE, namespace)
+    services = notes.snapshot.list(SERVICE, namespace)
+    certificates = notes.snapshot.list(_CERTIFICATE, namespace)
     if any(service.annotations.get(key) == secret for service in services for key in _SERVING_CERT):
         return _service_ca(notes)
     if certificate := next(
@@ -82,10 +83,8 @@ def _service_ca(notes: Assessment) -> tuple[str, str, ShellCommand]:
 
 
 def _cert_manager(notes: Assessment, certificate: Obj) -> tuple[str, str, ShellCommand]:
-    why, reference = (
-        f"which cert-manager is meant to issue for Certificate {certificate.name}",
-        certificate.part("spec.issuerRef"),
-    )
+    why = f"which cert-manager is meant to issue for Certificate {certificate.name}"
+    reference = certificate.part("spec.issuerRef")
     if not certificate.parts("status.conditions"):
         fix = notes.origin.kubectl("get", "pods", "-A", "-l", "app.kubernetes.io/name=cert-manager")
         return (

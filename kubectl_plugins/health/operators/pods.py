@@ -109,10 +109,8 @@ def _not_ready(notes: Assessment, pod: Obj) -> Verdict:
     unready_for = notes.now - (pod.condition("Ready").time("lastTransitionTime") or 0.0)
     if failure.startswith("Readiness") and min(unready_for, overdue_by(pod, notes.now)) > _SECONDS_TO_GET_READY:
         lines = [quoted(line) for log in running_logs(notes, pod) for line in log.last_errors()[-1:]]
-        message, advice = (
-            f"Pod {pod.name} keeps failing its readiness probe",
-            "Correct what keeps it from being ready, or the probe.",
-        )
+        message = f"Pod {pod.name} keeps failing its readiness probe"
+        advice = "Correct what keeps it from being ready, or the probe."
         finding = NEVER_READY.at(pod, message, evidence="\n".join([failure, *lines]), advice=advice)
         return Verdict(State.STUCK, "running, not ready", finding)
     return Verdict(State.PROGRESSING, "running, not ready yet" + (f": {failure}" if failure else ""))

@@ -66,7 +66,8 @@ class ContainerRestarts:
 
     def _after_restart(self, uptime: float) -> Verdict | None:
         """It has recovered once it has clearly outlived its previous run."""
-        restarts, is_loop = f"restarted {counted(self._count, 'time')}", self._is_loop(self._count)
+        restarts = f"restarted {counted(self._count, 'time')}"
+        is_loop = self._is_loop(self._count)
         on_trial = uptime < min(self._lasted * 1.2, _LONGEST_RUN_OF_A_LOOP) + _SECONDS_TO_TRUST
         if is_loop and not self._container.get("ready"):
             return Verdict(State.STUCK, restarts, self._cause())
@@ -105,14 +106,10 @@ class ContainerRestarts:
             path = f"spec.containers{{{self._container.text('name')}}}"
             ours = (event for event in events if event.text("involvedObject.fieldPath") in ("", path))
             # The kubelet repeats an Event as seldom as every five minutes.
-            return next(
-                (
-                    event
-                    for event in ours
-                    if re.match(pattern, event.text("message")) and last_seen(event) > ended - 600
-                ),
-                Obj(),
-            )
+            for event in ours:
+                if re.match(pattern, event.text("message")) and last_seen(event) > ended - 600:
+                    return event
+            return Obj()
 
         failure = recent(notes.events_about(self._pod, type="Warning"), "(Liveness|Startup) probe")
         if failure and self._exit_code not in _SIGNALLED:  # one failure needn't be why it ended
@@ -124,10 +121,8 @@ class ContainerRestarts:
         who = f"container {self._container.text('name')} of Pod {pod.name}"
         facts = f"{end.text('reason') or 'Exited'}, {counted(self._count, 'restart')}."
         if end.text("reason") == "OOMKilled":
-            advice, fix = (
-                "Raise its memory limit. To see the present one:",
-                origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace),
-            )
+            advice = "Raise its memory limit. To see the present one:"
+            fix = origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)
             return OUT_OF_MEMORY.at(pod, f"{who} ran out of memory", evidence=facts, advice=advice, fix=fix)
         if proven := next((complaint.finding for complaint in self._complaints if complaint.confirmed), None):
             restart = origin.kubectl("delete", "pod", pod.name, namespace=pod.namespace)  # spares it the back-off
@@ -138,7 +133,12 @@ class ContainerRestarts:
             message = f"the kubelet keeps killing {who}, because its {probe} probe fails"
             return CRASH_LOOP.at(pod, message, evidence=f"{facts}\n{failure.text('message')}", advice=advice)
         lines = [quoted(line) for line in self._log.last_errors() or end.text("message").splitlines()[-3:]]
-        fate = f"crashed with exit code {self._exit_code}" if self._exit_code else "keeps exiting" if end else "crashed"
+        if self._exit_code:
+            fate = f"crashed with exit code {self._exit_code}"
+        elif end:
+            fate = "keeps exiting"
+        else:
+            fate = "crashed"
         advice, fix = self._advice("\n".join(lines))
         return CRASH_LOOP.at(pod, f"{who} {fate}", evidence="\n".join([facts, *lines]), advice=advice, fix=fix)
 

@@ -31,7 +31,8 @@ def _least_value(definition: dict[str, Any], depth: int, also: tuple[str, ...] =
     if (type_ := schema.text("type")) == "object" and depth:
         properties = schema.part("properties")
         names = [*schema.texts("required"), *(name for name in also if name in properties)]
-        return {name: _least_value(Obj(each=properties.get(name)).part("each"), depth - 1) for name in names}
+        definitions = {name: value for name, value in properties.items() if isinstance(value, dict)}
+        return {name: _least_value(definitions.get(name, {}), depth - 1) for name in names}
     if type_ == "array" and depth:
         return [_least_value(schema.part("items"), depth - 1)] if schema.number("minItems") > 0 else []
     return {"string": "example", "boolean": False, "": {}}.get(type_, schema.number("minimum", 1))
@@ -40,6 +41,9 @@ def _least_value(definition: dict[str, Any], depth: int, also: tuple[str, ...] =
 def examples_in(annotations: Mapping[str, str]) -> list[Obj] | None:
     """The sample resources that a bundle's author gives. None if they are not valid JSON."""
     try:
-        return Obj(all=json.loads(annotations.get("alm-examples") or "[]")).parts("all")
+        examples = json.loads(annotations.get("alm-examples") or "[]")
     except (ValueError, RecursionError):
         return None
+    if not isinstance(examples, list):
+        return []
+    return [Obj(example) for example in examples if isinstance(example, dict)]

@@ -31,7 +31,8 @@ _NO_MATCH = re.compile(
     rf"no matches for (?:kind {_Q}(?P<kind>\w+){_Q} in (?:versions? \[?|group ){_Q}(?P<api>{_NAME}(?:/v\w+)?){_Q}"
     rf"|(?P<bare>{_NAME}/v\w+), Resource=)"
 )
-_SYNC_STARTED, SYNC_ENDED = re.compile("Starting EventSource"), re.compile("(?i)starting workers|workers started")
+_SYNC_STARTED = re.compile("Starting EventSource")
+SYNC_ENDED = re.compile("(?i)starting workers|workers started")
 _ELECTED = re.compile("(?i)successfully acquired lease")
 
 _SECONDS_BETWEEN_RETRIES = 120.0  # client-go tries a list again within a minute
@@ -55,15 +56,9 @@ def assess_watches(notes: Assessment, log: Log, remedies: Remedies) -> Verdict |
     recurring = complaints(
         notes, log, remedies, lambda times: len(times) > 1 and notes.now - times[-1] < _SECONDS_BETWEEN_RETRIES
     )
-    if proven := next(
-        (
-            complaint.finding
-            for complaint in recurring
-            if complaint.confirmed and complaint.finding.state is State.STUCK
-        ),
-        None,
-    ):
-        return Verdict(State.STUCK, f"running, but it {proven.summary}", proven)
+    for complaint in recurring:
+        if complaint.confirmed and complaint.finding.state is State.STUCK:
+            return Verdict(State.STUCK, f"running, but it {complaint.finding.summary}", complaint.finding)
     fresh = complaints(notes, log, remedies, lambda times: notes.now - times[-1] < _SECONDS_TO_RECUR)
     if _is_starting(notes, log) or any(
         complaint.confirmed and complaint.finding.state is State.STUCK for complaint in fresh
@@ -85,7 +80,8 @@ def _is_starting(notes: Assessment, log: Log) -> bool:
 
 def fatal_complaints(notes: Assessment, log: Log, remedies: Remedies) -> list[Complaint]:
     """For a container that has ended: what it kept saying until then, or said as it gave up."""
-    end, last = (log.lines.items[-1].time("time") or 0.0 if log.lines else 0.0), log.last_errors()[-1:]
+    end = log.lines.items[-1].time("time") or 0.0 if log.lines else 0.0
+    last = log.last_errors()[-1:]
     dying = log._replace(lines=Listing(tuple(line for line in log.lines if line.text("text") in last)))
     found = complaints(
         notes, log, remedies, lambda times: len(times) > 1 and end - times[-1] < _SECONDS_BETWEEN_RETRIES
@@ -121,10 +117,8 @@ def _denials(notes: Assessment, pod: Obj, matches: list[re.Match[str]]) -> Itera
     alike: dict[tuple[str, str, bool | None], list[tuple[Permission, re.Match[str]]]] = defaultdict(list)
     for match in matches:
         if match["user"] == account_of(pod).user:
-            permission, namespace = (
-                Permission(match["group"], match["resource"], match["verb"]),
-                match["namespace"] or "",
-            )
+            permission = Permission(match["group"], match["resource"], match["verb"])
+            namespace = match["namespace"] or ""
             lacking = lacks(notes, Account(notes.snapshot, pod.namespace, name, [permission.to_rule()]), namespace)
             alike[namespace, verbs_to_grant(permission), lacking].append((permission, match))
     for (namespace, verbs, lacking), denied in alike.items():

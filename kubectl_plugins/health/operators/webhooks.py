@@ -127,8 +127,9 @@ class WebhookCheck:
     def assess(self, age: float, depth: int) -> None:
         failed, proven = self._dry_runs()
         by_endpoint: dict[Endpoint, list[Webhook]] = defaultdict(list)
-        for webhook in (webhook for webhook in self._all if webhook in self.own or self._is_blamed(webhook, failed)):
-            by_endpoint[webhook.endpoint].append(webhook)
+        for webhook in self._all:
+            if webhook in self.own or self._is_blamed(webhook, failed):
+                by_endpoint[webhook.endpoint].append(webhook)
         for endpoint, webhooks in by_endpoint.items():
             troubles = [(webhook, self._trouble(webhook, failed.get(webhook.name), proven)) for webhook in webhooks]
             down = sorted(

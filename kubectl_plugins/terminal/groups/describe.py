@@ -53,7 +53,12 @@ def findings_lines(findings: Sequence[Finding]) -> list[str]:
     }
     lasting, passing, harmless = sections.values()
     for finding in findings:
-        section = harmless if finding.severity is Severity.INFO else passing if finding.retried else lasting
+        if finding.severity is Severity.INFO:
+            section = harmless
+        elif finding.retried:
+            section = passing
+        else:
+            section = lasting
         section += finding_lines(finding, sys.stdout)
     return [line for heading, lines in sections.items() if lines for line in (heading, *indented(lines))]
 
@@ -136,15 +141,18 @@ def _overlaps(report: GroupReport) -> str:
 
 
 def _member_lines(report: GroupReport) -> list[str]:
-    rows = (
-        [
-            member.name,
-            member.phase + (f" ({member.reason})" if member.phase in ("Failed", "Pending") and member.reason else ""),
-            f"lacks {', '.join(member.modes_lacking)}" if member.modes_lacking else "fits" if report.targets else "",
-            ",".join(member.accounts),
-        ]
-        for member in report.members
-    )
+    rows = []
+    for member in report.members:
+        phase = member.phase
+        if phase in ("Failed", "Pending") and member.reason:
+            phase += f" ({member.reason})"
+        if member.modes_lacking:
+            install_mode = f"lacks {', '.join(member.modes_lacking)}"
+        elif report.targets:
+            install_mode = "fits"
+        else:
+            install_mode = ""
+        rows.append([member.name, phase, install_mode, ",".join(member.accounts)])
     return table(["OPERATOR", "PHASE", "INSTALL MODE", "ACCOUNTS"], rows)
 
 
@@ -160,12 +168,8 @@ def _matrix_lines(members: Sequence[MemberReport]) -> list[str]:
     for start in range(0, len(members), _MOST_COLUMNS):
         some = members[start : start + _MOST_COLUMNS]
         rows = [[place, *(_cell(member, place) for member in some)] for place in places[:_MOST_ROWS]]
-        rows.append(
-            [
-                "(cluster-wide)",
-                *(f"access {(member.cluster_wide_access or Permissions.UNKNOWN).value}" for member in some),
-            ]
-        )
+        cluster_wide = [member.cluster_wide_access or Permissions.UNKNOWN for member in some]
+        rows.append(["(cluster-wide)", *(f"access {access.value}" for access in cluster_wide)])
         lines += table(["NAMESPACE", *(visible(member.name) for member in some)], rows)
     if len(places) > _MOST_ROWS:
         lines.append(f"… and {len(places) - _MOST_ROWS} more exceptions; -o json has them all.")

@@ -99,8 +99,6 @@ def _unwrap(value: Any) -> Any:
         return [_unwrap(item) for item in value]
     if not isinstance(value, dict):
         return value
-    return (
-        value["__ansible_unsafe"]
-        if list(value) == ["__ansible_unsafe"]
-        else {key: _unwrap(nested) for key, nested in value.items()}
-    )
+    if list(value) == ["__ansible_unsafe"]:
+        return value["__ansible_unsafe"]
+    return {key: _unwrap(nested) for key, nested in value.items()}

@@ -148,7 +148,12 @@ class Scheduler:
     def finish(self, run: Run, *, exited_well: bool) -> None:
         resource = run.call.resource
         ended, requeued = run.call.outcome() if exited_well else (False, False)
-        result = FAILED if not ended else REQUEUED if requeued else SUCCEEDED
+        if not ended:
+            result = FAILED
+        elif requeued:
+            result = REQUEUED
+        else:
+            result = SUCCEEDED
         with self._lock:
             self._durations = [*self._durations[-9:], time.monotonic() - run.started]
             is_last = self._runs.get(resource.uid) is run

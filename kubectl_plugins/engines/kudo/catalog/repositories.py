@@ -62,7 +62,9 @@ def packages(origin: Origin, namespace: str, name: str | None, deadline: float) 
         if isinstance(index, Error):
             unsearched.append(f"KUDO repository {repository.name}: {index.message}")
             continue
-        for entries in (entries for package_name, entries in index.items() if name in (None, package_name)):
+        for package_name, entries in index.items():
+            if name not in (None, package_name):
+                continue
             package = _summary(origin, namespace, repository, entries[0])
             try:
                 offered.append(_detailed(package, repository, entries, deadline) if name else package)

@@ -99,7 +99,8 @@ def _check_update(snapshot: Snapshot, options: KudoOptions, intent: Intent, give
         fix = snapshot.origin.plugin("op-status", instance.name, namespace=instance.namespace)
         raise Refused(BEING_DELETED.at(instance, message, advice="Wait until it is gone. To see why not:", fix=fix))
     intent.upgrading = _is_upgrade(instance, stored, package)
-    present, old_spec = instance.table("spec.parameters"), stored.part("spec") or package.spec
+    present = instance.table("spec.parameters")
+    old_spec = stored.part("spec") or package.spec
     settings = Settings(Ref.to(instance), package.spec, given, old_spec, present, intent.upgrading)
     settings.check()
     intent.changes, intent.plan = settings.changes, settings.plan_started()

@@ -39,8 +39,9 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
 
     before, after = list(_plain_objects(old)), list(_plain_objects(new))
     preview_objects(preview, before, after)
-    for crd in (crd for crd in after if crd.kind == CRD.name and crd not in before):
-        preview_crd(preview, crd, owner="", is_validated=False)
+    for manifest in after:
+        if manifest.kind == CRD.name and manifest not in before:
+            preview_crd(preview, manifest, owner="", is_validated=False)
     affected = [
         name
         for name, text in new.items()

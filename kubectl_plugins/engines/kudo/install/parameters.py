@@ -84,7 +84,8 @@ class Settings:
     def _invalid(self) -> Iterator[Finding]:
         for name, definition in self._defined.items():
             if value := self._value(name):
-                wanted, choices = expectation(value, definition.text("value-type")), definition.texts("enum")
+                wanted = expectation(value, definition.text("value-type"))
+                choices = definition.texts("enum")
                 if choices and value not in choices:
                     wanted = f"one of {listed(choices, 20)}"
                 if wanted:

@@ -124,11 +124,9 @@ class _InstanceWrite:
 
 
 def _update(write: Patch, plan: str, writer: Writer) -> Obj:
-    before, earlier, trigger = (
-        write.current,
-        runs.known_uids(write.current),
-        Obj(write.patch).part("spec.planExecution"),
-    )
+    before = write.current
+    earlier = runs.known_uids(write.current)
+    trigger = Obj(write.patch).part("spec.planExecution")
     if plan and writer.dry_run != "client":
         # With no webhook the change would be stored and never carried out, and then read as done for ever.
         tried = runs.scheduled(write.apply(writer.aside("server")))

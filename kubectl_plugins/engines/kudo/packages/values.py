@@ -51,10 +51,13 @@ def given_values(
     for path in files or ():
         values |= _read_file(os.fspath(path))
     values |= parameters or {}
-    return {
-        name: None if value is None else yaml_text(value) if _nests(value) else plain_text(value)
-        for name, value in values.items()
-    }
+    return {name: _as_text(value) for name, value in values.items()}
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None:
+        return None
+    return yaml_text(value) if _nests(value) else plain_text(value)
 
 
 def _read_file(path: str) -> dict[str, Any]:

@@ -77,7 +77,8 @@ def _assess_packages(notes: Assessment, catalog: Obj) -> None:
     offered = notes.snapshot.list(PACKAGE_MANIFEST, catalog.namespace, labels=labels, metadata_only=True)
     if not notes.check(offered, PACKAGE_MANIFEST, catalog.namespace):
         return
-    subject, connected = Ref(PACKAGE_MANIFEST.name, ""), catalog.time("status.connectionState.lastConnect") or notes.now
+    subject = Ref(PACKAGE_MANIFEST.name, "")
+    connected = catalog.time("status.connectionState.lastConnect") or notes.now
     if offered:
         notes.step(subject, State.READY, f"{counted(len(offered), 'package')} on offer", 1)
     elif notes.now - connected < _SECONDS_TO_LIST_PACKAGES:

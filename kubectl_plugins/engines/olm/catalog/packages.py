@@ -20,7 +20,8 @@ from kubectl_plugins.support.quoting import ShellCommand
 
 
 def offered_packages(snapshot: Snapshot, namespace: str | None, name: str | None, own_namespace: str) -> Found[Package]:
-    manifests, subscriptions = snapshot.list(PACKAGE_MANIFEST, namespace, name=name), snapshot.list(SUBSCRIPTION)
+    manifests = snapshot.list(PACKAGE_MANIFEST, namespace, name=name)
+    subscriptions = snapshot.list(SUBSCRIPTION)
     if subscriptions.gap is Gap.NOT_SERVED and not manifests.seen:
         return Found()
     if manifests.gap:

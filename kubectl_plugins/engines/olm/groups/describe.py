@@ -72,7 +72,9 @@ def group_reports(scope: GroupScope) -> list[GroupReport]:
 def chosen_by(group: Obj) -> str:
     if not group:
         return ""
-    return "list" if group.texts("spec.targetNamespaces") else "selector" if _selector_in_words(group) else "all"
+    if group.texts("spec.targetNamespaces"):
+        return "list"
+    return "selector" if _selector_in_words(group) else "all"
 
 
 def _selector_in_words(group: Obj) -> str:
@@ -134,7 +136,8 @@ def _permissions(member: Member, member_accounts: Sequence[Account], place: str)
     if not member_accounts:
         return Permissions.NOT_NEEDED
     is_due = scope.covers(place) or place == scope.namespace
-    lacks = [access for access in (account.access(place) for account in member_accounts) if access.lacking]
+    accesses = [account.access(place) for account in member_accounts]
+    lacks = [access for access in accesses if access.lacking]
     if any(not access.unseen for access in lacks):
         return Permissions.MISSING if is_due else Permissions.NONE
     if lacks:

@@ -54,13 +54,15 @@ def _with_consequence(fault: Finding, members: Sequence[Member]) -> Finding:
     running = [member for member in members if member.told and member.deployments]
     if not running:
         return fault
-    names, targets = listed(member.name for member in running), describe_targets(running[0].told or frozenset())
+    names = listed(member.name for member in running)
+    targets = describe_targets(running[0].told or frozenset())
     keep = "keeps" if len(running) == 1 else "keep"
     return replace(fault, message=f"{fault.message}; meanwhile {names} {keep} acting on {targets}")
 
 
 def _lag_in_words(scope: GroupScope) -> str:
-    known, start = status_targets(scope.group), f"OLM has not noticed that OperatorGroup {scope.group.name}"
+    known = status_targets(scope.group)
+    start = f"OLM has not noticed that OperatorGroup {scope.group.name}"
     if not known or GLOBAL in (known, scope.targets):
         return f"{start} targets {describe_targets(scope.targets)}"
     changes = (("now targets", scope.targets - known), ("no longer targets", known - scope.targets))

@@ -154,7 +154,8 @@ def clashes(snapshot: Snapshot, options: OlmOptions, channel: Channel | None, ta
     names = channel.versions if channel else {}
     found: list[Finding | None] = []
     for copy in copies(snapshot, namespace):
-        same, source = package_of(copy) == package or copy.name in names, source_namespace(copy)
+        same = package_of(copy) == package or copy.name in names
+        source = source_namespace(copy)
         if same or apis & provided_apis(copy):
             message = f"{copy.name}, installed in namespace {source}, already serves namespace {namespace}"
             message += "; OLM would take its copy here for an install" if same else " with the same APIs"

@@ -57,7 +57,8 @@ def _once(items: Iterable[Obj]) -> list[Obj]:
 
 
 def plan_repair(snapshot: Snapshot, name: str | None, namespace: str) -> RepairPlan:
-    group, scope = choose_group(snapshot, name, namespace, or_none=True), GroupScope(snapshot, namespace)
+    group = choose_group(snapshot, name, namespace, or_none=True)
+    scope = GroupScope(snapshot, namespace)
     members = members_of(scope)
     drift = tuple(drift_of(scope, members))
     if not (group or drift or scope.not_checked):

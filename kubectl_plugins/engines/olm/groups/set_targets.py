@@ -79,7 +79,8 @@ class TargetOptions:
         return Obj(rest, selector=self._parsed_selector().to_object()) if self.selector else Obj(rest)
 
     def _edited_list(self, group: Obj, old: Resolved) -> list[str]:
-        who, instead = f"OperatorGroup {group.name}", "Name all its targets with --target-namespaces."
+        who = f"OperatorGroup {group.name}"
+        instead = "Name all its targets with --target-namespaces."
         if old.invalid:
             raise Error(f"{who} has no list to edit: {old.invalid}", fix=instead)
         if chosen_by(group) == "all":
@@ -136,7 +137,8 @@ def diff_targets(snapshot: Snapshot, options: TargetOptions, name: str | None, n
         fix = "Ask an administrator for permission to list namespaces, or name the targets with --target-namespaces."
         raise Error("cannot tell which namespaces the selector matches", fix=fix)
     new = resolve_targets(scope.snapshot, Obj(spec=spec)).targets
-    harms, known = dict(_harms(scope, group, members, new)), dict(_harms(scope, group, members, old.targets))
+    harms = dict(_harms(scope, group, members, new))
+    known = dict(_harms(scope, group, members, old.targets))
     # What is broken already is no reason to refuse: the change may be a step towards the cure.
     objections = [finding for key, finding in harms.items() if patch and key not in known]
     warnings = [as_warning(finding) for finding in harms.values() if finding not in objections]

@@ -33,7 +33,8 @@ class OlmInstaller(Installer[OlmOptions]):
 
     @staticmethod
     def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
-        subscriptions, offers = snapshot.list(SUBSCRIPTION, namespace), manifests(snapshot, namespace, package)
+        subscriptions = snapshot.list(SUBSCRIPTION, namespace)
+        offers = manifests(snapshot, namespace, package)
         if subscriptions.gap is Gap.NOT_SERVED:
             return Claim.NOT_SERVED
         if any(subscription.text("spec.name") == package for subscription in subscriptions):

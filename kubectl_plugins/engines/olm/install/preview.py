@@ -44,7 +44,8 @@ _RBAC = {kind.name: kind for kind in (ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_
 
 def diff_plan(snapshot: Snapshot, install: Install, *more: Finding | None) -> Diff:
     """Of the plan that brings its next version."""
-    preview, plan = Preview(snapshot, install.package, install.namespace, NAME), install.upcoming_plan
+    preview = Preview(snapshot, install.package, install.namespace, NAME)
+    plan = install.upcoming_plan
     bundles = {name: planned_objects(preview.snapshot, plan, name) for name in csvs_in(plan)}
     crds = [manifest for objects in bundles.values() for manifest in objects if manifest.kind == CRD.name]
     for name, objects in bundles.items():
@@ -73,8 +74,9 @@ def _preview_bundle(preview: Preview, install: Install, name: str, objects: list
     before, after = (list(objects_of(csv, is_global=targets == GLOBAL)) for csv in (old, new))
     preview_objects(preview, [*before, *(_live_rbac(preview, objects) if old else ())], [*after, *objects])
     preview.differences += compare("image", _related_images(old), _related_images(new))
-    for crd in (crd for crd in objects if (crd.kind, crd.text("apiVersion")) == (CRD.name, CRD.api_version)):
-        preview_crd(preview, crd, owner=subscription.text("spec.name") if old else "", is_validated=True)
+    for manifest in objects:
+        if (manifest.kind, manifest.text("apiVersion")) == (CRD.name, CRD.api_version):
+            preview_crd(preview, manifest, owner=subscription.text("spec.name") if old else "", is_validated=True)
     preview.found(
         *_unserved(preview, new, objects, crds), _too_old(preview, new), (old and _deferred(preview, old)) or None
     )
@@ -85,7 +87,9 @@ def _preview_bundle(preview: Preview, install: Install, name: str, objects: list
 
 def _live_rbac(preview: Preview, objects: list[Obj]) -> Iterator[Obj]:
     """The installed version's bundle may be gone, so the roles that come as files are compared with live ones."""
-    for manifest in (manifest for manifest in objects if manifest.kind in _RBAC and "olm.owner" not in manifest.labels):
+    for manifest in objects:
+        if manifest.kind not in _RBAC or "olm.owner" in manifest.labels:
+            continue
         live = preview.snapshot.list(_RBAC[manifest.kind], preview.subject.namespace, name=manifest.name)
         if preview.sees(live, manifest, f"the cluster's {manifest.kind}s"):
             yield from live

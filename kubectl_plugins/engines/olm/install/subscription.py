@@ -45,7 +45,8 @@ def switches_source(options: OlmOptions, present: Obj) -> bool:
 
 def pin_to_keep(snapshot: Snapshot, options: OlmOptions, install: Install, choice: Choice, moves: bool) -> Goal | None:
     """The version to stay on: the one asked for, else the one that we approve, else the one that was."""
-    version, installed = options.version or pin_of(install.subscription), install.version_of(install.installed)
+    version = options.version or pin_of(install.subscription)
+    installed = install.version_of(install.installed)
     if not version or (options.approval or "").lower() == "automatic":
         return None
     if is_same(version, installed):  # whether or not the catalog still lists it
@@ -58,7 +59,9 @@ def pin_to_keep(snapshot: Snapshot, options: OlmOptions, install: Install, choic
         pin = Goal(version=str(parsed))
     else:
         raise InvalidRequest(f'"{version}" is not a version like 1.2.3')
-    pin, plan, upcoming = replace(pin, exact=True).within(choice.channel), install.upcoming_plan, install.upcoming
+    pin = replace(pin, exact=True).within(choice.channel)
+    plan = install.upcoming_plan
+    upcoming = install.upcoming
     approves = (
         options.approve and not (options.version or moves) and awaits_approval(plan) and not is_outdated(install, pin)
     )

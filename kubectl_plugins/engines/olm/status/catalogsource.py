@@ -41,6 +41,7 @@ def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequ
     elif not catalog.text("spec.address"):
         for pod in catalog_pods(notes.snapshot, catalog):
             if cause := assess_pod(notes, pod).finding:
-                message, evidence, advice, fix = f"{message}: {cause.message}", cause.evidence, cause.advice, cause.fix
+                message = f"{message}: {cause.message}"
+                evidence, advice, fix = cause.evidence, cause.advice, cause.fix
                 break
     return codes.CATALOG_UNREACHABLE.at(subject, message, evidence=evidence, advice=advice, fix=fix)

@@ -55,7 +55,12 @@ def assess_csv(notes: Assessment, csv: Obj, around: Surroundings, depth: int, ro
         )
     told = annotated_targets(csv.annotations)
     lagging = phase == "Succeeded" and around.targets not in (None, told)
-    message = "being deleted" if csv.deleting else "Succeeded, for other targets" if lagging else _phase_in_words(csv)
+    if csv.deleting:
+        message = "being deleted"
+    elif lagging:
+        message = "Succeeded, for other targets"
+    else:
+        message = _phase_in_words(csv)
     settled = phase == "Succeeded" and not (csv.deleting or lagging)
     state = worst(State.READY if settled else State.PROGRESSING, fault.state if fault else State.READY)
     notes.step(csv, State.STUCK if phase == "Failed" and not fault else state, message + role, depth)
@@ -101,9 +106,11 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
 
 def _current_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth: int) -> list[Obj]:
     """Those that OLM has brought up to date. Each other one becomes a step."""
-    deployments, current = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED), []
+    deployments = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
+    current = []
     phase = csv.text("status.phase")
-    for name in (spec.text("name") for spec in csv.parts("spec.install.spec.deployments")):
+    for spec in csv.parts("spec.install.spec.deployments"):
+        name = spec.text("name")
         if not deployments.seen:
             if phase == "Succeeded":
                 notes.need(deployments, DEPLOYMENT.name, csv.namespace)
@@ -155,14 +162,13 @@ def _update_withheld(notes: Assessment, deployment: Obj, stale: str) -> Finding 
     if not (why := aside.cause) or _is_available(deployment):
         return None
     name = deployment.name
-    advice, words = (
-        "Scale it to zero. OLM then updates it, and scales it up:",
-        ("scale", "deployment", name, "--replicas=0"),
-    )
-    if deployment.number("status.availableReplicas") and deployment.number(
-        "status.updatedReplicas"
-    ) < deployment.number("status.replicas"):
-        advice, words = "Go back to the pods that work. OLM then updates it:", ("rollout", "undo", "deployment", name)
+    is_rolling_out = deployment.number("status.updatedReplicas") < deployment.number("status.replicas")
+    if deployment.number("status.availableReplicas") and is_rolling_out:
+        advice = "Go back to the pods that work. OLM then updates it:"
+        words = ("rollout", "undo", "deployment", name)
+    else:
+        advice = "Scale it to zero. OLM then updates it, and scales it up:"
+        words = ("scale", "deployment", name, "--replicas=0")
     return codes.UPDATE_WITHHELD.at(
         deployment,
         f"OLM won't give Deployment {name} {stale} while it is unhealthy: {why.message}",
@@ -204,7 +210,8 @@ def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth
         unseen = next((access.unseen for access in accesses.values() if access.unseen), None)
         subject = Ref("ServiceAccount", account.name, csv.namespace)
         if lacking:
-            where, first = describe_targets(frozenset(lacking)), next(iter(lacking.values()))
+            where = describe_targets(frozenset(lacking))
+            first = next(iter(lacking.values()))
             finding = codes.MISSING_ACCESS.at(
                 subject,
                 f"ServiceAccount {account.name} may not {listed(map(str, first.lacking), 3)} in {where}",

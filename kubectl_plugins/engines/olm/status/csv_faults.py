@@ -84,7 +84,8 @@ def csv_fault(
 def _component_refused(notes: Assessment, csv: Obj, group: Obj, status: Obj) -> Finding | None:
     """OLM gives up on any 403, and tries again by itself only when RBAC changes."""
     origin, namespace, evidence = notes.origin, csv.namespace, status.text("message")
-    gave_up, refusal = status.text("reason").endswith("NoRetry"), refusal_in(origin, namespace, evidence)
+    gave_up = status.text("reason").endswith("NoRetry")
+    refusal = refusal_in(origin, namespace, evidence)
     if refusal and not gave_up:
         message = f"{refusal.by} refuses a component of {csv.name}"
         return codes.COMPONENT_FAILED.at(csv, message, evidence=evidence, advice=f"{refusal.advice}:", fix=refusal.fix)

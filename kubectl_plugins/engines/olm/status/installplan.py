@@ -45,8 +45,15 @@ def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_
     else:
         state = worst(State.PROGRESSING, notes.found(None if notes.has_cause else _interim_fault(notes, install, plan)))
         unpacking = any(lookup.parts("conditions") for lookup in plan.parts("status.bundleLookups"))
-        doing = "unpacking its bundles" if unpacking else "applying" if phase == "Installing" else phase or "created"
-        notes.step(plan, state, "approved" if phase == "RequiresApproval" else doing, 1)
+        if phase == "RequiresApproval":
+            doing = "approved"
+        elif unpacking:
+            doing = "unpacking its bundles"
+        elif phase == "Installing":
+            doing = "applying"
+        else:
+            doing = phase or "created"
+        notes.step(plan, state, doing, 1)
 
 
 def _message(plan: Obj) -> str:
@@ -54,17 +61,11 @@ def _message(plan: Obj) -> str:
 
 
 def _lookup_message(plan: Obj, type_: str) -> str:
-    conditions = (
-        condition for lookup in plan.parts("status.bundleLookups") for condition in lookup.parts("conditions")
-    )
-    return next(
-        (
-            condition.text("message")
-            for condition in conditions
-            if (condition.get("type"), condition.get("status")) == (type_, "True")
-        ),
-        "",
-    )
+    for lookup in plan.parts("status.bundleLookups"):
+        for condition in lookup.parts("conditions"):
+            if (condition.get("type"), condition.get("status")) == (type_, "True"):
+                return condition.text("message")
+    return ""
 
 
 def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | None:
@@ -125,9 +126,12 @@ def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) 
             advice=f"To go to {version} instead:",
             fix=origin.plugin("op-install", install.package, flag, version, "--wait", namespace=namespace),
         )
-    flags = (
-        ["--approve-up-to", goal.version] if goal.up_to else [] if goal.exact and goal.may_approve else ["--approve"]
-    )
+    if goal.up_to:
+        flags = ["--approve-up-to", goal.version]
+    elif goal.exact and goal.may_approve:
+        flags = []
+    else:
+        flags = ["--approve"]
     message, advice, fix = _approval_words(notes, install, plan, *flags)
     cause = codes.SHARED_PLAN if install.others_in(plan, upcoming) else codes.APPROVAL_REQUIRED
     diff = origin.plugin("op-install", install.package, "--diff", namespace=namespace)

@@ -153,7 +153,12 @@ def _unsatisfiable(notes: Assessment, subscription: Obj, evidence: str) -> Findi
         api = re.search(r"group: (\S*), version: (\S*), kind: ([^\s,]+)", need[2])
         package = re.search(r"package: ([^\s,]+)", need[2])
         wanted = f"that provides {api[3]}.{api[2]}.{api[1]}" if api else need[2]
-        words = [api[3]] if api else [package[1]] if package else []
+        if api:
+            words = [api[3]]
+        elif package:
+            words = [package[1]]
+        else:
+            words = []
         if "originate from package" not in evidence and " provide " not in evidence:
             return codes.DEPENDENCY_NOT_FOUND.at(
                 subscription,

@@ -22,11 +22,14 @@ def diff_extension(snapshot: Snapshot, options: OlmV1Options) -> Diff:
     content = read_content(
         preview.snapshot, (catalog for catalog in preview.snapshot.list(CATALOG) if selects(wanted, catalog))
     )
-    offers, allowed, new = content.of(options.package), Range.parse(source.text("version")), Obj()
-    for bundle in (bundle for offer in offers for bundle in offer.bundles(*source.texts("channels"))):
-        version = bundle.text("version")
-        if (not allowed or allowed.allows(version)) and (not new or is_newer(version, new.text("version"))):
-            new = bundle
+    offers = content.of(options.package)
+    allowed = Range.parse(source.text("version"))
+    new = Obj()
+    for offer in offers:
+        for bundle in offer.bundles(*source.texts("channels")):
+            version = bundle.text("version")
+            if (not allowed or allowed.allows(version)) and (not new or is_newer(version, new.text("version"))):
+                new = bundle
     if is_same(new.text("version"), installed) and not content.unread:
         preview.found(NOTHING_PENDING.at(preview.subject, "its catalogs have no later version that it may take"))
         return preview.diff(installed, is_pending=False)

@@ -51,10 +51,8 @@ def _check(origin: Origin, options: OlmV1Options, content: Content, channels: li
         )
         fix = origin.plugin("op-catalog", "search", "--engine", NAME)
         raise Refused(PACKAGE_NOT_FOUND.at(subject, message, advice="To see what is on offer:", fix=fix))
-    advice, fix = (
-        "Choose what is on offer. To see it all:",
-        origin.plugin("op-catalog", "show", package, "--engine", NAME),
-    )
+    advice = "Choose what is on offer. To see it all:"
+    fix = origin.plugin("op-catalog", "show", package, "--engine", NAME)
     if not any(offer.bundles(*channels) for offer in offers):
         known = listed(sorted({name for offer in offers for name in offer.channels}), 20)
         message = f"package {package} has no channel {listed(channels)}; it has {known}"

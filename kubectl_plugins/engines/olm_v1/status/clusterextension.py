@@ -47,7 +47,8 @@ def judge(notes: Assessment, extension: Obj, *, version: str | None = None, need
 
 
 def _outcome(notes: Assessment, extension: Obj, catalogs: list[Finding], needs_catalog: bool) -> tuple[State, str]:
-    progress, installed = current(extension, "Progressing"), extension.text("status.install.bundle.version")
+    progress = current(extension, "Progressing")
+    installed = extension.text("status.install.bundle.version")
     still = f"; {installed} is still installed" if installed else ""
     if extension.deleting:
         return notes.found(being_deleted(extension)), "being deleted"
@@ -109,11 +110,8 @@ def _assess_catalogs(notes: Assessment, extension: Obj) -> list[Finding]:
 def _blame_catalogs(notes: Assessment, extension: Obj, trouble: list[Finding]) -> State | None:
     """One catalog that doesn't serve keeps OLM from resolving anything."""
     catalogs = _catalogs_of(notes, extension)
-    down = {
-        catalog.name
-        for catalog in [catalog for catalog in catalogs if not is_switched_off(catalog)] or catalogs
-        if not is_serving(catalog)
-    }
+    relevant = [catalog for catalog in catalogs if not is_switched_off(catalog)] or catalogs
+    down = {catalog.name for catalog in relevant if not is_serving(catalog)}
     if to_blame := [
         finding for finding in trouble if finding.object.name in down or finding.code == CATALOG_NOT_FOUND.code
     ]:
@@ -131,8 +129,8 @@ def _assess_components(notes: Assessment, extension: Obj, *, arrived: bool, are_
         owns=lambda configuration: is_owned_by(configuration, extension),
         examples=[
             example
-            for one in deployments.items[:1]
-            for example in examples_in(one.part("spec.template").annotations) or ()
+            for deployment in deployments.items[:1]
+            for example in examples_in(deployment.part("spec.template").annotations) or ()
         ],
         targets=[extension.text("spec.config.inline.watchNamespace")],
         is_installed=arrived,

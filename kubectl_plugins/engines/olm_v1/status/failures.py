@@ -67,7 +67,12 @@ def _resolution(origin: Origin, extension: Obj, error: str) -> Explanation | Non
         if channels:
             advice = "Check the channel. " + advice
         return codes.NO_UPGRADE_PATH, message, advice, again("--version", installed[1])
-    cause = VERSION_NOT_FOUND if version else CHANNEL_NOT_FOUND if channels else PACKAGE_NOT_FOUND
+    if version:
+        cause = VERSION_NOT_FOUND
+    elif channels:
+        cause = CHANNEL_NOT_FOUND
+    else:
+        cause = PACKAGE_NOT_FOUND
     advice = "Check the name, version and channel against these catalogs:"
     return cause, f"no catalog has {wanted}", advice, origin.kubectl("get", CATALOG.resource)
 
