@@ -225,4 +225,4 @@ class Wait:
 def _restarts(snapshot: Snapshot, report: Report) -> Restarts:
     judged = {component.object for each in (report, *members_in(report)) for component in each.components}
     pods = (pod for query, listing in snapshot.asked.items() if query.kind == POD for pod in listing)
-    return frozenset((pod.uid, restart_count(pod)) for pod in pods if Ref.to(pod) in judged)
+    return frozenset((pod.uid, restart_count(pod)) for pod in pods if pod.is_whole and Ref.to(pod) in judged)
