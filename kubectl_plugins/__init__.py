@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.status.export import export
     from kubectl_plugins.actions.status.operands import list_operands
     from kubectl_plugins.actions.uninstall.action import remove_leftovers, uninstall
+    from kubectl_plugins.actions.uninstall.restore import restore
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.model.change import Change
     from kubectl_plugins.model.codes import Refused
@@ -55,6 +56,7 @@ __all__ = [
     "remove_catalog",
     "remove_leftovers",
     "repair_groups",
+    "restore",
     "save_dump",
     "search_catalogs",
     "set_targets",
@@ -77,6 +79,7 @@ _MODULES = {
     "actions.runtime.wait": ("wait",),
     "actions.install.action": ("diff", "install"),
     "actions.uninstall.action": ("remove_leftovers", "uninstall"),
+    "actions.uninstall.restore": ("restore",),
     "actions.status.explain.target": ("explain",),
     "actions.apply.action": ("apply",),
     "actions.status.export": ("export",),

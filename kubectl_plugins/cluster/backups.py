@@ -9,16 +9,14 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.restorable import OWNERS, as_backup, restorable
 from kubectl_plugins.support.files import FileError, cannot_write, write_private
 from kubectl_plugins.support.yaml_writing import to_yaml
 
-# No ownerReferences: their uids will be gone, and the garbage collector would delete what was restored.
-_KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 _LONGEST_KEY = 160  # YAML allows 1,024 characters, and an escape takes six
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Backup:
@@ -38,8 +36,7 @@ class Backup:
         """Adds them, in place of their earlier states. Returns whether any had content that was not saved yet."""
         fresh = {key: item for item in objects if not is_same_content(item, self._saved.get(key := _key(item), Obj()))}
         if fresh:
-            definitions_first = sorted((self._saved | fresh).values(), key=lambda item: item.kind != CRD.name)
-            documents = (f"---\n{to_yaml(_restorable(item), quote_all=True)}" for item in definitions_first)
+            documents = (f"---\n{to_yaml(item, quote_all=True)}" for item in as_backup((self._saved | fresh).values()))
             try:
                 write_private(self.path, "".join(documents))
             except FileError:
@@ -58,20 +55,25 @@ class Backup:
 
     def restore_command(self, origin: Origin) -> str:
         kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))
+        if VOLUME_CLAIM.name in kinds or any(OWNERS in item.annotations for item in as_backup(self._saved.values())):
+            return origin.plugin("op-uninstall", "--restore", str(self.path))
         # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
-        has_crds = CRD.name in kinds
-        if all(_is_plain(_restorable(item)) for item in self._saved.values()):
+        # A new namespace gets its default ServiceAccount only after a moment.
+        needs_two_passes = CRD.name in kinds or NAMESPACE.name in kinds
+        if all(_is_plain(restorable(item)) for item in self._saved.values()):
             # Server-side, because a large object doesn't fit into the annotation that a client-side apply writes.
-            force = ["--force-conflicts"] * (CONFIG_MAP.name in kinds)  # a reinstall makes those anew
+            force = (
+                ["--force-conflicts"] if kinds & {CONFIG_MAP.name, SECRET.name} else []
+            )  # a reinstall makes those anew
             apply = origin.kubectl("apply", *force, "--server-side", *file)
-            return f"{apply} || (sleep 5 && {apply})" if has_crds else apply
+            return f"{apply} || (sleep 5 && {apply})" if needs_two_passes else apply
         create, overwrite = origin.kubectl("create", *file), origin.kubectl("replace", *file)
-        return f"{create} || (sleep 5; {create}; {overwrite})" if has_crds else f"{create} || {overwrite}"
+        return f"{create} || (sleep 5; {create}; {overwrite})" if needs_two_passes else f"{create} || {overwrite}"
 
 
 def is_same_content(item: Obj, other: Obj) -> bool:
     """A status is its operator's to write again. As JSON, because Python takes 1 and true for the same."""
-    one, another = (json.dumps(_restorable(each) | {"status": None}, sort_keys=True) for each in (item, other))
+    one, another = (json.dumps(restorable(state) | {"status": None}, sort_keys=True) for state in (item, other))
     return one == another
 
 
@@ -103,9 +105,3 @@ def _is_plain(node: object) -> bool:
     if isinstance(node, list):
         return all(map(_is_plain, node))
     return not isinstance(node, str) or re.sub(r"[\t\n\r]", "", node).isprintable()
-
-
-def _restorable(item: Obj) -> dict[str, object]:
-    annotations = {key: value for key, value in item.annotations.items() if key != _LAST_APPLIED}
-    metadata = item.part("metadata") | {"annotations": annotations}
-    return {**item, "metadata": {key: metadata[key] for key in _KEPT_METADATA if metadata.get(key)}}

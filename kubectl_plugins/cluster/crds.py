@@ -69,16 +69,16 @@ def guessed_plural(kind: str) -> str:
 def fields_of(crd: Obj) -> set[str]:
     """Each version that it serves, and each field of those, such as `v1.spec.size`."""
     served = (each for each in crd.parts("spec.versions") if each.get("served") is True)
-    return {path for each in served for path in _paths(each.part("schema.openAPIV3Schema"), each.text("name"))}
+    return {path for each in served for path in field_paths(each.part("schema.openAPIV3Schema"), each.text("name"))}
 
 
-def _paths(schema: Obj, path: str) -> Iterator[str]:
+def field_paths(schema: Obj, path: str = "") -> Iterator[str]:
     yield path
     for name, child in schema.part("properties").items():
-        yield from _paths(Obj(each=child).part("each"), f"{path}.{name}")
+        yield from field_paths(Obj(each=child).part("each"), f"{path}.{name}")
     for key in ("items", "additionalProperties"):
         if child := schema.part(key):
-            yield from _paths(child, f"{path}[]")
+            yield from field_paths(child, f"{path}[]")
 
 
 def dropped_stored_versions(live: Obj, new: Obj) -> list[str]:
@@ -104,3 +104,8 @@ def plural_of(crd_name: str) -> str:
 
 def group_of(crd_name: str) -> str:
     return crd_name.partition(".")[2]
+
+
+def is_list(document: Obj) -> bool:
+    """A kind of resource may end in List too."""
+    return document.kind.endswith("List") and not document.name

@@ -121,7 +121,7 @@ class Dump:
                     continue
                 if OWN_KEY in text and "formatVersion" in text:
                     self._load(path)
-                elif kinds := {kind.removesuffix("List") for kind in _KIND.findall(text)}:
+                elif kinds := {name for kind in _KIND.findall(text) for name in (kind, kind.removesuffix("List"))}:
                     self._unread[path] = kinds
         if len(self._unread) == before and not self._questions:
             raise FileError(folder, f"it has no {', '.join(_SUFFIXES)} file with Kubernetes objects")

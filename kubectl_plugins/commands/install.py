@@ -81,6 +81,9 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @click.option("--wait", is_flag=True, help="Wait until the operator works, or say why it can't.")
 @click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
+@click.option(
+    "--force", is_flag=True, help="Go ahead although a chart deletes data or has older CRDs. Data is saved first."
+)
 @click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
 @click.option(
     "-f", "--filename", "paths", multiple=True, metavar="PATH", help="Apply a file, a folder or -. Repeatable."

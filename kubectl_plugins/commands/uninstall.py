@@ -31,10 +31,12 @@ if TYPE_CHECKING:
     "--leftovers", is_flag=True, help="Clear what absent operators left behind; all of it, or for one TYPE/NAME."
 )
 @click.option("--delete-operands", is_flag=True, help="Delete its custom resources first, where it serves them.")
+@click.option("--delete-volumes", is_flag=True, help="Let the claims that its resources own go too, with their data.")
 @click.option("--delete-crds", is_flag=True, help="Delete its CRDs, if no resource or operator needs them.")
 @click.option("--delete-group", is_flag=True, help="OLM: delete the OperatorGroup, if no other operator needs it.")
 @click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag.")
 @click.option("--backup", metavar="PATH", help="Where to save data before deleting it [default: the current folder].")
+@click.option("--restore", metavar="FILE", help="Bring back what an uninstall has saved, with its owners and volumes.")
 @click.option("--ignore-not-found", is_flag=True, help="Exit 0 if there is no such operator.")
 @click.option("--wait", is_flag=True, help="Wait until everything is gone, or say what holds it.")
 @options.timeout_option
@@ -48,6 +50,8 @@ def op_uninstall(
     *,
     leftovers: bool,
     delete_operands: bool,
+    delete_volumes: bool,
+    restore: str | None,
     delete_crds: bool,
     delete_group: bool,
     force: bool,
@@ -57,16 +61,21 @@ def op_uninstall(
 ) -> int:
     """Remove an operator, and no user data unless told to. It works on a broken or half-installed one too.
 
-    It shows what will go and what will stay, then asks. Data that it deletes is first saved to a file that
-    kubectl apply restores. After an interruption, run it again to finish.
+    It shows what will go and what will stay, then asks. Data that it deletes is first saved to a file, and the
+    command that restores it is printed. Claims and their volumes stay. After an interruption, run it again to finish.
 
     Exits 0 when done, 1 if refused or not found, 3 if something holds the removal up, and 4 if time ran out.
     """
     from kubectl_plugins.actions.uninstall.action import apply_leftovers, apply_uninstall
     from kubectl_plugins.model.removal import UninstallOptions
 
+    deletes = delete_operands or delete_volumes or delete_crds or delete_group
+    if restore is not None:
+        if name is not None or leftovers or deletes or engine:
+            raise click.UsageError("--restore goes without NAME, --leftovers, --engine and the --delete flags")
+        return _restore(restore, **how)
     if leftovers:
-        if delete_operands or delete_crds or delete_group or engine:
+        if deletes or engine:
             raise click.UsageError("--leftovers goes without --engine and the --delete flags")
         given: dict[str, Any] = {"force": force, "ignore_not_found": ignore_not_found}
         return run_removal(
@@ -83,6 +92,7 @@ def op_uninstall(
             delete_operands=delete_operands,
             delete_crds=delete_crds,
             delete_group=delete_group,
+            delete_volumes=delete_volumes,
             force=force,
         )
         return apply_uninstall(executor, asked, ignore_not_found=ignore_not_found)
@@ -118,6 +128,22 @@ def run_removal(
     outcome = removed.finish(executor, to_the_end=wait)
     console.print_outcome(change, outcome)
     return outcome.exit_code
+
+
+def _restore(
+    path: str, *, timeout: float, yes: bool, dry_run: Any, output: str | None, backup: str | None, **_: Any
+) -> int:
+    from kubectl_plugins.actions.runtime.executor import Executor
+    from kubectl_plugins.actions.uninstall.restore import apply_restore
+    from kubectl_plugins.terminal.uninstall import RestoreConsole
+
+    cluster = options.connected()
+    console = RestoreConsole(cluster, output, dry_run=dry_run, yes=yes)
+    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console, backup=backup)
+    console.announce(f"Restoring {path}")
+    with console.explaining_failure(executor):
+        console.print_change(apply_restore(executor, path))
+    return 0
 
 
 def main() -> None:

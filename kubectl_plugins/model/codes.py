@@ -93,6 +93,10 @@ FINALIZER_STUCK = Cause("FinalizerStuck", "a finalizer isn't finishing", retried
 OPERATOR_NOT_RUNNING = warning("OperatorNotRunning", "finalizers won't run")
 FINALIZERS_LEFT = warning("FinalizersLeft", "kept resources have finalizers")
 VOLUME_NOT_SAVED = warning("VolumeNotSaved", "a volume goes unsaved")
+VOLUMES_KEPT = info("VolumesKept", "claims and volumes stay")
+CANNOT_PROTECT = Cause("CannotProtect", "a volume cannot be protected", State.REFUSED)
+NOT_SAVED = warning("NotSaved", "something may go unsaved")
+OTHERS_DEPEND = warning("OtherOperatorDepends", "another operator uses it")
 OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
 
 # Upgrading

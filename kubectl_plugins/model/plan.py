@@ -50,7 +50,8 @@ class Safeguard:
 class TryOut:
     """A server-side dry run of a later step, so that its refusal leaves nothing behind."""
 
-    write: PlannedWrite
+    step: PlannedWrite | Edit
+    refusal: Finding | None = None  # what it means if the server refuses
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,14 @@ class Deletion:
     object: Obj
     is_data: bool = False  # then `object` is whole, and goes only as it was saved
     explain: Callable[[Snapshot, Obj], Finding | None] | None = None  # why the live object doesn't go
+    note: str = ""  # for the plan, such as why it isn't saved
 
 
 @dataclass(frozen=True, eq=False)
 class Delete:
     deletions: Sequence[Deletion]
     stop_if_edited: bool = False  # an edit may mean that someone relies on it
+    at_once: bool = False  # their order doesn't matter, and they may be thousands
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,7 @@ class Edit:
     note: str = ""
     is_data: bool = False  # it cannot be undone, so the object is saved first
     subresource: str = ""
+    if_refused: str = ""  # where that leaves the user
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +108,7 @@ class Together:
 
 @dataclass(frozen=True, eq=False)
 class Await:
-    """No later step begins unless this gets Ready. The plan is then made again, since the cluster has moved on."""
+    """No later step begins unless this gets Ready."""
 
     awaited: Awaited
     grace: float = 0.0
@@ -112,7 +116,25 @@ class Await:
     is_optional: bool = False  # a short, silent wait, after which the plan goes on in any case
 
 
-Step = Confirm | Save | Safeguard | TryOut | Delete | Edit | RunProgram | RequireEmpty | Together | Await | PlannedWrite
+@dataclass(frozen=True, eq=False)
+class PlanAgain:
+    """The steps so far have let the cluster move on. The later ones are only a preview of what is left to do."""
+
+
+Step = (
+    Confirm
+    | Save
+    | Safeguard
+    | TryOut
+    | Delete
+    | Edit
+    | RunProgram
+    | RequireEmpty
+    | Together
+    | Await
+    | PlanAgain
+    | PlannedWrite
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.plan import Deletion, Plan
@@ -17,6 +19,7 @@ class UninstallOptions:
     namespace: str
     delete_operands: bool = False
     delete_crds: bool = False
+    delete_volumes: bool = False
     delete_group: bool = False
     force: bool = False
     engine: str | None = None  # if the user named one
@@ -28,6 +31,17 @@ class Kept:
     what: str
     why: str = ""
     crd_name: str = ""  # if that is what it is
+    resources: int = 0  # how many of the operator's own it stands for
+
+
+class Storage(NamedTuple):
+    """A claim or a snapshot."""
+
+    kind: Kind
+    object: Obj
+    going_owners: frozenset[str]  # the uids of those that would take it with them
+    root: Obj  # the deleted object that it hangs under
+    parent: Obj
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +54,10 @@ class Removal(Plan):
     follows: Sequence[Deletion] = ()  # what the cluster deletes in consequence; saved if it is data, and waited for
     kept: Sequence[Kept] = ()
     at_risk: Sequence[Obj] = ()  # data that stays, and is saved since it may come to harm
+    owners: Sequence[Deletion] = ()  # those of its deletions that may own data
+    storage: Sequence[Storage] = ()  # the claims that its engine knows to go with it, unless they are detached
+    endangered: Sequence[Deletion] = ()  # resources that stay, unless something that we can't foresee deletes them
+    is_partly_saved: bool = False  # we may not see all that its data owns
     stragglers: Callable[[Snapshot], list[Deletion]] | None = None  # what its engine has made since; may raise Refused
     is_installing: bool = False  # so its engine may go on for a moment
 
@@ -49,7 +67,8 @@ class Removal(Plan):
 
     @property
     def at_stake(self) -> list[Obj]:
-        return [*super().at_stake, *(deletion.object for deletion in self.follows if deletion.is_data)]
+        precious = (gone.object for gone in self.follows if gone.is_data or gone.kind in (VOLUME_CLAIM, VOLUME))
+        return [*super().at_stake, *precious]
 
     @property
     def data(self) -> list[Obj]:

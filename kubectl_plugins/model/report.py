@@ -235,9 +235,11 @@ class RemovalReport(Report):
     """Ready means gone."""
 
     backup: str | None = None
+    kept: tuple[tuple[str, str], ...] = ()  # what stays, and why
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"kind": "RemovalReport", "backup": self.backup}
+        kept = [{"what": what, "why": why} for what, why in self.kept]
+        return super().to_dict() | {"kind": "RemovalReport", "backup": self.backup, "kept": kept}
 
 
 @dataclass(frozen=True)

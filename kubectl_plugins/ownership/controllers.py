@@ -28,6 +28,8 @@ class CrdUser:
     owns: bool = True
     targets: frozenset[str] | None = EVERYWHERE  # where it acts; None if unknown
     is_locked_out: bool = False  # its engine keeps it from running, in favour of another owner
+    is_suspect: bool = False  # nothing but its permissions says that it might control them
+    lacks_status: bool = False  # it may not write their status, so whoever does is another
     discovered: Discovered | None = None  # its workloads, where it is known by those alone
 
     def serves(self, namespace: str) -> bool:

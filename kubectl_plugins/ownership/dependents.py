@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
@@ -22,12 +24,14 @@ from kubectl_plugins.cluster.kinds import (
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds
+from kubectl_plugins.cluster.restorable import KEPT_FROM
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.ownership.controllers import unseen_in
 from kubectl_plugins.ownership.discovery import discover_operators
-from kubectl_plugins.ownership.rbac import account_of
+from kubectl_plugins.ownership.rbac import Grant, account_of
 
 _CONTROLLER_REVISION = Kind("apps/v1", "ControllerRevision", "controllerrevisions")
 # What Kubernetes' own controllers make for an object of each kind.
@@ -48,6 +52,7 @@ class Link(Enum):
     OWNER_REFERENCE = "it names its owner"
     CLAIM_TEMPLATE = "its StatefulSet made it from a template"
     BOUND_VOLUME = "it is bound to the claim"
+    LABEL = "a label names its owner, whose controller may delete it"
 
 
 @dataclass(frozen=True)
@@ -69,14 +74,11 @@ class Dependents:
     def is_complete(self) -> bool:
         return not self.unseen
 
-    def collected_with(self, deleted: Iterable[Obj]) -> list[Dependent]:
+    def collected_with(self, deleted: Iterable[Obj], sparing: Collection[str] = ()) -> list[Dependent]:
         """Those that the garbage collector takes: it leaves an object for as long as one of its owners exists."""
         gone, collected = {item.uid for item in deleted}, []
-        while fresh := [
-            dependent
-            for dependent in self.items
-            if dependent.object.uid not in gone and dependent.object.owner_uids and dependent.object.owner_uids <= gone
-        ]:
+        owned = [item for item in self.items if item.object.owner_uids and item.object.uid not in sparing]
+        while fresh := [item for item in owned if item.object.uid not in gone and item.object.owner_uids <= gone]:
             collected += fresh
             gone.update(dependent.object.uid for dependent in fresh)
         return collected
@@ -109,6 +111,8 @@ class _Search:
     def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind]) -> None:
         self._snapshot = snapshot
         self._aside = aside  # for what only narrows the search, so that not seeing it is no gap
+        self._also = also
+        self._grants: dict[Kind, list[Grant] | None] = {}
         self._kinds = set(also)  # they only grow, since an operator may give one of its children another
         self._expanded: set[Kind] = set()
 
@@ -130,23 +134,35 @@ class _Search:
                 yield from self._claims_of(owner)
             elif kind == VOLUME_CLAIM:
                 yield from self._volume_of(owner)
+            elif owner.namespace and not is_built_in(kind.group):
+                yield from self._labelled_for(kind, owner)
+
+    def _labelled_for(self, kind: Kind, owner: Obj) -> Iterator[Dependent]:
+        """Some operators set no owner, and delete by label as they finalize."""
+        for candidate in sorted(self._also):
+            if self._may(kind, ("delete", "deletecollection"), candidate):
+                listing = self._snapshot.list(candidate, owner.namespace, metadata_only=True)
+                by_label = self._snapshot.derived(
+                    (Link.LABEL, candidate, owner.namespace), [listing], partial(_by_mark, listing)
+                )
+                for item in (*by_label.get(owner.name, ()), *by_label.get(owner.uid, ())):
+                    yield Dependent(candidate, item, owner, Link.LABEL)
 
     def _creatable_for(self, kind: Kind) -> list[Kind]:
-        """What the controllers of this custom kind may create. With none in sight, that may be anything."""
-        discovery = discover_operators(self._aside, None)
-        listable = listable_kinds(self._snapshot)
-        if self._aside.missing:
-            return []
-        accounts = {account_of(workload) for workload in discovery.controllers_of(kind.resource)}
-        grants = [grant for account in accounts for grant in discovery.rbac.grants_of(account)]
-        return [
-            candidate
-            for candidate in listable
-            if not (accounts and discovery.is_complete)
-            or any(
-                grant.is_for_group(candidate.group) and grant.allows(_CREATING, candidate.plural) for grant in grants
-            )
-        ]
+        creatable = [candidate for candidate in listable_kinds(self._snapshot) if self._may(kind, _CREATING, candidate)]
+        return [] if self._aside.missing else creatable
+
+    def _may(self, kind: Kind, verbs: Collection[str], target: Kind) -> bool:
+        """Of the controllers of this custom kind. With none in sight, they may do anything."""
+        if kind not in self._grants:
+            discovery = discover_operators(self._aside, None)
+            accounts = {account_of(workload) for workload in discovery.controllers_of(kind.resource)}
+            found = [grant for account in accounts for grant in discovery.rbac.grants_of(account)]
+            self._grants[kind] = found if accounts and discovery.is_complete else None
+        grants = self._grants[kind]
+        return grants is None or any(
+            grant.is_for_group(target.group) and grant.allows(verbs, target.plural) for grant in grants
+        )
 
     def _claims_of(self, stateful_set: Obj) -> Iterator[Dependent]:
         """They name no owner, unless its retention policy deletes them."""
@@ -164,3 +180,13 @@ class _Search:
 
     def _whole(self, kind: Kind, item: Obj) -> Obj:
         return self._snapshot.list(kind, item.namespace, name=item.name).first
+
+
+def _by_mark(listing: Listing) -> dict[str, list[Obj]]:
+    """Those that have no owner, by each label's value; and those that we have detached, by their old owners."""
+    index = defaultdict(list)
+    for item in listing:
+        marks = set() if item.owner_uids else set(item.labels.values())
+        for mark in marks | set(item.annotations.get(KEPT_FROM, "").split()):
+            index[mark].append(item)
+    return index

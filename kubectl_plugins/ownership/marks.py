@@ -10,6 +10,7 @@ RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/rel
 _OLM_PACKAGE = "operators.coreos.com/"
 _NAMING_AN_INSTALL = ("olm.operatorframework.io/owner-name", "kudo.dev/instance")
 _OF_DECLARED_ENGINES = ("olm.owner", "olm.operatorframework.io/owner-kind", "kudo.dev/instance")
+_PROJECT_LABELS = tuple(f"app.kubernetes.io/{key}" for key in ("instance", "part-of", "name"))
 
 
 class InstallName(NamedTuple):
@@ -22,6 +23,14 @@ def release_of(item: Obj) -> InstallName | None:
     annotations = item.annotations
     name = annotations.get(RELEASE_NAME)
     return InstallName(annotations.get(RELEASE_NAMESPACE, ""), name) if name else None
+
+
+def came_together(one: Obj, other: Obj) -> bool:
+    """By their release, or by a label that names a project."""
+    if release_of(one) and release_of(one) == release_of(other):
+        return True
+    labels, other_labels = one.labels, other.labels
+    return any(key in labels and labels[key] == other_labels.get(key) for key in _PROJECT_LABELS)
 
 
 def olm_packages_of(item: Obj) -> list[InstallName]:
@@ -42,7 +51,11 @@ def installs_named_by(item: Obj) -> set[InstallName]:
 
 def has_declared_owner(workload: Obj) -> bool:
     """Whether it is an operand, or a part of an install that OLM, OLM v1 or KUDO has a record of."""
-    return bool(workload.owner_uids) or not workload.labels.keys().isdisjoint(_OF_DECLARED_ENGINES)
+    return bool(workload.owner_uids) or has_engines_label(workload)
+
+
+def has_engines_label(workload: Obj) -> bool:
+    return not workload.labels.keys().isdisjoint(_OF_DECLARED_ENGINES)
 
 
 def is_of_an_engine(crd_name: str) -> bool:

@@ -8,22 +8,24 @@ from functools import cached_property
 
 from kubectl_plugins.cluster.crds import group_of, is_built_in
 from kubectl_plugins.cluster.finalizers import operator_finalizers
-from kubectl_plugins.cluster.kinds import CRD, SERVICE, Kind
+from kubectl_plugins.cluster.kinds import CRD, POD, SERVICE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.ownership.controllers import Records, unseen_in
 from kubectl_plugins.ownership.discovery import discover_operators
 from kubectl_plugins.ownership.marks import installs_named_by, is_of_an_engine, release_of
-from kubectl_plugins.ownership.rbac import Grant, account_of
+from kubectl_plugins.ownership.rbac import Grant, Subject, account_of
 from kubectl_plugins.ownership.registrations import api_groups_of, services_of
 from kubectl_plugins.ownership.ties import CONTROLLER_NAME, WRITE
 
+_BOOTSTRAPPED = "kubernetes.io/bootstrapping"  # the bindings of Kubernetes' own components
 _PLAIN_WORDS = re.compile("com|org|net|dev|k8s|finalizers?|operator|webhook|service|example|controller|manager")
 
 
 class Presence:
     def __init__(self, snapshot: Snapshot, engines: Sequence[Records]) -> None:
+        self._snapshot = snapshot
         view = snapshot.branch()
         self._discovery = discover_operators(view, None)
         self._installs = {install for engine in engines for install in engine.installs(view)}
@@ -41,7 +43,7 @@ class Presence:
             word
             for workload in self._discovery.workloads
             if not workload.owner_uids and CONTROLLER_NAME.search(workload.name)
-            for word in _words(workload.name)
+            for word in telling_words(workload.name)
         }
         return {
             crd.name
@@ -49,7 +51,7 @@ class Presence:
             if group_of(crd.name) in groups
             or self._is_marked(crd)
             or is_of_an_engine(crd.name)
-            or namesakes & _words(group_of(crd.name))
+            or namesakes & telling_words(group_of(crd.name))
         }
 
     def _is_marked(self, item: Obj) -> bool:
@@ -71,8 +73,9 @@ class Presence:
         }
         return any(
             workload.uid in controllers
+            or self._may_write_custom_resources(workload)
             or CONTROLLER_NAME.search(workload.name)
-            or _words(workload.name) & _words(service.text("name"))
+            or telling_words(workload.name) & telling_words(service.text("name"))
             for service in services_of(registration)
             for workload in discovery.workloads
             if workload.namespace == service.text("namespace")
@@ -85,7 +88,9 @@ class Presence:
     def _is_orphaned(self, finalizer: str, kind: Kind, item: Obj, is_named: bool) -> bool:
         domain, workloads = finalizer.partition("/")[0], self._discovery.workloads
         related = {crd.name for crd in self.crds if is_same_domain(domain, group_of(crd.name))}
-        if related & self.controlled or any(_words(workload.name) & _words(domain) for workload in workloads):
+        if related & self.controlled or any(
+            telling_words(workload.name) & telling_words(domain) for workload in workloads
+        ):
             return False
         if is_built_in(kind.group):
             return bool(related) or is_named
@@ -98,14 +103,47 @@ class Presence:
         grants = self._discovery.rbac.grants_of(account_of(workload))
         return [grant for grant in grants if group in grant.rule.texts("apiGroups")]
 
-    @property
-    def administrators(self) -> list[Obj]:
-        """The workloads that may edit anything, and so could be the operator of anything."""
-        workloads = self._discovery.workloads
-        return [workload for workload in workloads if any(grant.allows(WRITE) for grant in self._grants(workload, "*"))]
+    def _may_write_custom_resources(self, workload: Obj) -> bool:
+        groups = {"*", *(group_of(crd.name) for crd in self.crds)}
+        grants = self._discovery.rbac.grants_of(account_of(workload))
+        return any(
+            grant.allows(WRITE, *grant.rule.texts("resources")) and groups.intersection(grant.rule.texts("apiGroups"))
+            for grant in grants
+        )
+
+    def candidate_for(self, kind: Kind, item: Obj) -> str:
+        """Someone who may edit this object, and whom we cannot rule out as its controller."""
+        rbac = self._discovery.rbac
+        workloads = {account_of(workload): workload for workload in self._discovery.workloads}
+        for subject in dict.fromkeys([*workloads, *rbac.subjects]):
+            grants = [
+                grant
+                for grant in rbac.grants_of(subject)
+                if grant.place in ("", item.namespace)
+                and grant.is_for_group(kind.group)
+                and grant.allows(WRITE, kind.plural, f"{kind.plural}/status", f"{kind.plural}/finalizers")
+                and _BOOTSTRAPPED not in grant.binding.labels
+            ]
+            if not grants:
+                continue
+            if subject.kind != SERVICE_ACCOUNT.name:
+                # People administer everything. Whoever is given just this API is more likely a program.
+                if any(grant.is_personal and grant.names_group(kind.group) for grant in grants):
+                    return f"{subject.kind} {subject.name}"
+            elif runner := workloads.get(subject):
+                return f"{runner.kind} {runner.name} in {runner.namespace}"
+            elif self._may_run_pods(subject):
+                return f"ServiceAccount {subject.name} in {subject.namespace}"
+        return ""
+
+    def _may_run_pods(self, account: Subject) -> bool:
+        """Under a kind of workload that we don't list. An uninstall often leaves an account and its role behind."""
+        pods = self._snapshot.list(POD, account.namespace)
+        running = (pod for pod in pods if pod.text("status.phase") not in ("Succeeded", "Failed") and not pod.deleting)
+        return not pods.seen or any(account_of(pod) == account for pod in running)
 
 
-def _words(name: str) -> set[str]:
+def telling_words(name: str) -> set[str]:
     words = re.split(r"[^a-z0-9]+", name.lower())
     return {word for word in words if len(word) > 2 and not _PLAIN_WORDS.fullmatch(word)}
 

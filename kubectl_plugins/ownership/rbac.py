@@ -126,9 +126,17 @@ def role_of(binding: Obj) -> RoleRef:
 class Grant(NamedTuple):
     """One rule that a subject has."""
 
-    place: str  # a namespace, or empty for all
+    binding: Obj
     rule: Obj
     is_personal: bool  # it was given to this subject by name, and not through a Group or a role that is for people
+
+    @property
+    def place(self) -> str:
+        """A namespace, or empty for all."""
+        return self.binding.namespace
+
+    def names_group(self, group: str) -> bool:
+        return group in self.rule.texts("apiGroups")
 
     def allows(self, verbs: Collection[str], *resources: str) -> bool:
         """Whether it has any of the verbs on any of the resources, whatever their names."""
@@ -172,7 +180,7 @@ class RbacIndex:
                 role = role_of(binding)
                 is_for_people = role.kind == CLUSTER_ROLE and role.name in _FOR_PEOPLE
                 for rule in self._find_role(role).parts("rules"):
-                    yield Grant(binding.namespace, rule, is_personal=holder == subject and not is_for_people)
+                    yield Grant(binding, rule, is_personal=holder == subject and not is_for_people)
 
 
 class Access(NamedTuple):

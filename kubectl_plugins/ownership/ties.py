@@ -13,12 +13,11 @@ from kubectl_plugins.cluster.crds import group_of, plural_of
 from kubectl_plugins.cluster.kinds import SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
-from kubectl_plugins.ownership.marks import release_of
+from kubectl_plugins.ownership.marks import came_together
 from kubectl_plugins.ownership.rbac import Grant, RbacIndex, account_of
 
 WRITE, _WATCH = ("update", "patch"), ("watch",)
 CONTROLLER_NAME = re.compile("operator|controller")
-_NAME_LABELS = tuple(f"app.kubernetes.io/{key}" for key in ("instance", "part-of", "name"))
 _COMPONENT = "app.kubernetes.io/component"
 _COMMON_WORDS = frozenset({"io", "com", "org", "dev", "k8s", "x", "operator", "controller", "manager", "app", "apps"})
 
@@ -139,12 +138,9 @@ def _sign(workload: Obj, crd: Obj, named: list[Grant]) -> Sign | None:
 def _is_namesake(workload: Obj, crd: Obj) -> bool:
     if not workload:
         return False
-    ours, theirs = workload.labels, crd.labels
-    if release_of(crd) and release_of(crd) == release_of(workload):
+    if came_together(workload, crd):
         return True
-    if any(key in theirs and theirs[key] == ours.get(key) for key in _NAME_LABELS):
-        return True
-    names = [workload.name, ours.get("app.kubernetes.io/name", "")]
+    names = [workload.name, workload.labels.get("app.kubernetes.io/name", "")]
     return any(
         f"-{word}-" in f"-{name}-" for word in crd.name.split(".")[1:-1] if word not in _COMMON_WORDS for name in names
     )

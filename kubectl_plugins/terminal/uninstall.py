@@ -3,27 +3,40 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
+from kubectl_plugins.actions.uninstall.restore import Restored
 from kubectl_plugins.cluster.crds import group_of
-from kubectl_plugins.cluster.kinds import API_SERVICE, CONFIG_MAP, CRD, MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS
+from kubectl_plugins.cluster.kinds import (
+    API_SERVICE,
+    CONFIG_MAP,
+    CRD,
+    MUTATING_WEBHOOKS,
+    NAMESPACE,
+    SECRET,
+    VALIDATING_WEBHOOKS,
+    VOLUME,
+    VOLUME_CLAIM,
+)
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS
-from kubectl_plugins.model.plan import Deletion, Plan, RunProgram
+from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS, VOLUMES_KEPT
+from kubectl_plugins.model.plan import Deletion, Edit, Plan, RunProgram
 from kubectl_plugins.model.removal import Kept, Removal, census
-from kubectl_plugins.model.report import State
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
-from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.reports import finding_lines, finding_title, paragraphs, report_lines
 from kubectl_plugins.terminal.text import visible
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_LISTED = 3, 20
+_ALWAYS_NAMED = (CONFIG_MAP, SECRET, VOLUME_CLAIM, VOLUME, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE)
 
 
 class RemovalConsole(Console):
@@ -45,53 +58,113 @@ class RemovalConsole(Console):
         if self.output in DOCUMENT_FORMATS:
             print_document(report.to_dict(), self.output)
         elif report.state is State.READY or outcome.under_way:
-            stays = next((each for each in change.warnings if each.code == OPERATOR_STAYS.code), None)
-            what = (
-                f"the resources of {report.name} are" if stays else f"{report.name} {'is' if report.engine else 'are'}"
-            )
-            print_lines([visible(f"{what} {'being removed' if outcome.under_way else 'removed'}")])
-            narration.lines([visible(stays.advice)] if stays else [])
+            print_lines([visible(_what_was_removed(change, "being removed" if outcome.under_way else "removed"))])
+            for finding in change.warnings:
+                if finding.code == OPERATOR_STAYS.code:
+                    narration.note(finding.advice)
+                elif finding.code == VOLUMES_KEPT.code:
+                    self.print_findings([finding])
         else:
             print_lines(report_lines(replace(report, name=f"the removal of {report.name}"), sys.stdout))
         if change.unfinished:
             narration.note("The operator is still installed. Run the same command again to finish.")
 
 
+class RestoreConsole(Console):
+    def print_change(self, change: Change) -> None:
+        assert isinstance(change, Restored)
+        for note in change.notes:
+            narration.warning(note)
+        if self.output in DOCUMENT_FORMATS:  # by name, since they hold secrets
+            writes = ({"verb": write.verb, **Ref.to(write.result).to_dict()} for write in change.writes)
+            print_document(as_list(writes), self.output)
+        elif change.dry_run:
+            self._print_dry_run(change)
+        else:
+            objects = {Ref.to(write.result) for write in change.writes}
+            print_lines([f"{counted(len(objects), 'object')} restored" if objects else "Nothing had to be restored"])
+
+
+def _what_was_removed(change: RemovalChange, removed: str) -> str:
+    if not change.operator_stays:
+        return f"{change.name} {'is' if change.engine else 'are'} {removed}"
+    staying = sum(kept.resources for kept in change.kept)
+    if not staying:
+        return f"the resources of {change.name} are {removed}"
+    stay = f"{counted(staying, 'resource')} {'stays' if staying == 1 else 'stay'}"
+    if not change.deletions:
+        return f"nothing of {change.name} was deleted, and {stay}"
+    return f"only some of the resources of {change.name} are deleted, and {stay}"
+
+
 def removal_lines(removal: Removal) -> list[str]:
     programs = [step.summary for step in removal.steps if isinstance(step, RunProgram)]
+    reversible = [step for step in removal.steps if isinstance(step, Edit) and step.note and not step.is_data]
     sections = {
-        "Will delete:": [*_named(removal.own_deletions), *programs],
-        "Will change (saved first):": [
-            f"{e.kind.name} {'/'.join(filter(None, [e.object.namespace, e.object.name]))}: {e.note}"
-            for e in removal.edits
-        ],
-        "The cluster then deletes:": _named(removal.follows),
+        "Will delete:": [*_named(removal.own_deletions, removal), *programs],
+        "Will change (saved first):": [_edit_line(edit) for edit in removal.edits],
+        "Will change, to keep your data:": _folded(reversible),
+        "The cluster then deletes:": _named(removal.follows, removal),
         "Will stay:": _staying(removal.kept),
     }
     blocks = [[heading, *(f"  {visible(line)}" for line in lines)] for heading, lines in sections.items() if lines]
-    first_choice = [each for each in removal.warnings if each.code == BRING_IT_BACK.code]
-    warnings = [finding_title(each, sys.stderr) for each in removal.warnings if each not in first_choice]
-    return paragraphs([*(finding_lines(each, sys.stderr) for each in first_choice), *blocks, warnings])
+    first_choice = [finding for finding in removal.warnings if finding.code == BRING_IT_BACK.code]
+    warnings = [
+        finding_title(finding, sys.stderr)
+        for finding in removal.warnings
+        if finding.code not in (BRING_IT_BACK.code, VOLUMES_KEPT.code)
+    ]
+    return paragraphs([*(finding_lines(finding, sys.stderr) for finding in first_choice), *blocks, warnings])
 
 
-def _named(deletions: Sequence[Deletion]) -> list[str]:
+def _edit_line(edit: Edit) -> str:
+    return f"{edit.kind.name} {'/'.join(filter(None, [edit.object.namespace, edit.object.name]))}: {edit.note}"
+
+
+def _folded(edits: Sequence[Edit]) -> list[str]:
+    alike = defaultdict(list)
+    for edit in edits:
+        alike[edit.kind, edit.note].append(edit)
     lines = []
-    for kind in dict.fromkeys(each.kind for each in deletions):
-        objects = [each.object for each in deletions if each.kind == kind]
-        saved = any(each.is_data for each in deletions if each.kind == kind)
-        if kind not in (CONFIG_MAP, SECRET, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, API_SERVICE) and (
-            (saved and kind != CRD) or len(objects) > _MOST_NAMED
-        ):
-            lines.append(census(kind.resource, objects) + (" (your data; saved first)" if saved else ""))
+    for (kind, note), group in alike.items():
+        if len(group) > _MOST_NAMED:
+            lines.append(f"{census(kind.resource, (edit.object for edit in group))}: {note}")
         else:
-            lines += (f"{kind.name} {each.name}" + (" (saved first)" if saved else "") for each in objects)
+            lines += map(_edit_line, group)
+    return lines
+
+
+def _named(deletions: Sequence[Deletion], removal: Removal) -> list[str]:
+    alike = defaultdict(list)
+    for deletion in deletions:
+        alike[deletion.kind, deletion.is_data, deletion.note].append(deletion.object)
+    lines = []
+    for (kind, is_data, note), objects in alike.items():
+        is_resource = is_data and kind not in (CRD, NAMESPACE, *_ALWAYS_NAMED)
+        if is_resource and removal.is_partly_saved:
+            note = "your data; the backup has their manifests, and may lack what they own"
+        elif is_data:
+            note = "your data; saved first" if is_resource else "saved first"
+        suffix = f" ({note})" if note else ""
+        if is_resource or len(objects) > (_MOST_LISTED if kind in _ALWAYS_NAMED else _MOST_NAMED):
+            lines.append(census(kind.resource, objects) + suffix)
+        else:
+            lines += (f"{kind.name} {item.name}{suffix}" for item in objects)
     return lines
 
 
 def _staying(kept: Sequence[Kept]) -> list[str]:
     """Many CRDs share a line, so that the data among them stands out."""
-    crds = [each for each in kept if each.crd_name and not each.why]
-    if len(crds) <= _MOST_NAMED:
-        return [each.what + (f" ({each.why})" if each.why else "") for each in kept]
-    groups = listed(dict.fromkeys(group_of(each.crd_name) for each in crds), _MOST_NAMED)
-    return [f"{len(crds)} CRDs of {groups}", *_staying([each for each in kept if each not in crds])]
+    crds = defaultdict(list)
+    for item in kept:
+        if item.crd_name:
+            crds[item.why].append(item)
+    many = {why: items for why, items in crds.items() if len(items) > _MOST_NAMED}
+    lines = [
+        Kept(
+            f"{len(items)} CRDs of {listed(dict.fromkeys(group_of(item.crd_name) for item in items), _MOST_NAMED)}", why
+        )
+        for why, items in many.items()
+    ]
+    lines += [item for item in kept if not (item.crd_name and item.why in many)]
+    return [f"{line.what} ({line.why})" if line.why else line.what for line in lines]

@@ -26,7 +26,9 @@ def pruned(
                 continue
             if isinstance(child := properties.get(name, schema.get("additionalProperties")), dict):
                 yield from pruned(each, Obj(child), (*path, name))
-            elif not (keeps or child):
+            elif child is True:  # any value may stand there, but no field of a map inside it
+                yield from pruned(each, Obj(), (*path, name))
+            elif not keeps:
                 yield (*path, name)
 
 

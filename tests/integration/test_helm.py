@@ -122,7 +122,7 @@ def test_a_namespace_in_the_chart_goes_only_when_it_holds_nothing_else(user):
     user.shell("kubectl create configmap mine -n its-own")
     assert "ConfigMap mine" in user.run("op-uninstall", "keeper", "--yes", expect=1).stderr
     report = user.report("op-uninstall", "keeper", "--yes", "--force")
-    assert [each["metadata"]["name"] for each in read_documents(report["backup"])] == ["mine"]
+    assert [each["metadata"]["name"] for each in read_documents(report["backup"])] == ["its-own", "mine"]
 
 
 def test_helm_gets_our_identity_and_no_other(user, control_plane, tmp_path):

@@ -52,5 +52,6 @@ def _preview_crds(snapshot: Snapshot, checked: Input) -> Preview:
     preview = Preview(snapshot, _NAME, checked.namespace, _NAME)
     for entry in checked.entries:
         if entry.manifest.is_a(CRD) and entry.is_changed:
-            preview_crd(preview, entry.object, owner="", is_validated=False)
+            as_written = entry.tried.after if entry.tried else entry.object
+            preview_crd(preview, as_written, owner="", is_validated=False)
     return preview

@@ -9,7 +9,14 @@ from typing import Any
 
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.crds import converts_by_webhook, defined_kind, schema_of, served_versions, storage_version
+from kubectl_plugins.cluster.crds import (
+    converts_by_webhook,
+    defined_kind,
+    field_paths,
+    schema_of,
+    served_versions,
+    storage_version,
+)
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.managed_fields import relabelled
@@ -21,13 +28,14 @@ from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
+from kubectl_plugins.model.codes import CANNOT_CHECK, FIELDS_DROPPED, Refused
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import Edit, Save, Step, Together
 from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.controllers import crds_of
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.upgrades.schemas import field_path, pruned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,11 +100,40 @@ def _to_rewrite(snapshot: Snapshot, crd: Obj) -> list[Obj]:
         message = f"the resources of {crd.name} cannot all be read ({found.gap.value})"
         fix = snapshot.origin.plugin("op-status", f"crd/{crd.name}")
         raise Refused(CANNOT_CHECK.at(crd, message, evidence=found.error, advice="To see whether it works:", fix=fix))
-    return [each for each in found if _retired(crd) or _managers(crd, each) != each.parts("metadata.managedFields")]
+    if not converts_by_webhook(crd):
+        for version in sorted(_retired(crd)):
+            _check_nothing_is_pruned(snapshot, crd, version)
+    return [item for item in found if _retired(crd) or _managers(crd, item) != item.parts("metadata.managedFields")]
+
+
+def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None:
+    """With no webhook, a resource is only relabelled, and loses what the storage version has no field for."""
+    storage, kind = storage_version(crd), defined_kind(crd)
+    schema = schema_of(crd, storage)
+    if version not in served_versions(crd):
+        lacking = set(field_paths(schema_of(crd, version))) - set(field_paths(schema))
+        if lacking := {path.removeprefix(".") for path in lacking if not path.startswith(".status")}:
+            fields = listed(sorted(lacking), 4)
+            message = f"{storage} of CRD {crd.name} lacks {fields}, and {version} isn't served to look for values"
+            raise Refused(CANNOT_CHECK.at(crd, message, advice=f"Serve {version} again, and run this again."))
+        return
+    old = must_list(snapshot, kind._replace(api_version=f"{kind.group}/{version}"), None, kind.group)
+    losses = {
+        f"{item.namespace}/{item.name}".lstrip("/"): paths
+        for item in old
+        if (paths := {field_path(path) for path in pruned(item, schema) if path[0] != "status"})
+    }
+    if losses:
+        fields = listed(sorted(set().union(*losses.values())), 4)
+        message = f"{storage} of CRD {crd.name} lacks {fields}, so storing {listed(losses, 4)} in it would erase those"
+        advice = "Save those values and remove them, or give the CRD a conversion webhook. To see them:"
+        fix = snapshot.origin.kubectl("get", f"{kind.plural}.{version}.{kind.group}", "-A", "-o", "yaml")
+        raise Refused(FIELDS_DROPPED.at(crd, message, advice=advice, fix=fix))
 
 
 def _steps_for(crd: Obj, resources: list[Obj]) -> Iterator[Step]:
-    yield Together([Edit(defined_kind(crd), item, partial(_rewritten, crd)) for item in resources], quiet=True)
+    kind, outcome = defined_kind(crd), "Its CRD keeps the old version."
+    yield Together([Edit(kind, item, partial(_rewritten, crd), if_refused=outcome) for item in resources], quiet=True)
     note = f"{counted(len(resources), 'resource')} stored as {storage_version(crd)}"
     if _retired(crd):
         yield Edit(CRD, crd, partial(_without_old_versions, crd), note, subresource="status")

@@ -22,7 +22,7 @@ from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.writing import DryRun, PlannedWrite, Write, Writer
 from kubectl_plugins.model.change import Awaited, Change
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.plan import Await, Confirm, Edit, Plan, Results, Safeguard, Step
+from kubectl_plugins.model.plan import Await, Confirm, Edit, Plan, PlanAgain, Safeguard, Step
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import ApiError, Error, InvalidRequest
@@ -44,7 +44,7 @@ _SECONDS_FOR_LAST_WRITES = 5.0
 class Execution(Generic[SomePlan]):
     shown: SomePlan
     plan: SomePlan  # as it was made last
-    results: Results
+    results: dict[Step, Obj]
     warnings: Sequence[Finding]
     is_confirmed: bool = False
     stopped_at: Outcome | None = None  # the wait that didn't get Ready
@@ -123,14 +123,16 @@ class Executor:
         raise Error("resources keep being made, so the operator stays", fix="Stop whatever makes them.")
 
     def _run_until_stale(self, execution: Execution[SomePlan]) -> bool:
-        """Returns whether it stopped because a question or a wait has let the cluster move on."""
+        """Returns whether it stopped because the cluster has moved on, as it does during a question."""
         for step in execution.plan.steps:
-            if not isinstance(step, Confirm | Await):
+            if not isinstance(step, Confirm | Await | PlanAgain):
                 runner = self.run([step])
-                execution.results = {**execution.results, **runner.results}
+                execution.results |= runner.results
                 execution.warnings = list(dict.fromkeys([*execution.warnings, *runner.warnings]))
             elif self.is_dry_run or (isinstance(step, Confirm) and execution.is_confirmed):
                 continue
+            elif isinstance(step, PlanAgain):
+                return True
             elif isinstance(step, Confirm):
                 execution.is_confirmed = self._ask(step)
                 if self.observer.asks_first or not execution.is_confirmed:
@@ -142,8 +144,9 @@ class Executor:
                 awaited = self.stamp(step.awaited) if isinstance(step.awaited, Change) else step.awaited
                 timeout = None if step.seconds is None else Timeout(step.seconds)
                 outcome = self.wait(awaited, WaitPolicy(step.grace), timeout=timeout)
-                execution.stopped_at = None if outcome.report.state is State.READY else outcome
-                return not execution.stopped_at
+                if outcome.report.state is not State.READY:
+                    execution.stopped_at = outcome
+                    return False
         return False
 
     def _ask(self, step: Confirm) -> bool:

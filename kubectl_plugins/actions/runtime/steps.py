@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from kubectl_plugins.actions.runtime.deleting import delete_saved, read_again
 from kubectl_plugins.actions.runtime.safeguard import safeguard
@@ -16,11 +18,13 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.retrying import despite_conflicts
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.plan import (
     Await,
     Confirm,
     Delete,
     Edit,
+    PlanAgain,
     RequireEmpty,
     RunProgram,
     Safeguard,
@@ -32,7 +36,7 @@ from kubectl_plugins.model.plan import (
 )
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import counted
-from kubectl_plugins.support.errors import ApiError, Error
+from kubectl_plugins.support.errors import ApiError, Cancelled, Error, Unreachable
 
 
 class StepRunner:
@@ -50,14 +54,14 @@ class StepRunner:
 
     def _carry_out(self, step: Step) -> Obj | None:
         match step:
-            case Confirm() | Await():
+            case Confirm() | Await() | PlanAgain():
                 raise AssertionError("only a whole plan can ask or wait")
             case Save() | TryOut() | RequireEmpty() if not self._is_real:
                 pass
             case Save():
                 self._backups.save(step)
             case TryOut():
-                step.write.apply(self._writer.aside("server"))
+                self._try_out(step)
             case RequireEmpty():
                 self._require_empty(step.kinds)
             case Safeguard():
@@ -75,6 +79,14 @@ class StepRunner:
                 return step.apply(self._writer)
         return None
 
+    def _try_out(self, step: TryOut) -> None:
+        try:
+            StepRunner(self._writer.aside("server"), self._backups).run(step.step)
+        except Error as error:
+            if not step.refusal or isinstance(error, Unreachable | Cancelled):
+                raise
+            raise Refused(replace(step.refusal, evidence=error.message)) from None
+
     def _save_again(self, objects: Sequence[Obj]) -> None:
         if self._is_real:
             self._backups.update(objects)
@@ -89,9 +101,11 @@ class StepRunner:
             objects = [deletion.object for deletion in alike]
             if is_data:
                 delete_saved(self._writer, kind, objects, on_edit)
-                continue
-            for item in objects:
-                self._writer.delete(kind, item)
+            elif step.at_once:
+                in_parallel(partial(self._writer.delete, kind), objects)
+            else:
+                for item in objects:
+                    self._writer.delete(kind, item)
 
     def _edit(self, edit: Edit) -> Obj | None:
         cluster, known = self._writer.cluster, [edit.object]
@@ -112,7 +126,9 @@ class StepRunner:
             if classify(error.message).reason is Reason.WEBHOOK_FAILED:
                 status = cluster.origin.plugin("op-status", "-A")
                 fix = f"That webhook's operator is still there. To see why it is down: {status}"
-            raise Error(message, fix=fix or "Remove the cause, and run this again.") from None
+            raise Error(
+                message, fix=f"{edit.if_refused} {fix or 'Remove the cause, and run this again.'}".strip()
+            ) from None
 
     def _require_empty(self, kinds: Sequence[Kind]) -> None:
         listings = gather(self._writer.cluster, lambda seen: [seen.list(kind, metadata_only=True) for kind in kinds])

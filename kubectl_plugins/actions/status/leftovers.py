@@ -61,7 +61,11 @@ def _about_uncontrolled(snapshot: Snapshot, presence: Presence, crd: Obj, versio
         and is_abandoned(snapshot, engines(), whole)
     ):
         yield as_warning(leftover(origin, whole))
-    if held := [each for each in resources if each.deleting and presence.orphaned_finalizers(kind, each)]:
+    if held := [
+        item
+        for item in resources
+        if item.deleting and presence.orphaned_finalizers(kind, item) and not presence.candidate_for(kind, item)
+    ]:
         message = f"{census(crd.name, held)} cannot go, because the operator of their finalizer is gone"
         yield as_warning(
             LEFTOVER.at(

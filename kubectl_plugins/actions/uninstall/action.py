@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.registry import engines, uninstallers
+from kubectl_plugins.engines.api.removal import with_consequences
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.ownership.controllers import by_certainty
@@ -36,6 +37,7 @@ def uninstall(
     timeout: float = 300.0,
     dry_run: DryRun | bool = False,
     ignore_not_found: bool = False,
+    delete_volumes: bool = False,
 ) -> RemovalChange:
     """Removes an operator without asking, and returns the change to `wait` for: Ready then means gone.
 
@@ -49,6 +51,7 @@ def uninstall(
         delete_operands=delete_operands,
         delete_crds=delete_crds,
         delete_group=delete_group,
+        delete_volumes=delete_volumes,
         force=force,
         seconds_for_operands=timeout,
     )
@@ -76,7 +79,7 @@ def _plan(options: UninstallOptions, cluster: Cluster) -> Removal:
                 which = " and ".join(removal.engine for removal in removals)
                 raise Error(f'"{options.name}" is an operator of {which}', fix="Choose with --engine.")
             if removals:
-                return removals[0]
+                return with_consequences(snapshot, options, removals[0])
             if snapshot.missing:
                 raise Error("the engines have not all answered yet")
         # The search explains it best: with near matches, or with what we weren't allowed to see.

@@ -20,7 +20,11 @@ from kubectl_plugins.cluster.terminating import remaining_kinds
 from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.operators.webhooks import Webhook, conversion_webhook
-from kubectl_plugins.health.resources.life import leases_held_outside, signs_of_life
+from kubectl_plugins.health.resources.life import (
+    doubt_about_absence,
+    leases_held_outside,
+    too_early_to_tell,
+)
 from kubectl_plugins.model.codes import BRING_IT_BACK, CANNOT_CHECK, CLEANUP_SKIPPED, MAY_RUN_ELSEWHERE, Refused
 from kubectl_plugins.model.plan import Delete, Deletion, Edit
 from kubectl_plugins.model.removal import Kept, Removal
@@ -133,7 +137,7 @@ class _Plan:
     def _add_crd(self, crd: Obj, place: str | None) -> None:
         stored = defined_kind(crd)
         if not (conversion_webhook(crd) and is_abandoned(self.snapshot, engines(), crd)):
-            self._add_held(stored, self._list(stored, place), all_go=crd.deleting)
+            self._add_held(stored, self._list(stored, place), crd=crd)
             return
         # With conversion dead, a list works only in the version that all its objects are stored in.
         kinds = [
@@ -152,40 +156,42 @@ class _Plan:
                 Edit(CRD, crd, lambda _: _NO_CONVERSION, "turn its dead conversion webhook off", is_data=True)
             )
             self.at_risk += resources or ()
-            self._add_held(kind, here, all_go=crd.deleting)
+            self._add_held(kind, here, crd=crd)
         else:
             why = "without it, a write in another version can drop fields; --force accepts that"
             self.kept.append(Kept(f"the dead conversion webhook of CRD {crd.name}", why))
 
-    def _add_held(self, kind: Kind, resources: Iterable[Obj], *, all_go: bool = False, is_named: bool = False) -> None:
-        for each in (each for each in resources if operator_finalizers(each) and (all_go or self._is_going(each))):
-            orphaned, title = (
-                self.presence.orphaned_finalizers(kind, each, is_named=is_named),
-                f"{each.kind} {each.name}",
-            )
-            if not orphaned:
-                self.kept.append(Kept(f"the finalizer of {title}", "its operator may be one that is still there"))
-            elif each.namespace and not self._list(NAMESPACE).named(each.namespace):
-                self.kept.append(
-                    Kept(title, f"its namespace was forced away. First: {stranded(self.snapshot.origin, each).fix}")
-                )
-            elif not self.force and (sign := signs_of_life(self.snapshot, kind, each, self.now)):
-                self.kept.append(
-                    Kept(
-                        f"the finalizer of {title}",
-                        f"{sign}, so its operator may run outside the cluster; --force accepts that",
-                    )
-                )
-            else:
-                self.finalizers.append(
-                    Edit(
-                        kind,
-                        each,
-                        partial(_without, orphaned),
-                        f"remove the finalizer {listed(orphaned)}",
-                        is_data=True,
-                    )
-                )
+    def _add_held(
+        self, kind: Kind, resources: Iterable[Obj], *, crd: Obj | None = None, is_named: bool = False
+    ) -> None:
+        for resource in resources:
+            going = [
+                item
+                for item in (resource, self._list(NAMESPACE).named(resource.namespace), crd)
+                if item and item.deleting
+            ]
+            if going and operator_finalizers(resource):
+                self._add_finalizers(kind, resource, going[0].time("metadata.deletionTimestamp"), is_named)
+
+    def _add_finalizers(self, kind: Kind, resource: Obj, began: float | None, is_named: bool) -> None:
+        orphaned = self.presence.orphaned_finalizers(kind, resource, is_named=is_named)
+        title = f"{resource.kind} {resource.name}"
+        if not orphaned:
+            self.kept.append(Kept(f"the finalizer of {title}", "its operator may be one that is still there"))
+        elif resource.namespace and not self._list(NAMESPACE).named(resource.namespace):
+            first = stranded(self.snapshot.origin, resource).fix
+            self.kept.append(Kept(title, f"its namespace was forced away. First: {first}"))
+        elif doubt := self._doubt(kind, resource, began):
+            self.kept.append(Kept(f"the finalizer of {title}", f"{doubt}; --force accepts that"))
+        else:
+            note = f"remove the finalizer {listed(orphaned)}"
+            self.finalizers.append(Edit(kind, resource, partial(_without, orphaned), note, is_data=True))
+
+    def _doubt(self, kind: Kind, resource: Obj, began: float | None) -> str:
+        if self.force:
+            return ""
+        doubt = doubt_about_absence(self.snapshot, self.presence, kind, resource, self.now)
+        return doubt or too_early_to_tell(began, self.now)
 
     def _is_going(self, resource: Obj) -> bool:
         return resource.deleting or self._list(NAMESPACE).named(resource.namespace).deleting
@@ -203,12 +209,8 @@ class _Plan:
         )
         yield CLEANUP_SKIPPED.at(first.object, "whatever a finalizer guards, such as a cloud resource, stays behind")
         message = "we cannot rule out an operator that runs outside the cluster"
-        for suspects, why in (
-            (leases_held_outside(self.snapshot, self.now), "No Pod holds these Leases"),
-            (self.presence.administrators, "These workloads may edit anything, so one could be its operator"),
-        ):
-            if names := [f"{each.namespace}/{each.name}" for each in suspects]:
-                message += f". {why}: {listed(names, 3)}"
+        if leases := [f"{lease.namespace}/{lease.name}" for lease in leases_held_outside(self.snapshot, self.now)]:
+            message += f". No Pod holds these Leases: {listed(leases, 3)}"
         yield MAY_RUN_ELSEWHERE.at(first.object, message)
 
 

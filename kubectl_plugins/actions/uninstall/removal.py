@@ -54,22 +54,25 @@ def remove(
         engine=removal.engine,
         warnings=tuple(execution.shown.warnings),
         deletions=deleted,
+        kept=tuple(dict.fromkeys([*removal.kept, *(kept for kept in execution.shown.kept if not kept.resources)])),
         unfinished=bool(execution.stopped_at),
     )
     if not execution.stopped_at:
         quiet_until = executor.cluster.now() + _QUIET if removal.is_installing else 0.0
-        everything = [*deleted, *removal.follows]
+        follows = {gone.object.uid: gone for gone in (*execution.shown.follows, *removal.follows)}
+        everything = [*deleted, *follows.values()]
         change = replace(change, deletions=everything, stragglers=removal.stragglers, quiet_until=quiet_until)
     return Removed(executor.stamp(change), execution.stopped_at)
 
 
 def _with_precautions(executor: Executor, removal: Removal) -> Removal:
     cluster, label = executor.cluster, "-".join(filter(None, [removal.name, removal.namespace]))
-    steps: list[Step] = [Confirm(f"Remove {removal.name} from context {cluster.context}?")]
-    # A program that is missing has to stop it before anything has gone.
+    # What cannot be protected, or a program that is missing, has to stop it before anything has gone.
+    steps: list[Step] = [step for step in removal.steps if isinstance(step, TryOut)]
     steps += [TryOut(step.write) for step in removal.steps if isinstance(step, RunProgram)]
+    steps.append(Confirm(f"Remove {removal.name} from context {cluster.context}?"))
     steps.append(Save(removal.data, label, lambda backup: _add_operator(executor.cluster, removal, backup)))
-    return replace(removal, steps=[*steps, *removal.steps])
+    return replace(removal, steps=[*steps, *(step for step in removal.steps if not isinstance(step, TryOut))])
 
 
 def _add_operator(cluster: Cluster, removal: Removal, backup: Backup) -> None:

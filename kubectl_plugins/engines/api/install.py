@@ -28,6 +28,7 @@ class InstallOptions:
     explicit_namespace: bool = True
     create_namespace: bool = False
     version: str | None = None
+    force: bool = False
 
     def refuse_empty(self, *names: str) -> None:
         """An unset shell variable must not pass for "the default"."""

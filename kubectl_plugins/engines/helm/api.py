@@ -15,6 +15,7 @@ from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 NAME = "helm"
 RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes
 KEEP = "helm.sh/resource-policy"
+RUN = "kubectl-op/run"  # on a revision: tells ours from one that someone else has made meanwhile
 _LIVE = Selector.parse("owner=helm,status!=superseded")
 
 
@@ -30,6 +31,13 @@ def number_of(revision: Obj) -> int:
 
 def newest(found: Iterable[Obj], name: str) -> Obj:
     return max((each for each in found if each.labels.get("name") == name), key=number_of, default=Obj())
+
+
+def upgraded_from(found: Iterable[Obj], name: str) -> Obj:
+    """The revision that an upgrade compares with, and so deletes the objects of. A later failed one doesn't count."""
+    found = list(found)
+    deployed = newest((revision for revision in found if revision.labels.get("status") == "deployed"), name)
+    return deployed or newest(found, name)
 
 
 def helm_command(origin: Origin, *words: str, namespace: str) -> ShellCommand:

@@ -13,6 +13,7 @@ RELEASE_PENDING = Cause("ReleasePending", "release is stuck pending")
 OBJECT_MISSING = Cause("ReleaseObjectMissing", "part of it is gone")
 CRD_OUTDATED = Cause("CRDOutdated", "a CRD is older than its chart")
 CRD_KEPT_NEWER = warning("NewerCRDKept", "a newer CRD is left alone")
+DELETE_HOOKS_RUN = warning("DeleteHooksRun", "its delete hooks run")
 HELM_REFUSES = Cause("HelmRefuses", "helm refuses it", State.REFUSED)
 
 

@@ -66,8 +66,14 @@ class Program:
             return self._run([str(folder / word) if word in (files or {}) else word for word in words], folder)
 
     def pull(self, *words: str) -> bytes:
+        return self._archive_from("pull", *words)
+
+    def package(self, path: str) -> bytes:
+        return self._archive_from("package", path)
+
+    def _archive_from(self, command: str, *words: str) -> bytes:
         with private_folder() as folder:
-            self._run(["pull", "--destination", str(folder), *words], folder)
+            self._run([command, "--destination", str(folder), *words], folder)
             return next(folder.glob("*.tgz")).read_bytes()
 
     def _run(self, words: list[str], folder: Path) -> str:

@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any
 from urllib.parse import urlencode
 
+from kubectl_plugins.cluster.crds import is_list
 from kubectl_plugins.cluster.kinds import CRD, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.probes import refused
@@ -25,7 +26,7 @@ _SHORTEST_VALUE_TO_HIDE = 6
 
 @dataclass(frozen=True, kw_only=True)
 class ReadRelease(Probe):
-    """The answer has its `status`, `description`, `chart`, `objects`, `failedHooks`, and the chart's `crds`."""
+    """The answer has its `status`, `description`, `chart`, `objects`, `failedHooks`, `deleteHooks` and `crds`."""
 
     kind = Kind("v1", "ReleaseRecord", "secrets")
     is_constant = True
@@ -47,6 +48,17 @@ class ReadRelease(Probe):
     def to_dict(self) -> dict[str, Any]:
         """A dump has no Secrets to tell the revision by."""
         return {"kind": self.kind.name, "namespace": self.namespace, "release": self.release}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadHistory(ReadRelease):
+    """The same, for every revision that Helm still has."""
+
+    revision: int = 0
+    state: str = ""
+
+    def request(self) -> tuple[str, Any]:
+        return f"{SECRET.path(self.namespace)}?{urlencode({'labelSelector': f'owner=helm,name={self.release}'})}", None
 
 
 def read_record(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> Listing:
@@ -75,6 +87,7 @@ def _digest(encoded: str) -> Obj:
     if not release:
         return Obj(damaged=True)
     failed = (each for each in release.parts("hooks") if each.text("last_run.phase") == "Failed")
+    deleting = (hook for hook in release.parts("hooks") if {"pre-delete", "post-delete"} & set(hook.texts("events")))
     return Obj(
         revision=release.number("version"),
         status=release.text("info.status"),
@@ -82,6 +95,7 @@ def _digest(encoded: str) -> Obj:
         chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version")},
         objects=[_reference(each) for each in objects],
         failedHooks=[{"kind": each.kind, "name": each.text("name")} for each in failed],
+        deleteHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in deleting],
         crds=crds,
     )
 
@@ -92,8 +106,11 @@ def is_crd_file(path: str) -> bool:
 
 def objects_in(text: str, source: str) -> list[Obj]:
     """Helm takes a key that appears twice, and so real charts have some."""
-    documents = [Obj(each) for each in parse_documents(text, source, repeats_allowed=True) if isinstance(each, dict)]
-    return [item for each in documents for item in (each.parts("items") if each.kind.endswith("List") else [each])]
+    objects = []
+    for document in parse_documents(text, source, repeats_allowed=True):
+        if isinstance(document, dict):
+            objects += Obj(document).parts("items") if is_list(Obj(document)) else [Obj(document)]
+    return objects
 
 
 def crds_in(text: str, source: str) -> list[Obj]:

@@ -2,49 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from kubectl_plugins.cluster.crds import defined_kind
-from kubectl_plugins.cluster.kinds import (
-    CONFIG_MAP,
-    CRD,
-    CRON_JOB,
-    JOB,
-    NAMESPACE,
-    POD,
-    SECRET,
-    SERVICE,
-    VOLUME_CLAIM,
-    WORKLOADS,
-    Kind,
-)
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, STATEFUL_SET, VOLUME, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
+from kubectl_plugins.engines.api.volumes import holds_volume_data
+from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions
+from kubectl_plugins.engines.helm.data import contents_of, data_holders
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
 from kubectl_plugins.health.operators.workloads import pods_of
-from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, VOLUME_NOT_SAVED, Refused
+from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.plan import Deletion, RunProgram
 from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.discovery import Discovered
 
-_INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses")
-_USERS_KINDS = (CONFIG_MAP, SECRET, VOLUME_CLAIM, *WORKLOADS, SERVICE, POD, JOB, CRON_JOB, _INGRESS)
-_IN_EVERY_NAMESPACE = ("kube-root-ca.crt", "openshift-service-ca.crt")
+_RUNS_NOTHING = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Secret")
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
     name, namespace = options.name, options.namespace
     candidates = releases_named(snapshot, name, namespace, any_kind=options.engine == NAME)
-    if not (found := next((each for each in candidates if each.namespace == namespace), None)):
+    if not (found := next((release for release in candidates if release.namespace == namespace), None)):
         return None
     revision = newest(revisions(snapshot, namespace), name)
     record = read_record(snapshot, namespace, name, revision).first if revision else Obj()
@@ -52,75 +40,91 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         message = f"the record of release {name} cannot be read, so we can't tell what Helm would delete"
         raise Refused(CANNOT_CHECK.at(found, message, advice=f"That takes permission to list Secrets in {namespace}."))
     # Only the stored manifest counts: Helm deletes an object that is marked to be kept in the cluster alone.
-    objects = record.parts("objects")
-    going = [each for each in objects if not each["kept"]]
-    identities = {Ref(item.kind, item.name, place) for item in going for place in (item.namespace or namespace, "")}
-    own_crds = {item.name for item in (*objects, *record.parts("crds")) if item.kind == CRD.name}
-    going_crds = {item.name for item in going if item.kind == CRD.name}
-    installed = replace(as_installed(snapshot, found, own_crds), going_crds=going_crds, shipped=identities)
+    going = [item for item in record.parts("objects") if not item["kept"]]
+    shipped = {Ref(item.kind, item.name, place) for item in going for place in (item.namespace or namespace, "")}
+    own_crds = {item.name for item in (*record.parts("objects"), *record.parts("crds")) if item.kind == CRD.name}
+    installed = replace(
+        as_installed(snapshot, found, own_crds),
+        going_crds={item.name for item in going if item.kind == CRD.name},
+        shipped=shipped,
+        has_delete_hook=bool(record.parts("deleteHooks")),
+    )
     data = plan_data(snapshot, options, installed)
-    leaving = {each.object.uid for each in data.operands}
-    others = [
-        each
-        for place in going
-        if place.kind == NAMESPACE.name
-        for each in _others_in(snapshot, place.name, found, identities)
-        if each.object.uid not in leaving
+    leaving = {operand.object.uid for operand in data.operands}
+    namespaces = [item.name for item in going if item.kind == NAMESPACE.name]
+    others, unseen = contents_of(snapshot, namespaces, lambda item: item.uid in leaving or _is_its(item, name, shipped))
+    _check_namespaces(options, found, others)
+    parts = [part for part in _live_parts(snapshot, going, namespace) if part.object.uid not in leaving]
+    _check_storage(
+        options, found, [gone for gone in (*parts, *others) if holds_volume_data(gone.kind) or gone.kind == VOLUME]
+    )
+    workloads = [
+        Deletion(kind, workload)
+        for kind in WORKLOADS
+        for workload in found.workloads
+        if workload.kind == kind.name and Ref.to(workload) in shipped
     ]
-    claims = [each for each in going if each.kind == VOLUME_CLAIM.name]
-    data.warnings += _check_other_data(options, found, others, claims)
-    workloads = [each for each in found.workloads if Ref.to(each) in identities]
-    kinds = {kind.name: kind for kind in WORKLOADS}
+    pods = [Deletion(POD, pod) for workload in workloads for pod in pods_of(snapshot, workload.object)]
+    follows = {gone.object.uid: gone for gone in (*data.following, *workloads, *pods, *parts, *others)}
     summary = f"release {name}, by helm uninstall: {counted(len(going), 'object')}"
     return Removal(
         name=name,
         namespace=namespace,
         engine=NAME,
         steps=[*data.operand_steps, *data.crd_steps, RunProgram(_Uninstall(name, namespace), summary)],
-        follows=(
-            *data.following,
-            *others,
-            *(Deletion(kinds[each.kind], each) for each in workloads),
-            *(Deletion(POD, pod) for each in workloads for pod in pods_of(snapshot, each)),
-        ),
-        kept=tuple(data.kept),
-        warnings=tuple(data.warnings),
+        follows=list(follows.values()),
+        owners=[
+            *data.operands,
+            *(part for part in parts if part.kind == STATEFUL_SET or not is_built_in(part.kind.group)),
+        ],
+        endangered=data.endangered,
+        kept=data.kept,
+        warnings=[*_delete_hooks(found, record), *data.warnings, *unseen],
     )
 
 
-def _others_in(snapshot: Snapshot, namespace: str, found: Discovered, identities: Collection[Ref]) -> list[Deletion]:
-    """What people have put into a Namespace that the release owns."""
-    custom = (kind for kind in map(defined_kind, must_list(snapshot, CRD, None, "Kubernetes")) if kind.namespaced)
-    return [
-        Deletion(kind, each, is_data=True)
-        for kind in (*_USERS_KINDS, *custom)
-        for each in must_list(snapshot, kind, namespace, kind.group or "Kubernetes")
-        if not each.parts("metadata.ownerReferences")
-        and Ref.to(each) not in identities
-        and each.name not in _IN_EVERY_NAMESPACE
-        and (each.labels.get("owner"), each.labels.get("name")) != ("helm", found.name)
-    ]
+def _is_its(item: Obj, release: str, shipped: Collection[Ref]) -> bool:
+    return Ref.to(item) in shipped or (item.labels.get("owner"), item.labels.get("name")) == ("helm", release)
 
 
-def _check_other_data(
-    options: UninstallOptions, found: Discovered, others: list[Deletion], claims: list[Obj]
-) -> list[Finding]:
-    subject = found
-    if others and not options.force:
-        what = listed(f"{each.kind.name} {each.object.name}" for each in others)
-        message = f"Helm deletes namespace {others[0].object.namespace} with the release, and so {what}"
-        raise Refused(
-            RESOURCES_REMAIN.at(
-                subject, message, advice="Move or delete those, or add --force to have them saved first."
+def _live_parts(snapshot: Snapshot, going: Sequence[Obj], namespace: str) -> list[Deletion]:
+    """Those of its objects that hold data, or may own some."""
+    parts = []
+    for kind, live in data_holders(snapshot, going, namespace):
+        if kind not in (CRD, NAMESPACE):
+            is_data = kind != STATEFUL_SET and kind != VOLUME and not holds_volume_data(kind)
+            parts.append(
+                Deletion(kind, live, is_data=is_data, note="" if is_data or kind == STATEFUL_SET else "not saved")
             )
-        )
-    if claims and not options.delete_operands:
-        message = f"Helm deletes PersistentVolumeClaim {listed(each.name for each in claims)} with the release"
-        raise Refused(RESOURCES_REMAIN.at(subject, message, advice="Add --delete-operands to accept that."))
-    volumes = [*claims, *(each.object for each in others if each.kind == VOLUME_CLAIM)]
-    return [
-        VOLUME_NOT_SAVED.at(subject, f"what is on the volume of {listed(each.name for each in volumes)} is not saved")
-    ] * bool(volumes)
+    return parts
+
+
+def _delete_hooks(release: Discovered, record: Obj) -> list[Finding]:
+    hooks = sorted(record.parts("deleteHooks"), key=lambda hook: hook.kind in _RUNS_NOTHING)
+    if not hooks:
+        return []
+    names = listed((f"{hook.kind} {hook.text('name')}" for hook in hooks), 3)
+    message = (
+        f"Helm runs the chart's pre-delete and post-delete hooks ({names}), which may delete its CRDs and resources"
+    )
+    return [codes.DELETE_HOOKS_RUN.at(release, message, advice="Those resources are saved first.")]
+
+
+def _check_namespaces(options: UninstallOptions, release: Discovered, contents: Sequence[Deletion]) -> None:
+    others = [gone.object for gone in contents if gone.kind != NAMESPACE]
+    if others and not options.force:
+        what = listed(f"{item.kind} {item.name}" for item in others)
+        message = f"Helm deletes namespace {others[0].namespace} with the release, and so {what}"
+        advice = "Move or delete those, or add --force to have them saved first."
+        raise Refused(RESOURCES_REMAIN.at(release, message, advice=advice))
+
+
+def _check_storage(options: UninstallOptions, release: Discovered, storage: Sequence[Deletion]) -> None:
+    """Nothing keeps a claim from Helm, or from the deletion of its namespace."""
+    if storage and not options.delete_volumes:
+        what = listed(f"{gone.kind.name} {gone.object.name}" for gone in storage)
+        advice = "Copy that data elsewhere, and add --delete-volumes to give it up."
+        raise Refused(RESOURCES_REMAIN.at(release, f"Helm deletes {what} with the release", advice=advice))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +135,8 @@ class _Uninstall:
     def apply(self, writer: Writer) -> Obj:
         if writer.dry_run != "client":
             helm = Program(writer.cluster, self.namespace)
-            helm.run("uninstall", self.name, *helm.time_limit, *["--dry-run"] * (writer.dry_run == "server"))
+            flags = ["--dry-run"] if writer.dry_run == "server" else []
+            helm.run("uninstall", self.name, *helm.time_limit, *flags)
         release = Obj(
             apiVersion=RELEASE.api_version, kind=RELEASE.name, metadata={"name": self.name, "namespace": self.namespace}
         )

@@ -34,12 +34,11 @@ from kubectl_plugins.model.codes import (
     CANNOT_CHECK,
     RESOURCES_REMAIN,
     STILL_NEEDED,
-    VOLUME_NOT_SAVED,
     Refused,
     as_warning,
 )
 from kubectl_plugins.model.plan import Delete, Deletion
-from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions, census
+from kubectl_plugins.model.removal import Kept, Removal, Storage, UninstallOptions, census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers
@@ -68,7 +67,11 @@ class _Plan:
         self.kept += apis.kept
         self.warnings += apis.warnings
         saved = {operand.object.uid for operand in apis.operands}
-        data = [each for each in self._owned_data() if each.object.uid not in saved]
+        resources, claims = self._owned_data()
+        data = [resource for resource in resources if resource.object.uid not in saved]
+        storage = [
+            Storage(VOLUME_CLAIM, claim, frozenset(claim.owner_uids), self.instance, self.instance) for claim in claims
+        ]
         # Its parameters are the user's, and with its OperatorVersion they are enough to bring it back.
         itself = Deletion(INSTANCE, self.instance, is_data=not self.instance.deleting, explain=why_it_stays)
         if cleaning := [each.name for each in self.family if CLEANUP_FINALIZER in each.texts("metadata.finalizers")]:
@@ -90,6 +93,8 @@ class _Plan:
                 *self._secrets(),
                 *self._workloads(),
             ),
+            owners=[*apis.operands, *data],
+            storage=storage,
             kept=tuple(self.kept),
             warnings=tuple(filter(None, [*self.warnings, managed_elsewhere(self.instance)])),
         )
@@ -135,7 +140,7 @@ class _Plan:
                     raise Refused(finding)
                 self.warnings.append(as_warning(finding))
 
-    def _owned_data(self) -> list[Deletion]:
+    def _owned_data(self) -> tuple[list[Deletion], list[Obj]]:
         """The custom resources and volumes that would be collected with it."""
         resources = [
             Deletion(kind, each, is_data=True)
@@ -145,16 +150,15 @@ class _Plan:
         ]
         claims = self._claims()
         if (resources or claims) and not (self.options.delete_operands or self.instance.deleting):
-            what = listed(f"{each.kind.name} {each.object.name}" for each in (*claims, *resources))
+            what = listed(f"{item.kind} {item.name}" for item in (*claims, *(gone.object for gone in resources)))
             message = f"Instance {self.instance.name} owns {what}, which the cluster would delete with it"
-            advice = "Add --delete-operands to accept that. Resources are saved first, but not what is on a volume."
+            advice = (
+                "Add --delete-operands to go ahead. Resources are saved first, and claims stay unless --delete-volumes."
+            )
             raise Refused(RESOURCES_REMAIN.at(self.instance, message, advice=advice))
-        if claims:
-            message = f"what is on the volume of {listed(each.object.name for each in claims)} is not saved"
-            self.warnings.append(VOLUME_NOT_SAVED.at(claims[0].object, message))
-        return [*resources, *claims]
+        return resources, claims
 
-    def _claims(self) -> list[Deletion]:
+    def _claims(self) -> list[Obj]:
         """A StatefulSet's claims stay, unless its retention policy has made it their owner."""
         if self._may_make(VOLUME_CLAIM.name, "persistentVolumeClaimRetentionPolicy"):
             claims = self._list(VOLUME_CLAIM)
@@ -165,7 +169,7 @@ class _Plan:
         going = [claim for claim in claims if _is_owned(claim, owners)]
         if staying := [claim for claim in claims if self._is_labelled(claim) and claim not in going]:
             self.kept.append(Kept(census(VOLUME_CLAIM.resource, staying), "your data"))
-        return [Deletion(VOLUME_CLAIM, claim) for claim in going]
+        return going
 
     def _custom_kinds(self) -> list[Kind]:
         """Those of the API groups that its templates name; all, if we can't tell which those are."""

@@ -9,6 +9,7 @@ from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
 from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
 from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
+from kubectl_plugins.model.wording import counted
 from kubectl_plugins.ownership.discovery import discover_operators
 
 
@@ -23,11 +24,17 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         advice += " Before that, have its resources saved, and deleted while it still runs:"
         raise Refused(OPERATOR_STAYS.at(found, message, advice=advice, fix=fix))
     data = plan_data(snapshot, options, replace(as_installed(snapshot, found), stays=True))
+    if staying := sum(kept.resources for kept in data.kept):
+        advice = (
+            f"Don't run kubectl delete -f on those manifests as they are: deleting their CRDs would delete "
+            f"{counted(staying, 'resource')} that stayed, with no backup. Leave the CRDs out."
+        )
     return Removal(
         name=found.name,
         namespace=found.namespace,
         engine=NAME,
         steps=data.operand_steps,
+        owners=data.operands,
         kept=(*(Kept(f"{each.kind} {each.name}") for each in found.workloads), *data.kept),
         warnings=(OPERATOR_STAYS.at(found, message, advice=advice), *data.warnings),
     )

@@ -60,6 +60,7 @@ def _removal(snapshot: Snapshot, options: UninstallOptions, extension: Obj) -> R
             *(Deletion(POD, pod) for each in deployments for pod in pods_of(snapshot, each)),
         ),
         kept=tuple(kept),
+        owners=data.operands,
         warnings=tuple(filter(None, [*data.warnings, managed_elsewhere(extension)])),
     )
 

@@ -13,8 +13,9 @@ from kubectl_plugins.cluster.writing import PlannedWrite, Remove
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
 from kubectl_plugins.model.plan import Deletion
+from kubectl_plugins.model.removal import Kept
 from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
 
 REMOVAL_GRACE = 10.0
@@ -27,10 +28,15 @@ class RemovalChange(Change):
     """Ready once the objects are gone."""
 
     deletions: Sequence[Deletion] = field(repr=False)
+    kept: Sequence[Kept] = field(default=(), repr=False)
     unfinished: bool = False  # it stopped at a stage that had to finish first; run it again once that has
     not_found: str = ""  # why there was nothing to remove, where the caller allowed that
     stragglers: Callable[[Snapshot], list[Deletion]] | None = field(default=None, repr=False)
     quiet_until: float = 0.0
+
+    @property
+    def operator_stays(self) -> bool:
+        return any(warning.code == OPERATOR_STAYS.code for warning in self.warnings)
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         notes = Assessment(snapshot, now, Detail.BRIEF)
@@ -55,13 +61,16 @@ class RemovalChange(Change):
             subject = Ref.to(one) if len(of_kind) == 1 else Ref(kind.name, f"({len(of_kind)})")
             waiting = "being deleted" if len(of_kind) == 1 else f"{len(left)} left"
             notes.step(subject, state if left else State.READY, waiting if left else "gone")
-        if self.unfinished or not self.deletions:
+        if self.operator_stays and not (self.unfinished or self.deletions):
+            notes.step(Ref("Operator", self.name, self.namespace), State.READY, "stays, and has nothing to delete")
+        elif self.unfinished or not self.deletions:
             state = State.PROGRESSING if self.unfinished else State.READY
             notes.step(
                 Ref("Operator", self.name, self.namespace), state, "not deleted yet" if self.unfinished else "gone"
             )
         report = notes.report(self.name, self.namespace, self.engine)
-        return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None)
+        kept = tuple((item.what, item.why) for item in self.kept)
+        return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None, kept=kept)
 
     def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         try:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, describe_targets
 from kubectl_plugins.engines.olm.groups.reports import CheckReport, GroupReport, MemberReport, Permissions
@@ -15,9 +14,6 @@ from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
 from kubectl_plugins.terminal.reports import finding_lines, not_checked_lines, paragraphs
 from kubectl_plugins.terminal.text import paint, visible
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_ROWS = 20
 _MOST_COLUMNS = 3

@@ -19,7 +19,7 @@ from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.operators.access import Denial, denied_access
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
-from kubectl_plugins.health.resources.life import signs_of_life
+from kubectl_plugins.health.resources.life import doubt_about_absence, signs_of_life, too_early_to_tell
 from kubectl_plugins.health.resources.verdict import own_verdict
 from kubectl_plugins.model.codes import FINALIZER_STUCK, NO_OPERATOR, NOT_VISIBLE, NOT_WATCHED
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
@@ -131,17 +131,25 @@ def _no_operator(notes: Assessment, kind: Kind, resource: Obj, verdict: Verdict,
 def _held(notes: Assessment, kind: Kind, resource: Obj, report: Report | None) -> Verdict:
     presence = Presence(notes.snapshot, engines())
     message = f"being deleted, and held by {listed(resource.texts('metadata.finalizers'))}"
-    if presence.is_complete and (orphaned := presence.orphaned_finalizers(kind, resource, is_named=True)):
-        target = f"{kind.resource}/{resource.name}"
-        finding = FINALIZER_STUCK.at(
-            resource,
-            f"{resource.kind} {resource.name} is held by the finalizer {listed(orphaned)}, whose operator is gone",
-            advice="Bring that operator back, so that it cleans up. If that can't be:",
-            fix=notes.origin.plugin("op-uninstall", "--leftovers", target, namespace=resource.namespace),
-        )
-        return Verdict(State.STUCK, message, replace(finding, retried=False))
+    orphaned = presence.orphaned_finalizers(kind, resource, is_named=True) if presence.is_complete else []
+    doubt = doubt_about_absence(notes.snapshot, presence, kind, resource, notes.now) if orphaned else ""
+    if orphaned and not doubt:
+        return Verdict(State.STUCK, message, _left_behind(notes, kind, resource, orphaned))
     if notes.now - (resource.time("metadata.deletionTimestamp") or notes.now) < _SECONDS_TO_FINALIZE:
         return Verdict(State.PROGRESSING, message)
     why = f", although its operator {report.name} runs" if report and report.state is State.READY else ""
+    why = f". We find no operator, but {doubt}" if doubt else why
     events = "\n".join(each.message for each in notes.warnings_about(resource))
     return Verdict(State.STUCK, message, replace(finalizer_stuck(notes, kind, resource, why=why), evidence=events))
+
+
+def _left_behind(notes: Assessment, kind: Kind, resource: Obj, finalizers: list[str]) -> Finding:
+    message = f"{resource.kind} {resource.name} is held by the finalizer {listed(finalizers)}, whose operator is gone"
+    fix = notes.origin.plugin(
+        "op-uninstall", "--leftovers", f"{kind.resource}/{resource.name}", namespace=resource.namespace
+    )
+    advice = "Bring that operator back, so that it cleans up. If that can't be:"
+    if early := too_early_to_tell(resource.time("metadata.deletionTimestamp"), notes.now):
+        advice = f"Bring that operator back, so that it cleans up. Note that {early}. If you are sure that none is:"
+        fix = fix.with_words("--force")
+    return replace(FINALIZER_STUCK.at(resource, message, advice=advice, fix=fix), retried=False)

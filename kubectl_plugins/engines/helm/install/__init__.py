@@ -15,7 +15,7 @@ from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.report import State, in_order, worst
 from kubectl_plugins.support.urls import without_credentials
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class HelmInstaller(Installer[HelmOptions]):
 
     def diff(self) -> Diff:
         try:
-            diff = self.plan().diff
+            plan = self.plan()
         except Refused as refusal:
             cause = refusal.findings[0]
             if cause.code not in _FAILURES or (isinstance(cause.facts, HelmError) and cause.facts.could_not_look):
@@ -48,8 +48,12 @@ class HelmInstaller(Installer[HelmOptions]):
                 (replace(cause, state=State.STUCK),),
             )
             return Diff(self.cluster.context, name, self.options.namespace, NAME, State.STUCK, findings=findings)
-        assert diff
-        return diff
+        assert plan.diff
+        # A forced loss is a loss all the same.
+        lost = [replace(item, state=State.STUCK) for item in plan.warnings if item.code == RESOURCES_REMAIN.code]
+        others = [item for item in plan.warnings if item.code != RESOURCES_REMAIN.code]
+        state = worst(plan.diff.state, *(finding.state for finding in lost))
+        return replace(plan.diff, state=state, findings=in_order([*plan.diff.findings, *lost, *others]))
 
     @cached_property
     def _planner(self) -> Planner:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.queries import Query
+from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, RUN, newest, number_of, revisions
 from kubectl_plugins.engines.helm.program import HelmFailed
 from kubectl_plugins.engines.helm.status import judge_release
 from kubectl_plugins.health.assessment import Assessment
@@ -35,7 +36,7 @@ class Upgrade:
     namespace: str
     previous: int
     note: str
-    run: Callable[[], object] | None  # None if the release is as asked already
+    run: Callable[[str], object] | None  # it takes a flag to add. None if the release is as asked already
 
     def apply(self, writer: Writer) -> Obj:
         release = Obj(
@@ -46,19 +47,21 @@ class Upgrade:
         )
         if not self.run:
             return release
-        if writer.dry_run == "none":
-            try:
-                self.run()
-            except HelmFailed as error:
-                if number_of(newest(revisions_of(writer.cluster, self.namespace), self.name)) <= self.previous:
-                    raise Refused(helm_refuses(Ref.to(release), error)) from None
-        return writer.record(
-            "configured" if self.previous else "created", RELEASE, Obj(release, revision=self.previous + 1), self.note
-        )
+        number = self._upgrade(writer.cluster, self.run, release) if writer.dry_run == "none" else self.previous + 1
+        verb = "configured" if self.previous else "created"
+        return writer.record(verb, RELEASE, Obj(release, revision=number), self.note)
 
-
-def revisions_of(cluster: Cluster, namespace: str) -> Listing:
-    return gather(cluster, lambda snapshot: revisions(snapshot, namespace))
+    def _upgrade(self, cluster: Cluster, run: Callable[[str], object], release: Obj) -> int:
+        label, failure = f"{RUN}={secrets.token_hex(8)}", None
+        try:
+            run(f"--labels={label}")
+        except HelmFailed as error:
+            failure = error
+        ours = cluster.fetch(Query(SECRET, self.namespace, labels=Selector.parse(label), metadata_only=True))
+        if failure and not ours:
+            raise Refused(helm_refuses(Ref.to(release), failure))
+        # A later upgrade by helm alone inherits the label.
+        return min(map(number_of, ours), default=self.previous + 1)
 
 
 def helm_refuses(subject: Ref, error: HelmFailed) -> Finding:

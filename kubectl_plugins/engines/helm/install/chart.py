@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.api.install import is_location
@@ -29,14 +31,12 @@ class Chart:
     tree: Tree
 
     @property
-    def own_crd_names(self) -> set[str]:
+    def own_crds(self) -> list[Obj]:
         """Without those of its subcharts."""
         paths = filter(is_crd_file, self.tree.files_under("crds"))
-        return {
-            crd.name
-            for path in paths
-            for crd in crds_in(decode(self.tree.read(path) or b"", path), self.tree.label(path))
-        }
+        return [
+            crd for path in paths for crd in crds_in(decode(self.tree.read(path) or b"", path), self.tree.label(path))
+        ]
 
 
 def is_local(package: str) -> bool:
@@ -85,3 +85,20 @@ def read_values(paths: Sequence[str | os.PathLike[str]]) -> dict[str, bytes]:
             raise FileError(path, "it is not a YAML map of values")
         files[f"kubectl-op-values-{index}.yaml"] = text.encode()
     return files
+
+
+class Values(NamedTuple):
+    """In the order in which they override each other."""
+
+    files: Mapping[str, bytes]
+    settings: Sequence[str]  # each as --set takes it
+
+    @property
+    def flags(self) -> list[str]:
+        files = (word for name in self.files for word in ("--values", name))
+        return [*files, *(f"--set={setting}" for setting in self.settings)]
+
+    def on_top_of(self, release: Obj) -> Values:
+        """For a command that doesn't reuse a release's values by itself."""
+        stored = {"kubectl-op-stored.json": json.dumps(release.part("config")).encode()}
+        return self._replace(files={**stored, **self.files})

@@ -12,16 +12,18 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.queries import Listing, Query
+from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
-from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, read_values
-from kubectl_plugins.engines.helm.install.crds import check_crd, check_nothing_is_lost, plan_crds
+from kubectl_plugins.engines.helm.install.chart import Chart, Values, fetch_chart, is_local, read_values
+from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
+from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard
 from kubectl_plugins.engines.helm.install.options import HelmOptions
+from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
@@ -29,7 +31,7 @@ from kubectl_plugins.health.operators.crds import CrdsServed
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.plan import Await, Step
+from kubectl_plugins.model.plan import Await, PlanAgain, Step
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
@@ -42,7 +44,7 @@ class Planner:
 
     def __init__(self, cluster: Cluster, options: HelmOptions) -> None:
         self._cluster, self._options = cluster, options
-        self._values = read_values(options.values or ())
+        self._values = Values(read_values(options.values or ()), options.set_values or ())
 
     def plan(self) -> Installation:
         options, cluster = self._options, self._cluster
@@ -51,76 +53,78 @@ class Planner:
         chart, name = self._chart, options.release or self._chart.name
         revision, record = self._present(name)
         self._check_chart(name, record)
-        crds = self._crds(is_upgrade=bool(revision))
-        create_namespace, (setup, warnings) = gather(
-            cluster,
-            lambda seen: (must_create_namespace(seen, options), plan_crds(seen, crds or (), is_upgrade=bool(revision))),
+        stored, subject = self._upgraded_from(name), Ref(RELEASE.name, name, options.namespace)
+        crds = self._crds(stored)
+        wanted = ChartCrds(crds or (), chart.name, chart.version, subject)
+        create_namespace, changes = gather(
+            cluster, lambda seen: (must_create_namespace(seen, options), plan_crds(seen, wanted, force=options.force))
         )
-        flags = ["--skip-crds"] * (crds is not None)
-        rendered = self._render(name, flags, lacks_crds=bool(setup) or crds is None)
-        if rendered:
-            objects = objects_in(rendered.text("manifest"), "the rendered chart")
-            gather(cluster, lambda seen: _check_objects(seen, record, objects))
-        stored = self._stored(revision)
+        flags = [] if crds is None else ["--skip-crds"]
+        rendered = self._render(name, flags, lacks_crds=bool(changes.writes) or crds is None)
+        losses = self._check_objects(subject, stored, rendered)
         is_unchanged = (
             record.text("status") == "deployed"
             and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
-        run = partial(self._upgrade, name, *flags)
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
-        steps += setup
-        if setup and not is_unchanged:  # the chart's templates may use them
-            served = CrdsServed(name=name, namespace=options.namespace, engine=NAME, crds=_names_in(setup))
+        steps += changes.writes
+        if changes.writes and not is_unchanged:  # the chart's templates may use them
+            names = [crd.name for crd in changes.results]
+            served = CrdsServed(name=name, namespace=options.namespace, engine=NAME, crds=names)
             steps.append(Await(served, seconds=_SECONDS_TO_ESTABLISH, is_optional=True))
+        if stored and not rendered:
+            steps.append(PlanAgain())  # only with its CRDs can Helm say exactly what it would delete
+        run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
-            setup=steps,
-            main=Upgrade(
-                name,
-                options.namespace,
-                number_of(revision),
-                f"chart {chart.name} {chart.version}",
-                None if is_unchanged else run,
-            ),
-            diff=self._diff(name, stored, stored if is_unchanged else rendered, chart.version, crds or (), setup),
-            warnings=warnings,
+            setup=[*steps, *losses.steps],
+            main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
+            diff=self._diff(name, stored, stored if is_unchanged else rendered, chart.version, changes.results),
+            warnings=[*changes.warnings, *losses.warnings],
         )
 
     def _plan_crds_alone(self) -> Installation:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
-        options = self._options
-        revision, record = self._present(options.package)
+        options, name = self._options, self._options.package
+        revision, record = self._present(name)
         if not revision or options.values or options.set_values or options.version or options.release:
-            message = f'"{options.package}" is no chart' + (
-                "" if revision else f", and no release in {options.namespace}"
-            )
+            message = f'"{name}" is no chart' + ("" if revision else f", and no release in {options.namespace}")
             advice = "Give REPO/CHART, oci://REGISTRY/CHART, a path such as ./chart, or a name with --repo URL."
-            raise Refused(PACKAGE_NOT_FOUND.at(Ref("Chart", options.package), message, advice=advice))
-        setup, warnings = gather(self._cluster, lambda seen: plan_crds(seen, record.parts("crds"), is_upgrade=False))
+            raise Refused(PACKAGE_NOT_FOUND.at(Ref("Chart", name), message, advice=advice))
+        subject, version = Ref(RELEASE.name, name, options.namespace), record.text("chart.version")
+        wanted = ChartCrds(record.parts("crds"), record.text("chart.name"), version, subject)
+        changes = gather(self._cluster, lambda seen: plan_crds(seen, wanted, force=options.force))
         return ReleasePlan(
-            setup=setup,
-            main=Upgrade(options.package, options.namespace, number_of(revision), "", None),
-            diff=self._diff(options.package, Obj(), None, record.text("chart.version"), record.parts("crds"), setup),
-            warnings=warnings,
+            setup=changes.writes,
+            main=Upgrade(name, options.namespace, number_of(revision), "", None),
+            diff=self._diff(name, Obj(), None, version, changes.results),
+            warnings=changes.warnings,
         )
 
-    def _diff(
-        self,
-        name: str,
-        stored: Obj,
-        rendered: Obj | None,
-        version: str,
-        crds: Sequence[Obj],
-        setup: Sequence[Create | Patch],
-    ) -> Diff:
+    def _check_objects(self, release: Ref, stored: Obj, rendered: Obj) -> Losses:
+        """Until the chart can be rendered on the server, a rendering without the server can only refuse it."""
+        estimate = rendered or (self._render_offline(release.name, stored) if stored else Obj())
+        before = objects_in(stored.text("manifest"), "the release")
+        going = dropped(before, estimate, release.namespace) if estimate and stored else []
+
+        def check(snapshot: Snapshot) -> Losses:
+            for crd in crds_in(rendered.text("manifest"), "the rendered chart"):
+                check_crd(snapshot, crd)
+            return guard(snapshot, release, going, force=self._options.force)
+
+        losses = gather(self._cluster, check)
+        return losses if rendered else Losses(warnings=losses.warnings)
+
+    def _diff(self, name: str, stored: Obj, rendered: Obj | None, version: str, crds: Sequence[Obj]) -> Diff:
         """With None for `rendered`, only CRDs change."""
-        written = _names_in(setup)
-        old, applied = objects_of(stored), [each for each in crds if each.name in written]
-        new = old if rendered is None or rendered is stored else objects_of(rendered) if rendered else None
+        old = objects_of(stored)
+        new: list[Obj] | None = old
+        if rendered is not None and rendered is not stored:
+            new = objects_of(rendered) if rendered else None
         versions = (version if rendered is None else stored.text("chart.metadata.version"), version)
         namespace = self._options.namespace
         return gather(
-            self._cluster, lambda seen: diff_release(Preview(seen, name, namespace, NAME), versions, old, new, applied)
+            self._cluster, lambda seen: diff_release(Preview(seen, name, namespace, NAME), versions, old, new, crds)
         )
 
     @cached_property
@@ -163,19 +167,39 @@ class Planner:
             message = f"{self._options.package} holds {chart.name} {chart.version}, not {wanted}"
             raise Refused(VERSION_NOT_FOUND.at(subject, message, advice="Leave --version out."))
 
-    def _crds(self, *, is_upgrade: bool) -> list[Obj] | None:
-        """Those of crds/ that we apply. None leaves a first install to Helm, which knows the subcharts that are on."""
+    def _crds(self, stored: Obj) -> list[Obj] | None:
+        """Those of crds/ that we apply. None leaves them to Helm, on a first install that finds none of them."""
         chart = self._chart
         try:
-            shown = self._helm.run("show", "crds", chart.argument, files=chart.files)
+            found = enabled_crds(self._helm, chart, self._values.on_top_of(stored), self._kube_version)
         except HelmFailed as error:
             raise Refused(helm_refuses(Ref("Chart", chart.name), error)) from None
-        crds = list({crd.name: crd for crd in crds_in(shown, f"the crds/ of {chart.name}")}.values())
+        crds = list({crd.name: crd for crd in found}.values())
         live = gather(self._cluster, lambda seen: seen.list(CRD, metadata_only=True)) if crds else Listing()
-        groups, own = {crd.text("spec.group") for crd in crds if live.named(crd.name)}, chart.own_crd_names
-        if is_upgrade:
-            return [crd for crd in crds if crd.name in own or crd.text("spec.group") in groups]
-        return crds if groups else None
+        return crds if stored or any(live.named(crd.name) for crd in crds) else None
+
+    @cached_property
+    def _kube_version(self) -> str:
+        return self._cluster.request("GET", "/version").text("gitVersion")
+
+    def _render_offline(self, name: str, stored: Obj) -> Obj:
+        """Empty if its templates need the server for more than its kinds."""
+        served = gather(self._cluster, served_types)
+        apis = {api for kind in served for api in (kind.api_version, f"{kind.api_version}/{kind.name}")}
+        values, chart = self._values.on_top_of(stored), self._chart
+        flags = [
+            "--is-upgrade",
+            "--no-hooks",
+            f"--kube-version={self._kube_version}",
+            f"--api-versions={','.join(sorted(apis))}",
+        ]
+        try:
+            manifest = self._helm.run(
+                "template", name, chart.argument, *flags, *values.flags, files={**chart.files, **values.files}
+            )
+        except HelmFailed:
+            return Obj()
+        return Obj(manifest=manifest)
 
     def _render(self, name: str, flags: list[str], *, lacks_crds: bool) -> Obj:
         """Empty if it can't be rendered before its CRDs are there."""
@@ -187,16 +211,20 @@ class Planner:
             raise Refused(helm_refuses(Ref(RELEASE.name, name, self._options.namespace), error)) from None
 
     def _upgrade(self, name: str, *flags: str) -> str:
-        words = [word for file in self._values for word in ("--values", file)]
-        words += (f"--set={each}" for each in self._options.set_values or ())
-        words += ("--install", "--reset-then-reuse-values", *self._helm.time_limit, *flags)
-        return self._helm.run(
-            "upgrade", name, self._chart.argument, *words, files={**self._chart.files, **self._values}
-        )
+        words = [*self._values.flags, "--install", "--reset-then-reuse-values", *self._helm.time_limit, *flags]
+        files = {**self._chart.files, **self._values.files}
+        return self._helm.run("upgrade", name, self._chart.argument, *words, files=files)
 
-    def _stored(self, revision: Obj) -> Obj:
-        secret = self._cluster.fetch(Query(SECRET, revision.namespace, revision.name)).first if revision else Obj()
-        return decode_release(secret.text("data.release"))
+    def _upgraded_from(self, name: str) -> Obj:
+        """The whole record, with its values. Empty for a first install."""
+        revision = gather(self._cluster, lambda seen: upgraded_from(revisions(seen, self._options.namespace), name))
+        if not revision or revision.labels.get("status") == "uninstalled":
+            return Obj()
+        secret = self._cluster.fetch(Query(SECRET, revision.namespace, revision.name)).first
+        if not (release := decode_release(secret.text("data.release"))):
+            message = f"the record of release {name} cannot be read, so we can't tell what an upgrade would delete"
+            raise Refused(CANNOT_CHECK.at(revision, message, advice="Try again."))
+        return release
 
     def _is_as_stored(self, stored: Obj, rendered: Obj) -> bool:
         """By chart and values, since a template may make up another password or certificate each time."""
@@ -216,10 +244,6 @@ class Planner:
         return any(finding.code == codes.OBJECT_MISSING.code for finding in report.findings)
 
 
-def _names_in(writes: Sequence[Create | Patch]) -> list[str]:
-    return [Obj(write.body).name if isinstance(write, Create) else write.current.name for write in writes]
-
-
 def _inputs(release: Obj) -> str:
     chart = release.part("chart")
     files = {each.text("name"): each.text("data") for key in ("templates", "files") for each in chart.parts(key)}
@@ -233,9 +257,3 @@ def _inputs(release: Obj) -> str:
         ],
         sort_keys=True,
     )
-
-
-def _check_objects(snapshot: Snapshot, record: Obj, objects: list[Obj]) -> None:
-    for crd in (each for each in objects if each.kind == CRD.name):
-        check_crd(snapshot, crd)
-    check_nothing_is_lost(snapshot, record.parts("objects"), objects)

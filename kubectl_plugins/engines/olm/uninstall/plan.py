@@ -109,6 +109,7 @@ class _Plan:
             kept=(*data.kept, *self._unused_dependencies()),
             warnings=(*warnings, *unseen),
             at_risk=at_risk,
+            owners=data.operands,
             stragglers=Stragglers.of(self.snapshot, self.subscription),
             is_installing=bool(self.subscription) and is_installing(Install.read(self.snapshot, self.subscription)),
         )

@@ -1,0 +1,118 @@
+"""The data that is lost when Helm deletes a release's objects. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import (
+    CONFIG_MAP,
+    CRD,
+    CRON_JOB,
+    ENDPOINT_SLICE,
+    JOB,
+    LEASE,
+    NAMESPACE,
+    POD,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE,
+    SERVICE_ACCOUNT,
+    STATEFUL_SET,
+    VOLUME,
+    VOLUME_CLAIM,
+    WORKLOADS,
+    Kind,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.checks import must_list
+from kubectl_plugins.engines.api.consequences import is_made_by_its_owner
+from kubectl_plugins.engines.api.volumes import holds_volume_data
+from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_SAVED, Refused
+from kubectl_plugins.model.plan import Deletion
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.wording import listed, plural
+
+_ENDPOINTS = Kind("v1", "Endpoints", "endpoints")
+_ALWAYS_LISTED = (CONFIG_MAP, SECRET, VOLUME_CLAIM, *WORKLOADS, SERVICE, POD, JOB, CRON_JOB)
+_MADE_AGAIN = (_ENDPOINTS, ENDPOINT_SLICE, LEASE)
+_IN_EVERY_NAMESPACE = {
+    *((CONFIG_MAP.name, name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
+    *((SERVICE_ACCOUNT.name, name) for name in ("default", "builder", "deployer")),
+    *((ROLE_BINDING.name, f"system:{name}") for name in ("deployers", "image-builders", "image-pullers")),
+}
+_HOLDERS = {kind.name: kind for kind in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME, STATEFUL_SET, SECRET, CONFIG_MAP)}
+
+
+def data_holders(snapshot: Snapshot, objects: Sequence[Obj], namespace: str) -> Iterator[tuple[Kind, Obj]]:
+    """The live ones among a manifest's objects that hold data or may own some. The record has all of the others."""
+    for item in objects:
+        kind = _kind_of(snapshot, item)
+        if not kind:
+            continue
+        found = snapshot.list(kind, item.namespace or namespace, name=item.name, with_managers=True)
+        if found.gap is Gap.FORBIDDEN and kind not in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME):
+            continue  # the record has what the chart put into it
+        if found.gap not in (None, Gap.NOT_SERVED):
+            message = f"{kind.name} {item.name} cannot be read ({found.gap.value}), and Helm would delete it"
+            raise Refused(CANNOT_CHECK.at(item, message, advice=f"That takes permission to list {kind.resource}."))
+        if found and (kind not in (SECRET, CONFIG_MAP) or _was_filled_in(found.first)):
+            yield kind, found.first
+
+
+def _kind_of(snapshot: Snapshot, item: Obj) -> Kind | None:
+    group = item.text("apiVersion").rpartition("/")[0]
+    if is_built_in(group):
+        return _HOLDERS.get(item.kind)
+    served = (kind for kind in served_types(snapshot) if (kind.group, kind.name) == (group, item.kind))
+    return next(served, None)
+
+
+def _was_filled_in(item: Obj) -> bool:
+    """Such as a key that the operator has made. Helm's record lacks that."""
+    entries = item.parts("metadata.managedFields")
+    writers = {entry.text("manager") for entry in entries if {"f:data", "f:binaryData"} & entry.part("fieldsV1").keys()}
+    return bool(writers - {"helm"})
+
+
+def contents_of(
+    snapshot: Snapshot, namespaces: Sequence[str], is_known: Callable[[Obj], bool]
+) -> tuple[list[Deletion], list[Finding]]:
+    """What people have put into namespaces that go, with the Namespaces that a restore of it needs."""
+    contents: list[Deletion] = []
+    unseen: set[str] = set()
+    for name in namespaces:
+        kinds = [kind for kind in listable_kinds(snapshot) if kind.namespaced and kind not in _MADE_AGAIN]
+        found = []
+        for kind in dict.fromkeys([*_ALWAYS_LISTED, *kinds]):
+            if kind in _ALWAYS_LISTED or not is_built_in(kind.group):
+                listing = must_list(snapshot, kind, name, kind.group or "Kubernetes", with_managers=True)
+            elif (listing := snapshot.list(kind, name, with_managers=True)).gap:
+                unseen.add(plural(kind.name))
+            found += [
+                _as_content(kind, item) for item in listing if not is_known(item) and _is_worth_naming(kind, item)
+            ]
+        if found:
+            namespace = snapshot.list(NAMESPACE, name=name)
+            contents += [*(Deletion(NAMESPACE, item, is_data=True) for item in namespace), *found]
+    if not unseen:
+        return contents, []
+    message = (
+        f"{listed(sorted(unseen), 4)} cannot be listed, so any in namespace {listed(namespaces)} go with no backup"
+    )
+    return contents, [NOT_SAVED.at(Ref(NAMESPACE.name, namespaces[0]), message)]
+
+
+def _is_worth_naming(kind: Kind, item: Obj) -> bool:
+    if (kind.name, item.name) in _IN_EVERY_NAMESPACE:
+        return False
+    if not item.owner_uids or kind in (SECRET, CONFIG_MAP) or holds_volume_data(kind):
+        return True
+    return not (is_built_in(kind.group) or is_made_by_its_owner(item))
+
+
+def _as_content(kind: Kind, item: Obj) -> Deletion:
+    return Deletion(kind, item, note="not saved") if holds_volume_data(kind) else Deletion(kind, item, is_data=True)
