@@ -30,20 +30,31 @@ def proof_of_control(snapshot: Snapshot, operator: Discovered, own_crds: Collect
     """A sign that is enough for a listing need not be enough to delete by."""
     proof = Proof([], {}, set(own_crds))
     crds = snapshot.list(CRD, metadata_only=True)
+    rbac = discover_operators(snapshot, None).rbac
+    grants = [grant for workload in operator.workloads for grant in rbac.grants_of(account_of(workload))]
     for name in sorted({*own_crds, *operator.ties}):
         sign = operator.ties[name].sign if name in operator.ties else Sign.WRITES
         is_labelled = any(came_together(controller, crds.named(name)) for controller in operator.controllers)
         if name in own_crds or (is_labelled and sign >= Sign.NAMESAKE_WRITES and not _is_shared_api(name)):
             proof.shipped.add(name)
-            proof.controls.append(as_crd_user(operator, name, "it came with them"))
+            proof.controls.append(_confined(as_crd_user(operator, name, "it came with them"), name, grants))
         elif sign < Sign.NAMESAKE_WRITES:
             proof.doubts[name] = "it didn't bring their CRD, and nothing proves that it controls them"
         elif _is_shared_api(name):
             proof.doubts[name] = "many controllers share that API, and it didn't bring their CRD"
         else:
-            user = as_crd_user(operator, name, sign.words)
+            user = _confined(as_crd_user(operator, name, sign.words), name, grants)
             proof.controls.append(replace(user, lacks_status=sign is not Sign.STATUS))
     return proof
+
+
+def _confined(user: CrdUser, crd_name: str, grants: Sequence[Grant]) -> CrdUser:
+    """To where it was given this very API. A wider rule for all APIs doesn't show that it acts further."""
+    own = (grant for grant in grants if grant.names_group(group_of(crd_name)))
+    places = {grant.place for grant in own if grant.allows(("watch",), plural_of(crd_name))}
+    if not places or "" in places:
+        return user
+    return replace(user, targets=frozenset(filter(user.serves, places)))
 
 
 def _is_shared_api(crd_name: str) -> bool:

@@ -16,10 +16,6 @@ FAST = ("--wait", "--fail-fast", "--grace=2s", "--timeout=120s")
 FINALIZER = "kopf.zalando.org/KopfFinalizerMarker"
 
 
-def apply(user, *objects):
-    user.run("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
-
-
 def delete_the_namespace(user):
     """Follows our advice until it is gone, and returns the first report."""
     user.run("delete", "namespace", user.namespace, "--wait=false")
@@ -38,9 +34,9 @@ def saved(user):
 
 
 def test_a_finalizer_behind_a_dead_webhook(user):
-    apply(user, crd(user.group))
+    user.apply(crd(user.group))
     user.make("a", finalizers=[FINALIZER])
-    apply(user, dead_webhook(user))
+    user.apply(dead_webhook(user))
     listing = json.loads(user.kubectl("op-status", "-A", "-o=json").stdout)
     assert ("Leftover", user.namespace) in {(each["code"], each["object"]["name"]) for each in listing["findings"]}
     assert codes(user.report("op-status", f"validatingwebhookconfiguration/{user.namespace}", expect=3)) == ["Leftover"]
@@ -54,7 +50,7 @@ def test_a_finalizer_behind_a_dead_webhook(user):
 
 
 def test_a_dead_conversion_webhook(user):
-    apply(user, crd(user.group, "v1", "v2"))
+    user.apply(crd(user.group, "v1", "v2"))
     user.make("a", finalizers=[FINALIZER])
     conversion = {
         "strategy": "Webhook",
@@ -70,8 +66,7 @@ def test_a_dead_conversion_webhook(user):
 def test_an_unavailable_api_service(user):
     spec = {"group": user.group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": GONE}
     name = f"v1.{user.group}"
-    apply(
-        user,
+    user.apply(
         {"apiVersion": API_SERVICE.api_version, "kind": API_SERVICE.name, "metadata": {"name": name}, "spec": spec},
     )
     try:
@@ -83,7 +78,7 @@ def test_an_unavailable_api_service(user):
 
 
 def test_resources_of_a_namespace_that_was_forced_away(user):
-    apply(user, crd(user.group))
+    user.apply(crd(user.group))
     user.make("a", finalizers=[FINALIZER])
     user.run("delete", "namespace", user.namespace, "--wait=false")
     eventually(lambda: user.report("get", user.crd_name, "a").deleting, "the namespace controller")
@@ -97,7 +92,7 @@ def test_resources_of_a_namespace_that_was_forced_away(user):
 
 
 def test_a_terminating_crd(user):
-    apply(user, crd(user.group))
+    user.apply(crd(user.group))
     user.make("a", finalizers=[FINALIZER])
     user.run("delete", "crd", user.crd_name, "--wait=false")
     chart = user.chart(controller(user.group), [crd(user.group)])
@@ -110,23 +105,24 @@ def test_a_terminating_crd(user):
 def test_only_the_absent_operators_finalizer_is_removed(user):
     user.group = f"{user.namespace}.example.org"  # other tests' operators may be there for example.com
     user.crd_name = f"things.{user.group}"
-    apply(user, crd(user.group))
+    user.apply(crd(user.group))
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
     metadata = {"name": "data", "finalizers": [f"{user.group}/backup", "kubernetes.io/pvc-protection", "kubernetes"]}
-    apply(user, {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim})
+    user.apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim})
     user.run("delete", "pvc", "data", "--wait=false")
-    user.run("op-uninstall", "--leftovers", "pvc/data", "--yes")
+    user.run("op-uninstall", "--leftovers", "pvc/data", "--yes", "--force")
     left = user.report("get", "pvc", "data").texts("metadata.finalizers")
     assert set(left) - {"kubernetes.io/pvc-protection"} == {"kubernetes"}
     user.run("patch", "pvc", "data", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
 
 
 def test_a_broken_operator_keeps_its_finalizer(user):
-    apply(user, crd(user.group), *controller(user.group, replicas=0))
+    user.apply(crd(user.group), *controller(user.group, replicas=0))
     user.make("a", finalizers=[FINALIZER])
     user.run("delete", user.crd_name, "a", "--wait=false")
     assert codes(user.report("op-status", f"{user.crd_name}/a", expect=3)) == ["ScaledToZero"]
     for flags in ((), ("--force",)):
         user.run("op-uninstall", "--leftovers", f"{user.crd_name}/a", "--yes", *flags, expect=1)
     user.run("delete", "deployment", "keeper")
-    user.run("op-uninstall", "--leftovers", f"{user.crd_name}/a", "--yes", "--wait")
+    assert "began only" in user.run("op-uninstall", "--leftovers", f"{user.crd_name}/a", "--yes", expect=1).stderr
+    user.run("op-uninstall", "--leftovers", f"{user.crd_name}/a", "--yes", "--wait", "--force")

@@ -38,6 +38,7 @@ FIELDS = {  # a schema, and values of which the server takes some
         {"type": "array", "maxItems": 1, "items": {"type": "object", "properties": {"a": NUMBER}}},
         [[{"b": 1}], [{}, {}]],
     ),
+    "anyMap": ({"type": "object", "additionalProperties": True}, [{"a": 1}, {"a": {"b": 1}}, {"a": [{"b": 1}]}]),
     "map": ({"type": "object", "additionalProperties": TEXT | {"nullable": True}}, [{"a": "b", "c": None}, {"a": 1}]),
 }
 

@@ -128,6 +128,28 @@ class HelmUser:
         self.run("wait", "--for=condition=Established", "crd", self.crd_name)
         self.run("create", "-f", "-", stdin=json.dumps(thing))
 
+    def apply(self, *objects):
+        self.run("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+    def claim(self, name, owner=None, **metadata):
+        """With a volume that goes when the claim does."""
+        volume_name, size = f"{self.namespace}-{name}", {"storage": "1Mi"}
+        common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+        volume = common | {"capacity": size, "persistentVolumeReclaimPolicy": "Delete"}
+        volume["hostPath"] = {"path": f"/tmp/{volume_name}"}
+        claim = common | {"resources": {"requests": size}, "volumeName": volume_name}
+        metadata = {"name": name, **metadata, **(owned_by(owner) if owner else {})}
+        self.apply(
+            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume_name}, "spec": volume},
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim},
+        )
+        return volume_name
+
+
+def owned_by(owner):
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+    return {"ownerReferences": [reference | {"controller": True}]}
+
 
 GONE = {"namespace": "default", "name": "long-gone"}
 

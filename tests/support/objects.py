@@ -1,5 +1,7 @@
 """Objects for a World, in a line each."""
 
+import base64
+import gzip
 import itertools
 import json
 
@@ -8,6 +10,7 @@ from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing, Reply
 from kubectl_plugins.cluster.resource_types import ListTypes
+from kubectl_plugins.engines.helm.record import ReadRelease
 
 _uids = itertools.count()
 CONTROLLER_VERBS = ["get", "list", "watch", "update", "patch"]
@@ -63,8 +66,21 @@ def workload(name, namespace, kind=kinds.DEPLOYMENT, **options):
     return make(kind, name, namespace, spec=spec, status={"readyReplicas": 1}, **options)
 
 
+def release_record(name, namespace, objects):
+    """The Secret in which Helm keeps a deployed release of these objects."""
+    manifest = "".join(
+        f"---\n{{apiVersion: {item['apiVersion']}, kind: {item.kind}, metadata: {{name: {item.name}}}}}\n"
+        for item in objects
+    )
+    release = {"name": name, "version": 1, "info": {"status": "deployed"}, "manifest": manifest}
+    encoded = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(release).encode()))).decode()
+    labels = {"owner": "helm", "name": name, "status": "deployed", "version": "1"}
+    secret_name = f"sh.helm.release.v1.{name}.v1"
+    return make(kinds.SECRET, secret_name, namespace, metadata={"labels": labels}, data={"release": encoded})
+
+
 def discoverable(world):
-    """The world, which also answers API discovery for its CRDs and for the built-in kinds that we know."""
+    """The world, which also answers API discovery for its CRDs and the built-in kinds, and has Helm's records."""
     built_in = [kind for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)]
     custom = [defined_kind(crd) for crd in world.by_kind.get((kinds.CRD.group, kinds.CRD.name), ())]
 
@@ -80,6 +96,10 @@ def discoverable(world):
         return {"metadata": {"name": kind.group}, "versions": [version]}
 
     def answer(probe):
+        if isinstance(probe, ReadRelease):
+            secrets = world.list(kinds.SECRET, probe.namespace)
+            records = [secret for secret in secrets if secret.labels.get("name") == probe.release]
+            return probe.answer(Reply(200, json.dumps({"items": records}).encode()))
         if not isinstance(probe, ListTypes):
             return Listing(gap=Gap.SKIPPED)
         items = [entry(kind) for kind in (*built_in, *custom) if bool(kind.group) == (probe.root == "/apis")]

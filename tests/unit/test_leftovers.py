@@ -13,11 +13,13 @@ from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 from kubectl_plugins.support.errors import NotFound
-from tests.support.charts import controller, crd
+from tests.support.charts import crd
+from tests.support.objects import account, granted, rule, workload
 from tests.support.recordings import World
 
 NAMES = ("alpha", "bravo", "charlie", "delta", "echo")
 BUILT_IN = ["foregroundDeletion", "kubernetes.io/pvc-protection"]
+CERTAIN, DOUBTFUL = ("role", "user", "group", "lost"), ("admin", "outside")
 DELETED = {"deletionTimestamp": "2020-01-01T00:00:00Z"}
 
 
@@ -42,51 +44,73 @@ def install(name, engine):
     return {}, []
 
 
-def operator(chance, name, is_present):
+def workload_of(chance, name, access):
+    """Under a name that says nothing, unless that is all that it has left."""
+    title = f"{name}-operator" if access == "lost" else chance.choice(["manager", "platform", "agent", "zulu-operator"])
+    deployment = workload(title, name, chance.choice(kinds.WORKLOADS))
+    its_own = [rule(f"{name}.io", ["things", "things/status"])]
+    grants = {
+        "role": (account(deployment), its_own),
+        "user": ({"kind": "User", "name": f"system:serviceaccount:{name}:{title}"}, its_own),
+        "group": ({"kind": "Group", "name": f"system:serviceaccounts:{name}"}, its_own),
+        "admin": (account(deployment), [rule("*", ["*"], ["*"])]),
+    }
+    return [deployment, *(granted(*grants[access]) if access in grants else ())]
+
+
+def operator(chance, name, access):
+    """`access` is how it gets its permissions, and empty for one that is gone."""
     group, service = f"{name}.io", {"namespace": name, "name": "hooks"}
-    marks, records = install(name, chance.choice(["olm", "olm-v1", "helm", "manifests"]))
+    engine = "manifests" if access == "outside" else chance.choice(["olm", "olm-v1", "helm", "manifests"])
+    marks, records = install(name, engine)
     definition = crd(group, "v1", "v2", **marks, **chance.choice([{}, DELETED]))
-    if chance.random() < 0.4:
-        definition["spec"]["conversion"] = {"strategy": "Webhook", "webhook": {"clientConfig": {"service": service}}}
-    rule = {"apiGroups": [chance.choice([group, ""])], "resources": ["*"], "operations": ["*"]}
-    yield definition
     yield make(kinds.NAMESPACE, name, chance.choice([{}, DELETED]))
-    yield make(
-        kinds.VALIDATING_WEBHOOKS, name, marks, webhooks=[{"clientConfig": {"service": service}, "rules": [rule]}]
-    )
-    yield make(kinds.API_SERVICE, f"v1.metrics.{group}", marks, spec={"service": service})
     for index in range(3):
-        own = chance.choice([f"{group}/tidy", "kopf.zalando.org/KopfFinalizerMarker", "tidy"])
+        own = chance.choice([f"{group}/tidy", "kopf.zalando.org/KopfFinalizerMarker", "tidy", "elsewhere.net/tidy"])
         metadata = {"namespace": chance.choice(NAMES), "finalizers": [own, *chance.sample(BUILT_IN, index)], **DELETED}
         yield make(kinds.Kind(f"{group}/v1", "Thing", "things"), f"{name}-{index}", metadata)
-    if is_present:
-        *rbac, deployment = controller(group, f"{name}-operator", replicas=chance.randrange(2))
-        parts = [*chance.choice([rbac, []]), deployment, *chance.choice([[make(kinds.SERVICE, "hooks")], []])]
-        parts = [apply_merge_patch(each, {"metadata": {"namespace": name, **marks}}) for each in parts]
+    if access == "outside":
+        yield definition
+        yield from granted({"kind": "User", "name": "provider"}, [rule(group, ["things"])])
+        return
+    if chance.random() < 0.4:
+        definition["spec"]["conversion"] = {"strategy": "Webhook", "webhook": {"clientConfig": {"service": service}}}
+    yield definition
+    matches = {"apiGroups": [chance.choice([group, ""])], "resources": ["*"], "operations": ["*"]}
+    webhooks = [{"clientConfig": {"service": service}, "rules": [matches]}]
+    yield make(kinds.VALIDATING_WEBHOOKS, name, marks, webhooks=webhooks)
+    yield make(kinds.API_SERVICE, f"v1.metrics.{group}", marks, spec={"service": service})
+    if access:
+        services = chance.choice([[make(kinds.SERVICE, "hooks", {"namespace": name})], []])
+        parts = [
+            apply_merge_patch(part, {"metadata": marks}) for part in (*workload_of(chance, name, access), *services)
+        ]
         yield from chance.choice([parts, []]) if records else parts
         yield from records
 
 
-def cluster(seed):
+def cluster(seed, force=False):
+    """And the uids of what has to stay. --force overrules the doubt about one that only might be the operator."""
     chance = random.Random(seed)
-    present = {name for name in NAMES if chance.random() < 0.5}
-    owned = [(name, Obj(each)) for name in NAMES for each in operator(chance, name, name in present)]
-    for index, (_, each) in enumerate(owned):
-        each["metadata"] = each["metadata"] | {"uid": str(index)}
-    return [each for _, each in owned], {each.uid for name, each in owned if name in present}
+    access = {name: chance.choice([*CERTAIN, *DOUBTFUL]) if chance.random() < 0.4 else "" for name in NAMES}
+    owned = [(name, Obj(item)) for name in NAMES for item in operator(chance, name, access[name])]
+    for index, (_, item) in enumerate(owned):
+        item["metadata"] = item["metadata"] | {"uid": str(index)}
+    protected = CERTAIN if force else (*CERTAIN, *DOUBTFUL)
+    return [item for _, item in owned], {item.uid for name, item in owned if access[name] in protected}
 
 
 @pytest.mark.parametrize("force", [False, True])
 def test_nothing_of_a_present_operator_is_selected(force):
     selections = 0
-    for seed in range(150):
-        objects, protected = cluster(seed)
+    for seed in range(300):
+        objects, protected = cluster(seed, force)
         for target in (None, f"namespace/{NAMES[seed % 5]}", f"crd/things.{NAMES[seed % 5]}.io"):
             try:
                 removal = plan_leftovers(World(objects), target, "", 4e9, force=force)
             except NotFound:
                 continue
-            selected = {each.object.uid for each in (*removal.deletions, *removal.edits)}
+            selected = {step.object.uid for step in (*removal.deletions, *removal.edits)}
             assert not selected & protected, (seed, target)
             for edit in removal.edits:
                 before, after = edit.object, Obj(apply_merge_patch(edit.object, edit.patch(edit.object)))

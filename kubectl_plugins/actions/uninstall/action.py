@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 from dataclasses import replace
-from functools import partial
 
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
@@ -60,33 +59,32 @@ def uninstall(
 
 
 def apply_uninstall(executor: Executor, options: UninstallOptions, *, ignore_not_found: bool) -> Removed:
-    plan = partial(_plan, options)
+    if not options.name:
+        raise InvalidRequest("the operator's name is empty")
+
+    def plan(cluster: Cluster) -> Removal:
+        return gather(cluster, lambda snapshot: plan_uninstall(snapshot, options))
+
     return remove(executor, options.name, options.namespace, plan, ignore_not_found=ignore_not_found)
 
 
-def _plan(options: UninstallOptions, cluster: Cluster) -> Removal:
+def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal:
     engine = options.engine
-    if not options.name:
-        raise InvalidRequest("the operator's name is empty")
     names = dict.fromkeys([options.name, options.name.removesuffix(f".{options.namespace}")])
     tiers = [uninstallers(engine)] if engine else [uninstallers(among=tier) for tier in by_certainty(engines())]
-
-    def plan(snapshot: Snapshot) -> Removal:
-        for tier, name in itertools.product(tiers, names):
-            asked = replace(options, name=name)
-            removals: list[Removal] = [removal for each in tier if (removal := each(snapshot, asked))]
-            if len(removals) > 1:
-                which = " and ".join(removal.engine for removal in removals)
-                raise Error(f'"{options.name}" is an operator of {which}', fix="Choose with --engine.")
-            if removals:
-                return with_consequences(snapshot, options, removals[0])
-            if snapshot.missing:
-                raise Error("the engines have not all answered yet")
-        # The search explains it best: with near matches, or with what we weren't allowed to see.
-        report = Search(name=options.name, namespace=options.namespace, engine=engine or "").one(snapshot, 0)
-        raise Error(f"{report.name} is in namespace {report.namespace}", fix=f"Add -n {report.namespace}.")
-
-    return gather(cluster, plan)
+    for tier, name in itertools.product(tiers, names):
+        asked = replace(options, name=name)
+        removals = [removal for uninstaller in tier if (removal := uninstaller(snapshot, asked))]
+        if len(removals) > 1:
+            which = " and ".join(removal.engine for removal in removals)
+            raise Error(f'"{options.name}" is an operator of {which}', fix="Choose with --engine.")
+        if removals:
+            return with_consequences(snapshot, options, removals[0])
+        if snapshot.missing:
+            raise Error("the engines have not all answered yet")
+    # The search explains it best: with near matches, or with what we weren't allowed to see.
+    report = Search(name=options.name, namespace=options.namespace, engine=engine or "").one(snapshot, 0)
+    raise Error(f"{report.name} is in namespace {report.namespace}", fix=f"Add -n {report.namespace}.")
 
 
 def remove_leftovers(

@@ -210,6 +210,10 @@ def _check_crd_is_free(
         advice = "Remove that first." if goes_with_it else "Leave out --delete-crds."
         raise Refused(STILL_NEEDED.at(other, message, advice=advice))
     if not staying:
+        if peers and not data.options.force:
+            suspect = peers[0].operator
+            message = f"{suspect.kind} {suspect.name} may control the resources of CRD {crd.name}, which would go"
+            raise Refused(STILL_NEEDED.at(suspect, message, advice="If that doesn't need it, add --force."))
         return
     how = f"deleting CRD {crd.name} would also delete"
     if goes_with_it:

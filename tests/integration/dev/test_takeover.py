@@ -10,8 +10,10 @@ from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.dev.takeover.copies import EXTENSION_LABEL
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.operators.parts import TAKEN_OVER
+from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.dev import SCAFFOLD, deployment, eventually, grant, lines_of, new_namespace, write_tree
+from tests.support.inventory import differing, inventory
 
 IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')
 ONCE = ("--no-reload", "--", "sh", "-c", 'echo ran >> "$JOURNAL"')
@@ -66,6 +68,14 @@ def test_take_over_waits_for_the_pods_and_restores(op_dev, deployed, cluster, na
     assert dev.until(lambda: lines_of(journal)) == ["ran"]
     dev.stop(signal.SIGHUP)
     assert (deployed().at("spec.replicas"), deployed().annotations) == (2, {})
+
+
+def test_a_take_over_changes_only_what_it_names(op_dev, deployed, cluster, namespace, journal):
+    before = inventory(cluster, namespace)
+    dev = op_dev("--take-over", *IDLE)
+    dev.until(lambda: lines_of(journal))
+    assert differing(before, inventory(cluster, namespace)) == {Ref.to(deployed())}
+    assert f"Deployment {namespace}/{deployed().name}" in dev.output
 
 
 def test_nothing_is_scaled_down_until_ours_builds(op_dev, deployed):

@@ -1,0 +1,149 @@
+"""No Helm upgrade, uninstall or migration loses data unasked."""
+
+import json
+
+import pytest
+
+from kubectl_plugins.cluster.crds import fields_of
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE
+from kubectl_plugins.support.files import read_documents
+from kubectl_plugins.support.yaml_writing import to_yaml
+from tests.support.charts import GONE, HelmUser, controller, crd, write_chart
+from tests.support.dev import write_tree
+from tests.support.programs import HELM_VERSIONS
+from tests.support.stages import codes
+from tests.support.sweeper import Sweeper
+
+CLAIM = {
+    "apiVersion": "v1",
+    "kind": "PersistentVolumeClaim",
+    "metadata": {"name": "data"},
+    "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}},
+}
+
+
+@pytest.fixture(params=HELM_VERSIONS, ids="helm{}".format)
+def user(control_plane, cluster, tmp_path, request):
+    request.addfinalizer(Sweeper(control_plane).sweep)
+    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
+    return HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
+
+
+def saved(user):
+    return {item["metadata"]["name"] for path in user.folder.glob("*backup*") for item in read_documents(path)}
+
+
+def test_a_chart_that_cannot_be_rendered_yet_is_guarded_until_it_is_forced(user, cluster):
+    user.helm("install", "keeper", user.chart([crd(user.group), *controller(user.group)]))
+    user.make("a")
+    other = f"new.{user.group}"
+    default = {"apiVersion": f"{other}/v1", "kind": "Thing", "metadata": {"name": "default"}}
+    chart = user.chart([default, *controller(user.group)], [crd(other)], "2.0.0")
+    assert codes(user.report("op-install", chart, expect=1)) == ["CustomResourcesRemain"]
+    assert not cluster.get(CRD, user.crd_name).deleting and not cluster.get(CRD, f"things.{other}")
+    assert "To restore" in user.run("op-install", chart, "--force").stderr
+    assert saved(user) == {user.crd_name, "a"}
+
+
+def test_the_guard_compares_with_the_deployed_revision(user):
+    user.helm("install", "keeper", user.chart([crd(user.group), CLAIM, *controller(user.group)]))
+    user.make("a")
+    hook = {"name": "Not a name", "annotations": {"helm.sh/hook": "pre-upgrade"}}
+    failing = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": hook}
+    user.helm("upgrade", "keeper", user.chart([failing, *controller(user.group)], version="2.0.0"), expect=1)
+    for kept, lost in ((CLAIM, user.crd_name), (crd(user.group), "data")):
+        chart = user.chart([kept, *controller(user.group)], version="3.0.0")
+        (finding,) = user.report("op-install", chart, expect=1)["findings"]
+        assert (finding["code"], finding["object"]["name"]) == ("CustomResourcesRemain", lost)
+
+
+def test_a_crd_gets_its_conversion_with_its_new_version(user, cluster):
+    user.helm("install", "keeper", user.chart(controller(user.group), [crd(user.group)]))
+    newer = crd(user.group, "v2", "v1")
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": {"service": GONE}}
+    newer["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    user.kubectl("op-install", user.chart(controller(user.group), [newer], "2.0.0"), "-n=demo", cwd=user.folder)
+    live = cluster.get(CRD, user.crd_name)
+    assert (len(live.parts("spec.versions")), live.text("spec.conversion.strategy")) == (2, "Webhook")
+
+
+def test_a_repeated_install_leaves_a_crd_that_another_team_has_upgraded(user, cluster):
+    chart = user.chart(controller(user.group), [crd(user.group)])
+    user.run("op-install", chart)
+    user.apply(crd(user.group, fields=("size", "tls")))
+    assert codes(user.report("op-install", chart)) == ["NewerCRDKept"]
+    assert "v1.spec.tls" in fields_of(cluster.get(CRD, user.crd_name))
+    user.run("op-install", chart, "--force")
+    assert "v1.spec.tls" not in fields_of(cluster.get(CRD, user.crd_name))
+
+
+def test_every_file_of_crds_is_read_and_a_disabled_subcharts_is_not(user, cluster):
+    groups = [f"{word}.{user.group}" for word in ("one", "two", "on", "off")]
+    chart = user.chart(controller(groups[0]), values={"on": {"enabled": True}, "off": {"enabled": False}})
+    dependencies = [{"name": name, "version": "1.0.0", "condition": f"{name}.enabled"} for name in ("on", "off")]
+    files = {f"crds/{group}.yaml": to_yaml(crd(group)) for group in groups[:2]}
+    files["Chart.yaml"] = to_yaml(
+        {"apiVersion": "v2", "name": "keeper", "version": "1.0.0", "dependencies": dependencies}
+    )
+    for name, group in zip(("on", "off"), groups[2:], strict=True):
+        write_chart(user.folder / "chart/charts" / name, [], [crd(group, fields=("size", "age"))])
+        files[f"charts/{name}/Chart.yaml"] = to_yaml({"apiVersion": "v2", "name": name, "version": "1.0.0"})
+    write_tree(user.folder / "chart", files)
+    user.apply(*(crd(group, fields=()) for group in groups))
+    user.run("op-install", chart)
+    updated = ["v1.spec.size" in fields_of(cluster.get(CRD, f"things.{group}")) for group in groups]
+    assert updated == [True, True, True, False]
+
+
+def test_a_kind_whose_name_ends_in_list_is_part_of_its_release(user):
+    definition = crd(user.group)
+    definition["spec"]["names"]["kind"] = "AllowList"
+    resource = {"apiVersion": f"{user.group}/v1", "kind": "AllowList", "metadata": {"name": "default"}}
+    user.run("op-install", user.chart([resource, *controller(user.group)], [definition]))
+    user.run("op-uninstall", "keeper", "--yes")
+    assert saved(user) == {"default"}
+
+
+def test_of_two_upgrades_at_once_only_one_that_was_applied_succeeds(user):
+    settings = '{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: "{{ .Values.colour }}"}}\n'
+    chart = user.chart([settings, *controller(user.group)], [crd(user.group)])
+    user.helm("install", "keeper", chart)
+    # This helm lets another upgrade in just before its own, and then fails as the real one does.
+    real = (user.folder / "bin/helm").resolve()
+    (user.folder / "bin/helm").unlink()
+    script = f"""#!/bin/sh
+case "$*" in *--dry-run*) ;; *upgrade*)
+  {real} upgrade keeper {chart} -n demo --set colour=blue >/dev/null
+  echo 'Error: UPGRADE FAILED: release: already exists' >&2; exit 1;;
+esac
+exec {real} "$@"
+"""
+    (user.folder / "bin/helm").write_text(script)
+    (user.folder / "bin/helm").chmod(0o755)
+    user.run("op-install", chart, "--set", "colour=red", expect=1)
+    assert user.report("get", "configmap", "settings").text("data.colour") == "blue"
+
+
+def test_a_charts_claim_goes_only_with_delete_volumes(user):
+    user.helm("install", "keeper", user.chart([CLAIM, *controller(user.group)], [crd(user.group)]))
+    assert "--delete-volumes" in user.run("op-uninstall", "keeper", "--yes", "--delete-operands", expect=1).stderr
+    assert "[VolumeNotSaved]" in user.run("op-uninstall", "keeper", "--yes", "--delete-volumes").stderr
+
+
+def test_resources_that_a_rival_serves_are_not_called_removed(user):
+    user.apply(crd(user.group), *controller(user.group), *controller(user.group, "second"))
+    user.make("a")
+    done = user.run("op-uninstall", "keeper", "--delete-operands", "--yes")
+    assert done.stdout == "nothing of keeper was deleted, and 1 resource stays\n"
+    assert "Don't run kubectl delete -f" in done.stderr
+
+
+def test_a_migration_that_would_erase_a_field_is_refused(user):
+    user.apply(crd(user.group))
+    user.make("a", spec={"size": 7})
+    newer = crd(user.group, "v2", fields=("replicas",))
+    newer["spec"]["versions"].append(crd(user.group)["spec"]["versions"][0] | {"storage": False})
+    user.apply(newer)
+    (finding,) = user.report("op-install", user.crd_name, "--migrate-stored-versions", expect=1)["findings"]
+    assert "lacks spec.size, so storing demo/a" in finding["message"]
+    assert json.loads(user.shell(f"kubectl get things.v1.{user.group} a -n demo -o json"))["spec"] == {"size": 7}
