@@ -17,7 +17,9 @@ _DATA = ("default", "example", "enum")  # in a schema, these hold the user's val
 
 def defined_kind(crd: Obj) -> Kind:
     """In its storage version if that is served, since no conversion webhook has to work for that."""
-    versions = sorted(crd.parts("spec.versions"), key=lambda v: (v.get("served") is not True, not v.get("storage")))
+    versions = sorted(
+        crd.parts("spec.versions"), key=lambda entry: (entry.get("served") is not True, not entry.get("storage"))
+    )
     api_version = f"{crd.text('spec.group')}/{versions[0].text('name') if versions else 'v1'}"
     return Kind(
         api_version, crd.text("spec.names.kind"), crd.text("spec.names.plural"), crd.at("spec.scope") != "Cluster"
@@ -52,7 +54,7 @@ def _is_omitted(key: str, value: Any) -> bool:
 
 
 def storage_version(crd: Obj) -> str:
-    return next((each.text("name") for each in crd.parts("spec.versions") if each.get("storage") is True), "")
+    return next((entry.text("name") for entry in crd.parts("spec.versions") if entry.get("storage") is True), "")
 
 
 def is_built_in(group: str) -> bool:
@@ -68,8 +70,8 @@ def guessed_plural(kind: str) -> str:
 
 def fields_of(crd: Obj) -> set[str]:
     """Each version that it serves, and each field of those, such as `v1.spec.size`."""
-    served = (each for each in crd.parts("spec.versions") if each.get("served") is True)
-    return {path for each in served for path in field_paths(each.part("schema.openAPIV3Schema"), each.text("name"))}
+    served = (entry for entry in crd.parts("spec.versions") if entry.get("served") is True)
+    return {path for entry in served for path in field_paths(entry.part("schema.openAPIV3Schema"), entry.text("name"))}
 
 
 def field_paths(schema: Obj, path: str = "") -> Iterator[str]:
@@ -82,15 +84,17 @@ def field_paths(schema: Obj, path: str = "") -> Iterator[str]:
 
 
 def dropped_stored_versions(live: Obj, new: Obj) -> list[str]:
-    return sorted(set(live.texts("status.storedVersions")) - {each.text("name") for each in new.parts("spec.versions")})
+    return sorted(
+        set(live.texts("status.storedVersions")) - {entry.text("name") for entry in new.parts("spec.versions")}
+    )
 
 
 def served_versions(crd: Obj) -> list[str]:
-    return [each.text("name") for each in crd.parts("spec.versions") if each.get("served") is True]
+    return [entry.text("name") for entry in crd.parts("spec.versions") if entry.get("served") is True]
 
 
 def schema_of(crd: Obj, version: str) -> Obj:
-    found = (each for each in crd.parts("spec.versions") if each.get("name") == version)
+    found = (entry for entry in crd.parts("spec.versions") if entry.get("name") == version)
     return next(found, Obj()).part("schema.openAPIV3Schema")
 
 

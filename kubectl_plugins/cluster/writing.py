@@ -113,7 +113,7 @@ class Writer:
     def create(self, kind: Kind, body: Mapping[str, Any], note: str = "") -> Obj:
         wanted = Obj({"apiVersion": kind.api_version, "kind": kind.name, **body})
         # A dry run never made the namespace, so the server can't try anything in it.
-        imaginary = any(w.kind == NAMESPACE and w.result.name == wanted.namespace for w in self.writes)
+        imaginary = any(write.kind == NAMESPACE and write.result.name == wanted.namespace for write in self.writes)
         if self.dry_run == "client" or (self.dry_run == "server" and imaginary):
             return self.record("created", kind, wanted, note)
         stored = self._send("POST", kind.path(wanted.namespace), wanted, kind, wanted, wanted)
@@ -132,7 +132,7 @@ class Writer:
         """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes."""
         from kubectl_plugins.support.yaml_writing import to_yaml
 
-        params = {"dryRun": "All" * (self.dry_run != "none"), "fieldManager": _MANAGER, "force": "true"}
+        params = {"dryRun": "" if self.dry_run == "none" else "All", "fieldManager": _MANAGER, "force": "true"}
         path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()
         stored = self.cluster.request(
             "PATCH", path, params=params | {"fieldValidation": "Strict"}, body=body, retries=1

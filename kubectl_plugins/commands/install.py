@@ -236,7 +236,7 @@ def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked:
     with console.explaining_failure(executor):
         if how.diff:
             print_diffs(diffs := diff_manifests(executor.cluster, sources), how.output)
-            return worst(*(each.state for each in diffs)).exit_code
+            return worst(*(diff.state for diff in diffs)).exit_code
         applied = apply_manifests(executor, sources, how.policy, wait=how.wait)
     console.print_result(applied)
     return applied.exit_code

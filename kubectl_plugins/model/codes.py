@@ -57,7 +57,8 @@ class Refused(Error):
     def __init__(self, finding: Finding, *others: Finding) -> None:
         super().__init__(finding.message, fix=f"{finding.advice} {finding.fix}".strip())
         self.findings = tuple(
-            replace(each, state=State.REFUSED, severity=Severity.ERROR, retried=False) for each in (finding, *others)
+            replace(reason, state=State.REFUSED, severity=Severity.ERROR, retried=False)
+            for reason in (finding, *others)
         )
         self.report: Report | None = None
 

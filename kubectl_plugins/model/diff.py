@@ -48,7 +48,9 @@ class Diff(Report):
 
     @property
     def failures(self) -> list[Finding]:
-        return [each for each in self.findings if each.state is State.STUCK and each.code != FIELDS_DROPPED.code]
+        return [
+            finding for finding in self.findings if finding.state is State.STUCK and finding.code != FIELDS_DROPPED.code
+        ]
 
     @property
     def verdict(self) -> str:
@@ -58,13 +60,13 @@ class Diff(Report):
 
     def refuse_failures(self, *, even_passing: bool = True) -> None:
         """A passing one ends by itself, as when the operator defers its upgrade."""
-        if failures := [each for each in self.failures if even_passing or not each.retried]:
+        if failures := [failure for failure in self.failures if even_passing or not failure.retried]:
             raise Refused(*failures)
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in super().to_dict().items() if key != "components"} | {
             "kind": "UpgradeDiff",
             "verdict": self.verdict,
-            "differences": [each.to_dict() for each in self.differences],
-            "affected": [each.to_dict() for each in self.affected],
+            "differences": [difference.to_dict() for difference in self.differences],
+            "affected": [resource.to_dict() for resource in self.affected],
         }

@@ -67,8 +67,8 @@ class Console(Observer):
             if backup.operator_path:
                 narration.note("Before that, to bring the operator back at this version:")
                 narration.note(f"  {self.origin.plugin('op-install', '-f', str(backup.operator_path), '--wait')}")
-                for each in backup.afterwards:
-                    narration.note(f"That pins it. To have it upgrade by itself again: {each}")
+                for command in backup.afterwards:
+                    narration.note(f"That pins it. To have it upgrade by itself again: {command}")
         self._restore_command = command
 
     def wrote(self, write: Write) -> None:

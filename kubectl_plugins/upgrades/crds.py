@@ -57,9 +57,9 @@ def preview_crd(preview: Preview, new: Obj, *, owner: str, is_validated: bool) -
 
 def _changes(live: Obj, new: Obj) -> Iterator[str]:
     before, after = served_versions(live), served_versions(new)
-    if added := [each for each in after if each not in before]:
+    if added := [version for version in after if version not in before]:
         yield f"serves {listed(added)} too"
-    if removed := [each for each in before if each not in after]:
+    if removed := [version for version in before if version not in after]:
         yield f"no longer serves {listed(removed)}"
     if storage_version(live) != storage_version(new):
         yield f"stores {storage_version(new)}"
@@ -79,7 +79,7 @@ class _Resources:
 
     def check(self) -> None:
         stored = self._stored.api_version.rpartition("/")[2]
-        kept = [each for each in served_versions(self._live) if each in served_versions(self._new)]
+        kept = [version for version in served_versions(self._live) if version in served_versions(self._new)]
         versions = dict.fromkeys([stored, *kept] if served_versions(self._live) else ())
         for version in versions:
             kind = self._stored._replace(api_version=f"{self._stored.group}/{version}")
@@ -103,7 +103,7 @@ class _Resources:
         return SchemaChange(
             old=schema_of(self._live, version),
             validating=schema_of(self._new, version) if validates else Obj(),
-            pruning=[schema for each in pruning if prunes and (schema := schema_of(self._new, each))],
+            pruning=[schema for resource in pruning if prunes and (schema := schema_of(self._new, resource))],
             applies_defaults=not self._is_validated,
         )
 
@@ -118,15 +118,21 @@ class _Resources:
 
     def _judge(self, kind: Kind, found: Listing, version: str) -> None:
         def rejected(*, evaluated: bool) -> Callable[[Obj], Mapping[str, str]]:
-            return lambda each: {k: why for k, why in each["rejected"].items() if (why != NOT_EVALUATED) == evaluated}
+            return lambda resource: {
+                path: why for path, why in resource["rejected"].items() if (why != NOT_EVALUATED) == evaluated
+            }
 
         def dropped(*, of_status: bool) -> Callable[[Obj], Mapping[str, str]]:
-            return lambda each: {k: "is removed" for k in each["dropped"] if (k.split(".")[0] == "status") == of_status}
+            return lambda resource: {
+                path: "is removed" for path in resource["dropped"] if (path.split(".")[0] == "status") == of_status
+            }
 
         def note(
             cause: Cause, fields: Callable[[Obj], Mapping[str, str]], what: str, advice: str = ""
         ) -> Finding | None:
-            hurt = [Affected(cause.code, kind, Ref.to(each), its) for each in found if (its := fields(each))]
+            hurt = [
+                Affected(cause.code, kind, Ref.to(resource), its) for resource in found if (its := fields(resource))
+            ]
             self._preview.affected += hurt
             message = f"the new {version} of CRD {kind.resource} {what} {counted(len(hurt), 'resource')}"
             return cause.at(self._live, message, advice=advice) if hurt else None
@@ -139,7 +145,7 @@ class _Resources:
         )
         rejection = note(codes.RESOURCES_REJECTED, rejected(evaluated=True), "rejects", advice)
         doubt = note(codes.CANNOT_PREVIEW, rejected(evaluated=False), "has a format that we cannot check on")
-        self._preview.found(*(each if fails else as_warning(each) for each in (rejection, doubt) if each))
+        self._preview.found(*(finding if fails else as_warning(finding) for finding in (rejection, doubt) if finding))
         advice = "Move those values to where the new version expects them. Their next write loses them for good."
         self._preview.found(
             note(codes.FIELDS_DROPPED, dropped(of_status=False), "drops fields of", advice),

@@ -17,13 +17,13 @@ def preview_objects(preview: Preview, old: Sequence[Obj], new: Sequence[Obj]) ->
     preview.differences += compare("image", _images(old), _images(new))
     preview.differences += compare("webhook", _webhooks(old), _webhooks(new))
     preview.differences += compare_permissions(preview, old, new)
-    before = {(each.kind, each.namespace, each.name): each for each in old}
-    for each in (each for each in new if each.kind in (kind.name for kind in WORKLOADS)):
-        earlier = before.get((each.kind, each.namespace, each.name), each)
-        if _selector(earlier) != _selector(each):
-            message = f"it changes the selector of {each.kind} {each.name}, which the server refuses"
+    before = {(item.kind, item.namespace, item.name): item for item in old}
+    for item in (item for item in new if item.kind in (kind.name for kind in WORKLOADS)):
+        earlier = before.get((item.kind, item.namespace, item.name), item)
+        if _selector(earlier) != _selector(item):
+            message = f"it changes the selector of {item.kind} {item.name}, which the server refuses"
             advice = "Uninstall the operator, which keeps its data, and install the new version."
-            preview.found(IMMUTABLE_CHANGE.at(each, message, advice=advice))
+            preview.found(IMMUTABLE_CHANGE.at(item, message, advice=advice))
 
 
 def _selector(workload: Obj) -> object:
@@ -32,20 +32,20 @@ def _selector(workload: Obj) -> object:
 
 def _images(objects: Sequence[Obj]) -> dict[str, str]:
     return {
-        f"{each.name}/{container.text('name')}": container.text("image")
-        for each in objects
+        f"{item.name}/{container.text('name')}": container.text("image")
+        for item in objects
         for spec in _POD_SPECS
-        for container in (*each.parts(f"{spec}.initContainers"), *each.parts(f"{spec}.containers"))
+        for container in (*item.parts(f"{spec}.initContainers"), *item.parts(f"{spec}.containers"))
     }
 
 
 def _webhooks(objects: Sequence[Obj]) -> dict[str, str]:
     types = {MUTATING_WEBHOOKS.name: "mutating", VALIDATING_WEBHOOKS.name: "validating"}
     return {
-        f"{entry.text('name')} ({types[each.kind]})": _what_it_intercepts(entry)
-        for each in objects
-        if each.kind in types
-        for entry in each.parts("webhooks")
+        f"{entry.text('name')} ({types[item.kind]})": _what_it_intercepts(entry)
+        for item in objects
+        if item.kind in types
+        for entry in item.parts("webhooks")
     }
 
 
@@ -54,4 +54,5 @@ def _what_it_intercepts(entry: Obj) -> str:
         ",".join(sorted({word for rule in entry.parts("rules") for word in rule.texts(key)}))
         for key in ("operations", "resources")
     )
-    return f"{operations} of {resources}" + ", ignored if down" * (entry.get("failurePolicy") == "Ignore")
+    policy = ", ignored if down" if entry.get("failurePolicy") == "Ignore" else ""
+    return f"{operations} of {resources}{policy}"

@@ -20,10 +20,10 @@ Rules = dict[tuple[str, str], list[Obj]]  # by holder and namespace, where the e
 
 def compare_permissions(preview: Preview, old: Sequence[Obj], new: Sequence[Obj]) -> list[Difference]:
     before, after = _rules(preview, old), _rules(preview, new)
-    holders = [{holder for holder, _ in each if " " not in holder} for each in (before, after)]
+    holders = [{holder for holder, _ in objects if " " not in holder} for objects in (before, after)]
     if len(gone := holders[0] - holders[1]) == len(fresh := holders[1] - holders[0]) == 1:  # an account was renamed
-        before = {(min(fresh) if holder in gone else holder, place): its for (holder, place), its in before.items()}
-    gained = sorted(_beyond(after, before, "added"), key=lambda each: not each.dangerous)
+        before = {(min(fresh) if holder in gone else holder, place): held for (holder, place), held in before.items()}
+    gained = sorted(_beyond(after, before, "added"), key=lambda difference: not difference.dangerous)
     return [*gained, *_beyond(before, after, "removed")]
 
 
@@ -69,18 +69,18 @@ def _beyond(some: Rules, others: Rules, change: str) -> Iterator[Difference]:
         covering = [*others.get((holder, place), ()), *others.get((holder, ""), ())]
         wider = some.get((holder, ""), []) if place else []  # then it is reported there
         verbs = defaultdict(list)
-        for each in sorted(set(permissions_in(rules))):
-            if not any(_grants(rule, each) for rule in (*covering, *wider)):
-                verbs[each.group, each.resource, each.name].append(each.verb)
-        for (group, resource, name), its in verbs.items():
+        for permission in sorted(set(permissions_in(rules))):
+            if not any(_grants(rule, permission) for rule in (*covering, *wider)):
+                verbs[permission.group, permission.resource, permission.name].append(permission.verb)
+        for (group, resource, name), allowed in verbs.items():
             facts = {"holder": holder, "namespace": place or None, "group": group, "resource": resource}
             yield Difference(
                 "permission",
                 change,
-                str(Permission(group, resource, ",".join(its), name)),
+                str(Permission(group, resource, ",".join(allowed), name)),
                 f"for {holder}, {f'in {place}' if place else 'across the cluster'}",
-                dangerous=change == "added" and _is_dangerous(group, resource, its),
-                facts=facts | {"resourceName": name or None, "verbs": its},
+                dangerous=change == "added" and _is_dangerous(group, resource, allowed),
+                facts=facts | {"resourceName": name or None, "verbs": allowed},
             )
 
 

@@ -33,7 +33,7 @@ class Preview(Assessment):
             self.subject.name,
             self.subject.namespace,
             self.engine,
-            worst(*(each.state for each in self.findings)),
+            worst(*(finding.state for finding in self.findings)),
             version=version or None,
             target_version=target_version or None,
             findings=in_order(self.findings),
@@ -51,5 +51,5 @@ def compare(
     for subject in dict.fromkeys([*new, *old]):
         if old.get(subject) != new.get(subject):
             change = "added" if subject not in old else "removed" if subject not in new else "changed"
-            sides: Iterable[str] = () if secretly else (each[subject] for each in (old, new) if subject in each)
+            sides: Iterable[str] = () if secretly else (text[subject] for text in (old, new) if subject in text)
             yield Difference(area, change, subject, " → ".join(sides))

@@ -53,11 +53,11 @@ class CheckResources(Probe):
 
         change = self.change
         validator = Validator(change.validating, change.old, applies_defaults=change.applies_defaults)
-        for each in resources:
-            dropped = sorted({field_path(path) for schema in change.pruning for path in pruned(each, schema)})
-            if (rejected := validator.faults(each)) or dropped:
-                metadata = {"name": each.name, "namespace": each.namespace}
-                yield Obj(kind=each.kind, metadata=metadata, rejected=rejected, dropped=dropped)
+        for resource in resources:
+            dropped = sorted({field_path(path) for schema in change.pruning for path in pruned(resource, schema)})
+            if (rejected := validator.faults(resource)) or dropped:
+                metadata = {"name": resource.name, "namespace": resource.namespace}
+                yield Obj(kind=resource.kind, metadata=metadata, rejected=rejected, dropped=dropped)
 
 
 def check_resources(snapshot: Snapshot, kind: Kind, change: SchemaChange) -> Listing:

@@ -16,24 +16,24 @@ def pruned(
     """The fields with a value that the server would drop."""
     keeps = keeps or schema.get("x-kubernetes-preserve-unknown-fields") is True
     if isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from pruned(each, schema.part("items"), (*path, index), keeps)
+        for index, element in enumerate(value):
+            yield from pruned(element, schema.part("items"), (*path, index), keeps)
     elif isinstance(value, dict):
         is_resource = not path or schema.get("x-kubernetes-embedded-resource")
         properties = schema.get("properties") or {}
-        for name, each in value.items():
-            if each in (None, {}, []) or (is_resource and name in _NEVER_PRUNED):
+        for name, member in value.items():
+            if member in (None, {}, []) or (is_resource and name in _NEVER_PRUNED):
                 continue
             if isinstance(child := properties.get(name, schema.get("additionalProperties")), dict):
-                yield from pruned(each, Obj(child), (*path, name))
+                yield from pruned(member, Obj(child), (*path, name))
             elif child is True:  # any value may stand there, but no field of a map inside it
-                yield from pruned(each, Obj(), (*path, name))
+                yield from pruned(member, Obj(), (*path, name))
             elif not keeps:
                 yield (*path, name)
 
 
 def children(schema: Obj) -> dict[str, Obj]:
-    return {name: Obj(each) for name, each in schema.part("properties").items() if isinstance(each, dict)}
+    return {name: Obj(child) for name, child in schema.part("properties").items() if isinstance(child, dict)}
 
 
 def field_path(steps: Iterable[str | int]) -> str:
@@ -42,6 +42,6 @@ def field_path(steps: Iterable[str | int]) -> str:
 
 def validation_rules(schema: Obj) -> Iterator[str]:
     """Those in CEL, at any depth."""
-    yield from (each.text("rule") for each in schema.parts("x-kubernetes-validations"))
+    yield from (rule.text("rule") for rule in schema.parts("x-kubernetes-validations"))
     for child in filter(None, (*children(schema).values(), schema.part("items"), schema.part("additionalProperties"))):
         yield from validation_rules(child)

@@ -46,7 +46,7 @@ class Validator:
 
     def faults(self, resource: Obj) -> dict[str, str]:
         """By field. They quote the schema, and never the resource."""
-        return {field_path(each.absolute_path): _in_words(each) for each in self._validator.iter_errors(resource)}
+        return {field_path(error.absolute_path): _in_words(error) for error in self._validator.iter_errors(resource)}
 
     def _as_json_schema(self, schema: Obj, old: Obj) -> dict[str, Any]:
         result = {key: schema[key] for key in _COPIED if schema.get(key) not in (None, "", [])}
@@ -58,14 +58,14 @@ class Validator:
             result["type"] = ["null", *(result["type"] if isinstance(result["type"], list) else [result["type"]])]
         properties, earlier = children(schema), children(old)
         result["properties"] = {
-            name: self._as_json_schema(each, earlier.get(name, Obj())) for name, each in properties.items()
+            name: self._as_json_schema(child, earlier.get(name, Obj())) for name, child in properties.items()
         }
-        defaulted = {name for name, each in properties.items() if self._applies_defaults and "default" in each}
+        defaulted = {name for name, child in properties.items() if self._applies_defaults and "default" in child}
         result["required"] = [name for name in schema.texts("required") if name not in defaulted]
         for key in (key for key in ("items", "additionalProperties", "not") if schema.part(key)):
             result[key] = self._as_json_schema(schema.part(key), old.part(key))
         for key in (key for key in ("allOf", "anyOf", "oneOf") if schema.parts(key)):
-            result[key] = [self._as_json_schema(each, old) for each in schema.parts(key)]
+            result[key] = [self._as_json_schema(child, old) for child in schema.parts(key)]
         return {key: value for key, value in result.items() if key == "not" or value not in ({}, [])}
 
 

@@ -108,7 +108,7 @@ class _Request:
         try:
             yield
         except Refused as refusal:
-            refusal.findings = tuple(self._asking_the_same(each, flags) for each in refusal.findings)
+            refusal.findings = tuple(self._asking_the_same(finding, flags) for finding in refusal.findings)
             refusal.report = Report(
                 self._cluster.context,
                 without_credentials(self._package),
@@ -137,7 +137,7 @@ def _choose_engine(
     cluster: Cluster, package: str, namespace: str, engine: str | None, options: Mapping[str, Any]
 ) -> type[Installer[Any]]:
     candidates, given = installers(engine), set(options)
-    candidates = [each for each in candidates if not given.isdisjoint(each.own_options)] or candidates
+    candidates = [candidate for candidate in candidates if not given.isdisjoint(candidate.own_options)] or candidates
     if len(candidates) > 1 and (is_location(package) or "repo" in given):
         from kubectl_plugins.actions.install.formats import format_of
 
@@ -155,8 +155,8 @@ def _choose_engine(
 def strongest_claim(
     snapshot: Snapshot, candidates: list[type[Installer[Any]]], package: str, namespace: str, given: set[str]
 ) -> type[Installer[Any]]:
-    claims = {each: each.claim(snapshot, package, namespace) for each in candidates}
-    claims = {each: claim for each, claim in claims.items() if claim is not Claim.NOT_SERVED}
+    claims = {candidate: candidate.claim(snapshot, package, namespace) for candidate in candidates}
+    claims = {candidate: claim for candidate, claim in claims.items() if claim is not Claim.NOT_SERVED}
     if not claims:
         context = snapshot.origin.context
         message = f"context {context} serves none of OLM, OLM v1 and KUDO"

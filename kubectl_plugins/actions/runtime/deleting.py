@@ -61,8 +61,8 @@ def _delete_despite_status(
     def delete(item: Obj) -> list[Obj]:
         writer.delete(kind, item, item.namespace and f"in {item.namespace}")
         history = writer.cluster.fetch(Query(kind, item.namespace or None, item.name, since=item.resource_version))
-        last = [each for each in history if each.uid == item.uid and not each.deleting][-1:]
-        return [each for each in last if not is_same_content(each, item)]
+        last = [event for event in history if event.uid == item.uid and not event.deleting][-1:]
+        return [resource for resource in last if not is_same_content(resource, item)]
 
-    if edited := [each for found in in_parallel(delete, objects) for each in found]:
+    if edited := [resource for found in in_parallel(delete, objects) for resource in found]:
         on_edit(edited)

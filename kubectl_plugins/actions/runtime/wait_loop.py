@@ -223,6 +223,6 @@ class Wait:
 
 
 def _restarts(snapshot: Snapshot, report: Report) -> Restarts:
-    judged = {component.object for each in (report, *members_in(report)) for component in each.components}
+    judged = {component.object for member in (report, *members_in(report)) for component in member.components}
     pods = (pod for query, listing in snapshot.asked.items() if query.kind == POD for pod in listing)
     return frozenset((pod.uid, restart_count(pod)) for pod in pods if pod.is_whole and Ref.to(pod) in judged)

@@ -28,7 +28,7 @@ class WaitPolicy:
         self._standing_since = {code: self._standing_since.get(code, clock) for code in self._lasting_causes(report)}
         # Keyed by the restart counts, so that a restart or a new pod starts the clock again.
         ready = [restarts] if report.state is State.READY else []
-        self._ready_since = {each: self._ready_since.get(each, clock) for each in ready}
+        self._ready_since = {member: self._ready_since.get(member, clock) for member in ready}
         if report.state is State.FAILED:
             self.ends_at = clock
         elif ready:
@@ -45,7 +45,9 @@ class WaitPolicy:
         """The codes that won't go away unless someone acts. When failing fast, any that keeps it Stuck."""
         if self._fail_fast and report.state is State.STUCK:
             return {State.STUCK.value}  # one fault can take turns at several codes
-        codes = {f.code for f in report.findings if f.state in _ENDS_AFTER_GRACE and not f.retried}
+        codes = {
+            finding.code for finding in report.findings if finding.state in _ENDS_AFTER_GRACE and not finding.retried
+        }
         if any(gap.reason == Gap.UNAVAILABLE for gap in report.not_checked):
             codes.discard(NOT_VISIBLE.code)
         return codes

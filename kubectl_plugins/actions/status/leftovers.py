@@ -27,16 +27,20 @@ _MOST_CRDS = 16  # each costs a request
 def cluster_findings(snapshot: Snapshot) -> list[Finding]:
     presence, registrations = (
         Presence(snapshot, engines()),
-        [each for kind in REGISTRATIONS for each in snapshot.list(kind)],
+        [registration for kind in REGISTRATIONS for registration in snapshot.list(kind)],
     )
     if any(gap.kind != SECRET.name for gap in presence.unseen):
         return []
     findings = [
-        as_warning(leftover(snapshot.origin, each)) for each in registrations if is_abandoned(snapshot, engines(), each)
+        as_warning(leftover(snapshot.origin, registration))
+        for registration in registrations
+        if is_abandoned(snapshot, engines(), registration)
     ]
     # An APIService stands for each version of a group, which spares us the CRDs' bodies.
     versions: dict[str, list[str]] = defaultdict(list)
-    for service in sorted(snapshot.list(API_SERVICE), key=lambda each: -each.number("spec.versionPriority")):
+    for service in sorted(
+        snapshot.list(API_SERVICE), key=lambda registration: -registration.number("spec.versionPriority")
+    ):
         versions[service.text("spec.group")].append(service.text("spec.version"))
     crds = [crd for crd in presence.crds if crd.name not in presence.controlled]
     crds.sort(key=lambda crd: (crd.deleting, crd.text("metadata.creationTimestamp")), reverse=True)

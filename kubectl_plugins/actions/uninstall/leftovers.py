@@ -59,33 +59,33 @@ class _Plan:
 
     def removal(self, target: str | None, namespace: str) -> Removal:
         abandoned = [
-            (kind, each)
+            (kind, registration)
             for kind in REGISTRATIONS
-            for each in self._list(kind)
-            if is_abandoned(self.snapshot, engines(), each)
+            for registration in self._list(kind)
+            if is_abandoned(self.snapshot, engines(), registration)
         ]
         if target:
             abandoned = self._select(target, namespace, abandoned)
         else:
-            self._add_all(None, (each for each in self._list(NAMESPACE) if each.deleting))
+            self._add_all(None, (space for space in self._list(NAMESPACE) if space.deleting))
         edits = (*self.conversions, *self.finalizers)
         deletions = [Deletion(kind, registration, is_data=True) for kind, registration in abandoned]
         if not (abandoned or edits):
-            why = "".join(f" {each.what} stays: {each.why}." for each in self.kept)
+            why = "".join(f" {kept.what} stays: {kept.why}." for kept in self.kept)
             raise NotFound(
                 f"nothing{f' of {target}' if target else ''} is a leftover that we may clear", fix=why.strip()
             )
         released = (
-            each
-            for each in self.finalizers
-            if each.object.deleting and not each.patch(each.object)["metadata"]["finalizers"]
+            edit
+            for edit in self.finalizers
+            if edit.object.deleting and not edit.patch(edit.object)["metadata"]["finalizers"]
         )
         return Removal(
             name="leftovers",
             namespace="",
             engine="",
             steps=[Delete(deletions), *edits],
-            follows=tuple(Deletion(each.kind, each.object) for each in released),
+            follows=tuple(Deletion(edit.kind, edit.object) for edit in released),
             kept=tuple(self.kept),
             at_risk=tuple(self.at_risk),
             warnings=tuple(self._warnings()),
@@ -102,20 +102,24 @@ class _Plan:
                 f"{target} cannot be read" if found.gap else f"there is no {target}"
             )
         if kind in REGISTRATIONS:
-            return [(its, each) for its, each in abandoned if (its, each.name) == (kind, item.name)]
+            return [
+                (other_kind, registration)
+                for other_kind, registration in abandoned
+                if (other_kind, registration.name) == (kind, item.name)
+            ]
         if kind == NAMESPACE:
-            self._add_all(item.name, [item] * item.deleting)
+            self._add_all(item.name, [item] if item.deleting else [])
         elif kind == CRD:
             self._add_crd(item, None)
         else:
             self._add_held(kind, [item], is_named=True)
         return [
-            (its, each)
-            for its, each in abandoned
-            if (its == API_SERVICE and kind == NAMESPACE and item.deleting)
+            (other_kind, registration)
+            for other_kind, registration in abandoned
+            if (other_kind == API_SERVICE and kind == NAMESPACE and item.deleting)
             or any(
-                Webhook(each, entry).intercepts(verb, held)
-                for entry in each.parts("webhooks")
+                Webhook(registration, entry).intercepts(verb, held)
+                for entry in registration.parts("webhooks")
                 for verb, held in self._writes(kind, item)
             )
         ]
@@ -123,15 +127,17 @@ class _Plan:
     def _writes(self, kind: Kind, item: Obj) -> list[tuple[str, Kind]]:
         """Those that have to pass admission before it can go."""
         remaining = remaining_kinds(self.snapshot, item) if kind == NAMESPACE else []
-        return [*(("UPDATE", each.kind) for each in self.finalizers), *(("DELETE", each) for each in remaining)]
+        return [*(("UPDATE", edit.kind) for edit in self.finalizers), *(("DELETE", left) for left in remaining)]
 
     def _add_all(self, place: str | None, terminating: Iterable[Obj]) -> None:
         absent = {crd.name for crd in self.presence.crds} - self.presence.controlled
-        for crd in (each for each in (self._list(CRD) if absent else ()) if each.name in absent):
+        for crd in (crd for crd in (self._list(CRD) if absent else ()) if crd.name in absent):
             if not place or defined_kind(crd).namespaced:
                 self._add_crd(crd, place)
         for namespace in terminating:
-            for kind in (each for each in remaining_kinds(self.snapshot, namespace) if each.resource not in absent):
+            for kind in (
+                remaining for remaining in remaining_kinds(self.snapshot, namespace) if remaining.resource not in absent
+            ):
                 self._add_held(kind, self._list(kind, namespace.name))
 
     def _add_crd(self, crd: Obj, place: str | None) -> None:
@@ -142,13 +148,20 @@ class _Plan:
         # With conversion dead, a list works only in the version that all its objects are stored in.
         kinds = [
             stored,
-            *(stored._replace(api_version=f"{stored.group}/{v}") for v in crd.texts("status.storedVersions")),
+            *(
+                stored._replace(api_version=f"{stored.group}/{version}")
+                for version in crd.texts("status.storedVersions")
+            ),
         ]
         kind, resources = next(
-            ((each, found) for each in kinds if (found := self.snapshot.list(each, with_managers=True)).seen),
+            (
+                (candidate, found)
+                for candidate in kinds
+                if (found := self.snapshot.list(candidate, with_managers=True)).seen
+            ),
             (stored, None),
         )
-        here = [each for each in resources or () if place in (None, each.namespace)]
+        here = [resource for resource in resources or () if place in (None, resource.namespace)]
         if place and resources is not None and not here:
             return
         if self.force or crd.deleting or (resources is not None and all(map(self._is_going, resources))):
@@ -218,4 +231,4 @@ _NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
 
 
 def _without(finalizers: list[str], item: Obj) -> dict[str, Any]:
-    return {"metadata": {"finalizers": [each for each in item.texts("metadata.finalizers") if each not in finalizers]}}
+    return {"metadata": {"finalizers": [name for name in item.texts("metadata.finalizers") if name not in finalizers]}}

@@ -30,7 +30,7 @@ def number_of(revision: Obj) -> int:
 
 
 def newest(found: Iterable[Obj], name: str) -> Obj:
-    return max((each for each in found if each.labels.get("name") == name), key=number_of, default=Obj())
+    return max((revision for revision in found if revision.labels.get("name") == name), key=number_of, default=Obj())
 
 
 def upgraded_from(found: Iterable[Obj], name: str) -> Obj:

@@ -47,11 +47,13 @@ class Helm(Engine[Discovered]):
 def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_kind: bool = False) -> list[Discovered]:
     """Unless `any_kind` will do, a release that is known to be an ordinary application doesn't answer."""
     discovery, stored = discover_operators(snapshot, namespace), revisions(snapshot, namespace)
-    found = {each.namespace: each for each in discovery.groups if each.is_release and each.name == name}
-    chosen = {place: each for place, each in found.items() if each.ties or any_kind or not discovery.is_complete}
-    for place in {each.namespace for each in stored if each.labels.get("name") == name} - found.keys():
+    found = {group.namespace: group for group in discovery.groups if group.is_release and group.name == name}
+    chosen = {
+        place: release for place, release in found.items() if release.ties or any_kind or not discovery.is_complete
+    }
+    for place in {revision.namespace for revision in stored if revision.labels.get("name") == name} - found.keys():
         # With no workload here yet, only its state or its other namespaces can tell.
-        status = newest((each for each in stored if each.namespace == place), name).labels.get("status")
+        status = newest((revision for revision in stored if revision.namespace == place), name).labels.get("status")
         elsewhere = discover_operators(snapshot, None).release(name, place) if namespace else None
         is_wanted = any_kind or (elsewhere.ties if elsewhere else status != "deployed")
         if is_wanted and (elsewhere or status != "uninstalled"):

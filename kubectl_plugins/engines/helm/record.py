@@ -43,7 +43,7 @@ class ReadRelease(Probe):
     def answer(self, reply: Reply) -> Listing:
         if not reply.ok:
             return refused(reply)
-        return Listing(tuple(_digest(each.text("data.release")) for each in reply.document.parts("items")))
+        return Listing(tuple(_digest(secret.text("data.release")) for secret in reply.document.parts("items")))
 
     def to_dict(self) -> dict[str, Any]:
         """A dump has no Secrets to tell the revision by."""
@@ -80,21 +80,21 @@ def _digest(encoded: str) -> Obj:
     release = decode_release(encoded)
     try:
         objects = objects_in(release.text("manifest"), "the release")
-        files = (each for each in release.parts("chart.files") if is_crd_file(each.text("name")))
-        crds = [crd for each in files for crd in crds_in(decode(base64.b64decode(each.text("data")), ""), "")]
+        files = (file for file in release.parts("chart.files") if is_crd_file(file.text("name")))
+        crds = [crd for file in files for crd in crds_in(decode(base64.b64decode(file.text("data")), ""), "")]
     except (FileError, ValueError):
         release = Obj()
     if not release:
         return Obj(damaged=True)
-    failed = (each for each in release.parts("hooks") if each.text("last_run.phase") == "Failed")
+    failed = (hook for hook in release.parts("hooks") if hook.text("last_run.phase") == "Failed")
     deleting = (hook for hook in release.parts("hooks") if {"pre-delete", "post-delete"} & set(hook.texts("events")))
     return Obj(
         revision=release.number("version"),
         status=release.text("info.status"),
         description=without_values(release.text("info.description"), release.part("config")),
         chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version")},
-        objects=[_reference(each) for each in objects],
-        failedHooks=[{"kind": each.kind, "name": each.text("name")} for each in failed],
+        objects=[_reference(item) for item in objects],
+        failedHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in failed],
         deleteHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in deleting],
         crds=crds,
     )
@@ -114,7 +114,7 @@ def objects_in(text: str, source: str) -> list[Obj]:
 
 
 def crds_in(text: str, source: str) -> list[Obj]:
-    return [each for each in objects_in(text, source) if each.kind == CRD.name]
+    return [item for item in objects_in(text, source) if item.kind == CRD.name]
 
 
 def _reference(item: Obj) -> Obj:

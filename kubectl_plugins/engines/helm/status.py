@@ -46,15 +46,15 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
     is_installed = release.assess()
     if options.detail > Detail.BRIEF:
         found = release.with_all_workloads(is_installed)
-    own = {each.name: "it is in the release" for each in record.parts("objects") if each.kind == CRD.name}
-    own |= {each.name: "it is in the chart's crds/" for each in record.parts("crds")}
+    own = {item.name: "it is in the release" for item in record.parts("objects") if item.kind == CRD.name}
+    own |= {crd.name: "it is in the chart's crds/" for crd in record.parts("crds")}
     if is_installed:
         notes.found(release.outdated_crds())
     parts = parts_of(
         notes,
         found,
         own,
-        owns=lambda each: release_of(each) == (found.namespace, found.name),
+        owns=lambda item: release_of(item) == (found.namespace, found.name),
         is_installed=is_installed,
     )
     assess_operator(notes, parts, 1)
@@ -69,9 +69,9 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
 
 
 def _labelled_version(found: Discovered) -> str:
-    labels = (each.labels.get("helm.sh/chart") or each.labels.get("chart", "") for each in found.workloads)
+    labels = (workload.labels.get("helm.sh/chart") or workload.labels.get("chart", "") for workload in found.workloads)
     versions = (re.search(r"-(v?\d+\.\d+\.\d+.*)", label) for label in labels)
-    return next((each[1].replace("_", "+") for each in versions if each), "")
+    return next((version[1].replace("_", "+") for version in versions if version), "")
 
 
 class _Release(NamedTuple):
@@ -128,18 +128,18 @@ class _Release(NamedTuple):
     def with_all_workloads(self, is_installed: bool) -> Discovered:
         """Its record knows those of other namespaces, and those that someone has deleted."""
         notes, found, more = self.notes, self.found, []
-        known = {Ref.to(each) for each in found.workloads}
-        for each in self.record.parts("objects"):
-            subject = Ref(each.kind, each.name, each.namespace or found.namespace)
-            if each.kind not in _KINDS or not each.text("apiVersion").startswith("apps/") or subject in known:
+        known = {Ref.to(workload) for workload in found.workloads}
+        for item in self.record.parts("objects"):
+            subject = Ref(item.kind, item.name, item.namespace or found.namespace)
+            if item.kind not in _KINDS or not item.text("apiVersion").startswith("apps/") or subject in known:
                 continue
-            listing = notes.snapshot.list(_KINDS[each.kind], subject.namespace)
-            if live := listing.named(each.name):
+            listing = notes.snapshot.list(_KINDS[item.kind], subject.namespace)
+            if live := listing.named(item.name):
                 more.append(live)
-            elif notes.check(listing, _KINDS[each.kind], subject.namespace) and is_installed:
+            elif notes.check(listing, _KINDS[item.kind], subject.namespace) and is_installed:
                 finding = codes.OBJECT_MISSING.at(
                     subject,
-                    f"{each.kind} {each.name} of release {found.name} is gone",
+                    f"{item.kind} {item.name} of release {found.name} is gone",
                     advice="Have Helm apply this revision again:",
                     fix=self._helm("rollback", found.name, str(self.number)),
                 )

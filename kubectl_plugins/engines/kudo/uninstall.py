@@ -48,7 +48,7 @@ from kubectl_plugins.support.errors import Error
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
     found = answering_to(snapshot, options.name, options.namespace)
     if len(found) > 1:
-        names = listed(each.name for each in found)
+        names = listed(item.name for item in found)
         raise Error(f"{options.name} has {len(found)} Instances: {names}", fix="Name one of those.")
     return _Plan(snapshot, options, found[0]).removal() if found else None
 
@@ -74,12 +74,14 @@ class _Plan:
         ]
         # Its parameters are the user's, and with its OperatorVersion they are enough to bring it back.
         itself = Deletion(INSTANCE, self.instance, is_data=not self.instance.deleting, explain=why_it_stays)
-        if cleaning := [each.name for each in self.family if CLEANUP_FINALIZER in each.texts("metadata.finalizers")]:
+        if cleaning := [
+            instance.name for instance in self.family if CLEANUP_FINALIZER in instance.texts("metadata.finalizers")
+        ]:
             message = f"the cleanup plan of {listed(cleaning)} runs first, and what that deletes is not listed here"
             self.warnings.append(codes.CLEANUP_RUNS.at(self.instance, message))
         self.kept += (
             Kept(f"OperatorVersion {name}", "the package, which runs nothing")
-            for name in dict.fromkeys(each.text("spec.operatorVersion.name") for each in self.family)
+            for name in dict.fromkeys(instance.text("spec.operatorVersion.name") for instance in self.family)
             if self.snapshot.list(OPERATOR_VERSION, self.options.namespace).named(name)
         )
         return Removal(
@@ -103,31 +105,34 @@ class _Plan:
     def family(self) -> list[Obj]:
         """The Instance, and each that the garbage collector takes with it."""
         family, neighbours = [self.instance], self.snapshot.list(INSTANCE, self.options.namespace)
-        while more := [each for each in neighbours if each not in family and _is_owned(each, family)]:
+        while more := [
+            neighbour for neighbour in neighbours if neighbour not in family and _is_owned(neighbour, family)
+        ]:
             family += more
         return family
 
     @cached_property
     def templates(self) -> str | None:
         """Those of each stored version, since what an earlier one made is still owned. None if some are unknown."""
-        if not all(version_of(self.snapshot, each) for each in self.family):
+        if not all(version_of(self.snapshot, instance) for instance in self.family):
             return "" if self.snapshot.missing else None  # don't ask for every CRD before we know that we must
-        operators = {version_of(self.snapshot, each).first.text("spec.operator.name") for each in self.family}
+        operators = {version_of(self.snapshot, instance).first.text("spec.operator.name") for instance in self.family}
         stored = self.snapshot.list(OPERATOR_VERSION, self.options.namespace)
-        versions = [each for each in stored if each.text("spec.operator.name") in operators]
-        versions += (version_of(self.snapshot, each).first for each in self.family)
+        versions = [claim for claim in stored if claim.text("spec.operator.name") in operators]
+        versions += (version_of(self.snapshot, instance).first for instance in self.family)
         return "\n".join(
-            f"{each.at('spec.tasks')}\n" + "\n".join(each.table("spec.templates").values()) for each in versions
+            f"{version.at('spec.tasks')}\n" + "\n".join(version.table("spec.templates").values())
+            for version in versions
         )
 
     def _may_make(self, *words: str) -> bool:
         return self.templates is None or any(word in self.templates for word in words)
 
     def _is_labelled(self, item: Obj) -> bool:
-        return any(item.labels.get(INSTANCE_LABEL) == each.name for each in self.family)
+        return any(item.labels.get(INSTANCE_LABEL) == instance.name for instance in self.family)
 
     def _check_dependants(self) -> None:
-        going = {each.name for each in self.family}
+        going = {instance.name for instance in self.family}
         for other in self.snapshot.list(INSTANCE, self.options.namespace):
             version = version_of(self.snapshot, other).first
             named = {name for plan in version.part("spec.plans") for name in children_named_by(other, version, plan)}
@@ -143,10 +148,10 @@ class _Plan:
     def _owned_data(self) -> tuple[list[Deletion], list[Obj]]:
         """The custom resources and volumes that would be collected with it."""
         resources = [
-            Deletion(kind, each, is_data=True)
+            Deletion(kind, resource, is_data=True)
             for kind in self._custom_kinds()
-            for each in self._list(kind)
-            if _is_owned(each, self.family)
+            for resource in self._list(kind)
+            if _is_owned(resource, self.family)
         ]
         claims = self._claims()
         if (resources or claims) and not (self.options.delete_operands or self.instance.deleting):
@@ -162,10 +167,13 @@ class _Plan:
         """A StatefulSet's claims stay, unless its retention policy has made it their owner."""
         if self._may_make(VOLUME_CLAIM.name, "persistentVolumeClaimRetentionPolicy"):
             claims = self._list(VOLUME_CLAIM)
-            owners = [*self.family, *(each for each in self._list(STATEFUL_SET) if _is_owned(each, self.family))]
+            owners = [
+                *self.family,
+                *(stateful_set for stateful_set in self._list(STATEFUL_SET) if _is_owned(stateful_set, self.family)),
+            ]
         else:
             claims = self.snapshot.list(VOLUME_CLAIM, self.options.namespace)
-            owners = [*self.family, *(each.object for each in self._workloads())]
+            owners = [*self.family, *(workload.object for workload in self._workloads())]
         going = [claim for claim in claims if _is_owned(claim, owners)]
         if staying := [claim for claim in claims if self._is_labelled(claim) and claim not in going]:
             self.kept.append(Kept(census(VOLUME_CLAIM.resource, staying), "your data"))
@@ -174,12 +182,18 @@ class _Plan:
     def _custom_kinds(self) -> list[Kind]:
         """Those of the API groups that its templates name; all, if we can't tell which those are."""
         versions = re.findall(r"""\bapiVersion["']?\s*:\s*["']?([^\s"',]+)""", self.templates or "")
-        groups = {group for each in versions if not is_built_in(group := each.rpartition("/")[0])} - {INSTANCE.group}
+        groups = {group for version in versions if not is_built_in(group := version.rpartition("/")[0])} - {
+            INSTANCE.group
+        }
         any_group = self.templates is None or any("{{" in version for version in versions)
         if not (groups or any_group):
             return []
         kinds = map(defined_kind, must_list(self.snapshot, CRD, None, "Kubernetes"))
-        return [k for k in kinds if k.namespaced and k.group != INSTANCE.group and (any_group or k.group in groups)]
+        return [
+            candidate
+            for candidate in kinds
+            if candidate.namespaced and candidate.group != INSTANCE.group and (any_group or candidate.group in groups)
+        ]
 
     def _own_apis(self) -> Data:
         """CRDs that it made have no owner, and stay. It is taken to serve their resources in its own namespace."""
@@ -223,14 +237,14 @@ class _Plan:
                     CANNOT_CHECK.at(self.instance, message, advice="Ask for that permission, or add --force.")
                 )
             self.warnings.append(as_warning(CANNOT_CHECK.at(self.instance, message)))
-        return [Deletion(SECRET, each, is_data=True) for each in secrets if _is_owned(each, self.family)]
+        return [Deletion(SECRET, secret, is_data=True) for secret in secrets if _is_owned(secret, self.family)]
 
     def _workloads(self) -> list[Deletion]:
         return [
-            Deletion(kind, each)
+            Deletion(kind, item)
             for kind in (DEPLOYMENT, STATEFUL_SET, JOB, SERVICE, POD)
-            for each in self.snapshot.list(kind, self.options.namespace, labels=MADE_BY_KUDO, metadata_only=True)
-            if self._is_labelled(each) and each.parts("metadata.ownerReferences")
+            for item in self.snapshot.list(kind, self.options.namespace, labels=MADE_BY_KUDO, metadata_only=True)
+            if self._is_labelled(item) and item.parts("metadata.ownerReferences")
         ]
 
     def _list(self, kind: Kind) -> Listing:

@@ -22,7 +22,7 @@ from kubectl_plugins.support.versions import is_same, parse_version
 
 def judge(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
     notes, version = Assessment(snapshot, now, options.detail), _version(found.controllers[0])
-    assess_operator(notes, parts_of(notes, found, remedies=lambda each: _Edits(snapshot.origin, each)), 0)
+    assess_operator(notes, parts_of(notes, found, remedies=lambda workload: _Edits(snapshot.origin, workload)), 0)
     if options.version and not is_same(version, options.version):
         notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
     return notes.report(
@@ -32,11 +32,11 @@ def judge(snapshot: Snapshot, found: Discovered, now: float, options: StatusOpti
 
 def _version(workload: Obj) -> str:
     images = (
-        each.text("image").partition("@")[0].rpartition("/")[2]
-        for each in workload.parts("spec.template.spec.containers")
+        container.text("image").partition("@")[0].rpartition("/")[2]
+        for container in workload.parts("spec.template.spec.containers")
     )
-    candidates = [workload.labels.get("app.kubernetes.io/version", ""), *(each.partition(":")[2] for each in images)]
-    return next((each.removeprefix("v") for each in candidates if parse_version(each)), "")
+    candidates = [workload.labels.get("app.kubernetes.io/version", ""), *(image.partition(":")[2] for image in images)]
+    return next((candidate.removeprefix("v") for candidate in candidates if parse_version(candidate)), "")
 
 
 @dataclass(frozen=True)

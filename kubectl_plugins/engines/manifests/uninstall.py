@@ -15,7 +15,7 @@ from kubectl_plugins.ownership.discovery import discover_operators
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
     operators = discover_operators(snapshot, options.namespace).operators(releases=False)
-    if not (found := next((each for each in operators if each.name == options.name), None)):
+    if not (found := next((operator for operator in operators if operator.name == options.name), None)):
         return None
     message = f"{found.name} came from plain manifests, and nothing records all that those applied"
     advice = "Remove the operator itself with kubectl delete -f on those manifests, which may delete its CRDs too."
@@ -35,6 +35,6 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         engine=NAME,
         steps=data.operand_steps,
         owners=data.operands,
-        kept=(*(Kept(f"{each.kind} {each.name}") for each in found.workloads), *data.kept),
+        kept=(*(Kept(f"{workload.kind} {workload.name}") for workload in found.workloads), *data.kept),
         warnings=(OPERATOR_STAYS.at(found, message, advice=advice), *data.warnings),
     )

@@ -24,7 +24,7 @@ from kubectl_plugins.support.errors import Error
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
     found = answering_to(snapshot, options.name, options.namespace)
     if len(found) > 1:
-        names = listed(each.name for each in found)
+        names = listed(extension.name for extension in found)
         raise Error(f'{len(found)} ClusterExtensions install "{options.name}": {names}', fix="Name one of those.")
     return _removal(snapshot, options, found[0]) if found else None
 
@@ -56,8 +56,8 @@ def _removal(snapshot: Snapshot, options: UninstallOptions, extension: Obj) -> R
         steps=[*data.operand_steps, *data.crd_steps, last],
         follows=(
             *collected,
-            *(Deletion(DEPLOYMENT, each) for each in deployments),
-            *(Deletion(POD, pod) for each in deployments for pod in pods_of(snapshot, each)),
+            *(Deletion(DEPLOYMENT, deployment) for deployment in deployments),
+            *(Deletion(POD, pod) for deployment in deployments for pod in pods_of(snapshot, deployment)),
         ),
         kept=tuple(kept),
         owners=data.operands,

@@ -27,7 +27,11 @@ def finalizer_stuck(notes: Assessment, kind: Kind, item: Obj, *, why: str = "") 
         )
     patch = [
         {"op": "test", "path": "/metadata/finalizers", "value": finalizers},
-        {"op": "replace", "path": "/metadata/finalizers", "value": [each for each in finalizers if each not in theirs]},
+        {
+            "op": "replace",
+            "path": "/metadata/finalizers",
+            "value": [finalizer for finalizer in finalizers if finalizer not in theirs],
+        },
     ]
     steps = [
         origin.kubectl(
@@ -45,13 +49,14 @@ def _dead_webhooks(notes: Assessment, kind: Kind) -> list[str]:
     """Removing a finalizer is an update."""
     aside = Assessment(notes.snapshot, notes.now)
     webhooks = (
-        each
-        for each in admission_webhooks(aside)
-        if each.intercepts("UPDATE", kind) and each.endpoint.name and not each.is_ignored
+        webhook
+        for webhook in admission_webhooks(aside)
+        if webhook.intercepts("UPDATE", kind) and webhook.endpoint.name and not webhook.is_ignored
     )
     dead = (
-        each
-        for each in webhooks
-        if each.endpoint.trouble_in_objects(aside) or trouble_in_call(each.endpoint.call(aside).first.text("error"))
+        webhook
+        for webhook in webhooks
+        if webhook.endpoint.trouble_in_objects(aside)
+        or trouble_in_call(webhook.endpoint.call(aside).first.text("error"))
     )
-    return list(dict.fromkeys(f"{each.owner.kind.lower()}/{each.owner.name}" for each in dead))
+    return list(dict.fromkeys(f"{webhook.owner.kind.lower()}/{webhook.owner.name}" for webhook in dead))

@@ -35,7 +35,7 @@ _PAUSED = re.compile("(?i)pause|suspend")
 
 
 def reports_status(crd: Obj, version: str) -> bool:
-    served = next((each for each in crd.parts("spec.versions") if each.get("name") == version), Obj())
+    served = next((entry for entry in crd.parts("spec.versions") if entry.get("name") == version), Obj())
     return "status" in served.part("subresources") or "status" in served.part("schema.openAPIV3Schema.properties")
 
 
@@ -84,8 +84,10 @@ def _without_status(resource: Obj, expects_status: bool, sign: str) -> Verdict:
 def _managers(resource: Obj, part: str) -> list[Obj]:
     entries = resource.parts("metadata.managedFields")
     if part == "status":  # a default is owned by nobody, or by whoever made the resource
-        return [each for each in entries if each.get("subresource") == "status" or "f:status" in each.part("fieldsV1")]
-    return [each for each in entries if "f:spec" in each.part("fieldsV1")]
+        return [
+            entry for entry in entries if entry.get("subresource") == "status" or "f:status" in entry.part("fieldsV1")
+        ]
+    return [entry for entry in entries if "f:spec" in entry.part("fieldsV1")]
 
 
 def _has_status(resource: Obj) -> bool:
@@ -98,26 +100,26 @@ def _is_only_default(resource: Obj) -> bool:
 
 
 def status_written_at(resource: Obj) -> float:
-    return max((each.time("time") or 0.0 for each in _managers(resource, "status")), default=0.0)
+    return max((entry.time("time") or 0.0 for entry in _managers(resource, "status")), default=0.0)
 
 
 def _status_follows_spec(resource: Obj) -> bool:
-    edited = [each.time("time") or 0.0 for each in _managers(resource, "spec")]
+    edited = [entry.time("time") or 0.0 for entry in _managers(resource, "spec")]
     return bool(edited) and status_written_at(resource) >= max(edited)
 
 
 def _observed_generation(resource: Obj) -> int | None:
     """Some operators write it as a string."""
     for holders in ([resource.part("status")], resource.parts("status.conditions")):
-        if numbers := [int(text) for each in holders if (text := str(each.get("observedGeneration"))).isdecimal()]:
+        if numbers := [int(text) for holder in holders if (text := str(holder.get("observedGeneration"))).isdecimal()]:
             return max(numbers)
     return None
 
 
 def _own_sign(resource: Obj) -> str:
     """A finalizer that came with the manifest is no sign."""
-    makers = {each.text("manager") for each in _managers(resource, "spec")}
-    others = (each.text("manager") for each in resource.parts("metadata.managedFields"))
+    makers = {entry.text("manager") for entry in _managers(resource, "spec")}
+    others = (entry.text("manager") for entry in resource.parts("metadata.managedFields"))
     writer = next(
         (name for name in others if makers and name not in makers and not name.startswith(("kubectl", "helm"))), ""
     )
@@ -125,12 +127,12 @@ def _own_sign(resource: Obj) -> str:
 
 
 def _by_conditions(resource: Obj) -> Verdict | None:
-    true = [each for each in resource.parts("status.conditions") if each.get("status") == "True"]
+    true = [condition for condition in resource.parts("status.conditions") if condition.get("status") == "True"]
     main = next(filter(None, map(resource.condition, _GOOD)), Obj())
-    bad = next((each for each in true if _BAD.search(each.text("type"))), Obj())
+    bad = next((condition for condition in true if _BAD.search(condition.text("type"))), Obj())
     if main.get("status") == "True" and not (bad and main.text("type") != "Ready"):
         return Verdict(State.READY, _in_words(main))
-    busy = next((each for each in true if _BUSY.search(each.text("type"))), Obj())
+    busy = next((condition for condition in true if _BUSY.search(condition.text("type"))), Obj())
     if not bad and (busy or _BUSY.search(main.text("reason")) or main.get("status") == "Unknown"):
         return Verdict(State.PROGRESSING, _in_words(main or busy))
     return _failing(resource, _in_words(why), why.text("message")) if (why := bad or main) else None

@@ -51,11 +51,11 @@ class RemovalChange(Change):
                 State.PROGRESSING,
                 "making sure that its install has stopped",
             )
-        for kind in dict.fromkeys(each.kind for each in deletions):
-            of_kind = [each for each in deletions if each.kind == kind]
-            left = [(each, live) for each in of_kind if (live := _still_there(notes, each))]
+        for kind in dict.fromkeys(deletion.kind for deletion in deletions):
+            of_kind = [deletion for deletion in deletions if deletion.kind == kind]
+            left = [(deletion, live) for deletion in of_kind if (live := _still_there(notes, deletion))]
             state = worst(
-                State.PROGRESSING, notes.found(next(filter(None, (_why(notes, *each) for each in left)), None))
+                State.PROGRESSING, notes.found(next(filter(None, (_why(notes, *deletion) for deletion in left)), None))
             )
             one = of_kind[0].object
             subject = Ref.to(one) if len(of_kind) == 1 else Ref(kind.name, f"({len(of_kind)})")
@@ -74,7 +74,7 @@ class RemovalChange(Change):
 
     def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         try:
-            late = next((each for each in self._late(snapshot) if not each.object.deleting), None)
+            late = next((deletion for deletion in self._late(snapshot) if not deletion.object.deleting), None)
         except Refused:
             return None
         return Remove(late.kind, late.object, "it was made meanwhile") if late else None
@@ -83,8 +83,12 @@ class RemovalChange(Change):
         return now < self.quiet_until
 
     def _late(self, snapshot: Snapshot) -> list[Deletion]:
-        known = {each.object.uid for each in self.deletions}
-        return [each for each in self.stragglers(snapshot) if each.object.uid not in known] if self.stragglers else []
+        known = {deletion.object.uid for deletion in self.deletions}
+        return (
+            [deletion for deletion in self.stragglers(snapshot) if deletion.object.uid not in known]
+            if self.stragglers
+            else []
+        )
 
 
 def _still_there(notes: Assessment, deletion: Deletion) -> Obj:

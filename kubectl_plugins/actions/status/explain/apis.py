@@ -55,8 +55,8 @@ def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int
     """One resource for each set of finalizers stands for all that have it."""
     found = notes.snapshot.list(kind, namespace, metadata_only=is_built_in(kind.group), with_managers=True)
     alike: dict[tuple[str, ...], list[Obj]] = defaultdict(list)
-    for each in (each for each in found if each.deleting and each.texts("metadata.finalizers")):
-        alike[tuple(each.texts("metadata.finalizers"))].append(each)
+    for resource in (resource for resource in found if resource.deleting and resource.texts("metadata.finalizers")):
+        alike[tuple(resource.texts("metadata.finalizers"))].append(resource)
     notes.check(found, kind, namespace or "")
     for first, *others in list(alike.values())[:_MOST_EXAMPLES]:
         aside = Assessment(notes.snapshot, notes.now)
@@ -66,7 +66,7 @@ def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int
             notes.step(
                 Ref(kind.name, f"({len(others)} more)"),
                 State.PROGRESSING,
-                listed((each.name for each in others), 3),
+                listed((finding.name for finding in others), 3),
                 depth,
             )
 
@@ -77,7 +77,7 @@ def assess_registration(notes: Assessment, registration: Obj, depth: int = 0) ->
     if is_abandoned(notes.snapshot, engines(), registration):
         notes.step(registration, notes.found(leftover(notes.origin, registration)), "its Service is gone", depth)
         return None
-    report = next(filter(None, (operator_behind(notes, each) for each in endpoints)), None)
+    report = next(filter(None, (operator_behind(notes, endpoint) for endpoint in endpoints)), None)
     if report:
         assess_owner(notes, report, depth)
     if notes.has_cause:
@@ -95,7 +95,7 @@ def assess_registration(notes: Assessment, registration: Obj, depth: int = 0) ->
 
 
 def _crds_under(snapshot: Snapshot, webhooks: list[Webhook]) -> list[Obj]:
-    rules = (rule for each in webhooks for rule in each.entry.parts("rules"))
+    rules = (rule for webhook in webhooks for rule in webhook.entry.parts("rules"))
     names = {
         f"{plural}.{group}"
         for rule in rules

@@ -27,10 +27,14 @@ def assess_namespace(notes: Assessment, namespace: Obj) -> None:
         _apart(notes, partial(assess_definition, crd=crd, depth=1))
     for kind in remaining_kinds(notes.snapshot, namespace):
         assess_held(notes, kind, namespace.name, 1)
-    true = [each for each in namespace.parts("status.conditions") if each.get("status") == "True"]
+    true = [condition for condition in namespace.parts("status.conditions") if condition.get("status") == "True"]
     age = notes.now - (namespace.time("metadata.deletionTimestamp") or notes.now)
-    if not notes.has_cause and age > _SECONDS_TO_EMPTY and any(each.text("type").endswith("Failure") for each in true):
-        evidence = "\n".join(each.text("message") for each in true)
+    if (
+        not notes.has_cause
+        and age > _SECONDS_TO_EMPTY
+        and any(condition.text("type").endswith("Failure") for condition in true)
+    ):
+        evidence = "\n".join(condition.text("message") for condition in true)
         notes.found(NAMESPACE_STUCK.at(namespace, f"namespace {namespace.name} cannot be emptied", evidence=evidence))
 
 

@@ -24,7 +24,7 @@ def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | N
 
 def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:
     snapshot, namespace = notes.snapshot, endpoint.namespace
-    workloads = [each for kind in WORKLOADS for each in snapshot.list(kind, namespace)]
+    workloads = [workload for kind in WORKLOADS for workload in snapshot.list(kind, namespace)]
     # A Service that selects no workload may still be an operator's, by its release.
     server = endpoint.leads_to(notes, workloads)
     part = Ref.to(server) if server else Ref(SERVICE.name, endpoint.name, namespace)
@@ -49,7 +49,7 @@ def assess_owner(notes: Assessment, report: Report, depth: int = 0) -> None:
     """Adds the operator as a step. What keeps it from working is the cause of whatever else goes wrong."""
     title = f"its operator, {report.name} in {report.namespace},"
     fault = "doesn't work" if report.state in (State.STUCK, State.FAILED) else "is not ready"
-    causes = (each for each in report.findings if each.state is not State.READY)
-    notes.found(*(replace(each, message=f"{title} {fault}: {each.message}") for each in causes))
+    causes = (finding for finding in report.findings if finding.state is not State.READY)
+    notes.found(*(replace(cause, message=f"{title} {fault}: {cause.message}") for cause in causes))
     words = " ".join(filter(None, [report.version, str(report.state), f"({report.engine}, in {report.namespace})"]))
     notes.step(Ref("Operator", report.name, report.namespace), report.state, words, depth)

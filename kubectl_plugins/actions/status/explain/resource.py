@@ -67,7 +67,7 @@ def _unwatched(
 ) -> Finding | None:
     place, targets, fix = resource.namespace, owner.targets, NO_COMMAND
     (engine,) = engines(owner.engine)
-    named = [(each, watched) for each in workloads if (watched := watched_namespaces(each)) is not None]
+    named = [(workload, watched) for workload in workloads if (watched := watched_namespaces(workload)) is not None]
     if not place and not engine.infers:  # no scope keeps an operator from a cluster-wide resource
         return None
     if not owner.may_serve(place) and not engine.infers:
@@ -75,7 +75,9 @@ def _unwatched(
     elif place and named and all(watched.isdisjoint({"", place}) for _, watched in named):
         workload, watched = named[0]
         targets = frozenset(watched)
-        own = next((each.fix for each in report.findings if each.code == WATCHES_OTHER_NAMESPACES.code), NO_COMMAND)
+        own = next(
+            (finding.fix for finding in report.findings if finding.code == WATCHES_OTHER_NAMESPACES.code), NO_COMMAND
+        )
         variable = f"WATCH_NAMESPACE={','.join(sorted({*watched, place}))}"
         by_hand = notes.origin.kubectl(
             "set", "env", f"{workload.kind.lower()}/{workload.name}", variable, namespace=workload.namespace
@@ -95,13 +97,13 @@ def _denied(
     notes: Assessment, kind: Kind, crd: Obj, resource: Obj, workloads: list[Obj], is_going: bool
 ) -> Finding | None:
     needs = [[Permission(kind.group, kind.plural, "list")], [Permission(kind.group, kind.plural, "watch")]]
-    has_subresource = any("status" in each.part("subresources") for each in crd.parts("spec.versions"))
+    has_subresource = any("status" in version.part("subresources") for version in crd.parts("spec.versions"))
     if resource.deleting or (has_subresource and not resource.part("status")):
         written = kind.plural if resource.deleting else f"{kind.plural}/status"
         needs.append([Permission(kind.group, written, verb) for verb in ("update", "patch")])
-    denials = [denied_access(notes, workloads, resource.namespace, *each, is_terminating=is_going) for each in needs]
-    found = [each for each in denials if each]
-    return replace(found[0], fix=in_turn(dict.fromkeys(each.fix for each in found))) if found else None
+    denials = [denied_access(notes, workloads, resource.namespace, *need, is_terminating=is_going) for need in needs]
+    found = [denial for denial in denials if denial]
+    return replace(found[0], fix=in_turn(dict.fromkeys(finding.fix for finding in found))) if found else None
 
 
 def _denied_in_its_log(report: Report, kind: Kind, place: str) -> Finding | None:
@@ -139,7 +141,7 @@ def _held(notes: Assessment, kind: Kind, resource: Obj, report: Report | None) -
         return Verdict(State.PROGRESSING, message)
     why = f", although its operator {report.name} runs" if report and report.state is State.READY else ""
     why = f". We find no operator, but {doubt}" if doubt else why
-    events = "\n".join(each.message for each in notes.warnings_about(resource))
+    events = "\n".join(event.message for event in notes.warnings_about(resource))
     return Verdict(State.STUCK, message, replace(finalizer_stuck(notes, kind, resource, why=why), evidence=events))
 
 

@@ -64,11 +64,12 @@ class Explanation(Awaited):
         kind, found = find_target(notes.snapshot, self.name, self.namespace)
         item, operator = found.first, None
         if len(found) > 1:
-            raise Error(f"{self.name} is in {listed(each.namespace for each in found)}", fix="Choose with -n.")
+            raise Error(f"{self.name} is in {listed(item.namespace for item in found)}", fix="Choose with -n.")
         if found.absent:
             where = f" in {self.scope}" if kind.namespaced and self.namespace else ""
             raise NotFound(f'there is no {kind.name} "{split_target(self.name)[1]}"{where}')
-        self._seen_going.extend([item] * (item.deleting and not self._seen_going))
+        if item.deleting and not self._seen_going:
+            self._seen_going.append(item)
         if found.failure.reason is Reason.CONVERSION_FAILED and (
             crd := notes.snapshot.list(CRD, name=kind.resource).first
         ):

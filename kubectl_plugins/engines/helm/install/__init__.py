@@ -21,7 +21,7 @@ from kubectl_plugins.support.urls import without_credentials
 if TYPE_CHECKING:
     from kubectl_plugins.engines.helm.install.planner import Planner
 
-_FAILURES = {each.code for each in (HELM_REFUSES, RELEASE_PENDING, RESOURCES_REMAIN, CRD_NOT_ESTABLISHED)}
+_FAILURES = {cause.code for cause in (HELM_REFUSES, RELEASE_PENDING, RESOURCES_REMAIN, CRD_NOT_ESTABLISHED)}
 
 
 class HelmInstaller(Installer[HelmOptions]):

@@ -79,7 +79,7 @@ def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:
 def read_values(paths: Sequence[str | os.PathLike[str]]) -> dict[str, bytes]:
     """As UTF-8, however they were saved, under names for helm's private folder."""
     files = {}
-    for index, path in enumerate(os.fspath(each) for each in paths):
+    for index, path in enumerate(os.fspath(file) for file in paths):
         text = read_text(path)
         if not isinstance(parse_document(text, path), dict | None):
             raise FileError(path, "it is not a YAML map of values")

@@ -17,16 +17,16 @@ from kubectl_plugins.upgrades.preview import Preview, compare
 
 def objects_of(release: Obj) -> list[Obj]:
     """Its hooks too, since those can hold permissions of their own."""
-    texts = [release.text("manifest"), *(each.text("manifest") for each in release.parts("hooks"))]
-    return [each for text in texts for each in objects_in(text, "the rendered chart")]
+    texts = [release.text("manifest"), *(hook.text("manifest") for hook in release.parts("hooks"))]
+    return [item for text in texts for item in objects_in(text, "the rendered chart")]
 
 
 def diff_release(
     preview: Preview, versions: tuple[str, str], old: list[Obj], new: list[Obj] | None, crds: Sequence[Obj]
 ) -> Diff:
     """`new` is None if the chart cannot be rendered yet, and `crds` are those of crds/ that we would apply."""
-    earlier = [each for each in old if each.kind == CRD.name]
-    for crd in (*crds, *(each for each in new or () if each.kind == CRD.name and each not in earlier)):
+    earlier = [item for item in old if item.kind == CRD.name]
+    for crd in (*crds, *(item for item in new or () if item.kind == CRD.name and item not in earlier)):
         preview_crd(preview, crd, owner=preview.subject.name * bool(old), is_validated=False)
     if new is None:
         message = "the chart cannot be rendered before its CRDs are there, so only those were compared"
@@ -42,5 +42,5 @@ def diff_release(
 def _contents(objects: list[Obj]) -> dict[str, str]:
     """Without labels, which name the chart's version on every object."""
     return {
-        f"{each.kind} {each.name}": json.dumps(each | {"metadata": each.annotations}, default=str) for each in objects
+        f"{item.kind} {item.name}": json.dumps(item | {"metadata": item.annotations}, default=str) for item in objects
     }

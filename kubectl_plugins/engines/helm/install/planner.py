@@ -246,7 +246,7 @@ class Planner:
 
 def _inputs(release: Obj) -> str:
     chart = release.part("chart")
-    files = {each.text("name"): each.text("data") for key in ("templates", "files") for each in chart.parts(key)}
+    files = {file.text("name"): file.text("data") for key in ("templates", "files") for file in chart.parts(key)}
     return json.dumps(
         [
             release.part("config"),

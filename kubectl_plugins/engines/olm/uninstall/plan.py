@@ -54,10 +54,12 @@ from kubectl_plugins.support.errors import Error
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
     found = [
-        each for each in answering_to(snapshot, options.name, options.namespace) if each.namespace == options.namespace
+        operator
+        for operator in answering_to(snapshot, options.name, options.namespace)
+        if operator.namespace == options.namespace
     ]
     if len(found) > 1:
-        names = listed(f"{each.kind} {each.name}" for each in found)
+        names = listed(f"{operator.kind} {operator.name}" for operator in found)
         raise Error(f'{len(found)} operators answer to "{options.name}": {names}', fix="Name one of those.")
     if not found and not (options.delete_crds and _labelled_crds(snapshot, options.name, options.namespace)):
         return None
@@ -133,11 +135,11 @@ class _Plan:
         heads = [self.neighbours.named(name) for name in named] if self.subscription else [self.operator]
         heads += [csv for csv in self.neighbours if self.subscription and package_of(csv) == self.package]
         others = (
-            each
-            for each in self.snapshot.list(SUBSCRIPTION, self.options.namespace)
-            if each.name != self.subscription.name
+            subscription
+            for subscription in self.snapshot.list(SUBSCRIPTION, self.options.namespace)
+            if subscription.name != self.subscription.name
         )
-        if any(each.text("spec.name") == self.package for each in others):
+        if any(other.text("spec.name") == self.package for other in others):
             return []
         chains = (csv for head in heads if head for csv in (*reversed(predecessors(head, self.neighbours)), head))
         return list({csv.name: csv for csv in chains}.values())
@@ -172,7 +174,7 @@ class _Plan:
             and not other.deleting
             and (
                 other.namespace == namespace
-                or not providers(other, (o for o in self.others if o.namespace == other.namespace))
+                or not providers(other, (peer for peer in self.others if peer.namespace == other.namespace))
             )
         ]
         if not dependants:
@@ -180,7 +182,8 @@ class _Plan:
             return (
                 [as_warning(CANNOT_CHECK.at(Ref(CSV.name, ""), unseen))] if self.others.gap and len(served) > 1 else []
             )
-        message = f"{listed(f'{each.name} in {each.namespace}' for each in dependants)} requires {self.package}"
+        names = listed(f"{dependant.name} in {dependant.namespace}" for dependant in dependants)
+        message = f"{names} requires {self.package}"
         fix = self.snapshot.origin.plugin(
             "op-uninstall", package_name(dependants[0]), namespace=dependants[0].namespace
         )
@@ -213,7 +216,9 @@ class _Plan:
             return []
         if groups.gap:
             raise self._cannot_check("its OperatorGroups")
-        if others := [each for each in operators_in(self.snapshot, namespace) if each.uid != self.operator.uid]:
+        if others := [
+            operator for operator in operators_in(self.snapshot, namespace) if operator.uid != self.operator.uid
+        ]:
             message = f"{listed(map(package_name, others))} in namespace {namespace} still needs the OperatorGroup"
             raise Refused(STILL_NEEDED.at(others[0], message, advice="Leave out --delete-group."))
         return [Deletion(OPERATOR_GROUP, group) for group in groups]
@@ -237,20 +242,20 @@ class _Plan:
 
     def _workloads(self) -> list[Deletion]:
         deployments = self.snapshot.list(DEPLOYMENT, self.options.namespace, labels=OWNED)
-        ours = [each for each in deployments if any(is_owned_by(each, csv) for csv in self.csvs)]
-        pods = (pod for each in ours for pod in pods_of(self.snapshot, each))
-        return [*(Deletion(DEPLOYMENT, each) for each in ours), *(Deletion(POD, pod) for pod in pods)]
+        ours = [deployment for deployment in deployments if any(is_owned_by(deployment, csv) for csv in self.csvs)]
+        pods = (pod for own in ours for pod in pods_of(self.snapshot, own))
+        return [*(Deletion(DEPLOYMENT, own) for own in ours), *(Deletion(POD, pod) for pod in pods)]
 
     def _unused_dependencies(self) -> list[Kept]:
         namespace = self.options.namespace
         remaining = latest(csv for csv in self.others if csv.namespace == namespace)
         needed = {dependency.name: dependency for csv in self.csvs for dependency in dependencies(csv, remaining)}
         users = [csv for csv in self.others if csv.namespace != namespace or csv.name not in needed]
-        in_use = {each.name for csv in users for each in dependencies(csv, remaining)}
+        in_use = {dependency.name for csv in users for dependency in dependencies(csv, remaining)}
         generated = {
-            each.text("status.installedCSV")
-            for each in self.snapshot.list(SUBSCRIPTION, namespace)
-            if is_generated(each)
+            subscription.text("status.installedCSV")
+            for subscription in self.snapshot.list(SUBSCRIPTION, namespace)
+            if is_generated(subscription)
         }
         return [
             Kept(

@@ -23,15 +23,15 @@ def owned_config(snapshot: Snapshot, csvs: list[Obj]) -> tuple[list[Deletion], l
     going: list[Deletion] = []
     for kind in (CONFIG_MAP, SECRET) if csvs else ():
         listing = snapshot.list(kind, csvs[0].namespace, metadata_only=True)
-        owners = {each.name: {owner.get("uid") for owner in each.parts("metadata.ownerReferences")} for each in listing}
-        owned = [each for each in listing if owners[each.name] and owners[each.name] <= uids]
+        owners = {item.name: {owner.get("uid") for owner in item.parts("metadata.ownerReferences")} for item in listing}
+        owned = [item for item in listing if owners[item.name] and owners[item.name] <= uids]
         if kind == SECRET:
-            going += (Deletion(kind, each) for each in owned)
+            going += (Deletion(kind, item) for item in owned)
             bodies = []
         else:
-            bodies = [snapshot.list(kind, each.namespace, name=each.name) for each in owned]
+            bodies = [snapshot.list(kind, item.namespace, name=item.name) for item in owned]
             going += (Deletion(kind, body.first, is_data=True) for body in bodies if body)
-        if gap := next(filter(None, (each.gap for each in (listing, *bodies))), None):
+        if gap := next(filter(None, (answer.gap for answer in (listing, *bodies))), None):
             finding = CANNOT_CHECK.at(
                 Ref(kind.name, ""),
                 f"{kind.name}s cannot be listed ({gap.value}), and those of its bundle go with it unsaved",
@@ -53,7 +53,7 @@ def unconverted(snapshot: Snapshot, csvs: list[Obj], going: set[str], warnings: 
             raise Refused(
                 CANNOT_CHECK.at(Ref(CRD.name, name), message, advice="Try again once the server has recovered.")
             )
-        staying = [each for each in resources if each.uid not in going]
+        staying = [resource for resource in resources if resource.uid not in going]
         at_risk += staying
         if staying or resources.gap:
             fate = (

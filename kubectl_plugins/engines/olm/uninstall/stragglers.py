@@ -36,7 +36,9 @@ class Stragglers:
 
     def __call__(self, snapshot: Snapshot) -> list[Deletion]:
         subscription, package = self.subscription, self.subscription.text("spec.name")
-        if again := [each for each in _subscribers(snapshot, subscription) if each.uid != subscription.uid]:
+        if again := [
+            subscriber for subscriber in _subscribers(snapshot, subscription) if subscriber.uid != subscription.uid
+        ]:
             message = f"{package} has Subscription {again[0].name} again, so OLM installs it anew"
             raise Refused(
                 SUPERSEDED.at(again[0], message, advice="Remove it from whatever manages it, or from what needs it.")
@@ -59,4 +61,4 @@ class Stragglers:
 
 def _subscribers(snapshot: Snapshot, subscription: Obj) -> list[Obj]:
     neighbours = snapshot.list(SUBSCRIPTION, subscription.namespace)
-    return [each for each in neighbours if each.text("spec.name") == subscription.text("spec.name")]
+    return [neighbour for neighbour in neighbours if neighbour.text("spec.name") == subscription.text("spec.name")]
