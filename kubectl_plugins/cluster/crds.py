@@ -77,7 +77,7 @@ def fields_of(crd: Obj) -> set[str]:
 def field_paths(schema: Obj, path: str = "") -> Iterator[str]:
     yield path
     for name, child in schema.part("properties").items():
-        yield from field_paths(Obj(each=child).part("each"), f"{path}.{name}")
+        yield from field_paths(Obj(child) if isinstance(child, dict) else Obj(), f"{path}.{name}")
     for key in ("items", "additionalProperties"):
         if child := schema.part(key):
             yield from field_paths(child, f"{path}[]")

@@ -139,3 +139,20 @@ class ReadVersion(Probe):
 
     def answer(self, reply: Reply) -> Listing:
         return Listing((reply.document,)) if reply.ok else refused(reply)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadObject(Probe):
+    """For someone who may get an object, and may not list its kind."""
+
+    kind = Kind("v1", "Object", "objects")
+    is_private = is_read = True
+    path: str
+
+    def request(self) -> tuple[str, Any]:
+        return self.path, None
+
+    def answer(self, reply: Reply) -> Listing:
+        if reply.ok:
+            return Listing((reply.document,))
+        return Listing() if reply.status == 404 else refused(reply)

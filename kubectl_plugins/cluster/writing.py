@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.support.errors import ApiError
 
-_MANAGER = "kubectl-op"
+FIELD_MANAGER = "kubectl-op"
 DryRun = Literal["none", "client", "server"]
 
 
@@ -132,7 +132,7 @@ class Writer:
         """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes."""
         from kubectl_plugins.support.yaml_writing import to_yaml
 
-        params = {"dryRun": "" if self.dry_run == "none" else "All", "fieldManager": _MANAGER, "force": "true"}
+        params = {"dryRun": "" if self.dry_run == "none" else "All", "fieldManager": FIELD_MANAGER, "force": "true"}
         path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()
         stored = self.cluster.request(
             "PATCH", path, params=params | {"fieldValidation": "Strict"}, body=body, retries=1
@@ -160,7 +160,7 @@ class Writer:
         self.record("deleted", kind, current, note)
 
     def _send(self, method: str, path: str, body: Any, kind: Kind, target: Obj, effect: Any) -> Obj:
-        params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": _MANAGER}
+        params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": FIELD_MANAGER}
         try:
             return self.cluster.request(method, path, params=params | {"fieldValidation": "Strict"}, body=body)
         except ApiError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -75,11 +76,13 @@ def op_uninstall(
             raise click.UsageError("--restore goes without NAME, --leftovers, --engine and the --delete flags")
         return _restore(restore, **how)
     if leftovers:
-        if deletes or engine:
-            raise click.UsageError("--leftovers goes without --engine and the --delete flags")
-        given: dict[str, Any] = {"force": force, "ignore_not_found": ignore_not_found}
+        if delete_operands or delete_crds or delete_group or engine:
+            raise click.UsageError("--leftovers goes without --engine and the --delete flags, except --delete-volumes")
+        wanted = partial(UninstallOptions, name=name or "", force=force, delete_volumes=delete_volumes)
         return run_removal(
-            lambda _: "Clearing leftovers", lambda op: apply_leftovers(op, name, op.cluster.namespace, **given), **how
+            lambda _: "Clearing leftovers",
+            lambda op: apply_leftovers(op, wanted(namespace=op.cluster.namespace), ignore_not_found=ignore_not_found),
+            **how,
         )
     if name is None:
         raise click.UsageError("Missing argument 'NAME'.")

@@ -84,10 +84,16 @@ class Dependents:
         return collected
 
 
-def dependents_of(snapshot: Snapshot, owners: Sequence[tuple[Kind, Obj]], *, also: Collection[Kind] = ()) -> Dependents:
-    """It lists only what the owners' controllers may create, and `also` those kinds, where the owners can own."""
+def dependents_of(
+    snapshot: Snapshot, owners: Sequence[tuple[Kind, Obj]], *, also: Collection[Kind] = (), of_any_kind: bool = False
+) -> Dependents:
+    """It lists only what the owners' controllers may create, and `also` those kinds, where the owners can own.
+
+    But anyone can name an owner. So before a deletion it looks for those `of_any_kind` too, as far as it may.
+    """
     view = snapshot.branch()
-    search = _Search(view, snapshot, also)
+    unlikely = listable_kinds(snapshot) if of_any_kind else []
+    search = _Search(view, snapshot, also, unlikely)
     known = {owner.uid for _, owner in owners}
     found: list[Dependent] = []
     while owners:
@@ -108,7 +114,8 @@ def first_child_of(snapshot: Snapshot, owner: Obj, kinds: Sequence[Kind]) -> Obj
 
 
 class _Search:
-    def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind]) -> None:
+    def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind], unlikely: Collection[Kind]) -> None:
+        self._unlikely = unlikely
         self._snapshot = snapshot
         self._aside = aside  # for what only narrows the search, so that not seeing it is no gap
         self._also = also
@@ -124,9 +131,10 @@ class _Search:
         by_uid = {owner.uid: owner for kind, owner in owners if kind != VOLUME}
         places = {owner.namespace for owner in by_uid.values()}
         for place in [""] if "" in places else sorted(places):
-            for kind in sorted(self._kinds):
+            for kind in sorted({*self._kinds, *self._unlikely}):
                 if kind.namespaced or not place:  # only a cluster-scoped owner can own a cluster-scoped object
-                    for item in self._snapshot.list(kind, place, metadata_only=True):
+                    view = self._snapshot if kind in self._kinds else self._aside
+                    for item in view.list(kind, place, metadata_only=True):
                         for uid in sorted(item.owner_uids & by_uid.keys()):
                             yield Dependent(kind, item, by_uid[uid], Link.OWNER_REFERENCE)
         for kind, owner in owners:

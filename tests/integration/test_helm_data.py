@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE
 from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.charts import GONE, HelmUser, controller, crd, write_chart
+from tests.support.charts import GONE, HelmUser, controller, crd, owned_by, write_chart
 from tests.support.dev import write_tree
 from tests.support.programs import HELM_VERSIONS
 from tests.support.stages import codes
@@ -138,6 +138,17 @@ def test_resources_that_a_rival_serves_are_not_called_removed(user):
     assert "Don't run kubectl delete -f" in done.stderr
 
 
+def test_a_migration_from_an_unserved_version_with_open_fields_is_refused(user):
+    older, newer = crd(user.group), crd(user.group, "v2")
+    schema = older["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"]["x-kubernetes-preserve-unknown-fields"] = True
+    user.apply(older)
+    user.make("a", spec={"recipe": "secret"})
+    newer["spec"]["versions"].append(older["spec"]["versions"][0] | {"storage": False, "served": False})
+    user.apply(newer)
+    assert "lacks spec.*" in user.run("op-install", user.crd_name, "--migrate-stored-versions", expect=1).stderr
+
+
 def test_a_migration_that_would_erase_a_field_is_refused(user):
     user.apply(crd(user.group))
     user.make("a", spec={"size": 7})
@@ -147,3 +158,56 @@ def test_a_migration_that_would_erase_a_field_is_refused(user):
     (finding,) = user.report("op-install", user.crd_name, "--migrate-stored-versions", expect=1)["findings"]
     assert "lacks spec.size, so storing demo/a" in finding["message"]
     assert json.loads(user.shell(f"kubectl get things.v1.{user.group} a -n demo -o json"))["spec"] == {"size": 7}
+
+
+def test_what_a_charts_deployment_owns_is_guarded_and_kept(user):
+    extra = controller(user.group, "extra")[-1]
+    user.helm("install", "keeper", user.chart([extra, *controller(user.group)], [crd(user.group)]))
+    owner = user.report("get", "deployment", "extra")
+    user.claim("data", owner)
+    user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key", **owned_by(owner)}})
+    without = user.chart(controller(user.group), [crd(user.group)], "2.0.0")
+    assert codes(user.report("op-install", without, expect=1)) == ["CustomResourcesRemain"]
+    user.run("op-uninstall", "keeper", "--yes")
+    assert (saved(user), user.report("get", "pvc", "data").owner_uids) == ({"data", "key"}, set())
+
+
+def test_a_hook_that_helm_replaces_is_guarded_like_any_object(user):
+    hook = {"name": "default", "annotations": {"helm.sh/hook": "post-install,post-upgrade"}}
+    templates = [{"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": hook}, *controller(user.group)]
+    user.run("op-install", user.chart(templates, [crd(user.group)]))
+    user.claim("data", user.report("get", user.crd_name, "default"))
+    refusal = user.report("op-install", user.chart(templates, [crd(user.group)], "2.0.0"), expect=1)
+    assert "what is on the volume of data" in refusal["findings"][0]["message"]
+
+
+def test_a_scale_down_that_deletes_a_claim_is_refused(user):
+    def chart(replicas):
+        policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}, "volumeClaimTemplates": [CLAIM]}
+        store = controller(user.group, "store", replicas=replicas, **policy)[-1] | {"kind": "StatefulSet"}
+        return user.chart([store, *controller(user.group)], [crd(user.group)], f"{replicas}.0.0")
+
+    user.helm("install", "keeper", chart(2))
+    volume = user.claim("data-store-1")
+    assert codes(user.report("op-install", chart(1), expect=1)) == ["CustomResourcesRemain"]
+    user.run("op-install", chart(1), "--force")
+    assert user.report("get", "pv", volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
+
+
+def test_a_mark_to_keep_inside_a_list_keeps_nothing(user):
+    kept = crd(user.group, annotations={"helm.sh/resource-policy": "keep"})
+    user.helm(
+        "install",
+        "keeper",
+        user.chart([{"apiVersion": "v1", "kind": "List", "items": [kept]}, *controller(user.group)]),
+    )
+    user.make("a")
+    assert codes(user.report("op-uninstall", "keeper", "--yes", expect=1)) == ["CustomResourcesRemain"]
+
+
+def test_a_secret_that_was_filled_in_by_an_apply_is_saved(user):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}}
+    user.helm("install", "keeper", user.chart([secret, *controller(user.group)], [crd(user.group)]))
+    user.run("apply", "--server-side", "-f", "-", stdin=json.dumps(secret | {"stringData": {"a": "b"}}))
+    user.run("op-uninstall", "keeper", "--yes")
+    assert saved(user) == {"key"}

@@ -19,6 +19,7 @@ HIDEABLE = (
     *(*kinds.WORKLOADS, kinds.CLUSTER_ROLE_BINDING, kinds.ROLE, kinds.CRD, CSV),
     *(kinds.SECRET, kinds.CONFIG_MAP, kinds.VOLUME_CLAIM, kinds.VOLUME),
 )
+FOREIGN = Kind("foreign.example.org/v1", "Foreign", "foreigns")  # no operator here may create it
 MAKES_CHILDREN = [
     rule("", ["secrets", "configmaps", "persistentvolumeclaims"], ["create", "delete"]),
     rule("apps", ["statefulsets"], ["create"]),
@@ -62,6 +63,9 @@ def random_cluster(seed):
         marks = {"labels": {"olm.owner": csv.name, "olm.owner.namespace": "ops"}}
     operator = workload(cluster.name, "ops", owners=[csv] if csv else (), metadata=marks)
     cluster.shipped.append(cluster.add(operator, is_its=True))
+    cluster.add(definition(FOREIGN))
+    if chance.random() < 0.2:
+        _add_claim(cluster, "cache", "ops", [operator], is_its=True)
     for word in chance.sample(WORDS, chance.randint(1, 3)):
         domain = chance.choice(["example.com", "example.com", "k8s.io"])
         kind = Kind(f"{word}.{domain}/v1", word.title(), f"{word}s")
@@ -74,6 +78,7 @@ def random_cluster(seed):
         cluster.add(release_record(cluster.name, "ops", cluster.shipped))
     if chance.random() < 0.35:
         custom = [item.text("spec.names.kind") for item in cluster.objects if item.kind == kinds.CRD.name]
+        custom.remove(FOREIGN.name)
         for name in chance.sample([*(kind.name for kind in HIDEABLE), *custom], chance.randint(1, 2)):
             cluster.hidden[name] = chance.choice([Gap.FORBIDDEN, Gap.UNAVAILABLE])
     return cluster
@@ -156,7 +161,7 @@ def _add_resources(cluster, kind, place, is_its):
 
 def _add_children(cluster, kind, owner, is_its, depth):
     chance, place = cluster.chance, owner.namespace
-    child_kinds = [kinds.SECRET, kinds.CONFIG_MAP, kinds.VOLUME_CLAIM, kinds.STATEFUL_SET, kind]
+    child_kinds = [kinds.SECRET, kinds.CONFIG_MAP, kinds.VOLUME_CLAIM, kinds.STATEFUL_SET, kind, FOREIGN]
     for child_kind in chance.sample(child_kinds, chance.randint(0, depth + 1)):
         name = f"{owner.name}-{len(cluster.objects)}"
         if child_kind == kinds.VOLUME_CLAIM:
@@ -180,6 +185,8 @@ def _add_children(cluster, kind, owner, is_its, depth):
                 _add_children(cluster, kind, child, is_its, depth - 1)
         else:
             cluster.precious.add(child.uid)
+            if child_kind == FOREIGN:
+                _add_claim(cluster, f"{name}-data", place, [child], is_its and not is_shared)
 
 
 def _add_claim(cluster, name, place, owners, is_its):

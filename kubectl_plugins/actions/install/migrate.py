@@ -112,6 +112,7 @@ def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None
     schema = schema_of(crd, storage)
     if version not in served_versions(crd):
         lacking = set(field_paths(schema_of(crd, version))) - set(field_paths(schema))
+        lacking |= {f"{path}.*" for path in _open_paths(schema_of(crd, version)) - _open_paths(schema)}
         if lacking := {path.removeprefix(".") for path in lacking if not path.startswith(".status")}:
             fields = listed(sorted(lacking), 4)
             message = f"{storage} of CRD {crd.name} lacks {fields}, and {version} isn't served to look for values"
@@ -129,6 +130,15 @@ def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None
         advice = "Save those values and remove them, or give the CRD a conversion webhook. To see them:"
         fix = snapshot.origin.kubectl("get", f"{kind.plural}.{version}.{kind.group}", "-A", "-o", "yaml")
         raise Refused(FIELDS_DROPPED.at(crd, message, advice=advice, fix=fix))
+
+
+def _open_paths(schema: Obj, path: str = "") -> set[str]:
+    """Where any field may stand."""
+    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties")
+    children = {f"{path}.{name}": child for name, child in schema.part("properties").items()}
+    children |= {f"{path}[]": schema.get(key) for key in ("items", "additionalProperties") if key in schema}
+    below = (_open_paths(Obj(child), name) for name, child in children.items() if isinstance(child, dict))
+    return ({path} if is_open else set()).union(*below)
 
 
 def _steps_for(crd: Obj, resources: list[Obj]) -> Iterator[Step]:

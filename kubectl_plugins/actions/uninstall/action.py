@@ -96,18 +96,25 @@ def remove_leftovers(
     backup: str | os.PathLike[str] | None = None,
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
+    delete_volumes: bool = False,
 ) -> RemovalChange:
     """Clears what absent operators left behind, or what of that holds `TYPE/NAME` up, without asking."""
     with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup) as executor:
-        return apply_leftovers(executor, target, namespace or cluster.namespace, force=force).change
+        options = UninstallOptions(
+            name=target or "", namespace=namespace or cluster.namespace, force=force, delete_volumes=delete_volumes
+        )
+        return apply_leftovers(executor, options).change
 
 
-def apply_leftovers(
-    executor: Executor, target: str | None, namespace: str, *, force: bool, ignore_not_found: bool = False
-) -> Removed:
+def apply_leftovers(executor: Executor, options: UninstallOptions, *, ignore_not_found: bool = False) -> Removed:
+    """The name in `options` is a TYPE/NAME, or empty for all."""
     from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
 
-    def plan(cluster: Cluster) -> Removal:
-        return gather(cluster, lambda snapshot: plan_leftovers(snapshot, target, namespace, cluster.now(), force=force))
+    def plan_on(snapshot: Snapshot) -> Removal:
+        removal = plan_leftovers(snapshot, options.name, options.namespace, executor.cluster.now(), force=options.force)
+        return with_consequences(snapshot, options, removal)
 
-    return remove(executor, "leftovers", "", plan, ignore_not_found=ignore_not_found or target is None)
+    def plan(cluster: Cluster) -> Removal:
+        return gather(cluster, plan_on)
+
+    return remove(executor, "leftovers", "", plan, ignore_not_found=ignore_not_found or not options.name)

@@ -75,17 +75,18 @@ class _Plan:
             raise NotFound(
                 f"nothing{f' of {target}' if target else ''} is a leftover that we may clear", fix=why.strip()
             )
-        released = (
-            edit
+        released = [
+            Deletion(edit.kind, edit.object)
             for edit in self.finalizers
             if edit.object.deleting and not edit.patch(edit.object)["metadata"]["finalizers"]
-        )
+        ]
         return Removal(
             name="leftovers",
             namespace="",
             engine="",
             steps=[Delete(deletions), *edits],
-            follows=tuple(Deletion(edit.kind, edit.object) for edit in released),
+            follows=released,
+            owners=released,
             kept=tuple(self.kept),
             at_risk=tuple(self.at_risk),
             warnings=tuple(self._warnings()),

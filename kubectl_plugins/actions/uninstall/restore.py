@@ -27,7 +27,7 @@ from kubectl_plugins.cluster.writing import DryRun, Writer
 from kubectl_plugins.engines.api.volumes import released, volume_of
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.plan import Confirm, Edit, Save, Step, Together
+from kubectl_plugins.model.plan import Confirm, Edit, Save, Step, Together, TryOut
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import ApiError, Error
@@ -136,11 +136,12 @@ class _Planner:
                 steps += own
             if (own or item.result) and links[item]:
                 steps.append(Together(links[item]))
-        overwritten = [step.object for step in steps if isinstance(step, Edit) and step.is_data]
+        edits = [step for step in steps if isinstance(step, Edit) and step.is_data]
+        overwritten = [edit.object for edit in edits]
         if overwritten:
             names = listed(f"{item.kind} {item.name}" for item in overwritten)
             question = f"Overwrite {names} in context {self._snapshot.origin.context}? They are saved first."
-            steps = [Confirm(question, required=False), Save(overwritten, "overwritten"), *steps]
+            steps = [*map(TryOut, edits), Confirm(question, required=False), Save(overwritten, "overwritten"), *steps]
         restored = Restored(name="backup", namespace="", engine="", notes=self._notes)
         return ChangePlan(steps=steps, change=lambda _: restored)
 
@@ -176,16 +177,23 @@ class _Planner:
         if not live:
             return [item]
         content = {key: value for key, value in restorable(saved).items() if key not in ("metadata", "status")}
-        if contains(live, content):
-            return []
         if kind not in (SECRET, CONFIG_MAP) and is_built_in(kind.group):
-            self._notes.append(f"{kind.name} {saved.name} exists with other content, and was left as it is.")
+            if not contains(live, content):
+                self._notes.append(f"{kind.name} {saved.name} exists with other content, and was left as it is.")
             return []
 
         def as_saved(current: Obj) -> Any:
-            return merge_patch({key: current.get(key) for key in content}, content)
+            """Labels and annotations that it has gained stay."""
+            present = {key: value for key, value in restorable(current).items() if key not in ("metadata", "status")}
+            marks = {key: restorable(saved).table(f"metadata.{key}") for key in ("labels", "annotations")}
+            lacking = {
+                key: table
+                for key, table in marks.items()
+                if not table.items() <= current.table(f"metadata.{key}").items()
+            }
+            return merge_patch(present, content) | ({"metadata": lacking} if lacking else {})
 
-        return [Edit(kind, live, as_saved, "as it was saved", is_data=True)]
+        return [Edit(kind, live, as_saved, "as it was saved", is_data=True)] if as_saved(live) else []
 
     def _steps_for_claim(self, item: _Recreate) -> list[Step]:
         claim, live = item.saved, item.result

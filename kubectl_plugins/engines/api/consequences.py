@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, JOB, POD, REPLICA_SET, SEC
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import FIELD_MANAGER
 from kubectl_plugins.engines.api.volumes import holds_volume_data
 from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_SAVED, Refused
 from kubectl_plugins.model.plan import Deletion
@@ -20,6 +21,7 @@ from kubectl_plugins.ownership.controllers import unseen_in
 from kubectl_plugins.ownership.dependents import Dependent, Link, dependents_of
 
 _SAVED_KINDS = (SECRET, CONFIG_MAP)
+_RECORDS_OF_DATA = ("Backup", "Snapshot")  # a schedule makes new ones, and never the past ones again
 REMADE = "not saved; its owner makes it again"
 
 
@@ -37,9 +39,8 @@ def consequences_of(snapshot: Snapshot, deleted: Sequence[Deletion], *, keep_sto
     if not deleted:
         return Consequences()
     view, roots = snapshot.branch(), [deletion.object for deletion in deleted]
-    found = dependents_of(
-        view, [(deletion.kind, deletion.object) for deletion in deleted], also=(*_SAVED_KINDS, VOLUME_CLAIM)
-    )
+    owners = [(deletion.kind, deletion.object) for deletion in deleted]
+    found = dependents_of(view, owners, also=(*_SAVED_KINDS, VOLUME_CLAIM), of_any_kind=True)
     holders = [item for item in found.items if holds_volume_data(item.kind)]
     unprotected = {item.object.uid for item in found.collected_with(roots)}
     going = unprotected | {root.uid for root in roots}
@@ -52,11 +53,13 @@ def consequences_of(snapshot: Snapshot, deleted: Sequence[Deletion], *, keep_sto
     parents = {item.object.uid: item.owner for item in found.items}
     for item in holders:
         for whole in _whole(view, item):
-            owners = going & whole.owner_uids if whole.uid in unprotected else set()
-            result.storage.append(Storage(item.kind, whole, frozenset(owners), _root_of(whole, parents), item.owner))
+            going_owners = going & whole.owner_uids if whole.uid in unprotected else set()
+            result.storage.append(
+                Storage(item.kind, whole, frozenset(going_owners), _root_of(whole, parents), item.owner)
+            )
     unseen = [gap for gap in unseen_in(view) if gap.kind != VOLUME.name and gap in {*found.unseen, *_of_data(view)}]
     result.is_complete = not unseen
-    result.warnings += _cannot_see(unseen)
+    result.warnings += cannot_see(unseen)
     return result
 
 
@@ -95,10 +98,12 @@ def is_made_by_its_owner(resource: Obj) -> bool:
     authors = {entry.text("manager") for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata", "f:status"}}
     adopters = {entry.text("manager") for entry in entries if "f:ownerReferences" in entry.part("fieldsV1.f:metadata")}
     has_controller = any(owner.get("controller") is True for owner in resource.parts("metadata.ownerReferences"))
-    return has_controller and bool(adopters) and authors <= adopters
+    adopters.discard(FIELD_MANAGER)  # a restore of ours links it to its owner again
+    is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
+    return has_controller and bool(adopters) and authors <= adopters and not is_a_record
 
 
-def _cannot_see(unseen: Sequence[NotChecked]) -> list[Finding]:
+def cannot_see(unseen: Sequence[NotChecked]) -> list[Finding]:
     if not unseen:
         return []
     first = [kind.name for kind in (VOLUME_CLAIM, *_SAVED_KINDS, *WORKLOADS, REPLICA_SET, POD, JOB)]

@@ -5,32 +5,43 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_plugins.cluster.kinds import VOLUME_CLAIM
+from kubectl_plugins.cluster.kinds import DEPLOYMENT, VOLUME_CLAIM, WORKLOADS
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.consequences import consequences_of
+from kubectl_plugins.engines.api.consequences import cannot_see, consequences_of
 from kubectl_plugins.engines.api.volumes import detach, holds_volume_data, how_to_delete, retain, volumes_lost
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.plan import Await, Deletion, deletions_in
 from kubectl_plugins.model.removal import Kept, Removal, Storage, UninstallOptions, census
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.ownership.controllers import unseen_in
 
 _SECONDS_FOR_OWNERS = 30.0
 
 
 def with_consequences(snapshot: Snapshot, options: UninstallOptions, removal: Removal) -> Removal:
-    found = consequences_of(snapshot, removal.owners, keep_storage=not options.delete_volumes)
+    workloads = [gone for gone in removal.follows if gone.kind in WORKLOADS]
+    owners = list({gone.object.uid: gone for gone in (*removal.owners, *workloads)}.values())
+    found = consequences_of(snapshot, owners, keep_storage=not options.delete_volumes)
     listed_already = {deletion.object.uid for deletion in removal.deletions}
     removal = replace(
         removal,
         follows=[*removal.follows, *(gone for gone in found.collected if gone.object.uid not in listed_already)],
         at_risk=[*removal.at_risk, *found.at_risk],
-        warnings=[*removal.warnings, *found.warnings],
-        is_partly_saved=not found.is_complete,
+        warnings=[*removal.warnings, *(found.warnings or _unseen_workloads(snapshot, removal))],
+        is_partly_saved=bool(removal.owners) and not found.is_complete,
     )
     removal = _guard_the_endangered(snapshot, options, removal)
     storage = list({item.object.uid: item for item in (*removal.storage, *found.storage)}.values())
     if options.delete_volumes:
         return _giving_up_storage(snapshot, removal, storage)
     return _keeping_storage(snapshot, removal, storage) if storage else removal
+
+
+def _unseen_workloads(snapshot: Snapshot, removal: Removal) -> list[Finding]:
+    view = snapshot.branch()
+    if removal.engine:
+        view.list(DEPLOYMENT, removal.namespace, metadata_only=True)
+    return cannot_see(unseen_in(view))
 
 
 def _giving_up_storage(snapshot: Snapshot, removal: Removal, storage: Sequence[Storage]) -> Removal:

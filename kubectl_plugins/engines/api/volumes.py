@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing
@@ -51,6 +51,10 @@ def goes_with_its_claim(volume: Obj) -> bool:
     return bool(volume) and volume.text(f"spec.{_POLICY}") != "Retain"
 
 
+def retaining(volume: Obj) -> Edit:
+    return Edit(VOLUME, volume, lambda _: {"spec": {_POLICY: "Retain"}}, "set its reclaim policy to Retain")
+
+
 def retain(snapshot: Snapshot, claims: Iterable[Obj]) -> Protection:
     """So that the volume outlives its claim, whoever deletes that."""
     protection = Protection()
@@ -60,8 +64,7 @@ def retain(snapshot: Snapshot, claims: Iterable[Obj]) -> Protection:
             evidence = found.error or f"PersistentVolumes cannot be listed ({found.gap.value})"
             raise Refused(replace(_cannot_protect(claim), evidence=evidence))
         if goes_with_its_claim(found.first):
-            note = "set its reclaim policy to Retain"
-            protection.before.append(Edit(VOLUME, found.first, lambda _: {"spec": {_POLICY: "Retain"}}, note))
+            protection.before.append(retaining(found.first))
             protection.retained.append(found.first)
     return protection
 
@@ -80,6 +83,11 @@ def detach(snapshot: Snapshot, storage: Sequence[Storage], *, can_finish: bool) 
             protection.after.append(release)
         else:
             protection.before.append(release)
+    if not can_finish:  # or else their controller would give them their owner back
+        parents = {item.parent.uid: item.parent for item in storage if item.parent.kind == STATEFUL_SET.name}
+        policy = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
+        note = "have it retain its claims"
+        protection.before[:0] = [Edit(STATEFUL_SET, parent, lambda _: policy, note) for parent in parents.values()]
     return protection
 
 

@@ -18,13 +18,13 @@ from kubectl_plugins.cluster.kinds import (
     SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
-    STATEFUL_SET,
     VOLUME,
     VOLUME_CLAIM,
     WORKLOADS,
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.probes import ReadObject
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -44,7 +44,7 @@ _IN_EVERY_NAMESPACE = {
     *((SERVICE_ACCOUNT.name, name) for name in ("default", "builder", "deployer")),
     *((ROLE_BINDING.name, f"system:{name}") for name in ("deployers", "image-builders", "image-pullers")),
 }
-_HOLDERS = {kind.name: kind for kind in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME, STATEFUL_SET, SECRET, CONFIG_MAP)}
+_HOLDERS = {kind.name: kind for kind in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME, *WORKLOADS, SECRET, CONFIG_MAP)}
 
 
 def data_holders(snapshot: Snapshot, objects: Sequence[Obj], namespace: str) -> Iterator[tuple[Kind, Obj]]:
@@ -54,11 +54,12 @@ def data_holders(snapshot: Snapshot, objects: Sequence[Obj], namespace: str) -> 
         if not kind:
             continue
         found = snapshot.list(kind, item.namespace or namespace, name=item.name, with_managers=True)
-        if found.gap is Gap.FORBIDDEN and kind not in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME):
-            continue  # the record has what the chart put into it
+        if found.gap is Gap.FORBIDDEN:  # helm itself needs only get
+            place = item.namespace or namespace
+            found = snapshot.probe(ReadObject(namespace=place, path=kind.path(place, item.name)))
         if found.gap not in (None, Gap.NOT_SERVED):
             message = f"{kind.name} {item.name} cannot be read ({found.gap.value}), and Helm would delete it"
-            raise Refused(CANNOT_CHECK.at(item, message, advice=f"That takes permission to list {kind.resource}."))
+            raise Refused(CANNOT_CHECK.at(item, message, advice=f"That takes permission to get {kind.resource}."))
         if found and (kind not in (SECRET, CONFIG_MAP) or _was_filled_in(found.first)):
             yield kind, found.first
 
@@ -74,7 +75,11 @@ def _kind_of(snapshot: Snapshot, item: Obj) -> Kind | None:
 def _was_filled_in(item: Obj) -> bool:
     """Such as a key that the operator has made. Helm's record lacks that."""
     entries = item.parts("metadata.managedFields")
-    writers = {entry.text("manager") for entry in entries if {"f:data", "f:binaryData"} & entry.part("fieldsV1").keys()}
+    writers = {
+        entry.text("manager")
+        for entry in entries
+        if {"f:data", "f:binaryData", "f:stringData"} & entry.part("fieldsV1").keys()
+    }
     return bool(writers - {"helm"})
 
 

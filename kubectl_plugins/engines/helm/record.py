@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 from kubectl_plugins.cluster.crds import is_list
 from kubectl_plugins.cluster.kinds import CRD, SECRET, Kind
-from kubectl_plugins.cluster.objects import Obj, parse_object
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -106,11 +106,17 @@ def is_crd_file(path: str) -> bool:
 
 def objects_in(text: str, source: str) -> list[Obj]:
     """Helm takes a key that appears twice, and so real charts have some."""
-    objects = []
+    objects: list[Obj] = []
     for document in parse_documents(text, source, repeats_allowed=True):
         if isinstance(document, dict):
-            objects += Obj(document).parts("items") if is_list(Obj(document)) else [Obj(document)]
+            whole = Obj(document)
+            objects += (_in_list(item, whole) for item in whole.parts("items")) if is_list(whole) else [whole]
     return objects
+
+
+def _in_list(item: Obj, document: Obj) -> Obj:
+    """Helm looks for the mark to keep something on the document, and not on its items."""
+    return Obj(apply_merge_patch(item, {"metadata": {"annotations": {KEEP: document.annotations.get(KEEP)}}}))
 
 
 def crds_in(text: str, source: str) -> list[Obj]:

@@ -30,6 +30,7 @@ from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 from kubectl_plugins.support.versions import is_same
 
 _SECONDS_PENDING = 600.0  # twice Helm's own timeout, since only age tells a dead client from a slow one
+_ADD_FORCE = "A CRD also has fields that the chart lacks. If it is therefore left alone, add --force."
 _KINDS = {kind.name: kind for kind in WORKLOADS}
 
 
@@ -149,11 +150,13 @@ class _Release(NamedTuple):
         return replace(found, companions=[*found.companions, *more])
 
     def outdated_crds(self) -> Finding | None:
-        behind = {}
+        behind, advice = {}, "The server drops the fields that a CRD lacks. Bring them up to date:"
         for crd in self.record.parts("crds"):
             live = self.notes.snapshot.list(CRD, name=crd.name)
             if live.seen and (lacking := sorted(fields_of(crd) - fields_of(live.first))):
                 behind[crd.name] = f"{crd.name} lacks {listed(lacking, 3)}" if live else f"{crd.name} is absent"
+                if fields_of(live.first) - fields_of(crd):
+                    advice = f"{_ADD_FORCE} Bring them up to date:"
         if not behind:
             return None
         words = ("op-install", self.found.name, "--engine", NAME, "--wait")
@@ -161,7 +164,7 @@ class _Release(NamedTuple):
             Ref(CRD.name, next(iter(behind))),
             f"CRD {listed(behind, 3)} is older than the chart's crds/, which helm upgrade never applies",
             evidence="\n".join(behind.values()),
-            advice="The server drops the fields that a CRD lacks. Bring them up to date:",
+            advice=advice,
             fix=self.notes.origin.plugin(*words, namespace=self.found.namespace),
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, STATEFUL_SET, VOLUME, WORKLOADS
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
@@ -43,15 +43,16 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     going = [item for item in record.parts("objects") if not item["kept"]]
     shipped = {Ref(item.kind, item.name, place) for item in going for place in (item.namespace or namespace, "")}
     own_crds = {item.name for item in (*record.parts("objects"), *record.parts("crds")) if item.kind == CRD.name}
+    namespaces = [item.name for item in going if item.kind == NAMESPACE.name]
     installed = replace(
         as_installed(snapshot, found, own_crds),
         going_crds={item.name for item in going if item.kind == CRD.name},
         shipped=shipped,
+        is_collected=lambda resource: resource.namespace in namespaces,
         has_delete_hook=bool(record.parts("deleteHooks")),
     )
     data = plan_data(snapshot, options, installed)
     leaving = {operand.object.uid for operand in data.operands}
-    namespaces = [item.name for item in going if item.kind == NAMESPACE.name]
     others, unseen = contents_of(snapshot, namespaces, lambda item: item.uid in leaving or _is_its(item, name, shipped))
     _check_namespaces(options, found, others)
     parts = [part for part in _live_parts(snapshot, going, namespace) if part.object.uid not in leaving]
@@ -75,7 +76,7 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         follows=list(follows.values()),
         owners=[
             *data.operands,
-            *(part for part in parts if part.kind == STATEFUL_SET or not is_built_in(part.kind.group)),
+            *(part for part in parts if not is_built_in(part.kind.group)),
         ],
         endangered=data.endangered,
         kept=data.kept,
@@ -92,9 +93,9 @@ def _live_parts(snapshot: Snapshot, going: Sequence[Obj], namespace: str) -> lis
     parts = []
     for kind, live in data_holders(snapshot, going, namespace):
         if kind not in (CRD, NAMESPACE):
-            is_data = kind != STATEFUL_SET and kind != VOLUME and not holds_volume_data(kind)
+            is_data = kind not in (*WORKLOADS, VOLUME) and not holds_volume_data(kind)
             parts.append(
-                Deletion(kind, live, is_data=is_data, note="" if is_data or kind == STATEFUL_SET else "not saved")
+                Deletion(kind, live, is_data=is_data, note="" if is_data or kind in WORKLOADS else "not saved")
             )
     return parts
 

@@ -16,6 +16,7 @@ from kubectl_plugins.engines.helm.record import ReadHistory
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.ownership.marks import release_of
 from kubectl_plugins.support.versions import is_newer
 
 _WRITTEN_FROM = "kubectl-op/chart"  # on a CRD: the name and version of the chart that we last wrote it from
@@ -81,6 +82,12 @@ def _is_older(snapshot: Snapshot, live: Obj, crd: Obj, wanted: ChartCrds) -> boo
         for earlier in record.parts("crds")
         if earlier.name == live.name and not crd_differs(earlier, live)
     ]
+    if not sources and release_of(live) == (wanted.release.namespace, wanted.release.name):  # it was a template
+        sources = [
+            record.text("chart.version")
+            for record in history
+            if any((item.kind, item.name) == (CRD.name, live.name) for item in record.parts("objects"))
+        ]
     if sources:
         return not all(is_newer(source, wanted.version) for source in sources)
     # A record lacks the CRDs of subcharts. Our mark stands in, unless someone has added to the CRD since.

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.consequences import consequences_of, is_made_by_its_owner
 from kubectl_plugins.engines.api.uninstall import custom_resources
-from kubectl_plugins.engines.api.volumes import goes_with_its_claim, holds_volume_data, retain
+from kubectl_plugins.engines.api.volumes import goes_with_its_claim, holds_volume_data, retain, retaining
 from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.engines.helm.data import contents_of, data_holders
 from kubectl_plugins.engines.helm.record import objects_in
@@ -21,6 +21,8 @@ from kubectl_plugins.model.plan import Deletion, Save, Step
 from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+
+_RETENTION = "persistentVolumeClaimRetentionPolicy"
 
 
 @dataclass
@@ -41,40 +43,67 @@ def dropped(before: Sequence[Obj], rendered: Obj, namespace: str) -> list[Obj]:
     staying = set(map(identity, objects_in(rendered.text("manifest"), "the rendered chart")))
     hooks = [hook for hook in rendered.parts("hooks") if {"pre-upgrade", "post-upgrade"} & set(hook.texts("events"))]
     replaced = [
-        item
+        Obj(item, is_hook=True)
         for hook in hooks
-        if hook.kind in (VOLUME_CLAIM.name, NAMESPACE.name) and hook.texts("delete_policies") != ["hook-failed"]
+        if hook.kind != CRD.name and hook.texts("delete_policies") != ["hook-failed"]
         for item in objects_in(hook.text("manifest"), "the rendered chart")
     ]
     return [*(item for item in before if identity(item) not in staying), *replaced]
+
+
+def scaled_down(snapshot: Snapshot, rendered: Obj, namespace: str) -> list[Obj]:
+    """The claims that a StatefulSet deletes, by its retention policy, when it gets fewer replicas."""
+    claims: list[Obj] = []
+    for wanted in objects_in(rendered.text("manifest"), "the rendered chart"):
+        if wanted.kind == STATEFUL_SET.name and wanted.text(f"spec.{_RETENTION}.whenScaled") == "Delete":
+            place = wanted.namespace or namespace
+            live = snapshot.list(STATEFUL_SET, place, name=wanted.name).first
+            first, before = live.number("spec.ordinals.start"), live.number("spec.replicas")
+            claims += (
+                Obj(
+                    apiVersion="v1",
+                    kind=VOLUME_CLAIM.name,
+                    is_scaled_away=True,
+                    metadata={"name": f"{template.name}-{live.name}-{first + index}", "namespace": place},
+                )
+                for template in live.parts("spec.volumeClaimTemplates")
+                for index in range(wanted.number("spec.replicas", before), before)
+            )
+    return claims
 
 
 def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], *, force: bool) -> Losses:
     """Refuses to let data go, unless that is forced. What a backup brings back whole is only saved."""
     saved: list[Deletion] = []
     claims: list[Obj] = []
+    volumes: list[Obj] = []
     losses = Losses()
-    for kind, live in data_holders(snapshot, objects, release.namespace):
-        if live.annotations.get(KEEP) == "keep":
+    holders = [(item, *found) for item in objects for found in data_holders(snapshot, [item], release.namespace)]
+    for item, kind, live in holders:
+        can_be_kept = not (item.get("is_hook") or item.get("is_scaled_away"))
+        if can_be_kept and live.annotations.get(KEEP) == "keep":
             continue
         going, lost = _what_goes(snapshot, kind, live, losses)
-        owners = [gone for gone in going if gone.kind == STATEFUL_SET or not is_built_in(gone.kind.group)]
+        owners = [gone for gone in going if gone.kind in WORKLOADS or not is_built_in(gone.kind.group)]
         found = consequences_of(snapshot, owners, keep_storage=False)
         storage = [gone.object for gone in going if holds_volume_data(gone.kind)]
-        storage += (item.object for item in found.storage if item.going_owners or item.root.kind != STATEFUL_SET.name)
+        storage += (held.object for held in found.storage if held.going_owners or held.root.kind != STATEFUL_SET.name)
         if storage and not lost:
-            lost = f"what is on the volume of {listed(item.name for item in storage)}"
+            lost = f"what is on the volume of {listed(held.name for held in storage)}"
         if lost and not force:
-            raise Refused(_would_delete(snapshot.origin, kind, live, lost))
+            raise Refused(_would_delete(snapshot.origin, kind, live, lost, can_be_kept))
         if lost:
-            losses.warnings.append(
-                as_warning(RESOURCES_REMAIN.at(live, f"Helm deletes {kind.name} {live.name}, and {lost}"))
-            )
-        claims += (item for item in storage if item.kind == VOLUME_CLAIM.name)
+            message = f"this upgrade deletes {kind.name} {live.name}, and {lost}"
+            losses.warnings.append(as_warning(RESOURCES_REMAIN.at(live, message)))
+        if lost and kind == VOLUME:
+            volumes.append(live)
+        claims += (held for held in storage if held.kind == VOLUME_CLAIM.name)
         saved += (gone for gone in (*going, *found.collected) if gone.is_data)
         losses.warnings += found.warnings
-    if data := [*(gone.object for gone in saved), *claims]:
-        losses.steps = [Save(data, f"{release.name}-{release.namespace}"), *retain(snapshot, claims).steps_before]
+    if data := [*(gone.object for gone in saved), *claims, *volumes]:
+        protection = retain(snapshot, claims)
+        protection.before += map(retaining, volumes)
+        losses.steps = [Save(data, f"{release.name}-{release.namespace}"), *protection.steps_before]
     return losses
 
 
@@ -98,7 +127,7 @@ def _what_goes(snapshot: Snapshot, kind: Kind, live: Obj, losses: Losses) -> tup
         return contents, "all that is in it"
     if kind == VOLUME:
         return [], "what is on it" if goes_with_its_claim(live) else ""
-    is_in_the_record = kind == STATEFUL_SET or holds_volume_data(kind) or _is_only_helms(live)
+    is_in_the_record = kind in WORKLOADS or holds_volume_data(kind) or _is_only_helms(live)
     return [Deletion(kind, live, is_data=not is_in_the_record)], ""
 
 
@@ -107,7 +136,10 @@ def _is_only_helms(live: Obj) -> bool:
     return all(entry.text("manager") == "helm" for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata"})
 
 
-def _would_delete(origin: Origin, kind: Kind, live: Obj, lost: str) -> Finding:
+def _would_delete(origin: Origin, kind: Kind, live: Obj, lost: str, can_be_kept: bool) -> Finding:
+    if not can_be_kept:
+        message = f"this upgrade would delete {kind.name} {live.name}, by a hook or a scale-down, and {lost}"
+        return RESOURCES_REMAIN.at(live, message, advice="Add --force to go ahead. The volumes are then retained.")
     return RESOURCES_REMAIN.at(
         live,
         f"this upgrade no longer has {kind.name} {live.name}, so Helm would delete it, and {lost}",

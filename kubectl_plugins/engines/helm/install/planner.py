@@ -21,7 +21,7 @@ from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePl
 from kubectl_plugins.engines.helm.install.chart import Chart, Values, fetch_chart, is_local, read_values
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
-from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard
+from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
@@ -110,7 +110,8 @@ class Planner:
         def check(snapshot: Snapshot) -> Losses:
             for crd in crds_in(rendered.text("manifest"), "the rendered chart"):
                 check_crd(snapshot, crd)
-            return guard(snapshot, release, going, force=self._options.force)
+            claims = scaled_down(snapshot, estimate, release.namespace)
+            return guard(snapshot, release, [*going, *claims], force=self._options.force)
 
         losses = gather(self._cluster, check)
         return losses if rendered else Losses(warnings=losses.warnings)
