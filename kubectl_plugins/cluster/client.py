@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.kubeconfig import Connection, Flags, resolve
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query, Reply
+from kubectl_plugins.cluster.queries import Gap, Listing, PodCall, Probe, Query, Reply
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.transport import Transport
 from kubectl_plugins.support.cancellation import Cancellation
@@ -130,6 +130,8 @@ class Cluster:
 
     def _probe(self, probe: Probe) -> Listing:
         """It is tried twice, since a 5xx can be the very answer that it looks for."""
+        if isinstance(probe, PodCall):
+            return self._call_pod(probe)
         path, body = probe.request()
         method, headers = ("GET", {}) if body is None else ("POST", {"Content-Type": "application/json"})
 
@@ -142,6 +144,12 @@ class Cluster:
                 return answer
         self.cancellation.sleep(0.2)
         return ask()
+
+    def _call_pod(self, probe: PodCall) -> Listing:
+        from kubectl_plugins.cluster.forwarding import call_pod
+
+        answer = call_pod(self.connection, probe, self._deadline, self.cancellation)
+        return Listing(gap=Gap.FORBIDDEN) if answer is None else probe.answer(Reply(200, answer))
 
     def gap_for(self, kind: Kind, error: ApiError) -> Gap | None:
         """The gap that a refused list leaves. None for an error that must end the job."""

@@ -13,6 +13,7 @@ _BUILT_IN = re.compile(
     r"|scheduling|storage)\.k8s\.io"
 )
 _DATA = ("default", "example", "enum")  # in a schema, these hold the user's values, where even false and "" count
+NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}  # as a merge patch
 
 
 def defined_kind(crd: Obj) -> Kind:

@@ -6,7 +6,6 @@ import hmac
 import json
 import re
 import secrets
-import time
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,17 @@ from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_prob
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.files import write_private
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
 _ENGINE_GROUPS = ("operators.coreos.com", "olm.operatorframework.io", "kudo.dev", "cert-manager.io")
+_NAMING_KEY = re.compile(
+    "name|namespace|kind|group|apiGroup|apiVersion|optional|port|replicas|instances|paused?|suspend(ed)?"
+    "|.*([sS]ecret|[cC]onfigMap|[cC]laim|[aA]ccount|[cC]lass)Name|.*[cC]lass"
+)
 _PROBE_FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (failed|errored): ")
 _EVENTS_WITH_OUTPUT = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
@@ -50,7 +54,7 @@ def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
         "formatVersion": FORMAT_VERSION,
         "context": snapshot.origin.context,
         "namespace": namespace,
-        "takenAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
+        "takenAt": format_time(now),
         "queries": [describe_query(query, listing.gap) for query, listing in lists.items()],
         "probes": [describe_probe(probe, listing) for probe, listing in probes if not probe.is_private],
     }
@@ -67,8 +71,21 @@ def _with_brief_managers(item: Obj) -> Obj:
 
 
 def _without_spec(resource: Obj) -> Obj:
-    """Any field of an operator's resource can hold a password."""
-    return Obj({key: resource[key] for key in ("apiVersion", "kind", "metadata", "status") if key in resource})
+    """Any field of an operator's resource can hold a password. Only what a verdict goes by stays."""
+    kept = Obj({key: resource[key] for key in ("apiVersion", "kind", "metadata", "status") if key in resource})
+    return Obj(kept, spec=spec) if "spec" in resource and (spec := _names_in(resource["spec"], "")) else kept
+
+
+def _names_in(node: Any, key: str) -> Any:
+    """Its references, selectors, counts of replicas and pauses. None where there are none."""
+    if key.endswith("Selector"):
+        return node
+    if isinstance(node, dict):
+        kept = {name: value for name, child in node.items() if (value := _names_in(child, name)) is not None}
+        return kept or None
+    if isinstance(node, list):
+        return [value for item in node if (value := _names_in(item, key)) is not None] or None
+    return node if _NAMING_KEY.fullmatch(key) else None
 
 
 class _Masker:

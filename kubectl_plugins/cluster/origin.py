@@ -5,9 +5,25 @@ from typing import NamedTuple
 from kubectl_plugins.support.quoting import ShellCommand
 
 
+class HealthRule(NamedTuple):
+    """A user's word on when resources of a kind are well, in CEL. With no `kind`, it is for the whole API group."""
+
+    source: str
+    api_version: str
+    kind: str
+    current: str
+    in_progress: str = ""
+    failed: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+
 class Origin(NamedTuple):
     context: str = ""
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
+    health_rules: tuple[HealthRule, ...] = ()  # the user's own, for this cluster's resources
 
     def kubectl(self, *words: str, namespace: str = "") -> ShellCommand:
         return ShellCommand("kubectl", *self.flags, *_scope(namespace), *words)

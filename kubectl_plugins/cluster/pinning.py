@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.support.files import write_private
 
 # Client libraries prefer these to the kubeconfig.
 _DETOURS = ("KUBERNETES_MASTER", "K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
 
 
-def pin(cluster: Cluster, scratch: Path, token: str = "") -> Path:
+def pin(connection: Connection, scratch: Path, token: str = "") -> Path:
     """A kubeconfig that holds this one context whole, so that nothing done to the user's own can move it.
 
     With a `token`, that is its identity in place of ours.
     """
-    connection, name = cluster.connection, cluster.context
+    name = connection.origin.context
     config = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": name,
         "clusters": [{"name": name, "cluster": {**connection.cluster, "server": connection.server}}],
         "users": [{"name": name, "user": {"token": token} if token else connection.user}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": cluster.namespace}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": connection.namespace}}],
     }
     path = scratch / ("operator-kubeconfig" if token else "kubeconfig")
     write_private(path, json.dumps(config, indent=2))
@@ -36,9 +38,15 @@ def chooses_a_cluster(variable: str) -> bool:
     return variable == "KUBECONFIG" or variable.startswith(_DETOURS)
 
 
-def pinned(environment: Mapping[str, str], cluster: Cluster, kubeconfig: Path) -> dict[str, str]:
-    own_pod = ("KUBERNETES_SERVICE_",) if cluster.connection.in_cluster else ()
+def pinned(environment: Mapping[str, str], connection: Connection, kubeconfig: Path) -> dict[str, str]:
+    own_pod = ("KUBERNETES_SERVICE_",) if connection.in_cluster else ()
     kept = {
         name: value for name, value in environment.items() if name.startswith(own_pod) or not chooses_a_cluster(name)
     }
     return kept | {"KUBECONFIG": str(kubeconfig)}
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="kubectl-op-") as folder:
+        yield Path(folder)

@@ -212,3 +212,12 @@ class Probe(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         return dict(json.loads(json.dumps({"kind": self.kind.name, **asdict(self)})))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodCall(Probe):
+    """A gRPC call. Its `request` gives the method and the message. One that fails counts as forbidden."""
+
+    kind = Kind("v1", "PortForward", "pods/portforward")
+    pod: str
+    port: int

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.parsing import Command
+from kubectl_plugins.commands.parsing import Command, Duration
 from kubectl_plugins.commands.running import run
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     examples=[
         ("List every operator, with the cause of each one's trouble", "kubectl op-status -A"),
         ("See what one is made of, and why it is stuck", "kubectl op-status etcd -n db"),
+        ("Look for a hot loop, or a fight with another controller", "kubectl op-status etcd -n db --observe 30s"),
         ("Wait for an install that something else started", "kubectl op-status etcd -n db --version 0.9.4 --wait"),
         ("See why a resource does nothing", "kubectl op-status kafkatopic/orders -n team-a"),
         ("See why a namespace stays Terminating", "kubectl op-status namespace/team-a"),
@@ -34,11 +35,25 @@ if TYPE_CHECKING:
 @click.argument("name", required=False)
 @options.all_namespaces_option
 @click.option("--all-components", is_flag=True, help="With NAME, add RBAC and the other components.")
-@click.option("--operands", is_flag=True, help="With NAME, list its custom resources and their states.")
+@click.option(
+    "--operands", is_flag=True, help="List the custom resources of NAME, or of every operator, with their states."
+)
+@click.option(
+    "--health-rules",
+    metavar="FILE",
+    envvar="KUBECTL_OP_HEALTH_RULES",
+    help="Your own rules for kinds of resource, as Flux's healthCheckExprs. Also KUBECTL_OP_HEALTH_RULES.",
+)
 @click.option("--export", is_flag=True, help="Print the operators as manifests for op-install -f.")
 @click.option("--wait", is_flag=True, help="Wait until NAME runs, or every operator in scope.")
 @click.option("--version", metavar="V", help="With NAME, count only this version as ready.")
 @click.option("-w", "--watch", is_flag=True, help="Keep the view live.")
+@click.option(
+    "--observe",
+    type=Duration(),
+    metavar="D",
+    help="With NAME, also watch for this long, to find hot loops and fights.",
+)
 @options.wait_options
 @options.dumps_option
 @click.option("--dump", metavar="FILE", help="Save what was looked at, for a bug report. Env values are masked.")
@@ -50,8 +65,8 @@ def op_status(**flags: Any) -> int:
     """List operators, or show what one is made of and say why it is stuck. It never writes to the cluster.
 
     NAME is a package, a Subscription, a CSV, package.namespace, a ClusterExtension, a KUDO Instance, a Helm
-    release or a Deployment. TYPE/NAME starts from a custom resource, a CRD, a webhook configuration, an APIService
-    or a Namespace, and says who is at fault.
+    release or a Deployment. TYPE/NAME starts from a custom resource or something that it owns, a CRD, a webhook
+    configuration, an APIService or a Namespace, and says who is at fault.
 
     A listing exits 0. With NAME or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or failed,
     4 if still progressing, and 5 if a plan needs approval.
@@ -64,14 +79,16 @@ def op_status(**flags: Any) -> int:
         ("operands", "wait"),
         ("operands", "watch"),
         *(("export", other) for other in ("wait", "watch", "operands", "dump")),
+        *(("observe", other) for other in ("wait", "watch", "operands", "export", "dumps")),
     ):
         if flags[first] and flags[second]:
             raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
+    from kubectl_plugins.actions.status.judging import judging
     from kubectl_plugins.actions.status.subject import subject_of
-    from kubectl_plugins.cluster.client import probing
     from kubectl_plugins.terminal.status import StatusView
 
-    source: Any = probing(options.source(flags["dumps"]), not flags["no_probe"])  # a cluster, wherever there is a wait
+    # It is a cluster wherever there is a wait.
+    source: Any = judging(options.source(flags["dumps"]), not flags["no_probe"], flags["health_rules"])
     name, view = flags["name"], StatusView(flags["output"], flags["no_headers"])
     scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
     if flags["operands"]:
@@ -88,21 +105,36 @@ def op_status(**flags: Any) -> int:
         code = _wait(source, search, view, flags)
         _save(source, flags["dump"], name, waiting=True, **scope)
         return code
-    source = source if flags["dumps"] else options.since_start(flags["timeout"]).bound(source)
+    seconds = flags["observe"] or 0.0
+    if seconds:
+        from kubectl_plugins.actions.status.action import check_observation
+
+        check_observation(source, name, seconds)
+    if not flags["dumps"]:
+        source = options.since_start(flags["timeout"] and flags["timeout"] + seconds).bound(source)
     _save(source, flags["dump"], name, **scope)
     if not name:
         view.show_all(search.read_all(source), search)
         return 0
     report: Report = search.read_one(source)
+    if seconds:
+        report = _observed(source, report, seconds)
     view.show_one(report)
     return report.state.exit_code
+
+
+def _observed(source: Source, report: Report, seconds: float) -> Report:
+    from kubectl_plugins.actions.status.action import observed
+    from kubectl_plugins.support.durations import format_duration
+    from kubectl_plugins.terminal import narration
+
+    narration.note(f"Watching the resources of {report.name} for {format_duration(seconds)}.")
+    return observed(source, report, seconds)
 
 
 def _operands(source: Source, name: str | None, view: StatusView, scope: dict[str, Any]) -> int:
     from kubectl_plugins.actions.status.operands import list_operands
 
-    if name is None:
-        raise click.UsageError("--operands needs a NAME")
     view.show_operands(list_operands(source, name, **scope))
     return 0
 

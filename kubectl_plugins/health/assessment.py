@@ -20,6 +20,7 @@ from kubectl_plugins.model.report import (
     Finding,
     Ref,
     Report,
+    Resources,
     State,
     in_order,
     not_checked,
@@ -54,6 +55,7 @@ class Assessment:
         self.detail = detail
         self.findings: list[Finding] = []
         self.components: list[Component] = []
+        self.resources: Resources | None = None
         self._states: list[State] = []
         self._adjustments: list[Callable[[Finding], Finding]] = []
 
@@ -81,6 +83,10 @@ class Assessment:
                 self.findings.append(finding)
         return worst(*(finding.state for finding in findings if finding))
 
+    def withdraw(self, is_superseded: Callable[[Finding], bool]) -> None:
+        """For findings that a later one says better."""
+        self.findings = [finding for finding in self.findings if not is_superseded(finding)]
+
     @contextmanager
     def adjusting(self, adjust: Callable[[Finding], Finding] | None) -> Iterator[None]:
         """Says what the findings of a `with` block mean for the verdict, such as that they are only warnings."""
@@ -99,13 +105,18 @@ class Assessment:
         events = self.warnings_about(subject) if isinstance(subject, Obj) and needs_events else ()
         self.components.append(Component(Ref.to(subject), state, message, depth, conditions, events))
         if counts:
-            self._states.append(State.READY if state is State.READY else State.PROGRESSING)
+            self.expect(state)
+
+    def expect(self, state: State) -> None:
+        """The verdict isn't Ready unless this is."""
+        self._states.append(State.READY if state is State.READY else State.PROGRESSING)
 
     def adopt(self, other: Assessment) -> None:
         """Takes in a part that was judged by itself, so that an earlier cause hid none of its own."""
         self.found(*other.findings)
         self.components += (component for component in other.components if component not in self.components)
         self._states += other._states
+        self.resources = self.resources or other.resources
 
     def need(self, listing: Listing, kind: str, namespace: str = "") -> bool:
         """Whether a listing that the verdict depends on was seen. If not, the verdict is Unknown at best."""
@@ -153,6 +164,7 @@ class Assessment:
             findings=in_order(finding for finding in self.findings if finding.code not in beside_the_point),
             components=tuple(self.components),
             not_checked=not_checked(self.snapshot),
+            resources=self.resources,
             **fields,
         )
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 API_VERSION = "kubectl-op/v1"
+EXISTS = "exists"  # all that can be said of an owned object that has no state
 
 
 class _Word(str, Enum):
@@ -149,6 +150,7 @@ class Component:
     depth: int = 0
     conditions: tuple[Condition, ...] = ()
     events: tuple[Event, ...] = ()
+    is_owned: bool = False  # it is in the tree below a resource
 
     def to_dict(self) -> dict[str, Any]:
         return self.object.to_dict() | {
@@ -181,6 +183,17 @@ def not_checked(snapshot: Snapshot) -> tuple[NotChecked, ...]:
 
 
 @dataclass(frozen=True)
+class Resources:
+    """How an operator's resources are. `troubles` has the causes that only the operator's own report shows."""
+
+    counts: tuple[tuple[State, int], ...]
+    troubles: Mapping[Ref, Finding] = field(default_factory=dict, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count} {state}" for state, count in self.counts)
+
+
+@dataclass(frozen=True)
 class Report:
     """One operator's verdict. `to_dict()` is what `-o json` prints."""
 
@@ -197,6 +210,7 @@ class Report:
     components: tuple[Component, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     changed: bool | None = None  # only after an install
+    resources: Resources | None = None  # where they were looked at
 
     @property
     def cause(self) -> Finding | None:
@@ -217,6 +231,7 @@ class Report:
             "pendingUpgrade": self.pending_upgrade,
             "state": str(self.state),
             **({} if self.changed is None else {"changed": self.changed}),
+            **({"resources": {str(state): count for state, count in self.resources.counts}} if self.resources else {}),
             "findings": [finding.to_dict() for finding in self.findings],
             "components": [component.to_dict() for component in self.components],
             "notChecked": [gap.to_dict() for gap in self.not_checked],

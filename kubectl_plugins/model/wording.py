@@ -39,3 +39,8 @@ def near_matches(name: str, known: Iterable[str]) -> list[str]:
     known = sorted(set(known))
     close = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.7)
     return list(dict.fromkeys([*close, *(other for other in known if name.lower() in other)]))[:5]
+
+
+def shortened(text: str, most: int) -> str:
+    """In the middle, since an error ends with its cause."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"

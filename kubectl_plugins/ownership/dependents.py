@@ -113,6 +113,12 @@ def first_child_of(snapshot: Snapshot, owner: Obj, kinds: Sequence[Kind]) -> Obj
     return next((child for listing in listings for child in listing.owned_by(owner)), Obj())
 
 
+def is_claim_of(stateful_set: Obj, claim: Obj) -> bool:
+    prefix, _, ordinal = claim.name.rpartition("-")
+    templates = stateful_set.parts("spec.volumeClaimTemplates") if prefix.endswith(stateful_set.name) else ()
+    return ordinal.isdecimal() and any(prefix == f"{template.name}-{stateful_set.name}" for template in templates)
+
+
 class _Search:
     def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind], unlikely: Collection[Kind]) -> None:
         self._unlikely = unlikely
@@ -174,11 +180,9 @@ class _Search:
 
     def _claims_of(self, stateful_set: Obj) -> Iterator[Dependent]:
         """They name no owner, unless its retention policy deletes them."""
-        templates = self._whole(STATEFUL_SET, stateful_set).parts("spec.volumeClaimTemplates")
-        prefixes = {f"{template.name}-{stateful_set.name}" for template in templates}
+        whole = self._whole(STATEFUL_SET, stateful_set)
         for claim in self._snapshot.list(VOLUME_CLAIM, stateful_set.namespace, metadata_only=True):
-            prefix, _, ordinal = claim.name.rpartition("-")
-            if prefix in prefixes and ordinal.isdecimal():
+            if is_claim_of(whole, claim):
                 yield Dependent(VOLUME_CLAIM, claim, stateful_set, Link.CLAIM_TEMPLATE)
 
     def _volume_of(self, claim: Obj) -> Iterator[Dependent]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, ROLE, ROLE_BINDING, WORKLOADS
@@ -15,7 +15,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.ownership.marks import InstallName, has_declared_owner, release_of
 from kubectl_plugins.ownership.rbac import RbacIndex
 from kubectl_plugins.ownership.scope import watched_namespaces
-from kubectl_plugins.ownership.ties import Tie, TiedWorkload, ties_of
+from kubectl_plugins.ownership.strays import Strays, find_strays, lost_ties
+from kubectl_plugins.ownership.ties import Sign, Tie, TiedWorkload, ties_of
 
 _PROJECT_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of")
 
@@ -35,6 +36,10 @@ class Discovered:
     @property
     def workloads(self) -> list[Obj]:
         return [*self.controllers, *self.companions]
+
+    @property
+    def has_lost_access(self) -> bool:
+        return bool(self.ties) and all(tie.sign is Sign.LOST for tie in self.ties.values())
 
     def targets_for(self, crd_name: str) -> frozenset[str]:
         """Where it may act on that CRD's resources, less what WATCH_NAMESPACE rules out."""
@@ -83,14 +88,21 @@ def discover_operators(snapshot: Snapshot, namespace: str | None) -> Discovery:
     if any(listing.gap is Gap.NOT_FETCHED for listing in sources):
         return Discovery()
 
-    def discover() -> Discovery:
+    def discover() -> tuple[Discovery, list[TiedWorkload], Strays]:
         rbac = RbacIndex.of(itertools.chain(*bindings), itertools.chain(*roles))
         every = sorted(itertools.chain(*workloads), key=lambda workload: (workload.namespace, workload.name))
-        groups, owned = _grouped(ties_of(every, crds, rbac))
+        tied = ties_of(every, crds, rbac)
         is_complete = all(listing.seen for listing in (workloads[0], *bindings, *roles, crds))
-        return Discovery(groups, owned, every, rbac, is_complete)
+        strays = find_strays(tied, crds, rbac, [*itertools.chain(*roles)]) if is_complete else Strays({}, [], [])
+        return Discovery(*_grouped(tied), every, rbac, is_complete), tied, strays
 
-    return snapshot.derived((Discovery, namespace), sources, discover)
+    discovery, tied, strays = snapshot.derived((Discovery, namespace), sources, discover)
+    if lost := lost_ties(snapshot, strays, discovery.workloads):
+        groups, owned = _grouped(
+            [TiedWorkload(workload, ties or lost.get(workload.uid, {})) for workload, ties in tied]
+        )
+        return replace(discovery, groups=groups, owned=owned)
+    return discovery
 
 
 def _grouped(tied: Sequence[TiedWorkload]) -> tuple[list[Discovered], list[Discovered]]:

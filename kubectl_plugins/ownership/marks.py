@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
@@ -73,3 +74,9 @@ def managing_tool(item: Obj) -> str:
     if RELEASE_NAME in marks or marks.get("app.kubernetes.io/managed-by") == "Helm":
         return "Helm"
     return "Argo CD or a tool like it" if "app.kubernetes.io/instance" in marks else ""  # its label before 3.0
+
+
+def programs_of(workload: Obj) -> set[str]:
+    """Its images, whatever their registries and versions, less the proxy that many operators run beside them."""
+    images = (container.text("image") for container in workload.parts("spec.template.spec.containers"))
+    return {re.split("[:@]", image.rpartition("/")[2])[0] for image in images if "rbac-proxy" not in image}

@@ -15,11 +15,13 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.ownership.controllers import Records, unseen_in
 from kubectl_plugins.ownership.discovery import discover_operators
 from kubectl_plugins.ownership.marks import installs_named_by, is_of_an_engine, release_of
-from kubectl_plugins.ownership.rbac import Grant, Subject, account_of
+from kubectl_plugins.ownership.rbac import Grant, Subject, account_of, role_of, service_account, subjects_of
 from kubectl_plugins.ownership.registrations import api_groups_of, services_of
 from kubectl_plugins.ownership.ties import CONTROLLER_NAME, WRITE
 
 _BOOTSTRAPPED = "kubernetes.io/bootstrapping"  # the bindings of Kubernetes' own components
+_OLM_ROLE = "system:controller:operator-lifecycle-manager"
+_KUDO_ACCOUNT = service_account("kudo-system", "kudo-manager")
 _PLAIN_WORDS = re.compile("com|org|net|dev|k8s|finalizers?|operator|webhook|service|example|controller|manager")
 
 
@@ -122,7 +124,7 @@ class Presence:
                 if grant.place in ("", item.namespace)
                 and grant.is_for_group(kind.group)
                 and grant.allows(WRITE, kind.plural, f"{kind.plural}/status", f"{kind.plural}/finalizers")
-                and _BOOTSTRAPPED not in grant.binding.labels
+                and not _is_of_the_platform(grant.binding)
             ]
             if not grants:
                 continue
@@ -141,6 +143,12 @@ class Presence:
         pods = self._snapshot.list(POD, account.namespace)
         running = (pod for pod in pods if pod.text("status.phase") not in ("Succeeded", "Failed") and not pod.deleting)
         return not pods.seen or any(account_of(pod) == account for pod in running)
+
+
+def _is_of_the_platform(binding: Obj) -> bool:
+    """Kubernetes, OLM and KUDO may edit anything, and run no finalizer of an operator's."""
+    is_an_engines = role_of(binding).name == _OLM_ROLE or subjects_of(binding) == {_KUDO_ACCOUNT}
+    return is_an_engines or _BOOTSTRAPPED in binding.labels
 
 
 def telling_words(name: str) -> set[str]:

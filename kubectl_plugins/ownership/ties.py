@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.kinds import SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.ownership.marks import came_together
-from kubectl_plugins.ownership.rbac import Grant, RbacIndex, account_of
+from kubectl_plugins.ownership.rbac import Grant, RbacIndex, RoleRef, account_of
 
 WRITE, _WATCH = ("update", "patch"), ("watch",)
 CONTROLLER_NAME = re.compile("operator|controller")
@@ -23,6 +23,7 @@ _COMMON_WORDS = frozenset({"io", "com", "org", "dev", "k8s", "x", "operator", "c
 
 
 class Sign(IntEnum):
+    LOST = -1
     WRITES = 1
     NAMESAKE = 2
     NAMESAKE_WRITES = 3
@@ -31,6 +32,8 @@ class Sign(IntEnum):
 
     @property
     def words(self) -> str:
+        if self is Sign.LOST:
+            return "it is their operator, and has no permissions on them"
         if self is Sign.STATUS:
             return "it may write their status"
         if self is Sign.SAME_GROUP:
@@ -43,6 +46,7 @@ class Sign(IntEnum):
 class Tie(NamedTuple):
     sign: Sign
     places: frozenset[str]  # where it may act on them; the empty name means everywhere
+    unbound_roles: tuple[RoleRef, ...] = ()  # those that came with it, and would give it what it has lost
 
 
 class TiedWorkload(NamedTuple):
@@ -51,17 +55,15 @@ class TiedWorkload(NamedTuple):
 
 
 def ties_of(workloads: Sequence[Obj], crds: Listing, rbac: RbacIndex) -> list[TiedWorkload]:
-    by_group: dict[str, list[Obj]] = defaultdict(list)
-    for crd in crds:
-        by_group[group_of(crd.name)].append(crd)
+    by_group = by_api_group(crds)
     claimants = [
-        TiedWorkload(workload, _claims(workload, rbac.grants_of(account_of(workload)), by_group))
+        TiedWorkload(workload, claims_of(workload, rbac.grants_of(account_of(workload)), by_group))
         for workload in workloads
     ]
     # An account whose workload is out of sight may well have the better claim.
     in_sight = {workload.namespace for workload in workloads}
     unseen = [
-        _claims(Obj(), rbac.grants_of(subject), by_group)
+        claims_of(Obj(), rbac.grants_of(subject), by_group)
         for subject in rbac.subjects
         if subject.kind == SERVICE_ACCOUNT.name and subject.namespace not in in_sight
     ]
@@ -76,6 +78,13 @@ def ties_of(workloads: Sequence[Obj], crds: Listing, rbac: RbacIndex) -> list[Ti
     for name, rivals in by_crd.items():
         _prefer_the_obvious(crds.named(name), rivals)
     return claimants
+
+
+def by_api_group(crds: Iterable[Obj]) -> dict[str, list[Obj]]:
+    by_group = defaultdict(list)
+    for crd in crds:
+        by_group[group_of(crd.name)].append(crd)
+    return by_group
 
 
 def _best_signs(claims: Iterable[Mapping[str, Tie]]) -> dict[str, dict[str, Sign]]:
@@ -94,7 +103,8 @@ def _is_outranked(tie: Tie, best: Mapping[str, Sign]) -> bool:
     return any(best.get(place, 0) > tie.sign for place in ({"", *tie.places} if is_confined else best))
 
 
-def _claims(workload: Obj, grants: Iterable[Grant], by_group: Mapping[str, list[Obj]]) -> dict[str, Tie]:
+def claims_of(workload: Obj, grants: Iterable[Grant], by_group: Mapping[str, list[Obj]]) -> dict[str, Tie]:
+    """What these grants say, before any rival is looked at. `by_group` has the CRDs."""
     named: dict[str, list[Grant]] = defaultdict(list)
     for grant in grants:
         if grant.is_personal:
@@ -123,7 +133,7 @@ def _claims_in_group(workload: Obj, crds: list[Obj], named: list[Grant], for_any
 
 
 def _sign(workload: Obj, crd: Obj, named: list[Grant]) -> Sign | None:
-    plural, is_namesake = plural_of(crd.name), _is_namesake(workload, crd)
+    plural, is_namesake = plural_of(crd.name), is_namesake_of(workload, crd)
     for grant in named:
         # All of a group is what an operator asks for that merely uses another's resources.
         is_specific = is_namesake or "*" not in grant.rule.texts("resources")
@@ -135,7 +145,7 @@ def _sign(workload: Obj, crd: Obj, named: list[Grant]) -> Sign | None:
     return Sign.WRITES if writes else None
 
 
-def _is_namesake(workload: Obj, crd: Obj) -> bool:
+def is_namesake_of(workload: Obj, crd: Obj) -> bool:
     if not workload:
         return False
     if came_together(workload, crd):

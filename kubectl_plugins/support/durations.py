@@ -1,6 +1,7 @@
 """Durations as Go and kubectl write them."""
 
 import re
+import time
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
@@ -25,3 +26,7 @@ def format_duration(seconds: float) -> str:
     minutes, rest = divmod(max(0, int(seconds)), 60)
     parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
+
+
+def format_time(seconds_since_epoch: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds_since_epoch))

@@ -26,6 +26,7 @@ from kubectl_plugins.model.wording import counted, listed, plural
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
+from kubectl_plugins.terminal.tree import folded_tree
 
 _MARKS = {
     State.READY: ("✔", "green"),
@@ -93,6 +94,8 @@ def report_lines(
         shown = [component for component in components if wide or (conditions and component.state is not State.READY)]
         blocks.append(chain_lines(components, stream, detailed=shown))
     blocks += (finding_lines(finding, stream, titled=finding is not report.cause) for finding in report.findings)
+    if report.resources and chain:
+        blocks.append([f"Its resources: {report.resources}"])
     blocks.append(not_checked_lines(report.not_checked))
     return paragraphs(blocks)
 
@@ -133,12 +136,18 @@ def paragraphs(blocks: Iterable[Sequence[str]]) -> list[str]:
 
 def folded(components: Sequence[Component]) -> list[Component]:
     """Healthy siblings that say the same become one step, such as `13 CRDs`."""
+    components = folded_tree(components)
     groups: dict[object, list[Component]] = {}
     parents: list[int] = []
     for index, component in enumerate(components):
         parents[component.depth :] = [index]
         is_leaf = index + 1 == len(components) or components[index + 1].depth <= component.depth
-        may_fold = is_leaf and component.state is State.READY and component.object.kind in _FOLDED_KINDS
+        may_fold = (
+            is_leaf
+            and component.state is State.READY
+            and component.object.kind in _FOLDED_KINDS
+            and not component.is_owned
+        )
         key = (*parents[:-1], component.object.kind, component.message) if may_fold else index
         groups.setdefault(key, []).append(component)
     return [
@@ -234,5 +243,9 @@ def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: 
 
 def _why(report: Report, wide: bool) -> str:
     if finding := next(iter(report.findings), None):
-        return finding.message if wide else finding.summary
+        if wide:
+            return finding.message
+        if report.state is State.READY and finding.severity is Severity.WARNING:
+            return f"warning: {finding.summary}"
+        return finding.summary
     return outstanding(report) if report.state is not State.READY else ""

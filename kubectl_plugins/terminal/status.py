@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.model.report import Report, State, members_in, verdict_fields
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.model.report import Report, State, Summary, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
 from kubectl_plugins.terminal.reports import (
@@ -55,11 +56,15 @@ class StatusView(NamedTuple):
                 for operand in found
             )
         elif found:
-            rows = (
+            rows = [
                 [operand.object.namespace, operand.object.kind, operand.object.name, operand.state, operand.message]
                 for operand in found
-            )
-            print_lines(table(["NAMESPACE", "KIND", "NAME", "STATE", "REASON"], rows, no_headers=self.no_headers))
+            ]
+            headers = ["NAMESPACE", "KIND", "NAME", "STATE", "REASON"]
+            if isinstance(found.operator, Summary):
+                headers.insert(3, "OPERATOR")
+                rows = [[*row[:3], operand.operator, *row[3:]] for row, operand in zip(rows, found, strict=True)]
+            print_lines(table(headers, rows, no_headers=self.no_headers))
         if not found:
             narration.note(f"No resources of {found.operator.name} found.")
         if found.operator.state is not State.READY:
@@ -96,8 +101,12 @@ class StatusView(NamedTuple):
             print_document(listing | verdict_fields(found.findings, found.not_checked), self.output)
         else:
             print_lines(self.lines_of_all(found))
-        if not found:
+        if not found and (found.blind_spots or any(gap.reason == Gap.FORBIDDEN for gap in found.not_checked)):
+            narration.note(f"Cannot tell whether {search.scope} has operators: not all that shows them can be listed.")
+        elif not found:
             narration.note(f"No operators found in {search.scope}.")
+        elif not search.waiting and self.output in (None, "wide") and not self.no_headers:
+            narration.note("A listing reads no logs and calls no webhooks. For the full check, name an operator.")
         narration.lines(line for finding in found.findings for line in finding_lines(finding, sys.stderr))
         for line in not_checked_lines(gaps):
             narration.note(line)

@@ -75,7 +75,8 @@ def test_what_it_may_not_protect_or_see(user, database):
     own = {"apiGroups": [user.group], "resources": ["things"], "verbs": ["get", "list", "delete"]}
     releases = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}
     name, head = user.namespace, {"apiVersion": role["apiVersion"], "metadata": {"name": user.namespace}}
-    binding = {"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": [{"kind": "User", "name": name}]}
+    binding = {"subjects": [{"kind": "User", "name": name}]}
+    binding["roleRef"] = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
 
     def dry_run(*rules, expect=0):
         user.apply(head | {"kind": "ClusterRole", "rules": [*reading, own, releases, *rules]})

@@ -21,6 +21,9 @@ def delete_the_namespace(user):
     user.run("delete", "namespace", user.namespace, "--wait=false")
     report = user.report("op-status", f"ns/{user.namespace}", *FAST, expect=3)
     user.shell(f"{report['findings'][0]['fix']} --yes --wait")
+    if report["findings"][0]["object"]["kind"] == "CustomResourceDefinition":  # its finalizer is next
+        (finding,) = user.report("op-status", f"{user.crd_name}/a", *FAST, expect=3)["findings"]
+        user.shell(f"{finding['fix']} --yes --wait")
     user.run("wait", "--for=delete", f"namespace/{user.namespace}", "--timeout=120s")
     return report
 

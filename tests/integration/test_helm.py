@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 from functools import partial
 
@@ -36,6 +37,7 @@ def user(control_plane, cluster, tmp_path, request):
     return HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
 
 
+LOSE_A_VERB = [{"op": "remove", "path": "/rules/0/verbs/0"}]
 SETTINGS = """\
 apiVersion: v1
 kind: ConfigMap
@@ -168,3 +170,16 @@ def test_a_package_is_named_as_what_it_is(cluster, tmp_path, monkeypatch, files,
     monkeypatch.setenv("PATH", "")
     with pytest.raises(Error, match=words):
         install(cluster, package, namespace="default")
+
+
+def test_a_rule_that_the_release_shipped_and_someone_took_away(user):
+    user.run("op-install", user.chart(controller(user.group), [crd(user.group)]))
+    for damage in (
+        "patch role keeper --type=json -p " + shlex.quote(json.dumps(LOSE_A_VERB)),
+        "delete rolebindings --all",
+    ):
+        user.shell(f"kubectl -n demo {damage}")
+        (finding,) = json.loads(user.kubectl("op-status", "keeper", "-n=demo", "-o=json").stdout)["findings"]
+        assert finding["code"] == ("PermissionsRemoved" if "patch" in damage else "MissingPermission")
+        user.shell(finding["fix"])
+        assert codes(user.report("op-status", "keeper", expect=4)) == []

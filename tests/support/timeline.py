@@ -2,6 +2,7 @@
 
 from kubectl_plugins.actions.runtime.wait_loop import Wait
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import Unreachable
 from tests.support.olm import world
@@ -21,7 +22,7 @@ class Timeline:
         self.on_sleep = lambda: None
         self.sources, self.polled_kinds, self.failing = [], [], {}
         self.watches_stall_at = float("inf")
-        self._steps = [(at, objects and world(objects)) for at, objects in steps]
+        self._steps = [(at, objects and world(list(map(_ageless, objects)))) for at, objects in steps]
         self.origin = world([]).origin
 
     @classmethod
@@ -69,3 +70,8 @@ class Timeline:
     def wait(self, seconds):
         self.on_sleep()
         self.time = min([self.time + seconds, *(at for at, _ in self._steps if at > self.time)])
+
+
+def _ageless(item):
+    """The clock stands long after the recording, and a new Pod must not look as if it had waited that long."""
+    return Obj(apply_merge_patch(item, {"metadata": {"creationTimestamp": None}})) if item["kind"] == "Pod" else item

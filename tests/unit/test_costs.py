@@ -35,8 +35,8 @@ def test_one_operator():
             *("apiservices", "catalogsources", "customresourcedefinitions", "deployments", "installplans"),
             *("mutatingwebhookconfigurations", "operatorgroups", "validatingwebhookconfigurations"),
         ],
-        ["pods"],
-        ["events", "leases", "pods/log"],
+        ["pods", "widgets"],
+        ["events", "leases", "pods/log", "serviceaccounts"],
     ]
 
 

@@ -1,23 +1,26 @@
-"""op-status NAME --operands: an operator's resources, however the operator fares."""
+"""op-status --operands: an operator's resources, however the operator fares."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.client import probing
-from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.actions.status.explain.owners import tracer_for
+from kubectl_plugins.actions.status.judging import RulesFile, judging
+from kubectl_plugins.actions.status.search import Search, summary_of
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
-from kubectl_plugins.health.resources.verdict import own_verdict
-from kubectl_plugins.model.report import NotChecked, Ref, Report, State, not_checked
+from kubectl_plugins.health.assessment import Assessment, Verdict
+from kubectl_plugins.health.codes import RECONCILE_FAILS, RESOURCE_FAILING
+from kubectl_plugins.health.resources.verdict import Judged, judge_all, resources_of, with_operators_word
+from kubectl_plugins.model.report import WORST_FIRST, NotChecked, Ref, Report, State, not_checked
 from kubectl_plugins.ownership.controllers import CrdUser, crds_of
+
+_OWN_WORDS = (RESOURCE_FAILING.code, RECONCILE_FAILS.code)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Operand:
     state: State
     message: str
     is_watched: bool
+    operator: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         about = {
@@ -34,6 +38,7 @@ class Operand:
             "state": str(self.state),
             "message": self.message,
             "watched": self.is_watched,
+            "operator": self.operator,
         }
         return self.object.to_dict() | about
 
@@ -51,44 +56,61 @@ class Operands:
         return len(self.items)
 
 
-def list_operands(cluster: Source, name: str, *, probe: bool = True, **scope: Any) -> Operands:
-    """The operator's custom resources in every namespace, each with its state. It takes the keywords of `status`."""
-    search = Search.of(cluster, name, all_events=False, **scope)
+def list_operands(
+    cluster: Source, name: str | None = None, *, probe: bool = True, health_rules: RulesFile = None, **scope: Any
+) -> Operands:
+    """An operator's custom resources in every namespace, each with its state. It takes the keywords of `status`.
 
-    def kinds(snapshot: Snapshot) -> tuple[Report, list[tuple[Obj, CrdUser]]]:
-        report = search.one(snapshot, cluster.now())
-        users = crds_of(snapshot, engines(report.engine)[0], report)
-        return report, [
-            (snapshot.list(CRD, name=crd).first or Obj(metadata={"name": crd}), user) for crd, user in users.items()
-        ]
-
-    report, crds = gather(probing(cluster, probe), kinds)
+    With no `name`, it has those of every operator in scope, the troubled ones first.
+    """
+    source, search = judging(cluster, probe, health_rules), Search.of(cluster, name, all_events=False, **scope)
 
     def judge(snapshot: Snapshot) -> Operands:
-        items = [
-            _operand(snapshot, resource, crd, user)
-            for crd, user in crds
-            for resource in _resources(snapshot, crd, user, report.namespace)
-        ]
-        return Operands(report, items, not_checked(snapshot))
+        now = source.now()
+        # A wait judges each operator in full, which a listing doesn't.
+        operators = [search.one(snapshot, now)] if name else replace(search, waiting=True).all(snapshot, now)
+        notes = Assessment(snapshot, now)
+        items = [operand for operator in operators for operand in _operands_of(notes, operator)]
+        if name:
+            return Operands(operators[0], items, not_checked(notes.snapshot))
+        items.sort(
+            key=lambda operand: WORST_FIRST.index(
+                State.UNKNOWN if operand.state is State.PROGRESSING else operand.state
+            )
+        )
+        return Operands(summary_of(snapshot.origin.context, operators), items, not_checked(notes.snapshot))
 
-    return gather(cluster, judge)
-
-
-def _resources(snapshot: Snapshot, crd: Obj, user: CrdUser, own_namespace: str) -> list[Obj]:
-    if "spec" not in crd:
-        snapshot.list(CRD, name=crd.name)  # so that the report says why
-        return []
-    everywhere = snapshot.list(kind := defined_kind(crd), with_managers=True)
-    if everywhere.gap is not Gap.FORBIDDEN or not kind.namespaced:
-        return list(everywhere)
-    places = sorted({*(user.targets or ()), own_namespace} - {""})
-    return [resource for place in places for resource in snapshot.list(kind, place, with_managers=True)]
+    return gather(source, judge)
 
 
-def _operand(snapshot: Snapshot, resource: Obj, crd: Obj, user: CrdUser) -> Operand:
-    api_version = resource.text("apiVersion")
-    if resource.namespace and not user.may_serve(resource.namespace):
-        return Operand(Ref.to(resource), api_version, State.STUCK, "outside the operator's target namespaces", False)
-    verdict = own_verdict(snapshot, defined_kind(crd), crd, resource)
-    return Operand(Ref.to(resource), api_version, verdict.state, verdict.message, True)
+def _operands_of(notes: Assessment, operator: Report) -> list[Operand]:
+    watched, operands = [], {}
+    for name, user in crds_of(notes.snapshot, engines(operator.engine)[0], operator).items():
+        for crd in notes.snapshot.list(CRD, name=name):
+            for kind, resource, verdict in _resources(notes.snapshot, crd, user, operator.namespace):
+                is_watched = not resource.namespace or user.may_serve(resource.namespace)
+                if is_watched:
+                    watched.append(Judged(kind, resource, with_operators_word(verdict, resource, operator)))
+                outside = State.STUCK, "outside the operator's target namespaces"
+                operands[Ref.to(resource)] = Operand(
+                    Ref.to(resource), kind.api_version, *outside, is_watched, operator.name
+                )
+    unready = [judged for judged in watched if judged.verdict.state is not State.READY]
+    traces = tracer_for(notes, operator).trace(unready) if unready else []
+    verdicts = {Ref.to(judged.resource): judged.verdict for judged in watched}
+    verdicts |= {Ref.to(judged.resource): traced.verdict for judged, traced in zip(unready, traces, strict=True)}
+    return [
+        replace(operand, state=verdicts[ref].state, message=_reason(verdicts[ref])) if ref in verdicts else operand
+        for ref, operand in operands.items()
+    ]
+
+
+def _reason(verdict: Verdict) -> str:
+    is_traced = verdict.finding and verdict.state is State.STUCK and verdict.finding.code not in _OWN_WORDS
+    return verdict.finding.message if verdict.finding and is_traced else verdict.message
+
+
+def _resources(snapshot: Snapshot, crd: Obj, user: CrdUser, own_namespace: str) -> list[Judged]:
+    listings = resources_of(snapshot, crd, [*(user.targets or ()), own_namespace])
+    judged = (judged for listing in listings for judged in judge_all(snapshot, crd, listing))
+    return sorted(judged, key=lambda judged: (judged.resource.namespace, judged.resource.name))

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.actions.status.leftovers import bring_back, stranded
-from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.crds import NO_CONVERSION, defined_kind
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, NAMESPACE, Kind
@@ -119,16 +119,18 @@ class _Plan:
             for other_kind, registration in abandoned
             if (other_kind == API_SERVICE and kind == NAMESPACE and item.deleting)
             or any(
-                Webhook(registration, entry).intercepts(verb, held)
+                self._is_in_the_way(Webhook(registration, entry), kind, item)
                 for entry in registration.parts("webhooks")
-                for verb, held in self._writes(kind, item)
             )
         ]
 
-    def _writes(self, kind: Kind, item: Obj) -> list[tuple[str, Kind]]:
-        """Those that have to pass admission before it can go."""
+    def _is_in_the_way(self, webhook: Webhook, kind: Kind, item: Obj) -> bool:
+        """Of a write that has to pass admission before the item can go."""
         remaining = remaining_kinds(self.snapshot, item) if kind == NAMESPACE else []
-        return [*(("UPDATE", edit.kind) for edit in self.finalizers), *(("DELETE", left) for left in remaining)]
+        edits = (edit for edit in self.finalizers if webhook.intercepts("UPDATE", edit.kind))
+        return any(webhook.may_select(self.snapshot, edit.object) for edit in edits) or (
+            any(webhook.intercepts("DELETE", left) for left in remaining) and webhook.covers_namespace(item)
+        )
 
     def _add_all(self, place: str | None, terminating: Iterable[Obj]) -> None:
         absent = {crd.name for crd in self.presence.crds} - self.presence.controlled
@@ -167,7 +169,7 @@ class _Plan:
             return
         if self.force or crd.deleting or (resources is not None and all(map(self._is_going, resources))):
             self.conversions.append(
-                Edit(CRD, crd, lambda _: _NO_CONVERSION, "turn its dead conversion webhook off", is_data=True)
+                Edit(CRD, crd, lambda _: NO_CONVERSION, "turn its dead conversion webhook off", is_data=True)
             )
             self.at_risk += resources or ()
             self._add_held(kind, here, crd=crd)
@@ -226,9 +228,6 @@ class _Plan:
         if leases := [f"{lease.namespace}/{lease.name}" for lease in leases_held_outside(self.snapshot, self.now)]:
             message += f". No Pod holds these Leases: {listed(leases, 3)}"
         yield MAY_RUN_ELSEWHERE.at(first.object, message)
-
-
-_NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
 
 
 def _without(finalizers: list[str], item: Obj) -> dict[str, Any]:

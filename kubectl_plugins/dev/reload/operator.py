@@ -41,7 +41,7 @@ class Operator:
         self._claim = claim
         self._records = records
         self._before_start = before_start
-        self._kubeconfig = pinning.pin(cluster, claim.scratch)
+        self._kubeconfig = pinning.pin(cluster.connection, claim.scratch)
         self._surroundings = surroundings
         self._manifests: tuple[str, Manifests] | None = None
         self._launch: Launch | None = None
@@ -85,7 +85,7 @@ class Operator:
         if missing := [name for name in unknown if name not in chosen]:
             message = f"only a pod can get {', '.join(missing)}, from {manifests.source}"
             self.project.warn_once(message, "Give what the operator needs with --env NAME=VALUE.")
-        chosen = pinning.pinned(chosen, self._cluster, self._kubeconfig)
+        chosen = pinning.pinned(chosen, self._cluster.connection, self._kubeconfig)
         if hidden := [
             name for name in chosen if name in deployed and deployed[name] != chosen[name] == shell.get(name)
         ]:
@@ -101,7 +101,7 @@ class Operator:
         environment = self.environment(manifests)
         self.project.validate(environment)
         if token := self._surroundings.update(manifests, split_namespaces(environment["WATCH_NAMESPACE"])):
-            environment["KUBECONFIG"] = str(pinning.pin(self._cluster, self._claim.scratch, token))
+            environment["KUBECONFIG"] = str(pinning.pin(self._cluster.connection, self._claim.scratch, token))
         deployed, _ = manifests.environment(self._cluster.namespace)
         configured = {name: environment.get(name, "") for name in (*deployed, *self._settings.environment)}
         return self.project.launch(replace(workshop, configured=configured), environment)
@@ -136,7 +136,9 @@ class Operator:
     def _run_tool(self, command: Sequence[str] | str, extra: Mapping[str, str]) -> None:
         self.has_run_tools = True
         environment = {**child_environment(), **self._settings.environment, **extra, MARK: self._claim.mark}
-        tool = ProcessTree(command, self._settings.root, pinning.pinned(environment, self._cluster, self._kubeconfig))
+        tool = ProcessTree(
+            command, self._settings.root, pinning.pinned(environment, self._cluster.connection, self._kubeconfig)
+        )
         try:
             status = tool.wait()
         finally:

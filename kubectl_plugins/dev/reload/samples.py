@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.retrying import attempts
 from kubectl_plugins.cluster.writing import Apply
 from kubectl_plugins.dev.manifests import documents_in
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.health.resources.reconcile import assess_reconcile
+from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile
 from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError
@@ -87,7 +87,7 @@ class Samples:
                 if self._applied[Ref.to(sample)] is not sample:
                     return
                 live = self._cluster.without_retries().get(kind, sample.name, sample.namespace)
-                verdict = assess_reconcile(live, expects_status=True)
+                verdict = assess_reconcile(live, Reading(expects_status=True, columns={}))
                 if verdict.state is State.READY:
                     self._say.success(f"{title} applied: {verdict.message}")
                     return

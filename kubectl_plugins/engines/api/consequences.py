@@ -58,6 +58,8 @@ def consequences_of(snapshot: Snapshot, deleted: Sequence[Deletion], *, keep_sto
                 Storage(item.kind, whole, frozenset(going_owners), _root_of(whole, parents), item.owner)
             )
     unseen = [gap for gap in unseen_in(view) if gap.kind != VOLUME.name and gap in {*found.unseen, *_of_data(view)}]
+    if all(deletion.kind in WORKLOADS for deletion in deleted):  # these seldom own anything but claims
+        unseen = [gap for gap in unseen if gap.kind == VOLUME_CLAIM.name or gap.reason != Gap.FORBIDDEN]
     result.is_complete = not unseen
     result.warnings += cannot_see(unseen)
     return result

@@ -33,11 +33,18 @@ def newest(found: Iterable[Obj], name: str) -> Obj:
     return max((revision for revision in found if revision.labels.get("name") == name), key=number_of, default=Obj())
 
 
-def upgraded_from(found: Iterable[Obj], name: str) -> Obj:
+def _deployed(found: Iterable[Obj], name: str) -> Obj:
+    return newest((revision for revision in found if revision.labels.get("status") == "deployed"), name)
+
+
+def deployed_number(found: Iterable[Obj], name: str) -> int:
+    """Of the revision to roll back to, or 0. The one before a failed revision may have failed too."""
+    return number_of(_deployed(found, name))
+
+
+def upgraded_from(found: Listing, name: str) -> Obj:
     """The revision that an upgrade compares with, and so deletes the objects of. A later failed one doesn't count."""
-    found = list(found)
-    deployed = newest((revision for revision in found if revision.labels.get("status") == "deployed"), name)
-    return deployed or newest(found, name)
+    return _deployed(found, name) or newest(found, name)
 
 
 def helm_command(origin: Origin, *words: str, namespace: str) -> ShellCommand:

@@ -6,15 +6,13 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.pinning import pin, pinned
+from kubectl_plugins.cluster.pinning import pin, pinned, private_folder
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
@@ -77,7 +75,7 @@ class Program:
             return next(folder.glob("*.tgz")).read_bytes()
 
     def _run(self, words: list[str], folder: Path) -> str:
-        environment = pinned(child_environment(), self._cluster, pin(self._cluster, folder))
+        environment = pinned(child_environment(), self._cluster.connection, pin(self._cluster.connection, folder))
         command = [self._path, "--namespace", self._namespace, *words]
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         cancellation = self._cluster.cancellation
@@ -97,9 +95,3 @@ class Program:
             said = errors[errors.find("Error: ") :].removeprefix("Error: ") if "Error: " in errors else errors
             raise HelmFailed(re.sub(r"://[^/@\s]*@", "://", said.strip()) or f"helm exited with {process.returncode}")
         return str(output)
-
-
-@contextmanager
-def private_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="kubectl-op-") as folder:
-        yield Path(folder)

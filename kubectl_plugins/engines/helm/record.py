@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from kubectl_plugins.cluster.crds import is_list
-from kubectl_plugins.cluster.kinds import CRD, SECRET, Kind
+from kubectl_plugins.cluster.kinds import CRD, ROLE, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
@@ -26,7 +26,7 @@ _SHORTEST_VALUE_TO_HIDE = 6
 
 @dataclass(frozen=True, kw_only=True)
 class ReadRelease(Probe):
-    """The answer has its `status`, `description`, `chart`, `objects`, `failedHooks`, `deleteHooks` and `crds`."""
+    """The answer has its `status`, `description`, `chart`, `objects`, `crds`, `rbac` and hooks."""
 
     kind = Kind("v1", "ReleaseRecord", "secrets")
     is_constant = True
@@ -97,6 +97,7 @@ def _digest(encoded: str) -> Obj:
         failedHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in failed],
         deleteHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in deleting],
         crds=crds,
+        rbac=[_rbac_part(item) for item in objects if item.text("apiVersion") == ROLE.api_version],
     )
 
 
@@ -131,6 +132,10 @@ def _reference(item: Obj) -> Obj:
         metadata={"name": item.name, "namespace": item.namespace},
         kept=is_kept,
     )
+
+
+def _rbac_part(item: Obj) -> Obj:
+    return Obj(_reference(item), **{key: item[key] for key in ("rules", "roleRef", "subjects") if key in item})
 
 
 def without_values(text: str, values: object) -> str:

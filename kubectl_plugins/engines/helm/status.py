@@ -9,12 +9,12 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, helm_command, newest, number_of, revisions
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, deployed_number, helm_command, newest, number_of, revisions
+from kubectl_plugins.engines.helm.permissions import removed_permissions
 from kubectl_plugins.engines.helm.record import ReadRelease, read_record
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import NO_DEPLOYMENTS
@@ -49,16 +49,20 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
         found = release.with_all_workloads(is_installed)
     own = {item.name: "it is in the release" for item in record.parts("objects") if item.kind == CRD.name}
     own |= {crd.name: "it is in the chart's crds/" for crd in record.parts("crds")}
+    removed = None
     if is_installed:
         notes.found(release.outdated_crds())
+        removed = removed_permissions(notes, found, record, release.reapply_command)
     parts = parts_of(
         notes,
         found,
         own,
+        restore_rbac=removed.fix if removed else NO_COMMAND,
         owns=lambda item: release_of(item) == (found.namespace, found.name),
         is_installed=is_installed,
     )
     assess_operator(notes, parts, 1)
+    notes.found(None if parts.lost_access else removed)
     if record and is_installed and not found.workloads and not notes.has_cause:
         notes.found(NO_DEPLOYMENTS.at(release.subject, f"release {found.name} has no workload"))
     version = record.text("chart.version") or _labelled_version(found)
@@ -89,6 +93,10 @@ class _Release(NamedTuple):
     def number(self) -> int:
         return number_of(self.revision) or self.record.number("revision")
 
+    @property
+    def reapply_command(self) -> ShellCommand:
+        return self._helm("rollback", self.found.name, str(self.number))
+
     def assess(self) -> bool:
         """Adds it as a step, and says whether Helm is done with it."""
         notes, status = self.notes, self.revision.labels.get("status") or self.record.text("status")
@@ -104,12 +112,11 @@ class _Release(NamedTuple):
         if status.startswith("uninstall"):
             return BEING_DELETED.at(self.subject, f"release {name} is {status}")
         if status.startswith("pending"):
-            return pending_release(self.notes.origin, self.revision, self.notes.now)
+            return pending_release(self.notes.snapshot, self.revision, self.notes.now)
         advice = "Remove the cause, and install or upgrade it again."
-        if self.number > 1 and (fix := self._helm("rollback", name)):
-            advice = f"{advice} Or go back to the previous revision:"
-        else:
-            fix = NO_COMMAND
+        deployed = deployed_number(revisions(self.notes.snapshot, self.found.namespace), name)
+        if fix := self._helm("rollback", name, str(deployed)) if deployed else NO_COMMAND:
+            advice = f"{advice} Or go back to revision {deployed}, the last that was deployed:"
         for hook in self.record.parts("failedHooks"):
             why = self._why_it_failed(hook)
             message = f"hook {hook.kind} {hook.text('name')} of release {name} failed" + (
@@ -142,7 +149,7 @@ class _Release(NamedTuple):
                     subject,
                     f"{item.kind} {item.name} of release {found.name} is gone",
                     advice="Have Helm apply this revision again:",
-                    fix=self._helm("rollback", found.name, str(self.number)),
+                    fix=self.reapply_command,
                 )
                 notes.step(subject, notes.found(finding), "absent", 1)
         if not found.controllers:  # then any may be one, and none may be idle
@@ -172,13 +179,14 @@ class _Release(NamedTuple):
         return helm_command(self.notes.origin, *words, namespace=self.found.namespace)
 
 
-def pending_release(origin: Origin, revision: Obj, now: float) -> Finding:
+def pending_release(snapshot: Snapshot, revision: Obj, now: float) -> Finding:
     name, status, number = revision.labels.get("name", ""), revision.labels.get("status"), number_of(revision)
+    goal = deployed_number(revisions(snapshot, revision.namespace), name) or max(number - 1, 1)
     age = now - (revision.time("metadata.creationTimestamp") or now)
     finding = codes.RELEASE_PENDING.at(
         Ref(RELEASE.name, name, revision.namespace),
         f"release {name} has been {status} since {revision.text('metadata.creationTimestamp')}",
         advice='Helm refuses upgrades meanwhile, with "another operation is in progress". If that client is gone:',
-        fix=helm_command(origin, "rollback", name, str(max(number - 1, 1)), namespace=revision.namespace),
+        fix=helm_command(snapshot.origin, "rollback", name, str(goal), namespace=revision.namespace),
     )
     return finding if age >= _SECONDS_PENDING else replace(finding, state=State.PROGRESSING, severity=Severity.INFO)

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kubectl_plugins.cluster.kinds import LEASE, SERVICE_ACCOUNT, Kind
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, LEASE, ROLE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import ReviewAccess
@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import MISSING_PERMISSION
 from kubectl_plugins.model.report import Facts, Finding, Ref
-from kubectl_plugins.ownership.rbac import Account, Permission, account_of
+from kubectl_plugins.ownership.rbac import Account, Permission, RoleRef, Subject, account_of, service_account
 from kubectl_plugins.support.quoting import ShellCommand
 
 
@@ -81,8 +81,18 @@ def grant_command(
     origin: Origin, own: str, account: str, namespace: str, verbs: str, permissions: list[Permission]
 ) -> ShellCommand:
     resources = ",".join(dict.fromkeys(permission.qualified_resource for permission in permissions))
-    name = f"{account}-{hashlib.sha256(f'{own} {verbs} {resources}'.encode()).hexdigest()[:6]}"
+    named = [f"--resource-name={name}" for name in sorted({permission.name for permission in permissions} - {""})]
+    name = f"{account}-{hashlib.sha256(' '.join([own, verbs, resources, *named]).encode()).hexdigest()[:6]}"
     role = "role" if namespace else "clusterrole"
-    create = origin.kubectl("create", role, name, f"--verb={verbs}", f"--resource={resources}", namespace=namespace)
-    binding = ("create", f"{role}binding", name, f"--{role}={name}", f"--serviceaccount={own}:{account}")
-    return create.then(origin.kubectl(*binding, namespace=namespace))
+    create = origin.kubectl(
+        "create", role, name, f"--verb={verbs}", f"--resource={resources}", *named, namespace=namespace
+    )
+    granted = RoleRef(ROLE if namespace else CLUSTER_ROLE, name, namespace)
+    return create.then(bind_command(origin, granted, service_account(own, account), name))
+
+
+def bind_command(origin: Origin, role: RoleRef, account: Subject, name: str = "") -> ShellCommand:
+    """By default under a name that no manifest has, so that applying that later meets no conflict."""
+    kind, subject = role.kind.name.lower(), f"--serviceaccount={account.namespace}:{account.name}"
+    words = ("create", f"{kind}binding", name or f"{role.name}-for-{account.name}", f"--{kind}={role.name}", subject)
+    return origin.kubectl(*words, namespace=role.namespace)

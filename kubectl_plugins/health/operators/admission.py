@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import PODS_REFUSED
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.support.quoting import ShellCommand
@@ -37,6 +38,15 @@ def refusal_in(origin: Origin, namespace: str, error: str) -> Refusal | None:
         fix = origin.kubectl("get", "namespace", namespace, "--show-labels")
         return Refusal("Pod Security", f"Relax the pod-security labels of namespace {namespace}, or use another", fix)
     return None
+
+
+def last_refusal(notes: Assessment, owner: Obj) -> str:
+    """Only a Deployment has a condition for that. It counts until a Pod is made."""
+    events = (
+        event for event in notes.events_about(owner) if event.text("reason") in ("FailedCreate", "SuccessfulCreate")
+    )
+    last = next(events, Obj())
+    return last.text("message") if last.text("reason") == "FailedCreate" else ""
 
 
 def pods_refused(origin: Origin, owner: Obj, error: str) -> Finding:

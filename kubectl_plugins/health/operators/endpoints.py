@@ -24,8 +24,8 @@ _INJECTORS = {
     "cert-manager.io/inject-ca-from-secret": "cert-manager's cainjector",
     "service.beta.openshift.io/inject-cabundle": "OpenShift's service CA",
 }
-# A server that breaks off the handshake for want of a client certificate is there, all the same.
-_ANSWERED = re.compile("remote error: tls")
+# The proxy shows no client certificate and may name no server, where the API server's own call would.
+_PROXY_TURNED_AWAY = re.compile("trying to reach service.*remote error: tls")
 
 
 class Fault(Enum):
@@ -127,8 +127,10 @@ def declared_ports(workload: Obj) -> list[object]:
 
 def trouble_in_call(error: str) -> Trouble | None:
     """What the API server's words for a failed call mean."""
-    if not error or _ANSWERED.search(error):
+    if not error or _PROXY_TURNED_AWAY.search(error):
         return None
+    if "remote error: tls" in error:
+        return Trouble(Fault.CERTIFICATE, "its server breaks off every TLS handshake", error)
     if re.search("x509|PEM|root certificates", error):
         return Trouble(Fault.CERTIFICATE, "its certificate is not trusted", error)
     if re.search(r'no endpoints|no service port|services? "[^"]*" not found', error):

@@ -2,21 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.operators.admission import pods_refused
-from kubectl_plugins.health.operators.pods import assess_pod
+from kubectl_plugins.health.codes import JOB_HELD
+from kubectl_plugins.health.operators.admission import last_refusal, pods_refused
+from kubectl_plugins.health.operators.placement import SECONDS_TO_BE_TAKEN
+from kubectl_plugins.health.operators.pods import assess_pod, has_ended
 from kubectl_plugins.model.report import Finding, State
 
 
 def job_fault(notes: Assessment, job: Obj) -> Finding | None:
-    """By its latest Pod, or else by the refusal that keeps it from having one."""
+    """By its latest Pod, or else by what keeps it from having one."""
     of_jobs = notes.snapshot.list(POD, job.namespace, labels=Selector.parse("job-name"))
-    if pods := [pod for pod in of_jobs if pod.labels["job-name"] == job.name]:
+    pods = [pod for pod in of_jobs if pod.labels["job-name"] == job.name]
+    if pods:
         verdict = assess_pod(notes, max(pods, key=lambda pod: pod.text("metadata.creationTimestamp")))
-        return verdict.finding if verdict.state is State.STUCK else None
-    refusals = (event.message for event in notes.warnings_about(job) if event.reason == "FailedCreate")
-    error = next(refusals, "")
-    return pods_refused(notes.origin, job, error) if error else None
+        if verdict.state is State.STUCK:
+            return verdict.finding
+    return fault_without_pods(notes, job, pods)
+
+
+def fault_without_pods(notes: Assessment, job: Obj, pods: Sequence[Obj]) -> Finding | None:
+    if not all(map(has_ended, pods)) or job.condition("Complete", "True"):
+        return None
+    if error := last_refusal(notes, job):
+        return pods_refused(notes.origin, job, error)
+    return _held_back(notes, job, has_run=bool(pods))
+
+
+def _held_back(notes: Assessment, job: Obj, *, has_run: bool) -> Finding | None:
+    describe = notes.origin.kubectl("describe", "job", job.name, namespace=job.namespace)
+    if failure := job.condition("Failed", "True"):
+        message = f"Job {job.name} has failed: {failure.text('reason')}"
+        return JOB_HELD.at(job, message, evidence=failure.text("message"), advice="See the details:", fix=describe)
+    if has_run or notes.now - (job.time("metadata.creationTimestamp") or notes.now) < SECONDS_TO_BE_TAKEN:
+        return None
+    if job.at("spec.suspend") is True:
+        fix = notes.origin.kubectl(
+            "patch", "job", job.name, "-p", '{"spec": {"suspend": false}}', namespace=job.namespace
+        )
+        advice = "A queue may be holding it back. If none is, resume it:"
+        return JOB_HELD.at(job, f"Job {job.name} is suspended", advice=advice, fix=fix)
+    if job.at("spec.parallelism") == 0:
+        why = "its parallelism is 0"
+    elif not job.text("status.startTime"):
+        why = f"{job.text('spec.managedBy') or 'the Job controller'} has not started it"
+    else:
+        return None
+    return JOB_HELD.at(job, f"Job {job.name} has no Pod: {why}", advice="See the details:", fix=describe)

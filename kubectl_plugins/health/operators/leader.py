@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, STATEFUL_SET
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, POD, STATEFUL_SET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import NO_LEADER, ROLLOUT_AWAITS_LOCK
+from kubectl_plugins.health.operators.lock_for_life import assess_lock_for_life
 from kubectl_plugins.health.operators.logs import Log, quoted, running_logs
 from kubectl_plugins.health.operators.pods import containers, overdue_by, running_since
 from kubectl_plugins.health.operators.watches import SYNC_ENDED
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.rbac import account_of
+from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 _LEASE_IN_LOG = r"""(?:.*?\block\W+|\s)(?P<namespace>[a-z0-9-]+)/(?P<name>[a-z0-9][a-z0-9.-]*[a-z0-9])"""
@@ -32,9 +34,13 @@ _SECONDS_TO_SUSPECT_A_LOCK, _SECONDS_TO_BLAME_A_LOCK = 15.0, 60.0
 
 def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mapping[str, list[Log]], depth: int) -> None:
     """For a workload that has rolled out. `logs` are by Pod."""
+    if verdict := assess_lock_for_life(notes, pods, logs):
+        notes.found(verdict.finding)
+        notes.step(Ref("Lock", workload.name, workload.namespace), verdict.state, verdict.message, depth)
+        return
     nearby = notes.snapshot.list(LEASE, workload.namespace)
     notes.check(nearby, LEASE, workload.namespace)
-    awaited = set.intersection(*(_awaited(logs.get(pod.name, [])) for pod in pods))
+    awaited = set.intersection(*(awaited_leases(logs.get(pod.name, [])) for pod in pods))
     leases = {
         (lease.namespace, lease.name): lease
         for lease in nearby
@@ -70,6 +76,8 @@ def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Ob
     # A Pod may take over once it has itself seen the Lease unrenewed for the whole duration.
     due = max(started, 0.0 if is_held else _renewed(lease)) + 2 * duration + _USUAL_DURATION
     if notes.now < due:
+        if finding := _abandoned_lease(notes, workload, lease, duration, started):
+            return Verdict(State.STUCK, "held by a Pod that is gone", finding)
         return Verdict(State.PROGRESSING, "waiting for a current Pod to take it")
     origin, title = notes.origin, f"Lease {lease.namespace}/{lease.name}"
     if is_held:
@@ -89,6 +97,23 @@ def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Ob
     if elects or is_held:
         return Verdict(State.STUCK, "not held by a current Pod", finding)
     return Verdict(State.READY, "not held by a current Pod", as_warning(finding))
+
+
+def _abandoned_lease(notes: Assessment, workload: Obj, lease: Obj, duration: int, started: float) -> Finding | None:
+    """One that lasts so long that waiting for it is no way out."""
+    quiet_since = max(started, _renewed(lease))
+    if duration <= 2 * _LONGEST_DURATION or notes.now - quiet_since < _SECONDS_TO_BLAME_A_LOCK:
+        return None
+    pods = notes.snapshot.list(POD, workload.namespace, metadata_only=True)
+    if not (pods.seen and _was_pod_of(workload, _holder(lease))) or holding_pod(lease, pods.items):
+        return None
+    title = f"Lease {lease.namespace}/{lease.name}"
+    return NO_LEADER.at(
+        lease,
+        f"a Pod that is gone never gave up {title}, which lasts {format_duration(duration)}",
+        advice="Delete it, so that a current Pod takes over:",
+        fix=notes.origin.kubectl("delete", "lease", lease.name, namespace=lease.namespace),
+    )
 
 
 def _elects(notes: Assessment, pod: Obj) -> bool | None:
@@ -136,7 +161,7 @@ def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding
     return replace(as_warning(finding), state=State.PROGRESSING)
 
 
-def _awaited(logs: list[Log]) -> set[tuple[str, str]]:
+def awaited_leases(logs: list[Log]) -> set[tuple[str, str]]:
     return set() if _named_in(logs, _ACQUIRED) else _named_in(logs, _ATTEMPTING)
 
 
@@ -162,9 +187,20 @@ def is_lease_held(lease: Obj, now: float, since: float = 0.0) -> bool:
     return bool(_holder(lease)) and _renewed(lease) >= since and now - _renewed(lease) <= duration
 
 
-def holding_pod(lease: Obj, pods: list[Obj]) -> Obj:
+def holding_pod(lease: Obj, pods: Sequence[Obj]) -> Obj:
     """A holder is a host name, mostly with something appended."""
-    return next((pod for pod in pods if re.match(rf"{re.escape(pod.name)}($|[^a-z0-9])", _holder(lease))), Obj())
+    for pod in pods:
+        if any(re.match(rf"{re.escape(host)}($|[^a-z0-9])", _holder(lease)) for host in _host_names(pod)):
+            return pod
+    return Obj()
+
+
+def _host_names(pod: Obj) -> list[str]:
+    """On the host's network it has its node's, which may lack the domain."""
+    if not pod.is_whole:
+        return [pod.name]
+    node = pod.text("spec.nodeName") if pod.at("spec.hostNetwork") is True else ""
+    return list(filter(None, [pod.name, pod.text("spec.hostname"), node, node.partition(".")[0]]))
 
 
 def _was_pod_of(workload: Obj, holder: str) -> bool:

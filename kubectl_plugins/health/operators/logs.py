@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import LOG_LINES, ReadLog
-from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operators.log_entries import LoggedError, errors_in, essence, without_colours
+from kubectl_plugins.model.wording import shortened
 
 _MOST_QUOTED = 3
 _LONGEST_QUOTE = 400
@@ -20,7 +22,6 @@ _ERROR = re.compile(
 )
 _STACK_FRAME = re.compile(r"^\s|^\S+\(.*\)$|^[\w./*()\[\]-]+$|^goroutine |^created by |^Traceback ")
 _CHATTER = re.compile(r"""(?i)^(\S+\s+){0,2}?\[?(info|debug)\b|^I\d{4} |level"?[=:] ?"?(info|debug)""")
-_ESCAPES = re.compile(r"\x1b\[[0-9;]*m|\r")
 _CREDENTIAL = re.compile(
     r"""(?i)(://[^/\s:@]*:|\bbearer |(?:password|passwd|token|secret|api[_-]?key|access[_-]?key)"""
     r"""\\?"?(?:=|":|\\":) ?\\?"?)[^\s@"\\,&]+"""
@@ -43,7 +44,7 @@ class Log(NamedTuple):
 
     def last_errors(self) -> list[str]:
         """What the container complained of before it ended, or else its last line."""
-        texts = [_ESCAPES.sub("", line.text("text")) for line in self.lines.items[-_LAST_LINES:]]
+        texts = [without_colours(line.text("text")) for line in self.lines.items[-_LAST_LINES:]]
         texts = [text for text in texts if text.strip()]
         said = [text for text in texts if not (_STACK_FRAME.search(text) or is_chatter(text))]
         telling = [text for text in said if _FATAL.search(text)] or [text for text in said if _ERROR.search(text)]
@@ -56,11 +57,26 @@ def read_log(notes: Assessment, pod: Obj, container: Obj, *, previous: bool = Fa
     return Log(pod, container, notes.probe(probe))
 
 
+def last_run_log(notes: Assessment, pod: Obj, container: Obj) -> Log:
+    """Of the run that has ended. Between two runs, the kubelet may have either under the other's name."""
+    previous = container.at("state.terminated") is None
+    log = read_log(notes, pod, container, previous=previous)
+    if log.lines or log.lines.gap not in (None, Gap.NOT_SERVED, Gap.UNAVAILABLE):
+        return log
+    other = read_log(notes, pod, container, previous=not previous)
+    return other if other.lines else log
+
+
 def running_logs(notes: Assessment, pod: Obj, *, start: bool = False) -> list[Log]:
     running = (
         container for container in pod.parts("status.containerStatuses") if container.at("state.running") is not None
     )
     return [read_log(notes, pod, container, start=start) for container in running]
+
+
+def errors_of(notes: Assessment, log: Log) -> list[LoggedError]:
+    key = (LoggedError, log.pod.uid, log.container.text("name"))
+    return notes.snapshot.derived(key, [log.lines], lambda: list(errors_in(log.lines.items)))
 
 
 def is_chatter(line: str) -> bool:
@@ -69,6 +85,5 @@ def is_chatter(line: str) -> bool:
 
 def quoted(line: str) -> str:
     """Short, and without what looks like a credential."""
-    line = _CREDENTIAL.sub(r"\1***", _ESCAPES.sub("", line)).replace("\t", " ").strip()
-    half = _LONGEST_QUOTE // 2
-    return line if len(line) <= _LONGEST_QUOTE else f"{line[:half]}…{line[-half:]}"
+    line = _CREDENTIAL.sub(r"\1***", essence(without_colours(line))).replace("\t", " ").strip()
+    return shortened(line, _LONGEST_QUOTE)

@@ -5,18 +5,19 @@ from __future__ import annotations
 from kubectl_plugins.cluster.kinds import DAEMON_SET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.health.codes import SCALED_TO_ZERO
+from kubectl_plugins.health.codes import CRASH_LOOP, MISSING_PERMISSION, SCALED_TO_ZERO
 from kubectl_plugins.health.operators.apiservices import assess_api_service, own_api_services
 from kubectl_plugins.health.operators.crds import assess_crd
 from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.reconciling import assess_work, read_work, tally
 from kubectl_plugins.health.operators.watch_namespace import unwatched_targets
 from kubectl_plugins.health.operators.webhooks import WebhookCheck, admission_webhooks, conversion_webhook
 from kubectl_plugins.health.operators.workloads import assess_workload
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.report import Finding, State
 
 
 def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
-    """Workloads, then CRDs, then what its Pods serve. That is judged once they run, and is a symptom before."""
+    """Workloads, then CRDs, then what its Pods serve and do. That is judged once they run, and is a symptom before."""
     webhooks, api_services = admission_webhooks(notes), own_api_services(notes, parts)
     rollouts = [
         assess_workload(
@@ -24,6 +25,10 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
         )
         for workload in parts.workloads
     ]
+    if parts.lost_access:
+        if parts.lost_access.fix:  # the others follow from it
+            notes.withdraw(lambda finding: finding.code in (MISSING_PERMISSION.code, CRASH_LOOP.code))
+        notes.findings.insert(0, parts.lost_access)
     if rollouts and all(rollout.is_idle for rollout in rollouts) and not parts.runs_otherwise:
         notes.found(_nothing_runs(parts.workloads[0], parts))
     whole = notes.detail > Detail.BRIEF
@@ -32,13 +37,19 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
         for name in parts.crds
     ]
     check = WebhookCheck(notes, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
-    if notes.has_cause or not all(rollout.is_complete for rollout in rollouts) or not parts.is_installed:
-        return
-    age = notes.now - max((rollout.last_change for rollout in rollouts), default=0.0)
-    check.assess(age, depth)
-    for api_service in api_services:
-        assess_api_service(notes, api_service, age, depth)
-    notes.found(*(unwatched_targets(workload, parts.targets, parts.remedies(workload)) for workload in parts.workloads))
+    work = read_work(notes, parts, rollouts, crds) if whole else None
+    troubles = {}
+    if not notes.has_cause and all(rollout.is_complete for rollout in rollouts) and parts.is_installed:
+        age = notes.now - max((rollout.last_change for rollout in rollouts), default=0.0)
+        check.assess(age, depth)
+        for api_service in api_services:
+            assess_api_service(notes, api_service, age, depth)
+        for workload in parts.workloads:
+            notes.found(unwatched_targets(workload, parts.targets, parts.remedies(workload)))
+        if work and work.pods and notes.state is State.READY:
+            troubles = assess_work(notes, work)
+    if work and work.resources and not notes.resources:  # a dependency's come later, and are not its own
+        notes.resources = tally(notes, work, troubles)
 
 
 def _nothing_runs(workload: Obj, parts: Parts) -> Finding:

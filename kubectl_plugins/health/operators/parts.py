@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
 from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.ownership.discovery import Discovered
 
 TAKEN_OVER = "kubectl-op/taken-over"
 
@@ -32,6 +33,12 @@ class Parts:
     targets: Collection[str] = ()  # the namespaces that it is to act on, where the empty name means all
     is_installed: bool = True  # the engine has nothing more to apply
     remedies: Callable[[Obj], Remedies] = lambda workload: NO_REMEDIES
+    lost_access: Finding | None = None  # it has no permissions on its resources at all
+    found: Discovered | None = None  # where it is known by its workloads alone
+
+    def serves(self, namespace: str) -> bool:
+        places = set(self.targets) or set(self.acts_in)
+        return not (places and namespace) or not places.isdisjoint({"", namespace})
 
 
 def taken_over_by(subject: Obj) -> str:

@@ -6,17 +6,26 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict, gravest, last_seen
-from kubectl_plugins.health.codes import CANNOT_START, IMAGE_PULL_FAILED, NEVER_READY, UNSCHEDULABLE
+from kubectl_plugins.health.codes import CANNOT_START, IMAGE_PULL_FAILED, NEVER_READY
 from kubectl_plugins.health.operators.logs import quoted, running_logs
 from kubectl_plugins.health.operators.missing_config import has_come_since, missing_config
+from kubectl_plugins.health.operators.placement import SECONDS_TO_BE_TAKEN, assess_placement, describe_pod, untaken
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
 from kubectl_plugins.health.operators.restarts import ContainerRestarts
 from kubectl_plugins.model.report import Finding, State
-from kubectl_plugins.support.quoting import ShellCommand
+from kubectl_plugins.model.wording import listed
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
 _NO_FAULT = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
-_SETUP_FAILURES = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+_SETUP_FAILURES = (
+    "FailedMount",
+    "FailedAttachVolume",
+    "FailedMapVolume",
+    "FailedCreatePodSandBox",
+    "FailedCreatePodContainer",
+    "FailedPrepareDynamicResources",
+    "NetworkNotReady",
+)
 _SECONDS_TO_GET_READY = 300.0
 _SECONDS_TO_REPORT = 10.0
 _USUAL_USER = 65532
@@ -51,15 +60,8 @@ def overdue_by(pod: Obj, now: float) -> float:
 
 
 def assess_pod(notes: Assessment, pod: Obj, remedies: Remedies = NO_REMEDIES) -> Verdict:
-    if (unplaced := pod.condition("PodScheduled", "False")).text("reason") == "Unschedulable":
-        finding = UNSCHEDULABLE.at(
-            pod,
-            f"no node can take Pod {pod.name}",
-            evidence=unplaced.text("message"),
-            advice="Make room, or change its requests, node selector or tolerations:",
-            fix=_describe(notes, pod),
-        )
-        return Verdict(State.STUCK, "Unschedulable", finding)
+    if unplaced := assess_placement(notes, pod):
+        return unplaced
     verdicts = [
         verdict for container in containers(pod) if (verdict := _assess_container(notes, pod, container, remedies))
     ]
@@ -81,7 +83,7 @@ def _assess_container(notes: Assessment, pod: Obj, container: Obj, remedies: Rem
             f"its image {container.text('image')} cannot be pulled",
             evidence=next(pulls, evidence or reason),
             advice="Check that the image exists, and that the cluster may pull it:",
-            fix=_describe(notes, pod),
+            fix=describe_pod(notes, pod),
         )
         return Verdict(State.STUCK, reason, finding)
     if reason not in _NO_FAULT:
@@ -107,6 +109,14 @@ def _failing_liveness(notes: Assessment, pod: Obj) -> str:
 def _not_ready(notes: Assessment, pod: Obj) -> Verdict:
     failure = next((event.message for event in notes.warnings_about(pod) if event.reason == "Unhealthy"), "")
     unready_for = notes.now - (pod.condition("Ready").time("lastTransitionTime") or 0.0)
+    if unready_for > _SECONDS_TO_GET_READY and pod.condition("ContainersReady", "True"):
+        gates = (gate.text("conditionType") for gate in pod.parts("spec.readinessGates"))
+        unmet = listed(gate for gate in gates if not pod.condition(gate, "True"))
+        why = f"nothing meets its readiness gate {unmet}" if unmet else f"node {pod.text('spec.nodeName')} is not ready"
+        finding = NEVER_READY.at(
+            pod, f"Pod {pod.name} is not ready: {why}", advice="See the details:", fix=describe_pod(notes, pod)
+        )
+        return Verdict(State.STUCK, "running, not ready", finding)
     if failure.startswith("Readiness") and min(unready_for, overdue_by(pod, notes.now)) > _SECONDS_TO_GET_READY:
         lines = [quoted(line) for log in running_logs(notes, pod) for line in log.last_errors()[-1:]]
         message = f"Pod {pod.name} keeps failing its readiness probe"
@@ -123,7 +133,10 @@ def _not_started(notes: Assessment, pod: Obj, remedies: Remedies) -> Verdict:
         if event.reason in _SETUP_FAILURES and not has_come_since(notes, pod, event.message):
             finding = _cannot_start(notes, pod, event.reason, event.message, remedies)
             return Verdict(State.STUCK, event.reason, replace(finding, retried=True))
-    return Verdict(State.PROGRESSING, "starting")
+    for container in pod.parts("status.initContainerStatuses"):
+        if notes.now - (container.time("state.running.startedAt") or notes.now) > SECONDS_TO_BE_TAKEN:
+            return Verdict(State.PROGRESSING, f"starting: init container {container.text('name')} still runs")
+    return untaken(notes, pod) or Verdict(State.PROGRESSING, "starting")
 
 
 def _cannot_start(notes: Assessment, pod: Obj, reason: str, evidence: str, remedies: Remedies) -> Finding:
@@ -135,8 +148,4 @@ def _cannot_start(notes: Assessment, pod: Obj, reason: str, evidence: str, remed
         message = f"Pod {pod.name} has runAsNonRoot, and its image names no numeric user other than root"
         return CANNOT_START.at(pod, message, evidence=evidence, advice=advice, fix=fix)
     message = f"Pod {pod.name} cannot start: {reason}"
-    return CANNOT_START.at(pod, message, evidence=evidence, advice="See the details:", fix=_describe(notes, pod))
-
-
-def _describe(notes: Assessment, pod: Obj) -> ShellCommand:
-    return notes.origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)
+    return CANNOT_START.at(pod, message, evidence=evidence, advice="See the details:", fix=describe_pod(notes, pod))

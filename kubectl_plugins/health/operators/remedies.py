@@ -1,8 +1,20 @@
-"""Commands that change a workload for good. Only its engine has them, since it would undo any other change."""
+"""Commands that change a workload for good. Most are its engine's, which would undo any other change."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+
+
+def restart_command(origin: Origin, pods: Sequence[Obj]) -> ShellCommand:
+    """No engine undoes this, as some would an edit of the workload. The Pods are of one namespace."""
+    if not pods:
+        return NO_COMMAND
+    names = (pod.name for pod in pods if pod.namespace == pods[0].namespace)
+    return origin.kubectl("delete", "pod", *names, namespace=pods[0].namespace)
 
 
 class Remedies:

@@ -9,9 +9,10 @@ from functools import cached_property
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict, last_seen
 from kubectl_plugins.health.codes import CRASH_LOOP, MISSING_API, MISSING_PERMISSION, OUT_OF_MEMORY
-from kubectl_plugins.health.operators.logs import Log, quoted, read_log
-from kubectl_plugins.health.operators.remedies import Remedies
-from kubectl_plugins.health.operators.watches import Complaint, fatal_complaints
+from kubectl_plugins.health.operators.denials import Complaint
+from kubectl_plugins.health.operators.logs import Log, last_run_log, quoted
+from kubectl_plugins.health.operators.remedies import Remedies, restart_command
+from kubectl_plugins.health.operators.watches import fatal_complaints
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import counted
@@ -80,14 +81,14 @@ class ContainerRestarts:
             return Verdict(State.PROGRESSING, f"{restarts}, the last just now")
         if uptime < _SECONDS_TO_MENTION and (is_loop or self._exit_code):
             cause = as_warning(self._cause())
-            past = replace(cause, message=f"it has recovered, but earlier {cause.message}", advice="", fix=NO_COMMAND)
+            message = f"it has recovered, but earlier {cause.message}"
+            past = replace(cause, message=message, summary="restarted recently", advice="", fix=NO_COMMAND)
             return Verdict(State.READY, f"running, {restarts}", past)
         return None
 
     @cached_property
     def _log(self) -> Log:
-        # While it waits to restart, the kubelet calls the run that has ended the previous one.
-        return read_log(self._notes, self._pod, self._container, previous=not self._has_just_ended)
+        return last_run_log(self._notes, self._pod, self._container)
 
     @cached_property
     def _complaints(self) -> list[Complaint]:
@@ -125,7 +126,7 @@ class ContainerRestarts:
             fix = origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)
             return OUT_OF_MEMORY.at(pod, f"{who} ran out of memory", evidence=facts, advice=advice, fix=fix)
         if proven := next((complaint.finding for complaint in self._complaints if complaint.confirmed), None):
-            restart = origin.kubectl("delete", "pod", pod.name, namespace=pod.namespace)  # spares it the back-off
+            restart = restart_command(origin, [pod])  # spares it the back-off
             return replace(proven, fix=proven.fix and proven.fix.then(restart))
         if failure := self._failed_probe:
             probe = failure.text("message").split()[0].lower()

@@ -4,32 +4,24 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover, ReadLog
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import MISSING_API, MISSING_PERMISSION
-from kubectl_plugins.health.operators.access import Denial, grant_command, lacks, verbs_to_grant
+from kubectl_plugins.health.codes import MISSING_API
+from kubectl_plugins.health.operators.denials import DENIED, NAME, QUOTE, Complaint, denials
 from kubectl_plugins.health.operators.logs import Log, is_chatter, quoted
 from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, State
-from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.rbac import Account, Permission, account_of
+from kubectl_plugins.model.report import State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
-_Q = r'\\*"'  # a quote, perhaps inside JSON
-_NAME = r"[a-z0-9][a-z0-9.-]*"
-_DENIED = re.compile(
-    rf"User {_Q}(?P<user>[\w:.-]+){_Q} cannot (?P<verb>[a-z]+) resource {_Q}(?P<resource>{_NAME}(?:/[a-z]+)?){_Q} "
-    rf"in API group {_Q}(?P<group>(?:{_NAME})?){_Q} (?:in the namespace {_Q}(?P<namespace>{_NAME}){_Q}|at the cluster)"
-)
 _NO_MATCH = re.compile(
-    rf"no matches for (?:kind {_Q}(?P<kind>\w+){_Q} in (?:versions? \[?|group ){_Q}(?P<api>{_NAME}(?:/v\w+)?){_Q}"
-    rf"|(?P<bare>{_NAME}/v\w+), Resource=)"
+    rf"no matches for (?:kind {QUOTE}(?P<kind>\w+){QUOTE} "
+    rf"in (?:versions? \[?|group ){QUOTE}(?P<api>{NAME}(?:/v\w+)?){QUOTE}"
+    rf"|(?P<bare>{NAME}/v\w+), Resource=)"
 )
 _SYNC_STARTED = re.compile("Starting EventSource")
 SYNC_ENDED = re.compile("(?i)starting workers|workers started")
@@ -40,13 +32,6 @@ _SECONDS_TO_RECUR = 15.0  # controller-runtime looks for a kind every 10 s
 _SECONDS_TO_COMPLAIN = 5.0
 _SECONDS_TO_SYNC = 150.0  # controller-runtime gives up after two minutes
 _MOST_COMPLAINTS = 12
-
-
-class Complaint(NamedTuple):
-    """What a log keeps saying. It is `confirmed` if that is so now, and None where we can't tell."""
-
-    finding: Finding
-    confirmed: bool | None
 
 
 def assess_watches(notes: Assessment, log: Log, remedies: Remedies) -> Verdict | None:
@@ -102,39 +87,13 @@ def complaints(
         times = defaultdict(list)
         first: dict[tuple[str, ...], re.Match[str]] = {}
         for time, match in log.matching(pattern):
-            if pattern is _DENIED or not is_chatter(match.string):  # an optional API is looked for, and let be
+            if pattern is DENIED or not is_chatter(match.string):  # an optional API is looked for, and let be
                 times[match.groups()].append(time)
                 first.setdefault(match.groups(), match)
         return [match for key, match in first.items() if counts(times[key])][:_MOST_COMPLAINTS]
 
     absent = [_absent_api(notes, log.pod, match, remedies) for match in distinct(_NO_MATCH)]
-    return [*_denials(notes, log.pod, distinct(_DENIED)), *absent]
-
-
-def _denials(notes: Assessment, pod: Obj, matches: list[re.Match[str]]) -> Iterator[Complaint]:
-    """One for each scope, so that a single command grants all that is lacking there."""
-    name = account_of(pod).name
-    alike: dict[tuple[str, str, bool | None], list[tuple[Permission, re.Match[str]]]] = defaultdict(list)
-    for match in matches:
-        if match["user"] == account_of(pod).user:
-            permission = Permission(match["group"], match["resource"], match["verb"])
-            namespace = match["namespace"] or ""
-            lacking = lacks(notes, Account(notes.snapshot, pod.namespace, name, [permission.to_rule()]), namespace)
-            alike[namespace, verbs_to_grant(permission), lacking].append((permission, match))
-    for (namespace, verbs, lacking), denied in alike.items():
-        permissions = [permission for permission, _ in denied]
-        where = f"in namespace {namespace}" if namespace else "across the cluster"
-        finding = MISSING_PERMISSION.at(
-            pod,
-            f"{'' if lacking else 'its log says that '}ServiceAccount {name} "
-            f"may not {listed(map(str, permissions), 4)} {where}",
-            evidence=quoted(denied[0][1].string),
-            advice="Its role lacks that rule. If the operator is meant to have it, grant it:",
-            fix=grant_command(notes.origin, pod.namespace, name, namespace, verbs, permissions),
-            facts=Denial(tuple(permissions), namespace, is_confirmed=bool(lacking)),
-        )
-        # Any other denial fails some reconciles, and leaves the controller running.
-        yield Complaint(finding if "," in verbs else as_warning(finding), lacking)
+    return [*denials(notes, log.pod, distinct(DENIED)), *absent]
 
 
 def _absent_api(notes: Assessment, pod: Obj, match: re.Match[str], remedies: Remedies) -> Complaint:

@@ -6,13 +6,16 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.failures import Reason, classify
-from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
+from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, NAMESPACE, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.probes import CallService, DryRunCreate
+from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
 from kubectl_plugins.health.operators.endpoints import (
@@ -24,10 +27,13 @@ from kubectl_plugins.health.operators.endpoints import (
     trouble_in_call,
 )
 from kubectl_plugins.health.operators.parts import Parts, allowing_for_start
+from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.samples import sample_of
+from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.ownership.rbac import Account, Permission, account_of
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _MOST_DRY_RUNS = 16
@@ -62,28 +68,47 @@ class Webhook(NamedTuple):
         return self.entry.get("failurePolicy") == "Ignore"
 
     def intercepts(self, operation: str, kind: Kind) -> bool:
-        wanted = {"operations": operation, "apiGroups": kind.group, "resources": kind.plural}
-        return any(
-            all({"*", value} & set(rule.texts(key)) for key, value in wanted.items())
-            for rule in self.entry.parts("rules")
-        )
+        return any(_covers(rule, operation, kind.group, kind.plural) for rule in self.entry.parts("rules"))
+
+    def may_select(self, snapshot: Snapshot, item: Obj) -> bool:
+        """By its selectors. It may, if the namespace's labels cannot be seen."""
+        namespaces = [item] if item.kind == NAMESPACE.name else []
+        if item.namespace and self.entry.part("namespaceSelector"):
+            namespaces += snapshot.list(NAMESPACE, name=item.namespace, metadata_only=True)
+        return self._selects("objectSelector", item.labels) and all(map(self.covers_namespace, namespaces))
+
+    def covers_namespace(self, namespace: Obj) -> bool:
+        return self._selects("namespaceSelector", {"kubernetes.io/metadata.name": namespace.name} | namespace.labels)
+
+    def _selects(self, selector: str, labels: Mapping[str, str]) -> bool:
+        try:
+            return Selector.from_object(self.entry.part(selector)).matches(labels)
+        except ValueError:
+            return True
 
     def versions_of(self, crd: Obj) -> list[str]:
         """Those in which creating a resource calls it. A rule for every API group is not about this CRD."""
         served = [version for version in crd.parts("spec.versions") if version.get("served") is True]
         if self.converts:
             return [version.text("name") for version in served if crd.name == self.name and not version.get("storage")]
-        wanted = {"operations": "CREATE", "resources": crd.text("spec.names.plural")}
+        group, plural = crd.text("spec.group"), crd.text("spec.names.plural")
         return [
             version.text("name")
             for rule in self.entry.parts("rules")
             for version in served
-            if crd.text("spec.group") in rule.texts("apiGroups")
-            and all(
-                {"*", value} & set(rule.texts(key))
-                for key, value in (wanted | {"apiVersions": version.text("name")}).items()
-            )
+            if group in rule.texts("apiGroups")
+            and _covers(rule, "CREATE", group, plural)
+            and {"*", version.text("name")} & set(rule.texts("apiVersions"))
         ]
+
+
+def _covers(rule: Obj, operation: str, group: str, plural: str) -> bool:
+    accepted = {
+        "operations": {"*", operation},
+        "apiGroups": {"*", group},
+        "resources": {"*", "*/*", plural, f"{plural}/*"},
+    }
+    return all(values.intersection(rule.texts(key)) for key, values in accepted.items())
 
 
 def admission_webhooks(notes: Assessment) -> list[Webhook]:
@@ -222,7 +247,28 @@ class WebhookCheck:
         advice, fix = self._advice(webhook, trouble)
         cause = WEBHOOK_UNAVAILABLE._replace(retried=trouble.fault is Fault.NOT_INJECTED)
         finding = cause.at(webhook.owner, message, evidence=trouble.evidence, advice=advice, fix=fix)
+        if self._is_idle_placeholder(webhook):
+            advice = "It has no resources yet. Configure the operator to serve its conversion before you make one."
+            return replace(as_warning(finding), advice=advice, fix=NO_COMMAND)
         return as_warning(finding) if webhook.is_ignored else finding
+
+    def _is_idle_placeholder(self, webhook: Webhook) -> bool:
+        """Some operators point it at their own Service only once they are configured."""
+        homes = {workload.namespace for workload in self._parts.workloads}
+        if not (webhook.converts and homes) or webhook.endpoint.namespace in homes:
+            return False
+        return self._notes.snapshot.list(defined_kind(webhook.owner), metadata_only=True).absent
+
+    def _restart_of_injector(self, webhook: Webhook) -> ShellCommand:
+        notes = self._notes
+        kind = next(kind for kind in (CRD, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS) if kind.name == webhook.owner.kind)
+        for workload in self._parts.workloads:
+            rules = [Permission(kind.group, kind.plural, verb).to_rule() for verb in ("update", "patch")]
+            rules = [Obj(rule, resourceNames=[webhook.owner.name]) for rule in rules]
+            access = Account(notes.snapshot, workload.namespace, account_of(workload).name, rules).access("")
+            if len(access.lacking) < len(rules):
+                return restart_command(notes.origin, pods_of(notes.snapshot, workload))
+        return NO_COMMAND
 
     def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, ShellCommand]:
         notes, endpoint, parts = self._notes, webhook.endpoint, self._parts
@@ -241,6 +287,8 @@ class WebhookCheck:
             fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else NO_COMMAND
             if fix:
                 return f"Have its {what} made anew:", fix
+            if trouble.fault is Fault.CERTIFICATE and (fix := self._restart_of_injector(webhook)):
+                return "It may write that CA bundle itself, as it starts. Restart it:", fix
             wrong_selector = endpoint.selector_advice(notes, parts.workloads) if what == "Service" else None
             return wrong_selector or (f"Restore its {what}, or install it again.", NO_COMMAND)
         containers = workload.parts("spec.template.spec.containers")

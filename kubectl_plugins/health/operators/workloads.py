@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET, Kind
@@ -11,12 +12,13 @@ from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
 from kubectl_plugins.health.codes import ROLLOUT_STALLED, SCALED_TO_ZERO
-from kubectl_plugins.health.operators.admission import pods_refused
+from kubectl_plugins.health.operators.admission import last_refusal, pods_refused
 from kubectl_plugins.health.operators.evictions import assess_evictions
 from kubectl_plugins.health.operators.leader import assess_leader, lock_holding_up
 from kubectl_plugins.health.operators.logs import Log, running_logs
 from kubectl_plugins.health.operators.pods import assess_pod, has_ended, running_since
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
+from kubectl_plugins.health.operators.tokens import rejected_token
 from kubectl_plugins.health.operators.watches import assess_watches
 from kubectl_plugins.model.report import Finding, State, worst
 
@@ -33,6 +35,7 @@ class Rollout(NamedTuple):
     workload: Obj
     pods: list[Obj]  # the current ones
     is_complete: bool
+    logs: Mapping[str, list[Log]]  # of the first few Pods, by name
 
     @property
     def is_idle(self) -> bool:
@@ -59,6 +62,8 @@ def assess_workload(
     findings = list(
         {verdict.finding.code: verdict.finding for verdict in reversed(verdicts) if verdict.finding}.values()
     )
+    if token := rejected_token(notes, pods, logs):
+        findings = [token] if token.state is State.STUCK else [*findings, token]
     findings += filter(None, [assess_evictions(notes, workload, current, wanted)])
     if not any(finding.state is State.STUCK for finding in findings):
         locks = (lock_holding_up(notes, pod, old) for pod in pods)
@@ -69,7 +74,16 @@ def assess_workload(
         notes.step(pod, verdict.state, verdict.message, depth + 1)
     if pods and state is State.READY:
         assess_leader(notes, workload, pods, logs, depth + 1)
-    return Rollout(workload, pods, is_complete=state is State.READY)
+    return Rollout(workload, pods, is_complete=state is State.READY, logs=logs)
+
+
+def rollout_verdict(notes: Assessment, workload: Obj) -> Verdict:
+    """By the workload alone, for one that is no operator. Its Pods are judged by themselves."""
+    if fault := next(iter(_own_faults(notes, workload, may_be_idle=True)), None):
+        return Verdict(State.STUCK, _outstanding(workload), fault)
+    if outstanding := _outstanding(workload):
+        return Verdict(State.PROGRESSING, outstanding)
+    return Verdict(State.READY, f"{_wanted(workload)} of {_wanted(workload)} {_counted_as(workload)}")
 
 
 def _assess_with_logs(notes: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
@@ -152,6 +166,11 @@ def _owner(pod: Obj) -> str:
     return next((owner.text("name") for owner in pod.parts("metadata.ownerReferences")), "")
 
 
+def _lacks_pods(workload: Obj) -> bool:
+    count = "status.currentNumberScheduled" if workload.kind == DAEMON_SET.name else "status.replicas"
+    return workload.number(count) < _wanted(workload)
+
+
 def _own_faults(notes: Assessment, workload: Obj, may_be_idle: bool) -> list[Finding]:
     kind, name, namespace = workload.kind, workload.name, workload.namespace
     describe = notes.origin.kubectl("describe", kind.lower(), name, namespace=namespace)
@@ -163,6 +182,10 @@ def _own_faults(notes: Assessment, workload: Obj, may_be_idle: bool) -> list[Fin
         return []
     if refusal := workload.condition("ReplicaFailure", "True"):
         return [pods_refused(notes.origin, workload, refusal.text("message"))]
+    if (refusal := workload.condition("Progressing", "False")).text("reason") == "ReplicaSetCreateError":
+        return [pods_refused(notes.origin, workload, refusal.text("message"))]
+    if kind != DEPLOYMENT.name and _lacks_pods(workload) and (error := last_refusal(notes, workload)):
+        return [pods_refused(notes.origin, workload, error)]
     if workload.at("spec.paused") is True:
         fix = notes.origin.kubectl("rollout", "resume", kind.lower(), name, namespace=namespace)
         return [ROLLOUT_STALLED.at(workload, f"{kind} {name} is paused", advice="Resume it:", fix=fix)]

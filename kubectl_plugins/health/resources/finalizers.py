@@ -39,19 +39,20 @@ def finalizer_stuck(notes: Assessment, kind: Kind, item: Obj, *, why: str = "") 
         )
     ]
     advice = "Its controller has to run to finish. If that can't be, this skips the clean-up that it would do"
-    if blocking := _dead_webhooks(notes, kind):
+    if blocking := _dead_webhooks(notes, kind, item):
         advice += ", after deleting the dead webhook that would refuse the edit"
         steps.insert(0, origin.kubectl("delete", *blocking))
     return FINALIZER_STUCK.at(item, message, advice=f"{advice}:", fix=in_turn(steps))
 
 
-def _dead_webhooks(notes: Assessment, kind: Kind) -> list[str]:
+def _dead_webhooks(notes: Assessment, kind: Kind, item: Obj) -> list[str]:
     """Removing a finalizer is an update."""
     aside = Assessment(notes.snapshot, notes.now)
     webhooks = (
         webhook
         for webhook in admission_webhooks(aside)
         if webhook.intercepts("UPDATE", kind) and webhook.endpoint.name and not webhook.is_ignored
+        if webhook.may_select(notes.snapshot, item)
     )
     dead = (
         webhook

@@ -3,63 +3,76 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import HealthRule
 from kubectl_plugins.health.assessment import Verdict
-from kubectl_plugins.health.codes import NOT_RECONCILED, RECONCILE_UNKNOWN, RESOURCE_FAILING
-from kubectl_plugins.model.report import State
+from kubectl_plugins.health.codes import NOT_RECONCILED, PAUSED, RECONCILE_UNKNOWN
+from kubectl_plugins.health.resources.reading import weigh
+from kubectl_plugins.health.resources.rules import by_rule
+from kubectl_plugins.health.resources.signals import pause_marks, signals_of
+from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import listed
 
-_GOOD = (
-    "Ready",
-    "Available",
-    "Reconciled",
-    "Succeeded",
-    "Healthy",
-    "Synced",
-    "Successful",
-    "ReconcileSuccess",
-    "Deployed",
-    "Programmed",
-    "Accepted",
-)
-_BAD = re.compile("Failed$|Failure$|Errors?$|^(Degraded|Stalled|NotReady|Invalid|Irreconcilable)$")
-_BUSY = re.compile(
-    "(?i)progress|reconciling|pending|creating|updating|initiali|provisioning|issuing|waiting|starting|installing"
-)
-_GOOD_PHASE = re.compile(
-    "(?i)(?<!not)(?<!not )(?<!un)(ready|running|available|succe|complete|healthy|active|bound|deployed)"
-)
-_BAD_PHASE = re.compile("(?i)fail|error|degraded|invalid")
-_PAUSED = re.compile("(?i)pause|suspend")
+# A status that has none of these, such as one that only lists who uses the resource, never says how that is.
+_TELLING = re.compile("(?i)condition|phase|stat|ready|health|generation|message|error|replicas|parents|ancestors")
 
 
 def reports_status(crd: Obj, version: str) -> bool:
-    served = next((entry for entry in crd.parts("spec.versions") if entry.get("name") == version), Obj())
+    served = _version_of(crd, version)
+    if fields := served.part("schema.openAPIV3Schema.properties.status.properties"):
+        return any(_TELLING.search(name) for name in fields)
     return "status" in served.part("subresources") or "status" in served.part("schema.openAPIV3Schema.properties")
 
 
-def assess_reconcile(resource: Obj, *, expects_status: bool, other_sign: str = "") -> Verdict:
+def printer_columns(crd: Obj, version: str) -> dict[str, str]:
+    """They show which fields its author thinks matter."""
+    columns = _version_of(crd, version).parts("additionalPrinterColumns")
+    return {column.text("name"): column.text("jsonPath") for column in columns}
+
+
+def _version_of(crd: Obj, version: str) -> Obj:
+    return next((entry for entry in crd.parts("spec.versions") if entry.get("name") == version), Obj())
+
+
+class Reading(NamedTuple):
+    """How to read the resources of one kind."""
+
+    expects_status: bool
+    columns: dict[str, str]
+    rule: HealthRule | None = None
+
+
+def assess_reconcile(resource: Obj, reading: Reading, other_sign: str = "") -> Verdict:
     """`other_sign` is one that the resource itself doesn't show, such as a child."""
     title, generation = f"{resource.kind} {resource.name}", resource.number("metadata.generation")
-    if not _has_status(resource):
-        return _without_status(resource, expects_status, other_sign or _own_sign(resource))
-    if (observed := _observed_generation(resource)) is not None and observed < generation:
-        message = f"its operator has not seen the last edit of {title}: generation {generation}, observed {observed}"
-        return Verdict(
-            State.PROGRESSING,
-            "its last edit is not seen yet",
-            NOT_RECONCILED.at(resource, message, advice=_pause_hint(resource)),
-        )
+    if not (_has_status(resource) or (reading.rule and not reading.expects_status)):
+        return _without_status(resource, reading.expects_status, other_sign or _own_sign(resource))
     verdict = (
-        _by_conditions(resource) or _by_phase(resource) or Verdict(State.READY, "its operator has written its status")
+        by_rule(reading.rule, resource) if reading.rule else weigh(resource, signals_of(resource, reading.columns))
     )
-    if verdict.state is State.READY and observed is None and generation > 1 and not _status_follows_spec(resource):
+    observed = _observed_generation(resource)
+    is_paused = verdict.finding and verdict.finding.code == PAUSED.code
+    if observed is not None and observed < generation and not is_paused and not _fails_now(resource, verdict):
+        message = f"its operator has not seen the last edit of {title}: generation {generation}, observed {observed}"
+        finding = NOT_RECONCILED.at(resource, message, advice=pause_hint(resource))
+        return Verdict(State.PROGRESSING, "its last edit is not seen yet", finding)
+    if verdict.state is not State.READY or reading.rule:
+        return verdict
+    if 0 < resource.condition("Ready").number("observedGeneration") < generation:
+        return Verdict(State.PROGRESSING, "its condition Ready is from before its last edit")
+    if observed is None and generation > 1 and _is_status_older_than_spec(resource):
         message = f"{title} looks well, but its status doesn't say whether that is of its last edit"
         return Verdict(
             State.UNKNOWN, "its status may be from before its last edit", RECONCILE_UNKNOWN.at(resource, message)
         )
     return verdict
+
+
+def _fails_now(resource: Obj, verdict: Verdict) -> bool:
+    """Many operators move observedGeneration only when they succeed."""
+    return verdict.state is State.STUCK and status_written_at(resource) > edited_at(resource)
 
 
 def _without_status(resource: Obj, expects_status: bool, sign: str) -> Verdict:
@@ -73,12 +86,16 @@ def _without_status(resource: Obj, expects_status: bool, sign: str) -> Verdict:
         return Verdict(
             State.PROGRESSING,
             "no status yet" if sign else "no sign of a reconcile",
-            NOT_RECONCILED.at(resource, message, advice=_pause_hint(resource)),
+            NOT_RECONCILED.at(resource, message, advice=pause_hint(resource)),
         )
     if sign and resource.number("metadata.generation") <= 1:
         return Verdict(State.READY, f"reconciled, as far as shows: {sign}")
+    return Verdict(State.UNKNOWN, "its kind reports no status", no_status(resource))
+
+
+def no_status(resource: Obj) -> Finding:
     message = f"{resource.kind} has no status, so nothing tells whether the last edit of {resource.name} was reconciled"
-    return Verdict(State.UNKNOWN, "its kind reports no status", RECONCILE_UNKNOWN.at(resource, message))
+    return RECONCILE_UNKNOWN.at(resource, message)
 
 
 def _managers(resource: Obj, part: str) -> list[Obj]:
@@ -103,14 +120,31 @@ def status_written_at(resource: Obj) -> float:
     return max((entry.time("time") or 0.0 for entry in _managers(resource, "status")), default=0.0)
 
 
-def _status_follows_spec(resource: Obj) -> bool:
-    edited = [entry.time("time") or 0.0 for entry in _managers(resource, "spec")]
-    return bool(edited) and status_written_at(resource) >= max(edited)
+def edited_at(resource: Obj) -> float:
+    """When its spec was last written, or else when it was made."""
+    edits = (entry.time("time") or 0.0 for entry in _managers(resource, "spec"))
+    return max([resource.time("metadata.creationTimestamp") or 0.0, *edits])
+
+
+def is_touched(resource: Obj) -> bool:
+    """Whether it shows any controller's hand."""
+    return _has_status(resource) or bool(_own_sign(resource))
+
+
+def is_unseen(verdict: Verdict) -> bool:
+    """Whether nothing shows that its operator has looked at it as it is now."""
+    return bool(verdict.finding and verdict.finding.code == NOT_RECONCILED.code)
+
+
+def _is_status_older_than_spec(resource: Obj) -> bool:
+    return bool(_managers(resource, "spec")) and status_written_at(resource) < edited_at(resource)
 
 
 def _observed_generation(resource: Obj) -> int | None:
-    """Some operators write it as a string."""
-    for holders in ([resource.part("status")], resource.parts("status.conditions")):
+    """Some operators write it as a string, and some only into their conditions."""
+    parents = (parent for key in ("parents", "ancestors") for parent in resource.parts(f"status.{key}"))
+    nested = [condition for parent in parents for condition in parent.parts("conditions")]
+    for holders in ([resource.part("status")], resource.parts("status.conditions"), nested):
         if numbers := [int(text) for holder in holders if (text := str(holder.get("observedGeneration"))).isdecimal()]:
             return max(numbers)
     return None
@@ -126,57 +160,6 @@ def _own_sign(resource: Obj) -> str:
     return writer and f"{writer} has written to it"
 
 
-def _by_conditions(resource: Obj) -> Verdict | None:
-    true = [condition for condition in resource.parts("status.conditions") if condition.get("status") == "True"]
-    main = next(filter(None, map(resource.condition, _GOOD)), Obj())
-    bad = next((condition for condition in true if _BAD.search(condition.text("type"))), Obj())
-    if main.get("status") == "True" and not (bad and main.text("type") != "Ready"):
-        return Verdict(State.READY, _in_words(main))
-    busy = next((condition for condition in true if _BUSY.search(condition.text("type"))), Obj())
-    if not bad and (busy or _BUSY.search(main.text("reason")) or main.get("status") == "Unknown"):
-        return Verdict(State.PROGRESSING, _in_words(main or busy))
-    return _failing(resource, _in_words(why), why.text("message")) if (why := bad or main) else None
-
-
-def _by_phase(resource: Obj) -> Verdict | None:
-    if not (phase := next(filter(None, (resource.text(f"status.{key}") for key in ("phase", "state", "status"))), "")):
-        return None
-    if _BAD_PHASE.search(phase):
-        return _failing(resource, phase, resource.text("status.message") or resource.text("status.reason"))
-    if _GOOD_PHASE.search(phase):
-        return Verdict(State.READY, phase)
-    if _BUSY.search(phase):
-        return Verdict(State.PROGRESSING, phase)
-    return Verdict(
-        State.UNKNOWN,
-        phase,
-        RECONCILE_UNKNOWN.at(resource, f"its operator calls it {phase}, which we cannot interpret"),
-    )
-
-
-def _failing(resource: Obj, what: str, evidence: str) -> Verdict:
-    message = f"its operator reports {what} on {resource.kind} {resource.name}"
-    return Verdict(
-        State.STUCK,
-        what,
-        RESOURCE_FAILING.at(
-            resource, message, evidence=evidence, advice="Correct the resource, or what it depends on."
-        ),
-    )
-
-
-def _in_words(condition: Obj) -> str:
-    reason = condition.text("reason")
-    return f"{condition.text('type')}={condition.text('status')}" + (f" ({reason})" if reason else "")
-
-
-def _pause_hint(resource: Obj) -> str:
-    marks = [
-        key
-        for key, value in (resource.annotations | resource.labels).items()
-        if _PAUSED.search(key) and value != "false"
-    ]
-    marks += (
-        f"spec.{key}" for key, value in resource.part("spec").items() if _PAUSED.search(str(key)) and value is True
-    )
+def pause_hint(resource: Obj) -> str:
+    marks = pause_marks(resource)
     return f"It has {listed(marks)}, which may tell its operator to leave it alone." if marks else ""

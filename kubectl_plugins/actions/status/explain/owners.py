@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.cluster.kinds import SERVICE, WORKLOADS
+from kubectl_plugins.cluster.kinds import CRD, SERVICE, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.endpoints import Endpoint
+from kubectl_plugins.health.resources.causes import Tracer
 from kubectl_plugins.model.report import Ref, Report, State
-from kubectl_plugins.ownership.controllers import CrdUser
+from kubectl_plugins.ownership.controllers import CrdUser, crds_shown_in
 
 
 def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | None:
@@ -53,3 +54,12 @@ def assess_owner(notes: Assessment, report: Report, depth: int = 0) -> None:
     notes.found(*(replace(cause, message=f"{title} {fault}: {cause.message}") for cause in causes))
     words = " ".join(filter(None, [report.version, str(report.state), f"({report.engine}, in {report.namespace})"]))
     notes.step(Ref("Operator", report.name, report.namespace), report.state, words, depth)
+
+
+def tracer_for(notes: Assessment, operator: Report | None, *more_crds: Obj) -> Tracer:
+    names = sorted(crds_shown_in(operator)) if operator else []
+    crds = {
+        crd.name: crd for crd in (*more_crds, *(notes.snapshot.list(CRD, name=name).first for name in names)) if crd
+    }
+    workloads = workloads_in(notes.snapshot, operator) if operator else []
+    return Tracer(Assessment(notes.snapshot, notes.now), list(crds.values()), workloads)

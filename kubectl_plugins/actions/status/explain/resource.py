@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.actions.status.explain.owners import assess_owner, report_on, workloads_in
+from kubectl_plugins.actions.status.explain.owners import assess_owner, report_on, tracer_for, workloads_in
 from kubectl_plugins.actions.status.leftovers import bring_back, stranded
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
@@ -16,13 +16,16 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
+from kubectl_plugins.health.codes import RESOURCE_FAILING, SECOND_COPY, WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.operators.access import Denial, denied_access
+from kubectl_plugins.health.resources.advice import advice_on
+from kubectl_plugins.health.resources.causes import Traced
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
 from kubectl_plugins.health.resources.life import doubt_about_absence, signs_of_life, too_early_to_tell
-from kubectl_plugins.health.resources.verdict import own_verdict
-from kubectl_plugins.model.codes import FINALIZER_STUCK, NO_OPERATOR, NOT_VISIBLE, NOT_WATCHED
-from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
+from kubectl_plugins.health.resources.tree import deepest_cause
+from kubectl_plugins.health.resources.verdict import Judged, own_verdict, with_operators_word
+from kubectl_plugins.model.codes import FINALIZER_STUCK, NO_OPERATOR, NOT_VISIBLE, NOT_WATCHED, as_warning
+from kubectl_plugins.model.report import Component, Finding, Ref, Report, Severity, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, controllers_of
 from kubectl_plugins.ownership.marks import has_declared_owner
@@ -34,8 +37,10 @@ from kubectl_plugins.support.quoting import NO_COMMAND, in_turn
 _SECONDS_TO_FINALIZE = 60.0
 
 
-def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0) -> Report | None:
-    """Returns the report on its operator, if it has one."""
+def assess_resource(
+    notes: Assessment, kind: Kind, resource: Obj, depth: int = 0, *, part: Obj | None = None
+) -> Report | None:
+    """Returns the report on its operator, if it has one. A `part` of it that was asked about has to be well too."""
     crd, place = notes.snapshot.list(CRD, name=kind.resource).first, resource.namespace
     namespace = notes.snapshot.list(NAMESPACE, name=place, metadata_only=True) if place else Listing(gap=Gap.NOT_SERVED)
     if namespace.absent:
@@ -44,22 +49,51 @@ def assess_resource(notes: Assessment, kind: Kind, resource: Obj, depth: int = 0
     owner = min(controllers.users, key=lambda user: not user.may_serve(place), default=None)
     report = report_on(notes.snapshot, owner, notes.now) if owner else None
     verdict = own_verdict(notes.snapshot, kind, crd, resource)
+    workloads = workloads_in(notes.snapshot, report) if report else []
     if owner and report:
         assess_owner(notes, report, depth)
         if verdict.state is not State.READY or not owner.may_serve(place):
-            workloads = workloads_in(notes.snapshot, report)
             obstacle = _unwatched(notes, owner, report, workloads, resource)
             is_going = namespace.first.deleting
             denial = _denied(notes, kind, crd, resource, workloads, is_going) or _denied_in_its_log(report, kind, place)
             notes.found(denial if is_going else None)
             notes.found(None if notes.has_cause else obstacle or denial)
+        verdict = with_operators_word(verdict, resource, report)
     elif not resource.deleting:
         notes.found(_no_operator(notes, kind, resource, verdict, controllers.is_complete))
     if resource.deleting and not notes.has_cause:
         verdict = _held(notes, kind, resource, report)
-    notes.found(None if notes.has_cause and verdict.state is not State.STUCK else verdict.finding)
-    notes.step(resource, verdict.state, verdict.message, depth + bool(report))
+    traced = Traced(verdict)
+    if not resource.deleting:
+        (traced,) = tracer_for(notes, report, crd).trace([Judged(kind, resource, verdict)])
+    _note(notes, resource, traced, report, depth + bool(report))
+    if part:
+        _note_part(notes, part, traced)
     return report
+
+
+def _note(notes: Assessment, resource: Obj, traced: Traced, operator: Report | None, depth: int) -> None:
+    verdict, finding, said = traced.verdict, traced.verdict.finding, operator.findings if operator else ()
+    if finding and finding.code == RESOURCE_FAILING.code:
+        workloads = workloads_in(notes.snapshot, operator) if operator else []
+        advice, fix = advice_on(notes.origin, resource, finding.evidence, workloads)
+        finding = replace(finding, advice=advice, fix=fix)
+    is_symptom = notes.has_cause and (verdict.state is not State.STUCK or finding in said)
+    notes.found(None if is_symptom else finding, *(warning for warning in said if warning.code == SECOND_COPY.code))
+    notes.found(*(other for other in traced.beside if other not in said))
+    notes.step(resource, verdict.state, verdict.message, depth)
+    for root in traced.tree:
+        for level, node in root.walk(depth + 1):
+            notes.components.append(Component(Ref.to(node.object), *node.verdict[:2], level, is_owned=True))
+
+
+def _note_part(notes: Assessment, part: Obj, traced: Traced) -> None:
+    for node in (node for root in traced.tree for _, node in root.walk() if node.object.uid == part.uid):
+        if cause := deepest_cause([node]):
+            notes.withdraw(as_warning(cause).__eq__)
+            notes.found(None if notes.has_cause else cause)
+        elif node.verdict.state is not State.READY:
+            notes.expect(State.PROGRESSING)
 
 
 def _unwatched(
@@ -139,19 +173,21 @@ def _held(notes: Assessment, kind: Kind, resource: Obj, report: Report | None) -
         return Verdict(State.STUCK, message, _left_behind(notes, kind, resource, orphaned))
     if notes.now - (resource.time("metadata.deletionTimestamp") or notes.now) < _SECONDS_TO_FINALIZE:
         return Verdict(State.PROGRESSING, message)
+    if doubt:
+        return Verdict(State.STUCK, message, _left_behind(notes, kind, resource, orphaned, doubt))
     why = f", although its operator {report.name} runs" if report and report.state is State.READY else ""
-    why = f". We find no operator, but {doubt}" if doubt else why
     events = "\n".join(event.message for event in notes.warnings_about(resource))
     return Verdict(State.STUCK, message, replace(finalizer_stuck(notes, kind, resource, why=why), evidence=events))
 
 
-def _left_behind(notes: Assessment, kind: Kind, resource: Obj, finalizers: list[str]) -> Finding:
-    message = f"{resource.kind} {resource.name} is held by the finalizer {listed(finalizers)}, whose operator is gone"
+def _left_behind(notes: Assessment, kind: Kind, resource: Obj, finalizers: list[str], doubt: str = "") -> Finding:
+    whose = "whose operator we cannot find" if doubt else "whose operator is gone"
+    message = f"{resource.kind} {resource.name} is held by the finalizer {listed(finalizers)}, {whose}"
     fix = notes.origin.plugin(
         "op-uninstall", "--leftovers", f"{kind.resource}/{resource.name}", namespace=resource.namespace
     )
     advice = "Bring that operator back, so that it cleans up. If that can't be:"
-    if early := too_early_to_tell(resource.time("metadata.deletionTimestamp"), notes.now):
-        advice = f"Bring that operator back, so that it cleans up. Note that {early}. If you are sure that none is:"
+    if caveat := doubt or too_early_to_tell(resource.time("metadata.deletionTimestamp"), notes.now):
+        advice = f"Bring that operator back, so that it cleans up. Note that {caveat}. If you are sure that it is gone:"
         fix = fix.with_words("--force")
-    return replace(FINALIZER_STUCK.at(resource, message, advice=advice, fix=fix), retried=False)
+    return replace(FINALIZER_STUCK.at(resource, message, advice=advice, fix=fix), retried=bool(doubt))

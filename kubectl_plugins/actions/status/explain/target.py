@@ -9,8 +9,8 @@ from kubectl_plugins.actions.status.explain.apis import assess_definition, asses
 from kubectl_plugins.actions.status.explain.namespace import assess_namespace
 from kubectl_plugins.actions.status.explain.owners import assess_owner
 from kubectl_plugins.actions.status.explain.resource import assess_resource
+from kubectl_plugins.actions.status.judging import RulesFile, judging
 from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.client import probing
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -26,17 +26,20 @@ from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import Ref, Report, ResourceReport, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.ownership.owners import resource_above
 from kubectl_plugins.ownership.registrations import REGISTRATIONS
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.support.quoting import ShellCommand
 
 
-def explain(cluster: Source, target: str, *, namespace: str | None = None, probe: bool = True) -> Report:
-    """The report on `TYPE/NAME`: a custom resource, a CRD, a webhook configuration, an APIService or a Namespace.
+def explain(
+    cluster: Source, target: str, *, namespace: str | None = None, probe: bool = True, health_rules: RulesFile = None
+) -> Report:
+    """The report on `TYPE/NAME`: a custom resource or a part of one, a CRD, a registration or a Namespace.
 
     Its `operator` is the report on the operator behind it, if there is one. `wait_for` takes such a name too.
     """
-    return Explanation.of(cluster, target, namespace=namespace).read_one(probing(cluster, probe))
+    return Explanation.of(cluster, target, namespace=namespace).read_one(judging(cluster, probe, health_rules))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +108,8 @@ def _assess(notes: Assessment, kind: Kind, item: Obj) -> Report | None:
     if kind in REGISTRATIONS:
         return assess_registration(notes, item)
     if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):
+        if is_built_in(kind.group) and (above := resource_above(notes.snapshot, item)):
+            return assess_resource(notes, *above, part=item)
         return _as_part_of_an_operator(notes, item)
     return assess_resource(notes, kind, item)
 
@@ -118,4 +123,4 @@ def _as_part_of_an_operator(notes: Assessment, item: Obj) -> Report:
             )
             assess_owner(notes, whole)
             return whole
-    raise Error(f"{item.kind} {item.name} is no custom resource, and no part of an operator")
+    raise Error(f"{item.kind} {item.name} is no custom resource, is owned by none, and is no part of an operator")

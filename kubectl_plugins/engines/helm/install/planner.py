@@ -154,7 +154,7 @@ class Planner:
                 message = f"Helm keeps releases in Secrets, and those of {namespace} cannot be listed ({gap.value})"
                 raise Refused(CANNOT_CHECK.at(Ref(SECRET.name, "", namespace), message))
             if revision.labels.get("status", "").startswith("pending"):
-                raise Refused(pending_release(snapshot.origin, revision, now()))
+                raise Refused(pending_release(snapshot, revision, now()))
             return revision, record.first if revision else Obj()
 
         return gather(self._cluster, read)

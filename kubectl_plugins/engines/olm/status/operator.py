@@ -26,6 +26,7 @@ from kubectl_plugins.engines.olm.status.catalogsource import is_starting
 from kubectl_plugins.engines.olm.status.components import add_other_components
 from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
 from kubectl_plugins.engines.olm.status.goal import Goal, aimed, has_arrived
+from kubectl_plugins.engines.olm.status.head import unreachable_head
 from kubectl_plugins.engines.olm.status.installplan import assess_plan, plan_failed, upgrade_awaits_approval
 from kubectl_plugins.engines.olm.status.resolution import resolution_fault
 from kubectl_plugins.health.assessment import Assessment, Detail
@@ -138,6 +139,8 @@ def _assess_subscription(notes: Assessment, install: Install, goal: Goal, group:
         fault = None
         if not notes.has_cause:
             fault = bad_unpack_annotation(notes.origin, group) or resolution_fault(notes, subscription)
+        if install.installed and not (fault or notes.has_cause):
+            fault = unreachable_head(notes, install, goal)
         aim = goal.csv or goal.version or "the channel's head"
         message = f"at {install.installed}, on the way to {aim}" if install.installed else "not resolved yet"
         state = worst(State.PROGRESSING, notes.found(fault))

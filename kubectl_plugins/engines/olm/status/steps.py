@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.crds import guessed_plural, is_built_in, storage_version
+from kubectl_plugins.cluster.crds import NO_CONVERSION, guessed_plural, is_built_in, storage_version
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.remedies import provider_of
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.admission import refusal_in
 from kubectl_plugins.health.operators.watches import is_served
+from kubectl_plugins.health.operators.webhooks import conversion_webhook
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 from kubectl_plugins.upgrades.stored_versions import stored_version_cure
 
@@ -34,12 +36,26 @@ def explain_step(notes: Assessment, install: Install, error: str) -> StepFailure
         return _drops_stored_version(notes, install, *dropped.groups())
     if crd := _CRD_NAME.search(error):
         if "conversion webhook" in error:
-            why = f"the conversion webhook of CRD {crd[1]} is down, so OLM cannot read its resources"
-            return StepFailure(why, "Get the installed version's webhook to answer")
+            return _conversion_is_down(notes, install, crd[1])
         return StepFailure("an existing resource doesn't fit the new schema", "Correct that resource")
     if refusal := refusal_in(notes.origin, install.namespace, error):
         return StepFailure(f"{refusal.by} refuses one of its objects", refusal.advice)
     return None
+
+
+def _conversion_is_down(notes: Assessment, install: Install, crd_name: str) -> StepFailure:
+    why = f"the conversion webhook of CRD {crd_name} is down, so OLM cannot read its resources"
+    webhook = conversion_webhook(notes.snapshot.list(CRD, name=crd_name).first)
+    is_upgrade = bool(install.installed and install.upcoming)
+    if is_upgrade or not (webhook and webhook.endpoint.name and webhook.endpoint.service(notes).absent):
+        return StepFailure(why, "Get the installed version's webhook to answer")
+    advice = (
+        f"It is a leftover: Service {webhook.endpoint.namespace}/{webhook.endpoint.name} is gone. "
+        "Without it, a write in another version can drop fields, so save the resources. Turn the conversion off"
+    )
+    return StepFailure(
+        why, advice, notes.origin.kubectl("patch", "crd", crd_name, "--type=merge", "-p", json.dumps(NO_CONVERSION))
+    )
 
 
 def _not_served(notes: Assessment, install: Install, group: str, version: str, kind: str) -> StepFailure:

@@ -1,0 +1,94 @@
+"""Many operators look for their kinds only as they start, and ignore a CRD that comes later."""
+
+from __future__ import annotations
+
+import re
+
+from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.codes import STARTED_BEFORE_CRD
+from kubectl_plugins.health.operators.access import lacks
+from kubectl_plugins.health.operators.logs import Log, quoted, read_log
+from kubectl_plugins.health.operators.remedies import restart_command
+from kubectl_plugins.health.operators.work import Work
+from kubectl_plugins.health.resources.reconcile import edited_at, is_touched, is_unseen
+from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.ownership.rbac import Account, Permission, account_of
+
+_SECONDS_TO_NOTICE = 20.0  # controller-runtime looks for a kind every 10 s
+_WATCHING = re.compile("(?i)starting (workers|controller)|caches (are |populated)|successfully synced")
+_RETRYING = re.compile("it should be installed before calling Start")
+_SKIPPED = re.compile(
+    r"(?i)not (installed|served|registered)|no matches for|\b(CRD|API|kind)\b.*\b(not (found|available)|missing)"
+)
+_SECONDS_TO_DISCOVER = 60.0  # a busy server lists a kind some time after its CRD is established
+
+
+def assess_late_crds(notes: Assessment, work: Work) -> dict[Ref, Finding]:
+    late = [crd for crd in work.crds if _is_near(notes, work, crd) and _is_ignored(notes, work, crd)]
+    if not late:
+        return {}
+    waiting = [
+        Ref.to(judged.resource)
+        for crd in late
+        for judged in work.of_kind(crd)
+        if is_unseen(judged.verdict) and notes.now - edited_at(judged.resource) >= _SECONDS_TO_NOTICE
+    ]
+    said = [line for crd in late for _, line in _skipping(notes, work, crd)]
+    names, those = listed((crd.name for crd in late), 3), "that kind" if len(late) == 1 else "those kinds"
+    message = f"it started before CRD {names} was served, and has never touched {those}"
+    finding = STARTED_BEFORE_CRD.at(
+        late[0],
+        f"{message}, so {counted(len(waiting), 'resource')} {'waits' if len(waiting) == 1 else 'wait'}"
+        if waiting
+        else message,
+        evidence=quoted(said[0]) if said else "",
+        advice="An operator may look for its kinds only as it starts. Restart it:",
+        fix=restart_command(notes.origin, work.pods),
+    )
+    notes.found(finding if waiting else as_warning(finding))
+    return dict.fromkeys(waiting, finding)
+
+
+def _is_near(notes: Assessment, work: Work, crd: Obj) -> bool:
+    established = crd.condition("Established").time("lastTransitionTime") or crd.time("metadata.creationTimestamp")
+    return work.started - _SECONDS_TO_DISCOVER < (established or 0.0) <= notes.now
+
+
+def _is_ignored(notes: Assessment, work: Work, crd: Obj) -> bool:
+    if any(is_touched(judged.resource) or judged.verdict.state is State.READY for judged in work.of_kind(crd)):
+        return False
+    made, logs = crd.time("metadata.creationTimestamp") or 0.0, _starts(notes, work)
+    watches = [(time, match.string) for log in logs for time, match in log.matching(_WATCHING)]
+    if skipped := _skipping(notes, work, crd):
+        has_found_it = any(time >= skipped[-1][0] and _names(crd, line) for time, line in watches)
+        is_retrying = any(log.matching(_RETRYING) for log in logs) and notes.now - made < _SECONDS_TO_NOTICE
+        return not (has_found_it or is_retrying)
+    # It may have taken a while to look, or to be elected. And one that makes or watches CRDs knows of new ones.
+    if made <= work.started or any(time >= made for time, _ in watches):
+        return False
+    about_crds = [Permission(CRD.group, CRD.plural, verb).to_rule() for verb in ("create", "watch")]
+    return all(
+        lacks(notes, Account(notes.snapshot, pod.namespace, account_of(pod).name, [rule]), "")
+        for pod in work.pods[:1]
+        for rule in about_crds
+    )
+
+
+def _starts(notes: Assessment, work: Work) -> list[Log]:
+    logs = [log for log in work.logs if log.pod in work.pods]
+    return [*logs, *(read_log(notes, log.pod, log.container, start=True) for log in logs if not log.is_whole)]
+
+
+def _skipping(notes: Assessment, work: Work, crd: Obj) -> list[tuple[float, str]]:
+    """The lines in which it found the kind absent."""
+    matches = (found for log in _starts(notes, work) for found in log.matching(_SKIPPED))
+    return sorted((time, match.string) for time, match in matches if _names(crd, match.string))
+
+
+def _names(crd: Obj, line: str) -> bool:
+    names = (re.escape(crd.text(f"spec.names.{key}")) for key in ("kind", "plural"))
+    return bool(re.search(rf"\b({'|'.join(names)})\b", line))

@@ -1,0 +1,56 @@
+"""The older election: a ConfigMap that its Pod owns, and that goes only when that Pod is deleted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, POD
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment, Verdict
+from kubectl_plugins.health.codes import NO_LEADER
+from kubectl_plugins.health.operators.logs import Log, quoted
+from kubectl_plugins.health.operators.pods import has_ended, running_since
+from kubectl_plugins.model.report import State
+from kubectl_plugins.support.quoting import NO_COMMAND
+
+_WAITING = re.compile(r"(?i)not the leader\. waiting|waiting for (?:the )?(?:leader )?lock")
+_LEADING = re.compile(r"(?i)became the leader|continuing as the leader")
+_SECONDS_TO_BLAME = 60.0
+
+
+def assess_lock_for_life(notes: Assessment, pods: Sequence[Obj], logs: Mapping[str, list[Log]]) -> Verdict | None:
+    """None unless every Pod says that it waits. Such a Pod may well read ready."""
+    waits = [_last_wait(logs.get(pod.name, [])) for pod in pods]
+    if not all(waits):
+        return None
+    namespace = pods[0].namespace
+    locks = [
+        (lock, owner)
+        for lock in notes.snapshot.list(CONFIG_MAP, namespace, metadata_only=True)
+        for owner in lock.parts("metadata.ownerReferences")
+        if owner.kind == POD.name and owner.get("uid") not in {pod.uid for pod in pods}
+    ]
+    if not locks or notes.now - max(map(running_since, pods)) < _SECONDS_TO_BLAME:
+        return Verdict(State.PROGRESSING, "waiting for the leader lock")
+    lock, owner = max(locks, key=lambda pair: SequenceMatcher(a=pair[1].text("name"), b=pods[0].name).ratio())
+    found = notes.snapshot.list(POD, namespace, name=owner.text("name"))
+    holder, title = found.first, f"Pod {owner.text('name')}"
+    if found.absent or has_ended(holder):
+        why, advice = f"{title} has ended, and never gave up", "Delete the lock, so that a current Pod takes over:"
+        fix = notes.origin.kubectl("delete", "configmap", lock.name, namespace=namespace)
+    elif holder.deleting:
+        why, advice = f"{title} doesn't finish terminating, and holds", "If its node is down for good, remove it:"
+        fix = notes.origin.kubectl("delete", "pod", holder.name, "--force", namespace=namespace)
+    else:
+        why, advice, fix = f"{title} holds", "Stop that other copy of the operator.", NO_COMMAND
+    message = f"no current Pod leads: {why} the lock, ConfigMap {lock.name}"
+    finding = NO_LEADER.at(lock, message, evidence=quoted(waits[0]), advice=advice, fix=fix)
+    return Verdict(State.STUCK, "not held by a current Pod", finding)
+
+
+def _last_wait(logs: list[Log]) -> str:
+    """The line, if that is the last thing that a container has said."""
+    last_lines = (log.lines.items[-1].text("text") for log in logs if log.lines and not log.matching(_LEADING))
+    return next(filter(_WAITING.search, last_lines), "")

@@ -1,0 +1,87 @@
+"""Whether an operator that runs does its work, and how its resources are."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operators.copies import assess_copies
+from kubectl_plugins.health.operators.errors import assess_errors
+from kubectl_plugins.health.operators.late_crds import assess_late_crds
+from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.stalls import assess_stall
+from kubectl_plugins.health.operators.work import Work
+from kubectl_plugins.health.operators.workloads import Rollout
+from kubectl_plugins.health.resources.causes import Tracer
+from kubectl_plugins.health.resources.reconcile import edited_at, is_touched, is_unseen, no_status
+from kubectl_plugins.health.resources.verdict import judge_all, resources_of
+from kubectl_plugins.model.report import WORST_FIRST, Finding, Ref, Resources, State
+
+_MOST_TRACED, _MOST_NAMESPACES = 20, 4
+_SECONDS_TO_WRITE_A_STATUS = 180.0
+
+
+def read_work(notes: Assessment, parts: Parts, rollouts: Sequence[Rollout], crds: Sequence[Obj]) -> Work:
+    crds = [crd for crd in crds if crd and crd.is_whole and crd.condition("Established", "True")]
+    homes = [*parts.targets, *parts.acts_in, *(workload.namespace for workload in parts.workloads)]
+    listings = [(crd, listing) for crd in crds for listing in resources_of(notes.snapshot, crd, homes)]
+    judged = (judged for crd, listing in listings for judged in judge_all(notes.snapshot, crd, listing))
+    served = [resource for resource in judged if parts.serves(resource.resource.namespace)]
+    return Work(parts, rollouts, crds, served, [(defined_kind(crd), listing) for crd, listing in listings])
+
+
+def assess_work(notes: Assessment, work: Work) -> dict[Ref, Finding]:
+    """Notes the operator's own faults, and gives a finding for each resource that its status alone misjudges."""
+    for kind, listing in work.listings:
+        notes.check(listing, kind)
+    troubles = assess_errors(notes, work)
+    if not notes.has_cause:
+        troubles |= assess_late_crds(notes, work)
+    assess_copies(notes, work)
+    if not notes.has_cause:
+        troubles |= assess_stall(notes, work, troubles.keys())
+    return troubles if notes.has_cause else _never_written(notes, work) | troubles
+
+
+def _traced(notes: Assessment, work: Work, known: Collection[Ref]) -> dict[Ref, Finding]:
+    """A resource that reads Progressing may be Stuck for what it owns. Only a few are followed down."""
+    waiting = [
+        judged
+        for judged in work.resources
+        if judged.verdict.state is State.PROGRESSING
+        and is_touched(judged.resource)
+        and Ref.to(judged.resource) not in known
+    ]
+    places = list(dict.fromkeys(judged.resource.namespace for judged in waiting))[:_MOST_NAMESPACES]
+    waiting = [judged for judged in waiting if judged.resource.namespace in places][:_MOST_TRACED]
+    if not waiting:
+        return {}
+    traces = Tracer(Assessment(notes.snapshot, notes.now), work.crds, work.parts.workloads).trace(waiting)
+    return {
+        Ref.to(judged.resource): traced.verdict.finding
+        for judged, traced in zip(waiting, traces, strict=True)
+        if traced.verdict.finding and traced.verdict.state is State.STUCK
+    }
+
+
+def _never_written(notes: Assessment, work: Work) -> dict[Ref, Finding]:
+    """A CRD may declare a status that its operator has no use for."""
+    unseen = [judged for judged in work.resources if is_unseen(judged.verdict)]
+    written = {judged.kind for judged in work.resources if is_touched(judged.resource)} if unseen else set()
+    return {
+        Ref.to(judged.resource): no_status(judged.resource)
+        for judged in unseen
+        if judged.kind not in written and notes.now - edited_at(judged.resource) > _SECONDS_TO_WRITE_A_STATUS
+    }
+
+
+def tally(notes: Assessment, work: Work, troubles: Mapping[Ref, Finding]) -> Resources:
+    known = {**(_traced(notes, work, troubles) if notes.state is State.READY else {}), **troubles}
+    states = Counter(
+        known.get(Ref.to(judged.resource), judged.verdict).state if known else judged.verdict.state
+        for judged in work.resources
+    )
+    return Resources(tuple((state, states[state]) for state in reversed(WORST_FIRST) if states[state]), troubles)

@@ -1,0 +1,162 @@
+"""Which of the errors that an operator reports belong to which resource, and whether they still hold."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, EVENT, SECRET, SERVICE
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment, last_seen
+from kubectl_plugins.health.operators.denials import DENIED
+from kubectl_plugins.health.operators.log_entries import LoggedError, Mention
+from kubectl_plugins.health.resources.reconcile import edited_at, status_written_at
+from kubectl_plugins.health.resources.verdict import Judged
+from kubectl_plugins.model.report import Ref, State
+
+# A controller meets these all day, and its next try succeeds.
+_PASSING = re.compile(r"the object has been modified|context canceled|^events?\b\S* (\S+ )?is forbidden")
+_QUOTED_NAME = re.compile(r'"([a-z0-9][a-z0-9.-]*)"')
+_ABSENT = re.compile(
+    r"(?i)\b(?P<kind>service|secret|configmap)s? "
+    r"""(?:not found: (?P<namespace>[\w-]+)/(?P<key>[\w.-]+)|["'](?:[\w-]+/)?(?P<name>[\w.-]+)["'] not found)"""
+)
+_LONGEST_BACKOFF = 1000.0
+_SECONDS_TO_PASS = 5.0  # errors that end sooner are a start's teething
+_SLACK = 2.0  # timestamps have whole seconds, and a status that names an error follows it
+_TRIES_OF_A_HABIT = 3
+
+
+@dataclass
+class Reported:
+    """What an operator has said of one resource, or of none that we can name."""
+
+    text: str = ""
+    times: list[float] = field(default_factory=list)
+    count: int = 0
+    ends_a_reconcile: bool = False
+
+    def add(self, error: LoggedError) -> None:
+        """The framework's own line has the whole error, so it outranks those beside it."""
+        if error.ends_a_reconcile or not self.ends_a_reconcile or error.time > self.times[-1] + _SLACK:
+            self.text, self.ends_a_reconcile = error.text, error.ends_a_reconcile
+        self.times.append(error.time)
+        self.count += 1
+
+    def recurs(self, now: float) -> bool:
+        """It has come again and again, and by its backoff the next one is not overdue."""
+        moments = sorted(set(self.times))
+        if moments[-1] - moments[0] < _SECONDS_TO_PASS or len(moments) < _TRIES_OF_A_HABIT:
+            return False
+        gap = max(later - earlier for earlier, later in itertools.pairwise(moments[-_TRIES_OF_A_HABIT:]))
+        return now - moments[-1] <= min(2 * gap, _LONGEST_BACKOFF) + _SECONDS_TO_PASS
+
+
+def reported_errors(
+    notes: Assessment, resources: Sequence[Judged], errors: Iterable[LoggedError], since: float
+) -> tuple[dict[Ref, Reported], list[Reported]]:
+    """Those that hold, by resource, and those that recur and are about none. `since` is when the operator started."""
+    index = _Index(resources)
+    tied: dict[Ref, Reported] = defaultdict(Reported)
+    loose: dict[str, Reported] = defaultdict(Reported)
+    for error in sorted(errors, key=lambda error: error.time):
+        if _PASSING.search(error.text):
+            continue
+        subjects = index.named_in(error) or (index.guessed_from(error) if error.ends_a_reconcile else [])
+        for subject in subjects:
+            if error.time >= edited_at(subject.resource):
+                tied[Ref.to(subject.resource)].add(error)
+        if error.ends_a_reconcile and not subjects:
+            loose[shape_of(error.text)].add(error)
+    holding = {ref: said for ref, said in tied.items() if _holds(notes, index.by_ref[ref], said)}
+    for judged, said in _warning_events(notes, resources, since):
+        if _holds(notes, judged, said):
+            holding.setdefault(Ref.to(judged.resource), said)
+    return holding, [said for said in loose.values() if said.recurs(notes.now)]
+
+
+def shape_of(error: str) -> str:
+    """The same for errors that differ only in names and numbers."""
+    return re.sub(r'"[^"]*"|\S+/\S+|\d+', "", error)
+
+
+def _holds(notes: Assessment, judged: Judged, said: Reported) -> bool:
+    resource, state = judged.resource, judged.verdict.state
+    written, last = status_written_at(resource), said.times[-1]
+    if _has_come_since(notes, resource, said.text):
+        return False
+    if state is State.READY:
+        return written <= last - _SLACK and said.recurs(notes.now)
+    if said.recurs(notes.now):
+        return True
+    if written > last + _SLACK or (state is not State.STUCK and notes.now - said.times[0] < _SECONDS_TO_PASS):
+        return False
+    # After a single error, the next try may have gone well and left the status as it was.
+    return state is State.STUCK or not written or said.count >= _TRIES_OF_A_HABIT
+
+
+def _has_come_since(notes: Assessment, resource: Obj, error: str) -> bool:
+    if not (absent := _ABSENT.search(error)):
+        return False
+    kind = next(kind for kind in (SERVICE, SECRET, CONFIG_MAP) if kind.name.lower() == absent["kind"].lower())
+    place, name = absent["namespace"] or resource.namespace, absent["key"] or absent["name"]
+    return bool(place and notes.snapshot.list(kind, place, name=name, metadata_only=True))
+
+
+def _warning_events(notes: Assessment, resources: Sequence[Judged], since: float) -> Iterator[tuple[Judged, Reported]]:
+    """A list of Events costs the server a scan, so only where a resource isn't Ready."""
+    unready = {judged.resource.uid: judged for judged in resources if judged.verdict.state is not State.READY}
+    # The Events of a cluster-scoped object are in the namespace default.
+    for place in sorted({judged.resource.namespace or "default" for judged in unready.values()}):
+        events = notes.snapshot.list(EVENT, place, fields={"type": "Warning"})
+        for event in sorted(events, key=lambda event: -last_seen(event)):
+            judged, text = unready.get(event.text("involvedObject.uid")), event.text("message")
+            if judged and last_seen(event) >= max(since, edited_at(judged.resource)) and not _PASSING.search(text):
+                first = event.time("firstTimestamp") or event.time("eventTime") or last_seen(event)
+                count = event.number("series.count") or event.number("count", 1)
+                yield judged, Reported(text, [first, last_seen(event)], count)
+
+
+class _Index:
+    def __init__(self, resources: Sequence[Judged]) -> None:
+        self.by_ref = {Ref.to(judged.resource): judged for judged in resources}
+        self._by_name: dict[tuple[str, str], list[Judged]] = defaultdict(list)
+        self._waiting: dict[str, list[Judged]] = defaultdict(list)
+        for judged in resources:
+            self._by_name[judged.resource.namespace, judged.resource.name].append(judged)
+            if _waits(judged):
+                self._waiting[judged.resource.name].append(judged)
+
+    def named_in(self, error: LoggedError) -> list[Judged]:
+        """Resources of several kinds often share a name."""
+        for mention in error.mentions:
+            if candidates := self._answering_to(mention):
+                line = error.line.lower()
+                return [max(candidates, key=lambda judged: (judged.kind.name.lower() in line, _waits(judged)))]
+        return []
+
+    def _answering_to(self, mention: Mention) -> list[Judged]:
+        candidates = self._by_name.get((mention.namespace, mention.name), [])
+        return [judged for judged in candidates if mention.kind.lower() in ("", judged.kind.name.lower())]
+
+    def guessed_from(self, error: LoggedError) -> list[Judged]:
+        """Where only the child is named, it mostly starts with the name of a resource that waits for it."""
+        if any(mention.kind for mention in error.mentions):
+            return []
+        denial = DENIED.search(error.text)
+        place = denial["namespace"] if denial else None
+        for name in _QUOTED_NAME.findall(error.text):
+            words = name.split("-")
+            for length in range(len(words), 0, -1):
+                found = self._waiting.get("-".join(words[:length]), [])
+                if found := [judged for judged in found if place in (None, judged.resource.namespace)]:
+                    return found
+        waiting = (judged for alike in self._waiting.values() for judged in alike)
+        return [judged for judged in waiting if place and judged.resource.namespace == place]
+
+
+def _waits(judged: Judged) -> bool:
+    return judged.verdict.state in (State.PROGRESSING, State.STUCK)

@@ -1,0 +1,153 @@
+"""What a resource owns, as a tree in which each object has its verdict."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import (
+    CRD,
+    ENDPOINT_SLICE,
+    JOB,
+    POD,
+    REPLICA_SET,
+    STATEFUL_SET,
+    VOLUME,
+    VOLUME_CLAIM,
+    WORKLOADS,
+    Kind,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.health.assessment import Assessment, Verdict
+from kubectl_plugins.health.codes import CLAIM_UNBOUND
+from kubectl_plugins.health.operators.jobs import fault_without_pods
+from kubectl_plugins.health.operators.pods import assess_pod, has_ended
+from kubectl_plugins.health.operators.workloads import rollout_verdict
+from kubectl_plugins.health.resources.claims import assess_claim
+from kubectl_plugins.health.resources.verdict import own_verdict
+from kubectl_plugins.model.report import EXISTS, Finding, State
+from kubectl_plugins.ownership.dependents import Dependent, Link, dependents_of
+
+_PASSED_OVER = (REPLICA_SET.name, "ControllerRevision", ENDPOINT_SLICE.name)  # their children hang one level up
+_MOST_DIAGNOSED = 3  # of the Pods of one owner, since each may take a log
+
+
+@dataclass(frozen=True)
+class Node:
+    object: Obj
+    verdict: Verdict
+    children: Sequence[Node]
+
+    def walk(self, depth: int = 0) -> Iterator[tuple[int, Node]]:
+        yield depth, self
+        for child in self.children:
+            yield from child.walk(depth + 1)
+
+
+def deepest_cause(nodes: Sequence[Node]) -> Finding | None:
+    """A claim comes first, since the Pod that waits for it can only say that it does."""
+    causes = [
+        (node.verdict.finding.code == CLAIM_UNBOUND.code, depth, node.verdict.finding)
+        for root in nodes
+        for depth, node in root.walk()
+        if node.verdict.finding and node.verdict.state is State.STUCK
+    ]
+    return max(causes, key=lambda cause: cause[:2])[2] if causes else None
+
+
+class Trees:
+    """Of several resources at once, which takes no more requests than one."""
+
+    def __init__(self, notes: Assessment, roots: Sequence[tuple[Kind, Obj]]) -> None:
+        self._notes = notes
+        self._owned: dict[str, list[Dependent]] = defaultdict(list)
+        # Some operators set no owner on their StatefulSets, and know them by a label and a name.
+        for dependent in dependents_of(notes.snapshot, roots, also=[STATEFUL_SET]).items:
+            if dependent.link is not Link.LABEL or dependent.object.name.startswith(dependent.owner.name):
+                self._owned[dependent.owner.uid].append(dependent)
+
+    def below(self, owner: Obj) -> list[Node]:
+        nodes, diagnosed = [], 0
+        for dependent in self._children(owner):
+            whole = self._whole(dependent)
+            is_troubled_pod = dependent.kind == POD and bool(whole) and not _is_well(whole)
+            diagnosed += is_troubled_pod
+            if is_troubled_pod and diagnosed > _MOST_DIAGNOSED:
+                verdict = Verdict(State.PROGRESSING, "not ready")
+            else:
+                verdict = self._verdict(dependent.kind, whole) if whole else Verdict(State.READY, EXISTS)
+            children = self.below(dependent.object)
+            if dependent.kind == JOB and verdict.state is State.READY:
+                children = []  # its failed tries no longer matter
+            nodes.append(Node(whole or dependent.object, verdict, children))
+        return nodes
+
+    def _children(self, owner: Obj) -> Iterator[Dependent]:
+        for dependent in self._owned.get(owner.uid, ()):
+            if dependent.kind.name in _PASSED_OVER:
+                yield from self._children(dependent.object)
+            else:
+                yield dependent
+
+    def _whole(self, dependent: Dependent) -> Obj:
+        """Empty for a kind that has no state."""
+        kind, item = dependent.kind, dependent.object
+        is_custom = not is_built_in(kind.group)
+        if not is_custom and kind not in (*WORKLOADS, POD, JOB, VOLUME_CLAIM, VOLUME):
+            return Obj()
+        return self._notes.snapshot.list(kind, item.namespace, name=item.name, with_managers=is_custom).first
+
+    def _verdict(self, kind: Kind, item: Obj) -> Verdict:
+        notes = self._notes
+        if item.deleting:
+            return Verdict(State.PROGRESSING, "being deleted")
+        if kind in WORKLOADS:
+            return rollout_verdict(notes, item)
+        if kind == POD:
+            return self._of_pod(item)
+        if kind == JOB:
+            return self._of_job(item)
+        if kind == VOLUME_CLAIM:
+            return assess_claim(notes, item)
+        if kind == VOLUME:
+            phase = item.text("status.phase")
+            return Verdict(
+                State.PROGRESSING if phase in ("Pending", "Failed") else State.READY, phase.lower() or EXISTS
+            )
+        verdict = own_verdict(notes.snapshot, kind, notes.snapshot.list(CRD, name=kind.resource).first, item)
+        return Verdict(State.READY, EXISTS) if verdict.state is State.UNKNOWN and not item.part("status") else verdict
+
+    def _of_pod(self, pod: Obj) -> Verdict:
+        notes = self._notes
+        if _is_well(pod):
+            return Verdict(State.READY, "completed" if has_ended(pod) else "running")
+        verdict = assess_pod(notes, pod)
+        for volume in pod.parts("spec.volumes") if not pod.text("spec.nodeName") else ():
+            if name := volume.text("persistentVolumeClaim.claimName"):
+                for claim in notes.snapshot.list(VOLUME_CLAIM, pod.namespace, name=name):
+                    if finding := assess_claim(notes, claim).finding:
+                        return Verdict(State.STUCK, f"waiting for claim {name}", finding)
+                    if claim.text("status.phase") != "Bound" and "unbound immediate" in pod.condition(
+                        "PodScheduled"
+                    ).text("message"):
+                        return Verdict(State.PROGRESSING, f"waiting for claim {name}")
+        return verdict
+
+    def _of_job(self, job: Obj) -> Verdict:
+        if job.condition("Complete", "True"):
+            return Verdict(State.READY, "complete")
+        pods = [self._whole(dependent) for dependent in self._children(job) if dependent.kind == POD]
+        if job.at("spec.suspend") is True:  # its owner has decided that
+            return Verdict(State.UNKNOWN, "suspended")
+        fault = fault_without_pods(self._notes, job, list(filter(None, pods)))
+        return (
+            Verdict(State.STUCK, "failed" if pods else "has no Pod", fault)
+            if fault
+            else Verdict(State.PROGRESSING, "running")
+        )
+
+
+def _is_well(pod: Obj) -> bool:
+    return bool(pod.condition("Ready", "True")) or pod.text("status.phase") == "Succeeded"
