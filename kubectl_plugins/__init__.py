@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.status.export import export
     from kubectl_plugins.actions.status.operands import list_operands
     from kubectl_plugins.actions.uninstall.action import remove_leftovers, uninstall
+    from kubectl_plugins.actions.uninstall.manifests import uninstall_manifests
     from kubectl_plugins.actions.uninstall.restore import restore
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.model.change import Change
@@ -63,6 +64,7 @@ __all__ = [
     "show_package",
     "status",
     "uninstall",
+    "uninstall_manifests",
     "wait",
     "wait_for",
     "watch",
@@ -79,6 +81,7 @@ _MODULES = {
     "actions.runtime.wait": ("wait",),
     "actions.install.action": ("diff", "install"),
     "actions.uninstall.action": ("remove_leftovers", "uninstall"),
+    "actions.uninstall.manifests": ("uninstall_manifests",),
     "actions.uninstall.restore": ("restore",),
     "actions.status.explain.target": ("explain",),
     "actions.apply.action": ("apply",),

@@ -4,30 +4,36 @@ import os
 import sys
 from pathlib import Path
 
+from PyInstaller.utils.hooks import collect_data_files
+
 plugin, root = os.environ["KUBECTL_OP_PLUGIN"], Path(SPECPATH).parent
 
 # Of the Kubernetes client we run only the HTTP layer: see kubectl_plugins/cluster/lean.py.
 client = "aio config dynamic watch stream leaderelection informer".split()
 client += [f"client.{name}" for name in "api models api_client api_response".split()]
 client += [f"utils.{name}" for name in "create_from_yaml duration metrics".split()]
-libraries = "aiohttp pydantic requests websocket dateutil OpenSSL setuptools pkg_resources trio".split()
-libraries += "rich pygments h2 brotli brotlicffi zstandard wcwidth uvloop _pytest pytest outcome".split()
+libraries = "aiohttp pydantic requests websocket OpenSSL setuptools pkg_resources trio".split()
+libraries += "rich pygments brotli brotlicffi zstandard wcwidth uvloop _pytest pytest outcome".split()
 libraries += [] if plugin == "dev" else ["cryptography"]
-libraries += [] if plugin == "install" else ["jsonschema", "re2"]
+libraries += [] if plugin == "install" else ["jsonschema"]
+# CEL is for users' health rules and for the rules of a new CRD.
+libraries += [] if plugin in ("install", "status") else ["celpy", "re2", "dateutil"]
+libraries += "time_machine twisted django".split()
 # Every native module is unpacked at every start, so each that we don't use costs time.
 standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xml xmlrpc pyexpat _uuid".split()
 standard += [f"_codecs_{name}" for name in "cn hk iso2022 jp kr tw".split()] if sys.platform != "win32" else ["fcntl"]
-standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" else []
+standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" and "celpy" in libraries else []
 standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [])]
 
 engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
-own_roles = {"install": ["install", "apply"], "uninstall": ["uninstall", "export"], "status": ["export"]}
+own_roles = {"install": ["install", "apply"], "uninstall": ["uninstall", "export", "apply"], "status": ["export"]}
 roles = [] if plugin == "dev" else ["engine", *own_roles.get(plugin, []), *({plugin} & {"catalog"})]
 modules = [(path.parent, role) for path in engines for role in roles]
 
 analysis = Analysis(
     [str(root / "bin" / f"kubectl-op_{plugin}")],
     pathex=[str(root)],
+    datas=[] if "celpy" in libraries else collect_data_files("celpy", includes=["*.lark"]),
     hiddenimports=[
         *(f"kubectl_plugins.engines.{folder.name}.{role}" for folder, role in modules if any(folder.glob(f"{role}*"))),
         *(["_cffi_backend"] if plugin == "dev" else []),

@@ -20,6 +20,8 @@ class Reason(Enum):
     SERVICE_UNREACHABLE = r"trying to reach service|no endpoints|no service port"
     VERSION_TOO_NEW = r"(?i)too large resource version"
     DROPS_STORED_VERSION = r"status\.storedVersions"
+    INVALID_METADATA = r"is invalid: \[?metadata\.(?:name|namespace|labels|annotations): "
+    FIELDS_CLASH = r"may not specify more than|may not be (?:specified|used) when|Duplicate value|must be unique"
     FIELD_REQUIRED = r"(?P<by>[\w.]+): Required"
     OTHER = r""
 

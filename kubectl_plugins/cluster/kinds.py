@@ -75,3 +75,8 @@ VALIDATING_WEBHOOKS = Kind(
 WORKLOADS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)
 # What an operator is made of, besides its workloads and APIs.
 SUPPORTING_KINDS = (SERVICE_ACCOUNT, SERVICE, ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
+
+
+def as_declared(kind: Kind) -> Kind:
+    """Discovery knows none of our hints, and a kind that lacks them would not compare equal to ours."""
+    return next((declared for declared in (CRD, EVENT) if declared[:3] == kind[:3]), kind)

@@ -12,13 +12,12 @@ from typing import Any
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_probe, describe_query
 from kubectl_plugins.cluster.kinds import SECRET
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.files import write_private
 from kubectl_plugins.support.yaml_writing import to_yaml
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
 _ENGINE_GROUPS = ("operators.coreos.com", "olm.operatorframework.io", "kudo.dev", "cert-manager.io")
 _NAMING_KEY = re.compile(
@@ -102,7 +101,7 @@ class _Masker:
             return {
                 name: self._hide(value) if _is_private(node, key, name) else self.mask(value, name)
                 for name, value in node.items()
-                if name != _LAST_APPLIED
+                if name != LAST_APPLIED
             }
         if isinstance(node, str) and node.lstrip().startswith(("{", "[")):  # such as a plan's manifests
             try:

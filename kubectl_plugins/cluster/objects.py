@@ -7,6 +7,8 @@ import re
 from datetime import datetime, timezone
 from typing import Any, ClassVar, NoReturn
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 class Obj(dict[str, Any]):
     """An object, or a part of one. A path is keys joined by dots. An absent object is an empty Obj."""

@@ -23,9 +23,10 @@ from kubectl_plugins.cluster.kinds import (
     VOLUME_CLAIM,
     WORKLOADS,
     Kind,
+    as_declared,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import refused
+from kubectl_plugins.cluster.probes import Discover, refused
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
@@ -80,7 +81,7 @@ def served_types(snapshot: Snapshot) -> dict[Kind, list[str]]:
     answers = [snapshot.probe(ListTypes(root=root)) for root in ("/api", "/apis")]
     if any(answer.gap not in (None, Gap.NOT_FETCHED) for answer in answers):
         return _SHORT_NAMES | {defined_kind(crd): crd.texts("spec.names.shortNames") for crd in snapshot.list(CRD)}
-    return {Kind(*resource["type"]): resource.texts("short") for answer in answers for resource in answer}
+    return {as_declared(Kind(*resource["type"])): resource.texts("short") for answer in answers for resource in answer}
 
 
 def listable_kinds(snapshot: Snapshot) -> list[Kind]:
@@ -89,7 +90,7 @@ def listable_kinds(snapshot: Snapshot) -> list[Kind]:
     if any(answer.gap not in (None, Gap.NOT_FETCHED) for answer in answers):
         return [*_USUAL_CHILDREN, *map(defined_kind, snapshot.list(CRD))]
     entries = (entry for answer in answers for entry in answer if {"list", "delete"} <= set(entry.texts("verbs")))
-    return [kind for entry in entries if (kind := Kind(*entry["type"])).name != EVENT.name]
+    return [kind for entry in entries if (kind := as_declared(Kind(*entry["type"]))).name != EVENT.name]
 
 
 def resolve_type(snapshot: Snapshot, word: str) -> Kind:
@@ -138,3 +139,14 @@ def as_stored(snapshot: Snapshot, kind: Kind) -> Kind:
     """In the version that needs no conversion."""
     crd = Obj() if is_built_in(kind.group) else snapshot.list(CRD, name=kind.resource).first
     return defined_kind(crd) if crd else kind
+
+
+def served_kind(snapshot: Snapshot, item: Obj) -> Kind | None:
+    found = snapshot.probe(Discover(api=item.text("apiVersion")))
+    if found.gap not in (None, Gap.NOT_FETCHED):
+        raise Error(f"the server cannot say what {item.text('apiVersion')} holds: {found.error}", fix="Try again.")
+    for resource in found.first.parts("resources"):
+        if resource.kind == item.kind and "/" not in resource.text("name"):
+            is_namespaced = resource.get("namespaced") is True
+            return as_declared(Kind(item.text("apiVersion"), item.kind, resource.text("name"), is_namespaced))
+    return None

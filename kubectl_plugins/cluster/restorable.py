@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.kinds import (
     SERVICE_ACCOUNT,
     VOLUME_CLAIM,
 )
-from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
 
 # No ownerReferences: their uids will be gone, and the garbage collector would delete what was restored.
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
@@ -26,7 +26,7 @@ KEPT_FROM = "kubectl-op/kept-from"  # on a claim, while an uninstall runs: the u
 _DROPPED_ANNOTATIONS = (
     OWNERS,
     KEPT_FROM,
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "kubernetes.io/service-account.uid",
     "pv.kubernetes.io/bind-completed",
     "pv.kubernetes.io/bound-by-controller",

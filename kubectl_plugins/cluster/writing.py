@@ -137,7 +137,8 @@ class Writer:
         stored = self.cluster.request(
             "PATCH", path, params=params | {"fieldValidation": "Strict"}, body=body, retries=1
         )
-        return self.record("configured" if live else "created", kind, stored, "")
+        self.record("configured" if live else "created", kind, stored, "")
+        return stored  # with its managers
 
     def delete(self, kind: Kind, current: Obj, note: str = "", *, if_unchanged: bool = False) -> None:
         """Deletes this very object, never a later one of its name. Being gone already is no error."""

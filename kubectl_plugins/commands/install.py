@@ -79,6 +79,7 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 )
 @click.argument("package", required=False)
 @click.option("--wait", is_flag=True, help="Wait until the operator works, or say why it can't.")
+@click.option("--wait-for-resources", is_flag=True, help="With -f or -k: also wait for its custom resources and Jobs.")
 @click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
 @click.option(
@@ -115,6 +116,7 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @helm("--release", metavar="NAME", help="The release [default: the chart's name].")
 @helm("--values", metavar="FILE", help="Values as YAML; - for stdin. Repeatable.", **_REPEATED)
 @helm("--set", "set_values", metavar="K=V", help="Set a value. Repeatable.", **_REPEATED)
+@helm("--adopt", is_flag=True, help="Take over the chart's objects that exist and have no other owner.")
 @kudo("--instance", metavar="NAME", help="The Instance [default: PACKAGE-instance].")
 @kudo(
     "-p",
@@ -155,6 +157,8 @@ def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str
         if package is not None:
             raise click.UsageError("PACKAGE doesn't go with -f or -k. For a chart's values, use --values.")
         return _apply(paths, kustomize, how, asked)
+    if how.wait_for_resources:
+        raise click.UsageError("--wait-for-resources goes only with -f or -k")
     if package is None:
         raise click.UsageError("Missing argument 'PACKAGE'.")
     return _diff(package, how, asked) if how.diff else _install(package, how, asked)
@@ -165,6 +169,7 @@ class _How(NamedTuple):
 
     diff: bool
     wait: bool
+    wait_for_resources: bool
     timeout: float
     grace: float
     stable_for: float
@@ -237,7 +242,9 @@ def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked:
         if how.diff:
             print_diffs(diffs := diff_manifests(executor.cluster, sources), how.output)
             return worst(*(diff.state for diff in diffs)).exit_code
-        applied = apply_manifests(executor, sources, how.policy, wait=how.wait)
+        applied = apply_manifests(
+            executor, sources, how.policy, wait=how.wait, wait_for_resources=how.wait_for_resources
+        )
     console.print_result(applied)
     return applied.exit_code
 

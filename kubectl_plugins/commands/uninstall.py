@@ -24,10 +24,15 @@ if TYPE_CHECKING:
         ("See what would go, and what would stay", "kubectl op-uninstall etcd -n db --dry-run"),
         ("Remove the operator, and keep all data", "kubectl op-uninstall etcd -n db --wait"),
         ("Remove its resources and CRDs too", "kubectl op-uninstall etcd -n db --delete-operands --delete-crds --wait"),
+        ("Remove what manifests applied, and keep all else", "kubectl op-uninstall -f operator.yaml --wait"),
         ("Free a namespace that is stuck in Terminating", "kubectl op-uninstall --leftovers namespace/team-a"),
     ],
 )
 @click.argument("name", required=False)
+@click.option(
+    "-f", "--filename", "paths", multiple=True, metavar="PATH", help="Remove what a file, a folder or - applied."
+)
+@click.option("-k", "--kustomize", multiple=True, metavar="DIR", help="Remove what a kustomization applied.")
 @click.option(
     "--leftovers", is_flag=True, help="Clear what absent operators left behind; all of it, or for one TYPE/NAME."
 )
@@ -49,6 +54,8 @@ if TYPE_CHECKING:
 def op_uninstall(
     name: str | None,
     *,
+    paths: tuple[str, ...],
+    kustomize: tuple[str, ...],
     leftovers: bool,
     delete_operands: bool,
     delete_volumes: bool,
@@ -71,6 +78,8 @@ def op_uninstall(
     from kubectl_plugins.model.removal import UninstallOptions
 
     deletes = delete_operands or delete_volumes or delete_crds or delete_group
+    if (paths or kustomize) and (name is not None or leftovers or restore is not None or engine):
+        raise click.UsageError("-f and -k go without NAME, --leftovers, --restore and --engine")
     if restore is not None:
         if name is not None or leftovers or deletes or engine:
             raise click.UsageError("--restore goes without NAME, --leftovers, --engine and the --delete flags")
@@ -84,23 +93,35 @@ def op_uninstall(
             lambda op: apply_leftovers(op, wanted(namespace=op.cluster.namespace), ignore_not_found=ignore_not_found),
             **how,
         )
+    asked = partial(
+        UninstallOptions,
+        name=name or "",
+        engine=engine,
+        delete_operands=delete_operands,
+        delete_crds=delete_crds,
+        delete_group=delete_group,
+        delete_volumes=delete_volumes,
+        force=force,
+    )
+    if paths or kustomize:
+        from kubectl_plugins.actions.apply.reading import read_manifests
+        from kubectl_plugins.actions.uninstall.manifests import remove_manifests
+
+        manifests, named = read_manifests(paths, kustomize), options.given_namespace()
+        return run_removal(
+            lambda _: f"Removing {', '.join((*paths, *kustomize))}",
+            lambda op: remove_manifests(
+                op, manifests, asked(namespace=op.cluster.namespace), named, ignore_not_found=ignore_not_found
+            ),
+            **how,
+        )
     if name is None:
         raise click.UsageError("Missing argument 'NAME'.")
-
-    def remove(executor: Executor) -> Removed:
-        asked = UninstallOptions(
-            name=name,
-            namespace=executor.cluster.namespace,
-            engine=engine,
-            delete_operands=delete_operands,
-            delete_crds=delete_crds,
-            delete_group=delete_group,
-            delete_volumes=delete_volumes,
-            force=force,
-        )
-        return apply_uninstall(executor, asked, ignore_not_found=ignore_not_found)
-
-    return run_removal(lambda namespace: f"Removing operator {name} from {namespace}", remove, **how)
+    return run_removal(
+        lambda namespace: f"Removing operator {name} from {namespace}",
+        lambda op: apply_uninstall(op, asked(namespace=op.cluster.namespace), ignore_not_found=ignore_not_found),
+        **how,
+    )
 
 
 def run_removal(

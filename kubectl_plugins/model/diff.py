@@ -2,13 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.model.codes import FIELDS_DROPPED, Refused
 from kubectl_plugins.model.report import Finding, Ref, Report, State
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    """Its values are masked already. None stands for one that is absent."""
+
+    path: str
+    old: Any
+    new: Any
+
+    @property
+    def change(self) -> str:
+        return "added" if self.old is None else "removed" if self.new is None else "changed"
+
+    def __str__(self) -> str:
+        old, new = (json.dumps(value, ensure_ascii=False, default=str) for value in (self.old, self.new))
+        return f"{self.path}: {new if self.old is None else old if self.new is None else f'{old} → {new}'}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"path": self.path, "change": self.change, "old": self.old, "new": self.new}
+
+
+class Effect(Enum):
+    RESTARTS = "its Pods are replaced"
+    DELETED = "it is deleted"
+    STAYS = "it is dropped from the release, and stays"
 
 
 @dataclass(frozen=True)
@@ -19,9 +47,21 @@ class Difference:
     detail: str = ""
     dangerous: bool = False
     facts: Mapping[str, Any] = field(default_factory=dict)  # the subject's parts, for programs
+    fields: Sequence[FieldChange] = ()  # of an object
+    effect: Effect | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "facts"} | dict(self.facts)
+        parts = [self.detail, *(f"{change} ({change.change})" for change in self.fields)]
+        return {
+            "area": self.area,
+            "change": self.change,
+            "subject": self.subject,
+            "detail": "; ".join(filter(None, parts)),
+            "dangerous": self.dangerous,
+            **({"fields": [change.to_dict() for change in self.fields]} if self.area == "object" else {}),
+            **({"effect": self.effect.name.title()} if self.effect else {}),
+            **self.facts,
+        }
 
 
 @dataclass(frozen=True)

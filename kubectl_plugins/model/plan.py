@@ -99,6 +99,13 @@ class RequireEmpty:
 
 
 @dataclass(frozen=True, eq=False)
+class RequireServed:
+    """An operator that starts before its CRDs are established, and in discovery, may ignore them for good."""
+
+    crds: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
 class Together:
     """Steps that don't depend on each other. Those that are `quiet` are too many to count and name."""
 
@@ -130,6 +137,7 @@ Step = (
     | Edit
     | RunProgram
     | RequireEmpty
+    | RequireServed
     | Together
     | Await
     | PlanAgain

@@ -80,3 +80,16 @@ def programs_of(workload: Obj) -> set[str]:
     """Its images, whatever their registries and versions, less the proxy that many operators run beside them."""
     images = (container.text("image") for container in workload.parts("spec.template.spec.containers"))
     return {re.split("[:@]", image.rpartition("/")[2])[0] for image in images if "rbac-proxy" not in image}
+
+
+def claimed_by(item: Obj) -> str:
+    """Who else says that it is theirs, in words. The labels that any manifest may carry don't count."""
+    if release := release_of(item):
+        return f"Helm release {release.name} in {release.namespace}"
+    if packages := olm_packages_of(item):
+        return f"OLM package {packages[0].name} in {packages[0].namespace}"
+    if installs := installs_named_by(item):
+        return f"the operator {min(installs).name}"
+    if owners := item.parts("metadata.ownerReferences"):
+        return f"{owners[0].kind} {owners[0].text('name')}"
+    return tool if (tool := managing_tool(item)) in ("Argo CD", "Flux") else ""

@@ -73,8 +73,10 @@ def discovered_rivals(snapshot: Snapshot, operator: Discovered, proof: Proof) ->
     everywhere = discover_operators(view, None)
     names = [name for user in proof.controls for name in user.crds]
     others, own = [], {account_of(workload) for workload in operator.workloads}
+    parts = set(map(Ref.to, operator.workloads))  # manifests may hold several operators, which go as one
     for group in everywhere.groups:
-        if (Ref.to(group), group.is_release) == (Ref.to(operator), operator.is_release):
+        is_same = (Ref.to(group), group.is_release) == (Ref.to(operator), operator.is_release)
+        if is_same or (group.controllers and parts.issuperset(map(Ref.to, group.controllers))):
             own.update(map(account_of, group.workloads))
         else:
             others.append(group)

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import base64
 import itertools
 import json
 import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.go_scalars import as_key, plain_scalar
 
 MAX_BYTES = 16 * 2**20  # for settings; dumps pass a larger limit
 MAX_DEPTH = 200
 MAX_ALIASED_NODES = 1_000_000
 
 _TAG = "tag:yaml.org,2002:"
+_PLAIN = "tag:kubectl-op:plain"
 # What pasting and editors leave in a file, and the parser's own words don't name.
 _SLIPS = {
     r" *\t(?!\s*[\"{}[\]/])": "it is indented with a tab, and YAML needs spaces",
@@ -125,13 +129,18 @@ def parse_documents(
 
 
 def numbered_documents(
-    text: str, source: object, *, verbatim_numbers: bool = False, repeats_allowed: bool = False
+    text: str,
+    source: object,
+    *,
+    verbatim_numbers: bool = False,
+    repeats_allowed: bool = False,
+    as_kubectl: bool = False,
 ) -> Iterator[tuple[int, Any]]:
     """The same, each after the number of its first line."""
     if re.match(r"\s*[{\[]", text) and (documents := _parse_json(text, source, verbatim_numbers)):
         yield from documents
         return
-    try:
+    with _explaining_errors(text, source):
         if _may_pass_the_limits(text):
             _check_limits(text, source)
         loader: _Loader
@@ -139,12 +148,26 @@ def numbered_documents(
             loader = _VerbatimLoader(text)
         elif repeats_allowed:
             loader = _LenientLoader(text)
+        elif as_kubectl:
+            loader = _KubectlLoader(text)
         else:
             loader = _Loader(text)
         while loader.check_node():
             node = loader.get_node()
             if (document := loader.construct_document(node)) is not None:
                 yield node.start_mark.line + 1, document
+
+
+def yaml_events(text: str, source: object) -> list[yaml.Event]:
+    """For a file that another program reads: only its syntax is checked."""
+    with _explaining_errors(text, source):
+        return list(yaml.parse(text, _Loader))
+
+
+@contextmanager
+def _explaining_errors(text: str, source: object) -> Iterator[None]:
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, source) from None
     except yaml.reader.ReaderError as error:
@@ -159,6 +182,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str, source: object) -> FileErro
     problem, mark = str(error.problem or error.context), error.problem_mark or error.context_mark
     if not mark:
         return FileError(source, problem)
+    if "constructor for the tag" in problem:
+        cause = 'a value begins with "!", which YAML reads as a tag'
+        return FileError(source, cause, line=mark.line + 1, fix="Put it in quotes.")
     if isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError):
         # The parser often stumbles only on the line after the slip.
         near = list(enumerate(text.split("\n", mark.line + 1)[: mark.line + 1], 1))[-2:]
@@ -288,7 +314,21 @@ class _VerbatimLoader(_Loader):
         return Number(node.value)
 
 
+class _KubectlLoader(_Loader):
+    def resolve(self, kind: type, value: str, implicit: Any) -> str:
+        is_plain = kind is yaml.ScalarNode and implicit[0] and value != "<<"
+        return _PLAIN if is_plain else str(super().resolve(kind, value, implicit))
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
+        return {as_key(key): value for key, value in super().construct_mapping(node, deep).items()}
+
+    def binary(self, node: yaml.ScalarNode) -> str:
+        return base64.b64decode(node.value).decode(errors="replace")
+
+
 for _name in ("timestamp", "value", "binary"):
     _Loader.add_constructor(_TAG + _name, _Loader.text)
 for _name in ("int", "float"):
     _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.number(node))
+_KubectlLoader.add_constructor(_PLAIN, lambda _, node: plain_scalar(node.value))
+_KubectlLoader.add_constructor(_TAG + "binary", _KubectlLoader.binary)

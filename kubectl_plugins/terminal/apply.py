@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from kubectl_plugins.actions.apply.action import Applied
 from kubectl_plugins.cluster.writing import Write
@@ -17,10 +17,10 @@ from kubectl_plugins.terminal.reports import finding_lines, finding_title, listi
 
 
 class ApplyConsole(Console):
-    _said: Sequence[Finding] = ()
+    _said: Collection[Finding] = ()
 
     def planned(self, plan: Plan) -> None:
-        self._said = plan.warnings
+        self._said = set(plan.warnings)
         narration.lines(finding_title(warning, sys.stderr) for warning in plan.warnings)
 
     def wrote(self, write: Write) -> None:
@@ -46,4 +46,6 @@ class ApplyConsole(Console):
         blocks = [listing_lines(applied.reports)] if applied.reports else []
         blocks += (report_lines(report, sys.stdout, chain=False) for report in troubled)
         blocks += (finding_lines(warning, sys.stdout) for warning in applied.warnings if warning not in self._said)
+        if applied.resources and applied.resources.report.state is State.READY:
+            blocks.append(["Its resources are ready."])
         print_lines(paragraphs(blocks))

@@ -6,9 +6,9 @@ import re
 import sys
 from collections.abc import Sequence
 
-from kubectl_plugins.model.diff import Affected, Diff, Difference
-from kubectl_plugins.model.report import Finding
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.diff import Affected, Diff, Difference, FieldChange
+from kubectl_plugins.model.report import Finding, Severity
+from kubectl_plugins.model.wording import counted, listed, shortened
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.reports import finding_lines, paragraphs
 from kubectl_plugins.terminal.text import paint, visible
@@ -22,6 +22,8 @@ _VERDICTS = {
     "Unknown": "cannot be called safe, since not all of it can be seen",
 }
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_COLOURS = {"added": "green", "removed": "red", "changed": "yellow"}
+_LONGEST_FIELD = 600
 _HEADINGS = {
     "permission": "Permissions",
     "operator": "Other operators in the plan",
@@ -48,13 +50,17 @@ def diff_lines(diff: Diff) -> list[str]:
     versions = " → ".join(dict.fromkeys(filter(None, [diff.version, diff.target_version])))
     name = diff.name if diff.namespace else f"applying the {diff.name}"
     title = " ".join(filter(None, [name, versions, diff.namespace and f"in {diff.namespace}", _VERDICTS[diff.verdict]]))
+    warnings = sum(finding.severity is Severity.WARNING for finding in diff.findings)
+    if warnings and diff.verdict == "Safe":
+        title += f", with {counted(warnings, 'warning')}"
     blocks = [
         [paint(visible(title), "bold", sys.stdout)],
         *(_finding(finding, diff.affected) for finding in diff.findings),
     ]
     changes: list[str] = []
     for area in dict.fromkeys([*_HEADINGS, *(difference.area for difference in diff.differences)]):
-        if lines := _differences([difference for difference in diff.differences if difference.area == area]):
+        of_area = [difference for difference in diff.differences if difference.area == area]
+        if lines := _objects(of_area) if area == "object" else _differences(of_area):
             changes += [f"{_HEADINGS.get(area, f'{area.title()}s')}:", *lines]
     return paragraphs([*blocks, changes])
 
@@ -78,9 +84,26 @@ def _differences(differences: list[Difference]) -> list[str]:
     return _capped(lines, max(_MOST_LINES, sum(difference.dangerous for difference in differences)), "  ")
 
 
+def _objects(differences: list[Difference]) -> list[str]:
+    """Each that is changed or removed is shown, since those are what a review is about."""
+    added = [difference for difference in differences if difference.change == "added"]
+    lines = _differences(added)
+    for difference in differences:
+        if difference.change != "added":
+            lines += [_difference_line(difference), *map(_field_line, difference.fields)]
+    return lines
+
+
+def _field_line(change: FieldChange) -> str:
+    line = shortened(_short_digests(str(change)), _LONGEST_FIELD)
+    return "      " + paint(visible(f"{_SIGNS[change.change]} {line}"), _COLOURS[change.change], sys.stdout)
+
+
 def _difference_line(difference: Difference) -> str:
     detail = f": {_short_digests(difference.detail)}" if difference.detail else ""
     line = visible(f"  {_SIGNS[difference.change]} {difference.subject}{detail}")
+    if difference.effect:
+        line += paint(f" ({difference.effect.value})", "bold", sys.stdout)
     if difference.dangerous:
         line += paint(" (dangerous)", "red", sys.stdout)
     return line

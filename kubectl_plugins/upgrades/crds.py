@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from operator import itemgetter
 
 from kubectl_plugins.cluster.crds import (
     converts_by_webhook,
@@ -26,7 +27,7 @@ from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.upgrades.preview import Preview
 from kubectl_plugins.upgrades.resources import SchemaChange, check_resources
-from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, validation_rules
+from kubectl_plugins.upgrades.schemas import NOT_EVALUATED
 from kubectl_plugins.upgrades.stored_versions import stored_version_cure
 
 
@@ -89,10 +90,6 @@ class _Resources:
                 self._preview.found(self._unconvertible(found))
             elif self._preview.sees(found, self._live, f"the resources of {self._live.name}"):
                 self._judge(kind, found, version)
-        rules = [set(validation_rules(schema_of(crd, stored))) for crd in (self._live, self._new)]
-        if added := rules[1] - rules[0]:
-            message = f"CRD {self._new.name} gains {counted(len(added), 'CEL rule')}, which we don't evaluate"
-            self._preview.found(codes.NOT_EVALUATED.at(self._live, message))
         if converts_by_webhook(self._new) and storage_version(self._new) != stored:
             message = f"what the new conversion webhook of CRD {self._new.name} makes of its resources is not evaluated"
             self._preview.found(codes.NOT_EVALUATED.at(self._live, message))
@@ -130,9 +127,8 @@ class _Resources:
         def note(
             cause: Cause, fields: Callable[[Obj], Mapping[str, str]], what: str, advice: str = ""
         ) -> Finding | None:
-            hurt = [
-                Affected(cause.code, kind, Ref.to(resource), its) for resource in found if (its := fields(resource))
-            ]
+            faults = ((resource, fields(resource)) for resource in found)
+            hurt = [Affected(cause.code, kind, Ref.to(resource), paths) for resource, paths in faults if paths]
             self._preview.affected += hurt
             message = f"the new {version} of CRD {kind.resource} {what} {counted(len(hurt), 'resource')}"
             return cause.at(self._live, message, advice=advice) if hurt else None
@@ -146,6 +142,11 @@ class _Resources:
         rejection = note(codes.RESOURCES_REJECTED, rejected(evaluated=True), "rejects", advice)
         doubt = note(codes.CANNOT_PREVIEW, rejected(evaluated=False), "has a format that we cannot check on")
         self._preview.found(*(finding if fails else as_warning(finding) for finding in (rejection, doubt) if finding))
+        advice = "That doesn't stop the upgrade, but the server refuses an edit that leaves such a field invalid."
+        self._preview.found(
+            note(codes.RULES_BROKEN, itemgetter("failed"), "has a CEL rule that rejects", advice),
+            note(codes.NOT_EVALUATED, itemgetter("unevaluated"), "has a CEL rule that we cannot evaluate on"),
+        )
         advice = "Move those values to where the new version expects them. Their next write loses them for good."
         self._preview.found(
             note(codes.FIELDS_DROPPED, dropped(of_status=False), "drops fields of", advice),

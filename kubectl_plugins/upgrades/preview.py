@@ -8,9 +8,10 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.codes import CANNOT_PREVIEW
+from kubectl_plugins.model.codes import CANNOT_PREVIEW, OLDER_VERSION
 from kubectl_plugins.model.diff import Affected, Diff, Difference
 from kubectl_plugins.model.report import Ref, in_order, not_checked, worst
+from kubectl_plugins.support.versions import is_newer
 
 
 class Preview(Assessment):
@@ -26,6 +27,13 @@ class Preview(Assessment):
             message = f"{what} cannot be read ({listing.gap.value})"
             self.found(CANNOT_PREVIEW.at(subject, message, evidence=listing.error, advice=advice))
         return listing.seen
+
+    def warn_if_older(self, subject: Obj | Ref, what: str, version: str, target_version: str) -> None:
+        """Once, since a chart and each of its images would all say the same."""
+        if is_newer(version, target_version) and not any(item.code == OLDER_VERSION.code for item in self.findings):
+            message = f"it is a downgrade: {what} goes from {version} to {target_version}"
+            advice = "An older operator may not understand what the newer one has stored."
+            self.found(OLDER_VERSION.at(subject, message, advice=advice))
 
     def diff(self, version: str = "", target_version: str = "", *, is_pending: bool = True) -> Diff:
         return Diff(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.upgrades.schemas import field_path, pruned
+from kubectl_plugins.upgrades.schemas import field_path, pruned, validation_rules
 
 _PAGE_SIZE = 250
 
@@ -27,7 +28,9 @@ class SchemaChange:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResources(Probe):
-    """The answer has the `next` page's token, and the `resources` that have `rejected` or `dropped` fields."""
+    """The answer has the `next` page's token, and the `resources` that it affects, each with the fields that are
+    `rejected` or `dropped`, and those whose new rules have `failed` or are `unevaluated`.
+    """
 
     kind = Kind("v1", "CustomResource", "resources")
     seconds = 65.0
@@ -53,11 +56,22 @@ class CheckResources(Probe):
 
         change = self.change
         validator = Validator(change.validating, change.old, applies_defaults=change.applies_defaults)
+        check_rules = _check_of_new_rules(change)
         for resource in resources:
             dropped = sorted({field_path(path) for schema in change.pruning for path in pruned(resource, schema)})
-            if (rejected := validator.faults(resource)) or dropped:
+            rejected, (failed, unevaluated) = validator.faults(resource), check_rules(resource)
+            if rejected or dropped or failed or unevaluated:
                 metadata = {"name": resource.name, "namespace": resource.namespace}
-                yield Obj(kind=resource.kind, metadata=metadata, rejected=rejected, dropped=dropped)
+                faults = {"rejected": rejected, "dropped": dropped, "failed": failed, "unevaluated": unevaluated}
+                yield Obj(faults, kind=resource.kind, metadata=metadata)
+
+
+def _check_of_new_rules(change: SchemaChange) -> Callable[[Obj], tuple[dict[str, str], dict[str, str]]]:
+    if not Counter(validation_rules(change.validating)) - Counter(validation_rules(change.old)):
+        return lambda _: ({}, {})  # the library is slow to load
+    from kubectl_plugins.upgrades.rules import Rules
+
+    return Rules(change.validating, change.old).check
 
 
 def check_resources(snapshot: Snapshot, kind: Kind, change: SchemaChange) -> Listing:

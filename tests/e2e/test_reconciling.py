@@ -41,6 +41,7 @@ def working(keeper, **variables):
 def is_stuck_and_cured(keeper, code, words):
     """Both the operator and a new resource name the cause, and the fix gets that reconciled."""
     keeper.user.make("second")
+    eventually(lambda: keeper.status("keeper")["state"] == "Stuck", "its errors to have lasted", timeout=120)
     report = keeper.until(code)
     resource = keeper.status(f"{keeper.user.crd_name}/second")
     for said in (report, resource):

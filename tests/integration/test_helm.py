@@ -183,3 +183,49 @@ def test_a_rule_that_the_release_shipped_and_someone_took_away(user):
         assert finding["code"] == ("PermissionsRemoved" if "patch" in damage else "MissingPermission")
         user.shell(finding["fix"])
         assert codes(user.report("op-status", "keeper", expect=4)) == []
+
+
+def test_crds_that_exist_are_listed_and_adopted_only_if_nobody_owns_them(user):
+    user.run("create", "-f", "-", stdin=json.dumps(crd(user.group)))
+    user.make("mine")
+    chart = user.chart([crd(user.group, fields=("size", "colour")), *controller(user.group)])
+    (finding,) = user.report("op-install", chart, expect=1)["findings"]
+    assert (finding["code"], "--adopt" in finding["advice"]) == ("ObjectsExist", True)
+    assert f"written by kubectl-create: CustomResourceDefinition {user.crd_name}" in finding["evidence"]
+    assert user.report("op-install", chart, "--adopt", "--diff")["verdict"] == "Safe"
+    user.run("op-install", chart, "--adopt")
+    assert "v1.spec.colour" in fields_of(user.report("get", "crd", user.crd_name))
+    assert user.report("get", user.crd_name, "mine")["spec"] == {"size": 1}
+    (finding,) = user.report("op-install", chart, "--release=second", "--adopt", expect=1)["findings"]
+    assert "Of Helm release keeper in demo" in finding["evidence"]
+
+
+def test_the_crds_of_another_running_operator_are_not_adopted(user):
+    user.apply(crd(user.group), *controller(user.group, "rival"))
+    chart = user.chart([crd(user.group), *controller(user.group)])
+    assert "Of the operator rival in demo" in user.run("op-install", chart, "--adopt", expect=1).stderr
+
+
+def test_values_that_helm_takes_are_taken_and_no_error_quotes_one(user, tmp_path):
+    (tmp_path / "values.yaml").write_text("a: first\na: second\nb: !Winter\nc: &x 1\nd: &x 2\n")
+    user.run("op-install", user.chart([SETTINGS]), "--values=values.yaml")
+    assert settings(user).startswith("second")
+    (tmp_path / "values.yaml").write_text("a: *hunter2\n")
+    failing = user.chart(['{{ fail (print "bad: " .Values.a) }}'])
+    for flag in ("--values=values.yaml", "--set=a=hunter2", "--set=a=b,hunter2"):
+        assert "hunter2" not in user.run("op-install", failing, flag, expect=1).stderr
+
+
+def test_the_preview_says_what_changes_goes_and_stays(user):
+    def settings_named(name, **annotations):
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "annotations": annotations}}
+
+    maps = [settings_named("going"), settings_named("kept", **{"helm.sh/resource-policy": "keep"})]
+    user.run("op-install", user.chart([*maps, *controller(user.group, replicas=1)], version="2.0.0"))
+    diff = user.report("op-install", user.chart(controller(user.group, replicas=0)), "--diff")
+    assert sorted(codes(diff)) == ["NoPodWanted", "OlderVersion"]
+    assert [(item["subject"], item["detail"], item.get("effect")) for item in diff["differences"]] == [
+        ("Deployment keeper", "spec.replicas: 1 → 0 (changed)", None),
+        ("ConfigMap going", "", "Deleted"),
+        ("ConfigMap kept", "", "Stays"),
+    ]

@@ -135,7 +135,7 @@ def test_resources_that_a_rival_serves_are_not_called_removed(user):
     user.make("a")
     done = user.run("op-uninstall", "keeper", "--delete-operands", "--yes")
     assert done.stdout == "nothing of keeper was deleted, and 1 resource stays\n"
-    assert "Don't run kubectl delete -f" in done.stderr
+    assert "kubectl op-uninstall -f" in done.stderr
 
 
 def test_a_migration_from_an_unserved_version_with_open_fields_is_refused(user):

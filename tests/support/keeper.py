@@ -13,7 +13,7 @@ from tests.support.programs import ROOT
 from tests.support.replay import eventually
 
 SOURCES = ROOT / "tests/e2e/controllers"
-IMAGE = "keeper:1"
+IMAGE = "library/keeper:1"
 
 
 def build(folder):

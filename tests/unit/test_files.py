@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.selectors import Requirement, Selector
 from kubectl_plugins.support.durations import format_duration, parse_duration
-from kubectl_plugins.support.files import MAX_BYTES, parse_document, read_document
+from kubectl_plugins.support.files import MAX_BYTES, FileError, numbered_documents, parse_document, read_document
 from kubectl_plugins.support.versions import is_newer, is_same, parse_version
 from kubectl_plugins.support.yaml_writing import to_yaml
 
@@ -174,3 +174,9 @@ def test_versions_compare_by_number(left, right):
 def test_prereleases_and_builds():
     assert is_newer("1.0.0", "1.0.0-rc.1") and is_same("v1.2", "1.2.0") and not is_same("1.0.0+a", "1.0.0+b")
     assert parse_version("latest") is None
+
+
+def test_a_password_that_reads_as_a_tag_is_not_quoted():
+    with pytest.raises(FileError, match="line 2") as error:
+        list(numbered_documents("a: b\npassword: !Winter2026\n", "secret.yaml", as_kubectl=True))
+    assert "Winter" not in f"{error.value.message} {error.value.fix}"

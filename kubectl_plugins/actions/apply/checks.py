@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
-from kubectl_plugins.actions.apply.objects import denial, in_terms_of, is_changed, placed, served_kind, try_out
+from kubectl_plugins.actions.apply.entry import Entry
+from kubectl_plugins.actions.apply.excuses import Excuses
+from kubectl_plugins.actions.apply.objects import denial, in_terms_of, placed
+from kubectl_plugins.actions.apply.trial import try_out
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.crds import defined_kind, is_built_in, schema_of, served_versions
-from kubectl_plugins.cluster.failures import Reason, classify
+from kubectl_plugins.cluster.crds import defined_kind, schema_of, served_versions
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, WORKLOADS, Kind
-from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.engines.api.checks import managed_elsewhere
 from kubectl_plugins.engines.api.registry import appliers
 from kubectl_plugins.model.codes import (
@@ -27,35 +28,8 @@ from kubectl_plugins.model.codes import (
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, field_path, pruned
-
-
-@dataclass(eq=False)
-class Entry:
-    manifest: Manifest
-    kind: Kind | None  # None until something brings its CRD
-    is_served: bool
-    applier: Applier | None = None  # if it stands for an operator or a catalog
-    tried: Written | None = None  # if the server has accepted a dry run of it
-    live: Obj = field(default_factory=Obj)
-
-    @property
-    def object(self) -> Obj:
-        return self.manifest.object
-
-    @property
-    def is_operator(self) -> bool:
-        return self.manifest.is_a(self.applier.operator_kind) if self.applier else self.manifest.is_a(*WORKLOADS)
-
-    @property
-    def is_custom(self) -> bool:
-        return not (is_built_in(self.manifest.group) or is_of_an_engine(f".{self.manifest.group}"))
-
-    @property
-    def is_changed(self) -> bool:
-        return is_changed(self.tried) if self.tried else not (self.live and contains(self.live, self.object))
 
 
 class Input:
@@ -79,12 +53,11 @@ class Input:
         )
         self.findings += gather(cluster, lambda snapshot: list(self._check_together(snapshot, namespace)))
         self._refuse_faults()
-        for entries in (
-            [entry for entry in self.entries if entry.manifest.is_a(*self._catalog_kinds)],
-            self._others(False),
-            self._others(True),
-        ):
+        catalogs = [entry for entry in self.entries if entry.applier and not entry.is_operator]
+        others = [entry for entry in self.entries if entry.is_operator or not entry.applier]
+        for entries in (catalogs, others):
             self.findings += (finding for found in in_parallel(self._check_alone, entries) for finding in found)
+        self._weigh_refusals()
         self._refuse_faults()
         for why in dict.fromkeys(self._unchecked[entry] for entry in self.entries if entry in self._unchecked):
             titles = [entry.manifest.title for entry in self.entries if self._unchecked.get(entry) == why]
@@ -100,17 +73,6 @@ class Input:
         applier = operator.applier
         others = (other for other in self.entries if other.applier is applier and not other.is_operator)
         return [other for other in others if applier and applier.uses(operator.object, other.object)]
-
-    @property
-    def _catalog_kinds(self) -> list[Kind]:
-        return [applier.catalog_kind for applier in self._appliers if applier.catalog_kind]
-
-    def _others(self, custom: bool) -> list[Entry]:
-        return [
-            entry
-            for entry in self.entries
-            if entry.is_custom == custom and not entry.manifest.is_a(*self._catalog_kinds)
-        ]
 
     def _refuse_faults(self) -> None:
         if faults := [finding for finding in self.findings if finding.state is not State.READY]:
@@ -162,7 +124,7 @@ class Input:
                 )
             if named_namespace and item.namespace not in ("", named_namespace):
                 yield _invalid(entry, f"is for namespace {item.namespace}, and -n says {named_namespace}")
-            place = entry.applier.identify(item)[1] if entry.applier else item.namespace
+            place = entry.place
             found = snapshot.list(NAMESPACE, name=place, metadata_only=True) if place else None
             if found is not None and (found.first.deleting or (found.absent and place not in made)):
                 message = f"namespace {place} of {manifest.title} {'is being deleted' if found else 'does not exist'}"
@@ -183,10 +145,8 @@ class Input:
         except Refused as refusal:
             return [in_terms_of(entry.manifest, finding) for finding in refusal.findings]
         except ApiError as error:
-            if why := self._excuse(entry, error):
-                self._unchecked.setdefault(entry, why)
-                return []
-            return [denial(entry.manifest, error)]
+            entry.refusal = error
+            return []
 
     def _ask_the_server(self, entry: Entry, kind: Kind) -> list[Finding]:
         cluster, wanted, applier = self._cluster, entry.object, entry.applier
@@ -207,30 +167,19 @@ class Input:
             if entry.is_operator and entry.is_changed and not managed_elsewhere(wanted)
             else []
         )
-        return [entry.manifest.located(finding) for finding in found if finding]
+        return [entry.manifest.located(finding) for finding in (*found, *tried.findings) if finding]
 
-    def _excuse(self, entry: Entry, error: ApiError) -> str:
-        """Why a dry run may fail where the apply will not."""
-        failure = classify(error.message)
-        if failure.reason is Reason.DROPS_STORED_VERSION:
-            return "since they drop a stored version"  # the comparison of CRDs follows, and has the cure
-        if failure.reason is Reason.NOT_AUTHORIZED and not self._may_write:
-            return "since you may not write them"
-        if error.status != 422 and failure.lacks_an_object:
-            return "since their namespace, or something that they refer to, isn't there"
-        others = [other for other in self.entries if not other.is_custom]
-        if failure.reason is Reason.WEBHOOK_FAILED and any(other.is_operator for other in others):
-            return "since a webhook doesn't answer"
-        is_judged_by_an_operator = entry.is_custom or (
-            is_of_an_engine(f".{entry.manifest.group}") and failure.reason is Reason.WEBHOOK_DENIED
-        )
-        if (
-            is_judged_by_an_operator
-            and error.status != 403
-            and any(other.is_changed for other in others if other is not entry)
-        ):
-            return "since their operator is going to change"
-        return ""
+    def _weigh_refusals(self) -> None:
+        refusals = [(entry, entry.refusal) for entry in self.entries if entry.refusal]
+        if not refusals:
+            return
+        excuses = Excuses(self.entries, may_write=self._may_write)
+        reasons = gather(self._cluster, lambda seen: [excuses.find(seen, *refusal) for refusal in refusals])
+        for (entry, error), why in zip(refusals, reasons, strict=True):
+            if why:
+                self._unchecked.setdefault(entry, why)
+            else:
+                self.findings.append(denial(entry.manifest, error))
 
 
 def _invalid(entry: Entry, fault: str) -> Finding:

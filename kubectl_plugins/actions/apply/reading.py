@@ -30,7 +30,7 @@ def read_manifests(paths: Sequence[str], kustomizations: Sequence[str]) -> list[
     manifests = [
         manifest
         for source, text in texts
-        for line, document in numbered_documents(text, source)
+        for line, document in numbered_documents(text, source, as_kubectl=True)
         for manifest in _manifests(document, f"{source}, line {line}")
     ]
     if not manifests:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from kubectl_plugins.actions.apply.checks import Entry, Input
+from kubectl_plugins.actions.apply.checks import Input
+from kubectl_plugins.actions.apply.entry import Entry
 from kubectl_plugins.actions.apply.objects import in_terms_of
 from kubectl_plugins.actions.apply.step import SECONDS_TO_APPEAR, ApplyManifest
 from kubectl_plugins.actions.apply.workloads import follow_workloads
@@ -42,7 +43,7 @@ from kubectl_plugins.model.codes import (
     VERSION_NOT_FOUND,
     Refused,
 )
-from kubectl_plugins.model.plan import Together
+from kubectl_plugins.model.plan import RequireServed, Together
 from kubectl_plugins.model.report import Finding, Ref, Report, State, in_order
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import controllers_of, crds_shown_in
@@ -96,10 +97,11 @@ class Rollout:
     def run(self, show_progress: Callable[[], object]) -> None:
         self._show_progress, entries = show_progress, self._input.entries
         plain = sorted((entry for entry in entries if not (entry.applier or entry.is_custom)), key=_rank)
-        self._executor.run(
-            [Together([self._steps[entry] for entry in tier]) for _, tier in itertools.groupby(plain, _rank)]
-        )
-        workloads = [self._steps[entry].written.after for entry in plain if entry.is_operator]
+        for _, of_rank in itertools.groupby(plain, _rank):
+            tier = list(of_rank)
+            crds = [entry.object.name for entry in tier if entry.manifest.is_a(CRD) and entry.is_changed]
+            self._executor.run([Together([self._steps[entry] for entry in tier]), RequireServed(crds)])
+        workloads = [item for entry, item in self.applied if entry.is_operator]
         jobs: list[Callable[[], object]] = []
         for change in gather(self._cluster, lambda snapshot: follow_workloads(snapshot, workloads)):
             member = Member(Outcome(self._first_report(change.name, change.namespace, change.engine)))
@@ -112,6 +114,11 @@ class Rollout:
         jobs += (partial(self._install, neighbours) for neighbours in _grouped(operators, _place))
         jobs += (partial(self._add_resources, of_kind) for of_kind in _grouped(resources, _type))
         self._executor.side_by_side(jobs)
+
+    @property
+    def applied(self) -> list[tuple[Entry, Obj]]:
+        """Each that is now as asked, with the server's answer."""
+        return [(entry, step.written.after) for entry, step in self._steps.items() if step.written]
 
     def _on_progress(self) -> None:
         with self._progress:
@@ -129,6 +136,7 @@ class Rollout:
         step = self._steps[entry]
         step.wanted = wanted
         self._executor.write(step)
+        assert step.written
         return step.written
 
     def _follow(self, member: Member, change: Change, *, to_the_end: bool = False) -> None:
@@ -217,6 +225,7 @@ class Rollout:
     def _add_resources(self, entries: list[Entry]) -> None:
         """Of one kind."""
         if not any(entry.is_changed for entry in entries):
+            in_parallel(self._add_resource, entries)  # nothing is written
             return
         try:
             if broken := self._await_operator_of(entries[0]):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from kubectl_plugins.actions.apply.checks import Entry
-from kubectl_plugins.actions.apply.objects import denial, is_changed, placed, served_kind, try_out
+from kubectl_plugins.actions.apply.entry import Entry
+from kubectl_plugins.actions.apply.managers import has_kubectls_fields, with_kubectls_fields
+from kubectl_plugins.actions.apply.objects import denial, placed
+from kubectl_plugins.actions.apply.trial import try_out
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.retrying import attempts, despite
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.apply import Written
@@ -26,7 +29,7 @@ class ApplyManifest:
     entry: Entry
     wanted: Obj
     default_namespace: str
-    written: Written = field(init=False)  # once it has run
+    written: Written | None = None  # once it has run
 
     def apply(self, writer: Writer) -> Obj:
         entry = self.entry
@@ -49,9 +52,15 @@ class ApplyManifest:
             raise ApiError(f"no operator has brought a CRD for {self.wanted.kind}", status=404, reason="NotFound")
         wanted = placed(replace(entry.manifest, object=self.wanted), kind, self.default_namespace).object
         live = cluster.get(kind, wanted.name, wanted.namespace)
-        if live and not is_changed(try_out(cluster, kind, wanted, live)):
+        if not live:
+            return Written(wanted, live, writer.apply(kind, wanted, live))
+        trial = None if entry.awaits_migration else try_out(cluster, kind, wanted, live)
+        if trial and not trial.is_changed:
             return Written(wanted, live, live)
-        return Written(wanted, live, writer.apply(kind, wanted, live))
+        if has_kubectls_fields(live):
+            managers = {"metadata": {"managedFields": with_kubectls_fields(live, kind.api_version)}}
+            trial = try_out(cluster, kind, wanted, writer.aside().patch(kind, live, managers))
+        return Written(wanted, live, writer.apply(kind, trial.wanted if trial else wanted, live))
 
     def _record_dry_run(self, writer: Writer) -> Obj:
         """The checks have asked the server already, where that can be done."""

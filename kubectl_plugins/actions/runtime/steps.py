@@ -10,6 +10,7 @@ from functools import partial
 from kubectl_plugins.actions.runtime.deleting import delete_saved, read_again
 from kubectl_plugins.actions.runtime.safeguard import safeguard
 from kubectl_plugins.actions.runtime.saving import Backups
+from kubectl_plugins.actions.runtime.served import await_crds
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import Kind
@@ -26,6 +27,7 @@ from kubectl_plugins.model.plan import (
     Edit,
     PlanAgain,
     RequireEmpty,
+    RequireServed,
     RunProgram,
     Safeguard,
     Save,
@@ -56,7 +58,7 @@ class StepRunner:
         match step:
             case Confirm() | Await() | PlanAgain():
                 raise AssertionError("only a whole plan can ask or wait")
-            case Save() | TryOut() | RequireEmpty() if not self._is_real:
+            case Save() | TryOut() | RequireEmpty() | RequireServed() if not self._is_real:
                 pass
             case Save():
                 self._backups.save(step)
@@ -64,6 +66,8 @@ class StepRunner:
                 self._try_out(step)
             case RequireEmpty():
                 self._require_empty(step.kinds)
+            case RequireServed():
+                await_crds(self._writer.cluster, step.crds)
             case Safeguard():
                 self.warnings += safeguard(self._writer, step, self._backups)
             case Delete():

@@ -21,3 +21,8 @@ class Timeout:
     @property
     def left(self) -> float:
         return self.seconds and max(0.001, self.started + self.seconds - time.monotonic())
+
+    @property
+    def is_over(self) -> bool:
+        """There is no time for another request."""
+        return bool(self.seconds) and self.left < 1

@@ -66,7 +66,7 @@ def remove(
 
 
 def _with_precautions(executor: Executor, removal: Removal) -> Removal:
-    cluster, label = executor.cluster, "-".join(filter(None, [removal.name, removal.namespace]))
+    cluster, label = executor.cluster, "-".join(filter(None, [removal.name.removeprefix("the "), removal.namespace]))
     # What cannot be protected, or a program that is missing, has to stop it before anything has gone.
     steps: list[Step] = [step for step in removal.steps if isinstance(step, TryOut)]
     steps += [TryOut(step.write) for step in removal.steps if isinstance(step, RunProgram)]

@@ -14,6 +14,8 @@ OBJECT_MISSING = Cause("ReleaseObjectMissing", "part of it is gone")
 CRD_OUTDATED = Cause("CRDOutdated", "a CRD is older than its chart")
 CRD_KEPT_NEWER = warning("NewerCRDKept", "a newer CRD is left alone")
 DELETE_HOOKS_RUN = warning("DeleteHooksRun", "its delete hooks run")
+NOT_THE_RELEASES = Cause("ObjectsExist", "its objects exist already", State.REFUSED)
+ADOPTED = warning("ObjectsAdopted", "it takes over objects")
 HELM_REFUSES = Cause("HelmRefuses", "helm refuses it", State.REFUSED)
 
 

@@ -8,16 +8,8 @@ from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
     CONFIG_MAP,
     CRD,
-    CRON_JOB,
-    ENDPOINT_SLICE,
-    JOB,
-    LEASE,
     NAMESPACE,
-    POD,
-    ROLE_BINDING,
     SECRET,
-    SERVICE,
-    SERVICE_ACCOUNT,
     VOLUME,
     VOLUME_CLAIM,
     WORKLOADS,
@@ -25,25 +17,18 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import ReadObject
-from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.resource_types import served_kind, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.api.consequences import is_made_by_its_owner
+from kubectl_plugins.engines.api.namespaces import USUAL_CONTENTS, is_in_every_namespace, listings_in
 from kubectl_plugins.engines.api.volumes import holds_volume_data
 from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_SAVED, Refused
 from kubectl_plugins.model.plan import Deletion
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
 
-_ENDPOINTS = Kind("v1", "Endpoints", "endpoints")
-_ALWAYS_LISTED = (CONFIG_MAP, SECRET, VOLUME_CLAIM, *WORKLOADS, SERVICE, POD, JOB, CRON_JOB)
-_MADE_AGAIN = (_ENDPOINTS, ENDPOINT_SLICE, LEASE)
-_IN_EVERY_NAMESPACE = {
-    *((CONFIG_MAP.name, name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
-    *((SERVICE_ACCOUNT.name, name) for name in ("default", "builder", "deployer")),
-    *((ROLE_BINDING.name, f"system:{name}") for name in ("deployers", "image-builders", "image-pullers")),
-}
 _HOLDERS = {kind.name: kind for kind in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME, *WORKLOADS, SECRET, CONFIG_MAP)}
 
 
@@ -90,12 +75,11 @@ def contents_of(
     contents: list[Deletion] = []
     unseen: set[str] = set()
     for name in namespaces:
-        kinds = [kind for kind in listable_kinds(snapshot) if kind.namespaced and kind not in _MADE_AGAIN]
         found = []
-        for kind in dict.fromkeys([*_ALWAYS_LISTED, *kinds]):
-            if kind in _ALWAYS_LISTED or not is_built_in(kind.group):
-                listing = must_list(snapshot, kind, name, kind.group or "Kubernetes", with_managers=True)
-            elif (listing := snapshot.list(kind, name, with_managers=True)).gap:
+        for kind, listing in listings_in(snapshot, name).items():
+            if kind in USUAL_CONTENTS or not is_built_in(kind.group):
+                must_list(snapshot, kind, name, kind.group or "Kubernetes", with_managers=True)
+            elif listing.gap:
                 unseen.add(plural(kind.name))
             found += [
                 _as_content(kind, item) for item in listing if not is_known(item) and _is_worth_naming(kind, item)
@@ -112,7 +96,7 @@ def contents_of(
 
 
 def _is_worth_naming(kind: Kind, item: Obj) -> bool:
-    if (kind.name, item.name) in _IN_EVERY_NAMESPACE:
+    if is_in_every_namespace(item):
         return False
     if not item.owner_uids or kind in (SECRET, CONFIG_MAP) or holds_volume_data(kind):
         return True
@@ -121,3 +105,11 @@ def _is_worth_naming(kind: Kind, item: Obj) -> bool:
 
 def _as_content(kind: Kind, item: Obj) -> Deletion:
     return Deletion(kind, item, note="not saved") if holds_volume_data(kind) else Deletion(kind, item, is_data=True)
+
+
+def live_object(snapshot: Snapshot, item: Obj, namespace: str) -> tuple[Kind, Listing] | None:
+    """Of any kind, read as Helm reads it. None if its kind isn't served."""
+    if not (kind := served_kind(snapshot, item)):
+        return None
+    place = (item.namespace or namespace) if kind.namespaced else ""
+    return kind, snapshot.probe(ReadObject(namespace=place, path=kind.path(place, item.name)))

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.pinning import pin, pinned, private_folder
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
+from kubectl_plugins.support.secrecy import without_values
 
 _OLDEST = (3, 14)  # for --reset-then-reuse-values
 _SECONDS_TO_REPORT = 4.0
@@ -29,13 +30,18 @@ class HelmFailed(Error):
         return bool(re.search("no matches for kind|ensure CRDs are installed|not declared in schema", self.message))
 
     @property
+    def found_others_objects(self) -> bool:
+        return "invalid ownership metadata" in self.message
+
+    @property
     def could_not_look(self) -> bool:
         return bool(re.search("forbidden|unreachable", self.message))
 
 
 class Program:
-    def __init__(self, cluster: Cluster, namespace: str) -> None:
-        self._cluster, self._namespace = cluster, namespace
+    def __init__(self, cluster: Cluster, namespace: str, private: Sequence[str] = ()) -> None:
+        """No error quotes what is `private`."""
+        self._cluster, self._namespace, self._private = cluster, namespace, list(private)
         if not (path := shutil.which("helm")):
             raise Error(
                 "helm is not on PATH, and only it may write a release",
@@ -47,6 +53,7 @@ class Program:
                 "HELM_DRIVER is set, and only releases that are kept in Secrets can be checked", fix="Use helm itself."
             )
         version = re.search(r"(\d+)\.(\d+)\.", self.run("version", "--short"))
+        self.major = int(version[1]) if version else _OLDEST[0]
         if version and (int(version[1]), int(version[2])) < _OLDEST:
             raise Error(f"{path} is Helm {version[1]}.{version[2]}", fix="Install Helm 3.14 or later.")
 
@@ -93,5 +100,6 @@ class Program:
                 raise TimedOut(f"time ran out during helm {words[0]}", fix="Allow more time with --timeout.") from None
         if process.returncode:
             said = errors[errors.find("Error: ") :].removeprefix("Error: ") if "Error: " in errors else errors
+            said = without_values(said, self._private)
             raise HelmFailed(re.sub(r"://[^/@\s]*@", "://", said.strip()) or f"helm exited with {process.returncode}")
         return str(output)

@@ -7,21 +7,20 @@ import gzip
 import io
 import zlib
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 from urllib.parse import urlencode
 
 from kubectl_plugins.cluster.crds import is_list
-from kubectl_plugins.cluster.kinds import CRD, ROLE, SECRET, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, ROLE, SECRET, VOLUME, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, number_of
 from kubectl_plugins.support.files import FileError, decode, parse_documents
+from kubectl_plugins.support.secrecy import without_values
 
 _MOST_BYTES = 64 * 2**20
-_SHORTEST_VALUE_TO_HIDE = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +119,12 @@ def _in_list(item: Obj, document: Obj) -> Obj:
     return Obj(apply_merge_patch(item, {"metadata": {"annotations": {KEEP: document.annotations.get(KEEP)}}}))
 
 
+def identity(item: Obj, namespace: str) -> tuple[str, ...]:
+    """Of an object in the manifest of a release in that namespace."""
+    place = "" if item.kind in (CRD.name, NAMESPACE.name, VOLUME.name) else item.namespace or namespace
+    return item.text("apiVersion").rpartition("/")[0], item.kind, place, item.name
+
+
 def crds_in(text: str, source: str) -> list[Obj]:
     return [item for item in objects_in(text, source) if item.kind == CRD.name]
 
@@ -136,12 +141,3 @@ def _reference(item: Obj) -> Obj:
 
 def _rbac_part(item: Obj) -> Obj:
     return Obj(_reference(item), **{key: item[key] for key in ("rules", "roleRef", "subjects") if key in item})
-
-
-def without_values(text: str, values: object) -> str:
-    """An error can quote any of them."""
-    if isinstance(values, dict | list):
-        return reduce(without_values, values.values() if isinstance(values, dict) else values, text)
-    if isinstance(values, str) and len(values) >= _SHORTEST_VALUE_TO_HIDE:
-        return text.replace(values, "***").replace(base64.b64encode(values.encode(errors="replace")).decode(), "***")
-    return text

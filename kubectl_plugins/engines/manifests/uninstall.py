@@ -1,4 +1,4 @@
-"""Nothing records what was applied, so only an operator's resources can be removed. Pure."""
+"""Nothing records what was applied, so by its name only an operator's resources can be removed. Pure."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
 from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
 from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
-from kubectl_plugins.model.wording import counted
 from kubectl_plugins.ownership.discovery import discover_operators
 
 
@@ -18,17 +17,12 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     if not (found := next((operator for operator in operators if operator.name == options.name), None)):
         return None
     message = f"{found.name} came from plain manifests, and nothing records all that those applied"
-    advice = "Remove the operator itself with kubectl delete -f on those manifests, which may delete its CRDs too."
+    advice = "To remove the operator itself, give those manifests to kubectl op-uninstall -f."
     if options.delete_crds or not options.delete_operands:
         fix = snapshot.origin.plugin("op-uninstall", found.name, "--delete-operands", namespace=found.namespace)
-        advice += " Before that, have its resources saved, and deleted while it still runs:"
+        advice += " Without them, only its resources can be removed:"
         raise Refused(OPERATOR_STAYS.at(found, message, advice=advice, fix=fix))
     data = plan_data(snapshot, options, replace(as_installed(snapshot, found), stays=True))
-    if staying := sum(kept.resources for kept in data.kept):
-        advice = (
-            f"Don't run kubectl delete -f on those manifests as they are: deleting their CRDs would delete "
-            f"{counted(staying, 'resource')} that stayed, with no backup. Leave the CRDs out."
-        )
     return Removal(
         name=found.name,
         namespace=found.namespace,

@@ -11,6 +11,7 @@ from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.log_entries import LoggedError, errors_in, essence, without_colours
 from kubectl_plugins.model.wording import shortened
+from kubectl_plugins.support.secrecy import without_credentials_in
 
 _MOST_QUOTED = 3
 _LONGEST_QUOTE = 400
@@ -22,10 +23,6 @@ _ERROR = re.compile(
 )
 _STACK_FRAME = re.compile(r"^\s|^\S+\(.*\)$|^[\w./*()\[\]-]+$|^goroutine |^created by |^Traceback ")
 _CHATTER = re.compile(r"""(?i)^(\S+\s+){0,2}?\[?(info|debug)\b|^I\d{4} |level"?[=:] ?"?(info|debug)""")
-_CREDENTIAL = re.compile(
-    r"""(?i)(://[^/\s:@]*:|\bbearer |(?:password|passwd|token|secret|api[_-]?key|access[_-]?key)"""
-    r"""\\?"?(?:=|":|\\":) ?\\?"?)[^\s@"\\,&]+"""
-)
 
 
 class Log(NamedTuple):
@@ -85,5 +82,5 @@ def is_chatter(line: str) -> bool:
 
 def quoted(line: str) -> str:
     """Short, and without what looks like a credential."""
-    line = _CREDENTIAL.sub(r"\1***", essence(without_colours(line))).replace("\t", " ").strip()
+    line = without_credentials_in(essence(without_colours(line))).replace("\t", " ").strip()
     return shortened(line, _LONGEST_QUOTE)

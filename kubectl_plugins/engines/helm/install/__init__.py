@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import Claim, Installer
 from kubectl_plugins.engines.helm.api import NAME
-from kubectl_plugins.engines.helm.codes import HELM_REFUSES, RELEASE_PENDING, HelmError
+from kubectl_plugins.engines.helm.codes import HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, HelmError
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
@@ -21,7 +21,9 @@ from kubectl_plugins.support.urls import without_credentials
 if TYPE_CHECKING:
     from kubectl_plugins.engines.helm.install.planner import Planner
 
-_FAILURES = {cause.code for cause in (HELM_REFUSES, RELEASE_PENDING, RESOURCES_REMAIN, CRD_NOT_ESTABLISHED)}
+_FAILURES = {
+    cause.code for cause in (HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, RESOURCES_REMAIN, CRD_NOT_ESTABLISHED)
+}
 
 
 class HelmInstaller(Installer[HelmOptions]):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.api.install import is_location
@@ -15,7 +13,7 @@ from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, is_crd_file
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Ref, SaidBy
-from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes, read_text
+from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes
 from kubectl_plugins.support.trees import Tree, open_path, unpack
 from kubectl_plugins.support.urls import without_credentials
 
@@ -74,31 +72,3 @@ def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:
     if not isinstance(about, dict) or not Obj(about).text("name"):
         raise FileError(source, "it is missing, or names no chart")
     return Chart(Obj(about).text("name"), str(Obj(about).text("version")), argument, files, tree)
-
-
-def read_values(paths: Sequence[str | os.PathLike[str]]) -> dict[str, bytes]:
-    """As UTF-8, however they were saved, under names for helm's private folder."""
-    files = {}
-    for index, path in enumerate(os.fspath(file) for file in paths):
-        text = read_text(path)
-        if not isinstance(parse_document(text, path), dict | None):
-            raise FileError(path, "it is not a YAML map of values")
-        files[f"kubectl-op-values-{index}.yaml"] = text.encode()
-    return files
-
-
-class Values(NamedTuple):
-    """In the order in which they override each other."""
-
-    files: Mapping[str, bytes]
-    settings: Sequence[str]  # each as --set takes it
-
-    @property
-    def flags(self) -> list[str]:
-        files = (word for name in self.files for word in ("--values", name))
-        return [*files, *(f"--set={setting}" for setting in self.settings)]
-
-    def on_top_of(self, release: Obj) -> Values:
-        """For a command that doesn't reuse a release's values by itself."""
-        stored = {"kubectl-op-stored.json": json.dumps(release.part("config")).encode()}
-        return self._replace(files={**stored, **self.files})

@@ -15,7 +15,7 @@ from kubectl_plugins.engines.api.uninstall import custom_resources
 from kubectl_plugins.engines.api.volumes import goes_with_its_claim, holds_volume_data, retain, retaining
 from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.engines.helm.data import contents_of, data_holders
-from kubectl_plugins.engines.helm.record import objects_in
+from kubectl_plugins.engines.helm.record import identity, objects_in
 from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused, as_warning
 from kubectl_plugins.model.plan import Deletion, Save, Step
 from kubectl_plugins.model.removal import census
@@ -35,12 +35,7 @@ class Losses:
 
 def dropped(before: Sequence[Obj], rendered: Obj, namespace: str) -> list[Obj]:
     """With the hooks that Helm deletes before it makes them again. It never does that to a CRD."""
-
-    def identity(item: Obj) -> tuple[str, ...]:
-        place = "" if item.kind in (CRD.name, NAMESPACE.name, VOLUME.name) else item.namespace or namespace
-        return item.text("apiVersion").rpartition("/")[0], item.kind, place, item.name
-
-    staying = set(map(identity, objects_in(rendered.text("manifest"), "the rendered chart")))
+    staying = {identity(item, namespace) for item in objects_in(rendered.text("manifest"), "the rendered chart")}
     hooks = [hook for hook in rendered.parts("hooks") if {"pre-upgrade", "post-upgrade"} & set(hook.texts("events"))]
     replaced = [
         Obj(item, is_hook=True)
@@ -48,7 +43,7 @@ def dropped(before: Sequence[Obj], rendered: Obj, namespace: str) -> list[Obj]:
         if hook.kind != CRD.name and hook.texts("delete_policies") != ["hook-failed"]
         for item in objects_in(hook.text("manifest"), "the rendered chart")
     ]
-    return [*(item for item in before if identity(item) not in staying), *replaced]
+    return [*(item for item in before if identity(item, namespace) not in staying), *replaced]
 
 
 def scaled_down(snapshot: Snapshot, rendered: Obj, namespace: str) -> list[Obj]:

@@ -17,6 +17,7 @@ class HelmOptions(InstallOptions):
     repo: str | None = None
     values: Sequence[str | os.PathLike[str]] | None = None  # files
     set_values: Sequence[str] | None = None  # each as helm's --set takes it
+    adopt: bool | None = None
 
     def __post_init__(self) -> None:
         self.refuse_empty("release", "repo", "version")

@@ -17,26 +17,25 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
+from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
-from kubectl_plugins.engines.helm.install.chart import Chart, Values, fetch_chart, is_local, read_values
+from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
+from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
-from kubectl_plugins.health.operators.crds import CrdsServed
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.plan import Await, PlanAgain, Step
+from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Step
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
-
-_SECONDS_TO_ESTABLISH = 20.0
 
 
 class Planner:
@@ -44,7 +43,7 @@ class Planner:
 
     def __init__(self, cluster: Cluster, options: HelmOptions) -> None:
         self._cluster, self._options = cluster, options
-        self._values = Values(read_values(options.values or ()), options.set_values or ())
+        self._values = read_values(options.values or (), options.set_values or ())
 
     def plan(self) -> Installation:
         options, cluster = self._options, self._cluster
@@ -60,7 +59,9 @@ class Planner:
             cluster, lambda seen: (must_create_namespace(seen, options), plan_crds(seen, wanted, force=options.force))
         )
         flags = [] if crds is None else ["--skip-crds"]
-        rendered = self._render(name, flags, lacks_crds=bool(changes.writes) or crds is None)
+        rendered, adoption = self._render(subject, stored, flags, lacks_crds=bool(changes.writes) or crds is None)
+        if options.adopt and self._helm.major >= 4 and (not stored or stored.get("apply_method") == "ssa"):
+            flags.append("--force-conflicts")  # it applies server-side, and their fields have another manager
         losses = self._check_objects(subject, stored, rendered)
         is_unchanged = (
             record.text("status") == "deployed"
@@ -70,17 +71,16 @@ class Planner:
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
         steps += changes.writes
         if changes.writes and not is_unchanged:  # the chart's templates may use them
-            names = [crd.name for crd in changes.results]
-            served = CrdsServed(name=name, namespace=options.namespace, engine=NAME, crds=names)
-            steps.append(Await(served, seconds=_SECONDS_TO_ESTABLISH, is_optional=True))
-        if stored and not rendered:
-            steps.append(PlanAgain())  # only with its CRDs can Helm say exactly what it would delete
+            steps.append(RequireServed([crd.name for crd in changes.results]))
+        steps += adoption.steps
+        if stored and (adoption.steps or not rendered):
+            steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
             setup=[*steps, *losses.steps],
             main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
             diff=self._diff(name, stored, stored if is_unchanged else rendered, chart.version, changes.results),
-            warnings=[*changes.warnings, *losses.warnings],
+            warnings=[*changes.warnings, *adoption.warnings, *losses.warnings],
         )
 
     def _plan_crds_alone(self) -> Installation:
@@ -130,7 +130,7 @@ class Planner:
 
     @cached_property
     def _helm(self) -> Program:
-        return Program(self._cluster, self._options.namespace)
+        return Program(self._cluster, self._options.namespace, self._values.private)
 
     @cached_property
     def _chart(self) -> Chart:
@@ -189,7 +189,7 @@ class Planner:
         apis = {api for kind in served for api in (kind.api_version, f"{kind.api_version}/{kind.name}")}
         values, chart = self._values.on_top_of(stored), self._chart
         flags = [
-            "--is-upgrade",
+            *(["--is-upgrade"] if stored else []),
             "--no-hooks",
             f"--kube-version={self._kube_version}",
             f"--api-versions={','.join(sorted(apis))}",
@@ -202,14 +202,23 @@ class Planner:
             return Obj()
         return Obj(manifest=manifest)
 
-    def _render(self, name: str, flags: list[str], *, lacks_crds: bool) -> Obj:
-        """Empty if it can't be rendered before its CRDs are there."""
+    def _render(self, release: Ref, stored: Obj, flags: list[str], *, lacks_crds: bool) -> tuple[Obj, Plan]:
+        """With the plan to adopt what is in its way. Empty if it can't be rendered before its CRDs are there."""
         try:
-            return parse_object(self._upgrade(name, *flags, "--dry-run=server", "--output=json"))
+            return parse_object(self._upgrade(release.name, *flags, "--dry-run=server", "--output=json")), Plan(
+                steps=()
+            )
         except HelmFailed as error:
             if lacks_crds and error.lacks_crds:
-                return Obj()
-            raise Refused(helm_refuses(Ref(RELEASE.name, name, self._options.namespace), error)) from None
+                return Obj(), Plan(steps=())
+            if error.found_others_objects and (estimate := self._render_offline(release.name, stored)):
+                objects, is_allowed = objects_of(estimate), bool(self._options.adopt)
+                adoption = gather(
+                    self._cluster, lambda seen: plan_adoption(seen, release, objects, is_allowed=is_allowed)
+                )
+                if adoption.steps:
+                    return estimate, adoption
+            raise Refused(helm_refuses(release, error)) from None
 
     def _upgrade(self, name: str, *flags: str) -> str:
         words = [*self._values.flags, "--install", "--reset-then-reuse-values", *self._helm.time_limit, *flags]

@@ -9,7 +9,8 @@ import tarfile
 from collections.abc import Iterator, Mapping
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.engines.helm.install.chart import Chart, Values
+from kubectl_plugins.engines.helm.install.chart import Chart
+from kubectl_plugins.engines.helm.install.values import Values
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import crds_in
 from kubectl_plugins.support.trees import Tree, unpack

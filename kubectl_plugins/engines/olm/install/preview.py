@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.kinds import (
     CLUSTER_ROLE_BINDING,
     CONFIG_MAP,
     CRD,
+    DEPLOYMENT,
     ROLE,
     ROLE_BINDING,
     SECRET,
@@ -28,13 +29,13 @@ from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.remedies import provider_of
 from kubectl_plugins.health.codes import MISSING_API
 from kubectl_plugins.model.codes import CANNOT_PREVIEW
-from kubectl_plugins.model.diff import Diff, Difference
+from kubectl_plugins.model.diff import Diff, Difference, Effect
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND
 from kubectl_plugins.support.versions import is_newer
 from kubectl_plugins.upgrades.crds import preview_crd
-from kubectl_plugins.upgrades.objects import preview_objects
+from kubectl_plugins.upgrades.objects import object_difference, preview_objects
 from kubectl_plugins.upgrades.preview import Preview, compare
 
 # OLM creates these in the version that it knows, whichever the bundle names.
@@ -73,6 +74,8 @@ def _preview_bundle(preview: Preview, install: Install, name: str, objects: list
     targets = status_targets(groups.first)
     before, after = (list(objects_of(csv, is_global=targets == GLOBAL)) for csv in (old, new))
     preview_objects(preview, [*before, *(_live_rbac(preview, objects) if old else ())], [*after, *objects])
+    if old:
+        preview.differences += _deployment_differences(before, after)
     preview.differences += compare("image", _related_images(old), _related_images(new))
     for manifest in objects:
         if (manifest.kind, manifest.text("apiVersion")) == (CRD.name, CRD.api_version):
@@ -83,6 +86,16 @@ def _preview_bundle(preview: Preview, install: Install, name: str, objects: list
     if len(groups) == 1 and (lacking := modes_lacking(new.part("spec"), targets, install.namespace)):
         message = f"{name} doesn't support {listed(lacking)}, and its group targets {describe_targets(targets)}"
         preview.found(codes.UNSUPPORTED_MODE.at(groups.first, message, advice="Change the group's targets first."))
+
+
+def _deployment_differences(before: list[Obj], after: list[Obj]) -> Iterator[Difference]:
+    old, new = ({item.name: item for item in items if item.kind == DEPLOYMENT.name} for items in (before, after))
+    for name, deployment in new.items():
+        if deployment != old.get(name):
+            yield object_difference(old.get(name, Obj()), deployment)
+    for name in old:
+        if name not in new:
+            yield Difference("object", "removed", f"{DEPLOYMENT.name} {name}", effect=Effect.DELETED)
 
 
 def _live_rbac(preview: Preview, objects: list[Obj]) -> Iterator[Obj]:

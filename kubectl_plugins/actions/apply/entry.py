@@ -1,0 +1,58 @@
+"""A manifest, with what the cluster says about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from kubectl_plugins.actions.apply.trial import Trial
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.failures import Reason, classify
+from kubectl_plugins.cluster.kinds import WORKLOADS, Kind
+from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, contains, parse_object
+from kubectl_plugins.engines.api.apply import Applier
+from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.support.errors import ApiError
+
+
+@dataclass(eq=False)
+class Entry:
+    manifest: Manifest
+    kind: Kind | None  # None until something brings its CRD
+    is_served: bool
+    applier: Applier | None = None  # if it stands for an operator or a catalog
+    tried: Trial | None = None  # if the server has accepted a dry run of it
+    live: Obj = field(default_factory=Obj)
+    refusal: ApiError | None = None  # of that dry run
+
+    @property
+    def object(self) -> Obj:
+        return self.manifest.object
+
+    @property
+    def is_operator(self) -> bool:
+        return self.manifest.is_a(self.applier.operator_kind) if self.applier else self.manifest.is_a(*WORKLOADS)
+
+    @property
+    def is_custom(self) -> bool:
+        return not (is_built_in(self.manifest.group) or is_of_an_engine(f".{self.manifest.group}"))
+
+    @property
+    def is_changed(self) -> bool:
+        if self.tried:
+            return self.tried.is_changed
+        return self.awaits_migration or not (self.live and contains(self.live, self.object))
+
+    @property
+    def awaits_migration(self) -> bool:
+        """Whether it clashes with fields that kubectl applied and that are to go, which no dry run can show."""
+        if not (self.refusal and self.refusal.status == 422):
+            return False
+        last_applied = parse_object(self.live.annotations.get(LAST_APPLIED, ""))
+        is_clash = classify(self.refusal.message).reason is Reason.FIELDS_CLASH
+        return is_clash and not contains(self.object.get("spec"), last_applied.part("spec"))
+
+    @property
+    def place(self) -> str:
+        """The namespace that it is in, or installs into."""
+        return self.applier.identify(self.object)[1] if self.applier else self.object.namespace

@@ -1,0 +1,115 @@
+"""What an apply means for the other managers of an object's fields. Pure."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, value_at
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch, parse_object
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import FIELD_MANAGER
+
+AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+_LAST_APPLIED = ("f:metadata", "f:annotations", f"f:{LAST_APPLIED}")
+_REPLICAS = ("f:spec", "f:replicas")
+_PLACEHOLDERS = ("", "Cg==")
+
+
+class Conflict(NamedTuple):
+    """A field that another manager has set, and the manifest sets differently."""
+
+    path: FieldPath
+    manager: str
+    is_by_scale: bool = False
+
+
+def conflicts(live: Obj, applied: Obj) -> list[Conflict]:
+    """`applied` is the answer to a dry run, in which the server has moved those fields to us."""
+    remaining = {_identity(entry): fields_of(entry) for entry in _entries(applied)}
+    ours = {path for entry in _entries(applied) if _is_ours(entry) for path in fields_of(entry)}
+    return [
+        Conflict(path, entry.text("manager"), entry.get("subresource") == "scale")
+        for entry in _entries(live)
+        if not (_is_ours(entry) or _is_kubectl_apply(entry))
+        for path in sorted(fields_of(entry) - remaining.get(_identity(entry), set()))
+        if path in ours or _is_in_string_data(path, ours)
+    ]
+
+
+def _is_in_string_data(path: FieldPath, ours: set[FieldPath]) -> bool:
+    return path[0] == "f:data" and ("f:stringData", *path[1:]) in ours
+
+
+def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
+    """The live controller that manages the field, if there is evidence of one. A manager's name alone is none."""
+    is_a_person = conflict.manager.startswith(("kubectl", "helm"))
+    if conflict.path == _REPLICAS:
+        autoscalers = snapshot.list(AUTOSCALER, wanted.namespace)
+        for autoscaler in autoscalers:
+            target = autoscaler.part("spec.scaleTargetRef")
+            if (target.kind, target.text("name")) == (wanted.kind, wanted.name):
+                return f"{AUTOSCALER.name} {autoscaler.name}"
+        return conflict.manager if autoscalers.gap and conflict.is_by_scale and not is_a_person else ""
+    is_aggregated = conflict.path == ("f:rules",) and bool(wanted.get("aggregationRule"))
+    is_injected = conflict.path[-1] == "f:caBundle" and any("inject" in key for key in wanted.annotations)
+    is_filled_in = value_at(wanted, conflict.path) in _PLACEHOLDERS and conflict.path[0] == "f:data"
+    return conflict.manager if (is_aggregated or is_injected or is_filled_in) and not is_a_person else ""
+
+
+def dropped_since_kubectl(applied: Obj, wanted: Obj) -> list[FieldPath]:
+    """What kubectl applied and the manifest no longer has. It goes once kubectl's fields are ours."""
+    theirs = [entry for entry in _entries(applied) if _is_kubectl_apply(entry)]
+    if not theirs:
+        return []
+    held = {path for entry in _entries(applied) if not _is_kubectl_apply(entry) for path in fields_of(entry)}
+    holding = {path[:length] for path in held for length in range(1, len(path) + 1)}
+    last_applied = parse_object(applied.annotations.get(LAST_APPLIED, ""))
+    return [
+        path
+        for entry in theirs
+        for path in fields_of(entry) - holding
+        if value_at(wanted, path) is ABSENT
+        # A client-side apply also owns the defaults, which come back.
+        and (entry.get("operation") == "Apply" or _was_written(last_applied, path))
+    ]
+
+
+def _was_written(manifest: Obj, path: FieldPath) -> bool:
+    is_container = path in (("f:metadata", "f:annotations"), _LAST_APPLIED)
+    return not is_container and value_at(manifest, path) not in (ABSENT, None, {}, [])
+
+
+def has_kubectls_fields(live: Obj) -> bool:
+    return any(map(_is_kubectl_apply, _entries(live)))
+
+
+def with_kubectls_fields(live: Obj, api_version: str) -> list[Obj]:
+    """Its managedFields once kubectl's are ours, as `kubectl apply --server-side` migrates them for itself."""
+    joining = [entry for entry in _entries(live) if _is_ours(entry) or _is_kubectl_apply(entry)]
+    ours = Obj(manager=FIELD_MANAGER, operation="Apply", apiVersion=api_version, fieldsType="FieldsV1", fieldsV1={})
+    for entry in joining:
+        if entry.text("apiVersion") == api_version:  # the paths of another version may mean something else
+            ours["fieldsV1"] = apply_merge_patch(ours["fieldsV1"], entry.part("fieldsV1"))
+    return [ours, *(entry for entry in _entries(live) if entry not in joining)]
+
+
+def _entries(item: Obj) -> list[Obj]:
+    return item.parts("metadata.managedFields")
+
+
+def _identity(entry: Obj) -> tuple[str, ...]:
+    return tuple(map(entry.text, ("manager", "operation", "subresource", "apiVersion")))
+
+
+def _is_ours(entry: Obj) -> bool:
+    return (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply")
+
+
+def _is_kubectl_apply(entry: Obj) -> bool:
+    if entry.get("subresource"):
+        return False
+    if entry.get("operation") == "Apply":
+        return entry.get("manager") in ("kubectl", "kubectl-last-applied")
+    is_by_kubectl = entry.text("manager").startswith("kubectl-")
+    return entry.get("manager") == "kubectl-client-side-apply" or (is_by_kubectl and _LAST_APPLIED in fields_of(entry))

@@ -1,0 +1,120 @@
+"""How the custom resources and Jobs of the input fare. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from kubectl_plugins.actions.status.explain.resource import assess_resource
+from kubectl_plugins.cluster.kinds import CRD, JOB, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import as_stored
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
+from kubectl_plugins.health.operators.jobs import fault_without_pods, job_fault
+from kubectl_plugins.health.resources.verdict import Judged, judge_all, own_verdict
+from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.codes import DELETED, NOT_READY_YET, as_warning
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+
+_MOST_EXPLAINED = 5  # each takes requests of its own
+
+
+@dataclass(frozen=True, kw_only=True)
+class AppliedResources(Awaited):
+    """Ready once each resource is, and each Job has succeeded. A kind that has no status cannot be waited for."""
+
+    name: str = "the resources"
+    namespace: str = ""
+    engine: str = ""
+    written: Sequence[tuple[Kind, Obj]] = field(repr=False)
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        notes = Assessment(snapshot, now, Detail.EVENTS)
+        everything = list(self._judged(notes))
+        ready = Counter(judged.kind.name for judged in everything if judged.verdict.state is State.READY)
+        for kind, count in ready.items():
+            notes.step(Ref(kind, f"({count})"), State.READY, "complete" if kind == JOB.name else "ready")
+        if not self.written:
+            notes.step(Ref("Manifest", ""), State.READY, "has no resource to wait for")
+        unready = [judged for judged in everything if judged.verdict.state is not State.READY]
+        unready.sort(key=lambda judged: (_has_no_status(judged), judged.verdict.state is not State.STUCK))
+        for index, judged in enumerate(unready):
+            if index < _MOST_EXPLAINED and judged.kind != JOB:
+                judged = _explained(notes, judged)
+            _note(notes, judged)
+        return notes.report(self.name, self.namespace, self.engine)
+
+    def failing(self, snapshot: Snapshot, now: float) -> list[Finding]:
+        """Warnings for those whose own status says so already."""
+        verdicts = [judged.verdict for judged in self._judged(Assessment(snapshot, now, Detail.BRIEF))]
+        failures = (verdict.finding for verdict in verdicts if verdict.state in (State.STUCK, State.FAILED))
+        return [as_warning(finding) for finding in failures if finding]
+
+    def _judged(self, notes: Assessment) -> Iterator[Judged]:
+        groups = defaultdict(list)
+        for kind, item in self.written:
+            groups[as_stored(notes.snapshot, kind), item.namespace].append(item)
+        for (kind, namespace), items in groups.items():
+            found = notes.snapshot.list(kind, namespace, with_managers=True)
+            if not notes.need(found, kind.name, namespace):
+                continue
+            live = {resource.uid: resource for resource in found}
+            crd = Obj() if kind == JOB else notes.snapshot.list(CRD, name=kind.resource).first
+            verdicts = (
+                {judged.resource.uid: judged.verdict for judged in judge_all(notes.snapshot, crd, found)} if crd else {}
+            )
+            for item in items:
+                current = live.get(item.uid, Obj())
+                if not current or current.number("metadata.generation") < item.number("metadata.generation"):
+                    notes.step(item, notes.found(_not_there(item, current)), "not as applied")
+                elif kind == JOB:
+                    yield Judged(kind, current, _of_job(notes, current))
+                else:
+                    yield Judged(
+                        kind, current, verdicts.get(item.uid) or own_verdict(notes.snapshot, kind, crd, current)
+                    )
+
+
+def _not_there(item: Obj, current: Obj) -> Finding:
+    if current:
+        return NOT_READY_YET.at(item, f"the change to {item.kind} {item.name} doesn't show yet")
+    return replace(DELETED.at(item, f"{item.kind} {item.name} was deleted while we waited"), state=State.UNKNOWN)
+
+
+def _of_job(notes: Assessment, job: Obj) -> Verdict:
+    if job.condition("Complete", "True"):
+        return Verdict(State.READY, "complete")
+    if job.condition("Failed", "True") and (fault := job_fault(notes, job) or fault_without_pods(notes, job, ())):
+        return Verdict(State.FAILED, "failed", replace(fault, state=State.FAILED))
+    if fault := job_fault(notes, job):
+        return Verdict(State.STUCK, fault.summary, replace(fault, retried=True))  # it has tries left
+    return Verdict(State.PROGRESSING, "running")
+
+
+def _has_no_status(judged: Judged) -> bool:
+    return judged.verdict.state is State.UNKNOWN and not judged.resource.part("status")
+
+
+def _explained(notes: Assessment, judged: Judged) -> Judged:
+    """As op-status TYPE/NAME would."""
+    own = Assessment(notes.snapshot, notes.now, Detail.EVENTS)
+    assess_resource(own, judged.kind, judged.resource)
+    report = own.report(judged.resource.name, judged.resource.namespace, "")
+    if report.state in (State.READY, State.UNKNOWN) or not report.cause:
+        return judged
+    return judged._replace(verdict=Verdict(report.state, report.cause.summary, report.cause))
+
+
+def _note(notes: Assessment, judged: Judged) -> None:
+    resource, (state, message, finding) = judged.resource, judged.verdict[:3]
+    if _has_no_status(judged):
+        notes.step(resource, State.READY, "has no status to wait for")
+        return
+    title = f"{resource.kind} {resource.name}"
+    finding = finding or replace(NOT_READY_YET.at(resource, f"{title} is not ready: {message}"), state=state)
+    notes.found(
+        finding if resource.name in finding.message else replace(finding, message=f"{title}: {finding.message}")
+    )
+    notes.step(resource, state, message)

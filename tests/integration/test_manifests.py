@@ -1,0 +1,317 @@
+"""op-install -f beside kubectl and other managers, its preview, and op-uninstall -f."""
+
+import copy
+import json
+import random
+
+import pytest
+
+from kubectl_plugins import apply, uninstall_manifests
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, NAMESPACE
+from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
+from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
+from kubectl_plugins.support.yaml_writing import to_yaml
+from kubectl_plugins.terminal.output import as_list
+from tests.support.charts import HelmUser, controller, crd
+from tests.support.programs import Kubectl
+from tests.support.stages import codes
+from tests.support.sweeper import Sweeper
+
+
+@pytest.fixture
+def user(control_plane, cluster, tmp_path, request):
+    request.addfinalizer(Sweeper(control_plane).sweep)
+    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
+    return HelmUser(control_plane.kubeconfig, "demo", tmp_path)
+
+
+def write(user, *objects):
+    text = "".join(f"---\n{item if isinstance(item, str) else to_yaml(item)}" for item in objects)
+    (user.folder / "in.yaml").write_text(text)
+    return "-f", "in.yaml"
+
+
+def deployment(container=None, **spec):
+    workload = controller("none.example.com", **spec)[-1]
+    workload["spec"]["template"]["spec"]["containers"][0] |= container or {}
+    return workload
+
+
+def simple(kind, name, **body):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **body}
+
+
+def thing(user, name, **spec):
+    return {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": name}, "spec": spec}
+
+
+def preview(user, *objects, expect=0):
+    return Obj(user.report("op-install", *write(user, *objects), "--diff", expect=expect)["items"][0])
+
+
+def fields_in(diff):
+    changes = (change for difference in diff["differences"] for change in difference.get("fields", ()))
+    return {change["path"]: (change["old"], change["new"]) for change in changes}
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)])
+def test_what_kubectl_applied_and_the_file_lacks_goes_as_previewed(user, flags):
+    user.run("apply", *flags, *write(user, deployment({"env": [{"name": "WATCH_NAMESPACE", "value": "a"}]})))
+    user.run("annotate", "deployment/keeper", "note=someone else's")
+    variable = "spec.template.spec.containers[manager].env[WATCH_NAMESPACE]"
+    assert fields_in(preview(user, deployment())) == {variable: ({"name": "WATCH_NAMESPACE", "value": "a"}, None)}
+    user.run("op-install", "-f", "in.yaml")
+    live = user.report("get", "deployment/keeper")
+    assert "env" not in live.parts("spec.template.spec.containers")[0]
+    assert (live.annotations, preview(user, deployment())["verdict"]) == ({"note": "someone else's"}, "NoChange")
+
+
+def test_a_file_that_kubectl_applied_as_it_is_changes_nothing(user):
+    user.run("apply", *write(user, *controller(user.group), simple("Secret", "key", stringData={"a": "b"})))
+    assert "No object had to change" in user.run("op-install", "-f", "in.yaml").stderr
+
+
+def test_a_field_that_clashes_with_one_that_goes(user):
+    def with_volume(**source):
+        workload = deployment()
+        workload["spec"]["template"]["spec"]["volumes"] = [{"name": "data", **source}]
+        return workload
+
+    user.run("apply", *write(user, with_volume(secret={"secretName": "a"})))
+    user.run("op-install", *write(user, with_volume(configMap={"name": "a"})))
+    (volume,) = user.report("get", "deployment/keeper").parts("spec.template.spec.volumes")
+    assert sorted(volume) == ["configMap", "name"]
+
+
+def test_an_autoscaler_keeps_its_replicas_and_a_persons_edit_is_named(user):
+    file = write(user, deployment(replicas=1), simple("ConfigMap", "settings", data={"a": "b"}))
+    user.run("op-install", *file)
+    user.run("autoscale", "deployment/keeper", "--min=3", "--max=4")
+    user.run("scale", "deployment/keeper", "--replicas=3")
+    user.run("patch", "configmap/settings", "-p", '{"data": {"a": "edited"}}')
+    said = user.run("op-install", *file).stderr
+    assert "spec.replicas of Deployment keeper is left to HorizontalPodAutoscaler keeper" in said
+    assert "overwrites data.a of ConfigMap settings, which kubectl-patch has set" in said
+    assert user.report("get", "deployment/keeper").number("spec.replicas") == 3
+    user.run("delete", "hpa/keeper")
+    assert "overwrites spec.replicas" in user.run("op-install", *file).stderr
+    assert user.report("get", "deployment/keeper").number("spec.replicas") == 1
+
+
+def test_a_key_that_an_operator_has_filled_in_stays(user):
+    file = write(user, simple("Secret", "tls", data={"tls.key": ""}))
+    user.run("op-install", *file)
+    user.run("patch", "secret/tls", "--field-manager=manager", "-p", '{"data": {"tls.key": "a2V5"}}')
+    user.run("op-install", *file)
+    assert user.report("get", "secret/tls")["data"] == {"tls.key": "a2V5"}
+
+
+SCALARS = (
+    "1e6, 1e-3, 1.5E+3, 0o644, 0644, 089, 0x1F, 0b11, -0x10, +12, 1_000, .5, 5., 1.10, y, N, yes, Off, oN, 12:30, "
+    "2026-01-02, '1e6', !!str 5, !!binary aGk=, _1, 0., 1e, 0x, =, v1.2, ~, {y: 1, 2: b, on: c}"
+)
+
+
+def test_scalars_read_as_kubectl_reads_them(user):
+    definition = crd(user.group)
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"] = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    user.run("op-install", *write(user, definition))
+    stored = []
+    for command in ("create", "op-install"):
+        head = f"apiVersion: {user.group}/v1\nkind: Thing\nmetadata: {{name: {command}}}\n"
+        user.run(command, *write(user, f"{head}spec:\n  all: [{SCALARS}]\n"))
+        stored.append(json.dumps(user.report("get", user.crd_name, command)["spec"]))
+    assert stored[0] == stored[1]
+
+
+def test_a_refusal_is_excused_only_by_the_write_that_it_depends_on(user):
+    user.run("op-install", *write(user, crd(user.group), *controller(user.group)))
+    settings = simple("ConfigMap", "settings")
+    for wrong in (thing(user, "My_Thing"), thing(user, "a", colour=1)):
+        assert "the server refuses Thing" in user.run("op-install", *write(user, settings, wrong), expect=1).stderr
+    wider = crd(user.group, fields=("size", "colour"))
+    user.run("op-install", *write(user, settings, wider, thing(user, "My_Thing")), expect=1)
+    user.run("get", "configmap/settings", expect=1)
+    assert codes(preview(user, wider, thing(user, "a", colour=1))) == ["NotCheckedYet"]
+
+
+def test_no_workload_is_written_before_its_crds_are_in_discovery(user, proxy, through):
+    write(user, *controller(user.group), crd(user.group))
+    apply(through, user.folder / "in.yaml", namespace="demo")
+    real = [(sent.method, sent.path.partition("?")[0]) for sent in proxy.requests if "dryRun" not in repr(sent)]
+    crd_written = real.index(("PATCH", f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{user.crd_name}"))
+    workload_written = real.index(("PATCH", "/apis/apps/v1/namespaces/demo/deployments/keeper"))
+    assert ("GET", f"/apis/{user.group}/v1") in real[crd_written:workload_written]
+
+
+def test_a_crd_that_is_never_served_keeps_the_workload_back(user):
+    user.run("op-install", *write(user, crd(user.group)))
+    clashing = crd(user.group, name=f"others.{user.group}")
+    clashing["spec"]["names"] = {"kind": "Thing", "plural": "others"}
+    assert "clashes with another" in user.run("op-install", *write(user, clashing, deployment()), expect=1).stderr
+    user.run("get", "deployment/keeper", expect=1)
+
+
+def test_waiting_for_resources_and_jobs(user):
+    def set_status(target, **status):
+        user.run("patch", target, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}))
+
+    def wait(expect):
+        done = user.run("op-install", *file, "--wait-for-resources", "--timeout=3s", "--grace=0s", expect=expect)
+        return done.stdout
+
+    pod = {"restartPolicy": "Never", "containers": [{"name": "a", "image": "busybox:1"}]}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "setup"}, "spec": {"template": {"spec": pod}}}
+    file = write(user, crd(user.group), thing(user, "a", size=1), job)
+    user.run("op-install", *file)
+    set_status(f"{user.crd_name}/a", conditions=[{"type": "Stalled", "status": "True", "message": "no such size"}])
+    assert "no such size" in user.run("op-install", *file).stdout
+    assert "no such size" in wait(expect=3)
+    set_status(f"{user.crd_name}/a", conditions=[{"type": "Ready", "status": "True"}])
+    assert "Job setup is not ready" in wait(expect=4)
+    times = dict.fromkeys(("startTime", "completionTime"), "2026-01-01T00:00:00Z")
+    conditions = [{"type": name, "status": "True"} for name in ("SuccessCriteriaMet", "Complete")]
+    set_status("job/setup", succeeded=1, conditions=conditions, **times)
+    assert "Its resources are ready" in wait(expect=0)
+
+
+def test_the_preview_shows_fields_and_effects_and_no_credential(user):
+    def version(number, **container):
+        variables = [{"name": "DB_PASSWORD", "value": f"hunter{number}"}, {"name": "LEVEL", "value": str(number)}]
+        return [
+            deployment({"image": f"keeper:{number}.0.0", "env": variables, **container}),
+            simple("Secret", "login", stringData={"a": f"hunter{number}"}),
+            simple("ConfigMap", "settings", data={"file": f"same\nsize: {number}\npassword: hunter{number}\n"}),
+        ]
+
+    user.run("op-install", *write(user, *version(2)))
+    diff = preview(user, *version(1, ports=[{"containerPort": 80}], args=["--token", "hunter3"]))
+    container = "spec.template.spec.containers[manager]"
+    assert fields_in(diff) == {
+        f"{container}.image": ("keeper:2.0.0", "keeper:1.0.0"),
+        f"{container}.env[DB_PASSWORD].value": ("***", "***"),
+        f"{container}.env[LEVEL].value": ("2", "1"),
+        f"{container}.ports[80]": (None, {"containerPort": 80}),
+        f"{container}.args": (None, ["--token", "***"]),
+        "data.a": ("***", "***"),
+        "data.file, line 2": ("size: 2\npassword: ***", "size: 1\npassword: ***"),
+    }
+    text = user.run("op-install", "-f", "in.yaml", "--diff").stdout
+    assert (codes(diff), "hunter" in json.dumps(diff) + text) == (["OlderVersion"], False)
+    assert "is safe, with 1 warning" in text and "Deployment keeper: in demo (its Pods are replaced)" in text
+
+
+def test_new_cel_rules_are_evaluated_against_live_resources(user):
+    def with_rules(*rules):
+        definition = crd(user.group, fields=("size", "max-size"))
+        spec = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+        spec["properties"]["max-size"]["default"] = 5
+        spec["x-kubernetes-validations"] = [{"rule": rule} for rule in rules]
+        return definition
+
+    user.run("op-install", *write(user, crd(user.group), thing(user, "small", size=1), thing(user, "big", size=9)))
+    diff = preview(user, with_rules("self.size <= self.max__dash__size"))
+    assert [(item["code"], item["name"]) for item in diff["affected"]] == [("ValidationRuleBroken", "big")]
+    assert codes(preview(user, with_rules("quantity('1').asInteger() <= self.size"))) == ["NotEvaluated"]
+    assert codes(preview(user, with_rules("self.size > 0"))) == []
+
+
+def random_manifests(chance):
+    def some(**choices):
+        return {key: value for key, value in choices.items() if chance.random() < 0.6}
+
+    def words():
+        return some(**{key: chance.choice("abc") for key in ("x", "y2", "z")})
+
+    container = some(
+        env=[{"name": name.upper(), "value": value} for name, value in words().items()],
+        args=chance.sample(["--a", "--b", "--c"], 2),
+        ports=[{"containerPort": 80, **some(name="web")}],
+        resources={"limits": some(cpu="1", memory="1Gi")},
+    )
+    workload = deployment(container, **some(replicas=chance.randint(1, 3), minReadySeconds=3))
+    workload["metadata"] = {"name": "keeper", "labels": words(), "annotations": words()}
+    workload["spec"]["template"]["spec"] |= some(nodeSelector=words(), tolerations=[{"key": chance.choice("ab")}])
+    ports = [{"name": "web", "port": 80, "targetPort": chance.choice([80, 81])}, {"name": "extra", "port": 90}]
+    service = simple("Service", "web", spec={"clusterIP": "None", "ports": ports[: chance.randint(1, 2)]})
+    secret = simple("Secret", "key", data=dict.fromkeys(words(), "YQ=="))
+    return [workload, service, simple("ConfigMap", "settings", data=words()), secret]
+
+
+def comparable(item):
+    """As docs/manifests.md says, only the bookkeeping differs."""
+    annotations = {key: value for key, value in item.annotations.items() if key != LAST_APPLIED}
+    return copy.deepcopy(item) | {"metadata": [item.name, item.labels, annotations], "status": None}
+
+
+@pytest.mark.parametrize(("seed", "switch_at"), [(1, 0), (2, 1), (3, 2), (4, 3)])
+def test_the_same_objects_as_kubectl_apply(kubectl, cluster, second_control_plane, tmp_path, seed, switch_at):
+    chance, file, namespace = random.Random(seed), tmp_path / "in.json", f"same-{seed}"
+    theirs = Kubectl(second_control_plane.kubeconfig)
+    for client in (kubectl, theirs):
+        client("create", "namespace", namespace, check=True)
+    for step in range(6):
+        file.write_text(json.dumps(as_list(random_manifests(chance))))
+        theirs("apply", "-f", file, "-n", namespace, check=True)
+        if step < switch_at:
+            kubectl("apply", "-f", file, "-n", namespace, check=True)
+        else:
+            apply(cluster, file, namespace=namespace)
+        listings = (client("get", "-f", file, "-n", namespace, "-o=json").stdout for client in (kubectl, theirs))
+        ours, expected = ([comparable(Obj(item)) for item in json.loads(text)["items"]] for text in listings)
+        assert ours == expected, f"step {step}"
+
+
+@pytest.fixture(scope="module")
+def second_control_plane(control_plane_programs):
+    with ControlPlane(control_plane_programs, context="other") as plane:
+        yield plane
+
+
+def names(user, kinds):
+    return sorted(f"{item['kind']} {item['metadata']['name']}" for item in user.report("get", kinds)["items"])
+
+
+def test_uninstalling_keeps_crds_data_and_what_others_use(user):
+    role = {"apiVersion": CLUSTER_ROLE.api_version, "kind": CLUSTER_ROLE.name, "metadata": {"name": "shared"}}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    others = [simple("PersistentVolumeClaim", "data", spec=claim), simple("Secret", "key"), simple("ConfigMap", "used")]
+    file = write(user, simple("Namespace", "demo"), crd(user.group), *controller(user.group), role, *others)
+    user.run("op-install", *file)
+    user.make("mine")
+    user.make("shipped")
+    user.run("patch", "secret/key", "-p", '{"stringData": {"key": "made by the operator"}}')
+    user.run("create", "rolebinding", "other", "--clusterrole=shared", "--user=someone")
+    neighbour = controller("none.example.com", "neighbour")[-1]
+    neighbour["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": "used"}}]
+    user.apply(neighbour)
+    write(user, (user.folder / "in.yaml").read_text().removeprefix("---\n"), thing(user, "shipped"))
+
+    assert codes(user.report("op-uninstall", *file, "--delete-crds", "--yes", expect=1)) == ["CustomResourcesRemain"]
+    report = user.report("op-uninstall", *file, "--yes", "--wait")
+    assert names(user, f"deployments,roles,rolebindings,secrets,configmaps,pvc,{user.crd_name}") == [
+        "ConfigMap used",
+        "Deployment neighbour",
+        "PersistentVolumeClaim data",
+        "RoleBinding other",
+        "Thing mine",
+    ]
+    assert {"what": "ClusterRole shared", "why": "RoleBinding other in demo uses it"} in report["kept"]
+    assert not user.report("get", "namespace/demo").deleting
+    user.run("op-uninstall", "--restore", report["backup"], "--yes")
+    assert names(user, f"secrets,{user.crd_name}") == ["Secret key", "Thing mine", "Thing shipped"]
+
+
+def test_uninstalling_all_of_it_and_nothing_of_a_release(user, cluster):
+    file = write(user, simple("Namespace", "demo"), crd(user.group), *controller(user.group))
+    user.run("op-install", user.chart([crd(user.group), *controller(user.group)]))
+    assert "it belongs to Helm release keeper" in user.run("op-uninstall", *file, "--delete-crds", "--yes").stderr
+    assert names(user, "deployments,roles") == ["Deployment keeper", "Role keeper"]
+    user.run("op-uninstall", "keeper", "--yes", "--wait")
+
+    user.run("op-install", *file)
+    user.make("mine")
+    options = {"delete_operands": True, "delete_crds": True, "backup": user.folder, "namespace": "demo"}
+    assert "mine" in uninstall_manifests(cluster, user.folder / "in.yaml", **options).backup.read_text()
+    assert (names(user, "deployments,roles"), user.report("get", "namespace/demo").deleting) == ([], True)
