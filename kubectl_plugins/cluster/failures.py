@@ -22,6 +22,7 @@ class Reason(Enum):
     DROPS_STORED_VERSION = r"status\.storedVersions"
     INVALID_METADATA = r"is invalid: \[?metadata\.(?:name|namespace|labels|annotations): "
     FIELDS_CLASH = r"may not specify more than|may not be (?:specified|used) when|Duplicate value|must be unique"
+    FIELD_UNKNOWN = r"(?P<by>[\w.]+: field not declared in schema)"
     FIELD_REQUIRED = r"(?P<by>[\w.]+): Required"
     OTHER = r""
 

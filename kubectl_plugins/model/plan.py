@@ -102,7 +102,7 @@ class RequireEmpty:
 class RequireServed:
     """An operator that starts before its CRDs are established, and in discovery, may ignore them for good."""
 
-    crds: Sequence[str]
+    crds: Sequence[Obj]
 
 
 @dataclass(frozen=True, eq=False)

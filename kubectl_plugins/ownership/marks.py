@@ -92,4 +92,7 @@ def claimed_by(item: Obj) -> str:
         return f"the operator {min(installs).name}"
     if owners := item.parts("metadata.ownerReferences"):
         return f"{owners[0].kind} {owners[0].text('name')}"
-    return tool if (tool := managing_tool(item)) in ("Argo CD", "Flux") else ""
+    if (tool := managing_tool(item)) in ("Argo CD", "Flux"):
+        return tool
+    tool = "kapp" if "kapp.k14s.io/app" in item.labels else item.labels.get("app.kubernetes.io/managed-by", "")
+    return "" if tool.lower() in ("helm", "kustomize", "kubectl") else tool  # these only render manifests

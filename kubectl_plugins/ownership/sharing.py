@@ -17,7 +17,9 @@ from kubectl_plugins.cluster.kinds import (
     SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
+    STATEFUL_SET,
     STORAGE_CLASS,
+    VOLUME,
     VOLUME_CLAIM,
     WORKLOADS,
     Kind,
@@ -25,9 +27,11 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import Ref
+from kubectl_plugins.ownership.dependents import is_claim_of
 from kubectl_plugins.ownership.rbac import Subject, service_account, subjects_of
 from kubectl_plugins.ownership.registrations import REGISTRATIONS, services_of
 
+_INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses")
 _BINDINGS = (ROLE_BINDING, CLUSTER_ROLE_BINDING)
 _POD_SPECS = ("spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec")
 # The key under which a Pod's spec names an object of each kind.
@@ -35,6 +39,7 @@ _REFERENCES = {
     "secret": SECRET.name,
     "secretRef": SECRET.name,
     "secretKeyRef": SECRET.name,
+    "nodePublishSecretRef": SECRET.name,
     "imagePullSecrets": SECRET.name,
     "configMap": CONFIG_MAP.name,
     "configMapRef": CONFIG_MAP.name,
@@ -52,10 +57,14 @@ def needed_by_others(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone
     gone = gone_too | {item.uid for _, item in going}
     runners = _staying_runners(snapshot, gone)
     users = {reference: runner for runner in runners for reference in _references_of(runner)}
-    if any(kind == STORAGE_CLASS for kind, _ in going):
-        claims = snapshot.list(VOLUME_CLAIM)
-        users |= {Ref(STORAGE_CLASS.name, claim.text("spec.storageClassName")): claim for claim in claims}
+    users |= _other_users(snapshot, going, gone)
+    if any(kind in (STORAGE_CLASS, VOLUME) for kind, _ in going):
+        for claim in snapshot.list(VOLUME_CLAIM):
+            if claim.uid not in gone or Ref.to(claim) in users:
+                users[Ref(STORAGE_CLASS.name, claim.text("spec.storageClassName"))] = claim
+                users[Ref(VOLUME.name, claim.text("spec.volumeName"))] = claim
     accounts = {_account_of(runner): runner for runner in runners}
+    accounts |= {Subject("Group", f"system:serviceaccounts:{runner.namespace}"): runner for runner in runners}
     needed: dict[str, Obj] = {}
     for kind, item in going:
         if kind in _BINDINGS:
@@ -76,17 +85,24 @@ def needed_by_others(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone
 
 
 def _staying_runners(snapshot: Snapshot, gone: set[str]) -> list[Obj]:
-    """Whatever has Pods made, and the Pods that nothing of those has made."""
-    makers = [item for kind in (*WORKLOADS, CRON_JOB, JOB) for item in snapshot.list(kind)]
-    pods = [
-        pod
-        for pod in snapshot.list(POD)
-        if not any(
-            owner.text("apiVersion") in ("apps/v1", JOB.api_version) for owner in pod.parts("metadata.ownerReferences")
-        )
-    ]
-    staying = (item for item in (*makers, *pods) if not (item.uid in gone or item.deleting))
+    """Whatever has Pods made, and the Pods themselves, which may be of an earlier template."""
+    runners = (item for kind in (*WORKLOADS, CRON_JOB, JOB, POD) for item in snapshot.list(kind))
+    staying = (item for item in runners if not (item.uid in gone or item.deleting))
     return [item for item in staying if not (item.owner_uids and item.owner_uids <= gone)]
+
+
+def _other_users(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone: set[str]) -> Iterator[tuple[Ref, Obj]]:
+    for namespace in {item.namespace for kind, item in going if kind == SECRET}:
+        for ingress in (item for item in snapshot.list(_INGRESS, namespace) if item.uid not in gone):
+            yield from (
+                (Ref(SECRET.name, tls.text("secretName"), namespace), ingress) for tls in ingress.parts("spec.tls")
+            )
+        for account in (item for item in snapshot.list(SERVICE_ACCOUNT, namespace) if item.uid not in gone):
+            yield from ((reference, account) for reference in _named_in(account, "", namespace))
+    for claim in (item for kind, item in going if kind == VOLUME_CLAIM):
+        for stateful_set in snapshot.list(STATEFUL_SET, claim.namespace):
+            if stateful_set.uid not in gone and is_claim_of(stateful_set, claim):
+                yield Ref.to(claim), stateful_set
 
 
 def _pod_spec(runner: Obj) -> Obj:

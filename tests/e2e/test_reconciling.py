@@ -41,9 +41,7 @@ def working(keeper, **variables):
 def is_stuck_and_cured(keeper, code, words):
     """Both the operator and a new resource name the cause, and the fix gets that reconciled."""
     keeper.user.make("second")
-    eventually(lambda: keeper.status("keeper")["state"] == "Stuck", "its errors to have lasted", timeout=120)
-    report = keeper.until(code)
-    resource = keeper.status(f"{keeper.user.crd_name}/second")
+    report, resource = (keeper.until(code, name, "Stuck") for name in ("keeper", f"{keeper.user.crd_name}/second"))
     for said in (report, resource):
         assert (said["state"], words in said["findings"][0]["message"]) == ("Stuck", True), said["findings"]
     keeper.user.shell(report["findings"][0]["fix"])
@@ -71,10 +69,8 @@ def test_a_denial_an_unbound_role_and_a_new_account(keeper, user):
     user.run("create", "serviceaccount", keeper.role)
     time.sleep(12)  # the server caches a token's review
     user.make("second")
-    eventually(lambda: keeper.status("keeper")["state"] == "Stuck", "the rejection", timeout=120)
-    (finding, *_) = keeper.status(f"{user.crd_name}/second")["findings"]
-    assert finding["code"] == "TokenRejected"
-    user.shell(finding["fix"])
+    report = keeper.until("TokenRejected", f"{user.crd_name}/second", state="Stuck")
+    user.shell(report["findings"][0]["fix"])
     keeper.reconciles("second")
     user.kubectl("delete", "clusterrolebinding", f"{keeper.role}-for-{keeper.role}")
 

@@ -72,6 +72,20 @@ def test_the_libraries_that_load_late_are_bundled(frozen, tmp_path):
     done = frozen("op-install", "-f", "-", stdin=json.dumps(as_list([crd("late.example.com"), thing])))
     assert (done.returncode, "doesn't fit its CRD: spec.size" in done.stderr) == (1, True), done.stderr
 
+    thing["spec"]["size"] = 1
+    succeeds(frozen("op-install", "-f", "-", stdin=json.dumps(as_list([crd("late.example.com"), thing]))))
+    rule = {"apiVersion": thing["apiVersion"], "kind": "Thing", "current": "spec.size > 5", "failed": "spec.size < 2"}
+    (tmp_path / "rules.yaml").write_text(json.dumps([rule]))
+    stricter = crd("late.example.com")
+    schema = stricter["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["x-kubernetes-validations"] = [{"rule": "self.spec.size > 5"}]
+    assert "ValidationRuleBroken" in succeeds(frozen("op-install", "-f", "-", "--diff", stdin=json.dumps(stricter)))
+    done = frozen("op-status", "things.late.example.com/a", "--health-rules", tmp_path / "rules.yaml")
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert "are removed" in succeeds(
+        frozen("op-uninstall", "-f", "-", "--yes", "--wait", stdin=json.dumps(thing), cwd=tmp_path)
+    )
+
     (project := tmp_path / "project").mkdir()
     frozen.environment["KUBEBUILDER_ASSETS"] = str(Path(programs()["kube-apiserver"]).parent)
     script = 'read line <"$OP_DEV_WEBHOOK_CERT_DIR/tls.crt"; echo "$line"'

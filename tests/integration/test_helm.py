@@ -229,3 +229,15 @@ def test_the_preview_says_what_changes_goes_and_stays(user):
         ("ConfigMap going", "", "Deleted"),
         ("ConfigMap kept", "", "Stays"),
     ]
+
+
+def test_a_secret_that_an_install_hook_replaces_is_saved(user):
+    user.run("create", "secret", "generic", "key", "--from-literal=a=precious")
+    hook = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "key", "annotations": {"helm.sh/hook": "pre-install"}},
+    }
+    user.run("op-install", user.chart([hook, *controller(user.group)]))
+    (backup,) = user.folder.glob("*-backup-*.yaml")
+    assert "cHJlY2lvdXM=" in backup.read_text()

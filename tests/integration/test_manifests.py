@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.output import as_list
-from tests.support.charts import HelmUser, controller, crd
+from tests.support.charts import HelmUser, controller, crd, owned_by
 from tests.support.programs import Kubectl
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
@@ -98,12 +98,19 @@ def test_an_autoscaler_keeps_its_replicas_and_a_persons_edit_is_named(user):
     assert user.report("get", "deployment/keeper").number("spec.replicas") == 1
 
 
-def test_a_key_that_an_operator_has_filled_in_stays(user):
-    file = write(user, simple("Secret", "tls", data={"tls.key": ""}))
-    user.run("op-install", *file)
+@pytest.mark.parametrize("first", ["apply", "op-install"])
+@pytest.mark.parametrize("field", ["data", "stringData"])
+def test_a_key_that_an_operator_has_filled_in_stays(user, first, field):
+    user.run(first, *write(user, simple("Secret", "tls", **{field: {"tls.key": "", "other": "YQ=="}})))
     user.run("patch", "secret/tls", "--field-manager=manager", "-p", '{"data": {"tls.key": "a2V5"}}')
-    user.run("op-install", *file)
-    assert user.report("get", "secret/tls")["data"] == {"tls.key": "a2V5"}
+    user.run("op-install", *write(user, simple("Secret", "tls", **{field: {"tls.key": "", "other": "Yg=="}})))
+    assert user.report("get", "secret/tls")["data"]["tls.key"] == "a2V5"
+
+
+def test_a_key_of_string_data_stays_as_with_kubectl(user):
+    user.run("apply", *write(user, simple("Secret", "login", stringData={"a": "1", "b": "2"})))
+    user.run("op-install", *write(user, simple("Secret", "login", stringData={"a": "3"})))
+    assert user.report("get", "secret/login")["data"] == {"a": "Mw==", "b": "Mg=="}
 
 
 SCALARS = (
@@ -315,3 +322,30 @@ def test_uninstalling_all_of_it_and_nothing_of_a_release(user, cluster):
     options = {"delete_operands": True, "delete_crds": True, "backup": user.folder, "namespace": "demo"}
     assert "mine" in uninstall_manifests(cluster, user.folder / "in.yaml", **options).backup.read_text()
     assert (names(user, "deployments,roles"), user.report("get", "namespace/demo").deleting) == ([], True)
+
+
+def test_uninstalling_refuses_to_take_an_owned_namespace_along(user):
+    definition = crd(user.group)
+    definition["spec"]["scope"] = "Cluster"
+    user.run("op-install", *write(user, definition, thing(user, "tenant")))
+    user.apply(
+        simple("Namespace", "tenant")
+        | {"metadata": {"name": "tenant", **owned_by(user.report("get", user.crd_name, "tenant"))}}
+    )
+    done = user.run("op-uninstall", *write(user, thing(user, "tenant")), "--yes", expect=1)
+    assert "owns Namespace tenant" in done.stderr and names(user, user.crd_name) == ["Thing tenant"]
+
+
+def test_uninstalling_spares_a_namesake_and_what_an_ingress_or_a_claim_uses(user):
+    user.run("create", "deployment", "keeper", "--image=busybox:1")
+    user.run("create", "ingress", "web", "--rule=example.com/=web:80,tls=tls")
+    volume = user.claim("data")
+    objects = deployment(), simple("Secret", "tls"), simple("PersistentVolume", volume), simple("ConfigMap", "going")
+    user.apply(objects[1], objects[3])
+    report = user.report("op-uninstall", *write(user, *objects), "--yes", "--delete-volumes", "--wait")
+    assert [kept["what"] for kept in report["kept"]] == [
+        "Deployment keeper",
+        "Secret tls",
+        f"PersistentVolume {volume}",
+    ]
+    assert names(user, "configmaps") == []

@@ -70,12 +70,13 @@ class Keeper:
     def status(self, *words):
         return Obj(json.loads(self.user.kubectl("op-status", *words, "-n", self.user.namespace, "-o=json").stdout))
 
-    def until(self, code, name="keeper"):
-        """The first report that starts with this finding."""
+    def until(self, code, name="keeper", state=None):
+        """The first report that starts with this finding, and has this state."""
 
         def look():
             report = self.status(name)
-            return report if [finding["code"] for finding in report["findings"]][:1] == [code] else None
+            is_first = [finding["code"] for finding in report["findings"]][:1] == [code]
+            return report if is_first and state in (None, report["state"]) else None
 
         return eventually(look, code, timeout=120)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, value_at
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import FIELD_MANAGER
@@ -28,17 +28,18 @@ def conflicts(live: Obj, applied: Obj) -> list[Conflict]:
     """`applied` is the answer to a dry run, in which the server has moved those fields to us."""
     remaining = {_identity(entry): fields_of(entry) for entry in _entries(applied)}
     ours = {path for entry in _entries(applied) if _is_ours(entry) for path in fields_of(entry)}
-    return [
-        Conflict(path, entry.text("manager"), entry.get("subresource") == "scale")
-        for entry in _entries(live)
-        if not (_is_ours(entry) or _is_kubectl_apply(entry))
-        for path in sorted(fields_of(entry) - remaining.get(_identity(entry), set()))
-        if path in ours or _is_in_string_data(path, ours)
-    ]
-
-
-def _is_in_string_data(path: FieldPath, ours: set[FieldPath]) -> bool:
-    return path[0] == "f:data" and ("f:stringData", *path[1:]) in ours
+    found = []
+    for entry in _entries(live):
+        if _is_ours(entry) or _is_kubectl_apply(entry):
+            continue
+        manager, fields = entry.text("manager"), fields_of(entry)
+        for path in sorted((fields - remaining.get(_identity(entry), set())) & ours):
+            found.append(Conflict(path, manager, entry.get("subresource") == "scale"))
+        # A Secret's stringData overwrites its data only after the managers have been worked out.
+        for path in sorted(path for path in fields if path[0] == "f:data" and len(path) == 2):
+            if ("f:stringData", path[1]) in ours and value_at(live, path) != value_at(applied, path):
+                found.append(Conflict(("f:stringData", path[1]), manager))
+    return found
 
 
 def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
@@ -53,7 +54,7 @@ def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
         return conflict.manager if autoscalers.gap and conflict.is_by_scale and not is_a_person else ""
     is_aggregated = conflict.path == ("f:rules",) and bool(wanted.get("aggregationRule"))
     is_injected = conflict.path[-1] == "f:caBundle" and any("inject" in key for key in wanted.annotations)
-    is_filled_in = value_at(wanted, conflict.path) in _PLACEHOLDERS and conflict.path[0] == "f:data"
+    is_filled_in = value_at(wanted, conflict.path) in _PLACEHOLDERS and conflict.path[0] in ("f:data", "f:stringData")
     return conflict.manager if (is_aggregated or is_injected or is_filled_in) and not is_a_person else ""
 
 
@@ -91,6 +92,13 @@ def with_kubectls_fields(live: Obj, api_version: str) -> list[Obj]:
     for entry in joining:
         if entry.text("apiVersion") == api_version:  # the paths of another version may mean something else
             ours["fieldsV1"] = apply_merge_patch(ours["fieldsV1"], entry.part("fieldsV1"))
+    if live.kind == SECRET.name:  # kubectl never removes a key that came as stringData
+        written = parse_object(live.annotations.get(LAST_APPLIED, "")).part("data")
+        client_side = (entry for entry in joining if entry.get("operation") == "Update")
+        keys = {key for entry in client_side for key in entry.part("fieldsV1.f:data") if key[2:] not in written}
+        ours["fieldsV1"] = apply_merge_patch(ours["fieldsV1"], {"f:data": dict.fromkeys(keys)})
+        if not ours["fieldsV1"]["f:data"]:
+            del ours["fieldsV1"]["f:data"]
     return [ours, *(entry for entry in _entries(live) if entry not in joining)]
 
 

@@ -99,7 +99,7 @@ class Rollout:
         plain = sorted((entry for entry in entries if not (entry.applier or entry.is_custom)), key=_rank)
         for _, of_rank in itertools.groupby(plain, _rank):
             tier = list(of_rank)
-            crds = [entry.object.name for entry in tier if entry.manifest.is_a(CRD) and entry.is_changed]
+            crds = [entry.object for entry in tier if entry.manifest.is_a(CRD) and entry.is_changed]
             self._executor.run([Together([self._steps[entry] for entry in tier]), RequireServed(crds)])
         workloads = [item for entry, item in self.applied if entry.is_operator]
         jobs: list[Callable[[], object]] = []

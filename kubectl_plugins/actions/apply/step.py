@@ -59,7 +59,8 @@ class ApplyManifest:
             return Written(wanted, live, live)
         if has_kubectls_fields(live):
             managers = {"metadata": {"managedFields": with_kubectls_fields(live, kind.api_version)}}
-            trial = try_out(cluster, kind, wanted, writer.aside().patch(kind, live, managers))
+            writer.aside().patch(kind, live, managers)
+            trial = try_out(cluster, kind, wanted, cluster.get(kind, wanted.name, wanted.namespace))
         return Written(wanted, live, writer.apply(kind, trial.wanted if trial else wanted, live))
 
     def _record_dry_run(self, writer: Writer) -> Obj:

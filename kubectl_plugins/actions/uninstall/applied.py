@@ -27,7 +27,7 @@ from kubectl_plugins.engines.api.uninstall import Data, as_installed, plan_data
 from kubectl_plugins.engines.api.volumes import holds_volume_data
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
-from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, Refused
+from kubectl_plugins.model.codes import CANNOT_CHECK, OTHERS_DEPEND, Refused
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import Await, Delete, Deletion, PlanAgain, Step
 from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
@@ -71,25 +71,40 @@ def plan_objects(
     gone |= {deletion.object.uid for deletion in resources.deletions}
 
     plain = [item for item in ours if not item.is_custom and item.kind not in (CRD, NAMESPACE)]
-    reasons |= _shared(snapshot, plain, gone)
+    pods = [Deletion(POD, pod) for item in plain if item.kind in WORKLOADS for pod in pods_of(snapshot, item.live)]
+    collected = [(gone.kind, gone.object) for gone in resources.follows if gone.kind in (SECRET, CONFIG_MAP)]
+    in_use = _in_use(
+        snapshot, [*((item.kind, item.live) for item in plain), *collected], gone | {pod.object.uid for pod in pods}
+    )
+    reasons |= in_use
+    warnings = [
+        OTHERS_DEPEND.at(item, f"{kind.name} {item.name} goes with its owner, and {in_use[item.uid]}")
+        for kind, item in collected
+        if item.uid in in_use
+    ]
     going = [_as_deletion(item) for item in plain if not reasons[item.live.uid]]
-    pods = [Deletion(POD, pod) for item in going if item.kind in WORKLOADS for pod in pods_of(snapshot, item.object)]
     rest = with_consequences(
         snapshot, options, replace(empty, steps=_in_order(going, pods, data), follows=pods, owners=[*going, *data.crds])
     )
     gone |= {deletion.object.uid for deletion in rest.deletions}
-    _check_nothing_kept_goes(rest, [item for item in applied if reasons[item.live.uid] or item.kind == CRD], data)
 
     namespaces = [item for item in ours if item.kind == NAMESPACE]
     for item in namespaces:
         is_allowed = may_delete_namespaces is None or item.live.name in may_delete_namespaces
         reasons[item.live.uid] = _why_namespace_stays(snapshot, item.live, gone) or ("" if is_allowed else "as shown")
-    emptied = [Deletion(NAMESPACE, item.live) for item in namespaces if not reasons[item.live.uid]]
+    restored_into = {item.namespace for part in (resources, *operators, rest) for item in part.data}
+    emptied = [
+        Deletion(NAMESPACE, item.live, is_data=item.live.name in restored_into)
+        for item in namespaces
+        if not reasons[item.live.uid]
+    ]
     # An operator may write a key as long as it runs, so its namespace is looked into once more.
     last: list[Step] = [PlanAgain(), Delete(emptied)] if emptied and going else [Delete(emptied)]
     staying = [item for item in applied if reasons[item.live.uid] and item.live.uid not in gone]
     kept = [*(Kept(item.manifest.title, reasons[item.live.uid]) for item in staying), *data.kept, *rest.kept]
-    return resources, replace(rest, steps=[*rest.steps, *last], kept=kept, warnings=[*data.warnings, *rest.warnings])
+    return resources, replace(
+        rest, steps=[*rest.steps, *last], kept=kept, warnings=[*warnings, *data.warnings, *rest.warnings]
+    )
 
 
 def _why_it_stays(item: Applied, options: UninstallOptions) -> str:
@@ -97,12 +112,22 @@ def _why_it_stays(item: Applied, options: UninstallOptions) -> str:
         return "other operators may use it"
     if (owner := claimed_by(item.live)) and owner != claimed_by(item.manifest.object):
         return f"it belongs to {owner}"
+    if item.kind in WORKLOADS and not _is_the_same_workload(item.live, item.manifest.object):
+        return "it has only its name in common with the manifest's"
     if (holds_volume_data(item.kind) or item.kind == VOLUME) and not options.delete_volumes:
         return "your data, which goes only with --delete-volumes"
     is_the_clusters = item.live.labels.get("kubernetes.io/bootstrapping") or is_in_every_namespace(item.live)
     if is_the_clusters or (item.kind == NAMESPACE and item.live.name in _SYSTEM_NAMESPACES):
         return "it is a part of the cluster"
     return ""
+
+
+def _is_the_same_workload(live: Obj, wanted: Obj) -> bool:
+    """Any version of it has the same selector, which cannot change."""
+    names = [
+        {item.text("name") for item in workload.parts("spec.template.spec.containers")} for workload in (live, wanted)
+    ]
+    return contains(live.part("spec.selector"), wanted.part("spec.selector")) and bool(names[0] & names[1])
 
 
 def _plan_data(snapshot: Snapshot, ours: Sequence[Applied], options: UninstallOptions) -> Data:
@@ -134,11 +159,11 @@ def _plan_data(snapshot: Snapshot, ours: Sequence[Applied], options: UninstallOp
     return data
 
 
-def _shared(snapshot: Snapshot, plain: Sequence[Applied], gone: set[str]) -> dict[str, str]:
-    if not plain:
+def _in_use(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone: set[str]) -> dict[str, str]:
+    if not going:
         return {}
     view = snapshot.branch()
-    needed = needed_by_others(view, [(item.kind, item.live) for item in plain], gone)
+    needed = needed_by_others(view, going, gone)
     if unseen := unseen_in(view):
         kinds = listed(dict.fromkeys(plural(gap.kind) for gap in unseen))
         message = f"the cluster's {kinds} cannot all be listed, and another operator may share these objects"
@@ -171,15 +196,6 @@ def _in_order(going: Sequence[Deletion], pods: Sequence[Deletion], data: Data) -
         stopped = RemovalChange(name=data.options.name, namespace="", engine="", deletions=[*workloads, *pods])
         steps.append(Await(stopped, REMOVAL_GRACE, seconds=_SECONDS_TO_STOP, is_optional=True))
     return [*steps, Delete([gone for gone in going if gone.kind not in (*REGISTRATIONS, *WORKLOADS)])]
-
-
-def _check_nothing_kept_goes(removal: Removal, kept: Sequence[Applied], data: Data) -> None:
-    """Through an owner reference, which for a CRD would take all of its resources."""
-    staying = {item.live.uid for item in kept} - {crd.object.uid for crd in data.crds}
-    for gone in removal.follows:
-        if gone.kind in (CRD, NAMESPACE) or (gone.object.uid in staying and not gone.is_data):
-            message = f"an object that is to go owns {gone.kind.name} {gone.object.name}, which would go with it"
-            raise Refused(RESOURCES_REMAIN.at(gone.object, message, advice="Remove that owner reference first."))
 
 
 def _why_namespace_stays(snapshot: Snapshot, namespace: Obj, gone: set[str]) -> str:

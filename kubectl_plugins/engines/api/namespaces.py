@@ -39,4 +39,6 @@ def listings_in(snapshot: Snapshot, namespace: str) -> dict[Kind, Listing]:
 
 
 def is_in_every_namespace(item: Obj) -> bool:
-    return (item.kind, item.name) in _IN_EVERY_NAMESPACE
+    """`item` has to come with its managers, since someone may use one of OpenShift's names elsewhere."""
+    is_a_persons = any(entry.text("manager").startswith("kubectl") for entry in item.parts("metadata.managedFields"))
+    return (item.kind, item.name) in _IN_EVERY_NAMESPACE and (item.name == "default" or not is_a_persons)

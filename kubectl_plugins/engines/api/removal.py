@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_plugins.cluster.kinds import DEPLOYMENT, VOLUME_CLAIM, WORKLOADS
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, NAMESPACE, VOLUME_CLAIM, WORKLOADS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.consequences import cannot_see, consequences_of
 from kubectl_plugins.engines.api.volumes import detach, holds_volume_data, how_to_delete, retain, volumes_lost
 from kubectl_plugins.health.resources.removal import RemovalChange
+from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.plan import Await, Deletion, deletions_in
 from kubectl_plugins.model.removal import Kept, Removal, Storage, UninstallOptions, census
 from kubectl_plugins.model.report import Finding
@@ -23,9 +24,10 @@ def with_consequences(snapshot: Snapshot, options: UninstallOptions, removal: Re
     owners = list({gone.object.uid: gone for gone in (*removal.owners, *workloads)}.values())
     found = consequences_of(snapshot, owners, keep_storage=not options.delete_volumes)
     listed_already = {deletion.object.uid for deletion in removal.deletions}
+    collected = [gone for gone in found.collected if gone.object.uid not in listed_already]
     removal = replace(
         removal,
-        follows=[*removal.follows, *(gone for gone in found.collected if gone.object.uid not in listed_already)],
+        follows=[*removal.follows, *(_with_contents(options, gone) for gone in collected)],
         at_risk=[*removal.at_risk, *found.at_risk],
         warnings=[*removal.warnings, *(found.warnings or _unseen_workloads(snapshot, removal))],
         is_partly_saved=bool(removal.owners) and not found.is_complete,
@@ -35,6 +37,22 @@ def with_consequences(snapshot: Snapshot, options: UninstallOptions, removal: Re
     if options.delete_volumes:
         return _giving_up_storage(snapshot, removal, storage)
     return _keeping_storage(snapshot, removal, storage) if storage else removal
+
+
+def _with_contents(options: UninstallOptions, gone: Deletion) -> Deletion:
+    """A Namespace or a CRD that has an owner takes along all that is in it, whoever put it there."""
+    if gone.kind not in (NAMESPACE, CRD):
+        return gone
+    contents = "all that is in it" if gone.kind == NAMESPACE else "all of its resources"
+    if not (options.force and options.delete_volumes):
+        message = f"what is to go owns {gone.kind.name} {gone.object.name}, so that would go too, with {contents}"
+        advice = (
+            "Delete it first, or remove its owner reference. To give it up unsaved, add --force and --delete-volumes."
+        )
+        raise Refused(RESOURCES_REMAIN.at(gone.object, message, advice=advice))
+    return replace(
+        gone, note=f"not saved, nor is {contents}" if gone.kind == NAMESPACE else "not saved, nor are its resources"
+    )
 
 
 def _unseen_workloads(snapshot: Snapshot, removal: Removal) -> list[Finding]:

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from kubectl_plugins.cluster.crds import served_versions
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import Discover
-from kubectl_plugins.cluster.resource_types import served_types
-from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.report import Ref, State
 
 
 def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool, tie: str = "") -> Obj:
@@ -49,23 +43,3 @@ def _fault(crd: Obj) -> tuple[str, str] | None:
     if (established := crd.condition("Established", "False")).text("reason") == "InvalidCABundle":
         return "has an invalid CA bundle for its conversion", established.text("message")
     return None
-
-
-def assess_served(snapshot: Snapshot, names: Sequence[str], now: float) -> Report:
-    notes = Assessment(snapshot, now, Detail.BRIEF)
-    for name in names:
-        crd = assess_crd(notes, name, 0, whole=True)
-        if crd and not _is_in_discovery(notes.snapshot, crd):
-            notes.step(crd, State.PROGRESSING, "not in discovery yet")
-    return notes.report("CRDs", "", "")
-
-
-def _is_in_discovery(snapshot: Snapshot, crd: Obj) -> bool:
-    """That lags behind the CRD, and many operators look there once, as they start. Some ask for one group."""
-    group, plural = crd.text("spec.group"), crd.text("spec.names.plural")
-    versions = [snapshot.probe(Discover(api=f"{group}/{version}")) for version in served_versions(crd)]
-    is_listed = any(kind.resource == crd.name for kind in served_types(snapshot))
-    return not versions or (
-        is_listed
-        and all(any(item.text("name") == plural for item in found.first.parts("resources")) for found in versions)
-    )

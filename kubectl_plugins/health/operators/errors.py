@@ -24,7 +24,8 @@ _MOST_DENIALS = 12  # each takes a request to confirm
 
 def assess_errors(notes: Assessment, work: Work) -> dict[Ref, Finding]:
     logged = [error for log in work.logs for error in errors_of(notes, log)]
-    reported, loose = reported_errors(notes, work.resources, logged, work.started)
+    kinds = {kind.name for kind, listing in work.listings if listing.seen}
+    reported, loose = reported_errors(notes, work.resources, kinds, logged, work.started)
     denied = _denied(notes, work, reported)
     blocked: dict[Finding, list[Ref]] = defaultdict(list)
     for ref, complaint in denied.items():

@@ -47,9 +47,22 @@ def rejected_token(notes: Assessment, pods: Sequence[Obj], logs: Mapping[str, li
         message = f"the API server rejects the token of Pod {pod.name}" + (f": {why}" if why else "")
         return TOKEN_REJECTED.at(pod, message, evidence=quoted(line), advice=advice, fix=fix)
     if older and notes.now - made < _SECONDS_OF_A_TOKEN:
+        if failing := next((pod for pod in older if _has_failed_since(pod, made)), None):
+            message = f"Pod {failing.name} has failed since its token became void: {why}"
+            return TOKEN_REJECTED.at(failing, message, advice=advice, fix=fix)
         message = f"the token of Pod {older[0].name} may no longer be accepted: {why}"
         return as_warning(TOKEN_REJECTED.at(older[0], message, advice=advice, fix=fix))
     return None
+
+
+def _has_failed_since(pod: Obj, moment: float) -> bool:
+    """Some frameworks exit on a rejection, and say so only far up in their traceback."""
+    ends = (
+        container.part(f"{state}.terminated")
+        for container in pod.parts("status.containerStatuses")
+        for state in ("state", "lastState")
+    )
+    return any(end.number("exitCode") and (end.time("finishedAt") or 0.0) >= moment for end in ends)
 
 
 def _has_token(pod: Obj) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, EVENT, SECRET, SERVICE
@@ -18,7 +18,9 @@ from kubectl_plugins.health.resources.verdict import Judged
 from kubectl_plugins.model.report import Ref, State
 
 # A controller meets these all day, and its next try succeeds.
-_PASSING = re.compile(r"the object has been modified|context canceled|^events?\b\S* (\S+ )?is forbidden")
+_PASSING = re.compile(
+    r"the object has been modified|context canceled|^events?\b\S* (\S+ )?is forbidden|because it is being terminated"
+)
 _QUOTED_NAME = re.compile(r'"([a-z0-9][a-z0-9.-]*)"')
 _ABSENT = re.compile(
     r"(?i)\b(?P<kind>service|secret|configmap)s? "
@@ -56,7 +58,7 @@ class Reported:
 
 
 def reported_errors(
-    notes: Assessment, resources: Sequence[Judged], errors: Iterable[LoggedError], since: float
+    notes: Assessment, resources: Sequence[Judged], kinds: Collection[str], errors: Iterable[LoggedError], since: float
 ) -> tuple[dict[Ref, Reported], list[Reported]]:
     """Those that hold, by resource, and those that recur and are about none. `since` is when the operator started."""
     index = _Index(resources)
@@ -69,7 +71,8 @@ def reported_errors(
         for subject in subjects:
             if error.time >= edited_at(subject.resource):
                 tied[Ref.to(subject.resource)].add(error)
-        if error.ends_a_reconcile and not subjects:
+        is_of_one_that_is_gone = any(mention.kind in kinds for mention in error.mentions)
+        if error.ends_a_reconcile and not (subjects or is_of_one_that_is_gone):
             loose[shape_of(error.text)].add(error)
     holding = {ref: said for ref, said in tied.items() if _holds(notes, index.by_ref[ref], said)}
     for judged, said in _warning_events(notes, resources, since):

@@ -36,7 +36,8 @@ class Losses:
 def dropped(before: Sequence[Obj], rendered: Obj, namespace: str) -> list[Obj]:
     """With the hooks that Helm deletes before it makes them again. It never does that to a CRD."""
     staying = {identity(item, namespace) for item in objects_in(rendered.text("manifest"), "the rendered chart")}
-    hooks = [hook for hook in rendered.parts("hooks") if {"pre-upgrade", "post-upgrade"} & set(hook.texts("events"))]
+    events = {"pre-upgrade", "post-upgrade"} if before else {"pre-install", "post-install"}
+    hooks = [hook for hook in rendered.parts("hooks") if events & set(hook.texts("events"))]
     replaced = [
         Obj(item, is_hook=True)
         for hook in hooks

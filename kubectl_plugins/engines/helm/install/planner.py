@@ -71,7 +71,7 @@ class Planner:
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
         steps += changes.writes
         if changes.writes and not is_unchanged:  # the chart's templates may use them
-            steps.append(RequireServed([crd.name for crd in changes.results]))
+            steps.append(RequireServed(changes.results))
         steps += adoption.steps
         if stored and (adoption.steps or not rendered):
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
@@ -105,7 +105,7 @@ class Planner:
         """Until the chart can be rendered on the server, a rendering without the server can only refuse it."""
         estimate = rendered or (self._render_offline(release.name, stored) if stored else Obj())
         before = objects_in(stored.text("manifest"), "the release")
-        going = dropped(before, estimate, release.namespace) if estimate and stored else []
+        going = dropped(before, estimate, release.namespace) if estimate else []
 
         def check(snapshot: Snapshot) -> Losses:
             for crd in crds_in(rendered.text("manifest"), "the rendered chart"):
