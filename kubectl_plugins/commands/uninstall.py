@@ -104,8 +104,8 @@ def op_uninstall(
         force=force,
     )
     if paths or kustomize:
-        from kubectl_plugins.actions.apply.reading import read_manifests
         from kubectl_plugins.actions.uninstall.manifests import remove_manifests
+        from kubectl_plugins.engines.manifests.reading import read_manifests
 
         manifests, named = read_manifests(paths, kustomize), options.given_namespace()
         return run_removal(

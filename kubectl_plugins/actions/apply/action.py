@@ -9,7 +9,6 @@ from functools import partial
 
 from kubectl_plugins.actions.apply.checks import Input
 from kubectl_plugins.actions.apply.diff import diff_before_applying, diff_input
-from kubectl_plugins.actions.apply.reading import read_manifests
 from kubectl_plugins.actions.apply.resources import AppliedResources
 from kubectl_plugins.actions.apply.rollout import Member, Rollout
 from kubectl_plugins.actions.runtime.executor import Executor
@@ -24,6 +23,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.manifests.reading import read_manifests
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CHECKED_YET, Refused
 from kubectl_plugins.model.diff import Diff

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.actions.apply.entry import Entry
 from kubectl_plugins.actions.apply.excuses import Excuses
-from kubectl_plugins.actions.apply.objects import denial, in_terms_of, placed
+from kubectl_plugins.actions.apply.refusals import denial, in_terms_of
 from kubectl_plugins.actions.apply.trial import try_out
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import defined_kind, schema_of, served_versions
@@ -18,6 +18,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.api.checks import managed_elsewhere
 from kubectl_plugins.engines.api.registry import appliers
+from kubectl_plugins.engines.manifests.reading import placed
 from kubectl_plugins.model.codes import (
     ENGINE_NOT_FOUND,
     INVALID_MANIFEST,

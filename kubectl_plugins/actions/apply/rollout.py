@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from kubectl_plugins.actions.apply.checks import Input
 from kubectl_plugins.actions.apply.entry import Entry
-from kubectl_plugins.actions.apply.objects import in_terms_of
+from kubectl_plugins.actions.apply.refusals import in_terms_of
 from kubectl_plugins.actions.apply.step import SECONDS_TO_APPEAR, ApplyManifest
 from kubectl_plugins.actions.apply.workloads import follow_workloads
 from kubectl_plugins.actions.runtime.executor import Executor

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from kubectl_plugins.actions.apply.entry import Entry
 from kubectl_plugins.actions.apply.managers import has_kubectls_fields, with_kubectls_fields
-from kubectl_plugins.actions.apply.objects import denial, placed
+from kubectl_plugins.actions.apply.refusals import denial
 from kubectl_plugins.actions.apply.trial import try_out
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.retrying import attempts, despite
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.apply import Written
+from kubectl_plugins.engines.manifests.reading import placed
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.support.errors import ApiError, Error
 

@@ -6,8 +6,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_plugins.actions.apply.objects import placed
-from kubectl_plugins.actions.apply.reading import read_manifests
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.uninstall.action import plan_uninstall
 from kubectl_plugins.actions.uninstall.applied import Applied, plan_objects
@@ -19,6 +17,7 @@ from kubectl_plugins.cluster.resource_types import as_stored, served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.registry import appliers
+from kubectl_plugins.engines.manifests.reading import placed, read_manifests
 from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
 from kubectl_plugins.model.codes import CANNOT_CHECK, INVALID_MANIFEST, Refused
 from kubectl_plugins.model.manifest import Manifest

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.support.errors import InvalidRequest
@@ -83,3 +85,10 @@ def _without_placeholders(item: Obj) -> Obj:
         if isinstance(holder, dict) and holder.get("caBundle") in ("", "Cg=="):
             del holder["caBundle"]
     return item
+
+
+def placed(manifest: Manifest, kind: Kind, default_namespace: str) -> Manifest:
+    metadata = {key: value for key, value in manifest.object.part("metadata").items() if key != "namespace"}
+    if kind.namespaced:
+        metadata["namespace"] = manifest.object.namespace or default_namespace
+    return replace(manifest, object=Obj(manifest.object, metadata=metadata))

@@ -1,24 +1,16 @@
-"""Where a manifest belongs, and how a refusal of it reads."""
+"""How a refusal of a manifest reads."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from kubectl_plugins.cluster.failures import Reason, classify
-from kubectl_plugins.cluster.kinds import SECRET, Kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.model.codes import WRITE_DENIED
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.support.quoting import NO_COMMAND
-
-
-def placed(manifest: Manifest, kind: Kind, default_namespace: str) -> Manifest:
-    metadata = {key: value for key, value in manifest.object.part("metadata").items() if key != "namespace"}
-    if kind.namespaced:
-        metadata["namespace"] = manifest.object.namespace or default_namespace
-    return replace(manifest, object=Obj(manifest.object, metadata=metadata))
 
 
 def denial(manifest: Manifest, error: ApiError) -> Finding:
