@@ -11,15 +11,30 @@ from typing import Any
 
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_probe, describe_query
+from kubectl_plugins.cluster.gitops_kinds import is_of_gitops
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.files import write_private
+from kubectl_plugins.support.urls import without_credentials
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
 _ENGINE_GROUPS = ("operators.coreos.com", "olm.operatorframework.io", "kudo.dev", "cert-manager.io")
+_GITOPS_SETTINGS = [
+    "values",
+    "postBuild",
+    "postRenderers",
+    "patches",
+    "helm",
+    "kustomize",
+    "plugin",
+    "directory",
+    "generators",
+    "template",
+    "info",
+]
 _NAMING_KEY = re.compile(
     "name|namespace|kind|group|apiGroup|apiVersion|optional|port|replicas|instances|paused?|suspend(ed)?"
     "|.*([sS]ecret|[cC]onfigMap|[cC]laim|[aA]ccount|[cC]lass)Name|.*[cC]lass"
@@ -42,10 +57,7 @@ def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
             objects[query.kind.group, item.kind, item.namespace, item.name] = (
                 _with_brief_managers(item) if query.with_managers else item
             )
-    objects = {
-        key: item if is_built_in(key[0]) or key[0].endswith(_ENGINE_GROUPS) else _without_spec(item)
-        for key, item in objects.items()
-    }
+    objects = {key: _fit_to_share(key[0], item) for key, item in objects.items()}
     masker = _Masker()
     masker.mask(list(objects.values()))  # a first pass learns the values, which messages may quote
     probes = ((query.probe, listing) for query, listing in snapshot.asked.items() if query.probe)
@@ -67,6 +79,21 @@ def _with_brief_managers(item: Obj) -> Obj:
         for entry in item.parts("metadata.managedFields")
     ]
     return Obj(item, metadata=item.part("metadata") | {"managedFields": entries})
+
+
+def _fit_to_share(group: str, item: Obj) -> Obj:
+    if is_of_gitops(group, item.kind):
+        return Obj(_without_settings(item))
+    return item if is_built_in(group) or group.endswith(_ENGINE_GROUPS) else _without_spec(item)
+
+
+def _without_settings(node: Any) -> Any:
+    """Argo CD repeats them in several places of its status."""
+    if isinstance(node, dict):
+        return {key: _without_settings(value) for key, value in node.items() if key not in _GITOPS_SETTINGS}
+    if isinstance(node, list):
+        return list(map(_without_settings, node))
+    return without_credentials(node) if isinstance(node, str) and " " not in node else node
 
 
 def _without_spec(resource: Obj) -> Obj:

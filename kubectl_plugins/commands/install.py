@@ -83,7 +83,7 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
 @click.option(
-    "--force", is_flag=True, help="Go ahead although a chart deletes data or has older CRDs. Data is saved first."
+    "--force", is_flag=True, help="Go ahead despite a GitOps owner, older CRDs or lost data, which is saved first."
 )
 @click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
 @click.option(
@@ -234,6 +234,7 @@ def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked:
     from kubectl_plugins.terminal.diff import print_diffs
 
     where = {"namespace": options.given_namespace(), "create_namespace": asked.pop("create_namespace")}
+    where["force"] = asked.pop("force")
     if given := [name for name, value in {**asked, "engine": how.engine}.items() if value not in (None, False)]:
         raise click.UsageError(f"{flag_for(given[0])} doesn't go with -f or -k: the manifests say what to install")
     sources, (executor, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole)

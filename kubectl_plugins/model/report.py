@@ -194,6 +194,27 @@ class Resources:
 
 
 @dataclass(frozen=True)
+class ManagedBy:
+    """A link in the chain of owners that Flux or Argo CD has above an operator."""
+
+    object: Ref
+    tool: str
+    is_confirmed: bool
+    repository: str = ""
+    path: str = ""  # or the name of a chart
+    revision: str = ""
+
+    @property
+    def where(self) -> str:
+        parts = (self.repository, self.path and f"path {self.path}", self.revision and f"at {self.revision}")
+        return ", ".join(filter(None, parts))
+
+    def to_dict(self) -> dict[str, Any]:
+        source = {name: getattr(self, name) or None for name in ("repository", "path", "revision")}
+        return self.object.to_dict() | {"tool": self.tool, "confirmed": self.is_confirmed, **source}
+
+
+@dataclass(frozen=True)
 class Report:
     """One operator's verdict. `to_dict()` is what `-o json` prints."""
 
@@ -211,6 +232,8 @@ class Report:
     not_checked: tuple[NotChecked, ...] = ()
     changed: bool | None = None  # only after an install
     resources: Resources | None = None  # where they were looked at
+    app_version: str | None = None  # where `version` is a chart's
+    owners: tuple[ManagedBy, ...] = ()  # the nearest first
 
     @property
     def cause(self) -> Finding | None:
@@ -227,11 +250,13 @@ class Report:
             "engine": self.engine,
             "channel": self.channel,
             "version": self.version,
+            **({"appVersion": self.app_version} if self.app_version else {}),
             "targetVersion": self.target_version,
             "pendingUpgrade": self.pending_upgrade,
             "state": str(self.state),
             **({} if self.changed is None else {"changed": self.changed}),
             **({"resources": {str(state): count for state, count in self.resources.counts}} if self.resources else {}),
+            **({"owners": [owner.to_dict() for owner in self.owners]} if self.owners else {}),
             "findings": [finding.to_dict() for finding in self.findings],
             "components": [component.to_dict() for component in self.components],
             "notChecked": [gap.to_dict() for gap in self.not_checked],

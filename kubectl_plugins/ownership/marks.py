@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.support.versions import parse_version
 
 RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 _OLM_PACKAGE = "operators.coreos.com/"
@@ -96,3 +97,13 @@ def claimed_by(item: Obj) -> str:
         return tool
     tool = "kapp" if "kapp.k14s.io/app" in item.labels else item.labels.get("app.kubernetes.io/managed-by", "")
     return "" if tool.lower() in ("helm", "kustomize", "kubectl") else tool  # these only render manifests
+
+
+def version_of(workload: Obj) -> str:
+    """Of the program that it runs."""
+    images = (
+        container.text("image").partition("@")[0].rpartition("/")[2]
+        for container in workload.parts("spec.template.spec.containers")
+    )
+    candidates = [workload.labels.get("app.kubernetes.io/version", ""), *(image.partition(":")[2] for image in images)]
+    return next((candidate.removeprefix("v") for candidate in candidates if parse_version(candidate)), "")

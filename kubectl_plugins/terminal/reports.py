@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TextIO
 
@@ -12,6 +12,7 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.report import (
     Component,
     Finding,
+    ManagedBy,
     NotChecked,
     Ref,
     Report,
@@ -94,10 +95,18 @@ def report_lines(
         shown = [component for component in components if wide or (conditions and component.state is not State.READY)]
         blocks.append(chain_lines(components, stream, detailed=shown))
     blocks += (finding_lines(finding, stream, titled=finding is not report.cause) for finding in report.findings)
+    if chain:
+        blocks.append([_owner_line(owner) for owner in (report.owners if wide else report.owners[:1])])
     if report.resources and chain:
         blocks.append([f"Its resources: {report.resources}"])
     blocks.append(not_checked_lines(report.not_checked))
     return paragraphs(blocks)
+
+
+def _owner_line(owner: ManagedBy) -> str:
+    name = "/".join(filter(None, [owner.object.namespace, owner.object.name]))
+    where = owner.where if owner.is_confirmed else "by its mark alone; it may be in another cluster"
+    return visible(f"{owner.tool}: {owner.object.kind} {name}" + (where and f" ({where})"))
 
 
 def print_report(report: Report, output: str | None) -> None:
@@ -230,15 +239,26 @@ def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
 
 
 def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: bool = False) -> list[str]:
-    headers = ["NAMESPACE", "NAME", "VERSION", "CHANNEL", "STATE", "UPGRADE"]
-    headers += ["ENGINE", "CAUSE"] if wide else ["CAUSE"]
-    rows = []
-    for report in reports:
-        row = [report.namespace, report.name, report.version, report.channel, report.state, report.pending_upgrade]
-        if wide:
-            row.append(report.engine)
-        rows.append([*row, _why(report, wide)])
-    return table(headers, rows, no_headers=no_headers)
+    columns: dict[str, Callable[[Report], object]] = {
+        "NAMESPACE": lambda report: report.namespace,
+        "NAME": lambda report: report.name,
+        "VERSION": lambda report: report.version,
+        "APP-VERSION": lambda report: report.app_version,
+        "CHANNEL": lambda report: report.channel,
+        "STATE": lambda report: report.state,
+        "UPGRADE": lambda report: report.pending_upgrade,
+        "ENGINE": lambda report: report.engine,
+        "OWNER": lambda report: ",".join(f"{owner.object.kind}/{owner.object.name}" for owner in report.owners),
+        "CAUSE": lambda report: _why(report, wide),
+    }
+    if not any(report.app_version for report in reports):
+        del columns["APP-VERSION"]
+    if not wide:
+        del columns["ENGINE"]
+    if not (wide and any(report.owners for report in reports)):
+        del columns["OWNER"]
+    rows = [[cell(report) for cell in columns.values()] for report in reports]
+    return table(list(columns), rows, no_headers=no_headers)
 
 
 def _why(report: Report, wide: bool) -> str:

@@ -18,6 +18,7 @@ from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.actions.status.search import summary_of
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.kinds import JOB, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_kind
@@ -40,6 +41,7 @@ class Sources:
     kustomize: Sequence[Path] = ()
     namespace: str | None = None  # if the user named one
     create_namespace: bool = False
+    force: bool = False  # although Flux or Argo CD would undo it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,13 +77,16 @@ def apply(
     dry_run: DryRun | bool = False,
     timeout: float = 300.0,
     wait_for_resources: bool = False,
+    force: bool = False,
 ) -> Applied:
     """Applies files and folders of manifests. It returns once nothing is left to write or approve.
 
     With `wait`, it returns once every operator has its final verdict, and with `wait_for_resources` once each
     custom resource and Job has too. A check that fails raises Refused.
     """
-    sources = Sources(paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace)
+    sources = Sources(
+        paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace, force=force
+    )
     with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
         return apply_manifests(executor, sources, WaitPolicy, wait=wait, wait_for_resources=wait_for_resources)
 
@@ -98,7 +103,8 @@ def apply_manifests(
     try:
         checked = _read(cluster, sources, may_write=executor.dry_run != "client")
         crds = gather(cluster, lambda snapshot: diff_before_applying(snapshot, checked))
-        findings = [*checked.findings, *executor.run([Safeguard(crds)]).warnings]
+        managed = gather(cluster, partial(checked.check_owners, force=sources.force))
+        findings = [*managed, *checked.findings, *executor.run([Safeguard(crds)]).warnings]
         rollout = Rollout(executor, checked, policy, to_the_end=wait or wait_for_resources)
         executor.observer.planned(Plan(steps=rollout.steps, warnings=findings))
         members: Sequence[Member] = ()
@@ -137,7 +143,13 @@ def _resources_of(executor: Executor, rollout: Rollout) -> AppliedResources:
 
 def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
     checked = _read(cluster, sources, may_write=False)
-    return gather(cluster, lambda snapshot: diff_input(snapshot, checked))
+    diffs = gather(cluster, lambda snapshot: diff_input(snapshot, checked))
+    releases = [entry.object for entry in checked.entries if entry.manifest.is_a(HELM_RELEASE) and entry.is_changed]
+    if releases:
+        from kubectl_plugins.engines.helm.install.flux import diff_helm_release
+
+        diffs += (diff_helm_release(cluster, release, checked.manifests) for release in releases)
+    return diffs
 
 
 def _read(cluster: Cluster, sources: Sources, *, may_write: bool) -> Input:

@@ -17,6 +17,7 @@ from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.api.checks import managed_elsewhere
+from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.api.registry import appliers
 from kubectl_plugins.engines.manifests.reading import placed
 from kubectl_plugins.model.codes import (
@@ -29,6 +30,7 @@ from kubectl_plugins.model.codes import (
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.marks import managing_tool
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.upgrades.schemas import NOT_EVALUATED, field_path, pruned
 
@@ -69,6 +71,10 @@ class Input:
     @property
     def manifests(self) -> list[Manifest]:
         return [entry.manifest for entry in self.entries]
+
+    def check_owners(self, snapshot: Snapshot, *, force: bool) -> list[Finding]:
+        changing = (entry.live for entry in self.entries if entry.live and entry.is_changed and not entry.applier)
+        return check_owners(snapshot, changing, force=force)
 
     def catalogs_of(self, operator: Entry) -> list[Entry]:
         applier = operator.applier
@@ -163,11 +169,10 @@ class Input:
                 )
         entry.tried = tried = try_out(cluster, kind, wanted, entry.live)
         found = [gather(cluster, lambda seen: applier.check_result(seen, tried))] if applier else []
-        found += (
-            [managed_elsewhere(tried.before)]
-            if entry.is_operator and entry.is_changed and not managed_elsewhere(wanted)
-            else []
-        )
+        # What Flux or Argo CD means for the other objects is weighed for all of them together.
+        is_to_warn = entry.is_operator and (applier or managing_tool(tried.before) not in ("Flux", "Argo CD"))
+        if is_to_warn and entry.is_changed and not managed_elsewhere(wanted):
+            found.append(managed_elsewhere(tried.before))
         return [entry.manifest.located(finding) for finding in (*found, *tried.findings) if finding]
 
     def _weigh_refusals(self) -> None:

@@ -31,7 +31,7 @@ def diff_input(snapshot: Snapshot, checked: Input) -> list[Diff]:
     changed = [entry for entry in checked.entries if entry.is_changed]
     preview_objects(preview, *_before_and_after(checked))
     preview.differences += (_difference(entry) for entry in changed if not entry.manifest.is_a(CRD))
-    preview.found(*checked.findings)
+    preview.found(*checked.check_owners(snapshot, force=True), *checked.findings)
     return [
         replace(preview.diff(is_pending=bool(changed)), namespace=""),
         *(

@@ -40,7 +40,7 @@ class WorkloadChange(Change):
         if len(live) < len(self.written):
             return notes.report(self.name, self.namespace, self.engine)
         operator = _operator_with(snapshot, live[0]) or Discovered(self.name, self.namespace, False, live)
-        return engines(self.engine)[0].judge(snapshot, operator, now, StatusOptions(waiting=True))
+        return engines(self.engine)[0].verdict(snapshot, operator, now, StatusOptions(waiting=True))
 
 
 def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.engine import manifests_of
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.engines.api.registry import engines, exporters
 from kubectl_plugins.model.codes import NOT_EXPORTED
-from kubectl_plugins.model.report import Ref, not_checked
+from kubectl_plugins.model.report import Named, Ref, not_checked
 from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.ownership.gitops import first_owned, source_of
 from kubectl_plugins.support.errors import Error, NotFound
 from kubectl_plugins.support.quoting import UNSAFE
+from kubectl_plugins.support.urls import without_credentials
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 _WHY_NOT = {
@@ -48,6 +54,8 @@ def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: s
         if not (exporter := exporters(engine.name)):
             why = _WHY_NOT.get(engine.name, f"came from {engine.title}, which has no export")
             for operator in operators:
+                if _export_owner(snapshot, result, operator):
+                    continue
                 subject = Ref("Operator", operator.name, operator.namespace)
                 result.leave_out(subject, f"{operator.name} in {operator.namespace} {why}")
         else:
@@ -57,6 +65,33 @@ def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: s
         raise NotFound(f'no operator "{name}" in {f"namespace {namespace}" if namespace else "any namespace"}')
     result.findings = list(dict.fromkeys(result.findings))
     return result
+
+
+def _export_owner(snapshot: Snapshot, result: Export, operator: Named) -> bool:
+    """What has Flux or Argo CD install it. The Secrets that this refers to are left out."""
+    _, chain = first_owned(snapshot, manifests_of(operator))
+    if not (chain and chain[0].is_confirmed):
+        return False
+    owner, sources = chain[0].object, list[Obj]()
+    while len(sources) < 2 and (source := source_of(snapshot, (sources or [owner])[-1])):
+        if not source.object:
+            result.leave_out(source.ref, f"{source.title}, the source of {chain[0].title}, cannot be read")
+            break
+        sources.append(source.object)
+    for item in (*sources, owner):
+        result.add(item, spec=_without_logins(item.part("spec")), operation=None)
+    values = [*owner.part("spec.values"), *owner.part("spec.source.helm"), *owner.part("spec.postBuild.substitute")]
+    result.warn_of_values(owner, "the settings", values)
+    return True
+
+
+def _without_logins(node: Any, key: str = "") -> Any:
+    if isinstance(node, dict):
+        return {name: _without_logins(value, name) for name, value in node.items()}
+    if isinstance(node, list):
+        return [_without_logins(item) for item in node]
+    is_address = key in ("url", "repoURL") and isinstance(node, str) and node.startswith("http")
+    return without_credentials(node) if is_address else node
 
 
 def as_manifests(exported: Export) -> str:

@@ -230,7 +230,7 @@ class Search(Awaited):
         reports, lacking = [], set()
         for index, operator in enumerate(operators):
             key, view = (engine.name, index, Ref.to(operator)), snapshot.branch()
-            reports.append(report := (self.finished or {}).get(key) or engine.judge(view, operator, now, options))
+            reports.append(report := (self.finished or {}).get(key) or engine.verdict(view, operator, now, options))
             if view.missing:
                 lacking.add(report.namespace)
                 if len(lacking) == _NAMESPACES_TO_SAMPLE:

@@ -21,6 +21,7 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.api.namespaces import is_in_every_namespace, listings_in
 from kubectl_plugins.engines.api.removal import with_consequences
 from kubectl_plugins.engines.api.uninstall import Data, as_installed, plan_data
@@ -65,6 +66,7 @@ def plan_objects(
     gone = {deletion.object.uid for operator in operators for deletion in operator.deletions}
     reasons = {item.live.uid: _why_it_stays(item, options) for item in applied}
     ours = [item for item in applied if not reasons[item.live.uid] and (item.is_custom or item.live.uid not in gone)]
+    managed = check_owners(snapshot, (item.live for item in ours), force=options.force, removing=True)
     data = _plan_data(snapshot, ours, options)
     empty = Removal(name=options.name, namespace=options.namespace, engine="", steps=())
     resources = with_consequences(snapshot, options, replace(empty, steps=data.operand_steps, owners=data.operands))
@@ -103,14 +105,15 @@ def plan_objects(
     staying = [item for item in applied if reasons[item.live.uid] and item.live.uid not in gone]
     kept = [*(Kept(item.manifest.title, reasons[item.live.uid]) for item in staying), *data.kept, *rest.kept]
     return resources, replace(
-        rest, steps=[*rest.steps, *last], kept=kept, warnings=[*warnings, *data.warnings, *rest.warnings]
+        rest, steps=[*rest.steps, *last], kept=kept, warnings=[*managed, *warnings, *data.warnings, *rest.warnings]
     )
 
 
 def _why_it_stays(item: Applied, options: UninstallOptions) -> str:
     if is_of_an_engine(item.kind.resource):
         return "other operators may use it"
-    if (owner := claimed_by(item.live)) and owner != claimed_by(item.manifest.object):
+    # Whether Flux or Argo CD stops it is decided for all objects together.
+    if (owner := claimed_by(item.live)) not in ("", "Flux", "Argo CD", claimed_by(item.manifest.object)):
         return f"it belongs to {owner}"
     if item.kind in WORKLOADS and not _is_the_same_workload(item.live, item.manifest.object):
         return "it has only its name in common with the manifest's"

@@ -6,10 +6,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.report import Named, Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
+from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.ownership.gitops import first_owned
 from kubectl_plugins.ownership.marks import InstallName
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
@@ -26,6 +29,13 @@ class StatusOptions:
 Operator = TypeVar("Operator", bound=Named)
 
 
+def manifests_of(operator: Named) -> list[Obj]:
+    """The objects that someone applies to have that operator."""
+    if isinstance(operator, Discovered):
+        return operator.workloads
+    return [operator] if isinstance(operator, Obj) else []
+
+
 class Engine(Records, Generic[Operator]):
     """`ENGINE` in an engine's `engine` module. It is pure, and every command imports it, so it loads little."""
 
@@ -39,6 +49,16 @@ class Engine(Records, Generic[Operator]):
 
     @abstractmethod
     def judge(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report: ...
+
+    def verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
+        """`judge`, with what Flux or Argo CD means for it."""
+        report, view = self.judge(snapshot, operator, now, options), snapshot.branch()
+        item, chain = first_owned(view, manifests_of(operator))
+        if not chain:
+            return report
+        from kubectl_plugins.health.gitops.verdict import with_owners
+
+        return with_owners(view, report, item, chain)
 
     def namespace_of(self, operator: Operator) -> str:
         return operator.namespace

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.ownership.gitops import owner_of, storage_namespace
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 NAME = "helm"
@@ -22,6 +25,21 @@ _LIVE = Selector.parse("owner=helm,status!=superseded")
 def revisions(snapshot: Snapshot, namespace: str | None) -> Listing:
     """Metadata only, since a release's values can hold passwords."""
     return snapshot.list(SECRET, namespace, labels=_LIVE, metadata_only=True)
+
+
+def storage_of(snapshot: Snapshot, release: Discovered) -> str:
+    """The namespace of its revisions. Flux keeps them with the HelmRelease, unless that says otherwise."""
+    owners = (
+        owner_of(snapshot, workload)
+        for workload in release.workloads
+        if f"{HELM_RELEASE.group}/name" in workload.labels
+    )
+    if not (owner := next(owners, None)):
+        return release.namespace
+    if owner.is_confirmed:
+        return storage_namespace(owner.object)
+    places = [place for place in (release.namespace, owner.ref.namespace) if place]
+    return next((place for place in places if newest(revisions(snapshot, place), release.name)), release.namespace)
 
 
 def number_of(revision: Obj) -> int:

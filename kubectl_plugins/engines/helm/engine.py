@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
-from kubectl_plugins.engines.helm.api import NAME, newest, revisions
+from kubectl_plugins.engines.helm.api import NAME, newest, revisions, storage_of
 from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.controllers import CrdUser, as_crd_users
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
@@ -54,6 +54,8 @@ def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_
     for place in {revision.namespace for revision in stored if revision.labels.get("name") == name} - found.keys():
         # With no workload here yet, only its state or its other namespaces can tell.
         status = newest((revision for revision in stored if revision.namespace == place), name).labels.get("status")
+        if any(storage_of(snapshot, release) == place for release in found.values()):
+            continue  # Flux's record of one that we have found
         elsewhere = discover_operators(snapshot, None).release(name, place) if namespace else None
         is_wanted = any_kind or (elsewhere.ties if elsewhere else status != "deployed")
         if is_wanted and (elsewhere or status != "uninstalled"):

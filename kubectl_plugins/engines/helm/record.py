@@ -91,7 +91,7 @@ def _digest(encoded: str) -> Obj:
         revision=release.number("version"),
         status=release.text("info.status"),
         description=without_values(release.text("info.description"), release.part("config")),
-        chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version")},
+        chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version", "appVersion")},
         objects=[_reference(item) for item in objects],
         failedHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in failed],
         deleteHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in deleting],

@@ -13,7 +13,16 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, deployed_number, helm_command, newest, number_of, revisions
+from kubectl_plugins.engines.helm.api import (
+    NAME,
+    RELEASE,
+    deployed_number,
+    helm_command,
+    newest,
+    number_of,
+    revisions,
+    storage_of,
+)
 from kubectl_plugins.engines.helm.permissions import removed_permissions
 from kubectl_plugins.engines.helm.record import ReadRelease, read_record
 from kubectl_plugins.health.assessment import Assessment, Detail
@@ -25,7 +34,7 @@ from kubectl_plugins.model.codes import BEING_DELETED
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.discovery import Discovered
-from kubectl_plugins.ownership.marks import release_of
+from kubectl_plugins.ownership.marks import release_of, version_of
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 from kubectl_plugins.support.versions import is_same
 
@@ -36,12 +45,13 @@ _KINDS = {kind.name: kind for kind in WORKLOADS}
 
 def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
     notes = Assessment(snapshot, now, options.detail)
-    stored = revisions(notes.snapshot, found.namespace)
+    storage = storage_of(notes.snapshot, found)
+    stored = revisions(notes.snapshot, storage)
     revision, record = newest(stored, found.name), Obj()
-    notes.check(stored, SECRET, found.namespace)
+    notes.check(stored, SECRET, storage)
     if stored.gap is Gap.NOT_IN_DUMP or (revision and options.detail > Detail.BRIEF):
-        answer = read_record(notes.snapshot, found.namespace, found.name, revision)
-        notes.check(answer, ReadRelease.kind, found.namespace)
+        answer = read_record(notes.snapshot, storage, found.name, revision)
+        notes.check(answer, ReadRelease.kind, storage)
         record = answer.first
     release = _Release(notes, found, revision, record)
     is_installed = release.assess()
@@ -69,7 +79,12 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
     if options.version and not is_same(version, options.version):
         notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
     return notes.report(
-        found.name, found.namespace, NAME, version=version or None, target_version=options.version or version or None
+        found.name,
+        found.namespace,
+        NAME,
+        version=version or None,
+        target_version=options.version or version or None,
+        app_version=record.text("chart.appVersion") or next(filter(None, map(version_of, found.workloads)), None),
     )
 
 
@@ -114,7 +129,9 @@ class _Release(NamedTuple):
         if status.startswith("pending"):
             return pending_release(self.notes.snapshot, self.revision, self.notes.now)
         advice = "Remove the cause, and install or upgrade it again."
-        deployed = deployed_number(revisions(self.notes.snapshot, self.found.namespace), name)
+        deployed = deployed_number(
+            revisions(self.notes.snapshot, self.revision.namespace or self.found.namespace), name
+        )
         if fix := self._helm("rollback", name, str(deployed)) if deployed else NO_COMMAND:
             advice = f"{advice} Or go back to revision {deployed}, the last that was deployed:"
         for hook in self.record.parts("failedHooks"):

@@ -10,10 +10,11 @@ from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
 from kubectl_plugins.engines.api.volumes import holds_volume_data
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions, storage_of
 from kubectl_plugins.engines.helm.data import contents_of, data_holders
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
@@ -34,6 +35,10 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     candidates = releases_named(snapshot, name, namespace, any_kind=options.engine == NAME)
     if not (found := next((release for release in candidates if release.namespace == namespace), None)):
         return None
+    managed = check_owners(snapshot, found.workloads, force=options.force, removing=True, by_helm=True)
+    if (storage := storage_of(snapshot, found)) != namespace:
+        message = f"Flux keeps release {name} in {storage}, where helm would look for its objects too"
+        raise Refused(CANNOT_CHECK.at(found, message, advice=managed[0].advice if managed else ""))
     revision = newest(revisions(snapshot, namespace), name)
     record = read_record(snapshot, namespace, name, revision).first if revision else Obj()
     if not record.text("status"):
@@ -80,7 +85,7 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         ],
         endangered=data.endangered,
         kept=data.kept,
-        warnings=[*_delete_hooks(found, record), *data.warnings, *unseen],
+        warnings=[*managed, *_delete_hooks(found, record), *data.warnings, *unseen],
     )
 
 

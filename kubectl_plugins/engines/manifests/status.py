@@ -16,27 +16,19 @@ from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.ownership.marks import version_of
 from kubectl_plugins.support.quoting import ShellCommand
-from kubectl_plugins.support.versions import is_same, parse_version
+from kubectl_plugins.support.versions import is_same
 
 
 def judge(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
-    notes, version = Assessment(snapshot, now, options.detail), _version(found.controllers[0])
+    notes, version = Assessment(snapshot, now, options.detail), version_of(found.controllers[0])
     assess_operator(notes, parts_of(notes, found, remedies=lambda workload: _Edits(snapshot.origin, workload)), 0)
     if options.version and not is_same(version, options.version):
         notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
     return notes.report(
         found.name, found.namespace, NAME, version=version or None, target_version=options.version or version or None
     )
-
-
-def _version(workload: Obj) -> str:
-    images = (
-        container.text("image").partition("@")[0].rpartition("/")[2]
-        for container in workload.parts("spec.template.spec.containers")
-    )
-    candidates = [workload.labels.get("app.kubernetes.io/version", ""), *(image.partition(":")[2] for image in images)]
-    return next((candidate.removeprefix("v") for candidate in candidates if parse_version(candidate)), "")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
 from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
@@ -19,6 +20,7 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     message = f"{found.name} came from plain manifests, and nothing records all that those applied"
     advice = "To remove the operator itself, give those manifests to kubectl op-uninstall -f."
     if options.delete_crds or not options.delete_operands:
+        check_owners(snapshot, found.workloads, force=options.force, removing=True)
         fix = snapshot.origin.plugin("op-uninstall", found.name, "--delete-operands", namespace=found.namespace)
         advice += " Without them, only its resources can be removed:"
         raise Refused(OPERATOR_STAYS.at(found, message, advice=advice, fix=fix))

@@ -20,7 +20,7 @@ def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | N
     (engine,) = engines(controller.engine)
     name, namespace = controller.operator.name, controller.operator.namespace
     found = [controller.discovered] if controller.discovered else engine.find(snapshot, name, namespace)
-    return engine.judge(snapshot, found[0], now, StatusOptions()) if found else None
+    return engine.verdict(snapshot, found[0], now, StatusOptions()) if found else None
 
 
 def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:
@@ -33,7 +33,7 @@ def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:
         for operator in engine.operators(snapshot, namespace):
             brief = engine.judge(snapshot, operator, notes.now, StatusOptions(detail=Detail.BRIEF))
             if any(component.object == part for component in brief.components):
-                return engine.judge(snapshot, operator, notes.now, StatusOptions())
+                return engine.verdict(snapshot, operator, notes.now, StatusOptions())
     return None
 
 

@@ -14,6 +14,7 @@ from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.gitops_kinds import applying_kind
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
@@ -107,6 +108,10 @@ def _assess(notes: Assessment, kind: Kind, item: Obj) -> Report | None:
         return assess_definition(notes, item)
     if kind in REGISTRATIONS:
         return assess_registration(notes, item)
+    if not item.deleting and (applying := applying_kind(kind.group, kind.name)):
+        from kubectl_plugins.actions.status.explain.gitops import assess_gitops
+
+        return assess_gitops(notes, applying, item)
     if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):
         if is_built_in(kind.group) and (above := resource_above(notes.snapshot, item)):
             return assess_resource(notes, *above, part=item)

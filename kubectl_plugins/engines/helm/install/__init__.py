@@ -40,7 +40,7 @@ class HelmInstaller(Installer[HelmOptions]):
 
     def diff(self) -> Diff:
         try:
-            plan = self.plan()
+            plan = self._planner.plan(previews=True)
         except Refused as refusal:
             cause = refusal.findings[0]
             if cause.code not in _FAILURES or (isinstance(cause.facts, HelmError) and cause.facts.could_not_look):

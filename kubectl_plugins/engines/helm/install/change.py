@@ -17,8 +17,8 @@ from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, RUN, newest, number_of, revisions
+from kubectl_plugins.engines.helm.engine import ENGINE
 from kubectl_plugins.engines.helm.program import HelmFailed
-from kubectl_plugins.engines.helm.status import judge_release
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED, Refused
@@ -100,7 +100,7 @@ class ReleaseChange(Change):
         elif number < self.revision:
             notes.step(subject, State.PROGRESSING, f"waiting for revision {self.revision} to show")
         else:
-            return judge_release(
+            return ENGINE.verdict(
                 snapshot, found or Discovered(self.name, self.namespace, is_release=True), now, StatusOptions()
             )
         return notes.report(self.name, self.namespace, self.engine)

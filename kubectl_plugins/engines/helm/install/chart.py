@@ -6,7 +6,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
@@ -72,3 +75,13 @@ def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:
     if not isinstance(about, dict) or not Obj(about).text("name"):
         raise FileError(source, "it is missing, or names no chart")
     return Chart(Obj(about).text("name"), str(Obj(about).text("version")), argument, files, tree)
+
+
+def offline_flags(cluster: Cluster, *, is_upgrade: bool) -> list[str]:
+    """For `helm template`, which asks no server what it serves."""
+    apis = {
+        api for kind in gather(cluster, served_types) for api in (kind.api_version, f"{kind.api_version}/{kind.name}")
+    }
+    version = cluster.request("GET", "/version").text("gitVersion")
+    flags = ["--no-hooks", f"--kube-version={version}", f"--api-versions={','.join(sorted(apis))}"]
+    return ["--is-upgrade", *flags] if is_upgrade else flags

@@ -12,18 +12,18 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.queries import Listing, Query
-from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
-from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local
+from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
 from kubectl_plugins.engines.helm.install.options import HelmOptions
+from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
 from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
 from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
@@ -45,7 +45,7 @@ class Planner:
         self._cluster, self._options = cluster, options
         self._values = read_values(options.values or (), options.set_values or ())
 
-    def plan(self) -> Installation:
+    def plan(self, *, previews: bool = False) -> Installation:
         options, cluster = self._options, self._cluster
         if not (is_location(options.package) or options.repo):
             return self._plan_crds_alone()
@@ -53,6 +53,16 @@ class Planner:
         revision, record = self._present(name)
         self._check_chart(name, record)
         stored, subject = self._upgraded_from(name), Ref(RELEASE.name, name, options.namespace)
+        managed = gather(
+            cluster,
+            partial(
+                check_release_is_ours,
+                release=subject,
+                has_record=bool(revision),
+                force=options.force,
+                previews=previews,
+            ),
+        )
         crds = self._crds(stored)
         wanted = ChartCrds(crds or (), chart.name, chart.version, subject)
         create_namespace, changes = gather(
@@ -80,7 +90,7 @@ class Planner:
             setup=[*steps, *losses.steps],
             main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
             diff=self._diff(name, stored, stored if is_unchanged else rendered, chart.version, changes.results),
-            warnings=[*changes.warnings, *adoption.warnings, *losses.warnings],
+            warnings=[*managed, *changes.warnings, *adoption.warnings, *losses.warnings],
         )
 
     def _plan_crds_alone(self) -> Installation:
@@ -185,15 +195,8 @@ class Planner:
 
     def _render_offline(self, name: str, stored: Obj) -> Obj:
         """Empty if its templates need the server for more than its kinds."""
-        served = gather(self._cluster, served_types)
-        apis = {api for kind in served for api in (kind.api_version, f"{kind.api_version}/{kind.name}")}
         values, chart = self._values.on_top_of(stored), self._chart
-        flags = [
-            *(["--is-upgrade"] if stored else []),
-            "--no-hooks",
-            f"--kube-version={self._kube_version}",
-            f"--api-versions={','.join(sorted(apis))}",
-        ]
+        flags = offline_flags(self._cluster, is_upgrade=bool(stored))
         try:
             manifest = self._helm.run(
                 "template", name, chart.argument, *flags, *values.flags, files={**chart.files, **values.files}

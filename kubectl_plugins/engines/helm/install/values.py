@@ -35,9 +35,13 @@ class Values(NamedTuple):
 
 
 def read_values(paths: Sequence[str | os.PathLike[str]], settings: Sequence[str]) -> Values:
+    return values_from([(os.fspath(path), read_text(os.fspath(path))) for path in paths], settings)
+
+
+def values_from(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> Values:
+    """Each text comes after what to call it in an error."""
     files, private = {}, {value for setting in settings for value in _values_in_setting(setting)}
-    for index, path in enumerate(os.fspath(file) for file in paths):
-        text = read_text(path)
+    for index, (path, text) in enumerate(texts):
         events = yaml_events(text, path)
         if not all(_is_map_or_empty(root) for start, root in itertools.pairwise(events) if _starts_document(start)):
             raise FileError(path, "it is not a YAML map of values")

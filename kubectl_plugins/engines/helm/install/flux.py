@@ -1,0 +1,151 @@
+"""What a changed HelmRelease would do, with the chart and the values that Flux would use."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.install import is_location
+from kubectl_plugins.engines.helm.api import NAME, revisions, upgraded_from
+from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
+from kubectl_plugins.engines.helm.install.diff import diff_release
+from kubectl_plugins.engines.helm.install.losses import dropped, guard
+from kubectl_plugins.engines.helm.install.options import HelmOptions
+from kubectl_plugins.engines.helm.install.values import Values, values_from
+from kubectl_plugins.engines.helm.program import Program
+from kubectl_plugins.engines.helm.record import decode_release, objects_in
+from kubectl_plugins.model.codes import CANNOT_PREVIEW, RESOURCES_REMAIN
+from kubectl_plugins.model.diff import Diff, FieldChange
+from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
+from kubectl_plugins.support.errors import Cancelled, Error
+from kubectl_plugins.support.files import decode
+from kubectl_plugins.support.secrecy import without_values
+from kubectl_plugins.upgrades.preview import Preview
+
+
+def diff_helm_release(cluster: Cluster, wanted: Obj, everything: Sequence[Manifest]) -> Diff:
+    """A source, ConfigMap or Secret that is among `everything` counts in place of the live one."""
+    release = release_name(wanted)
+    try:
+        return _diff(cluster, wanted, release, {Ref.to(manifest.object): manifest.object for manifest in everything})
+    except Cancelled:
+        raise
+    except Error as error:
+        message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
+        finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
+        return Diff(cluster.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
+
+
+def _diff(cluster: Cluster, wanted: Obj, release: Ref, given: dict[Ref, Obj]) -> Diff:
+    if (
+        wanted.parts("spec.postRenderers")
+        or wanted.texts("spec.chart.spec.valuesFiles")
+        or not is_for_this_cluster(wanted)
+    ):
+        raise Error("it has postRenderers, valuesFiles or a kubeConfig, which only Flux can apply")
+    values, secret = _values(cluster, wanted, given)
+    helm = Program(cluster, release.namespace, values.private)
+    options = _chart_options(cluster, wanted, given, release.namespace)
+    chart = fetch_chart(helm, options, options.version)
+    stored = _stored(cluster, storage_namespace(wanted), release.name)
+    flags = [*offline_flags(cluster, is_upgrade=bool(stored)), *values.flags]
+    rendered = Obj(
+        manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
+    )
+    old, new = (objects_in(item.text("manifest"), "the chart") for item in (stored, rendered))
+    replaces_crds = not stored or wanted.text("spec.upgrade.crds") == "CreateReplace"
+
+    def judge(snapshot: Snapshot) -> Diff:
+        preview = Preview(snapshot, release.name, release.namespace, NAME)
+        losses = guard(snapshot, release, dropped(old, rendered, release.namespace), force=True)
+        lost = (warning for warning in losses.warnings if warning.code == RESOURCES_REMAIN.code)
+        preview.found(*(replace(warning, state=State.STUCK) for warning in lost))
+        versions = stored.text("chart.metadata.version"), chart.version
+        return diff_release(preview, versions, old, new, chart.own_crds if replaces_crds else ())
+
+    return _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
+
+
+def _chart_options(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj], namespace: str) -> HelmOptions:
+    found = gather(cluster, lambda snapshot: source_of(snapshot, wanted))
+    if not (source := found and (given.get(found.ref) or found.object)):
+        raise Error("its source cannot be read")
+    url, name = source.text("spec.url").rstrip("/"), wanted.text("spec.chart.spec.chart")
+    if not url.startswith(("oci://", "http://", "https://")) or source.kind not in ("HelmRepository", "OCIRepository"):
+        raise Error(f"its chart is in a {source.kind}, and we can fetch only from a chart repository or a registry")
+    if source.kind == "OCIRepository":
+        digest, version = source.text("spec.ref.digest"), source.text("spec.ref.semver") or source.text("spec.ref.tag")
+        return HelmOptions(
+            package=f"{url}@{digest}" if digest else url,
+            namespace=namespace,
+            version=None if digest else version or None,
+        )
+    version = wanted.text("spec.chart.spec.version") or "*"
+    if url.startswith("oci://"):
+        return HelmOptions(package=f"{url}/{name}", namespace=namespace, version=version)
+    if is_location(name):
+        raise Error(f'"{name}" cannot be the name of a chart')
+    return HelmOptions(package=name, repo=url, namespace=namespace, version=version)
+
+
+def _values(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj]) -> tuple[Values, list[str]]:
+    """With those that come from Secrets. One that has a targetPath overrides even the inline values."""
+    texts, settings, secret = [], [], []
+    for reference in wanted.parts("spec.valuesFrom"):
+        kind, name = SECRET if reference.kind == SECRET.name else CONFIG_MAP, reference.text("name")
+        holder = given.get(Ref(kind.name, name, wanted.namespace)) or cluster.get(kind, name, wanted.namespace)
+        text = _text_in(holder, reference.text("valuesKey") or "values.yaml")
+        if text is None and reference.get("optional") is not True:
+            raise Error(f"the values in {kind.name} {name} cannot be found")
+        path, label = reference.text("targetPath"), f"{kind.name} {name}"
+        if text is not None and path:
+            settings.append(f"{path}={text}")
+        elif text is not None:
+            texts.append((label, text))
+        if text is not None and kind == SECRET:
+            secret += [text] if path else values_from([(label, text)], ()).private
+    return values_from([*texts, ("spec.values", json.dumps(wanted.part("spec.values")))], settings), secret
+
+
+def _text_in(holder: Obj, key: str) -> str | None:
+    if holder.kind == SECRET.name and key in holder.table("data"):
+        return decode(base64.b64decode(holder.table("data")[key]), f"Secret {holder.name}")
+    return (holder.table("data") | holder.table("stringData")).get(key)
+
+
+def _stored(cluster: Cluster, namespace: str, name: str) -> Obj:
+    found = gather(cluster, lambda snapshot: revisions(snapshot, namespace))
+    if found.gap:
+        raise Error(f"the Secrets of {namespace}, where Flux keeps the release, cannot be listed ({found.gap.value})")
+    revision = upgraded_from(found, name)
+    return decode_release(cluster.get(SECRET, revision.name, namespace).text("data.release")) if revision else Obj()
+
+
+def _masked(diff: Diff, secret: Any) -> Diff:
+    """The release's record doesn't say which of its old values came from a Secret, so all of those count."""
+
+    def mask(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: mask(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(mask, value))
+        return without_values(value, secret) if isinstance(value, str) else value
+
+    differences = (
+        replace(
+            difference,
+            fields=[FieldChange(field.path, mask(field.old), mask(field.new)) for field in difference.fields],
+        )
+        for difference in diff.differences
+    )
+    return replace(diff, differences=tuple(differences))

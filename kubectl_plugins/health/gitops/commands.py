@@ -1,0 +1,39 @@
+"""An owner's own commands, for kubectl, so that no other tool is needed."""
+
+from __future__ import annotations
+
+import json
+
+from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.ownership.gitops import Owner
+from kubectl_plugins.support.quoting import ShellCommand
+
+_KEPT_BY_FLUX = "--field-manager=flux-client-side-apply"  # a Kustomization above it removes what kubectl adds
+
+
+def try_again(origin: Origin, owner: Owner) -> ShellCommand:
+    """Argo CD's refresh only compares, and Flux only acts on a request that differs from the last."""
+    if owner.kind == APPLICATION:
+        options = owner.object.texts("spec.syncPolicy.syncOptions")  # a sync doesn't take these by itself
+        sync = {"syncOptions": options} if options else {}
+        return _patch(origin, owner, {"operation": {"initiatedBy": {"username": "kubectl"}, "sync": sync}})
+    requests = ("requestedAt", "resetAt", "forceAt") if owner.kind == HELM_RELEASE else ("requestedAt",)
+    marks = (f"reconcile.fluxcd.io/{name}=after-{owner.object.resource_version}" for name in requests)
+    words = ("annotate", "--overwrite", owner.kind.resource, owner.ref.name, *marks, _KEPT_BY_FLUX)
+    return origin.kubectl(*words, namespace=owner.ref.namespace)
+
+
+def pause(origin: Origin, owner: Owner) -> ShellCommand:
+    if owner.kind == APPLICATION:  # every version takes this, and only 3.1 and later take `enabled: false`
+        return _patch(origin, owner, {"spec": {"syncPolicy": {"automated": None}}})
+    return _patch(origin, owner, {"spec": {"suspend": True}}).with_words(_KEPT_BY_FLUX)
+
+
+def resume(origin: Origin, owner: Owner) -> ShellCommand:
+    return _patch(origin, owner, {"spec": {"suspend": False}}).with_words(_KEPT_BY_FLUX)
+
+
+def _patch(origin: Origin, owner: Owner, patch: object) -> ShellCommand:
+    words = ("patch", owner.kind.resource, owner.ref.name, "--type=merge", "-p", json.dumps(patch))
+    return origin.kubectl(*words, namespace=owner.ref.namespace)

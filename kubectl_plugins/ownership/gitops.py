@@ -1,0 +1,192 @@
+"""Up: the HelmRelease, Kustomization or Application that manages an object, and whatever stands above that. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from kubectl_plugins.cluster.gitops_kinds import (
+    APPLICATION,
+    APPLICATION_SET,
+    HELM_RELEASE,
+    KUSTOMIZATION,
+    SOURCES,
+    versions_of,
+)
+from kubectl_plugins.cluster.kinds import CRD, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.report import Ref
+from kubectl_plugins.ownership.marks import release_of
+
+_TRACKING_ID = "argocd.argoproj.io/tracking-id"
+_THIS_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
+_LONGEST_CHAIN = 6
+
+
+class Undo(IntEnum):
+    """Whether an owner takes back a change that is made in the cluster."""
+
+    PERHAPS = 0  # there is only a mark
+    LATER = 1  # at its next upgrade or sync, or once it is resumed
+    SOON = 2
+
+
+@dataclass(frozen=True)
+class Owner:
+    kind: Kind
+    ref: Ref
+    object: Obj = field(default_factory=Obj, repr=False)  # empty if it can't be found here
+    is_confirmed: bool = False  # its own inventory or status names the object below it
+    gap: Gap | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind.name} {'/'.join(filter(None, [self.ref.namespace, self.ref.name]))}"
+
+    @property
+    def tool(self) -> str:
+        return "Argo CD" if self.kind.group == APPLICATION.group else "Flux"
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.object.at("spec.suspend") is True
+
+    @property
+    def syncs_by_itself(self) -> bool:
+        automated = self.object.at("spec.syncPolicy.automated")
+        return isinstance(automated, dict) and automated.get("enabled") is not False
+
+    def undoes(self, item: Obj, *, by_helm: bool = False) -> Undo:
+        """A HelmRelease may overlook an edit, but never a release that `helm` has changed."""
+        if not self.is_confirmed:
+            return Undo.PERHAPS
+        marks = item.labels | item.annotations
+        if self.kind == APPLICATION:
+            is_active = self.syncs_by_itself and self.object.at("spec.syncPolicy.automated.selfHeal") is True
+        elif self.kind == KUSTOMIZATION:
+            is_spared = marks.get(f"{KUSTOMIZATION.group}/ssa", "").lower() in ("ignore", "ifnotpresent")
+            is_active = not is_spared and marks.get(f"{KUSTOMIZATION.group}/reconcile") != "disabled"
+        else:
+            is_watched = marks.get(f"{HELM_RELEASE.group}/driftDetection") != "disabled"
+            is_active = by_helm or (is_watched and self.object.text("spec.driftDetection.mode") == "enabled")
+        return Undo.SOON if is_active and not self.is_suspended else Undo.LATER
+
+
+def owners_of(snapshot: Snapshot, item: Obj) -> list[Owner]:
+    """The nearest first. An object with no mark takes no request."""
+    chain: list[Owner] = []
+    while len(chain) < _LONGEST_CHAIN and (owner := owner_of(snapshot, item)):
+        if owner.ref in (Ref.to(item), *(earlier.ref for earlier in chain)):  # Flux's root manages itself
+            break
+        chain.append(owner)
+        item = owner.object
+    return chain
+
+
+def first_owned(snapshot: Snapshot, items: Iterable[Obj]) -> tuple[Obj, list[Owner]]:
+    chains = ((item, owners_of(snapshot, item)) for item in items)
+    return next((found for found in chains if found[1]), (Obj(), []))
+
+
+def owner_of(snapshot: Snapshot, item: Obj) -> Owner | None:
+    labels = item.labels
+    for kind in (HELM_RELEASE, KUSTOMIZATION):
+        if name := labels.get(f"{kind.group}/name"):
+            ref = Ref(kind.name, name, labels.get(f"{kind.group}/namespace", ""))
+            found = read(snapshot, kind, ref)
+            return Owner(kind, ref, found.first, _flux_has(found.first, item), found.gap)
+    for reference in item.parts("metadata.ownerReferences"):
+        if (reference.text("apiVersion"), reference.kind) == APPLICATION_SET[:2]:
+            ref = Ref(reference.kind, reference.text("name"), item.namespace)
+            found = read(snapshot, APPLICATION_SET, ref)
+            return Owner(APPLICATION_SET, ref, found.first, found.first.uid == reference.get("uid"), found.gap)
+    return _application_of(snapshot, item)
+
+
+def read(snapshot: Snapshot, kind: Kind, ref: Ref) -> Listing:
+    for version in versions_of(kind):
+        found = snapshot.list(version, ref.namespace, name=ref.name)
+        if found.gap is not Gap.NOT_SERVED:
+            break
+    return found
+
+
+def source_of(snapshot: Snapshot, owner: Obj) -> Owner | None:
+    """Of a HelmRelease, a Kustomization or a HelmChart."""
+    references = (owner.part(path) for path in ("spec.chartRef", "spec.chart.spec.sourceRef", "spec.sourceRef"))
+    reference = next(filter(None, references), Obj())
+    if not (kind := SOURCES.get(reference.kind)):
+        return None
+    ref = Ref(kind.name, reference.text("name"), reference.text("namespace") or owner.namespace)
+    found = read(snapshot, kind, ref)
+    return Owner(kind, ref, found.first, bool(found), found.gap)
+
+
+def release_name(helm_release: Obj) -> Ref:
+    """With the namespace that it is installed into."""
+    target, latest = helm_release.text("spec.targetNamespace"), next(iter(helm_release.parts("status.history")), Obj())
+    name = helm_release.text("spec.releaseName") or "-".join(filter(None, [target, helm_release.name]))
+    return Ref("Release", latest.text("name") or name, latest.text("namespace") or target or helm_release.namespace)
+
+
+def storage_namespace(helm_release: Obj) -> str:
+    return (
+        helm_release.text("status.storageNamespace")
+        or helm_release.text("spec.storageNamespace")
+        or helm_release.namespace
+    )
+
+
+def is_for_this_cluster(owner: Obj) -> bool:
+    if owner.kind != APPLICATION.name:
+        return not owner.part("spec.kubeConfig")
+    destination = owner.text("spec.destination.server") or owner.text("spec.destination.name")
+    return destination.rstrip("/").removesuffix(":443") in _THIS_CLUSTER
+
+
+def inventory_of(owner: Obj) -> list[tuple[str, Ref]]:
+    """Each object that it has applied, with its API group. A HelmRelease may have none."""
+    if owner.kind == APPLICATION.name:
+        resources = owner.parts("status.resources")
+        return [(item.text("group"), Ref(item.kind, item.text("name"), item.text("namespace"))) for item in resources]
+    entries = []
+    for entry in owner.parts("status.inventory.entries"):
+        namespace, _, rest = entry.text("id").partition("_")
+        if len(parts := rest.rsplit("_", 2)) == 3:
+            entries.append((parts[1], Ref(parts[2], parts[0].replace("__", ":"), namespace)))
+    return entries
+
+
+def _identity(item: Obj) -> tuple[str, Ref]:
+    return item.text("apiVersion").rpartition("/")[0], Ref.to(item)
+
+
+def _flux_has(owner: Obj, item: Obj) -> bool:
+    if not (owner and is_for_this_cluster(owner)):
+        return False
+    if owner.kind == KUSTOMIZATION.name:
+        return _identity(item) in inventory_of(owner)
+    release = release_name(owner)
+    return release_of(item) == (release.namespace, release.name) or (item.kind == CRD.name and not release_of(item))
+
+
+def _application_of(snapshot: Snapshot, item: Obj) -> Owner | None:
+    group, ref = _identity(item)
+    name, _, subject = item.annotations.get(_TRACKING_ID, "").partition(":")
+    # Controllers copy annotations to what they make. For an object with no namespace, it has the Application's.
+    place, _, own_name = subject.removeprefix(f"{group}/{ref.kind}:").partition("/")
+    if own_name != ref.name or ref.namespace not in ("", place):
+        name = item.labels.get("argocd.argoproj.io/instance", "")
+    is_marked = bool(name)
+    name = name or item.labels.get("app.kubernetes.io/instance", "")  # Argo CD 2's mark, which charts set too
+    if not name or not (is_marked or snapshot.list(CRD, name=APPLICATION.resource, metadata_only=True)):
+        return None
+    namespace, _, name = name.rpartition("_")
+    found = snapshot.list(APPLICATION, namespace, name=name)
+    for application in found:
+        if is_for_this_cluster(application) and (group, ref) in inventory_of(application):
+            return Owner(APPLICATION, Ref.to(application), application, is_confirmed=True)
+    return Owner(APPLICATION, Ref(APPLICATION.name, name, namespace), gap=found.gap) if is_marked else None

@@ -1,0 +1,95 @@
+"""Writes to what Flux manages. KUBECTL_OP_TEST_FLUX_CRDS may name a folder with its real CRDs."""
+
+import json
+import os
+
+import pytest
+
+from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
+from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.terminal.output import as_list
+from tests.support.charts import HelmUser, controller, crd
+from tests.support.gitops import flux_labels, git_repository, helm_release, helm_repository, kustomization
+from tests.support.kudo import serving
+from tests.support.objects import definition
+from tests.support.stages import codes
+from tests.support.sweeper import Sweeper
+
+
+@pytest.fixture
+def user(control_plane, cluster, tmp_path, request):
+    request.addfinalizer(Sweeper(control_plane).sweep)
+    for name in ("demo", "flux-system"):
+        cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": name}})
+    someone = HelmUser(control_plane.kubeconfig, "demo", tmp_path)
+    if folder := os.environ.get("KUBECTL_OP_TEST_FLUX_CRDS"):
+        someone.run("op-install", "-f", folder)
+        return someone
+    crds = [as_manifest(definition(kind)) for kind in (HELM_RELEASE, KUSTOMIZATION, *SOURCES.values())]
+    for item in crds:
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        item["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": schema}
+    someone.run("op-install", "-f", "-", stdin=json.dumps(as_list(crds)))
+    return someone
+
+
+def as_manifest(item):
+    return item | {"metadata": {key: value for key, value in item["metadata"].items() if key != "uid"}}
+
+
+def create(user, *objects):
+    user.kubectl("create", "-f", "-", stdin=json.dumps(as_list(map(as_manifest, objects))), check=True)
+
+
+def test_a_release_whose_record_flux_keeps_is_never_installed_over(user):
+    chart = user.chart([crd(user.group), *controller(user.group)])
+    user.run("op-install", chart)
+    user.run("label", "deployment/keeper", *map("=".join, flux_labels(HELM_RELEASE, "keeper").items()))
+    assert codes(user.report("op-install", chart))[-1] == "ManagedElsewhere"
+    record = user.report("get", "secret/sh.helm.release.v1.keeper.v1")
+    user.run("delete", "secret", record.name)
+    assert codes(user.report("op-install", chart, expect=1)) == ["ReleaseRecordNotFound"]
+
+    create(
+        user,
+        helm_release("keeper", "demo"),
+        record | {"metadata": {"name": record.name, "namespace": "flux-system", "labels": record.labels}},
+    )
+    for words in (("op-install", chart), ("op-uninstall", "keeper", "--yes")):
+        (finding,) = user.report(*words, expect=1)["findings"]
+        assert finding["code"] == "OwnerWouldUndo"
+        user.run(*words, "--force", expect=1)
+    user.shell(finding["fix"])
+    assert "OwnerSuspended" in codes(user.report("op-status", "keeper", expect=4))
+    assert user.report("get", "deployment/keeper").number("metadata.generation") == 1
+
+
+def test_manifests_of_a_kustomization_take_force(user):
+    (user.folder / "in.json").write_text(json.dumps(as_list(controller(user.group, replicas=2))))
+    user.apply(*controller(user.group))
+    user.run("label", "deployment/keeper", *map("=".join, flux_labels(KUSTOMIZATION, "operators").items()))
+    owner = kustomization(user.report("get", "deployment/keeper"))
+    create(user, owner, git_repository())
+    patch = ("patch", KUSTOMIZATION.resource, owner.name, "--subresource=status", "--type=merge", "-n", owner.namespace)
+    user.kubectl(*patch, "-p", json.dumps({"status": owner["status"]}), check=True)
+    for command in (("op-install",), ("op-uninstall", "--yes")):
+        assert "path ./operators" in user.run(*command, "-f", "in.json", expect=1).stderr
+        assert "will undo this" in user.run(*command, "-f", "in.json", "--force").stderr
+
+
+def test_a_changed_helm_release_is_previewed_with_its_chart(user, tmp_path):
+    data = "{size: '{{ .Values.size }}', url: '{{ .Values.url }}'}"
+    settings = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata: {data}\n"
+    chart = user.chart([settings], values={"size": 1, "url": "none"})
+    user.helm("install", "keeper", chart)
+    user.helm("package", chart, "-d", "repo")
+    user.helm("repo", "index", "repo")
+    user.kubectl("create", "secret", "generic", "values", "-n=flux-system", "--from-literal=values.yaml=url: hunter2")
+    release = helm_release(
+        "keeper", "demo", storageNamespace="demo", values={"size": 2}, valuesFrom=[{"kind": "Secret", "name": "values"}]
+    )
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url))
+        done = user.kubectl("op-install", "-f", "-", "--diff", stdin=json.dumps(as_manifest(release)))
+    assert (done.returncode, 'data.size: "1" → "2"' in done.stdout, "hunter2" in done.stdout) == (0, True, False), done
+    assert user.kubectl("op-install", "-f", "-", "--diff", stdin=json.dumps(as_manifest(release))).returncode == 1
