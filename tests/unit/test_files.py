@@ -58,7 +58,7 @@ def test_every_way_of_saving_gives_the_same(tmp_path, text, encoding):
         (b'{\n  // why\n  "a": 1\n}', "line 2: it has a // or /"),
         (b"a: 1\n---\nb: 2\n", "2 documents"),
         (b"a: &a [*a]\n", "refers to itself"),
-        (b"a: !!python/object/apply:os.getcwd []\n", "line 1: could not determine a constructor"),
+        (b"a: !!python/object/apply:os.getcwd []\n", "line 1: a value begins with"),
         (b"[" * 100_000, "nest"),
         (b"[" * 300 + b"]" * 300, "nests deeper"),
         (

@@ -90,6 +90,7 @@ def _digest(encoded: str) -> Obj:
     return Obj(
         revision=release.number("version"),
         status=release.text("info.status"),
+        isServerSide=release.get("apply_method") == "ssa",
         description=without_values(release.text("info.description"), release.part("config")),
         chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version", "appVersion")},
         objects=[_reference(item) for item in objects],

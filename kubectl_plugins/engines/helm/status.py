@@ -110,7 +110,7 @@ class _Release(NamedTuple):
 
     @property
     def reapply_command(self) -> ShellCommand:
-        return self._helm("rollback", self.found.name, str(self.number))
+        return self._rollback(self.number)
 
     def assess(self) -> bool:
         """Adds it as a step, and says whether Helm is done with it."""
@@ -132,7 +132,7 @@ class _Release(NamedTuple):
         deployed = deployed_number(
             revisions(self.notes.snapshot, self.revision.namespace or self.found.namespace), name
         )
-        if fix := self._helm("rollback", name, str(deployed)) if deployed else NO_COMMAND:
+        if fix := self._rollback(deployed) if deployed else NO_COMMAND:
             advice = f"{advice} Or go back to revision {deployed}, the last that was deployed:"
         for hook in self.record.parts("failedHooks"):
             why = self._why_it_failed(hook)
@@ -192,7 +192,10 @@ class _Release(NamedTuple):
             fix=self.notes.origin.plugin(*words, namespace=self.found.namespace),
         )
 
-    def _helm(self, *words: str) -> ShellCommand:
+    def _rollback(self, revision: int) -> ShellCommand:
+        """Helm 4 applies server-side, and refuses to take back a field that someone has edited."""
+        flags = ["--force-conflicts"] if self.record.get("isServerSide") else []
+        words = ("rollback", self.found.name, str(revision), *flags)
         return helm_command(self.notes.origin, *words, namespace=self.found.namespace)
 
 

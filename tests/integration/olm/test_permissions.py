@@ -19,7 +19,7 @@ def rules(command):
     texts = [text for text in ROLES if f"{{name: {name}}}" in text]
     assert texts, command
     for text in texts:
-        role = parse_document(text.replace("[widgets]", "[widgets, gizmos]"), name)
+        role = parse_document(text.replace("[widgets]", "[widgets, gizmos, badimages]"), name)
         yield from (("namespace" if role["kind"] == "Role" else "cluster", rule) for rule in role["rules"])
         for also in re.findall(r"# with (\S+)", text):
             yield from rules(also)

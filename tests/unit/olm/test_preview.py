@@ -57,7 +57,7 @@ def csv_with(**spec):
 def test_an_ordinary_upgrade_is_safe_and_fits_a_screen():
     result = diff()
     assert (result.verdict, result.version, result.target_version) == ("Safe", "1.1.0", "1.2.0")
-    assert [each.area for each in result.differences] == ["image"] and len(diff_lines(result)) < 10
+    assert [each.area for each in result.differences] == ["image", "object"] and len(diff_lines(result)) < 10
 
 
 def test_permissions_are_compared_by_meaning_and_no_secret_is_shown():
