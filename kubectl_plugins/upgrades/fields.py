@@ -66,6 +66,8 @@ def _compare(place: _Place, old: Any, new: Any, asked: Any) -> Iterator[FieldCha
     elif old is None:
         if asked is not None:
             yield FieldChange(place.path, None, _shown(place, asked))
+    elif isinstance(old, list) and isinstance(new, list):
+        yield from _compare_words(place, old, new)
     elif isinstance(old, str) and isinstance(new, str) and "\n" in old + new and not place.is_secret:
         yield from _compare_lines(place, old, new)
     else:
@@ -98,6 +100,17 @@ def _compare_lists(place: _Place, old: list[Any], new: list[Any], asked: list[An
 
 def _tells_apart(key: str, items: list[dict[str, Any]]) -> bool:
     return all(key in item for item in items) and len({str(item[key]) for item in items}) == len(items)
+
+
+def _compare_words(place: _Place, old: list[Any], new: list[Any]) -> Iterator[FieldChange]:
+    """Such as a container's args, among which one change would get lost."""
+    before, after = _shown(place, old), _shown(place, new)
+    matcher = difflib.SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)))
+    for operation, start, end, new_start, new_end in matcher.get_opcodes():
+        if operation != "equal":
+            pairs = itertools.zip_longest(before[start:end], after[new_start:new_end])
+            for offset, (gone, come) in enumerate(pairs):
+                yield FieldChange(place.item((start if come is None else new_start) + offset).path, gone, come)
 
 
 def _compare_lines(place: _Place, old: str, new: str) -> Iterator[FieldChange]:
