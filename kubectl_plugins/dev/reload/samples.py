@@ -91,6 +91,9 @@ class Samples:
                 if verdict.state is State.READY:
                     self._say.success(f"{title} applied: {verdict.message}")
                     return
+                if verdict.state is State.UNKNOWN and live.part("status"):  # its author knows what that means
+                    self._say.success(f"{title} applied: its operator has written its status")
+                    return
                 if is_built_in(kind.group):
                     self._say.success(f"{title} applied")
                     return

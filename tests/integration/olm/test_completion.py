@@ -17,7 +17,7 @@ def test_what_is_offered(stage, kubectl):
     stage.settle(final_state(load("install-with-dependency")))
     stage.offer("demo", "gizmo", "gadget", "lever")
     for line, expected in {
-        "op-install --wa": ["--wait", "--watch-all-namespaces"],
+        "op-install --wa": ["--wait", "--wait-for-resources", "--watch-all-namespaces"],
         "op-install --approval ": ["automatic", "manual"],
         "op-install --config ": "files",
         "op-install --context ": ["test"],
