@@ -36,7 +36,7 @@ def test_no_ready_pod_and_no_replica_are_not_ready(user):
         "ImagePullFailed"
     ]
     idle = user.chart(controller(user.group, replicas=0), [crd(user.group)])
-    assert codes(user.report("op-install", idle, *FAST, expect=3)) == ["ScaledToZero"]
+    assert codes(user.report("op-install", idle, *FAST, expect=3)) == ["ScaledToZero", "NoPodWanted"]
 
 
 def test_crds_follow_an_upgrade_whoever_makes_it(user):

@@ -116,7 +116,6 @@ def apply_manifests(
                 rollout.run(lambda: show(summary_of(cluster.context, [member.report for member in rollout.operators])))
             findings = [*(finding for finding in findings if finding.code != NOT_CHECKED_YET.code), *rollout.findings]
             members = rollout.operators
-            findings += rollout.findings
             is_working = not rollout.findings and all(member.report.state is State.READY for member in members)
             if wait_for_resources and is_working:
                 resources = executor.wait(_resources_of(executor, rollout), policy())

@@ -21,6 +21,7 @@ type GreetingSpec struct {
 
 type GreetingStatus struct {
 	Message string `json:"message,omitempty"`
+	Phase   string `json:"phase,omitempty"`
 }
 
 type GreetingList struct {

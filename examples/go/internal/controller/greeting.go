@@ -25,5 +25,6 @@ func (r *Greeter) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 	}
 	before := client.MergeFrom(greeting.DeepCopy())
 	greeting.Status.Message = "Hello, " + greeting.Spec.Name + os.Getenv("PUNCTUATION")
+	greeting.Status.Phase = "Ready"
 	return ctrl.Result{}, r.Status().Patch(ctx, &greeting, before)
 }
