@@ -47,7 +47,7 @@ def test_go_with_its_webhooks_roles_samples_and_debugger(sandbox, project):
     (port,) = free_ports(1)
     dev, kubectl = sandbox("--webhooks", "--samples", f"--debug={port}")
     assert "there is no greeting nobody" in greet(kubectl, "nobody").stderr
-    dev.expect("sample Greeting world applied: its operator has written its status")
+    dev.expect("✔ sample Greeting world applied")
     assert kubectl("get", "greetings.v1beta1.go.example.com", "world", "-o=jsonpath={.spec.who}").stdout == "world"
     assert "warning:" not in dev.output
 
