@@ -9,7 +9,8 @@ from functools import reduce
 HIDDEN = "***"
 _SHORTEST_VALUE_TO_HIDE = 6  # shorter ones would match ordinary words
 _WORDS = r"password|passwd|passphrase|token|secret|credentials?|(?:api|access|private|licen[sc]e)[_.-]?key"
-_IN_A_LINE = re.compile(rf"""(?i)(://[^/\s:@]*:|\bbearer |(?:{_WORDS})\\?"?(?:=|":|\\":) ?\\?"?)[^\s@"\\,&]+""")
+_URL_USER = r"://[^/\s:@]*:(?!\d+\b(?![^\s\"']*@))"  # and not a host before its port
+_IN_A_LINE = re.compile(rf"""(?i)({_URL_USER}|\bbearer |(?:{_WORDS})\\?"?(?:=|":|\\":) ?\\?"?)[^\s@"\\,&]+""")
 _IN_A_SETTING = re.compile(rf"""(?im)((?:{_WORDS})(?:[_.-]?key)?["']?[ \t]*[=:][ \t]*)\S.*$""")
 _NAME = re.compile(rf"(?i){_WORDS}|(?:^|[_.-])(?:key|pass|pwd|auth|dsn|salt)(?:$|[_.-])")
 _NAME_OF_A_REFERENCE = re.compile(r"(?i)(?:names?|namespace|refs?|path|file|dir|secrets)$|^key$")

@@ -208,7 +208,9 @@ def _details(component: Component) -> list[str]:
             for condition in component.conditions
         ]
     for event in component.events:
-        lines.append(f"Warning {event.reason}{f' ({event.count} times)' if event.count > 1 else ''}: {event.message}")
+        times = f" ({event.count} times)" if event.count > 1 else ""
+        first_paragraph = event.message.strip().partition("\n\n")[0]  # Flux appends a whole log
+        lines.append(f"Warning {event.reason}{times}: {first_paragraph}")
     return [line for line in lines if line]
 
 

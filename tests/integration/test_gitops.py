@@ -57,8 +57,17 @@ def test_a_release_whose_record_flux_keeps_is_never_installed_over(user):
     )
     for words in (("op-install", chart), ("op-uninstall", "keeper", "--yes")):
         (finding,) = user.report(*words, expect=1)["findings"]
-        assert finding["code"] == "OwnerWouldUndo"
+        assert (finding["code"], "--force" in finding["advice"]) == ("OwnerWouldUndo", False)
         user.run(*words, "--force", expect=1)
+
+
+def test_a_release_that_flux_keeps_in_its_own_namespace_can_be_paused(user):
+    user.run("op-install", user.chart([crd(user.group), *controller(user.group)]))
+    user.run("label", "deployment/keeper", *map("=".join, flux_labels(HELM_RELEASE, "keeper").items()))
+    release = helm_release("keeper", "demo", storageNamespace="demo")
+    release["status"]["storageNamespace"] = "demo"
+    create(user, release)
+    (finding,) = user.report("op-uninstall", "keeper", "--yes", expect=1)["findings"]
     user.shell(finding["fix"])
     assert "OwnerSuspended" in codes(user.report("op-status", "keeper", expect=4))
     assert user.report("get", "deployment/keeper").number("metadata.generation") == 1
@@ -80,8 +89,11 @@ def test_manifests_of_a_kustomization_take_force(user):
 def test_a_changed_helm_release_is_previewed_with_its_chart(user, tmp_path):
     data = "{size: '{{ .Values.size }}', url: '{{ .Values.url }}'}"
     settings = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata: {data}\n"
-    chart = user.chart([settings], values={"size": 1, "url": "none"})
-    user.helm("install", "keeper", chart)
+    values = {"size": 1, "url": "none"}
+    marks = json.dumps(flux_labels(HELM_RELEASE, "keeper"))
+    as_flux_stores_it = settings.replace("{name: a}", f"{{name: a, labels: {marks}}}")
+    user.helm("install", "keeper", user.chart([as_flux_stores_it], crds=[crd(user.group)], values=values))
+    chart = user.chart([settings], crds=[crd(user.group, fields=("size", "colour"))], values=values)
     user.helm("package", chart, "-d", "repo")
     user.helm("repo", "index", "repo")
     user.kubectl("create", "secret", "generic", "values", "-n=flux-system", "--from-literal=values.yaml=url: hunter2")
@@ -92,4 +104,5 @@ def test_a_changed_helm_release_is_previewed_with_its_chart(user, tmp_path):
         create(user, helm_repository(url))
         done = user.kubectl("op-install", "-f", "-", "--diff", stdin=json.dumps(as_manifest(release)))
     assert (done.returncode, 'data.size: "1" → "2"' in done.stdout, "hunter2" in done.stdout) == (0, True, False), done
+    assert "CreateReplace" in done.stdout and "metadata.labels" not in done.stdout
     assert user.kubectl("op-install", "-f", "-", "--diff", stdin=json.dumps(as_manifest(release))).returncode == 1

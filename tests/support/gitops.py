@@ -21,7 +21,8 @@ def flux_labels(kind, name, namespace="flux-system"):
 
 
 def git_repository(revision="main@sha1:aaa", conditions=None):
-    status = {"artifact": {"revision": revision}, "conditions": conditions or [condition("Ready")]}
+    stored = {"path": "fleet.tar.gz", "url": "http://source/fleet.tar.gz", "lastUpdateTime": "2026-01-01T00:00:00Z"}
+    status = {"artifact": {"revision": revision, **stored}, "conditions": conditions or [condition("Ready")]}
     spec = {"url": REPOSITORY.replace("//", "//bot:hunter2@"), "interval": "1m"}
     return make(SOURCES["GitRepository"], "fleet", "flux-system", spec=spec, status=status)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUSTOMIZATION
 from kubectl_plugins.cluster.objects import Obj
@@ -22,7 +23,13 @@ _TO_KEEP_CRDS = {
 
 
 def check_owners(
-    snapshot: Snapshot, objects: Iterable[Obj], *, force: bool, removing: bool = False, by_helm: bool = False
+    snapshot: Snapshot,
+    objects: Iterable[Obj],
+    *,
+    force: bool,
+    removing: bool = False,
+    by_helm: bool = False,
+    force_would_help: bool = True,
 ) -> list[Finding]:
     """`objects` are the live ones that would change. Returns a warning for each owner that doesn't stop it."""
     strongest: dict[Ref, tuple[Undo, Obj, list[Owner]]] = {}
@@ -36,12 +43,11 @@ def check_owners(
         owner, through_git = chain[0], _through_git(snapshot, chain, removing=removing)
         what = f"{owner.title} manages {item.kind} {item.name}"
         if undo is Undo.SOON and not force:
-            advice = f"{through_git} Or add --force, after you pause it{_and_those_above(chain)}:"
-            raise Refused(
-                OWNER_WOULD_UNDO.at(
-                    item, f"{what}, and would undo this", advice=advice, fix=pause(snapshot.origin, owner)
-                )
-            )
+            finding = OWNER_WOULD_UNDO.at(item, f"{what}, and would undo this", advice=through_git)
+            if force_would_help:
+                advice = f"{through_git} Or add --force, after you pause it{_and_those_above(chain)}:"
+                finding = replace(finding, advice=advice, fix=pause(snapshot.origin, owner))
+            raise Refused(finding)
         if undo is Undo.PERHAPS:
             what = (
                 f"{item.kind} {item.name} has the mark of {owner.tool}'s {owner.title}, which may be in another cluster"

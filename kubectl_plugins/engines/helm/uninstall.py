@@ -35,8 +35,12 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     candidates = releases_named(snapshot, name, namespace, any_kind=options.engine == NAME)
     if not (found := next((release for release in candidates if release.namespace == namespace), None)):
         return None
-    managed = check_owners(snapshot, found.workloads, force=options.force, removing=True, by_helm=True)
-    if (storage := storage_of(snapshot, found)) != namespace:
+    storage = storage_of(snapshot, found)
+    is_here = storage == namespace
+    managed = check_owners(
+        snapshot, found.workloads, force=options.force, removing=True, by_helm=True, force_would_help=is_here
+    )
+    if not is_here:
         message = f"Flux keeps release {name} in {storage}, where helm would look for its objects too"
         raise Refused(CANNOT_CHECK.at(found, message, advice=managed[0].advice if managed else ""))
     revision = newest(revisions(snapshot, namespace), name)

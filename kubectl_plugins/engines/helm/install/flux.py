@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.crds import crd_differs
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, revisions, upgraded_from
+from kubectl_plugins.engines.helm.codes import CRD_OUTDATED
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
 from kubectl_plugins.engines.helm.install.diff import diff_release
 from kubectl_plugins.engines.helm.install.losses import dropped, guard
@@ -22,10 +25,10 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.values import Values, values_from
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import decode_release, objects_in
-from kubectl_plugins.model.codes import CANNOT_PREVIEW, RESOURCES_REMAIN
+from kubectl_plugins.model.codes import CANNOT_PREVIEW, RESOURCES_REMAIN, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
 from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.files import decode
@@ -62,7 +65,7 @@ def _diff(cluster: Cluster, wanted: Obj, release: Ref, given: dict[Ref, Obj]) ->
     rendered = Obj(
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
     )
-    old, new = (objects_in(item.text("manifest"), "the chart") for item in (stored, rendered))
+    old, new = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
     replaces_crds = not stored or wanted.text("spec.upgrade.crds") == "CreateReplace"
 
     def judge(snapshot: Snapshot) -> Diff:
@@ -70,10 +73,26 @@ def _diff(cluster: Cluster, wanted: Obj, release: Ref, given: dict[Ref, Obj]) ->
         losses = guard(snapshot, release, dropped(old, rendered, release.namespace), force=True)
         lost = (warning for warning in losses.warnings if warning.code == RESOURCES_REMAIN.code)
         preview.found(*(replace(warning, state=State.STUCK) for warning in lost))
+        if not replaces_crds:
+            preview.found(*_crds_left_behind(snapshot, chart.own_crds))
         versions = stored.text("chart.metadata.version"), chart.version
         return diff_release(preview, versions, old, new, chart.own_crds if replaces_crds else ())
 
     return _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
+
+
+def _without_flux_labels(objects: Sequence[Obj]) -> list[Obj]:
+    """Flux adds them after Helm has rendered the chart, so only the stored objects have them."""
+    added = {f"{HELM_RELEASE.group}/{key}": None for key in ("name", "namespace")}
+    return [Obj(apply_merge_patch(item, {"metadata": {"labels": added}})) for item in objects]
+
+
+def _crds_left_behind(snapshot: Snapshot, crds: Sequence[Obj]) -> Iterator[Finding]:
+    for crd in crds:
+        live = snapshot.list(CRD, name=crd.name).first
+        if live and crd_differs(crd, live):
+            message = f"CRD {crd.name} differs from the chart's crds/, which Flux will not apply"
+            yield as_warning(CRD_OUTDATED.at(live, message, advice="Set spec.upgrade.crds: CreateReplace."))
 
 
 def _chart_options(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj], namespace: str) -> HelmOptions:

@@ -23,14 +23,15 @@ def check_release_is_ours(
         for workload in snapshot.list(kind, release.namespace)
         if release_of(workload) == (release.namespace, release.name) and not (workload.owner_uids or workload.deleting)
     ]
-    warnings = check_owners(snapshot, workloads, force=force or previews, by_helm=True)
+    storage = storage_of(snapshot, Discovered(release.name, release.namespace, True, workloads))
+    is_here = has_record or storage == release.namespace
+    warnings = check_owners(snapshot, workloads, force=force or previews, by_helm=True, force_would_help=is_here)
     if has_record or not workloads:
         return warnings
-    storage = storage_of(snapshot, Discovered(release.name, release.namespace, True, workloads))
     message = (
         f"release {release.name} has {workloads[0].kind} {workloads[0].name}, and no record in {release.namespace}"
     )
-    if storage != release.namespace:
+    if not is_here:
         advice = warnings[0].advice if warnings else ""
         raise Refused(codes.RECORD_NOT_FOUND.at(release, f"{message}: Flux keeps that in {storage}", advice=advice))
     if not force:
