@@ -202,7 +202,8 @@ def _details(component: Component) -> list[str]:
         lines = [", ".join(f"{condition.type}={condition.status}" for condition in component.conditions)]
     else:
         lines = [
-            f"{condition.type}={condition.status}"
+            condition.type
+            + (f"={condition.status}" if condition.status else "")  # Argo CD's have none
             + (f" ({condition.reason})" if condition.reason else "")
             + (f": {condition.message}" if condition.message else "")
             for condition in component.conditions

@@ -1,4 +1,4 @@
-"""Flux's and Argo CD's objects, in the states that their sources describe. No controller wrote these."""
+"""Flux's and Argo CD's objects, in the states that their sources describe."""
 
 from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUSTOMIZATION, SOURCES
 from tests.support.objects import make

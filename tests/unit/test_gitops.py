@@ -232,6 +232,20 @@ def test_an_applications_states(reported, state, expected):
     assert (report.state, codes(report)) == (state, expected)
 
 
+@pytest.mark.parametrize(
+    ("tried", "automated", "expected"),
+    [("new", SELF_HEAL, "OwnerGaveUp"), ("old", SELF_HEAL, "OwnerWaits"), ("old", None, "GitIsAhead")],
+)
+def test_a_failed_sync_counts_only_until_git_has_a_new_commit(tried, automated, expected):
+    deployment = operator(annotations=TRACKED)
+    failed = {"phase": "Failed", "syncResult": {"revision": tried}}
+    owner = application(
+        deployment, automated=automated, sync={"status": "OutOfSync", "revision": "new"}, operationState=failed
+    )
+    owner["status"]["resources"][0]["status"] = "OutOfSync"
+    assert codes(explain(cluster(deployment, owner), "application/operators", namespace="argocd")) == [expected]
+
+
 def test_an_application_set_would_undo_a_pause_and_a_dump_has_no_values(tmp_path):
     deployment, parent = operator(annotations=TRACKED), make(APPLICATION_SET, "fleet", "argocd")
     child = application(deployment, automated=SELF_HEAL)

@@ -125,6 +125,11 @@ def _of_application(origin: Origin, owner: Owner) -> Iterator[Finding]:
     item, sync = owner.object, try_again(origin, owner)
     conditions = {condition.text("type"): condition.text("message") for condition in item.parts("status.conditions")}
     operation, is_synced = item.part("status.operationState"), item.text("status.sync.status") == "Synced"
+    tried, in_git = _revisions(operation.part("syncResult")), _revisions(item.part("status.sync"))
+    has_new_commit = bool(tried and in_git) and tried != in_git
+    entries = [entry for entry in item.parts("status.resources") if entry.get("status") == "OutOfSync"]
+    has_more_than_pruning = any(not entry.get("requiresPruning") for entry in entries)
+    has_failed = operation.get("phase") in ("Failed", "Error")
     unreadable = (
         conditions.get("ComparisonError") or conditions.get("InvalidSpecError") or conditions.get("UnknownError")
     )
@@ -133,13 +138,14 @@ def _of_application(origin: Origin, owner: Owner) -> Iterator[Finding]:
         yield _said(codes.SOURCE_UNAVAILABLE, owner, "cannot get its manifests", unreadable, advice)
     elif item.get("operation") or operation.get("phase") in ("Running", "Terminating"):
         yield _said(codes.OWNER_WAITS, owner, "is being synced", operation.text("message"))
-    elif operation.get("phase") in ("Failed", "Error") and (not is_synced or _has_failed_hook(operation)):
+    elif has_new_commit and has_more_than_pruning and owner.syncs_by_itself and "SyncError" not in conditions:
+        yield _said(codes.OWNER_WAITS, owner, "is about to sync a new commit", "")
+    elif has_failed and (_has_failed_hook(operation) if is_synced else not has_new_commit):
         advice = "An automatic sync never tries a failed commit again. Remove the cause, and then sync it:"
         yield _said(codes.OWNER_GAVE_UP, owner, "has failed to sync", operation.text("message"), advice, sync)
     elif "SyncError" in conditions:
         yield _said(codes.OWNER_FAILING, owner, "cannot sync", conditions["SyncError"], _TRY_AGAIN, sync)
     elif item.text("status.sync.status") == "OutOfSync":
-        entries = (entry for entry in item.parts("status.resources") if entry.get("status") == "OutOfSync")
         behind = listed((f"{entry.kind} {entry.text('name')}" for entry in entries), 3)
         what = f"is out of sync with Git: {behind}"
         finding = _said(codes.GIT_IS_AHEAD, owner, what, "", "To sync it:", sync)
@@ -150,6 +156,10 @@ def _of_application(origin: Origin, owner: Owner) -> Iterator[Finding]:
         yield _said(
             codes.SHARED_OBJECT, owner, "shares an object with another Application", shared, "Leave it to one of them."
         )
+
+
+def _revisions(holder: Obj) -> list[str]:
+    return list(filter(None, [holder.text("revision"), *holder.texts("revisions")]))
 
 
 def _has_failed_hook(operation: Obj) -> bool:
