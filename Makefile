@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: test unit e2e test-dist golden lint demo bench dist docs
+.PHONY: test unit e2e test-dist golden lint demo bench soak dist docs
 
 $(READY): setup.cfg
 	$(PYTHON) -m venv .venv
@@ -34,6 +34,9 @@ demo: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m benchmarks.soak_exporter $(ARGS)
 
 dist: $(READY)
 	$(BIN)/python packaging/freeze.py

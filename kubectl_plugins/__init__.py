@@ -18,16 +18,21 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.status.dumps import load_dump, save_dump
     from kubectl_plugins.actions.status.explain.target import explain
     from kubectl_plugins.actions.status.export import export
+    from kubectl_plugins.actions.status.fleet.action import survey, wait_for_fleet, watch_fleet
     from kubectl_plugins.actions.status.operands import list_operands
     from kubectl_plugins.actions.uninstall.action import remove_leftovers, uninstall
     from kubectl_plugins.actions.uninstall.manifests import uninstall_manifests
     from kubectl_plugins.actions.uninstall.restore import restore
     from kubectl_plugins.cluster.client import Cluster, connect
+    from kubectl_plugins.cluster.fleet import Fleet, connect_fleet
     from kubectl_plugins.model.change import Change
     from kubectl_plugins.model.codes import Refused
+    from kubectl_plugins.model.fleet import FleetReport
     from kubectl_plugins.model.report import Finding, Report, State
     from kubectl_plugins.support.cancellation import Cancellation
     from kubectl_plugins.support.errors import Cancelled, Error, NotFound
+    from kubectl_plugins.terminal.junit import to_junit
+    from kubectl_plugins.terminal.metrics import to_prometheus
 
 __all__ = [
     "Cancellation",
@@ -36,6 +41,8 @@ __all__ = [
     "Cluster",
     "Error",
     "Finding",
+    "Fleet",
+    "FleetReport",
     "NotFound",
     "Refused",
     "Report",
@@ -44,6 +51,7 @@ __all__ = [
     "apply",
     "check_groups",
     "connect",
+    "connect_fleet",
     "describe_group",
     "diff",
     "explain",
@@ -63,11 +71,16 @@ __all__ = [
     "set_targets",
     "show_package",
     "status",
+    "survey",
+    "to_junit",
+    "to_prometheus",
     "uninstall",
     "uninstall_manifests",
     "wait",
     "wait_for",
+    "wait_for_fleet",
     "watch",
+    "watch_fleet",
 ]
 
 # Each is imported on first use, so that a plugin's --help pays for none of them.
@@ -88,6 +101,11 @@ _MODULES = {
     "actions.status.export": ("export",),
     "actions.status.operands": ("list_operands",),
     "actions.status.action": ("list_operators", "status", "wait_for", "watch"),
+    "cluster.fleet": ("Fleet", "connect_fleet"),
+    "model.fleet": ("FleetReport",),
+    "actions.status.fleet.action": ("survey", "wait_for_fleet", "watch_fleet"),
+    "terminal.junit": ("to_junit",),
+    "terminal.metrics": ("to_prometheus",),
     "actions.status.dumps": ("load_dump", "save_dump"),
     "actions.catalog.search": ("list_catalogs", "search_catalogs", "show_package"),
     "actions.catalog.add": ("add_catalog",),

@@ -9,8 +9,11 @@ import re
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 from urllib.parse import quote
 
 from kubectl_plugins.cluster.kubeconfig import Connection
@@ -21,6 +24,7 @@ from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import read_bytes, read_text
 
 _TOKEN_FILE_LIFETIME = 60.0  # the kubelet rotates projected tokens, and client-go rereads this often
+_PROMPTING = threading.Lock()  # there is one terminal, and one person, for the plugins of all contexts
 _EXEC_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 
 
@@ -35,10 +39,18 @@ class Credential:
     expires: float = float("inf")
 
 
+class Patience(NamedTuple):
+    """How long a credential plugin may run once it is its turn, and what calls off one that is still waiting."""
+
+    seconds: float | None = None
+    check: Callable[[], None] = lambda: None
+
+
 class Credentials:
     """The current credential. One lock serves all threads, so a plugin prompts once, not once a watch."""
 
     def __init__(self, connection: Connection) -> None:
+        self.patience = Patience()
         self._connection = connection
         self._lock = threading.Lock()
         self._current: Credential | None = None
@@ -51,7 +63,7 @@ class Credentials:
                 raise self._failure[1]
             if self._current is None or self._current.expires <= time.time():
                 try:
-                    self._current = _obtain(self._connection)
+                    self._current = _obtain(self._connection, self.patience)
                 except CredentialError as error:
                     self._failure = (time.monotonic(), error)
                     raise
@@ -90,7 +102,7 @@ def embedded_or_file(entry: Obj, key: str) -> bytes:
         raise CredentialError(f"{key}-data in the kubeconfig is not base64") from None
 
 
-def _obtain(connection: Connection) -> Credential:
+def _obtain(connection: Connection, patience: Patience) -> Credential:
     user = connection.user
     if not connection.server.startswith("https://"):
         return Credential()  # like kubectl, we send no credential in the clear
@@ -105,7 +117,7 @@ def _obtain(connection: Connection) -> Credential:
     if user.get("auth-provider"):
         return _from_auth_provider(user.part("auth-provider"), pair)
     if user.get("exec") and not pair:
-        return _from_plugin(user.part("exec"), connection)
+        return _from_plugin(user.part("exec"), connection, patience)
     return Credential(certificate_and_key=pair)
 
 
@@ -132,10 +144,10 @@ def _from_auth_provider(provider: Obj, pair: bytes) -> Credential:
     return Credential(_bearer(token, "the OIDC auth-provider"), pair, expires)
 
 
-def _from_plugin(plugin: Obj, connection: Connection) -> Credential:
+def _from_plugin(plugin: Obj, connection: Connection, patience: Patience) -> Credential:
     who = f'credential plugin "{plugin.text("command")}"'
     try:
-        answer = Obj(json.loads(_run_plugin(plugin, connection, who)))
+        answer = Obj(json.loads(_run_plugin(plugin, connection, who, patience)))
     except (ValueError, TypeError):
         raise CredentialError(f"{who} did not print an ExecCredential") from None
     if (answer.kind, answer.text("apiVersion")) != ("ExecCredential", plugin.text("apiVersion")):
@@ -154,7 +166,7 @@ def _from_plugin(plugin: Obj, connection: Connection) -> Credential:
     return Credential(token and _bearer(token, who), f"{certificate}\n{key}".encode() if key else b"", expires)
 
 
-def _run_plugin(plugin: Obj, connection: Connection, who: str) -> bytes:
+def _run_plugin(plugin: Obj, connection: Connection, who: str, patience: Patience) -> bytes:
     import shutil
     import subprocess
 
@@ -175,13 +187,18 @@ def _run_plugin(plugin: Obj, connection: Connection, who: str) -> bytes:
     environment = child_environment() | {entry.text("name"): entry.text("value") for entry in plugin.parts("env")}
     environment["KUBERNETES_EXEC_INFO"] = json.dumps({"apiVersion": version, "kind": "ExecCredential", "spec": spec})
     try:
-        # Its stderr stays ours, so that a device-code prompt shows at once.
-        done = subprocess.run(
-            [shutil.which(command) or command, *plugin.texts("args")],
-            env=environment,
-            stdin=None if interactive else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-        )
+        with nullcontext() if mode == "Never" else _PROMPTING:
+            patience.check()
+            # Its stderr stays ours, so that a device-code prompt shows at once.
+            done = subprocess.run(
+                [shutil.which(command) or command, *plugin.texts("args")],
+                env=environment,
+                stdin=None if interactive else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                timeout=patience.seconds,
+            )
+    except subprocess.TimeoutExpired:
+        raise CredentialError(f"{who} gave no answer in time", fix="Log in first, or raise --timeout.") from None
     except OSError as error:
         fix = plugin.text("installHint").strip() or "Install it, or correct the command in the kubeconfig."
         raise CredentialError(f"{who} cannot be run: {error.strerror}", fix=fix) from None

@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Memo, Snapshot
-from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.cluster.threads import AT_ONCE, in_parallel
 from kubectl_plugins.support.errors import Error
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ def gather(
     known: Mapping[Query, Listing] | None = None,
     most_narrow: int = _MOST_NARROW_QUERIES,
     meanwhile: Callable[[], None] = lambda: None,
+    at_once: int = AT_ONCE,
 ) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
 
@@ -49,7 +50,7 @@ def gather(
     memo: Memo = {}
     wanted = [query for query in expecting if query not in listings]
     while True:
-        listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile), strict=True))
+        listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile, at_once=at_once), strict=True))
         snapshot = Snapshot(source.origin, listings, memo)
         try:
             verdict = judge(snapshot)

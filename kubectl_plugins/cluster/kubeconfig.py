@@ -112,8 +112,8 @@ def _entries(document: Obj, kind: str, path: Path) -> dict[str, Obj]:
     return entries
 
 
-def resolve(flags: Flags) -> Connection:
-    config = load_kubeconfig(flags.kubeconfig)
+def resolve(flags: Flags, config: Kubeconfig | None = None) -> Connection:
+    config = config or load_kubeconfig(flags.kubeconfig)
     name = flags.context or config.current_context
     context = _named(config.contexts, "context", name)
     cluster = _named(config.clusters, "cluster", flags.cluster) or config.clusters.get(context.text("cluster"))

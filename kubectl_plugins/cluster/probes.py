@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from kubectl_plugins.cluster.failures import Reason
-from kubectl_plugins.cluster.kinds import POD, SERVICE, Kind
+from kubectl_plugins.cluster.kinds import POD, SECRET, SERVICE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
+from kubectl_plugins.support.errors import Error
 
 _MOST_LOG_BYTES = 2 * 2**20
 LOG_LINES = 1000
@@ -30,6 +31,7 @@ class ReadLog(Probe):
     """The end of a container's log, or its `start`. The answer has each line's `time` and `text`."""
 
     kind = Kind("v1", "PodLog", "pods/log")
+    slowness = 4
     is_private = True
     pod: str
     container: str
@@ -94,6 +96,7 @@ class ReviewAccess(Probe):
     """Whether a ServiceAccount may do something, by every authorizer. The answer has `allowed`."""
 
     kind = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
+    slowness = 4
     user: str
     groups: tuple[str, ...]
     verb: str
@@ -142,6 +145,19 @@ class ReadVersion(Probe):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Heartbeat(ReadVersion):
+    """A watch that is silent may be healthy, and outlives its credentials. This shows that we can still ask."""
+
+    is_constant = False
+    seconds = 5.0
+
+    def answer(self, reply: Reply) -> Listing:
+        if reply.status == 401:
+            raise Error("the server no longer accepts the credentials", fix="Log in again.")
+        return refused(reply) if reply.gap is Gap.UNAVAILABLE else Listing()
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadObject(Probe):
     """For someone who may get an object, and may not list its kind."""
 
@@ -156,3 +172,15 @@ class ReadObject(Probe):
         if reply.ok:
             return Listing((reply.document,))
         return Listing() if reply.status == 404 else refused(reply)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadCertificate(ReadObject):
+    """Of a TLS Secret, the answer keeps only the `certificate`, in base64."""
+
+    kind = SECRET
+    slowness = 20
+
+    def answer(self, reply: Reply) -> Listing:
+        secrets = super().answer(reply)
+        return replace(secrets, items=tuple(Obj(certificate=secret.part("data").get("tls.crt")) for secret in secrets))

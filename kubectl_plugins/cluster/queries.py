@@ -110,6 +110,9 @@ class Listing:
     def failure(self) -> Failure:
         return classify(self.error)
 
+    def is_like(self, other: Listing | None) -> bool:
+        return other is not None and (self.items, self.gap, self.error) == (other.items, other.gap, other.error)
+
     def named(self, name: str) -> Obj:
         return next(iter(self._by_name.get(name, ())), Obj())
 
@@ -198,6 +201,7 @@ class Probe(ABC):
     kind: ClassVar[Kind]
     accept: ClassVar[str] = "application/json, */*"
     seconds: ClassVar[float] = 15.0
+    slowness: ClassVar[int] = 1  # a view that lasts asks it this many times more rarely than others
     is_private: ClassVar[bool] = False  # its answer stays out of dumps
     is_constant: ClassVar[bool] = False  # so a wait asks only once
     is_read: ClassVar[bool] = False  # of API objects after all, so --no-probe allows it

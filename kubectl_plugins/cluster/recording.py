@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.pace import BRISK
 from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.watching import Feed
 
@@ -22,7 +23,7 @@ class Sighting(NamedTuple):
 class _Tap(Feed):
     def __init__(self, cluster: Cluster, query: Query, on_sighting: Callable[[Sighting], None]) -> None:
         self._on_sighting = on_sighting
-        super().__init__(cluster, query, threading.Event())
+        super().__init__(cluster, query, threading.Event(), BRISK)
 
     def _list(self) -> None:
         super()._list()

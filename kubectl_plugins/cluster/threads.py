@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Generic, TypeVar
 
 from kubectl_plugins.support.signals import raise_if_interrupted
 
 T = TypeVar("T")
 U = TypeVar("U")
-_AT_ONCE = 32
+AT_ONCE = 32
 _NAME = "kubectl-op request"
 _TIME_TO_FINISH = 1.0
 
@@ -31,17 +34,27 @@ def _let_the_abandoned_finish() -> None:
 
 
 class Task(Generic[T]):
-    def __init__(self, work: Callable[[], T]) -> None:
+    """It runs on a thread of its own, unless it is `queued` for a thread that calls `run`."""
+
+    def __init__(self, work: Callable[[], T], *, queued: bool = False) -> None:
+        self._work = work
         self._done = threading.Event()
         self._error: BaseException | None = None
-        in_background(lambda: self._run(work))
+        if not queued:
+            in_background(self.run)
 
-    def _run(self, work: Callable[[], T]) -> None:
+    def run(self) -> bool:
+        """Returns whether it succeeded."""
         try:
-            self._result = work()
+            self._result = self._work()
         except BaseException as error:
             self._error = error
         self._done.set()
+        return not self._error
+
+    @property
+    def is_done(self) -> bool:
+        return self._done.is_set()
 
     def result(self, deadline: float = float("inf"), check: Callable[[], None] = raise_if_interrupted) -> T:
         """Raises TimeoutError at the deadline, on the monotonic clock. `check` may end the wait by raising."""
@@ -55,13 +68,24 @@ class Task(Generic[T]):
         return self._result
 
 
-def in_parallel(work: Callable[[T], U], inputs: Iterable[T], meanwhile: Callable[[], None] = lambda: None) -> list[U]:
-    results: list[U] = []
-    running: list[Task[U]] = []
-    for item in inputs:
-        if len(running) == _AT_ONCE:
-            results.append(running.pop(0).result())
-        running.append(Task(lambda item=item: work(item)))  # type: ignore[misc]
-    if running:
-        meanwhile()
-    return results + [task.result() for task in running]
+def in_parallel(
+    work: Callable[[T], U], inputs: Iterable[T], meanwhile: Callable[[], None] = lambda: None, *, at_once: int = AT_ONCE
+) -> list[U]:
+    """The results, in order. A slow input holds up no other, and none is started after one has failed."""
+    tasks = [Task(partial(work, item), queued=True) for item in inputs]
+    queue = deque(tasks)
+
+    def work_through_queue() -> None:
+        with contextlib.suppress(IndexError):
+            while queue.popleft().run():
+                pass
+        queue.clear()
+
+    try:
+        for _ in tasks[:at_once]:
+            in_background(work_through_queue)
+        if tasks:
+            meanwhile()
+        return [task.result() for task in tasks]
+    finally:
+        queue.clear()

@@ -21,7 +21,7 @@ from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
 
 from kubectl_plugins._version import __version__
 from kubectl_plugins.cluster.clock import ServerClock
-from kubectl_plugins.cluster.credentials import Credential, Credentials, impersonation_headers
+from kubectl_plugins.cluster.credentials import Credential, Credentials, Patience, impersonation_headers
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.tls import cluster_context
 from kubectl_plugins.support.errors import Error, Unreachable
@@ -97,6 +97,18 @@ class Transport:
             if not (response.status == 401 and may_renew and self._credentials.renew(credential)):
                 break
         return response
+
+    def log_in(self, patience: Patience) -> None:
+        """Gets the credential now, so that waiting for a person counts against no request."""
+        self._credentials.patience = patience
+        self._credentials.current()
+
+    def close(self) -> None:
+        """Frees its connections. It keeps the credential, and can be used again."""
+        with self._lock:
+            clients, self._clients = self._clients, {}
+        for client in clients.values():
+            client.pool_manager.clear()
 
     @property
     def seems_to_work(self) -> bool:

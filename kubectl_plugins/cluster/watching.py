@@ -7,38 +7,40 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.client import Cluster, retry_after, with_parameters
 from kubectl_plugins.cluster.failures import Reason, classify
-from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.pace import Pace
 from kubectl_plugins.cluster.queries import Gap, Listing, Query
-from kubectl_plugins.cluster.snapshot import Memo, Snapshot
 from kubectl_plugins.cluster.threads import in_background
 from kubectl_plugins.cluster.transport import NETWORK_ERRORS
-from kubectl_plugins.support.errors import ApiError, Error, Unreachable
+from kubectl_plugins.support.errors import ApiError, Unreachable
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
 
-T = TypeVar("T")
-
-WATCH_SECONDS = 20  # the server ends each watch after this, so a longer silence means a stalled connection
 _STALL_MARGIN = 5.0
-_POLL_SECONDS = 1.0
-_LONGEST_POLL = 10.0
 _DISPENSABLE_SECONDS = 2.0
-_LONGEST_PAUSE_AFTER_REFUSAL = 15.0
-# Judging thousands of objects after each of their events would take quadratic time.
-_CHEAP_VERDICT, _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST = 0.01, 30, 2.0
+_HEALTHY_WATCH = 10.0  # one that lasted this long ends a series of failures
 _MOST_REJECTED_LOGINS = 5  # a starting server rejects good credentials for a moment
 
 
 class Feed:
     """One query, followed on a thread of its own."""
 
-    def __init__(self, cluster: Cluster, query: Query, changed: threading.Event) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        query: Query,
+        changed: threading.Event,
+        pace: Pace,
+        probes: Callable[[], int] = lambda: 0,
+    ) -> None:
+        self.last_used = time.monotonic()
+        self._pace = pace
+        self._probes = probes  # how many its view has
         self._listing: Listing | None = None
         self._is_stale = False  # `_objects` has changed since `_listing` was made of it
         self.trouble = ""  # why `listing` may be out of date
@@ -85,17 +87,19 @@ class Feed:
 
     def _poll(self) -> None:
         """For what has no watch. A probe's answer can always change; a list is kept once it has something."""
-        query, started = self._query, time.monotonic()
+        query, pace, started = self._query, self._pace, time.monotonic()
         while True:
             try:
                 listing = self._cluster.fetch(query)
             except Unreachable as error:
                 listing = Listing(gap=Gap.UNAVAILABLE, error=error.message)
-            self._publish(listing)
-            if listing.seen and (query.probe.is_constant if query.probe else listing or query.since):
+            if not listing.is_like(self._listing):
+                self._publish(listing)
+            is_final = query.probe.is_constant if query.probe else query.since or (listing and not pace.is_lasting)
+            if listing.seen and is_final:
                 return
-            pause = min(max(_POLL_SECONDS, (time.monotonic() - started) / 5), _LONGEST_POLL)
-            if self._closed.wait(_LONGEST_PAUSE_AFTER_REFUSAL if listing.gap is Gap.FORBIDDEN else pause):
+            followed_for = time.monotonic() - started
+            if self._closed.wait(pace.pause_before_polling(query, listing.gap, followed_for, self._probes())):
                 return
 
     def _give_up_waiting(self) -> None:
@@ -110,14 +114,18 @@ class Feed:
             try:
                 if self.polling or not self._version:
                     self._list()
-                if not self.polling:
+                if not self.polling or self._pace.is_lasting:  # a server that is starting refuses it for a moment
                     self._watch()
                 failures = 0
                 # A proxy that ends every watch at once must not make us spin.
-                pause = _POLL_SECONDS if self.polling else 0.2 - (time.monotonic() - started)
+                pause = self._pace.first_poll if self.polling else 0.2 - (time.monotonic() - started)
             except (Unreachable, ApiError) as error:
-                failures = 1 if time.monotonic() - started > WATCH_SECONDS / 2 else failures + 1
-                pause = min(0.05 * 2 ** min(failures, 10), self._absorb(error, failures))
+                failures = (
+                    1
+                    if time.monotonic() - started > min(_HEALTHY_WATCH, self._pace.watch_seconds / 2)
+                    else failures + 1
+                )
+                pause = min(0.05 * 2 ** min(failures, 12), self._absorb(error, failures))
             self._closed.wait(max(pause, self._not_before - time.monotonic(), 0.0))
 
     def _absorb(self, error: Unreachable | ApiError, failures: int) -> float:
@@ -129,8 +137,9 @@ class Feed:
                 return 2.0
             if gap in (Gap.FORBIDDEN, Gap.NOT_SERVED):
                 self._version = ""
-                self._publish(Listing(gap=gap))
-                return _LONGEST_PAUSE_AFTER_REFUSAL
+                if not Listing(gap=gap).is_like(self._listing) or self.trouble:
+                    self._publish(Listing(gap=gap))
+                return self._pace.pause_after_refusal
             if not gap and (error.status != 401 or failures >= _MOST_REJECTED_LOGINS):
                 raise error
         if failures <= 1:  # one failed request is everyday life
@@ -168,12 +177,12 @@ class Feed:
         self._changed.set()
 
     def _events(self) -> Iterator[Obj]:
-        query, transport = self._query, self._cluster.transport
-        watch = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
+        query, transport, seconds = self._query, self._cluster.transport, self._pace.watch_seconds
+        watch = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         parameters = {**query.parameters, **watch, "resourceVersion": self._version}
         path = with_parameters(query.kind.path(query.namespace), parameters)
         headers = {"Accept": query.accept("PartialObjectMetadata"), "Accept-Encoding": "identity"}
-        response = transport.send("GET", path, headers, None, WATCH_SECONDS + _STALL_MARGIN, stream=True)
+        response = transport.send("GET", path, headers, None, seconds + _STALL_MARGIN, stream=True)
         if response.status in (403, 405):
             self.polling = True
             self._changed.set()
@@ -182,8 +191,8 @@ class Feed:
             self._not_before = time.monotonic() + retry_after(response)
             raise self._cluster.refusal(response)
         self._stream = response
-        if self.trouble:
-            self.trouble = ""
+        if self.trouble or self.polling:
+            self.trouble, self.polling = "", False
             self._changed.set()
         try:
             unfinished = b""
@@ -201,69 +210,3 @@ class Feed:
         with self._publishing:
             self._listing, self._is_stale, self.trouble = listing, False, ""
         self._changed.set()
-
-
-class LiveView:
-    """Follows whatever a judge reads, for as long as the `with` block lasts."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster.until(float("inf"))
-        self._changed = threading.Event()
-        self._feeds: dict[Query, Feed] = {}
-        self._memo: Memo = {}
-        self._rests_until = 0.0
-        self.sources: list[Query] = []  # the followed queries that the last verdict drew on
-
-    def __enter__(self) -> LiveView:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for feed in self._feeds.values():
-            feed.close()
-
-    def judge(self, judge: Callable[[Snapshot], T]) -> T | None:
-        """The verdict on the latest state, or None while a first answer is outstanding."""
-        self._changed.clear()
-        started = time.thread_time()
-        for feed in self._feeds.values():
-            if feed.failure:
-                raise feed.failure
-        listings = {query: listing for query, feed in self._feeds.items() if (listing := feed.listing) is not None}
-        snapshot = Snapshot(self._cluster.origin, listings, self._memo)
-        verdict = None
-        try:
-            verdict = judge(snapshot)
-        except Error:
-            if not snapshot.missing:
-                raise
-        outstanding = [query for query in self._feeds if query not in listings]
-        unasked = [query for query in snapshot.missing if not any(wide.covers(query) for wide in outstanding)]
-        for query in widen(unasked, self._feeds):
-            self._feeds[query] = Feed(self._cluster, query, self._changed)
-        self.sources = [source for source in self._feeds if source in snapshot.drawn_on]
-        for query in [] if snapshot.missing else list(self._feeds):
-            if query.probe and query not in snapshot.drawn_on:
-                self._feeds.pop(query).close()
-        if not snapshot.missing and (cost := time.thread_time() - started) > _CHEAP_VERDICT:
-            self._rests_until = time.monotonic() + min(cost * _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST)
-        return None if snapshot.missing else verdict
-
-    def wait(self, seconds: float) -> bool:
-        """Sleeps until something changes, and says whether it did."""
-        rest = max(0.0, min(self._rests_until - time.monotonic(), seconds))
-        time.sleep(rest)
-        return self._changed.wait(max(0.0, seconds - rest))
-
-    @property
-    def trouble(self) -> str:
-        return next((feed.trouble for feed in self._feeds.values() if feed.trouble), "")
-
-    @property
-    def failing(self) -> dict[Query, Listing]:
-        """What the server fails to list just now, which another read would only wait for in vain."""
-        listings = ((query, feed.listing) for query, feed in self._feeds.items())
-        return {query: listing for query, listing in listings if listing is not None and listing.gap is Gap.UNAVAILABLE}
-
-    @property
-    def polled_kinds(self) -> list[str]:
-        return sorted({query.kind.plural for query, feed in self._feeds.items() if feed.polling})

@@ -31,8 +31,8 @@ def _candidates(command: str, param: str, given: Mapping[str, list[str]]) -> Ite
     flags |= {"as_groups": given.get("as_groups", []), "as_user_extra": given.get("as_user_extra", [])}
     flags["request_timeout"] = None
     flags["insecure_skip_tls_verify"] = flags.get("insecure_skip_tls_verify") == "true"
-    if param in ("context", "cluster", "user"):
-        return list(getattr(load_kubeconfig(flags.get("kubeconfig")), f"{param}s"))
+    if param in ("context", "contexts", "cluster", "user"):
+        return list(getattr(load_kubeconfig(flags.get("kubeconfig")), f"{param.removesuffix('s')}s"))
     skip_unused_client_modules()
     from kubectl_plugins.actions.status.completion import names_in_cluster
     from kubectl_plugins.cluster.client import connect

@@ -94,7 +94,7 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @options.wait_options
 @options.engine_option
 @options.dry_run_option
-@options.output_option("json", "yaml")
+@options.output_option("json", "yaml", "junit")
 @options.common_options
 @_of("OLM and OLM v1")("--channel", metavar="C", help="The channel [default: the package's].")
 @_of("OLM and OLM v1")("--catalog", metavar="[NS/]NAME", help="The catalog, if several offer the package.")
@@ -153,6 +153,8 @@ def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str
     how = _How(**{name: asked.pop(name) for name in _How._fields})
     if how.diff and asked["migrate_stored_versions"]:
         raise click.UsageError("--diff and --migrate-stored-versions don't go together; try --dry-run")
+    if how.output == "junit" and how.dry_run != "none":
+        raise click.UsageError("a dry run has no verdict for -o junit; try --diff")
     if paths or kustomize:
         if package is not None:
             raise click.UsageError("PACKAGE doesn't go with -f or -k. For a chart's values, use --values.")

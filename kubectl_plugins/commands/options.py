@@ -112,6 +112,13 @@ def since_start(seconds: float) -> Timeout:
     return Timeout(seconds, STARTED)
 
 
+def given_timeout(*, otherwise: float) -> float:
+    """For a job to which the default of --timeout doesn't apply."""
+    context = click.get_current_context()
+    is_default = context.get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT
+    return otherwise if is_default else float(context.params["timeout"])
+
+
 def output_option(*formats: str) -> Callable[[F], F]:
     return click.option("-o", "--output", type=click.Choice(formats), help="The output format.")
 

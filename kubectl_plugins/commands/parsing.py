@@ -119,3 +119,15 @@ class Names(click.ParamType[list[str]]):
         if not all(names):
             self.fail(f'"{value}" has an empty name', param, ctx)
         return list(dict.fromkeys(names))
+
+
+class Address(click.ParamType[tuple[str, int]]):
+    """A host and a port to listen on. Without a host it is loopback, so that nothing is exposed unasked."""
+
+    name = "address"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
+        host, _, port = str(value).rpartition(":")
+        if not (port.isascii() and port.isdecimal() and int(port) < 2**16):
+            self.fail(f'"{value}" is not like 9797, 0.0.0.0:9797 or [::1]:9797', param, ctx)
+        return host.removeprefix("[").removesuffix("]") or "127.0.0.1", int(port)

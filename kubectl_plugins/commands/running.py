@@ -48,10 +48,11 @@ def _complete(command: click.Command) -> int:
 
 
 def _invoke(command: click.Command) -> int:
-    verbose = False
+    verbose, output = False, None
     try:
         with command.make_context(f"kubectl {command.name}", sys.argv[1:]) as context:
             _spare_imports()
+            output = context.params.get("output")
             try:
                 return int(command.invoke(context) or 0)
             finally:
@@ -66,7 +67,16 @@ def _invoke(command: click.Command) -> int:
     except BrokenPipeError:
         raise
     except Exception as error:
+        if output == "junit":
+            _report_as_a_case(f"kubectl {command.name}", error)
         return _explain(error, verbose)
+
+
+def _report_as_a_case(command: str, error: Exception) -> None:
+    """A pipeline that finds no report shows nothing, or an earlier run's."""
+    from kubectl_plugins.terminal.junit import case_of_error, print_junit
+
+    print_junit([case_of_error(command, str(error), error.fix if isinstance(error, Error) else "")])
 
 
 def _spare_imports() -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.parsing import Command, Duration
+from kubectl_plugins.commands.parsing import Address, Command, Duration, SectionOption
 from kubectl_plugins.commands.running import run
 
 if TYPE_CHECKING:
@@ -16,6 +17,27 @@ if TYPE_CHECKING:
     from kubectl_plugins.cluster.gathering import Source
     from kubectl_plugins.model.report import Report
     from kubectl_plugins.terminal.status import StatusView
+
+_fleet_option = partial(click.option, cls=SectionOption, section="many clusters and monitoring")
+_FLEET_FLAGS = ("contexts", "all_contexts", "expect", "serve_metrics")
+_EXCLUSIVE = (
+    ("wait", "watch"),
+    ("wait", "dumps"),
+    ("watch", "dumps"),
+    ("watch", "dump"),
+    ("operands", "wait"),
+    ("operands", "watch"),
+    *(("export", other) for other in ("wait", "watch", "operands", "dump", "junit")),
+    *(("observe", other) for other in ("wait", "watch", "operands", "export", "dumps")),
+    *((first, other) for first in (*_FLEET_FLAGS, "prometheus") for other in ("export", "dump", "observe")),
+    *((first, "dumps") for first in ("contexts", "all_contexts", "serve_metrics")),
+    *(("serve_metrics", other) for other in ("wait", "watch", "operands", "output")),
+    ("contexts", "all_contexts"),
+    ("watch", "junit"),
+    ("watch", "prometheus"),
+    ("operands", "prometheus"),
+)
+_SPELLINGS = {"dumps": "-f", "output": "-o", "junit": "-o junit", "prometheus": "-o prometheus"}
 
 
 @click.command(
@@ -28,6 +50,8 @@ if TYPE_CHECKING:
         ("Wait for an install that something else started", "kubectl op-status etcd -n db --version 0.9.4 --wait"),
         ("See why a resource does nothing", "kubectl op-status kafkatopic/orders -n team-a"),
         ("See why a namespace stays Terminating", "kubectl op-status namespace/team-a"),
+        ("Compare many clusters with what they should have", "kubectl op-status --contexts 'prod-*' --expect ops.yaml"),
+        ("Let Prometheus alert when an operator stops working", "kubectl op-status -A --serve-metrics 9797"),
         ("Put what is installed into Git", "kubectl op-status -A --export > operators.yaml"),
         ("Diagnose with no cluster", "kubectl op-status -f must-gather/"),
     ],
@@ -58,9 +82,18 @@ if TYPE_CHECKING:
 @options.dumps_option
 @click.option("--dump", metavar="FILE", help="Save what was looked at, for a bug report. Env values are masked.")
 @options.engine_option
-@options.output_option("json", "yaml", "wide", "name")
+@options.output_option("json", "yaml", "wide", "name", "junit", "prometheus")
 @options.no_headers_option
 @options.common_options
+@_fleet_option("--contexts", metavar="PATTERNS", help="Ask the contexts that match, such as 'prod-*,staging'.")
+@_fleet_option("--all-contexts", is_flag=True, help="Ask every context of the kubeconfig.")
+@_fleet_option("--expect", metavar="FILE", help="The operators that must be there, and their versions.")
+@_fleet_option(
+    "--serve-metrics",
+    type=Address(),
+    metavar="[HOST:]PORT",
+    help="Keep metrics current, and serve them on loopback or HOST.",
+)
 def op_status(**flags: Any) -> int:
     """List operators, or show what one is made of and say why it is stuck. It never writes to the cluster.
 
@@ -69,20 +102,19 @@ def op_status(**flags: Any) -> int:
     configuration, an APIService or a Namespace, and says who is at fault.
 
     A listing exits 0. With NAME or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or failed,
-    4 if still progressing, and 5 if a plan needs approval.
+    4 if still progressing, and 5 if a plan needs approval. Even a listing exits 1 if a cluster cannot be reached,
+    and 3 if --expect is not met.
     """
-    for first, second in (
-        ("wait", "watch"),
-        ("wait", "dumps"),
-        ("watch", "dumps"),
-        ("watch", "dump"),
-        ("operands", "wait"),
-        ("operands", "watch"),
-        *(("export", other) for other in ("wait", "watch", "operands", "dump")),
-        *(("observe", other) for other in ("wait", "watch", "operands", "export", "dumps")),
-    ):
-        if flags[first] and flags[second]:
-            raise click.UsageError(f"--{first} and {'-f' if second == 'dumps' else '--' + second} don't go together")
+    given = {flag for flag, value in flags.items() if value not in (None, False, ())} | {flags["output"]}
+    for pair in _EXCLUSIVE:
+        if given.issuperset(pair):
+            first, second = (_SPELLINGS.get(flag, f"--{flag.replace('_', '-')}") for flag in pair)
+            raise click.UsageError(f"{first} and {second} don't go together")
+    scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
+    if given.intersection([*_FLEET_FLAGS, "prometheus"]):
+        from kubectl_plugins.commands.status_fleet import status_of_fleet
+
+        return status_of_fleet(flags, scope)
     from kubectl_plugins.actions.status.judging import judging
     from kubectl_plugins.actions.status.subject import subject_of
     from kubectl_plugins.terminal.status import StatusView
@@ -90,7 +122,6 @@ def op_status(**flags: Any) -> int:
     # It is a cluster wherever there is a wait.
     source: Any = judging(options.source(flags["dumps"]), not flags["no_probe"], flags["health_rules"])
     name, view = flags["name"], StatusView(flags["output"], flags["no_headers"])
-    scope = {key: flags[key] for key in ("all_namespaces", "engine", "all_components", "version")}
     if flags["operands"]:
         return _operands(source, name, view, scope)
     if flags["export"]:
@@ -98,9 +129,11 @@ def op_status(**flags: Any) -> int:
 
         view.show_export(export(source, name, all_namespaces=flags["all_namespaces"], engine=flags["engine"]))
         return 0
-    search: Any = subject_of(source, name, waiting=flags["wait"], all_events=bool(flags["output"]), **scope)
+    is_junit = flags["output"] == "junit"
+    depth = {"in_full": is_junit, "all_events": bool(flags["output"]) and not is_junit}
+    search: Any = subject_of(source, name, waiting=flags["wait"], **depth, **scope)
     if flags["watch"]:
-        return _watch(source, search, view, scope, flags["timeout"])
+        return _watch(source, search, view, scope)
     if flags["wait"]:
         code = _wait(source, search, view, flags)
         _save(source, flags["dump"], name, waiting=True, **scope)
@@ -161,12 +194,11 @@ def _wait(cluster: Cluster, search: Search, view: StatusView, flags: dict[str, A
     return outcome.exit_code
 
 
-def _watch(cluster: Cluster, search: Search, view: StatusView, scope: dict[str, Any], timeout: float) -> int:
+def _watch(cluster: Cluster, search: Search, view: StatusView, scope: dict[str, Any]) -> int:
     from kubectl_plugins.actions.status.action import watch
     from kubectl_plugins.terminal.watch import WatchView
 
-    if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:
-        timeout = float("inf")
+    timeout = options.given_timeout(otherwise=float("inf"))
     last = watch(cluster, search.name or None, on_change=WatchView(view, search).show, timeout=timeout, **scope)
     return last.state.exit_code if search.name else 0
 

@@ -132,3 +132,12 @@ LEFTOVER = Cause("Leftover", "left by an absent operator")
 BRING_IT_BACK = info("OperatorCouldReturn", "its operator could clean up")
 CLEANUP_SKIPPED = warning("CleanupSkipped", "what it guarded stays")
 MAY_RUN_ELSEWHERE = warning("OperatorMayRunElsewhere", "it may run elsewhere")
+
+# Many clusters
+CLUSTER_UNREACHABLE = Cause("ClusterUnreachable", "cannot be reached", State.UNKNOWN)
+CLUSTER_PENDING = Cause("ClusterNotCheckedYet", "no answer yet", State.PROGRESSING, Severity.INFO)
+SAME_CLUSTER = info("SameCluster", "the same cluster")
+OPERATOR_NOT_FOUND = Cause("NotFound", "not found", State.UNKNOWN)
+EXPECTED_MISSING = Cause("ExpectedOperatorMissing", "expected, and missing", retried=True)
+UNEXPECTED_VERSION = Cause("UnexpectedVersion", "not the expected version", retried=True)
+EXPECTATION_UNKNOWN = Cause("ExpectationUnknown", "cannot tell if it is as expected", State.UNKNOWN)

@@ -234,6 +234,12 @@ class Report:
     resources: Resources | None = None  # where they were looked at
     app_version: str | None = None  # where `version` is a chart's
     owners: tuple[ManagedBy, ...] = ()  # the nearest first
+    crds: frozenset[str] = frozenset()  # only in a fleet, where they tell which operator it is
+    certificate_expiry: float | None = None  # only for metrics: the first of its webhooks', since the epoch
+
+    @property
+    def api_groups(self) -> frozenset[str]:
+        return api_groups_of(self.crds)
 
     @property
     def cause(self) -> Finding | None:
@@ -256,6 +262,7 @@ class Report:
             "state": str(self.state),
             **({} if self.changed is None else {"changed": self.changed}),
             **({"resources": {str(state): count for state, count in self.resources.counts}} if self.resources else {}),
+            **({"apiGroups": sorted(self.api_groups)} if self.crds else {}),
             **({"owners": [owner.to_dict() for owner in self.owners]} if self.owners else {}),
             "findings": [finding.to_dict() for finding in self.findings],
             "components": [component.to_dict() for component in self.components],
@@ -291,6 +298,10 @@ class ResourceReport(Report):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"kind": "ResourceReport", "operator": self.operator and self.operator.to_dict()}
+
+
+def api_groups_of(crds: Iterable[str]) -> frozenset[str]:
+    return frozenset(name.partition(".")[2] for name in crds)
 
 
 def members_in(report: Report) -> tuple[Report, ...]:

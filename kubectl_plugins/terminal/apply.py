@@ -38,6 +38,9 @@ class ApplyConsole(Console):
             listing = as_list(report.to_dict() for report in applied.reports)
             print_document(listing | verdict_fields(applied.warnings, ()), self.output)
             return
+        if self.output == "junit":
+            self._print_junit(applied)
+            return
         troubled = [
             member.report
             for member in applied.members
@@ -49,3 +52,16 @@ class ApplyConsole(Console):
         if applied.resources and applied.resources.report.state is State.READY:
             blocks.append(["Its resources are ready."])
         print_lines(paragraphs(blocks))
+
+    def _print_junit(self, applied: Applied) -> None:
+        from kubectl_plugins.terminal.junit import case_of, case_of_component, case_of_finding, print_junit
+
+        cases = [case_of(member.report, under_way=member.outcome.under_way) for member in applied.members]
+        faults = (finding for finding in applied.warnings if finding.state is not State.READY)
+        cases += (case_of_finding(self.origin.context, finding) for finding in faults)
+        if applied.resources:
+            report = applied.resources.report
+            cases += (case_of_component(report, component) for component in report.components)
+            if all(component.state is not report.state for component in report.components):
+                cases.append(case_of(report))
+        print_junit(cases)

@@ -145,6 +145,11 @@ class Console(Observer):
             narration.note("Nothing was written.")
         if refusal.report and self.output in DOCUMENT_FORMATS:
             print_document(refusal.report.to_dict(), self.output)
+        elif self.output == "junit":
+            from kubectl_plugins.terminal.junit import case_of, case_of_finding, print_junit
+
+            reasons = (case_of_finding(self.origin.context, finding) for finding in refusal.findings)
+            print_junit([case_of(refusal.report)] if refusal.report else reasons)
 
     def _print_dry_run(self, change: Change) -> None:
         if self.output in DOCUMENT_FORMATS:

@@ -36,12 +36,16 @@ def print_diff(diff: Diff, output: str | None) -> None:
     if output in DOCUMENT_FORMATS:
         print_document(diff.to_dict(), output)
     else:
-        print_lines(diff_lines(diff))
+        print_diffs([diff], output)
 
 
 def print_diffs(diffs: Sequence[Diff], output: str | None) -> None:
     if output in DOCUMENT_FORMATS:
         print_document(as_list(diff.to_dict() for diff in diffs), output)
+    elif output == "junit":
+        from kubectl_plugins.terminal.junit import case_of, print_junit
+
+        print_junit(case_of(diff, lines=diff_lines(diff)) for diff in diffs)
     else:
         print_lines(paragraphs(map(diff_lines, diffs)))
 

@@ -23,7 +23,12 @@ class InstallConsole(Console):
             return
         if report.state is State.READY and report.changed is False:
             narration.note("Nothing had to change.")
-        print_report(as_under_way(report) if outcome.under_way and not self.output else report, self.output)
+        if self.output == "junit":
+            from kubectl_plugins.terminal.junit import case_of, print_junit
+
+            print_junit([case_of(report, under_way=outcome.under_way)])
+        else:
+            print_report(as_under_way(report) if outcome.under_way and not self.output else report, self.output)
         if report.state is State.READY:
             return
         if left_early and report.changed is not False:

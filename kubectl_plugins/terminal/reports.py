@@ -252,7 +252,7 @@ def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: 
         "UPGRADE": lambda report: report.pending_upgrade,
         "ENGINE": lambda report: report.engine,
         "OWNER": lambda report: ",".join(f"{owner.object.kind}/{owner.object.name}" for owner in report.owners),
-        "CAUSE": lambda report: _why(report, wide),
+        "CAUSE": lambda report: cause_in_table(report, wide),
     }
     if not any(report.app_version for report in reports):
         del columns["APP-VERSION"]
@@ -264,7 +264,7 @@ def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: 
     return table(list(columns), rows, no_headers=no_headers)
 
 
-def _why(report: Report, wide: bool) -> str:
+def cause_in_table(report: Report, wide: bool) -> str:
     if finding := next(iter(report.findings), None):
         if wide:
             return finding.message

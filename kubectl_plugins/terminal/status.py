@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.report import Report, State, Summary, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
@@ -26,6 +25,9 @@ from kubectl_plugins.terminal.text import visible
 if TYPE_CHECKING:
     from kubectl_plugins.actions.status.operands import Operands
     from kubectl_plugins.engines.api.export import Export
+    from kubectl_plugins.model.operand import Operand
+
+LISTING_NOTE = "A listing reads no logs and calls no webhooks. For the full check, name an operator."
 
 
 class StatusView(NamedTuple):
@@ -35,11 +37,17 @@ class StatusView(NamedTuple):
     def show_one(self, report: Report) -> None:
         if self.output in DOCUMENT_FORMATS:
             print_document(report.to_dict(), self.output)
+        elif self.output == "junit":
+            from kubectl_plugins.terminal.junit import cases_of_summary, print_junit
+
+            print_junit(cases_of_summary(report))
         else:
             print_lines(self.lines_of_one(report))
 
     def show_waited(self, report: Report, search: Search, origin: Origin) -> None:
-        if search.name or self.output not in (*DOCUMENT_FORMATS, "name"):
+        if self.output == "junit":
+            self.show_one(report)
+        elif search.name or self.output not in (*DOCUMENT_FORMATS, "name"):
             print_report(report, self.output)
         else:
             self.show_all(Operators(members_in(report), report.not_checked), search)
@@ -51,10 +59,11 @@ class StatusView(NamedTuple):
                 as_list(operand.to_dict() for operand in found) | verdict_fields((), found.not_checked), self.output
             )
         elif self.output == "name":
-            print_lines(
-                visible(f"{operand.object.kind.lower()}.{operand.api_version.partition('/')[0]}/{operand.object.name}")
-                for operand in found
-            )
+            print_lines(operand_names(found.items))
+        elif self.output == "junit":
+            from kubectl_plugins.terminal.junit import case_of_operand, print_junit
+
+            print_junit(case_of_operand(found.operator.context, operand) for operand in found)
         elif found:
             rows = [
                 [operand.object.namespace, operand.object.kind, operand.object.name, operand.state, operand.message]
@@ -84,14 +93,14 @@ class StatusView(NamedTuple):
 
     def lines_of_one(self, report: Report) -> list[str]:
         return (
-            _names([report])
+            operator_names([report])
             if self.output == "name"
             else report_lines(report, sys.stdout, conditions=True, wide=self.output == "wide")
         )
 
     def lines_of_all(self, reports: Sequence[Report]) -> list[str]:
         if self.output == "name" or not reports:
-            return _names(reports)
+            return operator_names(reports)
         return listing_lines(reports, wide=self.output == "wide", no_headers=self.no_headers)
 
     def show_all(self, found: Operators, search: Search) -> None:
@@ -99,18 +108,29 @@ class StatusView(NamedTuple):
         if self.output in DOCUMENT_FORMATS:
             listing = as_list(report.to_dict() for report in found)
             print_document(listing | verdict_fields(found.findings, found.not_checked), self.output)
+        elif self.output == "junit":
+            from kubectl_plugins.terminal.junit import to_junit
+
+            print_lines([to_junit(found)])
         else:
             print_lines(self.lines_of_all(found))
-        if not found and (found.blind_spots or any(gap.reason == Gap.FORBIDDEN for gap in found.not_checked)):
+        if not found and found.may_hide_some:
             narration.note(f"Cannot tell whether {search.scope} has operators: not all that shows them can be listed.")
         elif not found:
             narration.note(f"No operators found in {search.scope}.")
         elif not search.waiting and self.output in (None, "wide") and not self.no_headers:
-            narration.note("A listing reads no logs and calls no webhooks. For the full check, name an operator.")
+            narration.note(LISTING_NOTE)
         narration.lines(line for finding in found.findings for line in finding_lines(finding, sys.stderr))
         for line in not_checked_lines(gaps):
             narration.note(line)
 
 
-def _names(reports: Sequence[Report]) -> list[str]:
+def operator_names(reports: Sequence[Report]) -> list[str]:
     return [visible(f"{report.name}.{report.namespace}") for report in reports]
+
+
+def operand_names(operands: Sequence[Operand]) -> list[str]:
+    return [
+        visible(f"{operand.object.kind.lower()}.{operand.api_version.partition('/')[0]}/{operand.object.name}")
+        for operand in operands
+    ]

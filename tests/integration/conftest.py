@@ -5,7 +5,7 @@ import os
 import pytest
 
 import kubectl_plugins
-from kubectl_plugins.cluster import watching
+from kubectl_plugins.cluster import live_view, watching
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, MissingPrograms
 from tests.support.olm import Stage
 from tests.support.programs import IN_CI, Kubectl, programs
@@ -72,5 +72,5 @@ def through(proxy, tmp_path):
 
 @pytest.fixture
 def short_watches(monkeypatch):
-    monkeypatch.setattr(watching, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(live_view, "BRISK", live_view.BRISK._replace(watch_seconds=1))
     monkeypatch.setattr(watching, "_STALL_MARGIN", 1.0)

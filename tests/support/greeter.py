@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import subprocess
+from datetime import datetime, timedelta, timezone
 
 import trustme
 
@@ -40,25 +41,30 @@ class Greeter:
             for path in paths
         )
         self.objects = {each["kind"]: each for text in texts for each in parse_documents(text, "example")}
-        authority = trustme.CA()
-        pair = authority.issue_cert(f"go-greeter.{namespace}.svc")
-        data = {"tls.crt": encoded(pair.cert_chain_pems[0]), "tls.key": encoded(pair.private_key_pem)}
-        self.objects["Secret"] = {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": "go-greeter-certificate"},
-            "data": data,
-        }
+        self._authority = trustme.CA()
+        self.certify(days=365)
         for kind in (MUTATING_WEBHOOKS.name, VALIDATING_WEBHOOKS.name):
             self.objects[kind]["metadata"]["name"] = namespace
         for webhook in self.webhooks:
-            webhook["clientConfig"]["caBundle"] = encoded(authority.cert_pem)
+            webhook["clientConfig"]["caBundle"] = encoded(self._authority.cert_pem)
             webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
         self.container["env"].append({"name": "WATCH_NAMESPACE", "value": namespace})
         self.objects["Deployment"]["metadata"] |= {
             "labels": {"example.com/operator": "greeter"},
             "annotations": {"example.com/crds": CRD_NAME},
         }
+
+    def certify(self, days):
+        """Gives its webhooks a certificate, and returns when that ends."""
+        end = datetime.now(timezone.utc) + timedelta(days=days)
+        pair = self._authority.issue_cert(f"go-greeter.{self.namespace}.svc", not_after=end)
+        self.objects["Secret"] = {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "go-greeter-certificate"},
+            "data": {"tls.crt": encoded(pair.cert_chain_pems[0]), "tls.key": encoded(pair.private_key_pem)},
+        }
+        return end
 
     @property
     def webhooks(self):

@@ -4,11 +4,13 @@ import contextlib
 import json
 import os
 import select
+import selectors
 import socket
 import socketserver
 import ssl
 import struct
 import threading
+import time
 from dataclasses import dataclass
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -186,3 +188,33 @@ class Tunnel(_Server):
                         peers[source].sendall(data)
 
         return self._serve(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler))
+
+
+class Relay(_Server):
+    """Passes bytes on to a port on loopback, each request after `latency` seconds. While `is_cut`, it hangs up."""
+
+    def __init__(self, port, latency=0.0):
+        self.target, self.latency, self.is_cut = port, latency, False
+
+    def __enter__(self):
+        relay = self
+
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self):
+                with (
+                    socket.create_connection(("127.0.0.1", relay.target)) as upstream,
+                    selectors.PollSelector() as ends,
+                ):
+                    for end, peer in ((self.request, upstream), (upstream, self.request)):
+                        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                        ends.register(end, selectors.EVENT_READ, peer)
+                    while not relay.is_cut:
+                        for ready, _ in ends.select(0.5):
+                            if ready.data is upstream:
+                                time.sleep(relay.latency)
+                            if not (data := ready.fileobj.recv(2**18)):
+                                return
+                            ready.data.sendall(data)
+
+        server_type = type("Server", (socketserver.ThreadingTCPServer,), {"request_queue_size": 512})
+        return self._serve(server_type(("127.0.0.1", 0), Handler))

@@ -3,6 +3,7 @@
 from kubectl_plugins.actions.runtime.wait_loop import Wait
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.pace import BRISK
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import Unreachable
 from tests.support.olm import world
@@ -69,7 +70,7 @@ class Timeline:
 
     def wait(self, seconds):
         self.on_sleep()
-        self.time = min([self.time + seconds, *(at for at, _ in self._steps if at > self.time)])
+        self.time = min([self.time + min(seconds, BRISK.tick), *(at for at, _ in self._steps if at > self.time)])
 
 
 def _ageless(item):

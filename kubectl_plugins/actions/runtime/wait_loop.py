@@ -12,8 +12,8 @@ from kubectl_plugins.actions.runtime.wait_policy import Restarts, WaitPolicy
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import POD
+from kubectl_plugins.cluster.live_view import LiveView
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.watching import LiveView
 from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.health.operators.pods import restart_count
 from kubectl_plugins.model.change import Awaited, Change
@@ -23,7 +23,6 @@ from kubectl_plugins.model.report import Finding, Ref, Report, State, members_in
 from kubectl_plugins.support.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.support.signals import INTERRUPTED
 
-_TICK = 1.0  # a verdict can change with time alone; judging again costs no request
 _LAST_READ = 0.6  # the timeout must hold within a second
 _CONFIRMATION = 10.0  # at first; one request may hang where the next would not, but the server may also just be slow
 
@@ -74,6 +73,7 @@ class Wait:
             raise InvalidRequest(f"a dry run changed nothing, so there is no change of {awaited.name} to wait for")
         self.awaited = awaited
         self.latest: Report | None = None
+        self.seen_at = 0.0  # when it last had a whole view of the cluster, in seconds since the epoch
         self._cluster = cluster.until(float("inf"))
         self._policy = policy
         self._until = until
@@ -107,7 +107,7 @@ class Wait:
                             return self._show(report)
                     self._show(report)
                 now, ends_at = self.clock(), self._policy.ends_at
-                view.wait(min(_TICK, deadline - now, ends_at - now if ends_at > now else _TICK))
+                view.wait(min(deadline, ends_at if ends_at > now else deadline) - now)
             return self._show(self._read_afresh(view, deadline + _LAST_READ))
 
     def outcome(self, report: Report) -> Outcome:
@@ -134,9 +134,9 @@ class Wait:
         awaited, now = self.awaited, self._cluster.now()
         report = awaited.report(snapshot, now)
         if not isinstance(awaited, Change):
-            return _Verdict(report, _restarts(snapshot, report), None, writes_ahead=False)
+            return _Verdict(report, restarts_in(snapshot, report), None, writes_ahead=False)
         ahead = self._until is Until.HANDED_OVER and awaited.has_writes_ahead(snapshot, report, now)
-        return _Verdict(report, _restarts(snapshot, report), awaited.due_write(snapshot), ahead)
+        return _Verdict(report, restarts_in(snapshot, report), awaited.due_write(snapshot), ahead)
 
     def _is_over(self, report: Report) -> bool:
         if self._until is Until.TIMEOUT or (
@@ -157,7 +157,7 @@ class Wait:
         return self._observe(verdict, view.polled_kinds)
 
     def _observe(self, verdict: _Verdict, polled_kinds: Sequence[str]) -> Report:
-        report, self._writes_ahead = verdict.report, verdict.writes_ahead
+        report, self._writes_ahead, self.seen_at = verdict.report, verdict.writes_ahead, time.time()
         if polled_kinds:
             message = f"you may not watch {', '.join(polled_kinds)}, so they are listed every second instead"
             finding = POLLING.at(Ref("Context", report.context), message)
@@ -222,7 +222,7 @@ class Wait:
         return report
 
 
-def _restarts(snapshot: Snapshot, report: Report) -> Restarts:
+def restarts_in(snapshot: Snapshot, report: Report) -> Restarts:
     judged = {component.object for member in (report, *members_in(report)) for component in member.components}
     pods = (pod for query, listing in snapshot.asked.items() if query.kind == POD for pod in listing)
     return frozenset((pod.uid, restart_count(pod)) for pod in pods if pod.is_whole and Ref.to(pod) in judged)

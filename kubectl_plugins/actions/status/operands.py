@@ -17,30 +17,11 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import RECONCILE_FAILS, RESOURCE_FAILING
 from kubectl_plugins.health.resources.verdict import Judged, judge_all, resources_of, with_operators_word
-from kubectl_plugins.model.report import WORST_FIRST, NotChecked, Ref, Report, State, not_checked
+from kubectl_plugins.model.operand import Operand
+from kubectl_plugins.model.report import NotChecked, Ref, Report, State, not_checked
 from kubectl_plugins.ownership.controllers import CrdUser, crds_of
 
 _OWN_WORDS = (RESOURCE_FAILING.code, RECONCILE_FAILS.code)
-
-
-@dataclass(frozen=True)
-class Operand:
-    object: Ref
-    api_version: str
-    state: State
-    message: str
-    is_watched: bool
-    operator: str = ""
-
-    def to_dict(self) -> dict[str, Any]:
-        about = {
-            "apiVersion": self.api_version,
-            "state": str(self.state),
-            "message": self.message,
-            "watched": self.is_watched,
-            "operator": self.operator,
-        }
-        return self.object.to_dict() | about
 
 
 @dataclass(frozen=True)
@@ -70,20 +51,16 @@ def list_operands(
         # A wait judges each operator in full, which a listing doesn't.
         operators = [search.one(snapshot, now)] if name else replace(search, waiting=True).all(snapshot, now)
         notes = Assessment(snapshot, now)
-        items = [operand for operator in operators for operand in _operands_of(notes, operator)]
+        items = [operand for operator in operators for operand in operands_of(notes, operator)]
         if name:
             return Operands(operators[0], items, not_checked(notes.snapshot))
-        items.sort(
-            key=lambda operand: WORST_FIRST.index(
-                State.UNKNOWN if operand.state is State.PROGRESSING else operand.state
-            )
-        )
+        items.sort(key=lambda operand: operand.urgency)
         return Operands(summary_of(snapshot.origin.context, operators), items, not_checked(notes.snapshot))
 
     return gather(source, judge)
 
 
-def _operands_of(notes: Assessment, operator: Report) -> list[Operand]:
+def operands_of(notes: Assessment, operator: Report) -> list[Operand]:
     watched, operands = [], {}
     for name, user in crds_of(notes.snapshot, engines(operator.engine)[0], operator).items():
         for crd in notes.snapshot.list(CRD, name=name):

@@ -64,6 +64,15 @@ class Operators(list[Report]):
         gaps = (gap for gap in self._essential if gap.reason not in _NO_SUCH_ENGINE)
         return listed(dict.fromkeys(f"{gap.kind}s ({gap.reason})" for gap in gaps))
 
+    @property
+    def may_hide_some(self) -> bool:
+        """Whether finding none leaves it open that there are some."""
+        return bool(self.blind_spots or self.forbidden)
+
+    @property
+    def forbidden(self) -> list[NotChecked]:
+        return [gap for gap in self.not_checked if gap.reason == Gap.FORBIDDEN]
+
     def plus_gaps_of(self, other: Operators) -> Operators:
         return Operators(self, (*self._essential, *other._essential), (*self.not_checked, *other.not_checked))
 
@@ -75,6 +84,7 @@ class Search(Awaited):
     fallback: str = ""  # the namespace to look in, if we may not look in all of them
     detail: Detail = Detail.CHAIN
     waiting: bool = False
+    in_full: bool = False  # a listing makes every check too
     version: str | None = None
     finished: Finished | None = field(default=None, compare=False)  # only where no answer changes, so never in a wait
 
@@ -91,6 +101,7 @@ class Search(Awaited):
         version: str | None = None,
         waiting: bool = False,
         all_events: bool = True,
+        in_full: bool = False,
     ) -> Search:
         for what, value in (("NAME", name), ("--version", version)):
             if value == "":  # an unset shell variable must not turn a verdict into a listing, which exits 0
@@ -113,6 +124,7 @@ class Search(Awaited):
             engine=engine or "",
             detail=Detail.EVERYTHING if all_components else detail,
             waiting=waiting,
+            in_full=in_full,
             version=version,
         )
 
@@ -127,11 +139,16 @@ class Search(Awaited):
         found = self.find(snapshot, now)
         if not found and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
-        if not self.namespace and not self.engine and not snapshot.missing:
-            from kubectl_plugins.actions.status.leftovers import cluster_findings
-
-            found.findings = tuple(cluster_findings(snapshot))
+        found.findings = self.leftovers(snapshot)
         return found
+
+    def leftovers(self, snapshot: Snapshot) -> tuple[Finding, ...]:
+        """What a listing of the whole cluster says besides its operators."""
+        if self.namespace or self.engine or snapshot.missing:
+            return ()
+        from kubectl_plugins.actions.status.leftovers import cluster_findings
+
+        return tuple(cluster_findings(snapshot))
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
         if found := self.find(snapshot, now):
@@ -186,12 +203,7 @@ class Search(Awaited):
 
     def find(self, snapshot: Snapshot, now: float) -> Operators:
         found = self._ask_engines(snapshot, self.namespace or None, now)
-        if (
-            self.namespace
-            or not self.fallback
-            or found
-            or not any(gap.reason == Gap.FORBIDDEN for gap in found.not_checked)
-        ):
+        if self.namespace or not self.fallback or found or not found.forbidden:
             return found
         return self._ask_engines(snapshot, self.fallback, now).plus_gaps_of(found)
 
@@ -201,7 +213,7 @@ class Search(Awaited):
         optional: set[NotChecked] = set()
         absent: set[NotChecked] = set()
         options = StatusOptions(detail=Detail.CHAIN if self.waiting else Detail.BRIEF, waiting=self.waiting)
-        if self.name:
+        if self.name or self.in_full:
             options = replace(options, detail=self.detail, version=self.version)
         for tier in by_certainty(engines(self.engine or None)):
             if self.name and (reports or any(gap.reason == Gap.NOT_FETCHED for gap in gaps)):

@@ -52,7 +52,9 @@ class Explanation(Awaited):
     @classmethod
     def of(cls, source: Source, target: str, *, namespace: str | None = None, **others: Any) -> Explanation:
         split_target(target)
-        if given := [name for name, value in others.items() if value and name not in ("waiting", "all_events")]:
+        if given := [
+            name for name, value in others.items() if value and name not in ("waiting", "all_events", "in_full")
+        ]:
             raise InvalidRequest(f"{flag_for(given[0])} doesn't go with TYPE/NAME")
         return cls(name=target, namespace=namespace or source.namespace, engine="")
 

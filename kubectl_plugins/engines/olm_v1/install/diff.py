@@ -8,9 +8,9 @@ from kubectl_plugins.engines.olm_v1.api import CATALOG, NAME, selects
 from kubectl_plugins.engines.olm_v1.content import read_content
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.engines.olm_v1.install.plan import plan_install
-from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.support.ranges import Range
 from kubectl_plugins.support.versions import is_newer, is_same
 from kubectl_plugins.upgrades.preview import Preview, compare
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.names import is_object_name
 from kubectl_plugins.engines.api.install import InstallOptions, flag_for
-from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.ranges import Range
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,6 @@ from kubectl_plugins.engines.olm_v1.api import CATALOG, CATALOG_NAME_LABEL, EXTE
 from kubectl_plugins.engines.olm_v1.install.change import ExtensionChange
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.engines.olm_v1.install.package import choose_channels
-from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.engines.olm_v1.status.clusterextension import being_deleted
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CATALOG_NOT_FOUND, DOWNGRADE, NAME_TAKEN, WRITE_DENIED, Refused
@@ -24,6 +23,7 @@ from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import ApiError
+from kubectl_plugins.support.ranges import Range
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,6 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm_v1 import codes
 from kubectl_plugins.engines.olm_v1.api import CATALOG, NAME, current, is_owned_by, owned_by, package_of, selects
-from kubectl_plugins.engines.olm_v1.ranges import Range
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health, is_serving, is_switched_off
 from kubectl_plugins.engines.olm_v1.status.failures import explain, is_about_catalogs
 from kubectl_plugins.health.assessment import Assessment, Detail
@@ -17,6 +16,7 @@ from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.model.codes import BEING_DELETED, CATALOG_NOT_FOUND, DEPRECATED, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.support.ranges import Range
 
 
 def judge(notes: Assessment, extension: Obj, *, version: str | None = None, needs_catalog: bool = False) -> Report:

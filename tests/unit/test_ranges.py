@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubectl_plugins.engines.olm_v1.ranges import Range
+from kubectl_plugins.support.ranges import Range
 
 VERSIONS = ["0.0.3", "0.2.0", "0.2.5", "1.0.0", "1.2.0-rc.1", "1.2.0", "1.2.3+build", "1.3.0", "2.0.0"]
 
