@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.cluster.crds import group_of
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -301,7 +302,7 @@ class ResourceReport(Report):
 
 
 def api_groups_of(crds: Iterable[str]) -> frozenset[str]:
-    return frozenset(name.partition(".")[2] for name in crds)
+    return frozenset(map(group_of, crds))
 
 
 def members_in(report: Report) -> tuple[Report, ...]:

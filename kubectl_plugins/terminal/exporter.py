@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.support.durations import format_time
 import sys
 import time
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ class Exporter:
         previous, self._latest = self._latest, fleet
         if fleet == previous:
             return
-        stamp, current = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), set()
+        stamp, current = format_time(time.time()), set()
         for cluster in fleet.clusters:
             for key, (first, *rest) in _entries(cluster):
                 current.add((cluster.context, key))
