@@ -52,7 +52,9 @@ class Soak:
         self.plane.start_api_server()
         kinds = "subscriptions,clusterserviceversions,installplans,deployments,replicasets,pods,roles,rolebindings"
         for namespace in {item["metadata"].get("namespace") for item in objects} - {None, "olm"}:
-            self.admin("delete", kinds, "--all", "-n", namespace, "--force", check=True)
+            self.admin("delete", kinds, "--all", "-n", namespace, "--force", "--wait=false", check=True)
+            for name in self.admin("get", kinds, "-n", namespace, "-o=name", check=True).stdout.split():
+                self.admin("patch", name, "-n", namespace, "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
         self.await_calm()
 
     def await_calm(self):

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.parsing import Command
-from kubectl_plugins.commands.running import run
+from kubectl_plugins.commands.parsing import Command, Duration, SectionOption
+from kubectl_plugins.commands.running import STARTED, run
+
+if TYPE_CHECKING:
+    from kubectl_plugins.dev.settings import Settings
+
+_check_option = partial(click.option, cls=SectionOption, section="--check")
+_ONLY_WITH_CHECK = ("against", "files", "seed", "timeout", "patience", "accepted", "replay", "output")
+_NOT_WITH_CHECK = ("enforce_rbac", "debug", "take_over", "allow_second_copy", "resync")
 
 
 class _TakesCommand(Command):
@@ -58,6 +66,8 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
     examples=[
         ("Try the operator in this folder, with no cluster", "kubectl op-dev --sandbox"),
         ("With its webhooks, its samples and a debugger", "kubectl op-dev --sandbox --webhooks --samples --debug"),
+        ("Look for bugs, with no test code and no cluster", "kubectl op-dev --check"),
+        ("See whether this release would restart users' Pods", "kubectl op-dev --check --against v1.4.0"),
         ("Stand in for the deployed copy", "kubectl op-dev --context staging --take-over --apply-crds"),
         ("Run anything else", "kubectl op-dev --context kind-dev --build 'cargo build' -- target/debug/operator"),
     ],
@@ -71,7 +81,9 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 )
 @click.option("--reload/--no-reload", default=True, help="Reload on every change [default], or run once.")
 @click.option("--sandbox", is_flag=True, help="Run against a private API server instead of a cluster.")
-@click.option("--webhooks", is_flag=True, help="In the sandbox, call its admission and conversion webhooks.")
+@click.option(
+    "--webhooks/--no-webhooks", default=None, help="In the sandbox, call its webhooks [default: only with --check]."
+)
 @click.option("--enforce-rbac", is_flag=True, help="Run it as its own ServiceAccount.")
 @click.option("--samples", is_flag=True, help="Apply config/samples once it is up, and when one is saved.")
 @click.option(
@@ -110,13 +122,52 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 )
 @click.option("-A", "--all-namespaces", is_flag=True, help="Watch all namespaces, whatever the Deployment says.")
 @options.common_options
-def op_dev(resync: str | None, **given: Any) -> int:
-    """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save."""
+@_check_option("--check", is_flag=True, help="Look for bugs in a sandbox, and exit 3 if there is one.")
+@_check_option("--against", metavar="REV", help="Instead, see what an upgrade from this git revision does.")
+@_check_option(
+    "-f",
+    "--filename",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from these resources [default: config/samples]. Repeatable.",
+)
+@_check_option("--seed", type=int, default=1, metavar="N", show_default=True, help="Decides the order of the cases.")
+@_check_option("--timeout", type=Duration(), default="10m", metavar="D", show_default=True, help="End after this long.")
+@_check_option(
+    "--patience",
+    type=Duration(),
+    default="10s",
+    metavar="D",
+    show_default=True,
+    help="The longest that it pauses in its work.",
+)
+@_check_option(
+    "--accepted",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Findings that are no bugs [default: .op-dev-accepted.yaml].",
+)
+@_check_option("--replay", metavar="CASE", help="Run one case, as a report names it.")
+@_check_option("-o", "--output", type=click.Choice(["json", "yaml", "junit"]), help="The report's format.")
+def op_dev(resync: str | None, check: bool, webhooks: bool | None, **given: Any) -> int:
+    """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save.
+
+    With --check, look for its bugs instead. That exits 0 if it finds none, 3 if it does, and 4 if time ran out first.
+    """
     from kubectl_plugins.dev.running import develop
     from kubectl_plugins.dev.settings import Settings
 
     connection = options.connection_flags()
+    of_check = {name: given.pop(name) for name in _ONLY_WITH_CHECK}
+    if misplaced := _flags_given(_NOT_WITH_CHECK if check else _ONLY_WITH_CHECK):
+        raise click.UsageError(f"{misplaced[0]} {'does not go' if check else 'goes only'} with --check")
+    given |= {"webhooks": bool(webhooks), "sandbox": given["sandbox"] or check}
     contradictions = {
+        "--check always uses a sandbox, and takes no connection flag and no -n": check and connection,
+        "--timeout and --patience must be at least a second": min(of_check["timeout"], of_check["patience"]) < 1,
+        "--against is empty": of_check["against"] == "",
         "--webhooks needs --sandbox, since a cluster cannot reach your machine": given["webhooks"]
         and not given["sandbox"],
         "--sandbox takes no connection flag; for the operator's own account, use --enforce-rbac": given["sandbox"]
@@ -129,7 +180,25 @@ def op_dev(resync: str | None, **given: Any) -> int:
         if holds:
             raise click.UsageError(message)
     given["resync"] = resync or "auto"
-    return develop(Settings(**given, connection=connection), _Narrator())
+    settings = Settings(**given, connection=connection)
+    return _check(settings, webhooks=webhooks, **of_check) if check else develop(settings, _Narrator())
+
+
+def _flags_given(names: Sequence[str]) -> list[str]:
+    context = click.get_current_context()
+    given = (name for name in names if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT)
+    flags = {param.name: max(param.opts, key=len) for param in context.command.params}
+    return [flags[name] for name in given]
+
+
+def _check(settings: Settings, *, timeout: float, output: str | None, **asked: Any) -> int:
+    from kubectl_plugins.dev.check.action import check
+    from kubectl_plugins.dev.check.options import CheckOptions
+    from kubectl_plugins.terminal.check import print_check_report
+
+    report = check(settings, CheckOptions(deadline=STARTED + timeout, **asked), _Narrator())
+    print_check_report(report, output)
+    return report.exit_code
 
 
 class _Narrator:

@@ -31,6 +31,7 @@ class Manifests:
     kustomization: Obj = field(default_factory=Obj)  # what is yet to be applied to the names here
     objects: Sequence[Obj] = ()
     converted: Collection[str] = ()  # the CRDs that have a conversion webhook once they are deployed
+    is_rendered: bool = False  # from config/default
 
     def of_kind(self, *kinds: Kind) -> list[Obj]:
         return [manifest for manifest in self.objects if manifest.kind in (kind.name for kind in kinds)]
@@ -126,6 +127,7 @@ def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why:
         ),
         objects=objects,
         converted={name for name, crd in crds.items() if converts_by_webhook(crd)},
+        is_rendered=True,
     )
 
 

@@ -12,10 +12,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import IO, Any
 
 import psutil
 
-from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.errors import Error, TimedOut
 from kubectl_plugins.support.signals import raise_if_interrupted
 
 # A daemon can leave its parent and its group, but it keeps its environment.
@@ -34,6 +35,7 @@ class ProcessTree:
         folder: Path,
         environment: Mapping[str, str],
         on_exit: Callable[[ProcessTree], object] = lambda _: None,
+        output: IO[Any] | None = None,
     ) -> None:
         self._mark = f"{environment.get(MARK, os.getpid())}{next(_serial)}."
         self._older = set(psutil.pids())
@@ -46,6 +48,8 @@ class ProcessTree:
                 cwd=folder,
                 env={**environment, MARK: self._mark},
                 stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
@@ -68,10 +72,23 @@ class ProcessTree:
     def size(self) -> int:
         return len(self._members())
 
-    def wait(self) -> int:
+    @property
+    def cpu_seconds(self) -> float:
+        """Those of the members that have ended count for their parents."""
+        used: list[float] = []
+        _each(lambda process: used.extend(process.cpu_times()[:4]), self._members())
+        return sum(used)
+
+    def kill(self) -> None:
+        """As a node's failure would, with no chance to finish anything."""
+        _each(psutil.Process.kill, self._members())
+
+    def wait(self, deadline: float = float("inf")) -> int:
         """The exit status, as a shell would give it."""
         while not self._exited.wait(0.2):  # an endless wait would keep Ctrl-C out on Windows
             raise_if_interrupted()
+            if time.monotonic() > deadline:
+                raise TimedOut("time ran out during the build", fix="Allow more time with --timeout.")
         code = self._process.returncode
         return code if code >= 0 else 128 - code
 

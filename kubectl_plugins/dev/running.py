@@ -8,17 +8,13 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster, connect
-from kubectl_plugins.cluster.kinds import NAMESPACE
-from kubectl_plugins.cluster.writing import Create
 from kubectl_plugins.dev import target
 from kubectl_plugins.dev.claim import Claim, claimed
 from kubectl_plugins.dev.manifests import read_manifests
-from kubectl_plugins.dev.processes import HURRY, MARK
+from kubectl_plugins.dev.processes import HURRY
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.projects.detection import detect
 from kubectl_plugins.dev.records import state_folder
@@ -31,13 +27,13 @@ from kubectl_plugins.dev.reload.sources import Sources, digest
 from kubectl_plugins.dev.reload.starting import POLL_SECONDS, Start
 from kubectl_plugins.dev.reload.surroundings import Surroundings
 from kubectl_plugins.dev.sandbox.account import Account
-from kubectl_plugins.dev.sandbox.audit import Auditor, audit_flags
-from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, find_programs
+from kubectl_plugins.dev.sandbox.audit import Auditor
+from kubectl_plugins.dev.sandbox.audit_log import audit_flags
+from kubectl_plugins.dev.sandbox.starting import control_plane, ensure_namespace
 from kubectl_plugins.dev.sandbox.webhooks import Webhooks, webhook_port
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.takeover import copies
 from kubectl_plugins.dev.takeover.scaling import Takeover
-from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.signals import (
     SAME_INTERRUPT,
@@ -51,12 +47,12 @@ from kubectl_plugins.support.signals import (
 
 def develop(settings: Settings, say: Narrator) -> int:
     """Returns the operator's status if it runs only once. A signal ends either way with KeyboardInterrupt."""
-    _refuse_other_clusters(settings)
+    refuse_other_clusters(settings)
     project = detect(settings, say)
-    sources = _sources(project)
+    sources = sources_of(project)
     say.note(f"Found {project.description}")
     project.check_programs()
-    with _guarded_cleanup() as stack:
+    with guarded_cleanup() as stack:
         cluster = None if settings.sandbox else connect(**settings.connection)
         records = state_folder() / "dev" / digest(settings.root, cluster and target.identify(cluster))
         if cluster:
@@ -74,11 +70,14 @@ def develop(settings: Settings, say: Narrator) -> int:
         surroundings = Surroundings(
             project=project,
             crds=CrdKeeper(cluster, say, apply=settings.sandbox or settings.apply_crds),
-            webhooks=Webhooks(cluster, settings, claim.scratch, say) if settings.webhooks else None,
+            webhooks=stack.enter_context(Webhooks(cluster, settings, claim.scratch, say))
+            if settings.webhooks
+            else None,
             account=Account(cluster, say, in_sandbox=settings.sandbox, deployed=takeover.deployed)
             if settings.enforce_rbac
             else None,
             auditor=auditor and stack.enter_context(auditor),
+            sandbox=cluster if settings.sandbox else None,
             sandbox_token=token,
         )
         operator = Operator(project, cluster, claim, records, surroundings, takeover.begin)
@@ -116,7 +115,7 @@ def _announce_stop(operator: Operator, say: Narrator) -> None:
         say.action("stopping the operator")
 
 
-def _refuse_other_clusters(settings: Settings) -> None:
+def refuse_other_clusters(settings: Settings) -> None:
     given = [f"--env {name}" for name in settings.environment if pinning.chooses_a_cluster(name)]
     given += [f"--args --{flag}" for flag in ("kubeconfig", "master") if settings.argument(flag) is not None]
     if given:
@@ -124,7 +123,7 @@ def _refuse_other_clusters(settings: Settings) -> None:
         raise InvalidRequest(message, fix="Give op-dev itself --kubeconfig or --context.")
 
 
-def _sources(project: Project) -> Sources:
+def sources_of(project: Project) -> Sources:
     settings = project.settings
     patterns = (*project.never_ignored, *settings.ignore)
     own = IgnoreRules(settings.root, patterns, defaults=(*LITTER, *OUTPUTS), git=True)
@@ -145,27 +144,19 @@ def _identify(operator: Operator, cluster: Cluster) -> copies.Identity:
 @contextlib.contextmanager
 def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[tuple[Cluster, str]]:
     """With the token that tells the operator from its user."""
-
-    def announce(installer: str) -> None:
-        say.action(f"fetching etcd and kube-apiserver from conda-forge with {Path(installer).name}, this once")
-
-    programs = find_programs(state_folder() / "control-plane", on_fetch=announce)
-    say.action("starting a sandbox: a private API server on which no pod will run")
     flags = audit_flags(claim.scratch)
     if settings.enforce_rbac:
         flags.append("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
-    environment = {**child_environment(), MARK: claim.mark}
-    with ControlPlane(programs, flags=flags, within=claim.scratch, environment=environment) as plane:
+    with control_plane(claim, say, flags) as plane:
         cluster = connect(kubeconfig=plane.kubeconfig, namespace=settings.connection.get("namespace"))
-        if not cluster.get(NAMESPACE, cluster.namespace):
-            write_now(cluster, Create(NAMESPACE, {"metadata": {"name": cluster.namespace}}))
+        ensure_namespace(cluster, cluster.namespace)
         say.success("the sandbox is ready, and goes when op-dev exits. To use it in another terminal:")
         say.note(f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
         yield cluster, plane.operator_token
 
 
 @contextlib.contextmanager
-def _guarded_cleanup() -> Iterator[contextlib.ExitStack]:
+def guarded_cleanup() -> Iterator[contextlib.ExitStack]:
     """The first signal ends the run. None can interrupt the cleaning up, but a second Ctrl-C hurries it."""
     ending_since, cleaning_up = 0.0, False
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.crds import group_of
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Protocol
 
+from kubectl_plugins.cluster.crds import group_of
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand

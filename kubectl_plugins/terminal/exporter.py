@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.support.durations import format_time
 import sys
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from collections.abc import Iterator
 from kubectl_plugins.model.codes import CLUSTER_PENDING
 from kubectl_plugins.model.fleet import ClusterReport, FleetReport
 from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.metrics import serve_metrics
 from kubectl_plugins.terminal.reports import as_passing, finding_lines, headline, not_checked_lines

@@ -71,6 +71,10 @@ class Project:
         """The ports that it will listen on, each with a way to do without."""
         return {}
 
+    def has_own_webhooks(self) -> bool:
+        """Whether it has some that it registers by itself."""
+        return False
+
     def outside_paths(self) -> list[Path]:
         """Its sources beyond the project's folder."""
         return []

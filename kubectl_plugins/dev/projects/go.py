@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,11 +15,12 @@ from pathlib import Path
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
 from kubectl_plugins.dev.reload.sources import Digests, digest
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.errors import Error, TimedOut
 
 OUTPUT_VARIABLE = "OP_DEV_OUTPUT"
 _MAIN_PACKAGES = ("cmd", ".", "cmd/manager")  # from the present layout to the oldest
 _BUILD_INPUTS = ("go.mod", "go.sum", "go.work", "go.work.sum", "watches.yaml")
+_ELECTION_FLAG = re.compile(r'flag\.Bool(?:Var)?\(\s*(?:&[\w.]+,\s*)?"((?:enable-)?leader-elect(?:ion)?)"')
 _EXE = ".exe" if os.name == "nt" else ""
 
 
@@ -121,7 +123,13 @@ class Go(Project):
         if inputs != self._generated_from and (targets := self._generators()):
             self.say.action(f"make {' '.join(targets)}")
             self._generated_from = ""  # a failure may leave half of the files rewritten
-            workshop.run([self._make(), *targets], {})
+            try:
+                workshop.run([self._make(), *targets], {})
+            except TimedOut:
+                raise
+            except Error as error:
+                build = shlex.quote(f'go build -o "${OUTPUT_VARIABLE}" {self._package}')
+                raise Error(error.message, fix=f"To build without generating, add: --build {build}") from None
             self._generated_from = inputs
         self.say.action(f"go build {self._package}")
         # Go replaces the file and never writes into it, so the process that runs from it is safe.
@@ -143,13 +151,19 @@ class Go(Project):
                     "the operator sets up webhooks whatever ENABLE_WEBHOOKS says, and will stop if it finds no tls.crt",
                     'Add --sandbox --webhooks, or put it inside: if os.Getenv("ENABLE_WEBHOOKS") != "false" { ... }',
                 )
+        arguments = [*self._without_election(), *self.settings.arguments]
         if self.settings.debug is None:
-            return Launch([str(_binary(workshop)), *self.settings.arguments], environment)
+            return Launch([str(_binary(workshop)), *arguments], environment)
         if self.settings.argument("leader-elect") not in (None, "false"):
             self.warn_once("with leader election on, the operator exits after ten seconds at a breakpoint")
         server = ["--headless", f"--listen=127.0.0.1:{self.debug_port}", "--accept-multiclient", "--continue"]
-        command = [self._delve(), "exec", *server, str(_binary(workshop)), "--", *self.settings.arguments]
+        command = [self._delve(), "exec", *server, str(_binary(workshop)), "--", *arguments]
         return Launch(command, environment, is_up=lambda process: process.size > 1)  # Delve outlives the operator
+
+    def _without_election(self) -> list[str]:
+        """A sandbox has no second copy, and outside a Pod an election often finds no namespace for its Lease."""
+        flags = _ELECTION_FLAG.findall(self._main) if self.settings.sandbox else []
+        return [f"--{flag}=false" for flag in flags[:1] if self.settings.argument(flag) is None]
 
     def _delve(self) -> str:
         return self.program("dlv", "Install Delve: go install github.com/go-delve/delve/cmd/dlv@latest", "bin")

@@ -113,9 +113,7 @@ class Kopf(Project):
         flags += [] if self._given("P", "peering", "p", "priority", "dev", "standalone") else ["--standalone"]
         if python := interpreter_of(self._kopf()):
             self._syntax.check(python, {path: content for path, content in workshop.files.items() if self._runs(path)})
-        if not self.settings.webhooks and any(
-            _ADMISSION.search(_text(self.root / module)) for module in modules(self.root)
-        ):
+        if not self.settings.webhooks and self.has_own_webhooks():
             self.say_webhooks_are_off()
         debugger = [
             python,
@@ -137,6 +135,9 @@ class Kopf(Project):
             on_start=lambda: (folder / "started").unlink(missing_ok=True),
             is_up=lambda _: (folder / "started").exists(),
         )
+
+    def has_own_webhooks(self) -> bool:
+        return any(_ADMISSION.search(_text(self.root / module)) for module in modules(self.root))
 
     def _runs(self, path: Path) -> bool:
         return self.root not in path.parents or self.depends_on(path.relative_to(self.root))

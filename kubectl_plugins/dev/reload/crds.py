@@ -18,6 +18,12 @@ from kubectl_plugins.support.errors import ApiError, Error
 _ESTABLISH_SECONDS = 30.0
 
 
+class CrdRefused(Error):
+    def __init__(self, name: str, error: ApiError) -> None:
+        super().__init__(f"CRD {name} could not be applied: {error.message}", fix=error.fix)
+        self.name = name
+
+
 class CrdKeeper:
     def __init__(self, cluster: Cluster, say: Narrator, *, apply: bool) -> None:
         self._cluster = cluster
@@ -32,7 +38,7 @@ class CrdKeeper:
                     self._settle(wanted)
                 except ApiError as error:
                     if self._apply:
-                        raise Error(f"CRD {name} could not be applied: {error.message}", fix=error.fix) from None
+                        raise CrdRefused(name, error) from None
                     self._say.warning(f"not checked: whether CRD {name} is like the cluster's ({error.reason})")
                 self._settled[name] = wanted
 

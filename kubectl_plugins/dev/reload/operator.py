@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster
@@ -21,7 +23,10 @@ from kubectl_plugins.support.errors import Error
 
 
 class Operator:
-    """`before_start` is called whenever a process is about to start and none is running."""
+    """`before_start` is called whenever a process is about to start and none is running.
+
+    With a `log`, the operator writes there and its tools write to stderr, which leaves stdout for a report.
+    """
 
     def __init__(
         self,
@@ -31,7 +36,9 @@ class Operator:
         records: Path,
         surroundings: Surroundings,
         before_start: Callable[[], object],
+        log: IO[bytes] | None = None,
     ) -> None:
+        self._log = log
         self.project = project
         self.process: ProcessTree | None = None
         self.has_run_tools = False  # in the last preparation
@@ -111,7 +118,7 @@ class Operator:
         self._before_start()
         self._launch = launch
         launch.on_start()
-        self.process = ProcessTree(launch.command, self._settings.root, launch.environment, on_exit)
+        self.process = ProcessTree(launch.command, self._settings.root, launch.environment, on_exit, self._log)
         return self.process
 
     def stop(self) -> None:
@@ -136,11 +143,10 @@ class Operator:
     def _run_tool(self, command: Sequence[str] | str, extra: Mapping[str, str]) -> None:
         self.has_run_tools = True
         environment = {**child_environment(), **self._settings.environment, **extra, MARK: self._claim.mark}
-        tool = ProcessTree(
-            command, self._settings.root, pinning.pinned(environment, self._cluster.connection, self._kubeconfig)
-        )
+        environment = pinning.pinned(environment, self._cluster.connection, self._kubeconfig)
+        tool = ProcessTree(command, self._settings.root, environment, output=sys.stderr if self._log else None)
         try:
-            status = tool.wait()
+            status = tool.wait(self._cluster.deadline)
         finally:
             tool.stop(self._settings.grace)
         if status:

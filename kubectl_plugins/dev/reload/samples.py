@@ -101,12 +101,21 @@ class Samples:
             self._say.warning(f"{title} applied, and after {_SECONDS_TO_RECONCILE:.0f}s: {verdict.message}", evidence)
 
     def _read(self) -> Iterator[Obj]:
-        listing = self._folder / "kustomization.yaml"
-        names = next(documents_in(listing), Obj()).texts("resources") if listing.is_file() else []
-        every = (file for file in sorted(self._folder.glob("[!.]*")) if file.suffix in (".yaml", ".yml", ".json"))
-        for path in [self._folder / name for name in names] or (file for file in every if file != listing):
-            for sample in documents_in(path):
-                if not (sample.text("apiVersion") and sample.kind and sample.name):
-                    raise FileError(path, "it has an object with no apiVersion, kind or name")
-                metadata = sample.part("metadata") | {"namespace": sample.namespace or self._namespace}
-                yield Obj({key: value for key, value in sample.items() if value is not None}, metadata=metadata)
+        for path in sample_files(self._settings.root):
+            for sample in samples_in(path):
+                yield Obj(sample, metadata=sample.part("metadata") | {"namespace": sample.namespace or self._namespace})
+
+
+def sample_files(root: Path) -> list[Path]:
+    folder = root / _FOLDER
+    listing = folder / "kustomization.yaml"
+    names = next(documents_in(listing), Obj()).texts("resources") if listing.is_file() else []
+    every = (file for file in sorted(folder.glob("[!.]*")) if file.suffix in (".yaml", ".yml", ".json"))
+    return [folder / name for name in names] or [file for file in every if file != listing]
+
+
+def samples_in(path: Path) -> Iterator[Obj]:
+    for sample in documents_in(path):
+        if not (sample.text("apiVersion") and sample.kind and sample.name):
+            raise FileError(path, "it has an object with no apiVersion, kind or name")
+        yield Obj({key: value for key, value in sample.items() if value is not None})

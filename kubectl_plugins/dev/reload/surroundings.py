@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.reload.crds import CrdKeeper
 from kubectl_plugins.dev.sandbox.account import Account
 from kubectl_plugins.dev.sandbox.audit import Auditor
-from kubectl_plugins.dev.sandbox.webhooks import CONFIGURATIONS, Webhooks, webhook_port
+from kubectl_plugins.dev.sandbox.starting import furnish
+from kubectl_plugins.dev.sandbox.webhooks import Webhooks, declares_webhooks, webhook_port
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,7 @@ class Surroundings:
     webhooks: Webhooks | None = None
     account: Account | None = None
     auditor: Auditor | None = None
+    sandbox: Cluster | None = None
     sandbox_token: str = ""
 
     def environment(self, manifests: Manifests) -> dict[str, str]:
@@ -32,20 +35,27 @@ class Surroundings:
     def update(self, manifests: Manifests, namespaces: Sequence[str]) -> str:
         """Returns the operator's token, or nothing if it is to have the user's identity."""
         project = self.project
-        has_webhooks = bool(manifests.of_kind(*CONFIGURATIONS) or manifests.converted)
+        has_webhooks = declares_webhooks(manifests)
         self.crds.update(manifests.crds)
+        if self.sandbox and manifests.is_rendered:  # plain files may be templates, or mere examples
+            furnish(self.sandbox, manifests)
         if self.webhooks and not project.registers_webhooks:
             self.webhooks.register(manifests)
             if not has_webhooks:
                 project.warn_once("--webhooks finds none to register, in config/default or config/webhook")
         elif has_webhooks and not self.webhooks and not project.settings.take_over:
             project.say_webhooks_are_off()
-        ours = [MUTATING_WEBHOOKS.group] if self.webhooks and project.registers_webhooks else []
+        ours = self.groups_of_ours
         # Run from here, it takes the kubeconfig's namespace for its own.
         namespaces = [*namespaces, project.settings.connection.get("namespace", "default")]
         if self.auditor:
             self.auditor.compare_with(manifests, namespaces, ours)
         return self.account.token(manifests, namespaces, ours) if self.account else self.sandbox_token
+
+    @property
+    def groups_of_ours(self) -> list[str]:
+        """The API groups that it calls only because op-dev has it do so."""
+        return [MUTATING_WEBHOOKS.group] if self.webhooks and self.project.registers_webhooks else []
 
     @property
     def awaited_port(self) -> int | None:

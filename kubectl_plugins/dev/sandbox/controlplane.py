@@ -19,7 +19,8 @@ from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import write_private
 from kubectl_plugins.support.signals import raise_if_interrupted
 
-PACKAGES = {"etcd": "etcd", "kube-apiserver": "kubernetes-server", "kubectl": "kubernetes-client"}
+PACKAGES = ("etcd", "kubernetes-server", "kubernetes-client")
+ADMIN_USER = "admin"
 OPERATOR_USER = "op-dev:operator"  # as mighty as the admin, and told apart in the audit log
 _START_SECONDS = 120.0
 
@@ -36,7 +37,7 @@ def find_programs(
     search_path = os.pathsep.join(filter(None, places))
     names = list(names)
     if missing := [name for name in names if not shutil.which(name, path=search_path)]:
-        fetch_programs(folder, PACKAGES.values(), missing, on_fetch)
+        fetch_programs(folder, PACKAGES, missing, on_fetch)
     return {name: shutil.which(name, path=search_path) or name for name in names}
 
 
@@ -69,7 +70,7 @@ def free_ports(count: int) -> list[int]:
 
 
 class ControlPlane:
-    """Runs for the length of a `with` block, and leaves nothing behind. No controller runs, so no pod does."""
+    """Runs for the length of a `with` block, and leaves nothing behind. It has no node, so no pod runs."""
 
     def __init__(
         self,
@@ -116,7 +117,7 @@ class ControlPlane:
         process.wait()
 
     def _write_credentials(self) -> None:
-        users = ((self.token, "admin"), (self.operator_token, OPERATOR_USER))
+        users = ((self.token, ADMIN_USER), (self.operator_token, OPERATOR_USER))
         write_private(
             self.folder / "tokens.csv", "".join(f"{key},{name},{name},system:masters\n" for key, name in users)
         )
@@ -166,6 +167,23 @@ class ControlPlane:
         )
         self._await_ready()
 
+    def start_controllers(self, names: Iterable[str]) -> None:
+        """Best once the CRDs are there, since the garbage collector looks for new kinds only twice a minute."""
+        self._spawn(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(names)}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+        )
+
+    def check_running(self) -> None:
+        for name, process in self._processes.items():
+            if process.poll() is not None:
+                raise Error(f"{name} has stopped: {self._log_tail(name)}")
+
     def _spawn(self, name: str, *arguments: str) -> None:
         with open(self.folder / f"{name}.log", "ab") as log:
             # A session of its own, so that Ctrl-C reaches us first and we stop things in order.
@@ -182,9 +200,7 @@ class ControlPlane:
     def _await_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
-            for name, process in self._processes.items():
-                if process.poll() is not None:
-                    raise Error(f"{name} stopped while starting: {self._log_tail(name)}")
+            self.check_running()
             try:
                 cluster = self.connect()
                 if cluster.transport.send("GET", "/readyz", {}, None, 5.0).status == 200:

@@ -19,11 +19,21 @@ class Need:
     permission: Permission
     namespace: str
     why: str = ""
+    is_everywhere: bool = True  # and not only on the clusters that enforce it
 
     @property
     def verbs(self) -> tuple[str, ...]:
         """A cached read takes all three."""
         return _READING if self.permission.verb in ("list", "watch") else (self.permission.verb,)
+
+    def complaint(self, place: str) -> str:
+        where = f"in {place}" if self.namespace else "across the cluster"
+        what = f"{self.permission.verb} {self.permission.qualified_resource}"
+        return f"the operator's roles don't let it {what} {where}{self.why}"
+
+    def remedy(self, has_markers: bool) -> tuple[str, str]:
+        """Advice, and the line to add."""
+        return ("Add this marker:", self.as_marker()) if has_markers else ("Add this rule to its role:", self.as_yaml())
 
     def as_marker(self) -> str:
         group, resource = self.permission.group or "core", self.permission.resource
@@ -35,10 +45,13 @@ class Need:
 
 
 class Roles:
-    """What is bound in a namespace counts in the operator's `own` ones, wherever it would be deployed."""
+    """What is bound in a namespace counts in the operator's `own` ones, wherever it would be deployed.
 
-    def __init__(self, manifests: Manifests, own: Collection[str], built_in: Collection[Obj] = ()) -> None:
-        self._crds, self._own = manifests.crds, {*own, manifests.deployed_namespace} - {""}
+    With None for those, it counts in every namespace.
+    """
+
+    def __init__(self, manifests: Manifests, own: Collection[str] | None, built_in: Collection[Obj] = ()) -> None:
+        self._crds, self._own = manifests.crds, None if own is None else {*own, manifests.deployed_namespace} - {""}
         self._everywhere: list[Obj] = []
         self._locally: list[Obj] = []
         roles = manifests.of_kind(ROLE, CLUSTER_ROLE)
@@ -54,8 +67,14 @@ class Roles:
                 rules.extend(role.parts("rules"))
 
     def allow(self, need: Need) -> bool:
-        rules = [*self._everywhere, *self._locally] if need.namespace in self._own else self._everywhere
+        is_at_home = self._own is None or need.namespace in self._own
+        rules = [*self._everywhere, *self._locally] if is_at_home else self._everywhere
         return any(map(need.permission.is_granted_by, rules))
+
+    def lacking_for(self, event: Obj, exempt: Collection[str]) -> list[Need]:
+        """`exempt` are API groups. A project that has no roles lacks nothing."""
+        needs = self.needs_of(event) if self.exist else ()
+        return [need for need in needs if need.permission.group not in exempt and not self.allow(need)]
 
     def needs_of(self, event: Obj) -> Iterator[Need]:
         """Of an entry of the audit log."""
@@ -82,7 +101,7 @@ class Roles:
                 permission = Permission(
                     owner_group, f"{plural or guessed_plural(owner.kind)}/finalizers", "update", owner.text("name")
                 )
-                yield Need(permission, namespace, ", as blockOwnerDeletion needs where that is enforced")
+                yield Need(permission, namespace, ", as blockOwnerDeletion needs where that is enforced", False)
         is_role = group == ROLE.group and resource in (ROLE.plural, CLUSTER_ROLE.plural)
         if is_role and not self.allow(Need(Permission(group, resource, "escalate"), namespace)):
             for granted in permissions_in(sent.parts("rules")):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import socket
 import ssl
 from pathlib import Path
@@ -11,16 +12,18 @@ from urllib.parse import urlsplit
 
 from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SERVICE, VALIDATING_WEBHOOKS, Kind
+from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SECRET, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import Apply, Remove
 from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.sandbox.own_certificate import Mount, certificate_mount, linked
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.model.plan import Edit
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import ApiError, Error
 
 CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
+_FILES = ("ca.crt", "tls.key", "tls.crt")
 _HOST = "127.0.0.1"
 _USUAL_PORT = 9443
 _LONGEST_TIMEOUT = 30  # that the server allows
@@ -45,11 +48,21 @@ def webhook_port(settings: Settings, manifests: Manifests) -> int:
     )
 
 
-class Webhooks:
+def declares_webhooks(manifests: Manifests) -> bool:
+    return bool(manifests.of_kind(*CONFIGURATIONS) or manifests.converted)
+
+
+class Webhooks(contextlib.ExitStack):
+    """For the length of a `with` block."""
+
     def __init__(self, cluster: Cluster, settings: Settings, scratch: Path, say: Narrator) -> None:
         import trustme
 
+        super().__init__()
         self._cluster, self._settings, self._say = cluster, settings, say
+        self._manifests = Manifests()
+        self._mount: Mount | None = None
+        self._own_certificate = ""  # the operator's, once it has made one
         self._temporary = scratch / "tmp"
         self._folder = self._temporary / "k8s-webhook-server" / "serving-certs"  # where controller-runtime looks
         self._folder.mkdir(parents=True)
@@ -80,13 +93,18 @@ class Webhooks:
         return bool(self._registered)
 
     def register(self, manifests: Manifests) -> None:
+        self._manifests = manifests
+        if not self._mount and (mount := certificate_mount(manifests)):
+            self._mount = mount
+            self.enter_context(linked(mount, self._folder))
         wanted = {
             (kind, configuration.name): self._on_loopback(kind, configuration)
             for kind in CONFIGURATIONS
             for configuration in manifests.of_kind(kind)
             if configuration.get("webhooks")
         }
-        webhook = {"clientConfig": {**self._client("/convert"), "service": None}, "conversionReviewVersions": ["v1"]}
+        converter = {"url": None, "service": None} | self._client("/convert")
+        webhook = {"clientConfig": converter, "conversionReviewVersions": ["v1"]}
         wanted |= {
             (CRD, name): Obj(strategy="Webhook", webhook=webhook)
             for name in manifests.converted
@@ -106,6 +124,8 @@ class Webhooks:
         self._say.success(f"{counted(count, 'webhook')} registered at https://{_HOST}:{self.port}{conversion}")
 
     def answer(self) -> bool:
+        if self._mount:
+            self._adopt_certificate(self._mount)
         try:
             with (
                 socket.create_connection((_HOST, self.port), 1) as plain,
@@ -114,6 +134,31 @@ class Webhooks:
                 return True
         except OSError:
             return False
+
+    def _adopt_certificate(self, mount: Mount) -> None:
+        """It is made out to the operator's Service, so the server has to call by that name, which we point here."""
+        data = self._cluster.get(SECRET, mount.secret.name, mount.secret.namespace).table("data")
+        if not (data.keys() >= set(_FILES) and self._service) or data["tls.crt"] == self._own_certificate:
+            return
+        for name in _FILES:
+            (self._folder / name).write_bytes(base64.b64decode(data[name]))
+        self._own_certificate, self._bundle = data["tls.crt"], data["ca.crt"]
+        self._trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._trust.check_hostname = False
+        self._trust.load_verify_locations(self._folder / "ca.crt")
+        alias = {"metadata": self._service, "spec": {"type": "ExternalName", "externalName": _HOST}}
+        write_now(self._cluster, Apply(SERVICE, Obj(alias, apiVersion=SERVICE.api_version, kind=SERVICE.name)))
+        self._say.note(f"The operator has made its own certificate, in Secret {mount.secret.name}")
+        self.register(self._manifests)
+
+    @property
+    def _service(self) -> dict[str, str]:
+        """The name and namespace by which its webhooks are called once it is deployed."""
+        configurations = self._manifests.of_kind(*CONFIGURATIONS)
+        services = (
+            webhook.part("clientConfig.service") for item in configurations for webhook in item.parts("webhooks")
+        )
+        return next(({key: service.text(key) for key in ("name", "namespace")} for service in services if service), {})
 
     def _write(self, kind: Kind, name: str, wanted: Obj | None) -> None:
         if kind == CRD:
@@ -140,4 +185,6 @@ class Webhooks:
         return Obj(apiVersion=kind.api_version, kind=kind.name, metadata={"name": configuration.name}, webhooks=entries)
 
     def _client(self, path: str) -> dict[str, Any]:
+        if self._own_certificate:
+            return {"service": {**self._service, "path": path or None, "port": self.port}, "caBundle": self._bundle}
         return {"url": f"https://{_HOST}:{self.port}{path}", "caBundle": self._bundle}

@@ -20,7 +20,7 @@ Path = tuple[str, ...]
 _EXISTENCE: Path = ()
 _BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "deletionTimestamp")
 _FEWEST_WRITES = 4
-_HEARTBEAT_A_MINUTE = 13.0  # every five seconds
+HEARTBEAT_A_MINUTE = 13.0  # every five seconds
 _FIGHT_A_MINUTE = 5.0
 _MOST_NAMED = 3
 
@@ -68,7 +68,7 @@ class History:
                     Write(sighting.moment, item.uid.encode(), _writer(Obj(), item, ()))
                 )
             elif not sighting.is_gone:
-                for path, value in _changes(before, item):
+                for path, value in changed_paths(before, item):
                     digest = hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
                     self._writes[ref, path].append(Write(sighting.moment, digest, _writer(before, item, path)))
 
@@ -80,7 +80,7 @@ class History:
             churn
             for churn in found
             if len(churn.writes) >= _FEWEST_WRITES
-            and churn.per_minute > (_FIGHT_A_MINUTE if churn.alternates and churn.writers[1:] else _HEARTBEAT_A_MINUTE)
+            and churn.per_minute > (_FIGHT_A_MINUTE if churn.alternates and churn.writers[1:] else HEARTBEAT_A_MINUTE)
             and {0, 1, 2} <= {int(3 * (write.moment - start) / seconds) for write in churn.writes}
         ]
         # A status follows what is done to the rest of its object.
@@ -113,16 +113,16 @@ def findings_on(churns: Sequence[Churn], known: Sequence[Finding]) -> Iterator[F
             yield HOT_LOOP.at(ref, f"{what} never settles: {writers} {deed} {rate}", advice=advice)
 
 
-def _changes(before: Any, after: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def changed_paths(before: Any, after: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if isinstance(before, dict) or isinstance(after, dict):
         old, new = (side if isinstance(side, dict) else {} for side in (before, after))
         for key in sorted(old.keys() | new.keys()):
             if old.get(key) != new.get(key) and not (path == ("metadata",) and key in _BOOKKEEPING):
-                yield from _changes(old.get(key), new.get(key), (*path, key))
+                yield from changed_paths(old.get(key), new.get(key), (*path, key))
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for index, (old_item, new_item) in enumerate(zip(before, after, strict=True)):
             if old_item != new_item:
-                yield from _changes(old_item, new_item, (*path, str(index)))
+                yield from changed_paths(old_item, new_item, (*path, str(index)))
     else:
         yield path, after
 

@@ -87,7 +87,7 @@ def errors_in(lines: Sequence[Obj]) -> Iterator[LoggedError]:
         if is_error or (is_warning and ends_a_reconcile):
             text = _first_of(fields, _ERROR_KEYS)
             if not text and ends_a_reconcile:
-                text = _cause_in(_first_of(fields, _TRACE_KEYS) or _trace_after(lines, index))
+                text = _cause_in(_first_of(fields, _TRACE_KEYS) or trace_after(lines, index))
             text = text or _first_of(fields, _MESSAGE_KEYS) or _KLOG_HEADER.sub("", line)
             yield LoggedError(logged.time("time") or 0.0, text, line, _mentions(line, fields), ends_a_reconcile)
 
@@ -115,7 +115,7 @@ def _said_in(fields: Obj) -> str:
     return ": ".join(dict.fromkeys(filter(None, (_first_of(fields, keys) for keys in (_MESSAGE_KEYS, _ERROR_KEYS)))))
 
 
-def _trace_after(lines: Sequence[Obj], index: int) -> str:
+def trace_after(lines: Sequence[Obj], index: int) -> str:
     trace = []
     for line in lines[index + 1 : index + _LONGEST_TRACE]:
         if _NEXT_ENTRY.match(text := without_colours(line.text("text"))):

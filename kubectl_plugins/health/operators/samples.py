@@ -17,12 +17,12 @@ def sample_of(crd: Obj, version: str, namespace: str, examples: Sequence[Obj]) -
     identity = {"apiVersion": f"{crd.text('spec.group')}/{version}", "kind": crd.text("spec.names.kind")}
     schema = next((entry for entry in crd.parts("spec.versions") if entry.get("name") == version), Obj())
     example = next((candidate for candidate in examples if contains(candidate, identity)), None)
-    body = example or _least_value({"type": "object"} | schema.part("schema.openAPIV3Schema"), _DEEPEST, ("spec",))
+    body = example or least_value({"type": "object"} | schema.part("schema.openAPIV3Schema"), _DEEPEST, ("spec",))
     metadata = {"name": (example and example.name) or _NAME} | ({"namespace": namespace} if namespace else {})
     return Obj({**(body if isinstance(body, dict) else {}), **identity, "metadata": metadata})
 
 
-def _least_value(definition: dict[str, Any], depth: int, also: tuple[str, ...] = ()) -> Any:
+def least_value(definition: dict[str, Any], depth: int = _DEEPEST, also: tuple[str, ...] = ()) -> Any:
     schema = Obj(definition)
     if "default" in schema:
         return schema["default"]
@@ -32,9 +32,9 @@ def _least_value(definition: dict[str, Any], depth: int, also: tuple[str, ...] =
         properties = schema.part("properties")
         names = [*schema.texts("required"), *(name for name in also if name in properties)]
         definitions = {name: value for name, value in properties.items() if isinstance(value, dict)}
-        return {name: _least_value(definitions.get(name, {}), depth - 1) for name in names}
+        return {name: least_value(definitions.get(name, {}), depth - 1) for name in names}
     if type_ == "array" and depth:
-        return [_least_value(schema.part("items"), depth - 1)] if schema.number("minItems") > 0 else []
+        return [least_value(schema.part("items"), depth - 1)] if schema.number("minItems") > 0 else []
     return {"string": "example", "boolean": False, "": {}}.get(type_, schema.number("minimum", 1))
 
 

@@ -1,0 +1,129 @@
+"""How the children of two resources differ, apart from what differs between any two runs. Pure."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from kubectl_plugins.cluster.kinds import JOB, POD, SECRET, VOLUME_CLAIM
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.model.diff import FieldChange
+from kubectl_plugins.upgrades.fields import changed_fields
+
+Children = Mapping[str, Obj]  # by kind and name, such as "Service web"
+TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*(?: [+-]\d{4} [A-Z]+(?: m=[+\d.]+)?)?")
+_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ALLOCATED = ("clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "volumeName")
+_HISTORY = re.compile("(?i)last-?(applied|handled)|revision|generation|resource-?version|hash|checksum|digest|restart")
+_CANNOT_CHANGE = ("spec.volumeClaimTemplates", "spec.selector.match", "spec.serviceName", "spec.podManagementPolicy")
+
+
+class Difference(NamedTuple):
+    child: str
+    what: Literal["is missing", "is left behind", "differs", "was replaced"]
+    fields: tuple[FieldChange, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return self.child.partition(" ")[0]
+
+    @property
+    def where(self) -> str:
+        return " ".join([self.child, *(_unnumbered(change.path) for change in self.fields[:1])])
+
+    @property
+    def cannot_be_updated(self) -> bool:
+        """To make it alike, the operator would have to delete something that runs or holds data."""
+        if self.kind in (POD.name, JOB.name, VOLUME_CLAIM.name):
+            return bool(self.fields)
+        return bool(self.fields) and all(change.path.startswith(_CANNOT_CHANGE) for change in self.fields)
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.child} {self.what}{':' if self.fields else ''}"
+        yield from (f"  {change.change} {change}" for change in self.fields)
+
+
+class Masks(NamedTuple):
+    fields: frozenset[tuple[str, str]] = frozenset()  # a child, and a path in it
+    kinds: frozenset[str] = frozenset()  # whose objects get new names each time, so that only their number counts
+
+    def plus(self, other: Masks) -> Masks:
+        return Masks(self.fields | other.fields, self.kinds | other.kinds)
+
+
+def is_history(child: Obj) -> bool:
+    """It records what was, so it is meant to differ."""
+    return child.kind == "ControllerRevision" or child.text("type") == "helm.sh/release.v1"
+
+
+def comparable(children: Iterable[Obj], namespace: str) -> dict[str, Obj]:
+    """As they would be in any namespace, at any time, and whatever came before."""
+    found: dict[str, Obj] = {}
+    counts: Counter[str] = Counter()
+    for child in sorted(children, key=lambda child: child.name):
+        if child.kind == SECRET.name:
+            data = child.table("data").items()
+            child = Obj(child, data={key: base64.b64decode(value).decode("latin-1") for key, value in data})
+        content = Obj(neutral({key: value for key, value in child.items() if key != "status"}, namespace))
+        title = f"{content.kind} {content.name}"
+        if prefix := content.text("metadata.generateName"):
+            counts[title := f"{content.kind} {prefix}*"] += 1
+            title += str(counts[title])
+        found[title] = content
+    return found
+
+
+def neutral(value: Any, namespace: str, key: str = "") -> Any:
+    if isinstance(value, dict):
+        items = {neutral(name, namespace): neutral(item, namespace, name) for name, item in value.items()}
+        if key in ("labels", "annotations"):
+            return {name: item for name, item in items.items() if not (_HISTORY.search(name) or item == "TIME")}
+        return {name: item for name, item in items.items() if name not in _ALLOCATED}
+    if isinstance(value, list):
+        # An item that an edit adds often goes last, where a fresh start has it elsewhere.
+        return sorted((neutral(item, namespace) for item in value), key=lambda item: json.dumps(item, sort_keys=True))
+    if isinstance(value, str):
+        return TIMESTAMP.sub("TIME", _UID.sub("UID", value.replace(namespace, "NAMESPACE")))
+    return value
+
+
+def masks_between(one: Children, other: Children) -> Masks:
+    """From two clean runs."""
+    found = differences(one, other, Masks(), everything=True)
+    return Masks(
+        frozenset((difference.child, _unnumbered(change.path)) for difference in found for change in difference.fields),
+        frozenset(difference.kind for difference in found if not difference.fields),
+    )
+
+
+def differences(expected: Children, actual: Children, masks: Masks, *, everything: bool = False) -> list[Difference]:
+    """The gravest first. A claim that stays, or a Job that was run once more, is none unless `everything` is."""
+    found = []
+    for child in sorted(expected.keys() | actual.keys()):
+        kind = child.partition(" ")[0]
+        if child in expected and child in actual:
+            changes = changed_fields(expected[child], actual[child])
+            if fields := tuple(change for change in changes if (child, _unnumbered(change.path)) not in masks.fields):
+                found.append(Difference(child, "differs", fields))
+        elif kind not in masks.kinds:
+            found.append(Difference(child, "is missing" if child in expected else "is left behind"))
+    for kind in sorted(masks.kinds):
+        wanted, there = (sum(child.kind == kind for child in side.values()) for side in (expected, actual))
+        if wanted != there:
+            found.append(Difference(f"{kind} *", "is missing" if wanted > there else "is left behind"))
+    usual = (
+        []
+        if everything
+        else [(VOLUME_CLAIM.name, "is left behind"), (JOB.name, "is left behind"), (JOB.name, "is missing")]
+    )
+    found = [difference for difference in found if (difference.kind, difference.what) not in usual]
+    return sorted(found, key=lambda difference: (difference.cannot_be_updated, bool(difference.fields)))
+
+
+def _unnumbered(path: str) -> str:
+    """A line of a file, or an item of a list, moves when another is added."""
+    return re.sub(r"\[\d+\]", "[]", path.partition(", line ")[0])
