@@ -45,12 +45,19 @@ class Batches:
         except Exited as ended:
             if len(cases) == 1:
                 return {number: self._exit(ended, *_ways_into(case)) for number, case in cases.items()}
+            likeliest = self.lab.last_mentioned()
         finally:
             self.lab.clear()
-        is_first, self._exits = not self._exits, True
-        outcomes = self._screen(cases) if is_first else {}
+        outcomes = {} if self._exits else self._screen(cases)
+        self._exits = True
         rest = [(number, case) for number, case in cases.items() if number not in outcomes]
-        for part in [rest] if outcomes else [rest[::2], rest[1::2]]:
+        if outcomes:
+            parts = [rest]
+        elif first := [(number, case) for number, case in rest if case is likeliest][:1]:
+            parts = [first, [entry for entry in rest if entry not in first]]
+        else:
+            parts = [rest[::2], rest[1::2]]
+        for part in parts:
             outcomes |= self._isolating(dict(part), careful)
         return outcomes
 

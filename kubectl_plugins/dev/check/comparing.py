@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import json
 import re
 from collections import Counter
@@ -10,7 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from kubectl_plugins.cluster.kinds import JOB, POD, SECRET, VOLUME_CLAIM
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, merge_patch
+from kubectl_plugins.dev.check.cases import Case
 from kubectl_plugins.model.diff import FieldChange
 from kubectl_plugins.upgrades.fields import changed_fields
 
@@ -122,6 +124,18 @@ def differences(expected: Children, actual: Children, masks: Masks, *, everythin
     )
     found = [difference for difference in found if (difference.kind, difference.what) not in usual]
     return sorted(found, key=lambda difference: (difference.cannot_be_updated, bool(difference.fields)))
+
+
+def without_notes(found: Iterable[Difference], edit: Case) -> list[Difference]:
+    """An annotation that holds no word of the edit is the operator's note to itself of what has happened."""
+    both_ways = json.dumps([edit.edit, merge_patch(edit.edited, edit.resource)])
+    words = re.findall(r'"([^"]+)"(?=[,}\]])', both_ways)
+
+    def is_note(change: FieldChange) -> bool:
+        return "metadata.annotations" in change.path and not any(word in f"{change.old} {change.new}" for word in words)
+
+    kept = ((difference, tuple(itertools.filterfalse(is_note, difference.fields))) for difference in found)
+    return [difference._replace(fields=fields) for difference, fields in kept if fields or not difference.fields]
 
 
 def _unnumbered(path: str) -> str:

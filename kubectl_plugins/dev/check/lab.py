@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.retrying import attempts, despite
 from kubectl_plugins.cluster.threads import in_parallel
+from kubectl_plugins.dev.check.cases import Case
 from kubectl_plugins.dev.check.gate import GATE, Fault
 from kubectl_plugins.dev.check.ledger import TOKEN, Activity, Ledger
 from kubectl_plugins.dev.projects.base import Launch
@@ -81,9 +82,9 @@ class Lab:
             self._kinds[key] = discover(self.cluster, *key)
         return self._kinds[key]
 
-    def new_activity(self) -> tuple[str, Activity]:
+    def new_activity(self, case: Case) -> tuple[str, Activity]:
         token = f"check-{next(self._numbers):05d}"
-        return token, self.ledger.activities.setdefault(token, Activity())
+        return token, self.ledger.activities.setdefault(token, Activity(case))
 
     def start(self) -> None:
         """Returns once it follows one of its kinds. Raises Exited if it ends before that."""
@@ -116,6 +117,11 @@ class Lab:
             self.operator.process.kill()
         self.operator.stop()
         self._read()
+
+    def last_mentioned(self) -> Case | None:
+        """The case that the operator's output names last."""
+        tokens = (token for line in reversed(self.output) for token in TOKEN.findall(line["text"]))
+        return next((self.ledger.activities[token].case for token in tokens if token in self.ledger.activities), None)
 
     def last_words(self) -> str:
         return "\n".join(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import EVENT, LEASE, Kind
 from kubectl_plugins.cluster.objects import Obj, parse_object
-from kubectl_plugins.dev.check.cases import WritePoint
+from kubectl_plugins.dev.check.cases import Case, WritePoint
 from kubectl_plugins.dev.check.comparing import TIMESTAMP
 from kubectl_plugins.dev.sandbox.audit_log import WRITES, Tail
 from kubectl_plugins.dev.sandbox.controlplane import ADMIN_USER
@@ -35,7 +35,8 @@ class Loop(NamedTuple):
 class Activity:
     """Of one namespace. All but `created` and `needs` count from the start of the present step."""
 
-    def __init__(self) -> None:
+    def __init__(self, case: Case) -> None:
+        self.case = case
         self.created: dict[tuple[Kind, str], set[str]] = defaultdict(set)  # the operator's, by kind and namespace
         self.needs: set[Need] = set()
         self.was_touched = False

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.kinds import JOB, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.check.cases import Case, Check, Outcome, Procedure, Symptom
-from kubectl_plugins.dev.check.comparing import Difference, Masks, comparable, differences, masks_between
+from kubectl_plugins.dev.check.comparing import Difference, Masks, comparable, differences, masks_between, without_notes
 from kubectl_plugins.dev.check.gate import Fault
 from kubectl_plugins.dev.check.lab import Lab
 from kubectl_plugins.dev.check.trial import Trial
@@ -114,7 +114,7 @@ class Run:
         if (errors | fresh.errors) - self._usual.errors or not fresh.state or trial.spec() != fresh.spec:
             return
         self.outcome.checked.add(Check.EDIT)
-        if found := differences(fresh.state, trial.state(), masks):
+        if found := without_notes(differences(fresh.state, trial.state(), masks), case):
             if found[0].cannot_be_updated:
                 doubt = "Kubernetes cannot update that in place, so this may be on purpose."
             else:

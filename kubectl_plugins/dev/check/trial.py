@@ -34,7 +34,7 @@ class Trial:
         if not (kind := lab.kind_of(resource)):
             raise Error(f"the sandbox serves no {resource.kind} in {resource.text('apiVersion')}")
         self.lab, self.kind, self.resource = lab, kind, resource
-        self.namespace, self.activity = lab.new_activity()
+        self.namespace, self.activity = lab.new_activity(case)
         self.name = resource.name if kind.namespaced else self.namespace
         self.refusal = ""
         self._cluster = lab.cluster.without_retries()

@@ -10,7 +10,9 @@ import pytest
 from kubectl_plugins.dev.sandbox.controlplane import free_ports
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.charts import controller, crd
+from tests.support.checking import SEEDS, assert_passes
 from tests.support.dev import copy_example, edit, lines_of, save, write_tree
+from tests.support.fleets import program
 from tests.support.programs import IN_CI, Kubectl
 
 COLD_BUILD = 1500
@@ -204,3 +206,11 @@ def test_plain_files_do_where_rendering_fails(op_dev, project):
     save(project / "config/manager/kustomization.yaml", "resources: [absent.yaml]")
     dev = op_dev("--no-reload", "--", "sh", "-c", 'echo "mode=$MODE."')
     assert (dev.wait(), "The plain files are used instead" in dev.output, "mode=." in dev.output) == (0, True, True)
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.usefixtures("control_plane_programs")
+def test_the_go_example_passes_its_check_with_five_seeds(project):
+    program("go")
+    for seed in SEEDS:
+        assert_passes(copy_example("go", project), seed)
