@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+FREEZER := .tools/freezer
 
 .PHONY: test unit e2e test-dist golden lint demo bench soak dist docs
 
@@ -38,11 +39,16 @@ bench: $(READY)
 soak: $(READY)
 	$(BIN)/python -m benchmarks.soak_exporter $(ARGS)
 
-dist: $(READY)
-	$(BIN)/python packaging/freeze.py
-	$(BIN)/python packaging/manifests.py
+$(FREEZER)/.installed: setup.cfg packaging/environment.yml packaging/install.sh
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix $(abspath $(FREEZER)) --file packaging/environment.yml
+	packaging/install.sh $(abspath $(FREEZER))/bin/python
+	touch $@
 
-test-dist: dist
+dist: $(FREEZER)/.installed
+	$(FREEZER)/bin/python packaging/freeze.py
+	$(FREEZER)/bin/python packaging/manifests.py
+
+test-dist: $(READY) dist
 	$(BIN)/pytest -n 2 tests/integration/test_dist.py $(ARGS)
 
 docs: $(READY)

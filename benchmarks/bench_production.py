@@ -71,7 +71,6 @@ def grow(cluster):
     create(
         cluster, kinds.ROLE_BINDING, named("binding", 3000, roleRef=reference, subjects=[{"kind": "User", "name": "u"}])
     )
-    create(cluster, WIDGET, named("widget", 3000, spec={"size": 1}))
 
 
 def add_releases(cluster, indexes):
@@ -187,6 +186,7 @@ def main():
             for plane in (small, large):
                 install_widget(plane)
             grow(large.connect())
+            create(large.connect(), WIDGET, named("widget", 3000, spec={"size": 1}))
             compare_sizes(small, large, folder := Path(name))
             previewing(small, folder)
             listings(large, folder)

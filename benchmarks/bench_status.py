@@ -51,4 +51,4 @@ def main():
         if earlier := release(folder):
             env = environment(many.kubeconfig)
             now, then = paired(*(lambda w=w: seconds([*w, "-A"], env) for w in (op_status_in(ROOT), earlier)), runs=5)
-            figure(f"200 operators, over {RELEASE} ({then:.2f} s)", now / then, "x", at_most=0.5)
+            figure(f"200 operators, over {RELEASE} ({then:.2f} s)", now / then, "x", at_most=0.7)

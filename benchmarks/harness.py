@@ -10,7 +10,7 @@ import time
 from tests.support.programs import ROOT
 from tests.support.proxy import SLOW
 
-RELEASE = "84507a9"
+RELEASE = "d5449d3"
 missed = []
 
 

@@ -5,7 +5,6 @@ import json
 import os
 import platform
 import re
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -17,6 +16,7 @@ from release import DIST, PLUGINS, ROOT, archive_name, executable_name
 
 SYSTEM = platform.system().lower()
 ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine().lower(), platform.machine().lower())
+NEWEST_GLIBC = 28
 
 
 def freeze(plugin: str) -> None:
@@ -28,6 +28,7 @@ def freeze(plugin: str) -> None:
     subprocess.run(command, env=os.environ | settings, check=True)
     contents = json.loads((work / "plugin" / "contents.json").read_text())
     executable = DIST / executable_name(plugin, SYSTEM)
+    floor = glibc_floor([executable, *dict(contents["binaries"]).values()]) if SYSTEM == "linux" else None
     files = {
         executable.name: executable.read_bytes(),
         "LICENSE": (ROOT / "LICENSE").read_bytes(),
@@ -39,15 +40,20 @@ def freeze(plugin: str) -> None:
             entry.size, entry.mode = len(data), 0o755 if name == executable.name else 0o644
             entry.mtime = int(executable.stat().st_mtime)
             archive.addfile(entry, io.BytesIO(data))
-    floor = glibc_floor([executable, *dict(contents["binaries"]).values()])
-    print(f"{executable.name}: {executable.stat().st_size / 1e6:.1f} MB" + (f", needs glibc {floor}" if floor else ""))
+    print(
+        f"{executable.name}: {executable.stat().st_size / 1e6:.1f} MB" + (f", needs glibc 2.{floor}" if floor else "")
+    )
 
 
-def glibc_floor(binaries: list[Path]) -> str:
-    if SYSTEM != "linux" or not shutil.which("objdump"):
-        return ""
-    symbols = subprocess.run(["objdump", "-T", *map(str, binaries)], capture_output=True, text=True).stdout
-    return f"2.{max(map(int, re.findall(r'GLIBC_2[.]([0-9]+)', symbols)))}"
+def glibc_floor(binaries: list[Path | str]) -> int:
+    """The minor version that they need. It ends the build if that would leave out RHEL 8."""
+    needs = {}
+    for binary in binaries:
+        headers = subprocess.run(["objdump", "-p", binary], capture_output=True, text=True, check=True).stdout
+        needs[binary] = max(map(int, re.findall(r"GLIBC_2[.]([0-9]+)", headers)), default=0)
+    if too_new := [f"{binary} needs glibc 2.{minor}" for binary, minor in needs.items() if minor > NEWEST_GLIBC]:
+        raise SystemExit("\n".join([*too_new, f"Nothing that is bundled may need more than 2.{NEWEST_GLIBC}."]))
+    return max(needs.values())
 
 
 if __name__ == "__main__":

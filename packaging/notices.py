@@ -1,8 +1,7 @@
 """The licences of all that an executable bundles. A part whose licence we can't find stops the build."""
 
+import json
 import re
-import shutil
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ def notices(modules: list[str], binaries: dict[str, str]) -> str:
     owners = metadata.packages_distributions()
     packages = sorted({name for top in tops for name in owners.get(top, ())} - {"kubectl-op"} | {"pyinstaller"})
     parts = [(f"Python {sys.version.split()[0]}", _python_licence()), *map(_package, packages)]
-    parts += dict(_system_libraries(binaries)).items()
+    parts += dict(_libraries(binaries)).items()
     return "".join(f"{'=' * 78}\n{title}\n{'=' * 78}\n\n{text.strip()}\n\n" for title, text in parts)
 
 
@@ -34,15 +33,14 @@ def _package(name: str) -> tuple[str, str]:
     return f"{name} {distribution.version}", "\n".join(texts)
 
 
-def _system_libraries(binaries: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Those that came with Python or a package are covered by its licence file. OpenSSL 3 is Apache-2.0."""
-    for name, source in sorted(binaries.items()):
-        if re.match("lib(ssl|crypto)", name):
-            yield "OpenSSL", "Copyright The OpenSSL Project Authors. Licensed under Apache-2.0: see LICENSE."
-        elif not source.startswith((sys.base_prefix, sys.prefix)) and shutil.which("dpkg-query"):
-            pattern = f"*/{Path(source).resolve().name}"
-            package = subprocess.run(["dpkg-query", "-S", pattern], capture_output=True, text=True).stdout.split(":")[0]
-            copyright_file = Path("/usr/share/doc", package, "copyright")
-            if not (package and copyright_file.exists()):
-                raise SystemExit(f"{source} is bundled, and its licence text is not installed")
-            yield package, copyright_file.read_text(encoding="utf-8")
+def _libraries(binaries: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Those of conda's packages. What came with Python or in a wheel is covered by that one's licence file."""
+    records = [json.loads(path.read_bytes()) for path in Path(sys.prefix, "conda-meta").glob("*.json")]
+    owners = {Path(sys.prefix, file).resolve(): record for record in records for file in record["files"]}
+    for source in sorted(Path(source).resolve() for source in binaries.values()):
+        if (record := owners.get(source)) and record["name"] != "python":
+            files = Path(record["extracted_package_dir"], "info", "licenses").rglob("*")
+            texts = [file.read_text(encoding="utf-8", errors="replace") for file in sorted(files) if file.is_file()]
+            yield f"{record['name']} {record['version']}", "\n".join([f"Licence: {record['license']}", *texts])
+        elif not source.is_relative_to(Path(sys.prefix).resolve()):
+            raise SystemExit(f"{source} is bundled, and is no part of the environment of packaging/environment.yml")

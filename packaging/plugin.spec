@@ -23,7 +23,6 @@ libraries += "time_machine twisted django".split()
 standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xmlrpc pyexpat _uuid".split()
 standard += ["_elementtree", "xml.dom", "xml.sax", "xml.parsers"]  # JUnit is only written, which takes no parser
 standard += [f"_codecs_{name}" for name in "cn hk iso2022 jp kr tw".split()] if sys.platform != "win32" else ["fcntl"]
-standard += ["ctypes"] if sys.platform != "win32" and plugin != "dev" and "celpy" in libraries else []
 standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [])]
 
 engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
@@ -42,6 +41,8 @@ analysis = Analysis(
     ],
     excludes=[*(f"kubernetes.{name}" for name in client), *libraries, *standard],
 )
+# Every Linux has these, and the build machine's own would need its glibc.
+analysis.binaries = [entry for entry in analysis.binaries if not entry[0].startswith(("libgcc_s.", "libstdc++."))]
 contents = {"modules": [entry[0] for entry in analysis.pure], "binaries": [entry[:2] for entry in analysis.binaries]}
 Path(workpath, "contents.json").write_text(json.dumps(contents))
 
@@ -49,7 +50,8 @@ Path(workpath, "contents.json").write_text(json.dumps(contents))
 scripts = [entry for entry in analysis.scripts if not entry[0].startswith("pyi_rth_")]
 
 # Inflating libpython and OpenSSL at every start is slow, and the archive that users download is compressed anyway.
-compressed = {"BINARY": False, "PYZ": False, "EXECUTABLE": False, "EXTENSION": True, "DATA": True}
+# op-dev is the largest, and is started the most rarely.
+compressed = {"BINARY": plugin == "dev", "PYZ": False, "EXECUTABLE": False, "EXTENSION": True, "DATA": True}
 EXE(
     PYZ(analysis.pure),
     scripts,

@@ -11,18 +11,18 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest Linux on offer, since a binary needs the glibc that it was built on.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15, windows-2022]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2022]
     runs-on: ${{ matrix.runner }}
     defaults:
       run:
-        shell: bash
+        shell: bash -el {0}
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          python-version: "3.12"
-      - run: python -m pip install . pyinstaller
+          environment-file: packaging/environment.yml
+          environment-name: freezer
+      - run: packaging/install.sh python
       - run: python packaging/freeze.py
       - name: Have each executable make a request
         run: python packaging/smoke.py
@@ -36,7 +36,7 @@ jobs:
     needs: build
     strategy:
       matrix:
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5

@@ -14,11 +14,12 @@ import h2.events
 import h2.exceptions
 
 from kubectl_plugins.cluster.kubeconfig import Connection
-from kubectl_plugins.cluster.pinning import pin, pinned, private_folder
+from kubectl_plugins.cluster.pinning import pin, pinned
 from kubectl_plugins.cluster.queries import PodCall
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.children import child_environment
+from kubectl_plugins.support.private_folders import private_folder
 
 _MOST_BYTES = 32 * 2**20
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from kubectl_plugins.cluster.kubeconfig import Connection
@@ -44,9 +42,3 @@ def pinned(environment: Mapping[str, str], connection: Connection, kubeconfig: P
         name: value for name, value in environment.items() if name.startswith(own_pod) or not chooses_a_cluster(name)
     }
     return kept | {"KUBECONFIG": str(kubeconfig)}
-
-
-@contextmanager
-def private_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="kubectl-op-") as folder:
-        yield Path(folder)

@@ -63,10 +63,8 @@ def _load_client_certificate(context: ssl.SSLContext, pem: bytes) -> None:
             memory.write(pem)
             context.load_cert_chain(f"/proc/self/fd/{memory.fileno()}", password="")
         return
-    import tempfile
+    from kubectl_plugins.support.private_folders import private_folder
 
-    with tempfile.TemporaryDirectory() as private_folder:
-        path = os.path.join(private_folder, "client.pem")
-        with open(path, "wb") as file:
-            file.write(pem)
-        context.load_cert_chain(path, password="")
+    with private_folder() as folder:
+        (folder / "client.pem").write_bytes(pem)
+        context.load_cert_chain(folder / "client.pem", password="")

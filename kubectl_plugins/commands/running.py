@@ -12,6 +12,7 @@ import click
 
 from kubectl_plugins.support.errors import Error, Explained, InvalidRequest, TimedOut
 from kubectl_plugins.support.signals import INTERRUPTED, SAME_INTERRUPT, interrupt, on_ending_signals
+from kubectl_plugins.terminal.encoding import use_plain_marks_where_needed
 
 STARTED = time.monotonic()
 _CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be unfinished
@@ -19,9 +20,7 @@ _CLOSED_PIPE = 141  # as if SIGPIPE had ended us: never 0, for the job may be un
 
 def run(command: click.Command) -> NoReturn:
     """Runs a plugin. Its command returns the exit code, or None for 0."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")  # a legacy code page lacks our marks
+    use_plain_marks_where_needed()
     _interrupt_on_signals()
     gc.set_threshold(50_000)  # imports and lists make many objects and little garbage
     try:
@@ -51,7 +50,7 @@ def _invoke(command: click.Command) -> int:
     verbose, output = False, None
     try:
         with command.make_context(f"kubectl {command.name}", sys.argv[1:]) as context:
-            _spare_imports()
+            _prepare_process()
             output = context.params.get("output")
             try:
                 return int(command.invoke(context) or 0)
@@ -79,10 +78,15 @@ def _report_as_a_case(command: str, error: Exception) -> None:
     print_junit([case_of_error(command, str(error), error.fix if isinstance(error, Error) else "")])
 
 
-def _spare_imports() -> None:
+def _prepare_process() -> None:
+    """What only a process of our own may do, and the library never does."""
     from kubectl_plugins.cluster.lean import skip_unused_client_modules
+    from kubectl_plugins.cluster.threads import spare_address_space
+    from kubectl_plugins.support.private_folders import remove_abandoned_folders
 
     skip_unused_client_modules()
+    spare_address_space()
+    remove_abandoned_folders()
 
 
 def _explain(error: Exception, verbose: bool) -> int:

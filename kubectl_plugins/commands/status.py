@@ -147,7 +147,7 @@ def op_status(**flags: Any) -> int:
         source = options.since_start(flags["timeout"] and flags["timeout"] + seconds).bound(source)
     _save(source, flags["dump"], name, **scope)
     if not name:
-        view.show_all(search.read_all(source), search)
+        view.show_all(search.read_all(source, *(["tabulate"] if view.output in (None, "wide") else [])), search)
         return 0
     report: Report = search.read_one(source)
     if seconds:

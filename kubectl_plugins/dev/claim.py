@@ -6,18 +6,17 @@ import contextlib
 import os
 import secrets
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.processes import stop_marked
 from kubectl_plugins.dev.records import read_record, write_record
 from kubectl_plugins.dev.settings import Narrator
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.private_folders import try_lock
 
 _PREFIX = "op-dev-"
 
@@ -33,7 +32,7 @@ def claimed(records: Path, grace: float, say: Narrator) -> Iterator[Claim]:
     records.mkdir(0o700, parents=True, exist_ok=True)
     path = records / "run.json"
     with open(records / "lock", "w") as lock:
-        if not _try_lock(lock):
+        if not try_lock(lock):
             pid = (read_record(path) or Obj()).number("pid")
             raise Error(f"op-dev already runs this project there, as process {pid}", fix="Stop that one first.")
         if count := _clear(read_record(path) or Obj(), grace):
@@ -54,19 +53,3 @@ def _clear(record: Obj, grace: float) -> int:
     if (scratch := Path(record.text("scratch"))).name.startswith(_PREFIX):
         shutil.rmtree(scratch, ignore_errors=True)
     return count
-
-
-def _try_lock(file: IO[str]) -> bool:
-    """The system lets go of such a lock however its holder ends."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

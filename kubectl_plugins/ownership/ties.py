@@ -80,10 +80,11 @@ def ties_of(workloads: Sequence[Obj], crds: Listing, rbac: RbacIndex) -> list[Ti
     return claimants
 
 
-def by_api_group(crds: Iterable[Obj]) -> dict[str, list[Obj]]:
-    by_group = defaultdict(list)
+def by_api_group(crds: Iterable[Obj]) -> dict[str, dict[str, Obj]]:
+    """And then by plural."""
+    by_group: dict[str, dict[str, Obj]] = defaultdict(dict)
     for crd in crds:
-        by_group[group_of(crd.name)].append(crd)
+        by_group[group_of(crd.name)][plural_of(crd.name)] = crd
     return by_group
 
 
@@ -103,7 +104,7 @@ def _is_outranked(tie: Tie, best: Mapping[str, Sign]) -> bool:
     return any(best.get(place, 0) > tie.sign for place in ({"", *tie.places} if is_confined else best))
 
 
-def claims_of(workload: Obj, grants: Iterable[Grant], by_group: Mapping[str, list[Obj]]) -> dict[str, Tie]:
+def claims_of(workload: Obj, grants: Iterable[Grant], by_group: Mapping[str, Mapping[str, Obj]]) -> dict[str, Tie]:
     """What these grants say, before any rival is looked at. `by_group` has the CRDs."""
     named: dict[str, list[Grant]] = defaultdict(list)
     for grant in grants:
@@ -118,18 +119,22 @@ def claims_of(workload: Obj, grants: Iterable[Grant], by_group: Mapping[str, lis
     return claims if not strong and CONTROLLER_NAME.search(workload.name) else strong
 
 
-def _claims_in_group(workload: Obj, crds: list[Obj], named: list[Grant], for_any: list[Grant]) -> dict[str, Tie]:
+def _claims_in_group(
+    workload: Obj, crds: Mapping[str, Obj], named: list[Grant], for_any: list[Grant]
+) -> dict[str, Tie]:
     """A rule `for_any` API group is no sign by itself, or Argo CD and Velero would control everything."""
-    places = {
-        crd.name: frozenset(grant.place for grant in (*named, *for_any) if grant.allows(_WATCH, plural_of(crd.name)))
-        for crd in crds
-    }
-    signs = {crd.name: _sign(workload, crd, named) for crd in crds if places[crd.name]}
+    places: dict[str, frozenset[str]] = {}
+    for grant in (*named, *for_any):
+        # By the rule's own resources, since a group can have hundreds of CRDs.
+        for plural in crds if grant.allows(_WATCH) else crds.keys() & grant.rule.texts("resources"):
+            if grant.allows(_WATCH, plural):
+                places[plural] = places.get(plural, frozenset()) | {grant.place}
+    signs = {plural: _sign(workload, crds[plural], named) for plural in sorted(places)}
     if Sign.STATUS in signs.values():
-        for name, sign in signs.items():
-            if any(grant.allows(_WATCH, plural_of(name)) for grant in named):
-                signs[name] = max(sign or Sign.SAME_GROUP, Sign.SAME_GROUP)
-    return {name: Tie(sign, places[name]) for name, sign in signs.items() if sign}
+        for plural, sign in signs.items():
+            if any(grant.allows(_WATCH, plural) for grant in named):
+                signs[plural] = max(sign or Sign.SAME_GROUP, Sign.SAME_GROUP)
+    return {crds[plural].name: Tie(sign, places[plural]) for plural, sign in signs.items() if sign}
 
 
 def _sign(workload: Obj, crd: Obj, named: list[Grant]) -> Sign | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import sys
 from collections.abc import Iterator
 
@@ -42,8 +43,9 @@ def _finding(report: CheckReport, finding: Symptom) -> list[str]:
         lines += ["The resource:", *_yaml(case.resource)]
         if case.companions:
             lines.append(f"Beside it: {listed(f'{other.kind} {other.name}' for other in case.companions)}")
-        if case.edit:
-            lines += ["The edit, in which null removes a field:", *_yaml(case.edit)]
+        if case.edited:
+            changes = list(difflib.unified_diff(_yaml(case.resource), _yaml(case.edited), n=2, lineterm=""))
+            lines += ["The edit:", *(line for line in changes[2:] if not line.startswith("@@"))]
         lines += ["To replay it:", f"  {report.commands[finding.id]}"]
     lines.append(f"Its id: {finding.id}")
     return [f"{label} {visible(finding.message)}", *(f"  {visible(line)}" for line in lines)]

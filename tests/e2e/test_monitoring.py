@@ -11,8 +11,8 @@ import pytest
 from kubectl_plugins.cluster.kubeconfig import Flags, resolve
 from kubectl_plugins.dev.sandbox.controlplane import free_ports
 from kubectl_plugins.support.files import read_document
-from tests.support.fleets import MONITORING, Exporter, Metrics, get, program, write_kubeconfig
-from tests.support.programs import Kubectl
+from tests.support.fleets import MONITORING, Exporter, Metrics, get, write_kubeconfig
+from tests.support.programs import Kubectl, program
 from tests.support.proxy import Relay
 from tests.support.replay import eventually
 

@@ -57,6 +57,8 @@ def test_each_executable_does_its_job_with_no_python(frozen, stage, tmp_path):
     replay.finish()
     assert " Ready " in succeeds(frozen("op-status", "-A", "--dump", tmp_path / "dump.yaml"))
     assert "is ready" in succeeds(frozen("op-status", "widget", "-n=demo", "-f", tmp_path / "dump.yaml"))
+    assert '<testcase classname="test.demo" name="widget">' in succeeds(frozen("op-status", "-A", "-o=junit"))
+    assert 'kubectl_op_cluster_up{context="test"} 1.0' in succeeds(frozen("op-status", "-A", "-o=prometheus"))
     assert "widget.v1.0.0" in succeeds(frozen("op-groups", "describe", "-n=demo"))
     assert "olm/example" in succeeds(frozen("op-catalog", "search", "widget", "-n=demo"))
     assert succeeds(frozen("__complete", "op-status", "-n", "demo", "")).startswith("widget\n")

@@ -15,9 +15,9 @@ from kubectl_plugins.cluster.kinds import DEPLOYMENT
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, free_ports
 from kubectl_plugins.terminal.output import as_list
 from tests.support.charts import controller
-from tests.support.fleets import MONITORING, Exporter, Metrics, context_of, hanging_port, program, write_kubeconfig
+from tests.support.fleets import MONITORING, Exporter, Metrics, context_of, hanging_port, write_kubeconfig
 from tests.support.olm import WIDGET, Stage, widget
-from tests.support.programs import Kubectl
+from tests.support.programs import Kubectl, program
 from tests.support.proxy import HANG, FaultProxy, Relay
 from tests.support.recordings import final_state, load
 from tests.support.replay import put, stand_in_crd

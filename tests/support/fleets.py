@@ -2,16 +2,14 @@
 
 import json
 import re
-import shutil
 import socket
 import subprocess
 import urllib.request
 from contextlib import contextmanager
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.programs import IN_CI, ROOT
+from tests.support.programs import ROOT
 from tests.support.replay import eventually
 
 MONITORING = ROOT / "examples/monitoring"
@@ -38,10 +36,6 @@ def hanging_port():
     """It takes connections, and never answers."""
     with socket.create_server(("127.0.0.1", 0), backlog=512) as listener:
         yield listener.getsockname()[1]
-
-
-def program(name):
-    return shutil.which(name) or (pytest.fail if IN_CI else pytest.skip)(f"{name} is not on PATH")
 
 
 def get(url):

@@ -7,6 +7,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from kubectl_plugins.dev.sandbox.controlplane import MissingPrograms, fetch_programs, find_programs
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -33,6 +35,11 @@ def helm_folder(version=HELM_VERSIONS[-1]):
                 return folder
     fetch_programs(fetched, [f"kubernetes-helm={version}"], [f"helm {version}"])
     return str(fetched / "bin")
+
+
+def program(name):
+    """One that the test needs. CI installs it, so there it may not be missing."""
+    return shutil.which(name) or (pytest.fail if IN_CI else pytest.skip)(f"{name} is not on PATH")
 
 
 def environment(kubeconfig=None, **extra):

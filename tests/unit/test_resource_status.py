@@ -51,6 +51,8 @@ def verdict(status, spec=None, columns=None, rules=(), kind=WIDGET):
         ({"ready": False}, "Stuck"),
         ({"readyToUse": True}, "Ready"),
         ({"phase": "Bound", "error": {"message": "no"}}, "Stuck"),
+        ({"terminalState": "Completed", "conditions": [{"type": "Completed", "status": "True"}]}, "Ready"),
+        ({"terminalState": "Failed"}, "Stuck"),
         ({"replicas": 3, "readyReplicas": 2, "phase": "Running"}, "Progressing"),
         ({"colour": "mauve"}, "Unknown"),
         ({"conditions": "no list", "phase": 7, "parents": [None, 3], "replicas": "many"}, "Unknown"),

@@ -13,7 +13,6 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.webhooks import conversion_webhook
 from kubectl_plugins.model.codes import LEFTOVER, NAMESPACE_GONE, NO_CONTROLLER, as_warning
-from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import olm_packages_of, release_of
@@ -70,6 +69,8 @@ def _about_uncontrolled(snapshot: Snapshot, presence: Presence, crd: Obj, versio
         for item in resources
         if item.deleting and presence.orphaned_finalizers(kind, item) and not presence.candidate_for(kind, item)
     ]:
+        from kubectl_plugins.model.removal import census
+
         message = f"{census(crd.name, held)} cannot go, because the operator of their finalizer is gone"
         yield as_warning(
             LEFTOVER.at(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -35,6 +37,7 @@ from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import parse_version
 
+_CHECKS = "kubectl_plugins.health.operators.operator"  # every engine's judge needs them
 _NAMESPACES_TO_SAMPLE = 12
 _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
 
@@ -129,11 +132,13 @@ class Search(Awaited):
         )
 
     def read_one(self, source: Source) -> Report:
-        return gather(source, lambda snapshot: self.one(snapshot, source.now()), meanwhile=_import_the_checks)
+        meanwhile = partial(_import, _CHECKS, "kubectl_plugins.health.operators.reconciling")
+        return gather(source, lambda snapshot: self.one(snapshot, source.now()), meanwhile=meanwhile)
 
-    def read_all(self, source: Source) -> Operators:
-        search = replace(self, finished={})
-        return gather(source, lambda snapshot: search.all(snapshot, source.now()), meanwhile=_import_the_checks)
+    def read_all(self, source: Source, *needed_next: str) -> Operators:
+        """`needed_next` are modules that the caller is about to import."""
+        search, meanwhile = replace(self, finished={}), partial(_import, _CHECKS, *needed_next)
+        return gather(source, lambda snapshot: search.all(snapshot, source.now()), meanwhile=meanwhile)
 
     def all(self, snapshot: Snapshot, now: float) -> Operators:
         found = self.find(snapshot, now)
@@ -288,9 +293,10 @@ class Search(Awaited):
         return found[0]
 
 
-def _import_the_checks() -> None:
-    """Every engine's judge needs them, but only once the first answers are in."""
-    import kubectl_plugins.health.operators.operator  # noqa: F401
+def _import(*modules: str) -> None:
+    """While the first requests are under way, with their TLS handshakes."""
+    for module in modules:
+        importlib.import_module(module)
 
 
 def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:

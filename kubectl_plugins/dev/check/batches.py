@@ -65,13 +65,12 @@ class Batches:
         """Creates their resources one by one. It gives the outcomes of those that make the operator exit."""
         outcomes = {}
         for number, case in cases.items():
-            if case.procedure in (Procedure.CREATE, Procedure.BOTH_WAYS):
-                resource = case.edited or case.resource
+            if case.procedure is Procedure.CREATE:
                 try:
-                    if not Trial(self.lab, case, resource).refusal:
+                    if not Trial(self.lab, case, case.resource).refusal:
                         self.lab.settle(_GLANCE, _GLANCE)
                 except Exited as ended:
-                    outcomes[number] = self._exit(ended, case.doing(Procedure.CREATE, resource))
+                    outcomes[number] = self._exit(ended, case)
                     self.lab.clear()
         self.lab.clear()
         return outcomes
@@ -116,11 +115,10 @@ class Batches:
 
 
 def _ways_into(case: Case) -> list[Case]:
-    """An exit doesn't say which step was to blame."""
+    """An exit doesn't say which of two edits was to blame."""
     if case.procedure is not Procedure.BOTH_WAYS or not case.edited:
         return [case]
     return [
-        case.doing(Procedure.CREATE, case.edited),
         case.doing(Procedure.EDIT, case.resource, case.edited),
         case.doing(Procedure.EDIT, case.edited, case.resource),
     ]

@@ -32,7 +32,7 @@ class Check(Enum):
 class Procedure(str, Enum):
     CREATE = "create"  # and delete
     EDIT = "edit"
-    BOTH_WAYS = "edit both ways"  # which covers the two above with few resources, to find what is worth a closer look
+    BOTH_WAYS = "edit both ways"  # two edits with two resources, to find what is worth a closer look
     RESTART = "restart"
     RESTORE = "restore"
     FAIL = "fail"

@@ -35,7 +35,11 @@ class Difference(NamedTuple):
 
     @property
     def where(self) -> str:
-        return " ".join([self.child, *(_unnumbered(change.path) for change in self.fields[:1])])
+        """Without what varies among the cases of one bug: a generated name, and which item of a list it is."""
+        child = f"{self.kind} *" if "*" in self.child else self.child
+        if not self.fields or self.cannot_be_updated:
+            return f"{child} immutable" if self.fields else child
+        return " ".join([child, re.sub(r"\[.*?\]", "", _unnumbered(self.fields[0].path))])
 
     @property
     def cannot_be_updated(self) -> bool:
@@ -64,13 +68,16 @@ def is_history(child: Obj) -> bool:
 
 def comparable(children: Iterable[Obj], namespace: str) -> dict[str, Obj]:
     """As they would be in any namespace, at any time, and whatever came before."""
-    found: dict[str, Obj] = {}
-    counts: Counter[str] = Counter()
-    for child in sorted(children, key=lambda child: child.name):
+    contents = []
+    for child in children:
         if child.kind == SECRET.name:
             data = child.table("data").items()
             child = Obj(child, data={key: base64.b64decode(value).decode("latin-1") for key, value in data})
-        content = Obj(neutral({key: value for key, value in child.items() if key != "status"}, namespace))
+        contents.append(Obj(neutral({key: value for key, value in child.items() if key != "status"}, namespace)))
+    found: dict[str, Obj] = {}
+    counts: Counter[str] = Counter()
+    # Those with generated names are numbered, in an order that doesn't depend on the names.
+    for content in sorted(contents, key=lambda content: (sorted(content.labels.items()), content.name)):
         title = f"{content.kind} {content.name}"
         if prefix := content.text("metadata.generateName"):
             counts[title := f"{content.kind} {prefix}*"] += 1

@@ -25,7 +25,8 @@ _SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 2, 8, 32
 _SECONDS_FOR_A_BATCH = 25.0
 _MOST_CANDIDATES = 3  # cases that are kept for one symptom
 _MOST_WRITES_OF_A_KIND = 4
-_RANK_OF_FAULTS, _RANK_OF_FOLLOW_UPS = 1, 2
+# The lower a rank, the sooner. Variants have the even ones, and their edits the odd ones in between.
+_RANK_OF_FAULTS, _RANK_OF_FOLLOW_UPS, _EDIT_WITHOUT_EFFECT = 3, 4, 5
 
 
 class Exploration:
@@ -38,6 +39,9 @@ class Exploration:
         self._turns: Counter[tuple[int, str]] = Counter()
         self._order = itertools.count()
         self._with_faults: list[Case] = []
+        self._edits: dict[
+            int, tuple[int, Case]
+        ] = {}  # with their ranks, by the id of the case that creates the variant
         self._batch_size = _FIRST_BATCH
 
     @property
@@ -72,6 +76,7 @@ class Exploration:
             if one.activity.was_touched and not is_broken:
                 usual = batches.usual[seed.resource.kind]
                 usual.masks = usual.masks.plus(masks_between(one.state(), other.state()))
+                usual.states[seed.resource.name] = one.state()
                 usual.errors |= one.errors() | other.errors()
                 # It is what the operator waits for, and not a slow moment, if both runs have it.
                 pause = min(one.activity.longest_pause, other.activity.longest_pause)
@@ -94,9 +99,13 @@ class Exploration:
         ):
             if is_first or variant.rank == 0 or variant.field not in known:
                 coverage.planned.add(variant.field)
-                both_ways = seed.doing(Procedure.BOTH_WAYS, sample, variant.resource)
-                case = both_ways if variant.is_editable else seed.doing(Procedure.CREATE, variant.resource)
-                self._push(variant.rank, replace(case, field=variant.field))
+                case = replace(seed.doing(Procedure.CREATE, variant.resource), field=variant.field)
+                self._push(2 * variant.rank, case)
+                if variant.is_editable:
+                    self._edits[id(case)] = (
+                        2 * variant.rank + 1,
+                        case.doing(Procedure.BOTH_WAYS, sample, variant.resource),
+                    )
 
     def _push(self, rank: int, case: Case) -> None:
         self._turns[rank, case.resource.kind] += 1
@@ -118,6 +127,10 @@ class Exploration:
 
     def _run(self, cases: Sequence[Case]) -> list[Outcome]:
         outcomes = self._batches.run(cases)
+        if not any(outcome.checked for outcome in outcomes) and not all(outcome.refusal for outcome in outcomes):
+            self._lab.stop(kill=True)  # an earlier case has made it hang
+            self._lab.clear()
+            outcomes = self._batches.run(cases)
         for case, outcome in zip(cases, outcomes, strict=True):
             self._note(case, outcome)
             self._follow_up(case, outcome)
@@ -126,9 +139,10 @@ class Exploration:
     def _note(self, case: Case, outcome: Outcome) -> None:
         self.cases_run += 1
         self._report.cases.update(outcome.checked)
-        if case.field:
+        if case.field and case.procedure is Procedure.CREATE:
             coverage = self._report.of_kind(case.resource.kind)
-            (coverage.refused if outcome.refusal else coverage.covered).add(case.field)
+            if outcome.refusal or outcome.checked:
+                (coverage.refused if outcome.refusal else coverage.covered).add(case.field)
             if outcome.changes_children:
                 coverage.effective.add(case.field)
         for symptom in outcome.symptoms:
@@ -137,13 +151,15 @@ class Exploration:
                 known.append(symptom)
 
     def _follow_up(self, case: Case, outcome: Outcome) -> None:
-        """A variant that reaches the children is worth a restart, and one that adds some is worth faults too."""
-        if outcome.changes_children and case.edited:
-            fresh = case.doing(Procedure.CREATE, case.edited)
-            self._push(_RANK_OF_FOLLOW_UPS, replace(fresh, procedure=Procedure.RESTART))
-            if outcome.adds_children:
-                self._push(_RANK_OF_FOLLOW_UPS, replace(fresh, procedure=Procedure.RESTORE))
-                self._with_faults.append(fresh)
+        """A variant that reaches the children is worth edits and a restart, and one that adds some faults too."""
+        rank, edits = self._edits.pop(id(case), (0, None))
+        if edits and Check.CLEANUP in outcome.checked:  # it has come through its own case
+            self._push(rank if outcome.changes_children else rank + _EDIT_WITHOUT_EFFECT, edits)
+        if outcome.changes_children:
+            self._push(_RANK_OF_FOLLOW_UPS, replace(case, procedure=Procedure.RESTART))
+        if outcome.adds_children:
+            self._push(_RANK_OF_FAULTS, replace(case, procedure=Procedure.RESTORE))
+            self._with_faults.append(case)
         if any(other.resource == case.resource for other in self._with_faults):
             rank = _RANK_OF_FOLLOW_UPS + 1 if case.field else _RANK_OF_FAULTS
             for point in (point for point in outcome.points if point.number <= _MOST_WRITES_OF_A_KIND):

@@ -142,8 +142,10 @@ class Lab:
 
     def _read(self) -> None:
         self.ledger.read()
-        lines = (without_colours(line.decode(errors="replace").rstrip()) for line in self._tail.new_lines())
-        self.output += (Obj(text=line) for line in lines)
+        for line in self._tail.new_lines():
+            self.output.append(Obj(text=(text := without_colours(line.decode(errors="replace").rstrip()))))
+            for activity in filter(None, map(self.ledger.activities.get, TOKEN.findall(text))):
+                activity.is_awaited = False
 
     def settle(self, quiet: float, loop_seconds: float = float("inf")) -> None:
         """Until nothing has changed in any case for `quiet` seconds, and the operator has nothing left in its queue.
@@ -155,9 +157,13 @@ class Lab:
             self.pause()
             calm = [activity for activity in self.ledger.activities.values() if not activity.loop(loop_seconds)]
             now, last_change = time.monotonic(), max([started, *(activity.last_change for activity in calm)])
-            is_idle = self._is_idle(min(quiet, _IDLE_SECONDS))
-            # One that polls, or that retries without a pause, is never idle.
-            if now - last_change >= (quiet if is_idle else min(max(quiet, self.patience), 4 * quiet)):
+            if any(activity.is_awaited for activity in calm):
+                needed = max(quiet, self.patience)
+            elif self._is_idle(min(quiet, _IDLE_SECONDS)):
+                needed = quiet
+            else:  # one that polls, or that retries without a pause, is never idle
+                needed = min(max(quiet, self.patience), 4 * quiet)
+            if now - last_change >= needed:
                 return
 
     def _is_idle(self, seconds: float) -> bool:

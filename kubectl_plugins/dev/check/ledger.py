@@ -39,7 +39,8 @@ class Activity:
         self.case = case
         self.created: dict[tuple[Kind, str], set[str]] = defaultdict(set)  # the operator's, by kind and namespace
         self.needs: set[Need] = set()
-        self.was_touched = False
+        self.is_awaited = False  # its resource is there, and the operator has given no sign of having seen it
+        self.was_touched = False  # by a write
         self._bodies: dict[tuple[str, str], Obj] = {}
         self.begin_step()
 
@@ -149,6 +150,8 @@ class Ledger:
             self.listed.add(resource)
         if verb != "watch":
             self.last_request = time.monotonic()
+        if activity:
+            activity.is_awaited = False
         if not activity or verb not in WRITES or "dryRun=" in event.text("requestURI"):
             return
         activity.was_touched = True

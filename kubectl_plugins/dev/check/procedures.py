@@ -11,7 +11,15 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.kinds import JOB, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.check.cases import Case, Check, Outcome, Procedure, Symptom
-from kubectl_plugins.dev.check.comparing import Difference, Masks, comparable, differences, masks_between, without_notes
+from kubectl_plugins.dev.check.comparing import (
+    Children,
+    Difference,
+    Masks,
+    comparable,
+    differences,
+    masks_between,
+    without_notes,
+)
 from kubectl_plugins.dev.check.gate import Fault
 from kubectl_plugins.dev.check.lab import Lab
 from kubectl_plugins.dev.check.trial import Trial
@@ -43,6 +51,7 @@ class Usual:
 
     masks: Masks = field(default_factory=Masks)
     errors: set[str] = field(default_factory=set)
+    states: dict[str, Children] = field(default_factory=dict)  # by the sample's name
 
 
 class Run:
@@ -67,22 +76,29 @@ class Run:
     def _create(self) -> Steps:
         trial = self._start(self._case.resource)
         yield Next.SETTLE
-        if self._is_well(trial):
-            yield from self._delete(trial)
+        if not self._is_well(trial):
+            return
+        if self._case.field and trial.resource.name in self._usual.states:
+            of_sample = self._usual.states[trial.resource.name]
+            changes = differences(of_sample, trial.state(), self._usual.masks, everything=True)
+            self.outcome.changes_children = bool(changes)
+            self.outcome.adds_children = any(change.what == "is left behind" for change in changes)
+        trial.delete()
+        yield Next.SETTLE
+        yield from self._linger(lambda: not (trial.live() or _leftovers(trial)))
+        if self._is_well(trial, self._case) and not trial.refusal:
+            self.outcome.checked.add(Check.CLEANUP)
+            self.outcome.symptoms += _after_deletion(trial, self._case)
 
     def _both_ways(self) -> Steps:
         """Each of two resources is edited into the other, and compared with how that one began."""
         case = self._case
         assert case.edited
-        variant = self._start(case.edited)
-        sample = self._start(case.resource) if not variant.refusal else variant
+        sample, variant = self._start(case.resource), self._start(case.edited)
         yield Next.SETTLE
         if not (self._is_well(variant) and self._is_well(sample)):
             return
         starts = [_Start.of(variant), _Start.of(sample)]
-        changes = differences(starts[1].state, starts[0].state, self._usual.masks, everything=True)
-        self.outcome.changes_children = bool(changes)
-        self.outcome.adds_children = any(change.what == "is left behind" for change in changes)
         edits = [
             case.doing(Procedure.EDIT, case.resource, case.edited),
             case.doing(Procedure.EDIT, case.edited, case.resource),
@@ -93,7 +109,6 @@ class Run:
         for trial, fresh, edit in zip((sample, variant), starts, edits, strict=True):
             if self._is_well(trial, edit) and not trial.refusal:
                 self._compare_edit(trial, fresh, self._usual.masks, edit)
-        yield from self._delete(sample, variant)
 
     def _edit(self) -> Steps:
         case = self._case
@@ -120,17 +135,6 @@ class Run:
             else:
                 doubt = _doubt_from(errors)
             self._differs(Check.EDIT, "after the edit", "a resource that is created that way", found, case, doubt)
-
-    def _delete(self, *trials: Trial) -> Steps:
-        for trial in trials:
-            trial.delete()
-        yield Next.SETTLE
-        yield from self._linger(lambda: not any(trial.live() or _leftovers(trial) for trial in trials))
-        for trial in trials:
-            case = self._case.doing(Procedure.CREATE, trial.resource)
-            if self._is_well(trial, case) and not trial.refusal:
-                self.outcome.checked.add(Check.CLEANUP)
-                self.outcome.symptoms += _after_deletion(trial, case)
 
     def _restart(self) -> Steps:
         trial = self._start(self._case.resource)
@@ -204,10 +208,10 @@ class Run:
         """Notes what any step can show. Without a `case`, the step was to create the resource."""
         symptoms = list(trial.symptoms(case or self._case.doing(Procedure.CREATE, trial.resource), self._loop_seconds))
         self.outcome.symptoms += symptoms
-        if not trial.refusal:
+        was_seen = not trial.activity.is_awaited and bool(case or not trial.refusal)
+        if was_seen:
             self.outcome.checked |= {Check.CRASH, Check.LOOP, Check.RBAC}
-        was_created = bool(case or not trial.refusal)
-        return was_created and all(symptom.check is Check.RBAC for symptom in symptoms)
+        return was_seen and all(symptom.check is Check.RBAC for symptom in symptoms)
 
     def _linger(self, has_gone: Callable[[], bool]) -> Steps:
         if self._careful and not has_gone():

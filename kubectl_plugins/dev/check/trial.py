@@ -49,6 +49,7 @@ class Trial:
             lab.faults[self.namespace] = fault
         body = Obj(resource, metadata=resource.part("metadata") | {"name": self.name})
         self._act("POST", kind.path(self.namespace), body)
+        self.activity.is_awaited = not self.refusal
 
     def edit(self, edited: Obj, *, dry_run: bool = False) -> None:
         """As `kubectl apply` would."""

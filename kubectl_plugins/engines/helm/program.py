@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.pinning import pin, pinned, private_folder
+from kubectl_plugins.cluster.pinning import pin, pinned
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
+from kubectl_plugins.support.private_folders import private_folder
 from kubectl_plugins.support.secrecy import without_values
 
 _OLDEST = (3, 14)  # for --reset-then-reuse-values

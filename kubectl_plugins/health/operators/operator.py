@@ -9,7 +9,6 @@ from kubectl_plugins.health.codes import CRASH_LOOP, MISSING_PERMISSION, SCALED_
 from kubectl_plugins.health.operators.apiservices import assess_api_service, own_api_services
 from kubectl_plugins.health.operators.crds import assess_crd
 from kubectl_plugins.health.operators.parts import Parts
-from kubectl_plugins.health.operators.reconciling import assess_work, read_work, tally
 from kubectl_plugins.health.operators.watch_namespace import unwatched_targets
 from kubectl_plugins.health.operators.webhooks import WebhookCheck, admission_webhooks, conversion_webhook
 from kubectl_plugins.health.operators.workloads import assess_workload
@@ -37,19 +36,21 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
         for name in parts.crds
     ]
     check = WebhookCheck(notes, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
-    work = read_work(notes, parts, rollouts, crds) if whole else None
-    troubles = {}
-    if not notes.has_cause and all(rollout.is_complete for rollout in rollouts) and parts.is_installed:
+    runs = not notes.has_cause and all(rollout.is_complete for rollout in rollouts) and parts.is_installed
+    if runs:
         age = notes.now - max((rollout.last_change for rollout in rollouts), default=0.0)
         check.assess(age, depth)
         for api_service in api_services:
             assess_api_service(notes, api_service, age, depth)
         for workload in parts.workloads:
             notes.found(unwatched_targets(workload, parts.targets, parts.remedies(workload)))
-        if work and work.pods and notes.state is State.READY:
-            troubles = assess_work(notes, work)
-    if work and work.resources and not notes.resources:  # a dependency's come later, and are not its own
-        notes.resources = tally(notes, work, troubles)
+    if whole:  # a listing need not load all that it takes to judge resources
+        from kubectl_plugins.health.operators.reconciling import assess_work, read_work, tally
+
+        work = read_work(notes, parts, rollouts, crds)
+        troubles = assess_work(notes, work) if runs and work.pods and notes.state is State.READY else {}
+        if work.resources and not notes.resources:  # a dependency's come later, and are not its own
+            notes.resources = tally(notes, work, troubles)
 
 
 def _nothing_runs(workload: Obj, parts: Parts) -> Finding:

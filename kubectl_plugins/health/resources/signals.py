@@ -163,6 +163,8 @@ def _errors(subject: Subject) -> Iterator[Signal]:
     for key, value in subject.status.items():
         if not (value and isinstance(value, str | dict | list) and mood_of(str(key)) is Mood.FAILING):
             continue
+        if words_of(str(key))[-1] in _STATE_WORDS and isinstance(value, str) and mood_of(value) is Mood.GOOD:
+            continue  # such as a terminalState that is Completed
         if not _has_word(key, ("time", "at", "timestamp", "domains", "domain", "policy", "last")):
             said = Obj(value).text("message") if isinstance(value, dict) else ""
             yield Signal(Mood.FAILING, f"status.{key}", said or str(value))

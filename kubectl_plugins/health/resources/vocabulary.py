@@ -50,10 +50,15 @@ _PHRASES = {"up to date": "uptodate", "in sync": "synced", "out of sync": "unsyn
 
 def words_of(text: str) -> list[str]:
     """However they are joined: ReadyToUse, ready_to_use and READY-TO-USE are the same."""
+    return _spaced(text).split()
+
+
+@lru_cache(maxsize=4096)
+def _spaced(text: str) -> str:
     spaced = " ".join(re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)).lower()
     for phrase, word in _PHRASES.items():
         spaced = re.sub(rf"\b{phrase}\b", word, spaced)
-    return spaced.split()
+    return spaced
 
 
 @lru_cache(maxsize=4096)

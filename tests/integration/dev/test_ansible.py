@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.checking import SEEDS, assert_passes
 from tests.support.dev import Greetings, as_in_a_pod, copy_example, edit, lines_of, save
 
 real = pytest.mark.skipif(
@@ -213,3 +214,11 @@ def test_report_the_proxy_port_cannot_be_moved(op_dev, project, stand_in_ansible
     assert "needs port 8888" in dev.output
     assert "cannot use another port" in dev.output
     assert "--proxy-port" not in dev.output
+
+
+@real
+@pytest.mark.timeout(1800)
+@pytest.mark.usefixtures("control_plane_programs")
+def test_the_example_passes_its_check_with_five_seeds(project):
+    for seed in SEEDS:
+        assert_passes(copy_example("ansible", project), seed)

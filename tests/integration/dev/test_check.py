@@ -8,8 +8,7 @@ import pytest
 
 from tests.support.checking import PATIENCE, add_fields, check, run
 from tests.support.dev import copy_example, edit, save
-from tests.support.fleets import program
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, program
 
 pytestmark = pytest.mark.usefixtures("control_plane_programs")
 PLANTED = ROOT / "tests/data/planted"

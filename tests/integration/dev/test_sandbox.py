@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import socket
 
 import pytest
@@ -12,16 +11,10 @@ from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.charts import controller, crd
 from tests.support.checking import SEEDS, assert_passes
 from tests.support.dev import copy_example, edit, lines_of, save, write_tree
-from tests.support.fleets import program
-from tests.support.programs import IN_CI, Kubectl
+from tests.support.programs import Kubectl, program
 
 COLD_BUILD = 1500
 pytestmark = pytest.mark.timeout(COLD_BUILD + 300)
-
-
-def need(*programs):
-    if missing := [each for each in programs if not shutil.which(each)]:
-        (pytest.fail if IN_CI else pytest.skip)(f"{missing[0]} is not on PATH")
 
 
 @pytest.fixture
@@ -44,7 +37,9 @@ def greet(kubectl, name, group="go"):
 
 
 def test_go_with_its_webhooks_roles_samples_and_debugger(sandbox, project):
-    need("go", "make", "dlv")
+    program("go")
+    program("make")
+    program("dlv")
     copy_example("go", project)
     (port,) = free_ports(1)
     dev, kubectl = sandbox("--webhooks", "--samples", f"--debug={port}")

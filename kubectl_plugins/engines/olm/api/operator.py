@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.csv import crd_names, latest, originals, package_of, predecessors
-from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.csv import ORIGINALS, crd_names, latest, originals, package_of, predecessors
+from kubectl_plugins.engines.olm.api.kinds import CSV, NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import annotated_targets
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.controllers import CrdUser
@@ -20,17 +21,24 @@ KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished un
 
 def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
     """Each Subscription, and each CSV that belongs to none and isn't being replaced."""
-    subscriptions = snapshot.list(SUBSCRIPTION, namespace)
+    subscriptions, csvs = snapshot.list(SUBSCRIPTION, namespace), snapshot.list(CSV, namespace, labels=ORIGINALS)
+    found = snapshot.derived(
+        (operators_in, namespace), [subscriptions, csvs], lambda: _among(subscriptions, originals(snapshot, namespace))
+    )
+    return list(found)
+
+
+def _among(subscriptions: Listing, csvs: Listing) -> list[Obj]:
     claimed = {
         (subscription.namespace, name) for subscription in subscriptions for name in names_claimed_by(subscription)
     }
     by_namespace: dict[str, list[Obj]] = defaultdict(list)
-    for csv in originals(snapshot, namespace):
+    for csv in csvs:
         by_namespace[csv.namespace].append(csv)
     lone = (
         csv
-        for csvs in by_namespace.values()
-        for csv in latest(csvs)
+        for neighbours in by_namespace.values()
+        for csv in latest(neighbours)
         if (csv.namespace, csv.name) not in claimed and (csv.namespace, package_of(csv)) not in claimed
     )
     return [*subscriptions, *lone]
