@@ -2,19 +2,11 @@
 
 from benchmarks.bench_production import STATUS, create, grow, install_widget, named
 from benchmarks.harness import figure, paired, seconds
-from kubectl_plugins.cluster.queries import Query
-from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.olm import WIDGET
 from tests.support.programs import environment, programs
 
-
-def reconcile(cluster):
-    def mark(widget):
-        status = {"conditions": [{"type": "Ready", "status": "True", "reason": "Reconciled", "observedGeneration": 1}]}
-        cluster.request("PATCH", f"{WIDGET.path('demo', widget.name)}/status", body={"status": status})
-
-    in_parallel(mark, cluster.fetch(Query(WIDGET)))
+READY = {"conditions": [{"type": "Ready", "status": "True", "reason": "Reconciled", "observedGeneration": 1}]}
 
 
 def compare(title, words, few, many, at_most):
@@ -26,8 +18,7 @@ def main():
     with ControlPlane(programs()) as small, ControlPlane(programs()) as large:
         for plane, count in ((small, 30), (large, 3000)):
             install_widget(plane)
-            create(plane.connect(), WIDGET, named("widget", count, spec={"size": 1}))
-            reconcile(plane.connect())
+            create(plane.connect(), WIDGET, named("widget", count, spec={"size": 1}, status=READY))
         compare("op-status NAME with 3,000 resources, over 30", STATUS, small, large, at_most=1.5)
         grow(large.connect())
         words = ("op-status", "widget/widget-1", "-n=demo")

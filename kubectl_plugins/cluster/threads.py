@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import sys
 import threading
 import time
 from collections import deque
@@ -19,8 +18,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 AT_ONCE = 32
 _NAME = "kubectl-op request"
-_SMALL_STACK = 2**20
-_M_ARENA_MAX = -8
 _TIME_TO_FINISH = 1.0
 
 
@@ -30,20 +27,6 @@ def in_background(work: Callable[[], object]) -> None:
     except RuntimeError as error:
         fix = "Raise the limit on memory (ulimit -v) or on processes (ulimit -u, or the container's)."
         raise Error(f"the system refuses another thread: {error}", fix=fix) from None
-
-
-def spare_address_space() -> None:
-    """Under `ulimit -v`, what glibc only reserves counts too: 8 MB of stack and 64 MB of heap for each thread."""
-    if sys.platform != "linux":
-        return
-    import resource
-
-    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-        threading.stack_size(_SMALL_STACK)
-        with contextlib.suppress(ImportError, AttributeError):  # other C libraries need no such setting
-            import ctypes
-
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @atexit.register

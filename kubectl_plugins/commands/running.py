@@ -81,7 +81,7 @@ def _report_as_a_case(command: str, error: Exception) -> None:
 def _prepare_process() -> None:
     """What only a process of our own may do, and the library never does."""
     from kubectl_plugins.cluster.lean import skip_unused_client_modules
-    from kubectl_plugins.cluster.threads import spare_address_space
+    from kubectl_plugins.support.memory import spare_address_space
     from kubectl_plugins.support.private_folders import remove_abandoned_folders
 
     skip_unused_client_modules()

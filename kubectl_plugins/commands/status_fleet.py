@@ -11,6 +11,7 @@ from kubectl_plugins.cluster.fleet import Fleet, connect_fleet
 from kubectl_plugins.commands import options
 from kubectl_plugins.model.fleet import FleetReport
 from kubectl_plugins.model.wording import counted
+from kubectl_plugins.support.memory import share_one_heap
 from kubectl_plugins.support.signals import INTERRUPTED, acknowledge_interrupt
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.fleet import FleetView, FleetWatchView, as_progress
@@ -75,6 +76,7 @@ def _wait(fleet: Fleet, question: dict[str, Any], view: FleetView, flags: dict[s
 def _serve(fleet: Fleet, question: dict[str, Any], host: str, port: int) -> int:
     from kubectl_plugins.terminal.exporter import Exporter
 
+    share_one_heap()
     exporter = Exporter(host, port)
     narration.note(f"Serving the metrics of {_described(fleet)} at {exporter.url}")
     watch_fleet(fleet, on_change=exporter.update, timeout=options.given_timeout(otherwise=float("inf")), **question)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
 from collections.abc import Iterator
@@ -15,16 +16,22 @@ from kubectl_plugins.terminal.metrics import serve_metrics
 from kubectl_plugins.terminal.reports import as_passing, finding_lines, headline, not_checked_lines
 from kubectl_plugins.terminal.text import visible
 
+_SECONDS_BETWEEN_COLLECTIONS = 60.0
+
 
 class Exporter:
     def __init__(self, host: str, port: int) -> None:
         self._latest: FleetReport | None = None
+        self._collected = time.monotonic()
         self._logged: set[tuple[str, object]] = set()
         port = serve_metrics(host, port, lambda: self._latest)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/metrics"
 
     def update(self, fleet: FleetReport) -> None:
         previous, self._latest = self._latest, fleet
+        if time.monotonic() - self._collected > _SECONDS_BETWEEN_COLLECTIONS:
+            gc.collect()  # the plugins seldom collect by themselves, and this one runs for weeks
+            self._collected = time.monotonic()
         if fleet == previous:
             return
         stamp, current = format_time(time.time()), set()

@@ -20,6 +20,7 @@ from kubectl_plugins.dev.sandbox.roles import Need
 from kubectl_plugins.health.operators.churn import HEARTBEAT_A_MINUTE, changed_paths
 
 TOKEN = re.compile(r"check-\d{5}")  # the name of a case's namespace
+_INTO_A_POD = ("exec", "attach", "portforward", "proxy")
 _REFUSALS = (400, 403, 422)
 _WRITES_OF_A_LOOP = 10
 _HEARTBEAT = 60 / HEARTBEAT_A_MINUTE
@@ -40,6 +41,7 @@ class Activity:
         self.created: dict[tuple[Kind, str], set[str]] = defaultdict(set)  # the operator's, by kind and namespace
         self.needs: set[Need] = set()
         self.is_awaited = False  # its resource is there, and the operator has given no sign of having seen it
+        self.calls_pods = False
         self.was_touched = False  # by a write
         self._bodies: dict[tuple[str, str], Obj] = {}
         self.begin_step()
@@ -152,6 +154,9 @@ class Ledger:
             self.last_request = time.monotonic()
         if activity:
             activity.is_awaited = False
+            if target.text("subresource") in _INTO_A_POD:
+                activity.calls_pods = True
+                activity.warnings.append(f"it has tried to reach a Pod, through {target.text('subresource')}")
         if not activity or verb not in WRITES or "dryRun=" in event.text("requestURI"):
             return
         activity.was_touched = True

@@ -255,6 +255,8 @@ def _after_deletion(trial: Trial, case: Case) -> Iterator[Symptom]:
     errors = trial.errors()
     doubt = _doubt_from(errors)
     if finalizers := trial.live().texts("metadata.finalizers"):
+        if trial.activity.calls_pods and not doubt:
+            doubt = "It may be waiting for a Pod that it has tried to reach, and no Pod runs."
         message = f"its deletion hangs on the finalizer {listed(finalizers)}"
         details = (doubt,) if doubt else tuple(f"The operator says: {error}" for error in sorted(errors)[:2])
         yield Symptom(Check.CLEANUP, finalizers[0], message, details, case, is_warning=bool(doubt))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.objects import Obj
@@ -29,7 +30,8 @@ def read_work(notes: Assessment, parts: Parts, rollouts: Sequence[Rollout], crds
     homes = [*parts.targets, *parts.acts_in, *(workload.namespace for workload in parts.workloads)]
     listings = [(crd, listing) for crd in crds for listing in resources_of(notes.snapshot, crd, homes)]
     judged = (judged for crd, listing in listings for judged in judge_all(notes.snapshot, crd, listing))
-    served = [resource for resource in judged if parts.serves(resource.resource.namespace)]
+    serves = cache(parts.serves)
+    served = [resource for resource in judged if serves(resource.resource.namespace)]
     return Work(parts, rollouts, crds, served, [(defined_kind(crd), listing) for crd, listing in listings])
 
 

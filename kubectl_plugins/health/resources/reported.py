@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, EVENT, SECRET, SERVICE
 from kubectl_plugins.cluster.objects import Obj
@@ -125,13 +126,26 @@ def _warning_events(notes: Assessment, resources: Sequence[Judged], since: float
 
 class _Index:
     def __init__(self, resources: Sequence[Judged]) -> None:
-        self.by_ref = {Ref.to(judged.resource): judged for judged in resources}
-        self._by_name: dict[tuple[str, str], list[Judged]] = defaultdict(list)
-        self._waiting: dict[str, list[Judged]] = defaultdict(list)
-        for judged in resources:
-            self._by_name[judged.resource.namespace, judged.resource.name].append(judged)
-            if _waits(judged):
-                self._waiting[judged.resource.name].append(judged)
+        """Most operators log no error, so each part is made only once it is needed."""
+        self._resources = resources
+
+    @cached_property
+    def by_ref(self) -> dict[Ref, Judged]:
+        return {Ref.to(judged.resource): judged for judged in self._resources}
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], list[Judged]]:
+        index = defaultdict(list)
+        for judged in self._resources:
+            index[judged.resource.namespace, judged.resource.name].append(judged)
+        return index
+
+    @cached_property
+    def _waiting(self) -> dict[str, list[Judged]]:
+        index = defaultdict(list)
+        for judged in filter(_waits, self._resources):
+            index[judged.resource.name].append(judged)
+        return index
 
     def named_in(self, error: LoggedError) -> list[Judged]:
         """Resources of several kinds often share a name."""
