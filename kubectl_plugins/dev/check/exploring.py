@@ -25,8 +25,8 @@ _SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 2, 8, 32
 _SECONDS_FOR_A_BATCH = 25.0
 _MOST_CANDIDATES = 3  # cases that are kept for one symptom
 _MOST_WRITES_OF_A_KIND = 4
-# The lower a rank, the sooner. Variants have the even ones, and their edits the odd ones in between.
-_RANK_OF_FAULTS, _RANK_OF_FOLLOW_UPS, _EDIT_WITHOUT_EFFECT = 3, 4, 5
+# The lower a rank, the sooner. A variant that adds a field at the top has 1 if that is empty, and else 2.
+_RANK_OF_FAULTS, _RANK_OF_FOLLOW_UPS, _EDIT_WITHOUT_EFFECT = 1, 2, 5
 
 
 class Exploration:
@@ -100,16 +100,17 @@ class Exploration:
             if is_first or variant.rank == 0 or variant.field not in known:
                 coverage.planned.add(variant.field)
                 case = replace(seed.doing(Procedure.CREATE, variant.resource), field=variant.field)
-                self._push(2 * variant.rank, case)
+                self._push(variant.rank, case)
                 if variant.is_editable:
                     self._edits[id(case)] = (
-                        2 * variant.rank + 1,
+                        variant.rank,
                         case.doing(Procedure.BOTH_WAYS, sample, variant.resource),
                     )
 
-    def _push(self, rank: int, case: Case) -> None:
+    def _push(self, rank: int, case: Case, *, at_once: bool = False) -> None:
         self._turns[rank, case.resource.kind] += 1
-        heapq.heappush(self._queue, (rank, self._turns[rank, case.resource.kind], next(self._order), case))
+        turn = 0 if at_once else self._turns[rank, case.resource.kind]
+        heapq.heappush(self._queue, (rank, turn, next(self._order), case))
 
     def run_batch(self) -> None:
         """All of its cases want a restart or none does, so that it takes one pass."""
@@ -154,11 +155,14 @@ class Exploration:
         """A variant that reaches the children is worth edits and a restart, and one that adds some faults too."""
         rank, edits = self._edits.pop(id(case), (0, None))
         if edits and Check.CLEANUP in outcome.checked:  # it has come through its own case
-            self._push(rank if outcome.changes_children else rank + _EDIT_WITHOUT_EFFECT, edits)
+            if outcome.changes_children:
+                self._push(rank, edits, at_once=True)
+            else:
+                self._push(rank + _EDIT_WITHOUT_EFFECT, edits)
         if outcome.changes_children:
             self._push(_RANK_OF_FOLLOW_UPS, replace(case, procedure=Procedure.RESTART))
         if outcome.adds_children:
-            self._push(_RANK_OF_FAULTS, replace(case, procedure=Procedure.RESTORE))
+            self._push(_RANK_OF_FOLLOW_UPS, replace(case, procedure=Procedure.RESTORE))
             self._with_faults.append(case)
         if any(other.resource == case.resource for other in self._with_faults):
             rank = _RANK_OF_FOLLOW_UPS + 1 if case.field else _RANK_OF_FAULTS

@@ -32,7 +32,7 @@ _POLL = 0.1
 _SECONDS_TO_START = 90.0
 _BUSY = 0.2  # of a core
 _IDLE_SECONDS = 0.6
-_LONGEST_STEP = 8  # times the patience
+_LONGEST_STEP = 30.0  # and five times the quiet that is asked for
 _LAST_LINES = 8
 
 
@@ -153,7 +153,7 @@ class Lab:
         A case that has been in a loop for `loop_seconds` is not waited for.
         """
         started = time.monotonic()
-        while time.monotonic() - started < _LONGEST_STEP * max(self.patience, 5):
+        while time.monotonic() - started < _LONGEST_STEP + 5 * quiet:
             self.pause()
             calm = [activity for activity in self.ledger.activities.values() if not activity.loop(loop_seconds)]
             now, last_change = time.monotonic(), max([started, *(activity.last_change for activity in calm)])

@@ -65,7 +65,7 @@ def field_name(path: Path) -> str:
 def _edits(
     declared: Obj, value: Any, path: Path, rank: int, is_editable: bool
 ) -> Iterator[tuple[Path, Any, int, bool]]:
-    """Of what is inside this value. None stands for leaving it out."""
+    """Of what is inside this value. None stands for leaving it out. An empty value ranks just before another."""
     schema = schema_for(declared, value)
     if len(path) > _DEEPEST:
         return
@@ -84,9 +84,10 @@ def _edits(
             yield inner, None, 0, may_edit
         if (least := smallest(child)) is not None:
             # An empty text or list that is added mostly reads as absent.
-            yield inner, least, own_rank + 2 * (current is None and least in ("", [])), may_edit
+            is_like_none = current is None and least in ("", [])
+            yield inner, least, max(0, 2 * own_rank - 1) + (4 if is_like_none else 0), may_edit
         for other in others(name, child, current):
-            yield inner, other, own_rank, may_edit
+            yield inner, other, 2 * own_rank, may_edit
         if not _PASSED_ON.search(name):
             yield from _edits(child, current, inner, rank + (current is None), may_edit)
 
