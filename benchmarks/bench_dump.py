@@ -4,10 +4,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import RELEASE, figure, peak_megabytes, release, seconds
+from benchmarks.harness import figure, peak_megabytes, release, seconds
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.programs import environment
 from tests.support.recordings import final_state, load
+
+BASELINE = "84507a9"  # which parsed every file whole
 
 
 def main():
@@ -35,6 +37,6 @@ def main():
         figure("a must-gather of 500 MB", took := time.perf_counter() - started, " s")
         figure("its peak memory", peak, " MB", at_most=300)
         with tempfile.TemporaryDirectory() as source:
-            if earlier := release(source):
+            if earlier := release(source, BASELINE):
                 then = seconds([*earlier, "-f", folder], environment())
-                figure(f"its time, over {RELEASE} ({then:.0f} s)", took / then, "x", at_most=0.25)
+                figure(f"its time, over {BASELINE} ({then:.0f} s)", took / then, "x", at_most=0.25)

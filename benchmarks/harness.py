@@ -53,11 +53,11 @@ def figure(name, value, unit="", *, at_most=None, at_least=None):
     print(f"{name}: {value:.{3 if abs(value) < 1000 else 6}g}{unit}{verdict}", flush=True)
 
 
-def release(folder):
-    """The words that run op-status as it was at the last release, or None where git doesn't have that."""
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "kubectl_plugins"], capture_output=True)
+def release(folder, commit=RELEASE):
+    """The words that run op-status as it was at that commit, or None where git doesn't have that."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "kubectl_plugins"], capture_output=True)
     if archive.returncode:
-        print(f"not compared with {RELEASE}, which this checkout doesn't have")
+        print(f"not compared with {commit}, which this checkout doesn't have")
         return None
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return op_status_in(folder)

@@ -75,7 +75,7 @@ def headline(report: Report) -> str:
     if isinstance(report, Summary) and not report.members and why:
         return visible(why)
     verdict = "not all ready" if len(members_in(report)) > 1 else _VERDICTS[report.state]
-    return visible(f"{report.name} {verdict}" + (f": {why}" if why else ""))
+    return visible(f"{report.name or 'the cluster'} {verdict}" + (f": {why}" if why else ""))
 
 
 def outstanding(report: Report) -> str:
