@@ -117,10 +117,14 @@ def _announce_stop(operator: Operator, say: Narrator) -> None:
 
 def refuse_other_clusters(settings: Settings) -> None:
     given = [f"--env {name}" for name in settings.environment if pinning.chooses_a_cluster(name)]
-    given += [f"--args --{flag}" for flag in ("kubeconfig", "master") if settings.argument(flag) is not None]
+    given += [
+        f"the operator's flag --{flag}" for flag in ("kubeconfig", "master") if settings.argument(flag) is not None
+    ]
     if given:
         message = f"{given[0]} could send the operator to another cluster than the one that op-dev checks"
-        raise InvalidRequest(message, fix="Give op-dev itself --kubeconfig or --context.")
+        raise InvalidRequest(
+            message, fix="Leave it out. To choose a cluster, give op-dev itself --kubeconfig or --context."
+        )
 
 
 def sources_of(project: Project) -> Sources:

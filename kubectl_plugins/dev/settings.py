@@ -13,6 +13,7 @@ ResyncMode = Literal["auto", "all", "defer", "skip"]
 @dataclass(frozen=True)
 class Settings:
     root: Path
+    programs_root: Path | None = None  # where its bin and .venv are, if not in `root`
     type: str | None = None
     command: Sequence[str] = ()
     arguments: Sequence[str] = ()

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import IO
 
 PREFIX = "kubectl-op-private-"
-_LOCK = "lock"
+_LOCK, _HELD = "lock", "held by kubectl-op"
 
 
 @contextlib.contextmanager
 def private_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=PREFIX) as folder, open(Path(folder, _LOCK), "w") as lock:
         try_lock(lock)
-        lock.write("held")  # an empty one is yet to be taken
+        lock.write(_HELD)  # an empty one is yet to be taken
         lock.flush()
         yield Path(folder)
 
@@ -27,15 +27,15 @@ def private_folder() -> Iterator[Path]:
 def remove_abandoned_folders() -> None:
     """The user's own, whose lock nobody holds any more."""
     for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):
             is_ours = sys.platform == "win32" or folder.lstat().st_uid == os.getuid()
-            if is_ours and (folder / _LOCK).stat().st_size and _is_free(folder / _LOCK):
+            if is_ours and _is_abandoned(folder / _LOCK):
                 shutil.rmtree(folder)
 
 
-def _is_free(path: Path) -> bool:
+def _is_abandoned(path: Path) -> bool:
     with open(path, "r+") as lock:
-        return try_lock(lock)
+        return lock.read(len(_HELD)) == _HELD and try_lock(lock)
 
 
 def try_lock(file: IO[str]) -> bool:

@@ -40,5 +40,7 @@ def test_the_next_command_removes_a_killed_ones_kubeconfig_and_no_other(control_
         kubectl("op-status", check=True)
         assert len(list(tmp_path.glob(f"{PREFIX}*/kubeconfig"))) == 1
         holder.kill()
+    (users := tmp_path / f"{PREFIX}notes").mkdir()
+    (users / "lock").write_text("mine")
     kubectl("op-status", check=True)
-    assert not list(tmp_path.iterdir())
+    assert list(tmp_path.iterdir()) == [users]

@@ -18,7 +18,7 @@ from kubectl_plugins.dev.check.result import CheckReport
 from kubectl_plugins.dev.check.seeds import seeds_of
 from kubectl_plugins.dev.check.setup import Setup, project_to_check
 from kubectl_plugins.dev.check.trial import lack_of
-from kubectl_plugins.dev.check.upgrading import check_upgrade, export_revision
+from kubectl_plugins.dev.check.upgrading import at_revision, check_upgrade
 from kubectl_plugins.dev.claim import claimed
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.records import state_folder
@@ -37,7 +37,7 @@ _LEAST_EXPLORING = 0.4  # of the time, however many suspects there are
 
 def check(settings: Settings, options: CheckOptions, say: Narrator) -> CheckReport:
     """After Ctrl-C or the timeout, it returns what it has found so far."""
-    refuse_other_clusters(settings)
+    refuse_other_clusters(replace(settings, arguments=[*settings.arguments, *settings.command]))
     checks = (Check.UPGRADE,) if options.against else tuple(check for check in Check if check is not Check.UPGRADE)
     report = CheckReport(options.seed, checks, options.read_accepted(settings.root))
     run = _Run(replace(options, deadline=options.deadline - _SECONDS_TO_END), report, say)
@@ -70,8 +70,9 @@ class _Run:
         options, say, first = self._options, self._say, project
         claim = stack.enter_context(claimed(state_folder() / "dev" / digest(settings.root, None), settings.grace, say))
         if options.against:
-            then = export_revision(settings.root, options.against, claim.scratch / "revision")
-            first = project_to_check(replace(settings, root=then), options, say)
+            first = project_to_check(at_revision(settings, options.against, claim.scratch / "revision"), options, say)
+            if settings.command and not settings.build:
+                say.warning("both revisions run the same COMMAND. Unless that runs the source itself, add --build")
         setup = Setup(stack, claim, say, options, self._tick)
         lab = setup.lab
         setup.install(first)

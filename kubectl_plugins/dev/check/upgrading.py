@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
+import os
 import subprocess
 import tarfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kubectl_plugins.cluster.objects import Obj
@@ -18,14 +19,24 @@ from kubectl_plugins.dev.check.procedures import rewritten
 from kubectl_plugins.dev.check.result import CheckReport
 from kubectl_plugins.dev.check.trial import Trial
 from kubectl_plugins.dev.reload.crds import CrdRefused
+from kubectl_plugins.dev.settings import Settings
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Error
 
-_NOT_IN_GIT = ("bin", ".venv", "venv")  # where a project keeps its tools
 _POD_TEMPLATES = ("spec.template.", "spec.jobTemplate.spec.template.")
 
 
-def export_revision(root: Path, revision: str, folder: Path) -> Path:
+def at_revision(settings: Settings, revision: str, folder: Path) -> Settings:
+    """It is built apart from the working tree, whose installed programs are all that it borrows."""
+    then = _export(settings.root, revision, folder)
+    # A virtual environment may have the working tree's own package installed, which this one has to hide.
+    given = settings.environment.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+    search_path = os.pathsep.join(filter(None, [str(then), str(then / "src"), given]))
+    environment = {**settings.environment, "PYTHONPATH": search_path}
+    return replace(settings, root=then, programs_root=settings.root, environment=environment)
+
+
+def _export(root: Path, revision: str, folder: Path) -> Path:
     """The project as it was then. It takes the whole repository, for modules beside it, and changes nothing there."""
 
     def git(place: Path, *words: str) -> bytes:
@@ -45,10 +56,6 @@ def export_revision(root: Path, revision: str, folder: Path) -> Path:
         archive.extractall(folder, filter="tar")
     if not (then := folder / root.relative_to(top)).is_dir():
         raise Error(f"{revision} has no folder {root.relative_to(top)}")
-    for name in _NOT_IN_GIT:
-        if (root / name).is_dir() and not (then / name).exists():
-            with contextlib.suppress(OSError):
-                (then / name).symlink_to(root / name, target_is_directory=True)
     return then
 
 

@@ -103,7 +103,8 @@ class Project:
     def program(self, name: str, fix: str, *folders: str) -> str:
         """A program's path, from these folders of the project or else from PATH."""
         path = self.settings.environment.get("PATH", os.environ.get("PATH", ""))
-        search_path = os.pathsep.join([*(str(self.root / folder) for folder in folders), path])
+        root = self.settings.programs_root or self.root
+        search_path = os.pathsep.join([*(str(root / folder) for folder in folders), path])
         if not (found := shutil.which(name, path=search_path)):
             raise Error(f"{name} is not installed, or not on PATH", fix=fix)
         return os.path.abspath(found)

@@ -11,6 +11,8 @@ from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.manifests import Manifests
 
+_OF_A_KILLED_RUN = "op-dev-*/tmp/k8s-webhook-server/serving-certs"
+
 
 class Mount(NamedTuple):
     secret: Obj
@@ -37,16 +39,16 @@ def certificate_mount(manifests: Manifests) -> Mount | None:
 @contextlib.contextmanager
 def linked(mount: Mount, folder: Path) -> Iterator[None]:
     """Such an operator often names the path in its source. Under /tmp we can provide it, if nothing else is there."""
-    link, is_ours = Path(mount.path), False
+    link = Path(mount.path)
     if PurePosixPath(mount.path).parts[:2] == ("/", "tmp") and ".." not in link.parts:
         with contextlib.suppress(OSError):
-            if link.is_symlink() and not link.exists():  # a run that was killed left it
+            if link.is_symlink() and not link.exists() and link.readlink().match(_OF_A_KILLED_RUN):
                 link.unlink()
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(folder)
-            is_ours = True
     try:
         yield
     finally:
-        if is_ours:
-            link.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            if link.readlink() == folder:
+                link.unlink()

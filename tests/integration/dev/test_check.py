@@ -134,6 +134,7 @@ def test_an_upgrade_names_each_pod_template_that_changes_and_each_update_that_is
         (["--seed=2"], 2, "--seed goes only with --check"),
         (["--check", "--context=production"], 2, "always uses a sandbox"),
         (["--check", "--take-over"], 2, "does not go with --check"),
+        (["--check", "--", "true", "--kubeconfig=production"], 2, "could send the operator to another cluster"),
         (["--check", "--replay=nonsense"], 2, "no case to replay"),
         (["--check", "--accepted=requirements.txt"], 1, "map each finding's id to a reason"),
         (["--check", PATIENCE, "--", "sh", "-c", "echo no licence; exit 5"], 1, "no licence"),
