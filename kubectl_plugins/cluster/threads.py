@@ -57,10 +57,6 @@ class Task(Generic[T]):
         self._done.set()
         return not self._error
 
-    @property
-    def is_done(self) -> bool:
-        return self._done.is_set()
-
     def result(self, deadline: float = float("inf"), check: Callable[[], None] = raise_if_interrupted) -> T:
         """Raises TimeoutError at the deadline, on the monotonic clock. `check` may end the wait by raising."""
         # Short waits, because Windows delivers Ctrl-C only between them.

@@ -10,17 +10,20 @@ from dataclasses import dataclass, field, replace
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.check.batches import LINGERING, Batches
 from kubectl_plugins.dev.check.cases import Case, Check, Symptom
+from kubectl_plugins.dev.check.lab import OutOfTime
 from kubectl_plugins.dev.check.variants import Path, parts_of_edit, removable, without
 
 MOST_AT_ONCE = 12
+_PATIENT_STEPS = 5  # with the work before each quiet
+_SHARE_FOR_SHRINKING = 0.6  # of the time that is to spare, since other suspects may be waiting
 _CANNOT_BE_LATE = (Check.CRASH, Check.RBAC)
-_MOST_ROUNDS, _CASES_A_ROUND = 6, 36
+_MOST_ROUNDS, _CASES_A_ROUND = 8, 24
 
 
 def seconds_to_confirm(batches: Batches, suspects: Sequence[Symptom]) -> float:
     """An estimate, which allows for one more that is yet to be found."""
     groups = {suspect.case.procedure.restarts for suspect in suspects if suspect.case} | {False}
-    waiting = len(groups) * (LINGERING + 2) * batches.lab.patience
+    waiting = len(groups) * (LINGERING + _PATIENT_STEPS) * batches.lab.patience
     return waiting + (len(suspects) + 1) * 2 * _seconds_alone(batches)
 
 
@@ -61,28 +64,26 @@ def confirmed(batches: Batches, suspects: Sequence[list[Symptom]]) -> Iterator[t
 
 def _shrunk(batches: Batches, standing: Sequence[Symptom], *, are_alone: bool) -> Iterator[tuple[str, Symptom | None]]:
     shrinking = [_Shrinking(symptom) for symptom in standing]
-    # Half of the time that is to spare, since others may be waiting.
-    spare = batches.lab.deadline - time.monotonic() - len(standing) * _seconds_alone(batches)
-    end = time.monotonic() + spare / 2
-    for _ in range(_MOST_ROUNDS):
-        unfinished = [one for one in shrinking if one.candidates(1)]
-        if not unfinished or time.monotonic() > end:
-            break
-        tries = [
-            (one, candidate) for one in unfinished for candidate in one.candidates(_CASES_A_ROUND // len(unfinished))
-        ]
-        outcomes = batches.run([candidate.case for _, candidate in tries])
-        for one in unfinished:
-            one.learn(
-                [
-                    (candidate, outcome.showing(one.smallest))
-                    for (owner, candidate), outcome in zip(tries, outcomes, strict=True)
-                    if owner is one
-                ]
-            )
+    lab, deadline = batches.lab, batches.lab.deadline
+    spare = deadline - time.monotonic() - len(standing) * _seconds_alone(batches)
+    lab.deadline = time.monotonic() + spare * _SHARE_FOR_SHRINKING
+    try:
+        for _ in range(_MOST_ROUNDS if spare > 0 else 0):
+            _shrink_once(batches, [one for one in shrinking if one.candidates(1)])
+    except OutOfTime:
+        lab.deadline = deadline
+        lab.clear()
+    lab.deadline = deadline
     for original, one in zip(standing, shrinking, strict=True):
         shown = _alone(batches, one.smallest) if one.smallest is not original else None
         yield original.id, shown or (original if are_alone else _alone(batches, original))
+
+
+def _shrink_once(batches: Batches, unfinished: Sequence[_Shrinking]) -> None:
+    tries = [one.candidates(_CASES_A_ROUND // len(unfinished)) for one in unfinished]
+    outcomes = iter(batches.run([candidate.case for candidates in tries for candidate in candidates]))
+    for one, candidates in zip(unfinished, tries, strict=True):
+        one.learn([(candidate, next(outcomes).showing(one.smallest)) for candidate in candidates])
 
 
 def _alone(batches: Batches, symptom: Symptom) -> Symptom | None:

@@ -156,7 +156,7 @@ class Ledger:
             activity.is_awaited = False
             if target.text("subresource") in _INTO_A_POD:
                 activity.calls_pods = True
-                activity.warnings.append(f"it has tried to reach a Pod, through {target.text('subresource')}")
+                activity.warnings.append("it has tried to reach a Pod through the API server")
         if not activity or verb not in WRITES or "dryRun=" in event.text("requestURI"):
             return
         activity.was_touched = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from kubectl_plugins.model.fleet import FleetReport
 
 OnChange = Callable[[FleetReport], object]
 _BETWEEN_UPDATES = 0.1  # at the least, so that hundreds of clusters that answer at once make a few updates
-_NOTICE = 0.25
+_NOTICE = 1.0  # of a cancellation
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 5.0
 
 
@@ -72,9 +73,18 @@ def watch_fleet(
 
 def _follow(running: Survey, timeout: float, until: Until, on_change: OnChange) -> FleetReport:
     """The caller's own thread calls `on_change`."""
+    has_ended = threading.Event()
+
+    def follow() -> None:
+        try:
+            running.follow(Timeout(timeout), until)
+        finally:
+            has_ended.set()
+            running.changed.set()
+
     with _surveying(running):
-        task, last_update = Task(lambda: running.follow(Timeout(timeout), until)), time.monotonic()
-        while not task.is_done:
+        task, last_update = Task(follow), time.monotonic()
+        while not has_ended.is_set():
             if running.changed.wait(_NOTICE) or time.monotonic() - last_update > _SECONDS_BETWEEN_SIGNS_OF_LIFE:
                 running.changed.clear()
                 on_change(running.report)
