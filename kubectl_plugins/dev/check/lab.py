@@ -70,9 +70,10 @@ class Lab:
         self._kinds: dict[tuple[str, str], Kind | None] = {}
         self._cpu = (0.0, 0.0)  # when it was last read, and how much had been used
         self._last_busy = 0.0
+        self._fewest_processes = float("inf")
 
     def use(self, operator: Operator, launch: Launch) -> None:
-        self.operator, self._launch = operator, launch
+        self.operator, self._launch, self._fewest_processes = operator, launch, float("inf")
         self.crds = list(operator.read_manifests().crds.values())
         self._kinds.clear()
 
@@ -163,11 +164,17 @@ class Lab:
                 needed = quiet
             else:  # one that polls, or that retries without a pause, is never idle
                 needed = min(max(quiet, self.patience), 4 * quiet)
-            if now - last_change >= needed:
+            if now - last_change >= needed and not self._runs_a_program():
                 return
 
+    def _runs_a_program(self) -> bool:
+        """Such as a playbook, which may take any time before its next request."""
+        size = self.operator.process.size if self.operator.process else 0
+        self._fewest_processes = min(self._fewest_processes, size or self._fewest_processes)
+        return size > self._fewest_processes
+
     def _is_idle(self, seconds: float) -> bool:
-        """A playbook or a chart takes seconds between two requests, which only the processor shows."""
+        """Rendering a chart takes seconds between two requests, which only the processor shows."""
         now, (read_at, used) = time.monotonic(), self._cpu
         if now - read_at > 3 * _POLL and self.operator.process:
             self._cpu = now, self.operator.process.cpu_seconds
