@@ -51,6 +51,7 @@ class Activity:
         self.longest_pause = 0.0
         self.refusals: list[str] = []  # the server's, of the operator's writes
         self.warnings: list[str] = []  # the operator's Events
+        self.written: set[str] = set()  # by kind and name, even if to no effect
         self._writes: Counter[tuple[str, str]] = Counter()
         self.points: list[WritePoint] = []  # the writes that changed something
         self._rewrites: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -76,6 +77,7 @@ class Activity:
         else:
             changes = self._changes(self._bodies.get((resource, result.name)), result, target)
         if result:
+            self.written.add(f"{result.kind} {result.name}")
             self._bodies[resource, result.name] = result
         child = f"{result.kind} {result.text('metadata.generateName') or result.name}"
         heartbeats = [self._is_heartbeat(child, field, value) for field, value in (changes or {}).items()]

@@ -132,8 +132,8 @@ class Run:
         if found := without_notes(differences(fresh.state, trial.state(), masks), case):
             if found[0].cannot_be_updated:
                 doubt = "Kubernetes cannot update that in place, so this may be on purpose."
-            else:
-                doubt = _doubt_from(errors)
+            else:  # its errors are no excuse, if it got as far as writing to that child
+                doubt = "" if found[0].child in trial.activity.written else _doubt_from(errors)
             self._differs(Check.EDIT, "after the edit", "a resource that is created that way", found, case, doubt)
 
     def _restart(self) -> Steps:
