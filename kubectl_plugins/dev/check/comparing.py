@@ -19,7 +19,16 @@ from kubectl_plugins.upgrades.fields import changed_fields
 Children = Mapping[str, Obj]  # by kind and name, such as "Service web"
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*(?: [+-]\d{4} [A-Z]+(?: m=[+\d.]+)?)?")
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_ALLOCATED = ("clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "volumeName")
+# The server chooses these, or keeps them when an update leaves them out.
+_ALLOCATED = (
+    "clusterIP",
+    "clusterIPs",
+    "ipFamilies",
+    "ipFamilyPolicy",
+    "nodePort",
+    "healthCheckNodePort",
+    "volumeName",
+)
 _HISTORY = re.compile("(?i)last-?(applied|handled)|revision|generation|resource-?version|hash|checksum|digest|restart")
 _CANNOT_CHANGE = ("spec.volumeClaimTemplates", "spec.selector.match", "spec.serviceName", "spec.podManagementPolicy")
 
