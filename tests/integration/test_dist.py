@@ -157,7 +157,7 @@ def test_the_manifest_and_archive_follow_krews_rules(dist, plugin):
             members = {member.name: (member.isreg(), member.mode) for member in content}
             notices = content.extractfile("NOTICES").read().decode()
         assert members == {platform["bin"]: (True, 0o755), "LICENSE": (True, 0o644), "NOTICES": (True, 0o644)}
-        assert all(f"\n{name}" in notices for name in ("Python ", "OpenSSL", "kubernetes ", "click ", "certifi "))
+        assert all(f"\n{name}" in notices for name in ("Python ", "openssl ", "kubernetes ", "click ", "certifi "))
     if validator := shutil.which("validate-krew-manifest"):
         subprocess.run([validator, "-skip-install", "-manifest", dist / "plugins" / f"op-{plugin}.yaml"], check=True)
 
