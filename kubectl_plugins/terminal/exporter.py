@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 import time
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from kubectl_plugins.model.codes import CLUSTER_PENDING
 from kubectl_plugins.model.fleet import ClusterReport, FleetReport
 from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.support.durations import format_time
+from kubectl_plugins.support.memory import give_memory_back
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.metrics import serve_metrics
 from kubectl_plugins.terminal.reports import as_passing, finding_lines, headline, not_checked_lines
@@ -30,7 +30,7 @@ class Exporter:
     def update(self, fleet: FleetReport) -> None:
         previous, self._latest = self._latest, fleet
         if time.monotonic() - self._collected > _SECONDS_BETWEEN_COLLECTIONS:
-            gc.collect()  # the plugins seldom collect by themselves, and this one runs for weeks
+            give_memory_back()
             self._collected = time.monotonic()
         if fleet == previous:
             return
