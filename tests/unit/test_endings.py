@@ -11,7 +11,7 @@ import contextlib, io, signal, time
 import click
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.commands.running import run
-from kubectl_plugins.dev.running import _guarded_cleanup
+from kubectl_plugins.dev.running import guarded_cleanup
 
 class Response(io.IOBase):
     def close(self):
@@ -40,7 +40,7 @@ def python(script):
     return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100)
 
 
-@pytest.mark.parametrize("guard", ["contextlib.nullcontext", "_guarded_cleanup"])
+@pytest.mark.parametrize("guard", ["contextlib.nullcontext", "guarded_cleanup"])
 def test_a_signal_that_lands_in_a_finalizer_still_ends_the_run(guard):
     done = python(SWALLOWED.format(guard=guard))
     assert (done.returncode, done.stdout) == (130, "still running\n"), done.stderr

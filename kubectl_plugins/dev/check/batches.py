@@ -105,8 +105,9 @@ class Batches:
 
     def _linger(self, waiting: list[Linger]) -> None:
         lab = self.lab
-        looked, end = time.monotonic(), time.monotonic() + LINGERING * lab.patience
-        while waiting and time.monotonic() < end:
+        started = looked = time.monotonic()
+        usually = LINGERING * lab.patience
+        while any(time.monotonic() - started < max(usually, linger.at_least) for linger in waiting):
             lab.pause()
             last_change = max(activity.last_change for activity in lab.ledger.activities.values())
             if looked < last_change and time.monotonic() - looked > self.quiet:

@@ -26,6 +26,7 @@ from kubectl_plugins.dev.check.trial import Trial
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.upgrades.fields import changed_fields
 
+_SECONDS_TO_RETRY = 70.0  # kopf waits for a minute
 # No Pod runs, so these may be the sandbox's doing.
 _NEEDS_A_POD = re.compile("(?i)dial |connect|no such host|unreachable|exec|timeout|timed out|lookup|not have a host")
 
@@ -40,6 +41,7 @@ class Linger(NamedTuple):
     """A last chance for what may be only late. It ends early once the symptom has gone."""
 
     has_gone: Callable[[], bool]
+    at_least: float = 0.0  # seconds, however short the patience
 
 
 Steps = Iterator[Next | Linger]
@@ -188,7 +190,7 @@ class Run:
             return differences(clean.state(), trial.state(), self._masks(clean, twin))
 
         if found() and (self._careful or trial.promises_to_retry):
-            yield Linger(lambda: not found())
+            yield Linger(lambda: not found(), _SECONDS_TO_RETRY if trial.promises_to_retry else 0.0)
         if self._is_well(trial, case):
             self.outcome.checked.add(Check.FAILURE)
             if lasting := found():
