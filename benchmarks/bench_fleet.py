@@ -11,7 +11,7 @@ from tests.support.olm import Stage
 from tests.support.programs import environment, programs
 from tests.support.proxy import Relay
 
-DEADLINE = 10
+DEADLINE = 10  # for a cluster's first answer
 LOOP = 'for context in $(kubectl config get-contexts -o name); do kubectl op-status -A --context "$context"; done'
 
 
@@ -29,7 +29,7 @@ def main():
             contexts |= {f"hangs-{number}": context_of(plane, port=hanging) for number in range(hung)}
             return environment(write_kubeconfig(Path(folder, f"{working}-{hung}"), contexts))
 
-        command = ["kubectl", "op-status", "-A", "--all-contexts", f"--timeout={DEADLINE}s"]
+        command = ["kubectl", "op-status", "-A", "--all-contexts"]
         fifty, with_hung = fleet(50), fleet(50, hung=10)
         together, hanging_too = paired(
             lambda: seconds(command, fifty), lambda: seconds(command, with_hung, exit_codes=(1,)), runs=1
