@@ -7,9 +7,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
+from itertools import chain
 
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
     CRON_JOB,
     DAEMON_SET,
     DEPLOYMENT,
@@ -17,6 +20,8 @@ from kubectl_plugins.cluster.kinds import (
     JOB,
     POD,
     REPLICA_SET,
+    ROLE,
+    ROLE_BINDING,
     SERVICE,
     STATEFUL_SET,
     VOLUME,
@@ -31,7 +36,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.ownership.controllers import unseen_in
 from kubectl_plugins.ownership.discovery import discover_operators
-from kubectl_plugins.ownership.rbac import Grant, account_of
+from kubectl_plugins.ownership.rbac import Grant, RbacIndex, account_of
 
 _CONTROLLER_REVISION = Kind("apps/v1", "ControllerRevision", "controllerrevisions")
 # What Kubernetes' own controllers make for an object of each kind.
@@ -85,15 +90,23 @@ class Dependents:
 
 
 def dependents_of(
-    snapshot: Snapshot, owners: Sequence[tuple[Kind, Obj]], *, also: Collection[Kind] = (), of_any_kind: bool = False
+    snapshot: Snapshot,
+    owners: Sequence[tuple[Kind, Obj]],
+    *,
+    also: Collection[Kind] = (),
+    of_any_kind: bool = False,
+    controllers: Sequence[Obj] = (),
 ) -> Dependents:
     """It lists only what the owners' controllers may create, and `also` those kinds, where the owners can own.
 
     But anyone can name an owner. So before a deletion it looks for those `of_any_kind` too, as far as it may.
+    A caller that knows the workloads of the owners' `controllers` spares it a search of the whole cluster for those.
     """
     view = snapshot.branch()
     unlikely = listable_kinds(snapshot) if of_any_kind else []
     search = _Search(view, snapshot, also, unlikely)
+    if controllers:
+        search.know_controllers(controllers, owners)
     known = {owner.uid for _, owner in owners}
     found: list[Dependent] = []
     while owners:
@@ -128,6 +141,24 @@ class _Search:
         self._grants: dict[Kind, list[Grant] | None] = {}
         self._kinds = set(also)  # they only grow, since an operator may give one of its children another
         self._expanded: set[Kind] = set()
+
+    def know_controllers(self, workloads: Sequence[Obj], owners: Sequence[tuple[Kind, Obj]]) -> None:
+        places = sorted({owner.namespace for _, owner in owners})
+        bindings = [
+            self._aside.list(CLUSTER_ROLE_BINDING),
+            *(self._aside.list(ROLE_BINDING, place) for place in places),
+        ]
+        roles = [self._aside.list(CLUSTER_ROLE), *(self._aside.list(ROLE, place) for place in places)]
+        listings = [*bindings, *roles]
+        rbac = self._aside.derived(
+            (RbacIndex, *places), listings, lambda: RbacIndex.of(chain(*bindings), chain(*roles))
+        )
+        grants = [grant for account in set(map(account_of, workloads)) for grant in rbac.grants_of(account)]
+        is_complete = all(listing.seen for listing in listings)
+        for kind in {kind for kind, _ in owners}:
+            # While an answer is outstanding, this verdict is thrown away, and must not ask for the search.
+            if self._aside.missing or (is_complete and any(grant.names_group(kind.group) for grant in grants)):
+                self._grants[kind] = grants
 
     def below(self, owners: Sequence[tuple[Kind, Obj]]) -> Iterator[Dependent]:
         for kind in {kind for kind, _ in owners} - self._expanded:

@@ -37,7 +37,7 @@ class Tracer:
     workloads: Sequence[Obj]
 
     def trace(self, resources: Sequence[Judged]) -> list[Traced]:
-        trees = Trees(self.notes, [(judged.kind, judged.resource) for judged in resources])
+        trees = Trees(self.notes, [(judged.kind, judged.resource) for judged in resources], self.workloads)
         return [self._trace(judged, trees.below(judged.resource)) for judged in resources]
 
     def _trace(self, judged: Judged, tree: Sequence[Node]) -> Traced:

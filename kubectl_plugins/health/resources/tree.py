@@ -60,11 +60,11 @@ def deepest_cause(nodes: Sequence[Node]) -> Finding | None:
 class Trees:
     """Of several resources at once, which takes no more requests than one."""
 
-    def __init__(self, notes: Assessment, roots: Sequence[tuple[Kind, Obj]]) -> None:
+    def __init__(self, notes: Assessment, roots: Sequence[tuple[Kind, Obj]], controllers: Sequence[Obj] = ()) -> None:
         self._notes = notes
         self._owned: dict[str, list[Dependent]] = defaultdict(list)
         # Some operators set no owner on their StatefulSets, and know them by a label and a name.
-        for dependent in dependents_of(notes.snapshot, roots, also=[STATEFUL_SET]).items:
+        for dependent in dependents_of(notes.snapshot, roots, also=[STATEFUL_SET], controllers=controllers).items:
             if dependent.link is not Link.LABEL or dependent.object.name.startswith(dependent.owner.name):
                 self._owned[dependent.owner.uid].append(dependent)
 

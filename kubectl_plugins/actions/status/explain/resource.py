@@ -64,7 +64,8 @@ def assess_resource(
     if resource.deleting and not notes.has_cause:
         verdict = _held(notes, kind, resource, report)
     traced = Traced(verdict)
-    if not resource.deleting:
+    # Until its operator is known, tracing would search the whole cluster for that.
+    if not resource.deleting and (workloads or not notes.snapshot.missing):
         (traced,) = tracer_for(notes, report, crd).trace([Judged(kind, resource, verdict)])
     _note(notes, resource, traced, report, depth + bool(report))
     if part:
