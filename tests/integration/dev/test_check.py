@@ -116,7 +116,7 @@ def test_an_upgrade_names_each_pod_template_that_changes_and_each_update_that_is
     copy_example("kopf", project)
     save(project / "greeter.py", RELEASE)
     for words in (["init"], ["add", "."], ["-c", "user.name=x", "-c", "user.email=x@example.com", "commit", "-m", "x"]):
-        subprocess.run(["git", *words], cwd=project, check=True, capture_output=True)
+        subprocess.run([program("git"), *words], cwd=project, check=True, capture_output=True)
     assert check(project, "--against=HEAD")["findings"] == []
     save(project / "greeter.py", RELEASE.replace("db:1", "db:2").replace("web-1", "web-2"))
     changed, refused = check(project, "--against=HEAD", expect=3)["findings"]

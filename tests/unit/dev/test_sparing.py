@@ -11,6 +11,7 @@ from kubectl_plugins.dev.check.upgrading import at_revision
 from kubectl_plugins.dev.sandbox.own_certificate import Mount, linked
 from kubectl_plugins.dev.settings import Settings
 from tests.support.dev import write_tree
+from tests.support.programs import program
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_what_has_taken_the_links_place_stays(link, tmp_path):
 def test_an_earlier_revision_cannot_build_into_the_working_tree(tmp_path):
     root = write_tree(tmp_path / "project", {"main.py": "old", "bin/manager": "built", ".gitignore": "bin"})
     for words in (["init"], ["add", "."], ["-c", "user.name=x", "-c", "user.email=x@example.com", "commit", "-m", "x"]):
-        subprocess.run(["git", *words], cwd=root, check=True, capture_output=True)
+        subprocess.run([program("git"), *words], cwd=root, check=True, capture_output=True)
     then = at_revision(Settings(root), "HEAD", tmp_path / "then")
     assert sorted(path.name for path in then.root.iterdir()) == [".gitignore", "main.py"]
     assert then.environment["PYTHONPATH"].startswith(str(then.root))
