@@ -16,6 +16,7 @@ CRD_KEPT_NEWER = warning("NewerCRDKept", "a newer CRD is left alone")
 DELETE_HOOKS_RUN = warning("DeleteHooksRun", "its delete hooks run")
 NOT_THE_RELEASES = Cause("ObjectsExist", "its objects exist already", State.REFUSED)
 ADOPTED = warning("ObjectsAdopted", "it takes over objects")
+FIELD_CONFLICT = Cause("FieldConflict", "another manager has set a field")
 RECORD_NOT_FOUND = Cause("ReleaseRecordNotFound", "its record is missing", State.REFUSED)
 HELM_REFUSES = Cause("HelmRefuses", "helm refuses it", State.REFUSED)
 

@@ -32,6 +32,11 @@ from kubectl_plugins.model.wording import listed, plural
 _HOLDERS = {kind.name: kind for kind in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME, *WORKLOADS, SECRET, CONFIG_MAP)}
 
 
+def is_data(kind: Kind) -> bool:
+    """Whether an object of this kind is saved before a release takes it, or its fields, from someone else."""
+    return kind in (SECRET, CONFIG_MAP) or not is_built_in(kind.group)
+
+
 def data_holders(snapshot: Snapshot, objects: Sequence[Obj], namespace: str) -> Iterator[tuple[Kind, Obj]]:
     """The live ones among a manifest's objects that hold data or may own some. The record has all of the others."""
     for item in objects:

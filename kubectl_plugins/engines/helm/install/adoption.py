@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, Kind
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.data import live_object
+from kubectl_plugins.engines.helm.data import is_data, live_object
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.plan import Edit, Plan, Save, Step
 from kubectl_plugins.model.report import Ref
@@ -76,7 +75,7 @@ def _steps(release: Ref, existing: Sequence[Existing]) -> list[Step]:
         annotations = {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace}
         return {"metadata": {"labels": {_MANAGED_BY: "Helm"}, "annotations": annotations}}
 
-    data = [item.object for item in existing if item.kind in (SECRET, CONFIG_MAP) or not is_built_in(item.kind.group)]
+    data = [item.object for item in existing if is_data(item.kind)]
     edits = (Edit(item.kind, item.object, marks, f"adopted by release {release.name}") for item in existing)
     return [Save(data, f"{release.name}-{release.namespace}"), *edits]
 

@@ -16,9 +16,11 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
+from kubectl_plugins.engines.helm.data import is_data
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
+from kubectl_plugins.engines.helm.install.conflicts import find_conflicts
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
@@ -32,8 +34,8 @@ from kubectl_plugins.engines.helm.status import pending_release
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Step
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Save, Step
+from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
 
@@ -70,14 +72,20 @@ class Planner:
         )
         flags = [] if crds is None else ["--skip-crds"]
         rendered, adoption = self._render(subject, stored, flags, lacks_crds=bool(changes.writes) or crds is None)
-        if options.adopt and self._helm.major >= 4 and (not stored or stored.get("apply_method") == "ssa"):
-            flags.append("--force-conflicts")  # it applies server-side, and their fields have another manager
         losses = self._check_objects(subject, stored, rendered)
         is_unchanged = (
             record.text("status") == "deployed"
             and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
+        conflicts, is_forced = [], bool(options.force or options.adopt)
+        if not is_unchanged and self._applies_server_side(stored):
+            objects = objects_in(rendered.text("manifest"), "the rendered chart")
+            conflicts = gather(cluster, lambda seen: find_conflicts(seen, objects, options.namespace))
+            if is_forced:
+                flags.append("--force-conflicts")
+        findings = [conflict.finding(is_forced=is_forced) for conflict in conflicts]
+        overwritten = [conflict.live for conflict in conflicts if is_data(conflict.kind)]
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
         steps += changes.writes
         if changes.writes and not is_unchanged:  # the chart's templates may use them
@@ -87,11 +95,17 @@ class Planner:
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
-            setup=[*steps, *losses.steps],
+            setup=[*steps, Save(overwritten, f"{name}-{options.namespace}"), *losses.steps],
             main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
-            diff=self._diff(name, stored, stored if is_unchanged else rendered, chart.version, changes.results),
+            diff=self._diff(
+                name, stored, stored if is_unchanged else rendered, chart.version, changes.results, findings
+            ),
             warnings=[*managed, *changes.warnings, *adoption.warnings, *losses.warnings],
         )
+
+    def _applies_server_side(self, stored: Obj) -> bool:
+        """A release keeps the method with which it was installed."""
+        return self._helm.major >= 4 and (not stored or stored.get("apply_method") == "ssa")
 
     def _plan_crds_alone(self) -> Installation:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
@@ -126,7 +140,15 @@ class Planner:
         losses = gather(self._cluster, check)
         return losses if rendered else Losses(warnings=losses.warnings)
 
-    def _diff(self, name: str, stored: Obj, rendered: Obj | None, version: str, crds: Sequence[Obj]) -> Diff:
+    def _diff(
+        self,
+        name: str,
+        stored: Obj,
+        rendered: Obj | None,
+        version: str,
+        crds: Sequence[Obj],
+        findings: Sequence[Finding] = (),
+    ) -> Diff:
         """With None for `rendered`, only CRDs change."""
         old = objects_of(stored)
         new: list[Obj] | None = old
@@ -134,9 +156,13 @@ class Planner:
             new = objects_of(rendered) if rendered else None
         versions = (version if rendered is None else stored.text("chart.metadata.version"), version)
         namespace = self._options.namespace
-        return gather(
-            self._cluster, lambda seen: diff_release(Preview(seen, name, namespace, NAME), versions, old, new, crds)
-        )
+
+        def compare(snapshot: Snapshot) -> Diff:
+            preview = Preview(snapshot, name, namespace, NAME)
+            preview.found(*findings)
+            return diff_release(preview, versions, old, new, crds)
+
+        return gather(self._cluster, compare)
 
     @cached_property
     def _helm(self) -> Program:
