@@ -247,6 +247,12 @@ class Report:
         """The finding behind a verdict that isn't Ready."""
         return next((finding for finding in self.findings if finding.state is not State.READY), None)
 
+    @property
+    def outstanding(self) -> Component | None:
+        """The deepest step that isn't done."""
+        waiting = (component for component in self.components if component.state is not State.READY)
+        return max(waiting, key=lambda component: component.depth, default=None)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "apiVersion": API_VERSION,

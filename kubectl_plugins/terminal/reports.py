@@ -79,10 +79,8 @@ def headline(report: Report) -> str:
 
 
 def outstanding(report: Report) -> str:
-    """The deepest step that isn't done."""
-    waiting = [component for component in report.components if component.state is not State.READY]
-    deepest = max(waiting, key=lambda component: component.depth, default=None)
-    return f"{title(deepest)}: {deepest.message}" if deepest else ""
+    step = report.outstanding
+    return f"{title(step)}: {step.message}" if step else ""
 
 
 def report_lines(

@@ -349,3 +349,19 @@ def test_uninstalling_spares_a_namesake_and_what_an_ingress_or_a_claim_uses(user
         f"PersistentVolume {volume}",
     ]
     assert names(user, "configmaps") == []
+
+
+def test_a_wait_says_which_step_of_an_operator_is_outstanding(user):
+    said = user.run(
+        "op-install", *write(user, crd(user.group), *controller(user.group)), "--wait", "--timeout=6s", expect=4
+    )
+    assert "Progressing (Deployment keeper: waiting for the rollout to start)" in said.stderr
+
+
+def test_uninstalling_a_kustomization_takes_its_names_and_not_those_of_its_files(user):
+    user.run("op-install", *write(user, simple("ConfigMap", "settings"), *controller("none.example.com")))
+    (user.folder / "kustomization.yaml").write_text("resources: [in.yaml]\nnameSuffix: -b\n")
+    user.run("op-install", "-k", ".")
+    assert len(names(user, "deployments,configmaps")) == 4
+    user.run("op-uninstall", "-k", ".", "--yes", "--wait")
+    assert names(user, "deployments,configmaps,roles") == ["ConfigMap settings", "Deployment keeper", "Role keeper"]

@@ -331,5 +331,9 @@ def _saw_anything(snapshot: Snapshot) -> bool:
 
 
 def _as_step(report: Report) -> Component:
-    words = [report.version, str(report.state), f"({report.cause.summary})" if report.cause else ""]
+    words = [report.version, str(report.state)]
+    if report.cause:
+        words.append(f"({report.cause.summary})")
+    elif report.state is not State.READY and (step := report.outstanding):
+        words.append(f"({step.object.kind} {step.object.name}: {step.message})")
     return Component(Ref("Operator", report.name, report.namespace), report.state, " ".join(filter(None, words)))

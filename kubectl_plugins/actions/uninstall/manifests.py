@@ -131,13 +131,15 @@ def _in_turn(operators: Sequence[Removal], objects: tuple[Removal, Removal]) -> 
             stragglers=operator.stragglers,
         )
         steps += [*operator.steps, Await(gone, REMOVAL_GRACE), PlanAgain()]
+    kept = dict.fromkeys(item for part in parts for item in part.kept)
+    explained = {item.what for item in kept if item.why}
     return Removal(
         name=_NAME,
         namespace="",
         engine="",
         steps=[*steps, *rest.steps],
         follows=[gone for part in parts for gone in part.follows],
-        kept=list(dict.fromkeys(kept for part in parts for kept in part.kept)),
+        kept=[item for item in kept if item.why or item.what not in explained],
         at_risk=[item for part in parts for item in part.at_risk],
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         is_partly_saved=any(part.is_partly_saved for part in parts),

@@ -210,3 +210,15 @@ def test_killed_at_any_write_it_is_finished_by_running_it_again(stage, kubectl, 
             if not reached.is_set():
                 break
     assert survived == 6
+
+
+def test_the_manifest_of_a_subscription_removes_its_operator_and_no_data(stage, kubectl, cluster, tmp_path):
+    stage.prepare("life-of-a-healthy-one", "widget", also=[users_deletion]).start()
+    kubectl("op-install", "widget", "-n=demo", "--wait", check=True)
+    widget(cluster, "demo", "a")
+    before = alive(cluster)
+    (tmp_path / "export.yaml").write_text(kubectl("op-status", "widget", "-n=demo", "--export", check=True).stdout)
+    done = kubectl("op-uninstall", "-f", "export.yaml", "--yes", "--timeout=60s")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stderr.count("OperatorGroup group") == 1
+    assert before - alive(cluster) == {"Subscription demo/widget", "ClusterServiceVersion demo/widget.v1.0.0"}
