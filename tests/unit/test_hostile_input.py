@@ -22,7 +22,7 @@ from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.text import visible
 from tests.support.dev import write_tree
 from tests.support.olm import edited, world
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, program
 from tests.support.recordings import World, final_state, load, states
 
 CAP = (400 * 2**20,) * 2
@@ -81,7 +81,7 @@ def test_what_a_container_said_stays_out_of_a_dump(tmp_path):
 def test_a_suggested_command_is_one_line_that_means_what_it_shows(word):
     command = Origin().kubectl(word)
     assert visible(command) == command
-    echoed = subprocess.run(["bash", "-c", command.replace("kubectl", "printf %s", 1)], capture_output=True)
+    echoed = subprocess.run([program("bash"), "-c", command.replace("kubectl", "printf %s", 1)], capture_output=True)
     assert echoed.stdout.decode() == word
 
 

@@ -106,7 +106,7 @@ def test_new_and_recreated_folders_are_watched(op_dev, project):
 
 
 def test_a_crash_is_shown_and_the_next_save_starts_it_again(op_dev, project, journal):
-    dev = op_dev("--", "sh", "-c", 'grep two code >> "$JOURNAL" || exit 7; exec sleep 600')
+    dev = op_dev("--", "sh", "-c", 'test "$(cat code)" = two || exit 7; cat code >> "$JOURNAL"; exec sleep 600')
     dev.expect("error: the operator exited with status 7")
     save(project / "code", "two\n")
     started(dev, journal, "two")
@@ -130,7 +130,7 @@ def test_no_reload_fails_when_the_build_does(op_dev, journal):
 
 
 def test_a_failed_build_leaves_the_old_process(op_dev, project, journal):
-    dev = op_dev("--build", "grep -q -v broken code", "--", "sh", "-c", 'echo $$ >> "$JOURNAL"; exec sleep 600')
+    dev = op_dev("--build", 'test "$(cat code)" != broken', "--", "sh", "-c", 'echo $$ >> "$JOURNAL"; exec sleep 600')
     (pid,) = dev.until(lambda: lines_of(journal))
     save(project / "code", "broken\n")
     dev.expect("The old process keeps running.")

@@ -8,6 +8,7 @@ import pytest
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
 from tests.support.olm import manifests_in
+from tests.support.programs import program
 from tests.support.recordings import final_state, load
 from tests.support.replay import put
 
@@ -27,7 +28,7 @@ def offer_lever(stage):
 
 
 def paste(kubectl, line):
-    return subprocess.run(["bash", "-c", line], env=kubectl.environment, capture_output=True, text=True)
+    return subprocess.run([program("bash"), "-c", line], env=kubectl.environment, capture_output=True, text=True)
 
 
 def test_a_suggested_install_keeps_the_configuration(stage, kubectl):
