@@ -39,7 +39,7 @@ class Credential:
     expires: float = float("inf")
 
 
-class Patience(NamedTuple):
+class LoginTimeout(NamedTuple):
     """How long a credential plugin may run once it is its turn, and what calls off one that is still waiting."""
 
     seconds: float | None = None
@@ -50,7 +50,7 @@ class Credentials:
     """The current credential. One lock serves all threads, so a plugin prompts once, not once a watch."""
 
     def __init__(self, connection: Connection) -> None:
-        self.patience = Patience()
+        self.login_timeout = LoginTimeout()
         self._connection = connection
         self._lock = threading.Lock()
         self._current: Credential | None = None
@@ -63,7 +63,7 @@ class Credentials:
                 raise self._failure[1]
             if self._current is None or self._current.expires <= time.time():
                 try:
-                    self._current = _obtain(self._connection, self.patience)
+                    self._current = _obtain(self._connection, self.login_timeout)
                 except CredentialError as error:
                     self._failure = (time.monotonic(), error)
                     raise
@@ -102,7 +102,7 @@ def embedded_or_file(entry: Obj, key: str) -> bytes:
         raise CredentialError(f"{key}-data in the kubeconfig is not base64") from None
 
 
-def _obtain(connection: Connection, patience: Patience) -> Credential:
+def _obtain(connection: Connection, login_timeout: LoginTimeout) -> Credential:
     user = connection.user
     if not connection.server.startswith("https://"):
         return Credential()  # like kubectl, we send no credential in the clear
@@ -117,7 +117,7 @@ def _obtain(connection: Connection, patience: Patience) -> Credential:
     if user.get("auth-provider"):
         return _from_auth_provider(user.part("auth-provider"), pair)
     if user.get("exec") and not pair:
-        return _from_plugin(user.part("exec"), connection, patience)
+        return _from_plugin(user.part("exec"), connection, login_timeout)
     return Credential(certificate_and_key=pair)
 
 
@@ -144,10 +144,10 @@ def _from_auth_provider(provider: Obj, pair: bytes) -> Credential:
     return Credential(_bearer(token, "the OIDC auth-provider"), pair, expires)
 
 
-def _from_plugin(plugin: Obj, connection: Connection, patience: Patience) -> Credential:
+def _from_plugin(plugin: Obj, connection: Connection, login_timeout: LoginTimeout) -> Credential:
     who = f'credential plugin "{plugin.text("command")}"'
     try:
-        answer = Obj(json.loads(_run_plugin(plugin, connection, who, patience)))
+        answer = Obj(json.loads(_run_plugin(plugin, connection, who, login_timeout)))
     except (ValueError, TypeError):
         raise CredentialError(f"{who} did not print an ExecCredential") from None
     if (answer.kind, answer.text("apiVersion")) != ("ExecCredential", plugin.text("apiVersion")):
@@ -166,7 +166,7 @@ def _from_plugin(plugin: Obj, connection: Connection, patience: Patience) -> Cre
     return Credential(token and _bearer(token, who), f"{certificate}\n{key}".encode() if key else b"", expires)
 
 
-def _run_plugin(plugin: Obj, connection: Connection, who: str, patience: Patience) -> bytes:
+def _run_plugin(plugin: Obj, connection: Connection, who: str, login_timeout: LoginTimeout) -> bytes:
     import shutil
     import subprocess
 
@@ -188,14 +188,14 @@ def _run_plugin(plugin: Obj, connection: Connection, who: str, patience: Patienc
     environment["KUBERNETES_EXEC_INFO"] = json.dumps({"apiVersion": version, "kind": "ExecCredential", "spec": spec})
     try:
         with nullcontext() if mode == "Never" else _PROMPTING:
-            patience.check()
+            login_timeout.check()
             # Its stderr stays ours, so that a device-code prompt shows at once.
             done = subprocess.run(
                 [shutil.which(command) or command, *plugin.texts("args")],
                 env=environment,
                 stdin=None if interactive else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                timeout=patience.seconds,
+                timeout=login_timeout.seconds,
             )
     except subprocess.TimeoutExpired:
         raise CredentialError(f"{who} gave no answer in time", fix="Log in first, or raise --timeout.") from None

@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.credentials import Patience
+from kubectl_plugins.cluster.credentials import LoginTimeout
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.kubeconfig import Flags, Kubeconfig, kubeconfig_paths, load_kubeconfig, resolve
@@ -125,7 +125,7 @@ class Fleet:
         if not isinstance(source, Cluster):
             return Reached(source)
         cluster = source.cancelled_by(self.cancellation)
-        cluster.transport.log_in(Patience(seconds, self.cancellation.check))
+        cluster.transport.log_in(LoginTimeout(seconds, self.cancellation.check))
         return Reached(cluster, _identity(cluster.until(time.monotonic() + min(seconds, _FIRST_ANSWER))))
 
     def release(self, context: str, *, forget: bool = False) -> None:

@@ -21,7 +21,7 @@ from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
 
 from kubectl_plugins._version import __version__
 from kubectl_plugins.cluster.clock import ServerClock
-from kubectl_plugins.cluster.credentials import Credential, Credentials, Patience, impersonation_headers
+from kubectl_plugins.cluster.credentials import Credential, Credentials, LoginTimeout, impersonation_headers
 from kubectl_plugins.cluster.kubeconfig import Connection
 from kubectl_plugins.cluster.tls import cluster_context
 from kubectl_plugins.support.errors import Error, Unreachable
@@ -98,9 +98,9 @@ class Transport:
                 break
         return response
 
-    def log_in(self, patience: Patience) -> None:
+    def log_in(self, login_timeout: LoginTimeout) -> None:
         """Gets the credential now, so that waiting for a person counts against no request."""
-        self._credentials.patience = patience
+        self._credentials.login_timeout = login_timeout
         self._credentials.current()
 
     def close(self) -> None:

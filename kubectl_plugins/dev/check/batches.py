@@ -13,7 +13,7 @@ from kubectl_plugins.dev.check.lab import Exited, Lab
 from kubectl_plugins.dev.check.procedures import Linger, Next, Run, Steps, Usual
 from kubectl_plugins.dev.check.trial import Trial
 
-LINGERING = 6.5  # times the patience. By default that outlasts the minute after which kopf and Helm try again
+LINGERING = 6.5  # times the longest pause. By default that outlasts the minute after which kopf and Helm try again
 SHORTEST_QUIET = 1.0
 _QUICK_LOOP = 2.0
 _GLANCE = 0.4
@@ -81,7 +81,9 @@ class Batches:
 
     def _in_step(self, cases: Sequence[Case], careful: bool) -> list[Outcome]:
         lab = self.lab
-        quiet, loop_seconds = (max(lab.patience, self.quiet), lab.patience) if careful else (self.quiet, _QUICK_LOOP)
+        quiet, loop_seconds = (
+            (max(lab.longest_pause, self.quiet), lab.longest_pause) if careful else (self.quiet, _QUICK_LOOP)
+        )
         runs = [Run(lab, case, self.usual[case.resource.kind], loop_seconds, careful=careful) for case in cases]
         active: list[Steps] = [run.steps() for run in runs]
         lingering: dict[Steps, Linger] = {}
@@ -106,7 +108,7 @@ class Batches:
     def _linger(self, waiting: list[Linger]) -> None:
         lab = self.lab
         started = looked = time.monotonic()
-        usually = LINGERING * lab.patience
+        usually = LINGERING * lab.longest_pause
         while any(time.monotonic() - started < max(usually, linger.at_least) for linger in waiting):
             lab.pause()
             last_change = max(activity.last_change for activity in lab.ledger.activities.values())

@@ -14,7 +14,7 @@ from kubectl_plugins.dev.check.lab import OutOfTime
 from kubectl_plugins.dev.check.variants import Path, parts_of_edit, removable, without
 
 MOST_AT_ONCE = 12
-_PATIENT_STEPS = 5  # with the work before each quiet
+_CAREFUL_STEPS = 5  # with the work before each quiet
 _SHARE_FOR_SHRINKING = 0.6  # of the time that is to spare, since other suspects may be waiting
 _CANNOT_BE_LATE = (Check.CRASH, Check.RBAC)
 _MOST_ROUNDS, _CASES_A_ROUND = 8, 24
@@ -23,7 +23,7 @@ _MOST_ROUNDS, _CASES_A_ROUND = 8, 24
 def seconds_to_confirm(batches: Batches, suspects: Sequence[Symptom]) -> float:
     """An estimate, which allows for one more that is yet to be found."""
     groups = {suspect.case.procedure.restarts for suspect in suspects if suspect.case} | {False}
-    waiting = len(groups) * (LINGERING + _PATIENT_STEPS) * batches.lab.patience
+    waiting = len(groups) * (LINGERING + _CAREFUL_STEPS) * batches.lab.longest_pause
     return waiting + (len(suspects) + 1) * 2 * _seconds_alone(batches)
 
 

@@ -65,9 +65,9 @@ class Exploration:
     def _learn(self, seeds: Sequence[Case]) -> list[Case]:
         lab, batches, well = self._lab, self._batches, []
         pairs = [(Trial(lab, seed, seed.resource), Trial(lab, seed, seed.resource)) for seed in seeds]
-        lab.settle(lab.patience, lab.patience)
+        lab.settle(lab.longest_pause, lab.longest_pause)
         for seed, (one, other) in zip(seeds, pairs, strict=True):
-            symptoms = list(one.symptoms(seed, lab.patience))
+            symptoms = list(one.symptoms(seed, lab.longest_pause))
             self._note(seed, Outcome(symptoms, set() if one.refusal else {Check.CRASH, Check.LOOP, Check.RBAC}))
             self.has_reacted |= one.activity.was_touched or bool(symptoms)
             is_broken = any(symptom.check is not Check.RBAC for symptom in symptoms)
@@ -80,7 +80,7 @@ class Exploration:
                 usual.errors |= one.errors() | other.errors()
                 # It is what the operator waits for, and not a slow moment, if both runs have it.
                 pause = min(one.activity.longest_pause, other.activity.longest_pause)
-                batches.quiet = min(max(batches.quiet, 1.3 * pause), max(lab.patience, SHORTEST_QUIET))
+                batches.quiet = min(max(batches.quiet, 1.3 * pause), max(lab.longest_pause, SHORTEST_QUIET))
                 well.append(seed)
         lab.clear()
         return well

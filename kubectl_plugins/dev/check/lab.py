@@ -46,7 +46,7 @@ class OutOfTime(Exception):
 
 
 class Lab:
-    """`patience` is the longest that a working operator is taken to pause. `on_tick` is called while it waits."""
+    """A working operator is taken to pause for `longest_pause` at most. `on_tick` is called while it waits."""
 
     def __init__(
         self,
@@ -54,13 +54,13 @@ class Lab:
         ledger: Ledger,
         output: Path,
         faults: dict[str, Fault],
-        patience: float,
+        longest_pause: float,
         on_tick: Callable[[], object],
     ) -> None:
         self.cluster = cluster
         self.ledger = ledger
         self.faults = faults
-        self.patience = patience
+        self.longest_pause = longest_pause
         self.deadline = float("inf")
         self.output: list[Obj] = []  # the operator's lines since the lab was last cleared
         self.crds: Sequence[Obj] = ()
@@ -159,11 +159,11 @@ class Lab:
             calm = [activity for activity in self.ledger.activities.values() if not activity.loop(loop_seconds)]
             now, last_change = time.monotonic(), max([started, *(activity.last_change for activity in calm)])
             if any(activity.is_awaited for activity in calm):
-                needed = max(quiet, self.patience)
+                needed = max(quiet, self.longest_pause)
             elif self._is_idle(min(quiet, _IDLE_SECONDS)):
                 needed = quiet
             else:  # one that polls, or that retries without a pause, is never idle
-                needed = min(max(quiet, self.patience), 4 * quiet)
+                needed = min(max(quiet, self.longest_pause), 4 * quiet)
             if now - last_change >= needed and not self._runs_a_program():
                 return
 

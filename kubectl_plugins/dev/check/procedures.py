@@ -41,7 +41,7 @@ class Linger(NamedTuple):
     """A last chance for what may be only late. It ends early once the symptom has gone."""
 
     has_gone: Callable[[], bool]
-    at_least: float = 0.0  # seconds, however short the patience
+    at_least: float = 0.0  # seconds, however short the longest pause is taken to be
 
 
 Steps = Iterator[Next | Linger]

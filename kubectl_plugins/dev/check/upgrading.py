@@ -63,7 +63,7 @@ def check_upgrade(lab: Lab, seeds: Sequence[Case], upgrade: Callable[[], object]
     """The earlier revision runs. `upgrade` puts the working tree's CRDs and operator in its place."""
     trials = [Trial(lab, seed, seed.resource) for seed in seeds]
     try:
-        lab.settle(lab.patience, lab.patience)
+        lab.settle(lab.longest_pause, lab.longest_pause)
     except Exited as ended:
         raise Error(f"the earlier revision exited with status {ended.status}", fix=lab.last_words()) from None
     if not any(trial.activity.was_touched for trial in trials):
@@ -79,7 +79,7 @@ def check_upgrade(lab: Lab, seeds: Sequence[Case], upgrade: Callable[[], object]
         lab.start()
         served = [seed for seed in seeds if lab.kind_of(seed.resource)]
         fresh = {id(seed): [Trial(lab, seed, seed.resource) for _ in range(2)] for seed in served}
-        lab.settle(lab.patience, lab.patience)
+        lab.settle(lab.longest_pause, lab.longest_pause)
     except CrdRefused as refusal:
         report.findings.append(Symptom(Check.UPGRADE, refusal.name, refusal.message))
     except Exited as ended:
@@ -101,7 +101,7 @@ def _effects(seed: Case, trial: Trial, before: list[Obj], refusals: set[str], fr
     if not fresh:
         yield effect("version", f"{seed.resource.text('apiVersion')} is no longer served")
         return
-    for symptom in trial.symptoms(seed, trial.lab.patience):
+    for symptom in trial.symptoms(seed, trial.lab.longest_pause):
         if symptom.check is not Check.RBAC:
             yield effect(symptom.where, f"after the upgrade, {symptom.message}", *symptom.details)
     for change in rewritten(before, trial):
