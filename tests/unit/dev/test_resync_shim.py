@@ -8,11 +8,15 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.dev.projects.resync import scheduler
 from kubectl_plugins.dev.projects.resync.calls import read_call
 from kubectl_plugins.dev.projects.resync.kinds import WatchedKind
 from kubectl_plugins.dev.projects.resync.scheduler import Scheduler
@@ -138,13 +142,16 @@ def test_any_doubt_means_a_run(stage, doubt):
     assert stage.call(arguments=arguments) == "ran"
 
 
-def test_the_postponed_take_turns_and_leave_a_worker_free(stage):
+def test_the_postponed_take_turns_and_leave_a_worker_free(stage, monkeypatch):
+    # Turns are only milliseconds apart here, so time that passes between the calls would reorder the delays.
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=partial(float, time.monotonic())))
+
     def admit(resource):
         return stage.scheduler.admit(read_call(stage.arguments(resource)))
 
     assert [admit(thing(name)) for name in "bcd"] == [None] * 3
     delays = [float(event.text("event_data.res.period")[:-1]) for event in stage.events]
-    assert delays == sorted(delays)
+    assert delays[0] < delays[1] < delays[2]
     new = admit(thing("new", conditions=[]))
     assert admit(thing("b")) is None
     stage.scheduler.finish(new, exited_well=True)
