@@ -1,6 +1,7 @@
 # PyInstaller's recipe for the plugin that KUBECTL_OP_PLUGIN names. freeze.py runs it.
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -43,15 +44,21 @@ analysis = Analysis(
 )
 # Every Linux has these, and the build machine's own would need its glibc.
 analysis.binaries = [entry for entry in analysis.binaries if not entry[0].startswith(("libgcc_s.", "libstdc++."))]
+# Each file is unpacked at every start, and nothing reads libraries' metadata, sample grammars or other languages.
+unread = re.compile(r"\.dist-info/|py\.typed$|^lark/grammars/|^pendulum/locales/(?!en/)")
+analysis.datas = [entry for entry in analysis.datas if not unread.search(Path(entry[0]).as_posix())]
+other_languages = re.compile(r"pendulum\.locales\.(?!en\b|locale$)")
+analysis.pure[:] = [entry for entry in analysis.pure if not other_languages.match(entry[0])]
 contents = {"modules": [entry[0] for entry in analysis.pure], "binaries": [entry[:2] for entry in analysis.binaries]}
 Path(workpath, "contents.json").write_text(json.dumps(contents))
 
 # These hooks serve what we never do, such as multiprocessing, and their imports would slow every start.
 scripts = [entry for entry in analysis.scripts if not entry[0].startswith("pyi_rth_")]
 
-# Inflating libpython and OpenSSL at every start is slow, and the archive that users download is compressed anyway.
-# op-dev is the largest, and is started the most rarely.
-compressed = {"BINARY": plugin == "dev", "PYZ": False, "EXECUTABLE": False, "EXTENSION": True, "DATA": True}
+# Inflating native code at every start is slow, and the archive that users download is compressed anyway.
+# The largest two would pass 25 MB that way, and are started the most rarely.
+is_large = plugin in ("dev", "install")
+compressed = {"BINARY": plugin == "dev", "PYZ": False, "EXECUTABLE": False, "EXTENSION": is_large, "DATA": True}
 EXE(
     PYZ(analysis.pure),
     scripts,

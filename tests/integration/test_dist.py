@@ -76,7 +76,8 @@ def test_the_libraries_that_load_late_are_bundled(frozen, tmp_path):
 
     thing["spec"]["size"] = 1
     succeeds(frozen("op-install", "-f", "-", stdin=json.dumps(as_list([crd("late.example.com"), thing]))))
-    rule = {"apiVersion": thing["apiVersion"], "kind": "Thing", "current": "spec.size > 5", "failed": "spec.size < 2"}
+    failed = "spec.size < 2 && timestamp(metadata.creationTimestamp).getFullYear('Europe/Paris') > 2000"
+    rule = {"apiVersion": thing["apiVersion"], "kind": "Thing", "current": "spec.size > 5", "failed": failed}
     (tmp_path / "rules.yaml").write_text(json.dumps([rule]))
     stricter = crd("late.example.com")
     schema = stricter["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
