@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 SomeSource = TypeVar("SomeSource")
 SomeCluster = TypeVar("SomeCluster", bound="Cluster")
 
-PAGE_SIZE = 500
-_LATER_PAGES = 10  # times as large, since each page is a round trip
+PAGE_SIZE = 5000  # ten times kubectl's, since each page is a round trip
 _REQUEST_TIMEOUT = 65.0  # the server gives up on a request after 60 s
 _THROTTLED_RETRIES = 10  # as in client-go
 _FAILED_RETRIES = 4
@@ -115,7 +114,8 @@ class Cluster:
             if query.probe:
                 return asker._probe(query.probe)
             asker = asker.without_retries() if query.kind.dispensable else asker
-            return Listing(tuple(asker._history(query) if query.since else asker.list(query)[0]))
+            items = tuple(asker._history(query) if query.since else asker.list(query)[0])
+            return Listing(items, is_sample=0 < query.limit <= len(items))
         except ApiError as error:
             if gap := self.gap_for(query.kind, error):
                 return Listing(gap=gap, error=error.message)
@@ -133,10 +133,10 @@ class Cluster:
         if isinstance(probe, PodCall):
             return self._call_pod(probe)
         path, body = probe.request()
-        method, headers = ("GET", {}) if body is None else ("POST", {"Content-Type": "application/json"})
+        method = "GET" if body is None else "PATCH" if isinstance(body, bytes) else "POST"
 
         def ask() -> Listing:
-            response = self._send(method, path, {"Accept": probe.accept, **headers}, body)
+            response = self._send(method, path, _headers(method, probe.accept, body), body)
             return probe.answer(Reply(response.status, response.data))
 
         with contextlib.suppress(Unreachable):
@@ -182,7 +182,7 @@ class Cluster:
         """All pages of a list, and the resourceVersion to watch from."""
         for page_size in (PAGE_SIZE, PAGE_SIZE):
             try:
-                return self._list(query, page_size)
+                return self._list(query, query.limit or page_size)
             except ApiError as error:
                 if error.status != 410:  # the continue token expired: start over
                     raise
@@ -195,14 +195,15 @@ class Cluster:
             page = self.request(
                 "GET",
                 query.kind.path(query.namespace),
-                params={**query.parameters, "limit": page_size * (_LATER_PAGES if token else 1), "continue": token},
+                params={**query.parameters, "limit": page_size, "continue": token},
                 accept=query.accept("PartialObjectMetadataList"),
                 retries=1 if query.kind.aggregated else _FAILED_RETRIES,
             )
             if "items" not in page:
                 raise Error(f"{self.transport.address} did not answer with a list of {query.kind.plural}")
             found += map(query.adopt, page.parts("items"))
-            if not (token := page.text("metadata.continue")):
+            token = page.text("metadata.continue")
+            if not token or 0 < query.limit <= len(found):
                 return found, page.resource_version
 
     def request(
@@ -219,11 +220,7 @@ class Cluster:
 
         A failed request is sent again, so a write must be safe to repeat: see Writer.
         """
-        headers = {"Accept": accept}
-        if isinstance(body, bytes):
-            headers["Content-Type"] = "application/apply-patch+yaml"
-        elif body is not None:
-            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = _headers(method, accept, body)
         started, pauses, throttled = time.monotonic(), backoff(), 0
         for attempt in itertools.count():
             pause = next(pauses)
@@ -286,6 +283,15 @@ class Cluster:
         is_not_authorized = response.status == 403 and classify(message).reason is Reason.NOT_AUTHORIZED
         fix = "Ask an administrator for that permission." if is_not_authorized else ""
         return ApiError(message, status=response.status, reason=reason, fix=fix)
+
+
+def _headers(method: str, accept: str, body: Any) -> dict[str, str]:
+    headers = {"Accept": accept}
+    if isinstance(body, bytes):
+        headers["Content-Type"] = "application/apply-patch+yaml"
+    elif body is not None:
+        headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    return headers
 
 
 def _own_time_limit(query: Query) -> float | None:

@@ -67,7 +67,7 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int 
     by_kind: dict[tuple[Kind, bool, bool], list[Query]] = defaultdict(list)
     wanted: list[Query] = []
     for query in missing:
-        if query.probe:
+        if query.probe or query.limit:
             wanted.append(query)
         else:
             by_kind[query.kind, query.metadata_only, query.with_managers].append(query)

@@ -39,6 +39,7 @@ class Query(NamedTuple):
     since: str = ""  # a resourceVersion: asks for each state that the objects have had after it, oldest first
     probe: Probe | None = None  # asks for its answer, in place of objects
     with_managers: bool = False  # keeps managedFields
+    limit: int = 0  # a sample of this many is enough. Only a server, asked once, heeds it
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -68,6 +69,7 @@ class Query(NamedTuple):
         """Whether the answer to `other` is a part of the answer to this."""
         return (
             (self.kind, self.since, self.probe) == (other.kind, other.since, other.probe)
+            and not self.limit
             and self.namespace in (None, other.namespace)
             and self.name in (None, other.name)
             and self.metadata_only <= other.metadata_only
@@ -92,6 +94,7 @@ class Listing:
     items: tuple[Obj, ...] = ()
     gap: Gap | None = None
     error: str = ""  # the server's words for the gap
+    is_sample: bool = False  # there may be more than its query's limit
 
     @property
     def seen(self) -> bool:
@@ -115,9 +118,6 @@ class Listing:
 
     def named(self, name: str) -> Obj:
         return next(iter(self._by_name.get(name, ())), Obj())
-
-    def owned_by(self, owner: Obj) -> list[Obj]:
-        return self._by_owner.get(owner.uid, [])
 
     def narrowed(self, query: Query) -> Listing:
         candidates: Iterable[Obj] = self.items
@@ -149,14 +149,6 @@ class Listing:
         for item in self.items:
             for label in item.labels.items():
                 index[label].append(item)
-        return index
-
-    @cached_property
-    def _by_owner(self) -> dict[str, list[Obj]]:
-        index = defaultdict(list)
-        for item in self.items:
-            for uid in item.owner_uids:
-                index[uid].append(item)
         return index
 
     def _index(self, path: str) -> dict[str, list[Obj]]:
@@ -209,7 +201,7 @@ class Probe(ABC):
 
     @abstractmethod
     def request(self) -> tuple[str, Any]:
-        """The path with its parameters, and a body to POST or else None."""
+        """The path with its parameters, and a body to POST, or bytes to apply, or else None."""
 
     @abstractmethod
     def answer(self, reply: Reply) -> Listing: ...

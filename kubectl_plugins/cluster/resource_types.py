@@ -81,7 +81,11 @@ def served_types(snapshot: Snapshot) -> dict[Kind, list[str]]:
     answers = [snapshot.probe(ListTypes(root=root)) for root in ("/api", "/apis")]
     if any(answer.gap not in (None, Gap.NOT_FETCHED) for answer in answers):
         return _SHORT_NAMES | {defined_kind(crd): crd.texts("spec.names.shortNames") for crd in snapshot.list(CRD)}
-    return {as_declared(Kind(*resource["type"])): resource.texts("short") for answer in answers for resource in answer}
+    return snapshot.derived(
+        ListTypes,
+        answers,
+        lambda: {as_declared(Kind(*entry["type"])): entry.texts("short") for answer in answers for entry in answer},
+    )
 
 
 def listable_kinds(snapshot: Snapshot) -> list[Kind]:

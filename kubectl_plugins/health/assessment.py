@@ -41,10 +41,11 @@ _WHY_UNSEEN = {
 
 class Detail(IntEnum):
     BRIEF = 0  # for a listing: the verdict, from API objects alone, without events or large bodies
-    TROUBLE = 1  # the events of what isn't ready. Each object's cost the server a scan of its namespace's
-    CHAIN = 2  # those of running Pods too
-    EVENTS = 3  # those of every component
-    EVERYTHING = 4  # RBAC and the other components too
+    SAMPLE = 1  # as the next, with only a sample of its resources while that and its logs show no trouble
+    TROUBLE = 2  # the events of what isn't ready. Each object's cost the server a scan of its namespace's
+    CHAIN = 3  # those of running Pods too
+    EVENTS = 4  # those of every component
+    EVERYTHING = 5  # RBAC and the other components too
 
 
 class Assessment:
@@ -101,7 +102,7 @@ class Assessment:
         """Adds a component. If it `counts`, the verdict isn't Ready before it is; only findings make it worse."""
         conditions = _conditions(subject) if isinstance(subject, Obj) and subject.is_whole else ()
         if_ready = Detail.CHAIN if subject.kind == POD.name else Detail.EVENTS
-        needs_events = self.detail >= (if_ready if state is State.READY else Detail.TROUBLE)
+        needs_events = self.detail >= if_ready if state is State.READY else self.detail > Detail.BRIEF
         events = self.warnings_about(subject) if isinstance(subject, Obj) and needs_events else ()
         self.components.append(Component(Ref.to(subject), state, message, depth, conditions, events))
         if counts:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.model.codes import Cause, warning
+from kubectl_plugins.model.codes import Cause, info, warning
 from kubectl_plugins.model.report import Severity, State
 
 IMAGE_PULL_FAILED = Cause("ImagePullFailed", "image cannot be pulled", retried=True)
@@ -48,3 +48,4 @@ CLAIM_UNBOUND = Cause("ClaimUnbound", "a claim has no volume", retried=True)
 REFERENCE_MISSING = Cause("ReferenceNotFound", "refers to something absent", retried=True)
 NOT_SELECTED = Cause("NotSelected", "nothing selects it")
 RECONCILE_UNKNOWN = Cause("ReconcileUnknown", "no way to tell", State.UNKNOWN, Severity.WARNING)
+RESOURCES_SAMPLED = info("ResourcesSampled", "judged by a sample of its resources")

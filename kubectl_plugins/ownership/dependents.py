@@ -120,10 +120,11 @@ def dependents_of(
     return Dependents(found, unseen_in(view))
 
 
-def first_child_of(snapshot: Snapshot, owner: Obj, kinds: Sequence[Kind]) -> Obj:
-    """A cheaper question: whether it owns anything of these kinds in its own namespace."""
-    listings = [snapshot.list(kind, owner.namespace, metadata_only=True) for kind in kinds if owner.namespace]
-    return next((child for listing in listings for child in listing.owned_by(owner)), Obj())
+def first_children(listings: Sequence[Listing]) -> dict[str, Obj]:
+    """A cheaper question: for each owner's uid, the first object of these that it owns."""
+    return {
+        uid: child for listing in reversed(listings) for child in reversed(listing.items) for uid in child.owner_uids
+    }
 
 
 def is_claim_of(stateful_set: Obj, claim: Obj) -> bool:

@@ -10,6 +10,7 @@ from kubectl_plugins.actions.status.explain.target import Explanation, explain
 from kubectl_plugins.actions.status.operands import list_operands
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.dumps import Dump
+from kubectl_plugins.health.resources import selection
 from kubectl_plugins.terminal.reports import report_lines
 from tests.support.objects import account, controls, definition, discoverable, granted, make, rule, workload
 from tests.support.recordings import World
@@ -138,3 +139,13 @@ def test_500_children_fit_on_a_screen_and_take_no_more_requests(status):
     reports = [world.gather(partial(Explanation.of(world, "databases/main").one, now=NOW)) for world in (few, many)]
     assert len(reports[1].components) > 500 and len(report_lines(reports[1], io.StringIO())) < 24
     assert list(map(len, few.rounds)) == list(map(len, many.rounds))
+
+
+def test_many_resources_are_all_traced_with_one_look_at_each_schema(monkeypatch):
+    looks, look = [], selection._selector_field
+    monkeypatch.setattr(selection, "_selector_field", lambda *given: looks.append(given) or look(*given))
+    monitors = [make(MONITOR, f"monitor-{index}", "demo") for index in range(200)]
+    world = cluster(database("Ready", queryMonitorSelector={"matchLabels": {"team": "blue"}}), *monitors)
+    operands = list_operands(world, "db-operator", namespace="ops")
+    assert sum("nothing selects" in operand.message for operand in operands) == len(monitors)
+    assert len(looks) < 20

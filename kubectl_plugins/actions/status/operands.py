@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kubectl_plugins.actions.status.explain.owners import tracer_for
+from kubectl_plugins.actions.status.explain.owners import trace_all
 from kubectl_plugins.actions.status.judging import RulesFile, judging
 from kubectl_plugins.actions.status.search import Search, summary_of
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -61,21 +61,21 @@ def list_operands(
 
 
 def operands_of(notes: Assessment, operator: Report) -> list[Operand]:
-    watched, operands = [], {}
+    watched: dict[Ref, Judged] = {}
+    operands = {}
     for name, user in crds_of(notes.snapshot, engines(operator.engine)[0], operator).items():
         for crd in notes.snapshot.list(CRD, name=name):
             for kind, resource, verdict in _resources(notes.snapshot, crd, user, operator.namespace):
+                ref = Ref.to(resource)
                 is_watched = not resource.namespace or user.may_serve(resource.namespace)
                 if is_watched:
-                    watched.append(Judged(kind, resource, with_operators_word(verdict, resource, operator)))
+                    watched[ref] = Judged(kind, resource, with_operators_word(verdict, resource, operator))
                 outside = State.STUCK, "outside the operator's target namespaces"
-                operands[Ref.to(resource)] = Operand(
-                    Ref.to(resource), kind.api_version, *outside, is_watched, operator.name
-                )
-    unready = [judged for judged in watched if judged.verdict.state is not State.READY]
-    traces = tracer_for(notes, operator).trace(unready) if unready else []
-    verdicts = {Ref.to(judged.resource): judged.verdict for judged in watched}
-    verdicts |= {Ref.to(judged.resource): traced.verdict for judged, traced in zip(unready, traces, strict=True)}
+                operands[ref] = Operand(ref, kind.api_version, *outside, is_watched, operator.name)
+    unready = {ref: judged for ref, judged in watched.items() if judged.verdict.state is not State.READY}
+    traces = trace_all(notes, operator, list(unready.values()))
+    verdicts = {ref: judged.verdict for ref, judged in watched.items()}
+    verdicts |= {ref: traced.verdict for ref, traced in zip(unready, traces, strict=True)}
     return [
         replace(operand, state=verdicts[ref].state, message=_reason(verdicts[ref])) if ref in verdicts else operand
         for ref, operand in operands.items()

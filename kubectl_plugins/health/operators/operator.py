@@ -49,7 +49,8 @@ def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
 
         work = read_work(notes, parts, rollouts, crds)
         troubles = assess_work(notes, work) if runs and work.pods and notes.state is State.READY else {}
-        if work.resources and not notes.resources:  # a dependency's come later, and are not its own
+        # A dependency's come later, and are not its own.
+        if work.resources and not (notes.resources or work.sampled_kinds):
             notes.resources = tally(notes, work, troubles)
 
 

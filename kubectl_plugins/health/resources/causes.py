@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import PAUSED, RECONCILE_FAILS
 from kubectl_plugins.health.resources.reconcile import edited_at, is_touched
 from kubectl_plugins.health.resources.references import missing_reference
-from kubectl_plugins.health.resources.selection import left_out_by_resources, left_out_by_settings
+from kubectl_plugins.health.resources.selection import choosers_of, left_out_by_resources, left_out_by_settings
 from kubectl_plugins.health.resources.tree import Node, Trees, deepest_cause
 from kubectl_plugins.health.resources.verdict import Judged
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
+_MOST_TRACED_AHEAD = 50
 _SECONDS_TO_MAKE_IT = 5.0  # its operator may be about to make what it names
 
 
@@ -38,7 +41,19 @@ class Tracer:
 
     def trace(self, resources: Sequence[Judged]) -> list[Traced]:
         trees = Trees(self.notes, [(judged.kind, judged.resource) for judged in resources], self.workloads)
-        return [self._trace(judged, trees.below(judged.resource)) for judged in resources]
+        # While an answer is outstanding, these verdicts are thrown away. A few show what to fetch for all.
+        count = _MOST_TRACED_AHEAD if self.notes.snapshot.missing else len(resources)
+        traces = [self._trace(judged, trees.below(judged.resource)) for judged in resources[:count]]
+        return [*traces, *(Traced(judged.verdict) for judged in resources[count:])]
+
+    @cached_property
+    def _kinds(self) -> list[Kind]:
+        return list(map(defined_kind, self.crds))
+
+    @cached_property
+    def _choosers(self) -> Callable[[str], list[tuple[Kind, str]]]:
+        """Going through the schemas for each of thousands of resources would take half a minute."""
+        return cache(partial(choosers_of, crds=self.crds))
 
     def _trace(self, judged: Judged, tree: Sequence[Node]) -> Traced:
         verdict, resource = judged.verdict, judged.resource
@@ -58,7 +73,7 @@ class Tracer:
 
     def _left_out(self, resource: Obj) -> Finding | None:
         by_settings = left_out_by_settings(self.notes, resource, self.workloads)
-        return by_settings or left_out_by_resources(self.notes, resource, self.crds)
+        return by_settings or left_out_by_resources(self.notes, resource, self._choosers(resource.kind))
 
     def _missing_reference(self, judged: Judged) -> Finding | None:
         if (
@@ -67,7 +82,7 @@ class Tracer:
         ):
             return None
         crd = next((crd for crd in self.crds if crd.name == judged.kind.resource), Obj())
-        return missing_reference(self.notes, crd, judged.resource, list(map(defined_kind, self.crds)))
+        return missing_reference(self.notes, crd, judged.resource, self._kinds)
 
 
 def _root_first(own: Finding | None, reference: Finding | None, below: Finding | None) -> list[Finding]:

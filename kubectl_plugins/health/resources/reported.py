@@ -114,8 +114,9 @@ def _warning_events(notes: Assessment, resources: Sequence[Judged], since: float
     """A list of Events costs the server a scan, so only where a resource isn't Ready."""
     unready = {judged.resource.uid: judged for judged in resources if judged.verdict.state is not State.READY}
     # The Events of a cluster-scoped object are in the namespace default.
-    for place in sorted({judged.resource.namespace or "default" for judged in unready.values()}):
-        events = notes.snapshot.list(EVENT, place, fields={"type": "Warning"})
+    places = {(judged.resource.namespace or "default", judged.kind.name) for judged in unready.values()}
+    for place, kind in sorted(places):
+        events = notes.snapshot.list(EVENT, place, fields={"type": "Warning", "involvedObject.kind": kind})
         for event in sorted(events, key=lambda event: -last_seen(event)):
             judged, text = unready.get(event.text("involvedObject.uid")), event.text("message")
             if judged and last_seen(event) >= max(since, edited_at(judged.resource)) and not _PASSING.search(text):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from kubectl_plugins.cluster.crds import defined_kind, schema_of, storage_version
-from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.health.assessment import Assessment
@@ -34,10 +34,14 @@ _GENERAL_WORDS = {
 _NAMESPACE_WORDS = {"namespace", "namespaces", "allow", "allowed", "include", "target", "deny", "exclude"}
 
 
-def left_out_by_resources(notes: Assessment, resource: Obj, crds: Sequence[Obj]) -> Finding | None:
-    """Such as a ServiceMonitor, by the serviceMonitorSelector of each Prometheus. `crds` are its operator's."""
-    choosers = [(crd, field) for crd in crds if (field := _selector_field(crd, resource.kind))]
-    listings = [(notes.snapshot.list(defined_kind(crd), with_managers=True), field) for crd, field in choosers]
+def choosers_of(kind: str, crds: Sequence[Obj]) -> list[tuple[Kind, str]]:
+    """The kinds among `crds` that select resources of this kind, each with its field for that."""
+    return [(defined_kind(crd), field) for crd in crds if (field := _selector_field(crd, kind))]
+
+
+def left_out_by_resources(notes: Assessment, resource: Obj, choosers: Sequence[tuple[Kind, str]]) -> Finding | None:
+    """Such as a ServiceMonitor, by the serviceMonitorSelector of each Prometheus."""
+    listings = [(notes.snapshot.list(kind, with_managers=True), field) for kind, field in choosers]
     misses = [_miss(notes, chooser, field, resource) for listing, field in listings for chooser in listing]
     if not misses or not all(misses) or not all(listing.seen for listing, _ in listings):
         return None

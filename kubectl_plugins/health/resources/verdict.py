@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import defined_kind
@@ -16,7 +16,7 @@ from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile
 from kubectl_plugins.health.resources.rules import rule_for
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import listed, shortened
-from kubectl_plugins.ownership.dependents import first_child_of
+from kubectl_plugins.ownership.dependents import first_children
 
 _CHILD_KINDS = (DEPLOYMENT, STATEFUL_SET, POD, SERVICE, CONFIG_MAP, SECRET, JOB)
 _MOST_NAMESPACES = 4
@@ -32,12 +32,14 @@ class Judged(NamedTuple):
 def own_verdict(snapshot: Snapshot, kind: Kind, crd: Obj, resource: Obj) -> Verdict:
     """By its status. `resource` has to come with its managers."""
     siblings = () if resource.part("status") else snapshot.list(kind, resource.namespace).items
-    return _verdict(snapshot, resource, _reading(snapshot, kind, crd, siblings), looks_for_children=True)
+    children = first_children(_possible_children(snapshot, _places_without_status([resource])))
+    return _verdict(resource, _reading(snapshot, kind, crd, siblings), children)
 
 
 def with_operators_word(verdict: Verdict, resource: Obj, operator: Report) -> Verdict:
     """What its operator logs about it, or fails to do, outranks its status."""
-    trouble = operator.resources.troubles.get(Ref.to(resource)) if operator.resources else None
+    troubles = operator.resources.troubles if operator.resources else {}
+    trouble = troubles.get(Ref.to(resource)) if troubles else None
     if not trouble:
         return verdict
     if trouble.code == RECONCILE_FAILS.code:
@@ -51,20 +53,29 @@ def judge_all(snapshot: Snapshot, crd: Obj, resources: Listing) -> list[Judged]:
     """Children are looked for only where that takes few requests."""
     kind = defined_kind(crd)
     reading = _reading(snapshot, kind, crd, resources.items)
-    places = {resource.namespace for resource in resources if not resource.part("status")}
-    looks_for_children = not reading.expects_status and 0 < len(places) <= _MOST_NAMESPACES
+    places = _places_without_status(resources.items)
+    looks_for_children = not reading.expects_status and len(places) <= _MOST_NAMESPACES
+    listings = _possible_children(snapshot, places) if looks_for_children else []
 
-    def judge() -> list[Judged]:
-        return [
-            Judged(kind, item, _verdict(snapshot, item, reading, looks_for_children=looks_for_children))
-            for item in resources
-        ]
+    key = (Judged, crd.name, resources.first.namespace, resources.is_sample)
 
-    return (
-        judge()
-        if looks_for_children
-        else snapshot.derived((Judged, crd.name, resources.first.namespace), [resources], judge)
-    )
+    def judge(resource: Obj, children: Mapping[str, Obj]) -> Judged:
+        return Judged(kind, resource, _verdict(resource, reading, children))
+
+    def with_children() -> list[Judged]:
+        alone = snapshot.derived(key, [resources], lambda: [judge(resource, {}) for resource in resources])
+        children = first_children(listings)
+        return [judge(judged.resource, children) if judged.resource.uid in children else judged for judged in alone]
+
+    return snapshot.derived((*key, _CHILD_KINDS), [resources, *listings], with_children)
+
+
+def _places_without_status(resources: Sequence[Obj]) -> set[str]:
+    return {resource.namespace for resource in resources if not (resource.get("status") or resource.deleting)} - {""}
+
+
+def _possible_children(snapshot: Snapshot, places: Collection[str]) -> list[Listing]:
+    return [snapshot.list(kind, place, metadata_only=True) for place in sorted(places) for kind in _CHILD_KINDS]
 
 
 def resources_of(snapshot: Snapshot, crd: Obj, places: Collection[str]) -> list[Listing]:
@@ -81,12 +92,8 @@ def _reading(snapshot: Snapshot, kind: Kind, crd: Obj, siblings: Sequence[Obj]) 
     return Reading(expects_status, printer_columns(crd, version), rule_for(snapshot.origin, kind))
 
 
-def _verdict(snapshot: Snapshot, resource: Obj, reading: Reading, *, looks_for_children: bool) -> Verdict:
+def _verdict(resource: Obj, reading: Reading, children: Mapping[str, Obj]) -> Verdict:
     if resource.deleting:
         return Verdict(State.PROGRESSING, f"being deleted, and held by {listed(resource.texts('metadata.finalizers'))}")
-    child = (
-        first_child_of(snapshot, resource, _CHILD_KINDS)
-        if looks_for_children and not resource.part("status")
-        else Obj()
-    )
+    child = None if resource.get("status") else children.get(resource.uid)
     return assess_reconcile(resource, reading, f"it owns {child.kind} {child.name}" if child else "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import CRD, SERVICE, WORKLOADS
@@ -11,16 +12,17 @@ from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.endpoints import Endpoint
-from kubectl_plugins.health.resources.causes import Tracer
+from kubectl_plugins.health.resources.causes import Traced, Tracer
+from kubectl_plugins.health.resources.verdict import Judged
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.ownership.controllers import CrdUser, crds_shown_in
 
 
-def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | None:
+def report_on(snapshot: Snapshot, controller: CrdUser, now: float, detail: Detail = Detail.CHAIN) -> Report | None:
     (engine,) = engines(controller.engine)
     name, namespace = controller.operator.name, controller.operator.namespace
     found = [controller.discovered] if controller.discovered else engine.find(snapshot, name, namespace)
-    return engine.verdict(snapshot, found[0], now, StatusOptions()) if found else None
+    return engine.verdict(snapshot, found[0], now, StatusOptions(detail=detail)) if found else None
 
 
 def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:
@@ -56,10 +58,13 @@ def assess_owner(notes: Assessment, report: Report, depth: int = 0) -> None:
     notes.step(Ref("Operator", report.name, report.namespace), report.state, words, depth)
 
 
-def tracer_for(notes: Assessment, operator: Report | None, *more_crds: Obj) -> Tracer:
+def trace_all(notes: Assessment, operator: Report | None, resources: Sequence[Judged], *more_crds: Obj) -> list[Traced]:
     names = sorted(crds_shown_in(operator)) if operator else []
     crds = {
         crd.name: crd for crd in (*more_crds, *(notes.snapshot.list(CRD, name=name).first for name in names)) if crd
     }
     workloads = workloads_in(notes.snapshot, operator) if operator else []
-    return Tracer(Assessment(notes.snapshot, notes.now), list(crds.values()), workloads)
+    # Until its workloads are known, it would search the whole cluster for those.
+    if not resources or (notes.snapshot.missing and not workloads):
+        return [Traced(judged.verdict) for judged in resources]
+    return Tracer(Assessment(notes.snapshot, notes.now), list(crds.values()), workloads).trace(resources)

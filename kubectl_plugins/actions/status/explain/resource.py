@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.actions.status.explain.owners import assess_owner, report_on, tracer_for, workloads_in
+from kubectl_plugins.actions.status.explain.owners import assess_owner, report_on, trace_all, workloads_in
 from kubectl_plugins.actions.status.leftovers import bring_back, stranded
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
@@ -15,8 +15,8 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.engines.api.registry import engines
-from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import RESOURCE_FAILING, SECOND_COPY, WATCHES_OTHER_NAMESPACES
+from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
+from kubectl_plugins.health.codes import RESOURCE_FAILING, RESOURCES_SAMPLED, SECOND_COPY, WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.operators.access import Denial, denied_access
 from kubectl_plugins.health.resources.advice import advice_on
 from kubectl_plugins.health.resources.causes import Traced
@@ -35,10 +35,11 @@ from kubectl_plugins.ownership.scope import watched_namespaces
 from kubectl_plugins.support.quoting import NO_COMMAND, in_turn
 
 _SECONDS_TO_FINALIZE = 60.0
+_PASSED_ON = (SECOND_COPY.code, RESOURCES_SAMPLED.code)  # of what leaves its operator Ready
 
 
 def assess_resource(
-    notes: Assessment, kind: Kind, resource: Obj, depth: int = 0, *, part: Obj | None = None
+    notes: Assessment, kind: Kind, resource: Obj, depth: int = 0, *, part: Obj | None = None, may_sample: bool = False
 ) -> Report | None:
     """Returns the report on its operator, if it has one. A `part` of it that was asked about has to be well too."""
     crd, place = notes.snapshot.list(CRD, name=kind.resource).first, resource.namespace
@@ -47,8 +48,9 @@ def assess_resource(
         notes.found(stranded(notes.origin, resource))
     controllers = CrdUsers() if is_built_in(kind.group) else controllers_of(notes.snapshot, engines(), kind.resource)
     owner = min(controllers.users, key=lambda user: not user.may_serve(place), default=None)
-    report = report_on(notes.snapshot, owner, notes.now) if owner else None
     verdict = own_verdict(notes.snapshot, kind, crd, resource)
+    detail = Detail.SAMPLE if may_sample and verdict.state is State.READY else Detail.CHAIN
+    report = report_on(notes.snapshot, owner, notes.now, detail) if owner else None
     workloads = workloads_in(notes.snapshot, report) if report else []
     if owner and report:
         assess_owner(notes, report, depth)
@@ -64,9 +66,8 @@ def assess_resource(
     if resource.deleting and not notes.has_cause:
         verdict = _held(notes, kind, resource, report)
     traced = Traced(verdict)
-    # Until its operator is known, tracing would search the whole cluster for that.
-    if not resource.deleting and (workloads or not notes.snapshot.missing):
-        (traced,) = tracer_for(notes, report, crd).trace([Judged(kind, resource, verdict)])
+    if not resource.deleting:
+        (traced,) = trace_all(notes, report, [Judged(kind, resource, verdict)], crd)
     _note(notes, resource, traced, report, depth + bool(report))
     if part:
         _note_part(notes, part, traced)
@@ -80,7 +81,7 @@ def _note(notes: Assessment, resource: Obj, traced: Traced, operator: Report | N
         advice, fix = advice_on(notes.origin, resource, finding.evidence, workloads)
         finding = replace(finding, advice=advice, fix=fix)
     is_symptom = notes.has_cause and (verdict.state is not State.STUCK or finding in said)
-    notes.found(None if is_symptom else finding, *(warning for warning in said if warning.code == SECOND_COPY.code))
+    notes.found(None if is_symptom else finding, *(remark for remark in said if remark.code in _PASSED_ON))
     notes.found(*(other for other in traced.beside if other not in said))
     notes.step(resource, verdict.state, verdict.message, depth)
     for root in traced.tree:

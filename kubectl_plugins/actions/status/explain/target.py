@@ -11,6 +11,7 @@ from kubectl_plugins.actions.status.explain.owners import assess_owner
 from kubectl_plugins.actions.status.explain.resource import assess_resource
 from kubectl_plugins.actions.status.judging import RulesFile, judging
 from kubectl_plugins.actions.status.search import Search
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -47,26 +48,29 @@ def explain(
 class Explanation(Awaited):
     """Ready means reconciled, or working; for what was being deleted, it means gone."""
 
+    detail: Detail = Detail.EVENTS
     _seen_going: list[Obj] = field(default_factory=list)
 
     @classmethod
-    def of(cls, source: Source, target: str, *, namespace: str | None = None, **others: Any) -> Explanation:
+    def of(
+        cls, source: Source, target: str, *, namespace: str | None = None, all_events: bool = True, **others: Any
+    ) -> Explanation:
         split_target(target)
-        if given := [
-            name for name, value in others.items() if value and name not in ("waiting", "all_events", "in_full")
-        ]:
+        if given := [name for name, value in others.items() if value and name not in ("waiting", "in_full")]:
             raise InvalidRequest(f"{flag_for(given[0])} doesn't go with TYPE/NAME")
-        return cls(name=target, namespace=namespace or source.namespace, engine="")
+        detail = Detail.EVENTS if all_events else Detail.TROUBLE
+        return cls(name=target, namespace=namespace or source.namespace, engine="", detail=detail)
 
     @property
     def scope(self) -> str:
         return f"namespace {self.namespace}"
 
     def read_one(self, source: Source) -> Report:
-        return gather(source, lambda snapshot: self.one(snapshot, source.now()))
+        may_sample = isinstance(source, Cluster)  # a dump has all at hand, as a watch has
+        return gather(source, lambda snapshot: self.one(snapshot, source.now(), may_sample=may_sample))
 
-    def one(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now, Detail.EVENTS)
+    def one(self, snapshot: Snapshot, now: float, *, may_sample: bool = False) -> Report:
+        notes = Assessment(snapshot, now, self.detail)
         kind, found = find_target(notes.snapshot, self.name, self.namespace)
         item, operator = found.first, None
         if len(found) > 1:
@@ -81,7 +85,7 @@ class Explanation(Awaited):
         ):
             operator = assess_definition(notes, crd)
         if notes.need(found, kind.name, self.namespace):
-            operator = _assess(notes, kind, item)
+            operator = _assess(notes, kind, item, may_sample)
         place = item.namespace or (self.namespace if kind.namespaced else "")
         return ResourceReport(
             **vars(notes.report(self.name, place, operator.engine if operator else "")), operator=operator
@@ -102,7 +106,7 @@ class Explanation(Awaited):
         return origin.plugin("op-status", self.name, "--wait", namespace=self.namespace)
 
 
-def _assess(notes: Assessment, kind: Kind, item: Obj) -> Report | None:
+def _assess(notes: Assessment, kind: Kind, item: Obj, may_sample: bool) -> Report | None:
     if kind == NAMESPACE:
         assess_namespace(notes, item)
         return None
@@ -116,9 +120,9 @@ def _assess(notes: Assessment, kind: Kind, item: Obj) -> Report | None:
         return assess_gitops(notes, applying, item)
     if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):
         if is_built_in(kind.group) and (above := resource_above(notes.snapshot, item)):
-            return assess_resource(notes, *above, part=item)
+            return assess_resource(notes, *above, part=item, may_sample=may_sample)
         return _as_part_of_an_operator(notes, item)
-    return assess_resource(notes, kind, item)
+    return assess_resource(notes, kind, item, may_sample=may_sample)
 
 
 def _as_part_of_an_operator(notes: Assessment, item: Obj) -> Report:
