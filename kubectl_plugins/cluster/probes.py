@@ -92,6 +92,24 @@ class DryRunCreate(Probe):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DryRunApply(Probe):
+    """The answer is the object as a forced server-side apply would leave it."""
+
+    kind = DryRunCreate.kind
+    seconds = DryRunCreate.seconds
+    is_private = True
+    path: str
+    manager: str
+    manifest: str  # as YAML
+
+    def request(self) -> tuple[str, Any]:
+        return f"{self.path}?dryRun=All&force=true&fieldManager={self.manager}", self.manifest.encode()
+
+    def answer(self, reply: Reply) -> Listing:
+        return Listing((reply.document,)) if reply.ok else refused(reply)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReviewAccess(Probe):
     """Whether a ServiceAccount may do something, by every authorizer. The answer has `allowed`."""
 

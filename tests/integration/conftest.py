@@ -6,9 +6,11 @@ import pytest
 
 import kubectl_plugins
 from kubectl_plugins.cluster import live_view, watching
+from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, MissingPrograms
+from tests.support.charts import HelmUser
 from tests.support.olm import Stage
-from tests.support.programs import IN_CI, Kubectl, programs
+from tests.support.programs import HELM_VERSIONS, IN_CI, Kubectl, programs
 from tests.support.proxy import FaultProxy
 from tests.support.sweeper import Sweeper
 
@@ -74,3 +76,10 @@ def through(proxy, tmp_path):
 def short_watches(monkeypatch):
     monkeypatch.setattr(live_view, "BRISK", live_view.BRISK._replace(watch_seconds=1))
     monkeypatch.setattr(watching, "_STALL_MARGIN", 1.0)
+
+
+@pytest.fixture(params=HELM_VERSIONS, ids="helm{}".format)
+def user(control_plane, cluster, tmp_path, request):
+    request.addfinalizer(Sweeper(control_plane).sweep)
+    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
+    return HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)

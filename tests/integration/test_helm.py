@@ -16,26 +16,15 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import (
     CRD,
     DEPLOYMENT,
-    NAMESPACE,
 )
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.terminal.output import as_list
-from tests.support.charts import HelmUser, controller, crd
+from tests.support.charts import controller, crd
 from tests.support.dev import write_tree
 from tests.support.kudo import serving
-from tests.support.programs import HELM_VERSIONS
 from tests.support.replay import eventually
 from tests.support.stages import codes, grant_documented_permissions
-from tests.support.sweeper import Sweeper
-
-
-@pytest.fixture(params=HELM_VERSIONS, ids="helm{}".format)
-def user(control_plane, cluster, tmp_path, request):
-    request.addfinalizer(Sweeper(control_plane).sweep)
-    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    return HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
-
 
 LOSE_A_VERB = [{"op": "remove", "path": "/rules/0/verbs/0"}]
 SETTINGS = """\
@@ -241,30 +230,3 @@ def test_a_secret_that_an_install_hook_replaces_is_saved(user):
     user.run("op-install", user.chart([hook, *controller(user.group)]))
     (backup,) = user.folder.glob("*-backup-*.yaml")
     assert "cHJlY2lvdXM=" in backup.read_text()
-
-
-def test_a_field_that_helm_4_would_fail_at_is_named_before_any_write(user):
-    certificate = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "cert"}, "data": {"tls.key": ""}}
-    chart = partial(user.chart, [certificate, *controller(user.group)], [crd(user.group)])
-    user.run("op-install", chart("1.0.0"))
-    user.run("patch", "secret", "cert", "--field-manager=rotator", "-p", '{"stringData": {"tls.key": "hunter2"}}')
-    user.run("set", "image", "deployment/keeper", "*=another:1")
-    user.run("set", "env", "deployment/keeper", "ADDED=1")  # the chart doesn't set it, so it is no conflict
-    if user.helm("version", "--short").startswith("v3"):
-        assert user.report("op-install", chart("2.0.0"), "--diff")["verdict"] == "Safe"
-        return
-    preview = user.report("op-install", chart("2.0.0"), "--diff", expect=3)
-    assert (preview["verdict"], codes(preview)) == ("WillFail", ["FieldConflict"] * 2)
-    said = user.run("op-install", chart("2.0.0"), expect=1).stderr
-    assert "data.tls.key of Secret cert, which rotator has set" in said
-    assert "].image of Deployment keeper, which kubectl-set has set" in said
-    assert len(user.helm("history", "keeper").splitlines()) == 2
-    command = ["helm", "upgrade", "keeper", chart("2.0.0"), "-n", "demo"]
-    by_helm = subprocess.run(command, env=user.kubectl.environment, capture_output=True, text=True)
-    assert by_helm.stderr.count("Apply failed with 1 conflict") >= 2
-    forced = user.report("op-install", chart("2.0.0"), "--force")
-    assert (forced["version"], codes(forced).count("FieldOverwritten")) == ("2.0.0", 2)
-    assert not user.report("get", "secret", "cert").part("data").get("tls.key")
-    (backup,) = user.folder.glob("*-backup-*.yaml")
-    user.run("op-uninstall", "--restore", backup)
-    assert user.report("get", "secret", "cert")["data"] == {"tls.key": "aHVudGVyMg=="}

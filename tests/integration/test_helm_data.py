@@ -2,17 +2,13 @@
 
 import json
 
-import pytest
-
 from kubectl_plugins.cluster.crds import fields_of
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.charts import GONE, HelmUser, controller, crd, owned_by, write_chart
+from tests.support.charts import GONE, controller, crd, owned_by, write_chart
 from tests.support.dev import write_tree
-from tests.support.programs import HELM_VERSIONS
 from tests.support.stages import codes
-from tests.support.sweeper import Sweeper
 
 CLAIM = {
     "apiVersion": "v1",
@@ -20,13 +16,6 @@ CLAIM = {
     "metadata": {"name": "data"},
     "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}},
 }
-
-
-@pytest.fixture(params=HELM_VERSIONS, ids="helm{}".format)
-def user(control_plane, cluster, tmp_path, request):
-    request.addfinalizer(Sweeper(control_plane).sweep)
-    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    return HelmUser(control_plane.kubeconfig, "demo", tmp_path, request.param)
 
 
 def saved(user):

@@ -193,6 +193,10 @@ class _Planner:
             }
             return merge_patch(present, content) | ({"metadata": lacking} if lacking else {})
 
+        if live.get("immutable") is True and as_saved(live).keys() - {"metadata"}:
+            message = f"{kind.name} {saved.name} exists with other content and is immutable, so nothing was restored"
+            delete = self._snapshot.origin.kubectl("delete", kind.resource, live.name, namespace=live.namespace)
+            raise Error(message, fix=f"If you can do without its present content, delete it and try again: {delete}")
         return [Edit(kind, live, as_saved, "as it was saved", is_data=True)] if as_saved(live) else []
 
     def _steps_for_claim(self, item: _Recreate) -> list[Step]:

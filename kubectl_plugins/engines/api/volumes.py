@@ -47,8 +47,12 @@ def volume_of(snapshot: Snapshot, claim: Obj) -> Listing:
     return snapshot.list(VOLUME, name=name) if name else Listing()
 
 
+def reclaim_policy(volume: Obj) -> str:
+    return volume.text(f"spec.{_POLICY}")
+
+
 def goes_with_its_claim(volume: Obj) -> bool:
-    return bool(volume) and volume.text(f"spec.{_POLICY}") != "Retain"
+    return bool(volume) and reclaim_policy(volume) != "Retain"
 
 
 def retaining(volume: Obj) -> Edit:
@@ -116,7 +120,7 @@ def how_to_delete(origin: Origin, storage: Sequence[Storage], retained: Sequence
     """The policy goes back first, so that the disks are deleted as they would have been."""
     by_policy, by_place = defaultdict(list), defaultdict(list)
     for volume in retained:
-        by_policy[volume.text(f"spec.{_POLICY}")].append(volume.name)
+        by_policy[reclaim_policy(volume)].append(volume.name)
     for item in storage:
         by_place[item.kind.resource, item.object.namespace].append(item.object.name)
     commands = [

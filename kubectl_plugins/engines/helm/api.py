@@ -17,6 +17,8 @@ from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 NAME = "helm"
 RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes
+ROLLBACK_RESETS = "which also resets the fields of the chart that others have changed"
+MANAGER = "helm"  # its name in managedFields
 KEEP = "helm.sh/resource-policy"
 RUN = "kubectl-op/run"  # on a revision: tells ours from one that someone else has made meanwhile
 _LIVE = Selector.parse("owner=helm,status!=superseded")

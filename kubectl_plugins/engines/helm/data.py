@@ -24,6 +24,7 @@ from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.api.consequences import is_made_by_its_owner
 from kubectl_plugins.engines.api.namespaces import USUAL_CONTENTS, is_in_every_namespace, listings_in
 from kubectl_plugins.engines.api.volumes import holds_volume_data
+from kubectl_plugins.engines.helm.api import MANAGER
 from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_SAVED, Refused
 from kubectl_plugins.model.plan import Deletion
 from kubectl_plugins.model.report import Finding, Ref
@@ -70,7 +71,7 @@ def _was_filled_in(item: Obj) -> bool:
         for entry in entries
         if {"f:data", "f:binaryData", "f:stringData"} & entry.part("fieldsV1").keys()
     }
-    return bool(writers - {"helm"})
+    return bool(writers - {MANAGER})
 
 
 def contents_of(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.helm.api import ROLLBACK_RESETS
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import PERMISSIONS_REMOVED
 from kubectl_plugins.health.operators.access import grant_command
@@ -34,10 +35,11 @@ def removed_permissions(notes: Assessment, found: Discovered, record: Obj, reapp
         return None
     (account, _), permissions = next(iter(lacking.items()))
     grants = (command for (holder, place), lost in lacking.items() for command in _grants(notes, holder, place, lost))
+    remedy = f"have Helm apply this revision again, {ROLLBACK_RESETS}" if is_object_gone else "give it back"
     return PERMISSIONS_REMOVED.at(
         Ref(*account),
         f"ServiceAccount {account.name} may no longer {listed(map(str, permissions), 3)}, which its release allows",
-        advice="Unless that was meant, give it back:",
+        advice=f"Unless that was meant, {remedy}:",
         fix=reapply if is_object_gone else in_turn(grants),
     )
 

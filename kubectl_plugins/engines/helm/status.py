@@ -16,6 +16,7 @@ from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import (
     NAME,
     RELEASE,
+    ROLLBACK_RESETS,
     deployed_number,
     helm_command,
     newest,
@@ -133,7 +134,7 @@ class _Release(NamedTuple):
             revisions(self.notes.snapshot, self.revision.namespace or self.found.namespace), name
         )
         if fix := self._rollback(deployed) if deployed else NO_COMMAND:
-            advice = f"{advice} Or go back to revision {deployed}, the last that was deployed:"
+            advice = f"{advice} Or go back to revision {deployed}, the last that was deployed, {ROLLBACK_RESETS}:"
         for hook in self.record.parts("failedHooks"):
             why = self._why_it_failed(hook)
             message = f"hook {hook.kind} {hook.text('name')} of release {name} failed" + (
@@ -165,7 +166,7 @@ class _Release(NamedTuple):
                 finding = codes.OBJECT_MISSING.at(
                     subject,
                     f"{item.kind} {item.name} of release {found.name} is gone",
-                    advice="Have Helm apply this revision again:",
+                    advice=f"Have Helm apply this revision again, {ROLLBACK_RESETS}:",
                     fix=self.reapply_command,
                 )
                 notes.step(subject, notes.found(finding), "absent", 1)

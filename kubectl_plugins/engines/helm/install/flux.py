@@ -70,7 +70,7 @@ def _diff(cluster: Cluster, wanted: Obj, release: Ref, given: dict[Ref, Obj]) ->
 
     def judge(snapshot: Snapshot) -> Diff:
         preview = Preview(snapshot, release.name, release.namespace, NAME)
-        losses = guard(snapshot, release, dropped(old, rendered, release.namespace), force=True)
+        losses = guard(snapshot, release, dropped(old, rendered, release.namespace), rendered, force=True)
         lost = (warning for warning in losses.warnings if warning.code == RESOURCES_REMAIN.code)
         preview.found(*(replace(warning, state=State.STUCK) for warning in lost))
         if not replaces_crds:

@@ -12,11 +12,17 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.consequences import consequences_of, is_made_by_its_owner
 from kubectl_plugins.engines.api.uninstall import custom_resources
-from kubectl_plugins.engines.api.volumes import goes_with_its_claim, holds_volume_data, retain, retaining
-from kubectl_plugins.engines.helm.api import KEEP
+from kubectl_plugins.engines.api.volumes import (
+    goes_with_its_claim,
+    holds_volume_data,
+    reclaim_policy,
+    retain,
+    retaining,
+)
+from kubectl_plugins.engines.helm.api import KEEP, MANAGER
 from kubectl_plugins.engines.helm.data import contents_of, data_holders
 from kubectl_plugins.engines.helm.record import identity, objects_in
-from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused, as_warning
+from kubectl_plugins.model.codes import CANNOT_PROTECT, RESOURCES_REMAIN, Refused, as_warning
 from kubectl_plugins.model.plan import Deletion, Save, Step
 from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
@@ -68,7 +74,7 @@ def scaled_down(snapshot: Snapshot, rendered: Obj, namespace: str) -> list[Obj]:
     return claims
 
 
-def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], *, force: bool) -> Losses:
+def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], rendered: Obj, *, force: bool) -> Losses:
     """Refuses to let data go, unless that is forced. What a backup brings back whole is only saved."""
     saved: list[Deletion] = []
     claims: list[Obj] = []
@@ -98,9 +104,20 @@ def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], *, force: bo
         losses.warnings += found.warnings
     if data := [*(gone.object for gone in saved), *claims, *volumes]:
         protection = retain(snapshot, claims)
+        _check_policies_stay(protection.retained, rendered)
         protection.before += map(retaining, volumes)
         losses.steps = [Save(data, f"{release.name}-{release.namespace}"), *protection.steps_before]
     return losses
+
+
+def _check_policies_stay(retained: Sequence[Obj], rendered: Obj) -> None:
+    """Helm would take back the reclaim policy that we set, and the volume would go with its claim after all."""
+    names = {volume.name for volume in retained}
+    for item in objects_in(rendered.text("manifest"), "the rendered chart"):
+        if item.kind == VOLUME.name and item.name in names and reclaim_policy(item) and goes_with_its_claim(item):
+            message = f"the chart sets the reclaim policy of {item.kind} {item.name} to {reclaim_policy(item)}"
+            advice = "Have the chart set it to Retain. To give up that data instead, delete the claim first."
+            raise Refused(CANNOT_PROTECT.at(item, f"{message}, so it would go with its claim", advice=advice))
 
 
 def _what_goes(snapshot: Snapshot, kind: Kind, live: Obj, losses: Losses) -> tuple[list[Deletion], str]:
@@ -129,7 +146,7 @@ def _what_goes(snapshot: Snapshot, kind: Kind, live: Obj, losses: Losses) -> tup
 
 def _is_only_helms(live: Obj) -> bool:
     entries = (entry for entry in live.parts("metadata.managedFields") if entry.get("subresource") != "status")
-    return all(entry.text("manager") == "helm" for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata"})
+    return all(entry.text("manager") == MANAGER for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata"})
 
 
 def _would_delete(origin: Origin, kind: Kind, live: Obj, lost: str, can_be_kept: bool) -> Finding:

@@ -16,15 +16,14 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
-from kubectl_plugins.engines.helm.data import is_data
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
-from kubectl_plugins.engines.helm.install.conflicts import find_conflicts
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
 from kubectl_plugins.engines.helm.install.options import HelmOptions
+from kubectl_plugins.engines.helm.install.overwrites import Overwrites, find_overwrites
 from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
 from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
 from kubectl_plugins.engines.helm.install.values import read_values
@@ -35,7 +34,7 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FO
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Save, Step
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
 
@@ -72,20 +71,17 @@ class Planner:
         )
         flags = [] if crds is None else ["--skip-crds"]
         rendered, adoption = self._render(subject, stored, flags, lacks_crds=bool(changes.writes) or crds is None)
-        losses = self._check_objects(subject, stored, rendered)
+        # Until the chart can be rendered on the server, a rendering without the server can only refuse it.
+        estimate = rendered or (self._render_offline(name, stored) if stored else Obj())
+        losses = self._check_objects(subject, stored, rendered, estimate)
         is_unchanged = (
             record.text("status") == "deployed"
             and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
-        conflicts, is_forced = [], bool(options.force or options.adopt)
-        if not is_unchanged and self._applies_server_side(stored):
-            objects = objects_in(rendered.text("manifest"), "the rendered chart")
-            conflicts = gather(cluster, lambda seen: find_conflicts(seen, objects, options.namespace))
-            if is_forced:
-                flags.append("--force-conflicts")
-        findings = [conflict.finding(is_forced=is_forced) for conflict in conflicts]
-        overwritten = [conflict.live for conflict in conflicts if is_data(conflict.kind)]
+        overwrites = Overwrites() if is_unchanged else self._check_fields(stored, estimate)
+        if overwrites.may_conflict and self._may_overwrite:
+            flags.append("--force-conflicts")
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
         steps += changes.writes
         if changes.writes and not is_unchanged:  # the chart's templates may use them
@@ -95,17 +91,29 @@ class Planner:
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
-            setup=[*steps, Save(overwritten, f"{name}-{options.namespace}"), *losses.steps],
+            setup=[*steps, Save(overwrites.to_save, f"{name}-{options.namespace}"), *losses.steps],
             main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
             diff=self._diff(
-                name, stored, stored if is_unchanged else rendered, chart.version, changes.results, findings
+                name, stored, stored if is_unchanged else rendered, chart.version, changes.results, overwrites
             ),
             warnings=[*managed, *changes.warnings, *adoption.warnings, *losses.warnings],
         )
 
-    def _applies_server_side(self, stored: Obj) -> bool:
-        """A release keeps the method with which it was installed."""
-        return self._helm.major >= 4 and (not stored or stored.get("apply_method") == "ssa")
+    @property
+    def _may_overwrite(self) -> bool:
+        return bool(self._options.force or self._options.adopt)
+
+    def _check_fields(self, stored: Obj, rendered: Obj) -> Overwrites:
+        find = partial(
+            find_overwrites,
+            old=objects_in(stored.text("manifest"), "the release"),
+            new=objects_in(rendered.text("manifest"), "the rendered chart"),
+            namespace=self._options.namespace,
+            # A release keeps the method with which it was installed.
+            is_server_side=self._helm.major >= 4 and (not stored or stored.get("apply_method") == "ssa"),
+            is_forced=self._may_overwrite,
+        )
+        return gather(self._cluster, find)
 
     def _plan_crds_alone(self) -> Installation:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
@@ -121,13 +129,11 @@ class Planner:
         return ReleasePlan(
             setup=changes.writes,
             main=Upgrade(name, options.namespace, number_of(revision), "", None),
-            diff=self._diff(name, Obj(), None, version, changes.results),
+            diff=self._diff(name, Obj(), None, version, changes.results, Overwrites()),
             warnings=changes.warnings,
         )
 
-    def _check_objects(self, release: Ref, stored: Obj, rendered: Obj) -> Losses:
-        """Until the chart can be rendered on the server, a rendering without the server can only refuse it."""
-        estimate = rendered or (self._render_offline(release.name, stored) if stored else Obj())
+    def _check_objects(self, release: Ref, stored: Obj, rendered: Obj, estimate: Obj) -> Losses:
         before = objects_in(stored.text("manifest"), "the release")
         going = dropped(before, estimate, release.namespace) if estimate else []
 
@@ -135,7 +141,7 @@ class Planner:
             for crd in crds_in(rendered.text("manifest"), "the rendered chart"):
                 check_crd(snapshot, crd)
             claims = scaled_down(snapshot, estimate, release.namespace)
-            return guard(snapshot, release, [*going, *claims], force=self._options.force)
+            return guard(snapshot, release, [*going, *claims], estimate, force=self._options.force)
 
         losses = gather(self._cluster, check)
         return losses if rendered else Losses(warnings=losses.warnings)
@@ -147,7 +153,7 @@ class Planner:
         rendered: Obj | None,
         version: str,
         crds: Sequence[Obj],
-        findings: Sequence[Finding] = (),
+        overwrites: Overwrites,
     ) -> Diff:
         """With None for `rendered`, only CRDs change."""
         old = objects_of(stored)
@@ -156,11 +162,12 @@ class Planner:
             new = objects_of(rendered) if rendered else None
         versions = (version if rendered is None else stored.text("chart.metadata.version"), version)
         namespace = self._options.namespace
+        reset = [item for item in overwrites.objects if item.kind == CRD.name and item in old]
 
         def compare(snapshot: Snapshot) -> Diff:
             preview = Preview(snapshot, name, namespace, NAME)
-            preview.found(*findings)
-            return diff_release(preview, versions, old, new, crds)
+            preview.found(*overwrites.findings)
+            return diff_release(preview, versions, old, new, [*crds, *reset])
 
         return gather(self._cluster, compare)
 

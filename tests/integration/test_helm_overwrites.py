@@ -1,0 +1,180 @@
+"""A Helm upgrade names and saves what others have set in the chart's objects, before it overwrites that."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.charts import controller, crd, dead_webhook
+from tests.support.replay import eventually
+from tests.support.stages import codes
+
+PRECIOUS = "cHJlY2lvdXM="
+TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
+FIELDS = {
+    "whole": TEXTS | {"x-kubernetes-map-type": "atomic"},
+    "items": {
+        "type": "array",
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["name"],
+        "items": {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}, "note": TEXTS}},
+    },
+}
+
+
+def secret(**content):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "cert"}, **content}
+
+
+def thing(user, **spec):
+    return {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": spec}
+
+
+def chart(user, version, *objects):
+    definition = crd(user.group)
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"] |= FIELDS
+    return user.chart([*objects, *controller(user.group)], [definition], version)
+
+
+def rotate(user):
+    user.run("patch", "secret", "cert", "--field-manager=rotator", "-p", json.dumps({"data": {"key": PRECIOUS}}))
+
+
+def backups(user):
+    return list(user.folder.glob("*-backup-*.yaml"))
+
+
+def is_server_side(user):
+    return not user.helm("version", "--short").startswith("v3")
+
+
+def test_a_field_that_helm_4_would_fail_at_is_named_before_any_write(user):
+    user.run("op-install", chart(user, "1.0.0", secret(data={"key": ""})))
+    rotate(user)
+    user.run("set", "image", "deployment/keeper", "*=another:1")
+    user.run("set", "env", "deployment/keeper", "ADDED=1")  # the chart doesn't set it, so it is no conflict
+    newer = chart(user, "2.0.0", secret(data={"key": ""}))
+    if not is_server_side(user):
+        preview = user.report("op-install", newer, "--diff")
+        assert (preview["verdict"], codes(preview)) == ("Safe", ["FieldOverwritten"])
+        return
+    preview = user.report("op-install", newer, "--diff", expect=3)
+    assert (preview["verdict"], codes(preview)) == ("WillFail", ["FieldConflict"] * 2)
+    said = user.run("op-install", newer, expect=1).stderr
+    assert "data.key of Secret cert, which rotator has set" in said
+    assert "].image of Deployment keeper, which kubectl-set has set" in said
+    assert (len(user.helm("history", "keeper").splitlines()), backups(user)) == (2, [])
+    command = ["helm", "upgrade", "keeper", newer, "-n", "demo"]
+    by_helm = subprocess.run(command, env=user.kubectl.environment, capture_output=True, text=True)
+    assert by_helm.stderr.count("Apply failed with 1 conflict") >= 2
+    forced = user.report("op-install", newer, "--force")
+    assert (forced["version"], codes(forced).count("FieldOverwritten")) == ("2.0.0", 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "is_conflict"),
+    [({"data": {"key": "YQ=="}}, True), ({"data": {"key": None}}, True), ({"stringData": {"key": "a"}}, False)],
+    ids=["data", "null", "stringData"],
+)
+def test_a_rotated_key_is_named_saved_and_restored(user, content, is_conflict):
+    user.run("op-install", chart(user, "1.0.0", secret(**content)))
+    rotate(user)
+    words = ("op-install", chart(user, "2.0.0", secret(**content)))
+    if is_conflict and is_server_side(user):
+        assert codes(user.report(*words, expect=1)) == ["FieldConflict"]
+        words += ("--force",)
+    assert "it overwrites data.key of Secret cert, which rotator has set" in user.run(*words).stderr
+    assert user.report("get", "secret", "cert").text("data.key") != PRECIOUS
+    user.run("op-uninstall", "--restore", *backups(user))
+    assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
+
+
+@pytest.mark.parametrize(
+    ("before", "path", "after"),
+    [
+        ({"whole": {"a": "1"}}, "/spec/whole", {"whole": {"a": "2"}}),
+        ({"items": [{"name": "a"}, {"name": "b"}]}, "/spec/items/1/note", {"items": [{"name": "a"}]}),
+    ],
+    ids=["a map that is replaced whole", "an item that the chart drops"],
+)
+def test_what_a_custom_resource_loses_is_saved(user, before, path, after):
+    user.run("op-install", chart(user, "1.0.0", thing(user, **before)))
+    edit = [{"op": "add", "path": path, "value": {"a": "precious"}}]
+    user.run("patch", user.crd_name, "a", "--type=json", "-p", json.dumps(edit))
+    report = user.report("op-install", chart(user, "2.0.0", thing(user, **after)), "--force")
+    assert "FieldOverwritten" in codes(report)
+    assert "precious" not in json.dumps(user.report("get", user.crd_name, "a")["spec"])
+    assert "precious" in backups(user)[0].read_text()
+
+
+def test_what_others_have_only_added_is_neither_named_nor_saved(user):
+    ports = [{"name": "tcp", "port": 53}]
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "dns"}, "spec": {"ports": ports}}
+    objects = (service, secret(data={"other": "YQ=="}), thing(user, size=1))
+    user.run("op-install", chart(user, "1.0.0", *objects))
+    rotate(user)
+    port = {"op": "add", "path": "/spec/ports/-", "value": {"name": "udp", "port": 53, "protocol": "UDP"}}
+    user.run("patch", "service", "dns", "--type=json", "-p", json.dumps([port]))
+    user.run("patch", user.crd_name, "a", "--type=merge", "-p", '{"spec": {"whole": {"a": "b"}}}')
+    report = user.report("op-install", chart(user, "2.0.0", *objects))
+    assert ({"FieldOverwritten", "CannotPreview"} & set(codes(report)), backups(user)) == (set(), [])
+    assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
+
+
+def test_an_object_that_cannot_be_tried_out_is_saved_in_case(user):
+    user.run("op-install", chart(user, "1.0.0", secret(data={"key": "YQ=="})))
+    rotate(user)
+    webhook = dead_webhook(user)
+    webhook["webhooks"][0]["rules"][0] |= {"apiGroups": [""], "resources": ["secrets"]}
+    webhook["webhooks"][0]["objectSelector"] = {"matchLabels": {"app.kubernetes.io/managed-by": "Helm"}}
+    user.apply(webhook)
+    words = ("op-install", chart(user, "2.0.0", secret(data={"key": "YQ=="})))
+    eventually(lambda: codes(user.report(*words, "--diff", "--force")) == ["CannotPreview"], "the webhook to count")
+    user.run(*words, "--force", expect=3)
+    assert PRECIOUS in backups(user)[0].read_text()
+
+
+def test_a_conflict_is_found_before_a_new_crd_is_made(user):
+    if not is_server_side(user):
+        pytest.skip("Helm 3 has no conflicts")
+    user.run("op-install", user.chart([secret(data={"key": ""}), *controller(user.group)]))
+    rotate(user)
+    refusal = user.report("op-install", chart(user, "2.0.0", secret(data={"key": ""}), thing(user, size=1)), expect=1)
+    assert "FieldConflict" in codes(refusal)
+    user.run("get", "crd", user.crd_name, expect=1)
+
+
+def test_resources_are_saved_before_their_edited_crd_is_reset(user):
+    if not is_server_side(user):
+        pytest.skip("Helm 3 leaves a CRD alone that the chart has not changed")
+    templates = [crd(user.group), *controller(user.group)]
+    user.run("op-install", user.chart(templates))
+    path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/extra"
+    user.run(
+        "patch", "crd", user.crd_name, "--type=json", "-p", json.dumps([{"op": "add", "path": path, "value": TEXTS}])
+    )
+    extended = json.dumps(thing(user, extra={"a": "precious"}))
+    eventually(lambda: not user.kubectl("create", "-n=demo", "-f=-", stdin=extended).returncode, "the new field")
+    assert "FieldsDropped" in codes(user.report("op-install", user.chart(templates, version="2.0.0"), "--force"))
+    assert "precious" in backups(user)[0].read_text()
+
+
+def test_force_is_refused_where_the_chart_would_undo_the_retaining_of_a_volume(user):
+    user.claim("data")
+    volume, claim = (user.report("get", *words) for words in (("pv", "demo-data"), ("pvc", "data")))
+    volume, claim = ({**item, "metadata": {"name": item.name}, "status": None} for item in (volume, claim))
+    user.run("op-install", chart(user, "1.0.0", volume, claim), "--adopt")
+    assert codes(user.report("op-install", chart(user, "2.0.0", volume), "--force", expect=1)) == ["CannotProtect"]
+    volume["spec"]["persistentVolumeReclaimPolicy"] = "Retain"
+    user.run("op-install", chart(user, "2.0.0", volume), "--force")
+    assert user.report("get", "pv", "demo-data").text("spec.persistentVolumeReclaimPolicy") == "Retain"
+
+
+def test_a_restore_over_an_immutable_secret_says_what_to_do(user):
+    user.run("op-install", chart(user, "1.0.0", secret(data={"key": "YQ=="})))
+    rotate(user)
+    user.run("op-install", chart(user, "2.0.0", secret(data={"key": "YQ=="}, immutable=True)), "--force")
+    (backup,) = backups(user)
+    user.shell(user.run("op-uninstall", "--restore", backup, expect=1).stderr.rpartition("try again: ")[2])
+    user.run("op-uninstall", "--restore", backup)
+    assert user.report("get", "secret", "cert")["data"] == {"key": PRECIOUS}
