@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 
 # As in fieldsV1: `f:NAME` is a field, `k:KEYS` a list's item with those keys, and `v:VALUE` a member of a set.
@@ -35,6 +36,11 @@ def value_at(item: Any, path: FieldPath) -> Any:
             return ABSENT
         item = item[place]
     return item
+
+
+def stored_path(item: Obj, path: FieldPath) -> FieldPath:
+    """Whoever applies a Secret's stringData is recorded as the manager of that, although it is stored as data."""
+    return ("f:data", *path[1:]) if item.kind == SECRET.name and path[0] == "f:stringData" else path
 
 
 def without(item: Obj, paths: Iterable[FieldPath]) -> Obj:

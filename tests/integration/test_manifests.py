@@ -100,9 +100,14 @@ def test_an_autoscaler_keeps_its_replicas_and_a_persons_edit_is_named(user):
 
 @pytest.mark.parametrize("first", ["apply", "op-install"])
 @pytest.mark.parametrize("field", ["data", "stringData"])
-def test_a_key_that_an_operator_has_filled_in_stays(user, first, field):
+@pytest.mark.parametrize("is_applied", [False, True], ids=["patched", "applied"])
+def test_a_key_that_an_operator_has_filled_in_stays(user, first, field, is_applied):
     user.run(first, *write(user, simple("Secret", "tls", **{field: {"tls.key": "", "other": "YQ=="}})))
-    user.run("patch", "secret/tls", "--field-manager=manager", "-p", '{"data": {"tls.key": "a2V5"}}')
+    if is_applied:
+        filled = write(user, simple("Secret", "tls", stringData={"tls.key": "key"}))
+        user.run("apply", "--server-side", "--force-conflicts", "--field-manager=manager", *filled)
+    else:
+        user.run("patch", "secret/tls", "--field-manager=manager", "-p", '{"data": {"tls.key": "a2V5"}}')
     user.run("op-install", *write(user, simple("Secret", "tls", **{field: {"tls.key": "", "other": "Yg=="}})))
     assert user.report("get", "secret/tls")["data"]["tls.key"] == "a2V5"
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, value_at
+from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, stored_path, value_at, without
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -28,18 +29,22 @@ def conflicts(live: Obj, applied: Obj) -> list[Conflict]:
     """`applied` is the answer to a dry run, in which the server has moved those fields to us."""
     remaining = {_identity(entry): fields_of(entry) for entry in _entries(applied)}
     ours = {path for entry in _entries(applied) if _is_ours(entry) for path in fields_of(entry)}
-    found = []
+    found: list[Conflict] = []
     for entry in _entries(live):
         if _is_ours(entry) or _is_kubectl_apply(entry):
             continue
         manager, fields = entry.text("manager"), fields_of(entry)
-        for path in sorted((fields - remaining.get(_identity(entry), set())) & ours):
-            found.append(Conflict(path, manager, entry.get("subresource") == "scale"))
+        taken = (fields - remaining.get(_identity(entry), set())) & ours
         # A Secret's stringData overwrites its data only after the managers have been worked out.
-        for path in sorted(path for path in fields if path[0] == "f:data" and len(path) == 2):
-            if ("f:stringData", path[1]) in ours and value_at(live, path) != value_at(applied, path):
-                found.append(Conflict(("f:stringData", path[1]), manager))
+        changed = {path for path in _secret_keys(live, fields) if value_at(live, path) != value_at(applied, path)}
+        taken |= {path for path in ours if stored_path(live, path) in changed}
+        found += (Conflict(path, manager, entry.get("subresource") == "scale") for path in sorted(taken))
     return found
+
+
+def _secret_keys(live: Obj, fields: set[FieldPath]) -> list[FieldPath]:
+    stored = (stored_path(live, path) for path in fields if live.kind == SECRET.name)
+    return [path for path in stored if path[0] == "f:data" and len(path) == 2]
 
 
 def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
@@ -56,6 +61,16 @@ def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
     is_injected = conflict.path[-1] == "f:caBundle" and any("inject" in key for key in wanted.annotations)
     is_filled_in = value_at(wanted, conflict.path) in _PLACEHOLDERS and conflict.path[0] in ("f:data", "f:stringData")
     return conflict.manager if (is_aggregated or is_injected or is_filled_in) and not is_a_person else ""
+
+
+def leaving_alone(wanted: Obj, live: Obj, left: Sequence[Conflict]) -> Obj:
+    """A key that its controller applies as stringData would go once we no longer apply it, so we repeat its value."""
+    held = {path for entry in _entries(live) if not _is_ours(entry) for path in fields_of(entry)}
+    paths = [conflict.path for conflict in left]
+    keys = (path for path in paths if path[0] == "f:data" and path not in held)
+    repeated = {path[1].removeprefix("f:"): value_at(live, path) for path in keys}
+    rest = without(wanted, paths)
+    return Obj(apply_merge_patch(rest, {"data": repeated})) if repeated else rest
 
 
 def dropped_since_kubectl(applied: Obj, wanted: Obj) -> list[FieldPath]:

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kubectl_plugins.actions.apply.managers import Conflict, conflicts, controller_of, dropped_since_kubectl
+from kubectl_plugins.actions.apply.managers import (
+    Conflict,
+    conflicts,
+    controller_of,
+    dropped_since_kubectl,
+    leaving_alone,
+)
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.field_sets import in_words, without
@@ -44,7 +50,7 @@ def try_out(cluster: Cluster, kind: Kind, wanted: Obj, live: Obj) -> Trial:
     controllers = gather(cluster, lambda seen: [controller_of(seen, conflict, wanted) for conflict in found])
     left = [conflict._replace(manager=name) for conflict, name in zip(found, controllers, strict=True) if name]
     if left:
-        wanted = without(wanted, (conflict.path for conflict in left))
+        wanted = leaving_alone(wanted, live, left)
         applied = executor.write(Apply(kind, wanted, live))
     title = f"{wanted.kind} {wanted.name}"
     findings = [
