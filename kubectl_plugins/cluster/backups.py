@@ -26,6 +26,7 @@ class Backup:
         self.path = _claim(path, re.sub(r"[^A-Za-z0-9._-]", "_", label)).absolute()
         self.operator_path: Path | None = None  # the manifests that install the operator again
         self.afterwards: Sequence[str] = ()  # the commands that undo their pin
+        self.has_overwritten_objects = False  # kubectl would fail at their new managers
         self._saved: dict[tuple[str, str, str, str], Obj] = {}
 
     @property
@@ -55,7 +56,8 @@ class Backup:
 
     def restore_command(self, origin: Origin) -> str:
         kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))
-        if VOLUME_CLAIM.name in kinds or any(OWNERS in item.annotations for item in as_backup(self._saved.values())):
+        has_owners = any(OWNERS in item.annotations for item in as_backup(self._saved.values()))
+        if self.has_overwritten_objects or has_owners or VOLUME_CLAIM.name in kinds:
             return origin.plugin("op-uninstall", "--restore", str(self.path))
         # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
         # A new namespace gets its default ServiceAccount only after a moment.

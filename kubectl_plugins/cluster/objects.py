@@ -152,12 +152,13 @@ def contains(actual: Any, wanted: Any) -> bool:
     return bool(actual == wanted or (actual is None and not wanted))
 
 
-def merge_patch(old: Any, new: Any) -> Any:
-    """The JSON merge patch that turns `old` into `new`."""
+def merge_patch(old: Any, new: Any, *, keep_nulls: bool = False) -> Any:
+    """The JSON merge patch that turns `old` into `new`. Only `keep_nulls` keeps a null for what `old` lacks."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     removed = dict.fromkeys(key for key in old if key not in new)
-    return removed | {key: merge_patch(old.get(key), value) for key, value in new.items() if old.get(key) != value}
+    changed = (key for key in new if old.get(key) != new[key] or (keep_nulls and key not in old))
+    return removed | {key: merge_patch(old.get(key), new[key], keep_nulls=keep_nulls) for key in changed}
 
 
 def apply_merge_patch(old: Any, patch: Any) -> Any:

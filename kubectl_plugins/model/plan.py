@@ -36,6 +36,7 @@ class Save:
     objects: Sequence[Obj]
     label: str  # for the file's name
     add_to_new_backup: Callable[[Backup], object] | None = None
+    will_be_overwritten: bool = False  # and not deleted
 
 
 @dataclass(frozen=True, eq=False)

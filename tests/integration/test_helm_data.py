@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.support.files import read_documents
@@ -170,17 +172,67 @@ def test_a_hook_that_helm_replaces_is_guarded_like_any_object(user):
     assert "what is on the volume of data" in refusal["findings"][0]["message"]
 
 
-def test_a_scale_down_that_deletes_a_claim_is_refused(user):
-    def chart(replicas):
-        policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}, "volumeClaimTemplates": [CLAIM]}
-        store = controller(user.group, "store", replicas=replicas, **policy)[-1] | {"kind": "StatefulSet"}
-        return user.chart([store, *controller(user.group)], [crd(user.group)], f"{replicas}.0.0")
+DELETING = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
 
-    user.helm("install", "keeper", chart(2))
+
+def with_store(user, version, **spec):
+    store = controller(user.group, "store", volumeClaimTemplates=[CLAIM], **spec)[-1] | {"kind": "StatefulSet"}
+    return user.chart([store, *controller(user.group)], [crd(user.group)], version)
+
+
+@pytest.mark.parametrize(
+    ("before", "by_hand", "after"),
+    [
+        ({"replicas": 2, **DELETING}, {}, {"replicas": 1, **DELETING}),
+        ({"replicas": 2, **DELETING}, {}, DELETING),
+        ({"replicas": 2, **DELETING}, {}, {"replicas": 2, "ordinals": {"start": 2}, **DELETING}),
+        ({"replicas": 2}, DELETING, {"replicas": 1}),
+    ],
+    ids=["fewer replicas", "no replicas", "other ordinals", "a policy that the chart lacks"],
+)
+def test_a_scale_down_that_deletes_a_claim_is_refused(user, before, by_hand, after):
+    user.helm("install", "keeper", with_store(user, "1.0.0", **before))
+    user.run("patch", "statefulset/store", "-p", json.dumps({"spec": by_hand}))
     volume = user.claim("data-store-1")
-    assert codes(user.report("op-install", chart(1), expect=1)) == ["CustomResourcesRemain"]
-    user.run("op-install", chart(1), "--force")
+    assert codes(user.report("op-install", with_store(user, "2.0.0", **after), expect=1)) == ["CustomResourcesRemain"]
+    user.run("op-install", with_store(user, "2.0.0", **after), "--force")
     assert user.report("get", "pv", volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
+
+
+@pytest.mark.parametrize(
+    ("spec", "version"), [({}, "2.0.0"), ({"replicas": 1}, "1.0.0")], ids=["not in the chart", "no upgrade"]
+)
+def test_replicas_that_helm_leaves_alone_are_no_scale_down(user, spec, version):
+    user.run("op-install", with_store(user, "1.0.0", **spec, **DELETING))
+    user.run("scale", "statefulset/store", "--replicas=2")
+    user.claim("data-store-1")
+    user.run("op-install", with_store(user, version, **spec, **DELETING))
+    assert user.report("get", "statefulset/store").number("spec.replicas") == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"), [("ConfigMap", {"data": {"a": "b"}}), ("Service", {"spec": {"ports": [{"port": 80}]}})]
+)
+def test_what_any_object_of_a_chart_owns_is_guarded_and_kept(user, kind, content):
+    anchor = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "anchor"}, **content}
+    user.helm("install", "keeper", user.chart([anchor, *controller(user.group)], [crd(user.group)]))
+    owner = user.report("get", kind, "anchor")
+    user.claim("data", owner)
+    user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key", **owned_by(owner)}})
+    without = user.chart(controller(user.group), [crd(user.group)], "2.0.0")
+    assert codes(user.report("op-install", without, expect=1)) == ["CustomResourcesRemain"]
+    user.run("op-uninstall", "keeper", "--yes")
+    assert {"data", "key"} <= saved(user)
+    assert user.report("get", "pvc", "data").owner_uids == set()
+
+
+@pytest.mark.parametrize("metadata", [{"annotations": {"note": "precious"}}, {"managedFields": [{}]}])
+def test_a_dropped_object_is_saved_unless_it_is_known_to_be_only_helms(user, metadata):
+    maps = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in ("edited", "untouched")]
+    user.helm("install", "keeper", user.chart([*maps, *controller(user.group)], [crd(user.group)]))
+    user.run("patch", "configmap/edited", "-p", json.dumps({"metadata": metadata}))
+    user.run("op-install", user.chart(controller(user.group), [crd(user.group)], "2.0.0"))
+    assert saved(user) == {"edited"}
 
 
 def test_a_mark_to_keep_inside_a_list_keeps_nothing(user):

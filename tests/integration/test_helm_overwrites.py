@@ -44,6 +44,10 @@ def backups(user):
     return list(user.folder.glob("*-backup-*.yaml"))
 
 
+def restore(user, done):
+    user.shell(done.stderr.partition("To restore:\n")[2].splitlines()[0])
+
+
 def is_server_side(user):
     return not user.helm("version", "--short").startswith("v3")
 
@@ -101,10 +105,77 @@ def test_what_a_custom_resource_loses_is_saved(user, before, path, after):
     user.run("op-install", chart(user, "1.0.0", thing(user, **before)))
     edit = [{"op": "add", "path": path, "value": {"a": "precious"}}]
     user.run("patch", user.crd_name, "a", "--type=json", "-p", json.dumps(edit))
-    report = user.report("op-install", chart(user, "2.0.0", thing(user, **after)), "--force")
-    assert "FieldOverwritten" in codes(report)
+    done = user.run("op-install", chart(user, "2.0.0", thing(user, **after)), "--force")
+    assert "[FieldOverwritten]" in done.stderr
     assert "precious" not in json.dumps(user.report("get", user.crd_name, "a")["spec"])
-    assert "precious" in backups(user)[0].read_text()
+    restore(user, done)
+    assert "precious" in json.dumps(user.report("get", user.crd_name, "a")["spec"])
+
+
+def rotate_by_apply(user):
+    rotated = json.dumps(secret(stringData={"key": "precious"}))
+    user.run("apply", "--server-side", "--force-conflicts", "--field-manager=rotator", "-f=-", stdin=rotated)
+
+
+def rotate_unrecorded(user):
+    user.run("patch", "secret", "cert", "-p", '{"metadata": {"managedFields": [{}]}}')
+    rotate(user)
+
+
+@pytest.mark.parametrize("write", [rotate, rotate_by_apply, rotate_unrecorded])
+@pytest.mark.parametrize(
+    "content",
+    [{}, {"data": None}, {"data": {"key": "YQ=="}}, {"stringData": {"key": "a"}}, {"data": {"key": PRECIOUS}}],
+    ids=["nothing", "null", "data", "stringData", "the same"],
+)
+def test_a_key_is_saved_whenever_helm_overwrites_it(user, content, write):
+    user.run("op-install", chart(user, "1.0.0", secret(**content)))
+    write(user)
+    done = user.run("op-install", chart(user, "2.0.0", secret(**content)), "--force")
+    is_lost = user.report("get", "secret", "cert").text("data.key") != PRECIOUS
+    assert "deployed" in user.helm("history", "keeper").splitlines()[-1]
+    if is_lost:
+        restore(user, done)
+        assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
+    else:
+        assert ("[FieldOverwritten]" in done.stderr, backups(user)) == (False, [])
+
+
+def test_a_resource_with_a_field_that_its_crd_is_about_to_get_is_checked_too(user):
+    def with_new_field(version, size):
+        return user.chart(
+            [thing(user, size=size, age=1), *controller(user.group)], [crd(user.group, fields=("size", "age"))], version
+        )
+
+    user.run("op-install", user.chart([thing(user, size=1), *controller(user.group)], [crd(user.group)]))
+    user.run("patch", user.crd_name, "a", "--type=merge", "-p", '{"spec": {"size": 7}}')
+    expected = (3, ["FieldConflict"]) if is_server_side(user) else (0, ["FieldOverwritten"])
+    assert codes(user.report("op-install", with_new_field("2.0.0", 2), "--diff", expect=expected[0])) == expected[1]
+    assert codes(user.report("op-install", with_new_field("2.0.0", 7), "--diff")) == []
+
+
+def test_a_key_that_the_chart_looks_up_is_no_conflict_while_a_crd_is_missing(user):
+    kept = """
+apiVersion: v1
+kind: Secret
+metadata: {name: cert}
+data: {key: "{{ dig "data" "key" "YQ==" (lookup "v1" "Secret" .Release.Namespace "cert") }}"}
+"""
+    user.run("op-install", user.chart([kept, *controller(user.group)]))
+    rotate(user)
+    assert "FieldOverwritten" not in codes(user.report("op-install", chart(user, "2.0.0", kept, thing(user, size=1))))
+    assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
+
+
+def test_the_newest_revision_decides_how_helm_applies(user):
+    if not is_server_side(user):
+        pytest.skip("Helm 3 has only one method")
+    user.helm("install", "keeper", chart(user, "1.0.0", secret(data={"key": ""})), "--server-side=false")
+    rotate(user)
+    newer = chart(user, "2.0.0", secret(data={"key": ""}))
+    user.helm("upgrade", "keeper", newer, "--server-side=true", expect=1)
+    assert codes(user.report("op-install", newer, expect=1)) == ["FieldConflict"]
+    assert user.report("op-install", newer, "--force")["version"] == "2.0.0"
 
 
 def test_what_others_have_only_added_is_neither_named_nor_saved(user):
@@ -129,7 +200,10 @@ def test_an_object_that_cannot_be_tried_out_is_saved_in_case(user):
     webhook["webhooks"][0]["objectSelector"] = {"matchLabels": {"app.kubernetes.io/managed-by": "Helm"}}
     user.apply(webhook)
     words = ("op-install", chart(user, "2.0.0", secret(data={"key": "YQ=="})))
-    eventually(lambda: codes(user.report(*words, "--diff", "--force")) == ["CannotPreview"], "the webhook to count")
+    edit = ("label", "secret/cert", "-n=demo", "a=b", "--dry-run=server")
+    eventually(lambda: user.kubectl(*edit).returncode, "the webhook to count")
+    expected = "CannotPreview" if is_server_side(user) else "FieldOverwritten"
+    assert codes(user.report(*words, "--diff", "--force")) == [expected]
     user.run(*words, "--force", expect=3)
     assert PRECIOUS in backups(user)[0].read_text()
 

@@ -36,6 +36,7 @@ class Backups:
 
         with self._lock:
             backup = self._main or Backup(self._path, self._step.label)
+            backup.has_overwritten_objects |= self._step.will_be_overwritten
             if not backup.save(objects):
                 return
             if not self._main:

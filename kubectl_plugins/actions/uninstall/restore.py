@@ -141,7 +141,8 @@ class _Planner:
         if overwritten:
             names = listed(f"{item.kind} {item.name}" for item in overwritten)
             question = f"Overwrite {names} in context {self._snapshot.origin.context}? They are saved first."
-            steps = [*map(TryOut, edits), Confirm(question, required=False), Save(overwritten, "overwritten"), *steps]
+            save = Save(overwritten, "overwritten", will_be_overwritten=True)
+            steps = [*map(TryOut, edits), Confirm(question, required=False), save, *steps]
         restored = Restored(name="backup", namespace="", engine="", notes=self._notes)
         return ChangePlan(steps=steps, change=lambda _: restored)
 

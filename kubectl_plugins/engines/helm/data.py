@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
@@ -41,37 +42,52 @@ def is_data(kind: Kind) -> bool:
 def data_holders(snapshot: Snapshot, objects: Sequence[Obj], namespace: str) -> Iterator[tuple[Kind, Obj]]:
     """The live ones among a manifest's objects that hold data or may own some. The record has all of the others."""
     for item in objects:
-        kind = _kind_of(snapshot, item)
+        place = item.namespace or namespace
+        is_an_owner = may_own_data(snapshot, item, namespace)
+        kind = _kind_of(snapshot, item, is_an_owner)
         if not kind:
             continue
-        found = snapshot.list(kind, item.namespace or namespace, name=item.name, with_managers=True)
+        found = snapshot.list(kind, place, name=item.name, with_managers=True)
         if found.gap is Gap.FORBIDDEN:  # helm itself needs only get
-            place = item.namespace or namespace
             found = snapshot.probe(ReadObject(namespace=place, path=kind.path(place, item.name)))
         if found.gap not in (None, Gap.NOT_SERVED):
             message = f"{kind.name} {item.name} cannot be read ({found.gap.value}), and Helm would delete it"
             raise Refused(CANNOT_CHECK.at(item, message, advice=f"That takes permission to get {kind.resource}."))
-        if found and (kind not in (SECRET, CONFIG_MAP) or _was_filled_in(found.first)):
+        if found and (is_an_owner or kind not in (SECRET, CONFIG_MAP) or may_have_others_fields(found.first)):
             yield kind, found.first
 
 
-def _kind_of(snapshot: Snapshot, item: Obj) -> Kind | None:
+def may_own_data(snapshot: Snapshot, item: Obj, namespace: str) -> bool:
+    """A custom resource may own anything. Any other object, such as a Job, counts if data names it as its owner."""
+    if not is_built_in(item.text("apiVersion").rpartition("/")[0]):
+        return True
+    place = item.namespace or namespace
+    listings = [snapshot.list(kind, place, metadata_only=True) for kind in (VOLUME_CLAIM, SECRET, CONFIG_MAP)]
+
+    def owners() -> set[tuple[str, str]]:
+        references = (owner for held in chain(*listings) for owner in held.parts("metadata.ownerReferences"))
+        return {(owner.kind, owner.text("name")) for owner in references}
+
+    return (item.kind, item.name) in snapshot.derived((may_own_data, place), listings, owners)
+
+
+def _kind_of(snapshot: Snapshot, item: Obj, is_an_owner: bool) -> Kind | None:
     group = item.text("apiVersion").rpartition("/")[0]
-    if is_built_in(group):
+    if is_built_in(group) and (item.kind in _HOLDERS or not is_an_owner):
         return _HOLDERS.get(item.kind)
     served = (kind for kind in served_types(snapshot) if (kind.group, kind.name) == (group, item.kind))
     return next(served, None)
 
 
-def _was_filled_in(item: Obj) -> bool:
-    """Such as a key that the operator has made. Helm's record lacks that."""
-    entries = item.parts("metadata.managedFields")
-    writers = {
-        entry.text("manager")
-        for entry in entries
-        if {"f:data", "f:binaryData", "f:stringData"} & entry.part("fieldsV1").keys()
-    }
-    return bool(writers - {MANAGER})
+def others_entries(live: Obj) -> list[Obj]:
+    """Those of managedFields. A status is its controller's to write again."""
+    entries = live.parts("metadata.managedFields")
+    return [entry for entry in entries if entry.get("manager") != MANAGER and entry.get("subresource") != "status"]
+
+
+def may_have_others_fields(live: Obj) -> bool:
+    """Such as a key that the operator has made. Helm's record lacks those."""
+    return bool(others_entries(live)) or not live.parts("metadata.managedFields")
 
 
 def contents_of(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -15,7 +14,7 @@ from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
 from kubectl_plugins.engines.api.volumes import holds_volume_data
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions, storage_of
-from kubectl_plugins.engines.helm.data import contents_of, data_holders
+from kubectl_plugins.engines.helm.data import contents_of, data_holders, is_data, may_own_data
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
@@ -83,10 +82,7 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         engine=NAME,
         steps=[*data.operand_steps, *data.crd_steps, RunProgram(_Uninstall(name, namespace), summary)],
         follows=list(follows.values()),
-        owners=[
-            *data.operands,
-            *(part for part in parts if not is_built_in(part.kind.group)),
-        ],
+        owners=[*data.operands, *(part for part in parts if may_own_data(snapshot, part.object, namespace))],
         endangered=data.endangered,
         kept=data.kept,
         warnings=[*managed, *_delete_hooks(found, record), *data.warnings, *unseen],
@@ -102,10 +98,9 @@ def _live_parts(snapshot: Snapshot, going: Sequence[Obj], namespace: str) -> lis
     parts = []
     for kind, live in data_holders(snapshot, going, namespace):
         if kind not in (CRD, NAMESPACE):
-            is_data = kind not in (*WORKLOADS, VOLUME) and not holds_volume_data(kind)
-            parts.append(
-                Deletion(kind, live, is_data=is_data, note="" if is_data or kind in WORKLOADS else "not saved")
-            )
+            is_lost = kind == VOLUME or holds_volume_data(kind)
+            note = "not saved" if is_lost else ""
+            parts.append(Deletion(kind, live, is_data=is_data(kind) and not is_lost, note=note))
     return parts
 
 

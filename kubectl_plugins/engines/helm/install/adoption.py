@@ -77,7 +77,7 @@ def _steps(release: Ref, existing: Sequence[Existing]) -> list[Step]:
 
     data = [item.object for item in existing if is_data(item.kind)]
     edits = (Edit(item.kind, item.object, marks, f"adopted by release {release.name}") for item in existing)
-    return [Save(data, f"{release.name}-{release.namespace}"), *edits]
+    return [Save(data, f"{release.name}-{release.namespace}", will_be_overwritten=True), *edits]
 
 
 def _titles(existing: Sequence[Existing], most: int = 20) -> str:

@@ -32,6 +32,12 @@ class Chart:
     tree: Tree
 
     @property
+    def may_look_up(self) -> bool:
+        """Whether its templates, or those of a subchart, may read the cluster."""
+        templates = (self.tree.read(path) or b"" for path in self.tree.files_under("templates"))
+        return bool(self.tree.files_under("charts")) or any(b"lookup" in template for template in templates)
+
+    @property
     def own_crds(self) -> list[Obj]:
         """Without those of its subcharts."""
         paths = filter(is_crd_file, self.tree.files_under("crds"))

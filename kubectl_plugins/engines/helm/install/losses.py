@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kubectl_plugins.cluster.crds import defined_kind, is_built_in
+from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
@@ -19,16 +19,15 @@ from kubectl_plugins.engines.api.volumes import (
     retain,
     retaining,
 )
-from kubectl_plugins.engines.helm.api import KEEP, MANAGER
-from kubectl_plugins.engines.helm.data import contents_of, data_holders
+from kubectl_plugins.engines.helm.api import KEEP
+from kubectl_plugins.engines.helm.data import contents_of, data_holders, is_data, may_have_others_fields, may_own_data
+from kubectl_plugins.engines.helm.install.updates import Manifests
 from kubectl_plugins.engines.helm.record import identity, objects_in
 from kubectl_plugins.model.codes import CANNOT_PROTECT, RESOURCES_REMAIN, Refused, as_warning
 from kubectl_plugins.model.plan import Deletion, Save, Step
 from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
-
-_RETENTION = "persistentVolumeClaimRetentionPolicy"
 
 
 @dataclass
@@ -53,25 +52,35 @@ def dropped(before: Sequence[Obj], rendered: Obj, namespace: str) -> list[Obj]:
     return [*(item for item in before if identity(item, namespace) not in staying), *replaced]
 
 
-def scaled_down(snapshot: Snapshot, rendered: Obj, namespace: str) -> list[Obj]:
-    """The claims that a StatefulSet deletes, by its retention policy, when it gets fewer replicas."""
+def scaled_down(snapshot: Snapshot, manifests: Manifests) -> list[Obj]:
+    """The claims that a StatefulSet deletes, by its retention policy, with the Pods that it no longer has."""
     claims: list[Obj] = []
-    for wanted in objects_in(rendered.text("manifest"), "the rendered chart"):
-        if wanted.kind == STATEFUL_SET.name and wanted.text(f"spec.{_RETENTION}.whenScaled") == "Delete":
-            place = wanted.namespace or namespace
-            live = snapshot.list(STATEFUL_SET, place, name=wanted.name).first
-            first, before = live.number("spec.ordinals.start"), live.number("spec.replicas")
-            claims += (
-                Obj(
-                    apiVersion="v1",
-                    kind=VOLUME_CLAIM.name,
-                    is_scaled_away=True,
-                    metadata={"name": f"{template.name}-{live.name}-{first + index}", "namespace": place},
-                )
-                for template in live.parts("spec.volumeClaimTemplates")
-                for index in range(wanted.number("spec.replicas", before), before)
+    for update in manifests.updates(snapshot, lambda kind: kind.name == STATEFUL_SET.name):
+        live = update.live
+        if not (_deletes_claims(live) or _deletes_claims(update.new)):
+            continue
+        result = update.result(snapshot) or update.patched
+        claims += (
+            Obj(
+                apiVersion="v1",
+                kind=VOLUME_CLAIM.name,
+                is_scaled_away=True,
+                metadata={"name": f"{template.name}-{live.name}-{ordinal}", "namespace": live.namespace},
             )
+            for template in live.parts("spec.volumeClaimTemplates")
+            for ordinal in _ordinals(live)
+            if _deletes_claims(result) and ordinal not in _ordinals(result)
+        )
     return claims
+
+
+def _deletes_claims(stateful_set: Obj) -> bool:
+    return stateful_set.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled") == "Delete"
+
+
+def _ordinals(stateful_set: Obj) -> range:
+    first = stateful_set.number("spec.ordinals.start")
+    return range(first, first + stateful_set.number("spec.replicas", 1))
 
 
 def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], rendered: Obj, *, force: bool) -> Losses:
@@ -86,7 +95,9 @@ def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], rendered: Ob
         if can_be_kept and live.annotations.get(KEEP) == "keep":
             continue
         going, lost = _what_goes(snapshot, kind, live, losses)
-        owners = [gone for gone in going if gone.kind in WORKLOADS or not is_built_in(gone.kind.group)]
+        owners = [
+            gone for gone in going if gone.kind in WORKLOADS or may_own_data(snapshot, gone.object, release.namespace)
+        ]
         found = consequences_of(snapshot, owners, keep_storage=False)
         storage = [gone.object for gone in going if holds_volume_data(gone.kind)]
         storage += (held.object for held in found.storage if held.going_owners or held.root.kind != STATEFUL_SET.name)
@@ -140,13 +151,8 @@ def _what_goes(snapshot: Snapshot, kind: Kind, live: Obj, losses: Losses) -> tup
         return contents, "all that is in it"
     if kind == VOLUME:
         return [], "what is on it" if goes_with_its_claim(live) else ""
-    is_in_the_record = kind in WORKLOADS or holds_volume_data(kind) or _is_only_helms(live)
-    return [Deletion(kind, live, is_data=not is_in_the_record)], ""
-
-
-def _is_only_helms(live: Obj) -> bool:
-    entries = (entry for entry in live.parts("metadata.managedFields") if entry.get("subresource") != "status")
-    return all(entry.text("manager") == MANAGER for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata"})
+    is_saved = is_data(kind) and not holds_volume_data(kind) and may_have_others_fields(live)
+    return [Deletion(kind, live, is_data=is_saved)], ""
 
 
 def _would_delete(origin: Origin, kind: Kind, live: Obj, lost: str, can_be_kept: bool) -> Finding:

@@ -5,26 +5,24 @@ Server-side, Helm fails halfway at most of those unless it is forced. Client-sid
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, in_words, value_at
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, in_words, stored_path, value_at
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import DryRunApply
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import MANAGER
-from kubectl_plugins.engines.helm.data import is_data, live_object
-from kubectl_plugins.engines.helm.record import identity
+from kubectl_plugins.engines.helm.data import is_data, others_entries
+from kubectl_plugins.engines.helm.install.updates import Manifests, Update, as_stored
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, FIELD_TAKEN, as_warning
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.support.yaml_writing import to_yaml
 
+_UNRECORDED = "an unrecorded manager"
 _ADVICE = (
     "Have the chart's values agree with the cluster, or leave that field out. Or add --force to overwrite it, "
     "which first saves any Secret, ConfigMap or custom resource."
@@ -39,36 +37,6 @@ class Overwrites:
     may_conflict: bool = False
 
 
-@dataclass(frozen=True)
-class _Update:
-    """Of one object. `old` is as the deployed revision has it."""
-
-    kind: Kind
-    live: Obj
-    old: Obj
-    new: Obj
-
-    @cached_property
-    def others_fields(self) -> list[tuple[str, list[FieldPath]]]:
-        """By manager, without the maps and items that only hold fields."""
-        entries = self.live.parts("metadata.managedFields")
-        holders = {path[:length] for entry in entries for path in fields_of(entry) for length in range(len(path))}
-        return [
-            (entry.text("manager"), sorted(fields_of(entry) - holders))
-            for entry in entries
-            if entry.get("manager") != MANAGER and entry.get("subresource") != "status"
-        ]
-
-    def is_patched_away(self, path: FieldPath) -> bool:
-        """A client-side patch merges maps, and replaces or removes all else that differs between the revisions."""
-        for length in range(1, len(path) + 1):
-            old, new = value_at(self.old, path[:length]), value_at(self.new, path[:length])
-            is_merged = length < len(path) and isinstance(new, dict) and (isinstance(old, dict) or old is ABSENT)
-            if old != new and not is_merged:
-                return bool(value_at(self.new, path) != value_at(self.live, path))
-        return False
-
-
 class _Loss(NamedTuple):
     manager: str
     fields: Sequence[FieldPath]
@@ -76,61 +44,78 @@ class _Loss(NamedTuple):
     is_sure: bool = True
 
 
-def find_overwrites(
-    snapshot: Snapshot, old: Sequence[Obj], new: Sequence[Obj], namespace: str, *, is_server_side: bool, is_forced: bool
-) -> Overwrites:
+def find_overwrites(snapshot: Snapshot, manifests: Manifests, *, is_forced: bool) -> Overwrites:
     """A client-side upgrade resets workloads and the like as a matter of course, so there only data counts."""
-    earlier = {identity(item, namespace): item for item in old}
-    found = [(item, read) for item in new if (read := live_object(snapshot, item, namespace))]
     overwrites = Overwrites()
-    for item, (kind, live) in found:
-        update = _Update(kind, live.first, earlier.get(identity(item, namespace), Obj()), item)
-        if not (is_server_side or is_data(kind)) or not update.others_fields:
-            continue
-        # Client-side, Helm leaves alone what the chart has not changed in a custom resource.
-        applied = _dry_run(snapshot, update) if is_server_side or is_built_in(kind.group) else update.live
-        losses = list(_losses(update, applied, is_server_side) if applied else _possible_losses(update))
+    for update in manifests.updates(snapshot, lambda kind: manifests.is_server_side or is_data(kind)):
+        losses = [
+            loss for manager, paths in _others_fields(update) for loss in _losses(snapshot, update, manager, paths)
+        ]
         overwrites.findings += (_finding(update, loss, is_forced) for loss in losses)
-        overwrites.may_conflict |= is_server_side and any(loss.conflicts or not loss.is_sure for loss in losses)
+        overwrites.may_conflict |= any(loss.conflicts or not loss.is_sure for loss in losses)
         if losses:
-            overwrites.objects.append(item)
-        if losses and is_data(kind):
+            overwrites.objects.append(update.new)
+        if losses and is_data(update.kind):
             overwrites.to_save.append(update.live)
     return overwrites
 
 
-def _dry_run(snapshot: Snapshot, update: _Update) -> Obj:
-    """The object as a forced apply would leave it. Empty if the server doesn't say."""
-    place = update.live.namespace
-    manifest = to_yaml(update.new, quote_all=True)
-    path = update.kind.path(place, update.live.name)
-    return snapshot.probe(DryRunApply(namespace=place, path=path, manager=MANAGER, manifest=manifest)).first
+def _others_fields(update: Update) -> list[tuple[str, list[FieldPath]]]:
+    """By manager, without the maps and items that only hold fields."""
+    live = update.live
+    if entries := live.parts("metadata.managedFields"):
+        holders = {path[:length] for entry in entries for path in fields_of(entry) for length in range(len(path))}
+        return [(entry.text("manager"), sorted(fields_of(entry) - holders)) for entry in others_entries(live)]
+    # Where no managers are recorded, the server takes every field for someone else's.
+    paths = list(_leaves(restorable(live)))
+    if not update.is_server_side:
+        paths = [path for path in paths if value_at(live, path) != value_at(as_stored(update.old), path)]
+    return [(_UNRECORDED, paths)]
 
 
-def _losses(update: _Update, applied: Obj, is_server_side: bool) -> Iterator[_Loss]:
+def _leaves(fields: Mapping[str, Any], above: FieldPath = ()) -> Iterator[FieldPath]:
+    for name, value in fields.items():
+        path = (*above, f"f:{name}")
+        yield from _leaves(value, path) if isinstance(value, dict) else [path]
+
+
+def _losses(snapshot: Snapshot, update: Update, manager: str, paths: Sequence[FieldPath]) -> Iterator[_Loss]:
+    if not (result := update.result(snapshot)):
+        yield from _estimated_losses(update, manager, paths)
+        return
+    changed = _changed(update, result, paths)
+    conflicts: list[FieldPath] = []
+    if update.is_server_side:
+        conflicts = changed if manager == _UNRECORDED else _taken_by_helm(result, paths)
+    if lost := sorted({*conflicts, *changed}):
+        yield _Loss(manager, lost, conflicts)
+
+
+def _changed(update: Update, result: Obj, paths: Sequence[FieldPath]) -> list[FieldPath]:
+    places = {path: stored_path(update.live, path) for path in paths}
+    return [path for path, place in places.items() if value_at(result, place) != value_at(update.live, place)]
+
+
+def _taken_by_helm(applied: Obj, paths: Sequence[FieldPath]) -> list[FieldPath]:
     entries = applied.parts("metadata.managedFields")
     helms = {path for entry in entries if entry.get("manager") == MANAGER for path in fields_of(entry)}
     taken = helms.difference(*(fields_of(entry) for entry in entries if entry.get("manager") != MANAGER))
-    for manager, paths in update.others_fields:
-        conflicts = [path for path in paths if is_server_side and path in taken]
-        lost = [
-            path
-            for path in paths
-            if path in conflicts
-            or value_at(applied, path) != value_at(update.live, path)
-            or (not is_server_side and update.is_patched_away(path))
-        ]
-        if lost:
-            yield _Loss(manager, lost, conflicts)
+    return [path for path in paths if path in taken]
 
 
-def _possible_losses(update: _Update) -> Iterator[_Loss]:
-    for manager, paths in update.others_fields:
-        if content := [path for path in paths if path[0] != "f:metadata"]:
-            yield _Loss(manager, content, is_sure=False)
+def _estimated_losses(update: Update, manager: str, paths: Sequence[FieldPath]) -> Iterator[_Loss]:
+    """With no dry run, as for a resource with a field that its CRD is only about to get."""
+    wanted = {path: value for path in paths if (value := value_at(update.new, path)) is not ABSENT}
+    differing = [path for path, value in wanted.items() if value != value_at(update.live, path)]
+    # The server compares a custom resource's values as they are written. Whether it merges a map is up to the CRD.
+    conflicts = [path for path in differing if not (is_built_in(update.kind.group) or isinstance(wanted[path], dict))]
+    if conflicts:
+        yield _Loss(manager, conflicts, conflicts)
+    if at_risk := sorted({*differing, *_changed(update, update.patched, paths)}.difference(conflicts)):
+        yield _Loss(manager, at_risk, is_sure=False)
 
 
-def _finding(update: _Update, loss: _Loss, is_forced: bool) -> Finding:
+def _finding(update: Update, loss: _Loss, is_forced: bool) -> Finding:
     live = update.live
     whose = f"of {live.kind} {live.name}, which {loss.manager} has set"
     if not loss.is_sure:

@@ -26,6 +26,7 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.overwrites import Overwrites, find_overwrites
 from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
 from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
+from kubectl_plugins.engines.helm.install.updates import Manifests
 from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
@@ -73,13 +74,17 @@ class Planner:
         rendered, adoption = self._render(subject, stored, flags, lacks_crds=bool(changes.writes) or crds is None)
         # Until the chart can be rendered on the server, a rendering without the server can only refuse it.
         estimate = rendered or (self._render_offline(name, stored) if stored else Obj())
-        losses = self._check_objects(subject, stored, rendered, estimate)
+        manifests = self._manifests(stored, record, estimate)
         is_unchanged = (
             record.text("status") == "deployed"
             and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
-        overwrites = Overwrites() if is_unchanged else self._check_fields(stored, estimate)
+        losses = Losses() if is_unchanged else self._check_objects(subject, manifests, rendered, estimate)
+        overwrites = Overwrites()
+        # Without the server, `lookup` finds nothing, and the chart would seem to reset the passwords that it keeps.
+        if not is_unchanged and (rendered or not chart.may_look_up):
+            overwrites = gather(cluster, lambda seen: find_overwrites(seen, manifests, is_forced=self._may_overwrite))
         if overwrites.may_conflict and self._may_overwrite:
             flags.append("--force-conflicts")
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
@@ -91,7 +96,11 @@ class Planner:
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
-            setup=[*steps, Save(overwrites.to_save, f"{name}-{options.namespace}"), *losses.steps],
+            setup=[
+                *steps,
+                Save(overwrites.to_save, f"{name}-{options.namespace}", will_be_overwritten=True),
+                *losses.steps,
+            ],
             main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
             diff=self._diff(
                 name, stored, stored if is_unchanged else rendered, chart.version, changes.results, overwrites
@@ -103,17 +112,14 @@ class Planner:
     def _may_overwrite(self) -> bool:
         return bool(self._options.force or self._options.adopt)
 
-    def _check_fields(self, stored: Obj, rendered: Obj) -> Overwrites:
-        find = partial(
-            find_overwrites,
+    def _manifests(self, stored: Obj, newest_record: Obj, rendered: Obj) -> Manifests:
+        return Manifests(
             old=objects_in(stored.text("manifest"), "the release"),
             new=objects_in(rendered.text("manifest"), "the rendered chart"),
             namespace=self._options.namespace,
-            # A release keeps the method with which it was installed.
-            is_server_side=self._helm.major >= 4 and (not stored or stored.get("apply_method") == "ssa"),
-            is_forced=self._may_overwrite,
+            # Helm keeps the method of the newest revision, even if that has failed.
+            is_server_side=self._helm.major >= 4 and (not stored or newest_record.get("isServerSide") is True),
         )
-        return gather(self._cluster, find)
 
     def _plan_crds_alone(self) -> Installation:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
@@ -133,14 +139,13 @@ class Planner:
             warnings=changes.warnings,
         )
 
-    def _check_objects(self, release: Ref, stored: Obj, rendered: Obj, estimate: Obj) -> Losses:
-        before = objects_in(stored.text("manifest"), "the release")
-        going = dropped(before, estimate, release.namespace) if estimate else []
+    def _check_objects(self, release: Ref, manifests: Manifests, rendered: Obj, estimate: Obj) -> Losses:
+        going = dropped(manifests.old, estimate, release.namespace) if estimate else []
 
         def check(snapshot: Snapshot) -> Losses:
             for crd in crds_in(rendered.text("manifest"), "the rendered chart"):
                 check_crd(snapshot, crd)
-            claims = scaled_down(snapshot, estimate, release.namespace)
+            claims = scaled_down(snapshot, manifests)
             return guard(snapshot, release, [*going, *claims], estimate, force=self._options.force)
 
         losses = gather(self._cluster, check)
