@@ -15,6 +15,7 @@ from kubectl_plugins.cluster.kinds import (
     SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
+    VOLUME,
     VOLUME_CLAIM,
 )
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
@@ -33,7 +34,9 @@ _DROPPED_ANNOTATIONS = (
 )
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 # What others need comes first. An operator that finds a resource without its Secret makes up another password.
-_FIRST = [kind.name for kind in (CRD, NAMESPACE, SERVICE_ACCOUNT, SECRET, CONFIG_MAP, VOLUME_CLAIM)]
+_FIRST = [kind.name for kind in (CRD, NAMESPACE, SERVICE_ACCOUNT, SECRET, CONFIG_MAP, VOLUME, VOLUME_CLAIM)]
+# A volume whose claimRef has the uid of a claim that is gone counts as released, and may be deleted with its data.
+RESERVED_BY_NAME = {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}}
 
 
 def as_backup(objects: Iterable[Obj]) -> list[Obj]:
@@ -71,6 +74,8 @@ def _assigned_fields(item: Obj) -> dict[str, Any]:
         return {"spec": {"nodeName": None, "ephemeralContainers": None}}
     if identity == SERVICE[:2] and item.text("spec.clusterIP") != "None":
         return {"spec": {"clusterIP": None, "clusterIPs": None}}
+    if identity == VOLUME[:2] and item.part("spec.claimRef"):
+        return RESERVED_BY_NAME
     if identity == SECRET[:2] and item.text("type") == "kubernetes.io/service-account-token":
         return {"data": None}
     return {}

@@ -6,22 +6,10 @@ import pytest
 
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD
-from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.charts import GONE, controller, crd, owned_by, write_chart
+from tests.support.charts import CLAIM, GONE, controller, crd, owned_by, saved, write_chart
 from tests.support.dev import write_tree
 from tests.support.stages import codes
-
-CLAIM = {
-    "apiVersion": "v1",
-    "kind": "PersistentVolumeClaim",
-    "metadata": {"name": "data"},
-    "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}},
-}
-
-
-def saved(user):
-    return {item["metadata"]["name"] for path in user.folder.glob("*backup*") for item in read_documents(path)}
 
 
 def test_a_chart_that_cannot_be_rendered_yet_is_guarded_until_it_is_forced(user, cluster):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.charts import controller, crd, dead_webhook
+from tests.support.charts import controller, crd, dead_webhook, restore
 from tests.support.replay import eventually
 from tests.support.stages import codes
 
@@ -42,10 +42,6 @@ def rotate(user):
 
 def backups(user):
     return list(user.folder.glob("*-backup-*.yaml"))
-
-
-def restore(user, done):
-    user.shell(done.stderr.partition("To restore:\n")[2].splitlines()[0])
 
 
 def is_server_side(user):

@@ -20,7 +20,7 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, VOLUME, VOLUM
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch, parse_object
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import served_types
-from kubectl_plugins.cluster.restorable import KEPT_FROM, OWNERS, restorable
+from kubectl_plugins.cluster.restorable import KEPT_FROM, OWNERS, RESERVED_BY_NAME, restorable
 from kubectl_plugins.cluster.retrying import attempts, despite, despite_conflicts
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun, Writer
@@ -211,11 +211,11 @@ class _Planner:
         volume = volume_of(self._snapshot, claim)
         if volume.gap:
             raise Error(f"PersistentVolumes cannot be listed ({volume.gap.value}), so nothing was restored")
-        if claim.text("spec.volumeName") and not volume:
+        name = claim.text("spec.volumeName")
+        if name and not volume and Ref(VOLUME.name, name) not in map(Ref.to, self._objects):
             self._notes.append(f"Claim {claim.name} was left out, because its volume is gone, and its data with it.")
             return []
         holder = volume.first.part("spec.claimRef")
         if (holder.text("namespace"), holder.text("name")) != (claim.namespace, claim.name) or not holder.text("uid"):
             return [item]
-        patch = {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}}
-        return [Edit(VOLUME, volume.first, lambda _: patch, f"reserve it for claim {claim.name}"), item]
+        return [Edit(VOLUME, volume.first, lambda _: RESERVED_BY_NAME, f"reserve it for claim {claim.name}"), item]

@@ -8,7 +8,14 @@ from dataclasses import replace
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, NAMESPACE, VOLUME_CLAIM, WORKLOADS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.consequences import cannot_see, consequences_of
-from kubectl_plugins.engines.api.volumes import detach, holds_volume_data, how_to_delete, retain, volumes_lost
+from kubectl_plugins.engines.api.volumes import (
+    check_claims_are_seen,
+    detach,
+    holds_volume_data,
+    how_to_delete,
+    retain,
+    volumes_lost,
+)
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
 from kubectl_plugins.model.plan import Await, Deletion, deletions_in
@@ -36,6 +43,7 @@ def with_consequences(snapshot: Snapshot, options: UninstallOptions, removal: Re
     storage = list({item.object.uid: item for item in (*removal.storage, *found.storage)}.values())
     if options.delete_volumes:
         return _giving_up_storage(snapshot, removal, storage)
+    check_claims_are_seen(snapshot, owners)
     return _keeping_storage(snapshot, removal, storage) if storage else removal
 
 

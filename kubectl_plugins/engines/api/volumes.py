@@ -24,6 +24,8 @@ from kubectl_plugins.support.quoting import in_turn
 
 _SNAPSHOT_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _POLICY = "persistentVolumeReclaimPolicy"
+_RETAINING_CLAIMS = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
+_BY_FLAG = "add --delete-volumes"
 
 
 def holds_volume_data(kind: Kind) -> bool:
@@ -32,13 +34,14 @@ def holds_volume_data(kind: Kind) -> bool:
 
 @dataclass
 class Protection:
+    to_give_up: str  # what a user does who wants no protection
     before: list[Edit] = field(default_factory=list)
     after: list[Edit] = field(default_factory=list)  # once the owners are gone
     retained: list[Obj] = field(default_factory=list)  # the volumes whose reclaim policy we change
 
     @property
     def steps_before(self) -> list[Step]:
-        trials = [TryOut(edit, _cannot_protect(edit.object)) for edit in self.before]
+        trials = [TryOut(edit, _cannot_protect(edit.object, self.to_give_up)) for edit in self.before]
         return [*trials, *self.before]
 
 
@@ -59,14 +62,14 @@ def retaining(volume: Obj) -> Edit:
     return Edit(VOLUME, volume, lambda _: {"spec": {_POLICY: "Retain"}}, "set its reclaim policy to Retain")
 
 
-def retain(snapshot: Snapshot, claims: Iterable[Obj]) -> Protection:
+def retain(snapshot: Snapshot, claims: Iterable[Obj], to_give_up: str = _BY_FLAG) -> Protection:
     """So that the volume outlives its claim, whoever deletes that."""
-    protection = Protection()
+    protection = Protection(to_give_up)
     for claim in claims:
         found = volume_of(snapshot, claim)
         if found.gap:
             evidence = found.error or f"PersistentVolumes cannot be listed ({found.gap.value})"
-            raise Refused(replace(_cannot_protect(claim), evidence=evidence))
+            raise Refused(replace(_cannot_protect(claim, to_give_up), evidence=evidence))
         if goes_with_its_claim(found.first):
             protection.before.append(retaining(found.first))
             protection.retained.append(found.first)
@@ -89,9 +92,10 @@ def detach(snapshot: Snapshot, storage: Sequence[Storage], *, can_finish: bool) 
             protection.before.append(release)
     if not can_finish:  # or else their controller would give them their owner back
         parents = {item.parent.uid: item.parent for item in storage if item.parent.kind == STATEFUL_SET.name}
-        policy = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         note = "have it retain its claims"
-        protection.before[:0] = [Edit(STATEFUL_SET, parent, lambda _: policy, note) for parent in parents.values()]
+        protection.before[:0] = [
+            Edit(STATEFUL_SET, parent, lambda _: _RETAINING_CLAIMS, note) for parent in parents.values()
+        ]
     return protection
 
 
@@ -108,10 +112,24 @@ def _held_by(volume: Obj, storage: Storage, claim: Obj) -> dict[str, Any]:
     return {"metadata": {"ownerReferences": [*others, owner], "annotations": {KEPT_FROM: storage.root.uid}}}
 
 
-def _cannot_protect(item: Obj) -> Finding:
+def check_claims_are_seen(snapshot: Snapshot, going: Iterable[Deletion]) -> None:
+    """A StatefulSet's own spec can show that data is at stake, even where its claims cannot be listed."""
+    for item in (gone.object for gone in going if gone.kind == STATEFUL_SET):
+        has_claims = bool(item.parts("spec.volumeClaimTemplates"))
+        if not has_claims or item.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") != "Delete":
+            continue
+        if gap := snapshot.list(VOLUME_CLAIM, item.namespace, metadata_only=True).gap:
+            message = f"StatefulSet {item.name} takes its claims along, and they cannot be listed ({gap.value})"
+            advice = f"Ask for permission to list PersistentVolumeClaims in {item.namespace}, or have it retain them:"
+            patch = json.dumps(_RETAINING_CLAIMS)
+            fix = snapshot.origin.kubectl("patch", "statefulset", item.name, "-p", patch, namespace=item.namespace)
+            raise Refused(CANNOT_PROTECT.at(item, message, advice=advice, fix=fix))
+
+
+def _cannot_protect(item: Obj, to_give_up: str) -> Finding:
     advice = (
         "Ask for permission to list and patch PersistentVolumes and their claims. "
-        "To give up what is on the volumes instead, add --delete-volumes."
+        f"To give up what is on the volumes instead, {to_give_up}."
     )
     return CANNOT_PROTECT.at(item, f"{item.kind} {item.name} holds data, and cannot be protected", advice=advice)
 

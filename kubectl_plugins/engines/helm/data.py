@@ -22,7 +22,7 @@ from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.resource_types import served_kind, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import must_list
-from kubectl_plugins.engines.api.consequences import is_made_by_its_owner
+from kubectl_plugins.engines.api.consequences import cannot_see, is_made_by_its_owner
 from kubectl_plugins.engines.api.namespaces import USUAL_CONTENTS, is_in_every_namespace, listings_in
 from kubectl_plugins.engines.api.volumes import holds_volume_data
 from kubectl_plugins.engines.helm.api import MANAGER
@@ -30,6 +30,7 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, NOT_SAVED, Refused
 from kubectl_plugins.model.plan import Deletion
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.ownership.controllers import unseen_in
 
 _HOLDERS = {kind.name: kind for kind in (CRD, NAMESPACE, VOLUME_CLAIM, VOLUME, *WORKLOADS, SECRET, CONFIG_MAP)}
 
@@ -62,13 +63,28 @@ def may_own_data(snapshot: Snapshot, item: Obj, namespace: str) -> bool:
     if not is_built_in(item.text("apiVersion").rpartition("/")[0]):
         return True
     place = item.namespace or namespace
-    listings = [snapshot.list(kind, place, metadata_only=True) for kind in (VOLUME_CLAIM, SECRET, CONFIG_MAP)]
+    listings = _data_in(snapshot, place)
 
     def owners() -> set[tuple[str, str]]:
         references = (owner for held in chain(*listings) for owner in held.parts("metadata.ownerReferences"))
         return {(owner.kind, owner.text("name")) for owner in references}
 
     return (item.kind, item.name) in snapshot.derived((may_own_data, place), listings, owners)
+
+
+def unseen_data(snapshot: Snapshot, objects: Sequence[Obj], namespace: str) -> list[Finding]:
+    """Where data cannot be listed, any of these objects that exists may own some."""
+    view = snapshot.branch()
+    for item in objects:
+        place = item.namespace or namespace
+        is_hidden = any(listing.gap for listing in _data_in(snapshot, place))
+        if is_hidden and (found := live_object(snapshot, item, namespace)) and found[1]:
+            _data_in(view, place)
+    return cannot_see(unseen_in(view))
+
+
+def _data_in(snapshot: Snapshot, namespace: str) -> list[Listing]:
+    return [snapshot.list(kind, namespace, metadata_only=True) for kind in (VOLUME_CLAIM, SECRET, CONFIG_MAP)]
 
 
 def _kind_of(snapshot: Snapshot, item: Obj, is_an_owner: bool) -> Kind | None:

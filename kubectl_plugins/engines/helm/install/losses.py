@@ -13,6 +13,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.consequences import consequences_of, is_made_by_its_owner
 from kubectl_plugins.engines.api.uninstall import custom_resources
 from kubectl_plugins.engines.api.volumes import (
+    check_claims_are_seen,
     goes_with_its_claim,
     holds_volume_data,
     reclaim_policy,
@@ -20,7 +21,15 @@ from kubectl_plugins.engines.api.volumes import (
     retaining,
 )
 from kubectl_plugins.engines.helm.api import KEEP
-from kubectl_plugins.engines.helm.data import contents_of, data_holders, is_data, may_have_others_fields, may_own_data
+from kubectl_plugins.engines.helm.data import (
+    contents_of,
+    data_holders,
+    is_data,
+    live_object,
+    may_have_others_fields,
+    may_own_data,
+    unseen_data,
+)
 from kubectl_plugins.engines.helm.install.updates import Manifests
 from kubectl_plugins.engines.helm.record import identity, objects_in
 from kubectl_plugins.model.codes import CANNOT_PROTECT, RESOURCES_REMAIN, Refused, as_warning
@@ -88,7 +97,7 @@ def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], rendered: Ob
     saved: list[Deletion] = []
     claims: list[Obj] = []
     volumes: list[Obj] = []
-    losses = Losses()
+    losses = Losses(warnings=unseen_data(snapshot, objects, release.namespace))
     holders = [(item, *found) for item in objects for found in data_holders(snapshot, [item], release.namespace)]
     for item, kind, live in holders:
         can_be_kept = not (item.get("is_hook") or item.get("is_scaled_away"))
@@ -98,6 +107,7 @@ def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], rendered: Ob
         owners = [
             gone for gone in going if gone.kind in WORKLOADS or may_own_data(snapshot, gone.object, release.namespace)
         ]
+        check_claims_are_seen(snapshot, owners)
         found = consequences_of(snapshot, owners, keep_storage=False)
         storage = [gone.object for gone in going if holds_volume_data(gone.kind)]
         storage += (held.object for held in found.storage if held.going_owners or held.root.kind != STATEFUL_SET.name)
@@ -112,23 +122,31 @@ def guard(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], rendered: Ob
             volumes.append(live)
         claims += (held for held in storage if held.kind == VOLUME_CLAIM.name)
         saved += (gone for gone in (*going, *found.collected) if gone.is_data)
-        losses.warnings += found.warnings
-    if data := [*(gone.object for gone in saved), *claims, *volumes]:
-        protection = retain(snapshot, claims)
-        _check_policies_stay(protection.retained, rendered)
+        losses.warnings += (warning for warning in found.warnings if warning not in losses.warnings)
+    _check_policies_stay(snapshot, claims, rendered)
+    if data := [*(gone.object for gone in saved), *claims]:
+        protection = retain(snapshot, claims, to_give_up="delete the claims first")
         protection.before += map(retaining, volumes)
         losses.steps = [Save(data, f"{release.name}-{release.namespace}"), *protection.steps_before]
     return losses
 
 
-def _check_policies_stay(retained: Sequence[Obj], rendered: Obj) -> None:
-    """Helm would take back the reclaim policy that we set, and the volume would go with its claim after all."""
-    names = {volume.name for volume in retained}
+def _check_policies_stay(snapshot: Snapshot, going_claims: Sequence[Obj], rendered: Obj) -> None:
+    """Only its reclaim policy keeps a volume whose claim goes, or is gone, and Helm would set that back."""
+    names = {claim.text("spec.volumeName") for claim in going_claims}
     for item in objects_in(rendered.text("manifest"), "the rendered chart"):
-        if item.kind == VOLUME.name and item.name in names and reclaim_policy(item) and goes_with_its_claim(item):
+        if not (item.kind == VOLUME.name and reclaim_policy(item) and goes_with_its_claim(item)):
+            continue
+        if item.name in names or _is_kept_without_claim(snapshot, item):
             message = f"the chart sets the reclaim policy of {item.kind} {item.name} to {reclaim_policy(item)}"
-            advice = "Have the chart set it to Retain. To give up that data instead, delete the claim first."
-            raise Refused(CANNOT_PROTECT.at(item, f"{message}, so it would go with its claim", advice=advice))
+            advice = "Have the chart set it to Retain. To give up that data instead, delete the volume and its claim."
+            raise Refused(CANNOT_PROTECT.at(item, f"{message}, so its data would be deleted", advice=advice))
+
+
+def _is_kept_without_claim(snapshot: Snapshot, volume: Obj) -> bool:
+    found = live_object(snapshot, volume, "")
+    live = found[1].first if found else Obj()
+    return live.text("status.phase") == "Released" and not goes_with_its_claim(live)
 
 
 def _what_goes(snapshot: Snapshot, kind: Kind, live: Obj, losses: Losses) -> tuple[list[Deletion], str]:
@@ -150,7 +168,7 @@ def _what_goes(snapshot: Snapshot, kind: Kind, live: Obj, losses: Losses) -> tup
         losses.warnings += unseen
         return contents, "all that is in it"
     if kind == VOLUME:
-        return [], "what is on it" if goes_with_its_claim(live) else ""
+        return [Deletion(VOLUME, live, is_data=True)], "what is on it" if goes_with_its_claim(live) else ""
     is_saved = is_data(kind) and not holds_volume_data(kind) and may_have_others_fields(live)
     return [Deletion(kind, live, is_data=is_saved)], ""
 

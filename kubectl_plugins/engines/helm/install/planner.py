@@ -19,7 +19,7 @@ from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, r
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
-from kubectl_plugins.engines.helm.install.crds import ChartCrds, check_crd, plan_crds
+from kubectl_plugins.engines.helm.install.crds import ChartCrds, CrdChanges, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
 from kubectl_plugins.engines.helm.install.options import HelmOptions
@@ -46,6 +46,7 @@ class Planner:
     def __init__(self, cluster: Cluster, options: HelmOptions) -> None:
         self._cluster, self._options = cluster, options
         self._values = read_values(options.values or (), options.set_values or ())
+        self._crd_flags = ["--skip-crds"]
 
     def plan(self, *, previews: bool = False) -> Installation:
         options, cluster = self._options, self._cluster
@@ -66,12 +67,16 @@ class Planner:
             ),
         )
         crds = self._crds(stored)
-        wanted = ChartCrds(crds or (), chart.name, chart.version, subject)
-        create_namespace, changes = gather(
-            cluster, lambda seen: (must_create_namespace(seen, options), plan_crds(seen, wanted, force=options.force))
-        )
-        flags = [] if crds is None else ["--skip-crds"]
-        rendered, adoption = self._render(subject, stored, flags, lacks_crds=bool(changes.writes) or crds is None)
+        is_left_to_helm = not stored and not self._has_any(crds)
+        if is_left_to_helm:  # for later plans too, since crds/ may hold other objects
+            self._crd_flags = []
+        flags = [*self._crd_flags]
+        create_namespace = gather(cluster, lambda seen: must_create_namespace(seen, options))
+        changes = self._plan_crds([] if is_left_to_helm else crds, subject)
+        lacks_crds = bool(crds if is_left_to_helm else changes.writes)
+        rendered, adoption = self._render(subject, stored, flags, lacks_crds=lacks_crds)
+        if is_left_to_helm and not rendered:  # Helm would go on from them to objects that we have not checked
+            changes = self._plan_crds(crds, subject)
         # Until the chart can be rendered on the server, a rendering without the server can only refuse it.
         estimate = rendered or (self._render_offline(name, stored) if stored else Obj())
         manifests = self._manifests(stored, record, estimate)
@@ -92,7 +97,7 @@ class Planner:
         if changes.writes and not is_unchanged:  # the chart's templates may use them
             steps.append(RequireServed(changes.results))
         steps += adoption.steps
-        if stored and (adoption.steps or not rendered):
+        if adoption.steps or not rendered:
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
@@ -216,16 +221,22 @@ class Planner:
             message = f"{self._options.package} holds {chart.name} {chart.version}, not {wanted}"
             raise Refused(VERSION_NOT_FOUND.at(subject, message, advice="Leave --version out."))
 
-    def _crds(self, stored: Obj) -> list[Obj] | None:
-        """Those of crds/ that we apply. None leaves them to Helm, on a first install that finds none of them."""
+    def _crds(self, stored: Obj) -> list[Obj]:
+        """Those of crds/, with those of the enabled subcharts."""
         chart = self._chart
         try:
             found = enabled_crds(self._helm, chart, self._values.on_top_of(stored), self._kube_version)
         except HelmFailed as error:
             raise Refused(helm_refuses(Ref("Chart", chart.name), error)) from None
-        crds = list({crd.name: crd for crd in found}.values())
+        return list({crd.name: crd for crd in found}.values())
+
+    def _has_any(self, crds: Sequence[Obj]) -> bool:
         live = gather(self._cluster, lambda seen: seen.list(CRD, metadata_only=True)) if crds else Listing()
-        return crds if stored or any(live.named(crd.name) for crd in crds) else None
+        return any(live.named(crd.name) for crd in crds)
+
+    def _plan_crds(self, crds: Sequence[Obj], release: Ref) -> CrdChanges:
+        wanted = ChartCrds(crds, self._chart.name, self._chart.version, release)
+        return gather(self._cluster, lambda seen: plan_crds(seen, wanted, force=self._options.force))
 
     @cached_property
     def _kube_version(self) -> str:

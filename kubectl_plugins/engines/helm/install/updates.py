@@ -67,7 +67,8 @@ class Manifests:
                 message = f"{kind.name} {item.name} cannot be read just now, so we can't tell what it would lose"
                 raise Refused(CANNOT_CHECK.at(item, message, advice="Try again."))
             if live:
-                old = earlier.get(identity(item, self.namespace), Obj())
+                # Helm takes an object that is new to the release to have been as the chart has it.
+                old = earlier.get(identity(item, self.namespace), item)
                 updates.append(Update(kind, live.first, old, item, self.is_server_side))
         return updates
 
