@@ -115,10 +115,11 @@ def _held_by(volume: Obj, storage: Storage, claim: Obj) -> dict[str, Any]:
 def check_claims_are_seen(snapshot: Snapshot, going: Iterable[Deletion]) -> None:
     """A StatefulSet's own spec can show that data is at stake, even where its claims cannot be listed."""
     for item in (gone.object for gone in going if gone.kind == STATEFUL_SET):
-        has_claims = bool(item.parts("spec.volumeClaimTemplates"))
-        if not has_claims or item.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") != "Delete":
+        if not (gap := snapshot.list(VOLUME_CLAIM, item.namespace, metadata_only=True).gap):
             continue
-        if gap := snapshot.list(VOLUME_CLAIM, item.namespace, metadata_only=True).gap:
+        spec = snapshot.list(STATEFUL_SET, item.namespace, name=item.name).first.part("spec")
+        policy = spec.text("persistentVolumeClaimRetentionPolicy.whenDeleted")
+        if spec.parts("volumeClaimTemplates") and policy == "Delete":
             message = f"StatefulSet {item.name} takes its claims along, and they cannot be listed ({gap.value})"
             advice = f"Ask for permission to list PersistentVolumeClaims in {item.namespace}, or have it retain them:"
             patch = json.dumps(_RETAINING_CLAIMS)
