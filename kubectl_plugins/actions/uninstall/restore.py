@@ -202,8 +202,9 @@ class _Planner:
 
     def _steps_for_claim(self, item: _Recreate) -> list[Step]:
         claim, live = item.saved, item.result
+        name = claim.text("spec.volumeName")
         if live:
-            if (name := claim.text("spec.volumeName")) and live.text("spec.volumeName") != name:
+            if name and live.text("spec.volumeName") != name:
                 message = f"claim {claim.name} exists, and is not bound to volume {name}, which has its data"
                 raise Error(message, fix="Delete that claim and what has made it, if it holds nothing, and try again.")
             is_held = KEPT_FROM in live.annotations
@@ -211,7 +212,6 @@ class _Planner:
         volume = volume_of(self._snapshot, claim)
         if volume.gap:
             raise Error(f"PersistentVolumes cannot be listed ({volume.gap.value}), so nothing was restored")
-        name = claim.text("spec.volumeName")
         if name and not volume and Ref(VOLUME.name, name) not in map(Ref.to, self._objects):
             self._notes.append(f"Claim {claim.name} was left out, because its volume is gone, and its data with it.")
             return []

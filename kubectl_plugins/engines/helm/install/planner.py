@@ -71,12 +71,18 @@ class Planner:
         if is_left_to_helm:  # for later plans too, since crds/ may hold other objects
             self._crd_flags = []
         flags = [*self._crd_flags]
-        create_namespace = gather(cluster, lambda seen: must_create_namespace(seen, options))
-        changes = self._plan_crds([] if is_left_to_helm else crds, subject)
+        wanted = ChartCrds(crds, chart.name, chart.version, subject)
+        create_namespace, changes = gather(
+            cluster,
+            lambda seen: (
+                must_create_namespace(seen, options),
+                CrdChanges() if is_left_to_helm else plan_crds(seen, wanted, force=options.force),
+            ),
+        )
         lacks_crds = bool(crds if is_left_to_helm else changes.writes)
         rendered, adoption = self._render(subject, stored, flags, lacks_crds=lacks_crds)
         if is_left_to_helm and not rendered:  # Helm would go on from them to objects that we have not checked
-            changes = self._plan_crds(crds, subject)
+            changes = self._plan_crds(wanted)
         # Until the chart can be rendered on the server, a rendering without the server can only refuse it.
         estimate = rendered or (self._render_offline(name, stored) if stored else Obj())
         manifests = self._manifests(stored, record, estimate)
@@ -136,7 +142,7 @@ class Planner:
             raise Refused(PACKAGE_NOT_FOUND.at(Ref("Chart", name), message, advice=advice))
         subject, version = Ref(RELEASE.name, name, options.namespace), record.text("chart.version")
         wanted = ChartCrds(record.parts("crds"), record.text("chart.name"), version, subject)
-        changes = gather(self._cluster, lambda seen: plan_crds(seen, wanted, force=options.force))
+        changes = self._plan_crds(wanted)
         return ReleasePlan(
             setup=changes.writes,
             main=Upgrade(name, options.namespace, number_of(revision), "", None),
@@ -234,8 +240,7 @@ class Planner:
         live = gather(self._cluster, lambda seen: seen.list(CRD, metadata_only=True)) if crds else Listing()
         return any(live.named(crd.name) for crd in crds)
 
-    def _plan_crds(self, crds: Sequence[Obj], release: Ref) -> CrdChanges:
-        wanted = ChartCrds(crds, self._chart.name, self._chart.version, release)
+    def _plan_crds(self, wanted: ChartCrds) -> CrdChanges:
         return gather(self._cluster, lambda seen: plan_crds(seen, wanted, force=self._options.force))
 
     @cached_property
