@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.dev.settings import Settings
 
 _check_option = partial(click.option, cls=SectionOption, section="--check")
-_ONLY_WITH_CHECK = ("against", "files", "seed", "timeout", "patience", "accepted", "replay", "output")
+_ONLY_WITH_CHECK = ("against", "files", "seed", "timeout", "longest_pause", "accepted", "replay", "output")
 _NOT_WITH_CHECK = ("enforce_rbac", "debug", "take_over", "allow_second_copy", "resync")
 
 
@@ -137,6 +137,7 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 @_check_option("--timeout", type=Duration(), default="10m", metavar="D", show_default=True, help="End after this long.")
 @_check_option(
     "--patience",
+    "longest_pause",
     type=Duration(),
     default="10s",
     metavar="D",
@@ -166,7 +167,7 @@ def op_dev(resync: str | None, check: bool, webhooks: bool | None, **given: Any)
     given |= {"webhooks": bool(webhooks), "sandbox": given["sandbox"] or check}
     contradictions = {
         "--check always uses a sandbox, and takes no connection flag and no -n": check and connection,
-        "--timeout and --patience must be at least a second": min(of_check["timeout"], of_check["patience"]) < 1,
+        "--timeout and --patience must be at least a second": min(of_check["timeout"], of_check["longest_pause"]) < 1,
         "--against is empty": of_check["against"] == "",
         "--webhooks needs --sandbox, since a cluster cannot reach your machine": given["webhooks"]
         and not given["sandbox"],

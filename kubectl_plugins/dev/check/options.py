@@ -16,14 +16,14 @@ from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.secrecy import HIDDEN, names_a_credential
 
 ACCEPTED = ".op-dev-accepted.yaml"
-PATIENCE = 10.0
+LONGEST_PAUSE = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
     deadline: float  # monotonic
     seed: int = 1
-    patience: float = PATIENCE
+    longest_pause: float = LONGEST_PAUSE
     files: Sequence[Path] = ()
     accepted: Path | None = None
     against: str | None = None
@@ -50,7 +50,7 @@ class CheckOptions:
             ("--build", settings.build),
             ("--args", shlex.join(settings.arguments)),
             *(("--env", variable) for variable in variables),
-            ("--patience", self.patience != PATIENCE and format_duration(self.patience)),
+            ("--patience", self.longest_pause != LONGEST_PAUSE and format_duration(self.longest_pause)),
             ("--against", self.against),
             ("--replay", case.encode()),
         ]

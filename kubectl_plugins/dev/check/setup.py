@@ -72,7 +72,7 @@ class Setup:
             on_tick()
 
         faults = stack.enter_context(gate(cluster))
-        self.lab = Lab(cluster, Ledger(audit_log(claim.scratch)), output, faults, options.patience, tick)
+        self.lab = Lab(cluster, Ledger(audit_log(claim.scratch)), output, faults, options.longest_pause, tick)
         self.lab.deadline = options.deadline
 
     def install(self, project: Project) -> None:

@@ -71,7 +71,7 @@ def _has_token(pod: Obj) -> bool:
 
 
 def _rejections(notes: Assessment, pod: Obj, logs: list[Log]) -> list[str]:
-    """Those of just now, and the last words of a container that waits to start again."""
+    """Those of just now, and the last log lines of a container that waits to start again."""
     lines = [
         match.string
         for log in logs
