@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -16,6 +17,18 @@ def _no_cluster_of_the_users():
         patch.setenv("KUBECONFIG", os.devnull)
         patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _state_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def _no_backups_of_other_tests(_state_folder):
+    shutil.rmtree(_state_folder / "kubectl-op/backups", ignore_errors=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

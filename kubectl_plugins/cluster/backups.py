@@ -1,16 +1,20 @@
-"""Saves objects before we delete them, in a private file that kubectl restores."""
+"""Saves objects before we delete or overwrite them, in a private file that kubectl restores."""
 
 from __future__ import annotations
 
 import itertools
 import json
+import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from platformdirs import user_state_path
+
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, VOLUME_CLAIM
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.restorable import OWNERS, as_backup, restorable
 from kubectl_plugins.support.files import FileError, cannot_write, write_private
@@ -22,19 +26,31 @@ _LONGEST_KEY = 160  # YAML allows 1,024 characters, and an escape takes six
 class Backup:
     """A file that is claimed at once, and never an existing one: that may hold objects which are gone by now."""
 
-    def __init__(self, path: Path | None, label: str) -> None:
-        self.path = _claim(path, re.sub(r"[^A-Za-z0-9._-]", "_", label)).absolute()
+    def __init__(self, path: Path, label: str, suffix: str = ".yaml") -> None:
+        """`path` may be a folder."""
+        if path.is_dir():
+            path /= f"{re.sub(r'[^A-Za-z0-9._-]', '_', label)}-backup-{time.strftime('%Y%m%d-%H%M%S')}.yaml"
+        self.path = _claim(path if suffix == ".yaml" else path.with_suffix(suffix)).absolute()
         self.operator_path: Path | None = None  # the manifests that install the operator again
         self.afterwards: Sequence[str] = ()  # the commands that undo their pin
-        self.has_overwritten_objects = False  # kubectl would fail at their new managers
         self._saved: dict[tuple[str, str, str, str], Obj] = {}
+        self._overwritten: set[str] = set()  # their uids
 
     @property
     def objects(self) -> int:
         return len(self._saved)
 
-    def save(self, objects: Sequence[Obj]) -> bool:
+    def has(self, item: Obj) -> bool:
+        return _key(item) in self._saved
+
+    def would_lose(self, item: Obj) -> bool:
+        """Whether saving this state would replace one from before the object was overwritten, or made anew."""
+        saved = self._saved.get(_key(item), item)
+        return (saved.uid in self._overwritten or saved.uid != item.uid) and not is_same_content(item, saved)
+
+    def save(self, objects: Sequence[Obj], overwritten: Collection[str] = ()) -> bool:
         """Adds them, in place of their earlier states. Returns whether any had content that was not saved yet."""
+        self._overwritten.update(item.uid for item in objects if item.uid in overwritten)
         fresh = {key: item for item in objects if not is_same_content(item, self._saved.get(key := _key(item), Obj()))}
         if fresh:
             documents = (f"---\n{to_yaml(item, quote_all=True)}" for item in as_backup((self._saved | fresh).values()))
@@ -48,16 +64,25 @@ class Backup:
         return bool(fresh)
 
     def add_operator(self, manifests: str, afterwards: Sequence[str]) -> None:
-        self.operator_path, self.afterwards = (
-            _claim(self.path.with_name(f"{self.path.stem}.operator.yml"), ""),
-            afterwards,
-        )
+        self.operator_path, self.afterwards = _claim(self.path.with_suffix(".operator.yml")), afterwards
         write_private(self.operator_path, manifests)
 
+    @property
+    def release(self) -> Obj:
+        """The newest record, if these are those of a Helm release that is deleted."""
+        records = [item for item in self._saved.values() if is_helm_record(item)]
+        is_deleted = any(record.labels.get("status") != "superseded" for record in records)
+        return max(records, key=_rank_of_record) if is_deleted else Obj()
+
     def restore_command(self, origin: Origin) -> str:
+        if release := self.release:
+            words = ("rollback", release.labels.get("name", ""), release.labels.get("version", ""))
+            restore = origin.plugin("op-uninstall", "--restore", str(self.path))
+            return restore.then(origin.helm(*words, namespace=release.namespace))
         kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))
         has_owners = any(OWNERS in item.annotations for item in as_backup(self._saved.values()))
-        if self.has_overwritten_objects or has_owners or VOLUME_CLAIM.name in kinds:
+        # kubectl would fail at the new managers of what was overwritten.
+        if self._overwritten or has_owners or VOLUME_CLAIM.name in kinds:
             return origin.plugin("op-uninstall", "--restore", str(self.path))
         # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
         # A new namespace gets its default ServiceAccount only after a moment.
@@ -73,9 +98,36 @@ class Backup:
         return f"{create} || (sleep 5; {create}; {overwrite})" if needs_two_passes else f"{create} || {overwrite}"
 
 
+def backup_folder(cluster: Cluster) -> Path:
+    """Outside the user's projects, where `git add` would stage a backup's Secrets and `-f .` would apply them."""
+    state = (
+        Path(base, "kubectl-op") if (base := os.environ.get("XDG_STATE_HOME")) else user_state_path("kubectl-op", False)
+    )
+    folder = (
+        state / "backups" / re.sub(r"[^A-Za-z0-9.-]+", "_", cluster.transport.address.partition("://")[2]).strip("_")
+    )
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    return folder
+
+
+def is_helm_record(item: Obj) -> bool:
+    return item.kind == SECRET.name and item.labels.get("owner") == "helm" and item.name.startswith("sh.helm.release.")
+
+
+def _rank_of_record(record: Obj) -> tuple[bool, int]:
+    number = record.labels.get("version", "")
+    return record.labels.get("status") == "deployed", int(number) if number.isdecimal() else 0
+
+
 def is_same_content(item: Obj, other: Obj) -> bool:
-    """A status is its operator's to write again. As JSON, because Python takes 1 and true for the same."""
-    one, another = (json.dumps(restorable(state) | {"status": None}, sort_keys=True) for state in (item, other))
+    """A status and finalizers are its operator's to write again. As JSON, since Python takes 1 for true."""
+    unsaved = {"status": None, "metadata": {"finalizers": None}}
+    one, another = (
+        json.dumps(apply_merge_patch(restorable(state), unsaved), sort_keys=True) for state in (item, other)
+    )
     return one == another
 
 
@@ -83,10 +135,7 @@ def _key(item: Obj) -> tuple[str, str, str, str]:
     return item.text("apiVersion").rpartition("/")[0], item.kind, item.namespace, item.name
 
 
-def _claim(path: Path | None, label: str) -> Path:
-    wanted = path or Path(f"{label}-backup-{time.strftime('%Y%m%d-%H%M%S')}.yaml")
-    if wanted.is_dir():
-        wanted /= f"{label}-backup.yaml"
+def _claim(wanted: Path) -> Path:
     if wanted.exists() and not wanted.is_file():
         raise FileError(wanted, "it is not a regular file, so it would not keep the backup")
     candidate, numbers = wanted, itertools.count(2)

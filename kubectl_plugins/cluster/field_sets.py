@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import base64
 import copy
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import SECRET
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 
 # As in fieldsV1: `f:NAME` is a field, `k:KEYS` a list's item with those keys, and `v:VALUE` a member of a set.
 FieldPath = tuple[str, ...]
@@ -80,3 +81,12 @@ def in_words(path: FieldPath) -> str:
             keys = json.loads(rest)
             parts.append(f"[{'/'.join(map(str, keys.values())) if isinstance(keys, dict) else keys}]")
     return "".join(parts).removeprefix(".")
+
+
+def with_stored_data(item: Obj) -> Obj:
+    """The server moves a Secret's stringData into its data. What isn't text is left for it to refuse."""
+    texts = item.get("stringData") if (item.text("apiVersion"), item.kind) == SECRET[:2] else None
+    if not (texts and isinstance(texts, dict) and all(isinstance(text, str | None) for text in texts.values())):
+        return item
+    data = {key: base64.b64encode((text or "").encode(errors="replace")).decode() for key, text in texts.items()}
+    return Obj(apply_merge_patch(item, {"data": data, "stringData": None}))

@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
-from kubectl_plugins.support.quoting import ShellCommand
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+
+_IN_HELM = {
+    "--context": "--kube-context",
+    "--server": "--kube-apiserver",
+    "--as": "--kube-as-user",
+    "--as-group": "--kube-as-group",
+    "--kubeconfig": "--kubeconfig",
+}
 
 
 class HealthRule(NamedTuple):
@@ -31,6 +39,13 @@ class Origin(NamedTuple):
     def plugin(self, *words: str, namespace: str = "") -> ShellCommand:
         """kubectl takes no flag before a plugin's name, so here they come last."""
         return ShellCommand("kubectl", *words, *_scope(namespace), *self.flags)
+
+    def helm(self, *words: str, namespace: str) -> ShellCommand:
+        pairs = [pair for pair in zip(self.flags[::2], self.flags[1::2], strict=True) if pair[0] != "--kuberc"]
+        if any(flag not in _IN_HELM for flag, _ in pairs):  # such as --cluster, without which it would reach another
+            return NO_COMMAND
+        flags = (word for flag, value in pairs for word in (_IN_HELM[flag], value))
+        return ShellCommand("helm", *words, "-n", namespace, *flags)
 
 
 def _scope(namespace: str) -> tuple[str, ...]:

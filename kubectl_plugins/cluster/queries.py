@@ -29,6 +29,9 @@ class Gap(str, Enum):
     SKIPPED = "Skipped"  # a probe, where the caller wants none
 
 
+BLINDING = (Gap.FORBIDDEN, Gap.UNAVAILABLE)  # the objects may well be there
+
+
 class Query(NamedTuple):
     kind: Kind
     namespace: str | None = None
@@ -121,10 +124,10 @@ class Listing:
 
     def narrowed(self, query: Query) -> Listing:
         candidates: Iterable[Obj] = self.items
-        if query.namespace is not None:
-            candidates = self._by_namespace.get(query.namespace, ())
-        elif query.name is not None:
+        if query.name is not None:
             candidates = self._by_name.get(query.name, ())
+        elif query.namespace is not None:
+            candidates = self._by_namespace.get(query.namespace, ())
         elif exact := [term for term in query.labels.requirements if term.operator == "In" and len(term.values) == 1]:
             candidates = self._by_label.get((exact[-1].key, exact[-1].values[0]), ())
         return Listing(tuple(filter(query.matches, candidates)), self.gap)

@@ -1,14 +1,14 @@
-"""Every write goes through a Writer: it honours --dry-run, narrates, and survives an answer that was lost."""
+"""Every write goes through a Writer: it needs a permit, honours --dry-run, narrates, and survives a lost answer."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
+from kubectl_plugins.cluster.kinds import NAMESPACE, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.support.errors import ApiError
@@ -32,58 +32,21 @@ class Write:
         return f"{self.title} {self.verb}" + (f": {self.note}" if self.note else "")
 
 
-@dataclass(frozen=True, eq=False)
-class Create:
-    """A write that is planned and not yet made."""
+class Permit(NamedTuple):
+    """For one object. Only the gate gives these out."""
 
-    kind: Kind
-    body: Mapping[str, Any]
-    note: str = ""
+    is_deletion: bool
+    resource: str
+    namespace: str
+    name: str
 
-    def apply(self, writer: Writer) -> Obj:
-        return writer.create(self.kind, self.body, self.note)
-
-
-@dataclass(frozen=True, eq=False)
-class Patch:
-    """A merge patch that is planned and not yet made. An empty one writes nothing."""
-
-    kind: Kind
-    current: Obj
-    patch: Mapping[str, Any]
-    note: str = ""
-
-    def apply(self, writer: Writer) -> Obj:
-        return writer.patch(self.kind, self.current, self.patch, self.note) if self.patch else self.current
+    @classmethod
+    def of(cls, kind: Kind, item: Obj, *, is_deletion: bool = False) -> Permit:
+        return cls(is_deletion, kind.resource, item.namespace if kind.namespaced else "", item.name)
 
 
-@dataclass(frozen=True, eq=False)
-class Apply:
-    """A server-side apply that is planned and not yet made."""
-
-    kind: Kind
-    wanted: Obj
-    live: Obj = field(default_factory=Obj)
-
-    def apply(self, writer: Writer) -> Obj:
-        return writer.apply(self.kind, self.wanted, self.live)
-
-
-@dataclass(frozen=True, eq=False)
-class Remove:
-    """The deletion of an object that holds no data."""
-
-    kind: Kind
-    current: Obj
-    note: str = ""
-
-    def apply(self, writer: Writer) -> Obj:
-        writer.delete(self.kind, self.current, self.note)
-        return self.current
-
-
-class PlannedWrite(Protocol):
-    def apply(self, writer: Writer) -> Obj: ...
+class NotCleared(AssertionError):
+    """A bug of ours: a step tries a write that it has not stated as an effect."""
 
 
 class Writer:
@@ -99,16 +62,21 @@ class Writer:
         self.dry_run = dry_run
         self.writes: list[Write] = []
         self._on_write = on_write
+        self._permits: Collection[Permit] = ()
 
-    def on(self, cluster: Cluster) -> Writer:
-        """With another deadline. Its writes count with ours."""
+    def cleared_for(self, permits: Collection[Permit], cluster: Cluster) -> Writer:
+        """With the deadline of that cluster. Its writes count with ours."""
         writer = copy.copy(self)
-        writer.cluster = cluster
+        writer._permits, writer.cluster = permits, cluster
         return writer
+
+    def require_permit(self, kind: Kind, item: Obj, *, is_deletion: bool = False) -> None:
+        if self.dry_run == "none" and Permit.of(kind, item, is_deletion=is_deletion) not in self._permits:
+            raise NotCleared(f"the gate has not cleared this write of {kind.name} {item.name}")
 
     def aside(self, dry_run: DryRun | None = None) -> Writer:
         """For writes that are neither counted nor narrated, such as a dry run before the real one."""
-        return Writer(self.cluster, dry_run=dry_run or self.dry_run)
+        return Writer(self.cluster, dry_run=dry_run or self.dry_run).cleared_for(self._permits, self.cluster)
 
     def create(self, kind: Kind, body: Mapping[str, Any], note: str = "") -> Obj:
         wanted = Obj({"apiVersion": kind.api_version, "kind": kind.name, **body})
@@ -128,20 +96,25 @@ class Writer:
         stored = self._send("PATCH", path, guarded, kind, current, patch)
         return self.record("configured", kind, stored, note)
 
-    def apply(self, kind: Kind, wanted: Obj, live: Obj) -> Obj:
-        """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes."""
-        from kubectl_plugins.support.yaml_writing import to_yaml
+    def apply(self, kind: Kind, wanted: Obj, live: Obj, foreseen: Obj) -> Obj:
+        """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes.
 
-        params = {"dryRun": "" if self.dry_run == "none" else "All", "fieldManager": FIELD_MANAGER, "force": "true"}
-        path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()
-        stored = self.cluster.request(
-            "PATCH", path, params=params | {"fieldValidation": "Strict"}, body=body, retries=1
-        )
-        self.record("configured" if live else "created", kind, stored, "")
+        A dry run gives what was `foreseen`, since the server cannot try what needs an earlier write.
+        """
+        self.require_permit(kind, wanted)
+        verb = "configured" if live else "created"
+        if self.dry_run != "none":
+            shown = foreseen or wanted
+            identity = {"name": shown.name, "namespace": shown.namespace}
+            without_data = Obj(apiVersion=kind.api_version, kind=kind.name, metadata=identity)
+            return self.record(verb, kind, without_data if kind == SECRET else shown, "")
+        stored = _apply(self.cluster, kind, wanted, dry_run="")
+        self.record(verb, kind, stored, "")
         return stored  # with its managers
 
     def delete(self, kind: Kind, current: Obj, note: str = "", *, if_unchanged: bool = False) -> None:
         """Deletes this very object, never a later one of its name. Being gone already is no error."""
+        self.require_permit(kind, current, is_deletion=True)
         preconditions = {"uid": current.uid}
         if if_unchanged:
             preconditions["resourceVersion"] = current.resource_version
@@ -161,6 +134,7 @@ class Writer:
         self.record("deleted", kind, current, note)
 
     def _send(self, method: str, path: str, body: Any, kind: Kind, target: Obj, effect: Any) -> Obj:
+        self.require_permit(kind, target)
         params = {"dryRun": "All" if self.dry_run == "server" else "", "fieldManager": FIELD_MANAGER}
         try:
             return self.cluster.request(method, path, params=params | {"fieldValidation": "Strict"}, body=body)
@@ -180,3 +154,16 @@ class Writer:
         if self._on_write:
             self._on_write(write)
         return result
+
+
+def try_apply(cluster: Cluster, kind: Kind, wanted: Obj) -> Obj:
+    """The object as an apply would leave it. It stores nothing, and may raise ApiError."""
+    return _apply(cluster, kind, wanted, dry_run="All")
+
+
+def _apply(cluster: Cluster, kind: Kind, wanted: Obj, *, dry_run: str) -> Obj:
+    from kubectl_plugins.support.yaml_writing import to_yaml
+
+    params = {"dryRun": dry_run, "fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
+    path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()
+    return cluster.request("PATCH", path, params=params, body=body, retries=1)

@@ -117,6 +117,8 @@ def add(*, wait: bool, timeout: float, engine: str | None, dry_run: Any, output:
 @click.argument("name")
 @click.option("--ignore-not-found", is_flag=True, help="Exit 0 if there is no such catalog.")
 @click.option("--wait", is_flag=True, help="Wait until it is gone.")
+@options.accept_data_loss_option
+@options.backup_option
 @options.timeout_option
 @options.yes_option
 @options.engine_option

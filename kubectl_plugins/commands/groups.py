@@ -49,7 +49,8 @@ def _changing_options(function: options.F) -> options.F:
         options.duration_option(
             "--stable-for", "10s", "How long to watch operators that lost cluster-wide permissions."
         ),
-        click.option("--backup", metavar="FILE", help="Save what is deleted to this file [default: a new one]."),
+        options.accept_data_loss_option,
+        options.backup_option,
         options.yes_option,
         options.dry_run_option,
         options.output_option("json", "yaml"),
@@ -196,6 +197,7 @@ def _run(
     name: str | None,
     timeout: float,
     backup: str | None,
+    accept_data_loss: bool,
     yes: bool,
     dry_run: Any,
     output: str | None,
@@ -204,11 +206,19 @@ def _run(
     from kubectl_plugins.actions.groups.change import GroupAction
     from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.model.codes import Refused
+    from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.terminal.groups.change import GroupConsole
 
     cluster = options.connected()
     console = GroupConsole(cluster, output, dry_run=dry_run, yes=yes)
-    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console, backup=backup)
+    executor = Executor(
+        cluster,
+        dry_run=dry_run,
+        timeout=options.since_start(timeout),
+        observer=console,
+        backup=backup,
+        consent=Consent(accept_data_loss=accept_data_loss),
+    )
     group = GroupAction(executor, name, None)
     console.announce(f"{doing} {f'OperatorGroup {name}' if name else 'the OperatorGroup'} in {group.namespace}")
     try:

@@ -82,9 +82,8 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @click.option("--wait-for-resources", is_flag=True, help="With -f or -k: also wait for its custom resources and Jobs.")
 @click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
-@click.option(
-    "--force", is_flag=True, help="Go ahead despite a GitOps owner, older CRDs or lost data, which is saved first."
-)
+@click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag. Data is saved first.")
+@options.data_options
 @click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
 @click.option(
     "-f", "--filename", "paths", multiple=True, metavar="PATH", help="Apply a file, a folder or -. Repeatable."
@@ -180,21 +179,27 @@ class _How(NamedTuple):
     engine: str | None
     dry_run: Any
     output: str | None
+    backup: str | None
 
     def policy(self) -> WaitPolicy:
         from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 
         return WaitPolicy(self.grace, self.stable_for, self.fail_fast)
 
-    def start(self, console_type: type[SomeConsole]) -> tuple[Executor, SomeConsole]:
-        from kubectl_plugins.actions.install.action import connect_for_install
+    def start(self, console_type: type[SomeConsole], asked: dict[str, Any]) -> tuple[Executor, SomeConsole]:
+        from kubectl_plugins.actions.install.action import connect_for_install, take_consent
         from kubectl_plugins.actions.runtime.executor import Executor
         from kubectl_plugins.cluster.client import probing
 
         cluster = probing(connect_for_install(self.dry_run, **options.connection_flags()), not self.no_probe)
         console = console_type(cluster, self.output, dry_run=self.dry_run)
         return Executor(
-            cluster, dry_run=self.dry_run, timeout=options.since_start(self.timeout), observer=console
+            cluster,
+            dry_run=self.dry_run,
+            timeout=options.since_start(self.timeout),
+            observer=console,
+            backup=self.backup,
+            consent=take_consent(asked),
         ), console
 
 
@@ -202,7 +207,7 @@ def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.install.action import apply_install
     from kubectl_plugins.terminal.install import InstallConsole
 
-    executor, console = how.start(InstallConsole)
+    executor, console = how.start(InstallConsole, asked)
     doing = "Migrating {} in" if asked["migrate_stored_versions"] else "Installing {} into"
     console.announce(f"{doing.format(without_credentials(package))} {executor.cluster.namespace}")
     with console.explaining_failure(executor):
@@ -220,7 +225,7 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.terminal.console import Console
     from kubectl_plugins.terminal.diff import print_diff
 
-    executor, console = how.start(Console)
+    executor, console = how.start(Console, asked)
     console.announce(f"Comparing {without_credentials(package)} in {executor.cluster.namespace}")
     with console.explaining_failure(executor):
         result = diff(executor.cluster, package, namespace=options.given_namespace(), engine=how.engine, **asked)
@@ -231,15 +236,16 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
 def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.apply.action import Sources, apply_manifests, diff_manifests
     from kubectl_plugins.engines.api.install import flag_for
+    from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.model.report import worst
     from kubectl_plugins.terminal.apply import ApplyConsole
     from kubectl_plugins.terminal.diff import print_diffs
 
     where = {"namespace": options.given_namespace(), "create_namespace": asked.pop("create_namespace")}
-    where["force"] = asked.pop("force")
-    if given := [name for name, value in {**asked, "engine": how.engine}.items() if value not in (None, False)]:
+    flags = {name: value for name, value in {**asked, "engine": how.engine}.items() if name not in vars(Consent())}
+    if given := [name for name, value in flags.items() if value not in (None, False)]:
         raise click.UsageError(f"{flag_for(given[0])} doesn't go with -f or -k: the manifests say what to install")
-    sources, (executor, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole)
+    sources, (executor, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole, asked)
     console.announce(f"{'Comparing' if how.diff else 'Applying'} {', '.join((*paths, *kustomize))}")
     with console.explaining_failure(executor):
         if how.diff:

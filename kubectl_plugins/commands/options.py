@@ -150,6 +150,22 @@ dry_run_option = click.option(
     default="none",
     help="Write nothing, and show what would be written. Bare, it means client.",
 )
+backup_option = click.option(
+    "--backup", metavar="PATH", help="Where to save what is deleted or overwritten [default: your state folder]."
+)
+accept_data_loss_option = click.option(
+    "--accept-data-loss", is_flag=True, help="Go ahead although what may be lost cannot be seen or saved."
+)
+data_options = stacked(
+    click.option("--delete-volumes", is_flag=True, help="Let claims, volumes and snapshots go, with their data."),
+    click.option(
+        "--finalizers",
+        type=click.Choice(["run", "skip"]),
+        help="Let the operator clean up after deleted resources, or keep what they stand for.",
+    ),
+    accept_data_loss_option,
+    backup_option,
+)
 yes_option = click.option("-y", "--yes", is_flag=True, help="Don't ask first. Needed off a terminal.")
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 no_headers_option = click.option("--no-headers", is_flag=True, help="Print a table without its header.")

@@ -37,11 +37,10 @@ if TYPE_CHECKING:
     "--leftovers", is_flag=True, help="Clear what absent operators left behind; all of it, or for one TYPE/NAME."
 )
 @click.option("--delete-operands", is_flag=True, help="Delete its custom resources first, where it serves them.")
-@click.option("--delete-volumes", is_flag=True, help="Let the claims that its resources own go too, with their data.")
 @click.option("--delete-crds", is_flag=True, help="Delete its CRDs, if no resource or operator needs them.")
 @click.option("--delete-group", is_flag=True, help="OLM: delete the OperatorGroup, if no other operator needs it.")
 @click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag.")
-@click.option("--backup", metavar="PATH", help="Where to save data before deleting it [default: the current folder].")
+@options.data_options
 @click.option("--restore", metavar="FILE", help="Bring back what an uninstall has saved, with its owners and volumes.")
 @click.option("--ignore-not-found", is_flag=True, help="Exit 0 if there is no such operator.")
 @click.option("--wait", is_flag=True, help="Wait until everything is gone, or say what holds it.")
@@ -58,11 +57,9 @@ def op_uninstall(
     kustomize: tuple[str, ...],
     leftovers: bool,
     delete_operands: bool,
-    delete_volumes: bool,
     restore: str | None,
     delete_crds: bool,
     delete_group: bool,
-    force: bool,
     ignore_not_found: bool,
     engine: str | None,
     **how: Any,
@@ -77,7 +74,7 @@ def op_uninstall(
     from kubectl_plugins.actions.uninstall.action import apply_leftovers, apply_uninstall
     from kubectl_plugins.model.removal import UninstallOptions
 
-    deletes = delete_operands or delete_volumes or delete_crds or delete_group
+    deletes = delete_operands or how["delete_volumes"] or delete_crds or delete_group
     if (paths or kustomize) and (name is not None or leftovers or restore is not None or engine):
         raise click.UsageError("-f and -k go without NAME, --leftovers, --restore and --engine")
     if restore is not None:
@@ -87,7 +84,7 @@ def op_uninstall(
     if leftovers:
         if delete_operands or delete_crds or delete_group or engine:
             raise click.UsageError("--leftovers goes without --engine and the --delete flags, except --delete-volumes")
-        wanted = partial(UninstallOptions, name=name or "", force=force, delete_volumes=delete_volumes)
+        wanted = partial(UninstallOptions, name=name or "")
         return run_removal(
             lambda _: "Clearing leftovers",
             lambda op: apply_leftovers(op, wanted(namespace=op.cluster.namespace), ignore_not_found=ignore_not_found),
@@ -100,8 +97,6 @@ def op_uninstall(
         delete_operands=delete_operands,
         delete_crds=delete_crds,
         delete_group=delete_group,
-        delete_volumes=delete_volumes,
-        force=force,
     )
     if paths or kustomize:
         from kubectl_plugins.actions.uninstall.manifests import remove_manifests
@@ -133,15 +128,24 @@ def run_removal(
     yes: bool,
     dry_run: Any,
     output: str | None,
-    backup: str | None = None,
+    backup: str | None,
+    **consent: Any,
 ) -> int:
     """op-catalog removes a catalog in the same way."""
     from kubectl_plugins.actions.runtime.executor import Executor
+    from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.terminal.uninstall import RemovalConsole
 
     cluster = options.connected()
     console = RemovalConsole(cluster, output, dry_run=dry_run, yes=yes)
-    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console, backup=backup)
+    executor = Executor(
+        cluster,
+        dry_run=dry_run,
+        timeout=options.since_start(timeout),
+        observer=console,
+        backup=backup,
+        consent=Consent(**consent),
+    )
     console.announce(title(cluster.namespace))
     with console.explaining_failure(executor):
         removed = remove(executor)
@@ -155,15 +159,31 @@ def run_removal(
 
 
 def _restore(
-    path: str, *, timeout: float, yes: bool, dry_run: Any, output: str | None, backup: str | None, **_: Any
+    path: str,
+    *,
+    timeout: float,
+    yes: bool,
+    dry_run: Any,
+    output: str | None,
+    backup: str | None,
+    wait: bool,
+    **consent: Any,
 ) -> int:
     from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.uninstall.restore import apply_restore
+    from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.terminal.uninstall import RestoreConsole
 
     cluster = options.connected()
     console = RestoreConsole(cluster, output, dry_run=dry_run, yes=yes)
-    executor = Executor(cluster, dry_run=dry_run, timeout=options.since_start(timeout), observer=console, backup=backup)
+    executor = Executor(
+        cluster,
+        dry_run=dry_run,
+        timeout=options.since_start(timeout),
+        observer=console,
+        backup=backup,
+        consent=Consent(**consent),
+    )
     console.announce(f"Restoring {path}")
     with console.explaining_failure(executor):
         console.print_change(apply_restore(executor, path))

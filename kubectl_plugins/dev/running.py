@@ -69,7 +69,7 @@ def develop(settings: Settings, say: Narrator) -> int:
         auditor = Auditor(cluster, claim.scratch, say, has_markers=project.has_markers) if settings.sandbox else None
         surroundings = Surroundings(
             project=project,
-            crds=CrdKeeper(cluster, say, apply=settings.sandbox or settings.apply_crds),
+            crds=CrdKeeper(cluster, say, apply=settings.sandbox or settings.apply_crds, is_sandbox=settings.sandbox),
             webhooks=stack.enter_context(Webhooks(cluster, settings, claim.scratch, say))
             if settings.webhooks
             else None,

@@ -51,6 +51,7 @@ class Detail(IntEnum):
 class Assessment:
     def __init__(self, snapshot: Snapshot, now: float, detail: Detail = Detail.CHAIN) -> None:
         self.snapshot = snapshot.branch()
+        self.aside = snapshot  # for what is no check, so that not seeing it is not reported
         self.origin = snapshot.origin
         self.now = now
         self.detail = detail

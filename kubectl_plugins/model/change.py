@@ -1,48 +1,20 @@
-"""What a wait is for."""
+"""A write, as something to wait for."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Finding, Report, State, in_order
-from kubectl_plugins.support.quoting import ShellCommand
+from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.report import Finding, Report, in_order
 
 if TYPE_CHECKING:
-    from kubectl_plugins.cluster.writing import PlannedWrite, Write
-    from kubectl_plugins.model.diff import Diff
-
-
-@dataclass(frozen=True, kw_only=True)
-class Awaited(ABC):
-    """Anything that the wait loop can judge."""
-
-    name: str
-    namespace: str
-    engine: str
-
-    @abstractmethod
-    def assess(self, snapshot: Snapshot, now: float) -> Report:
-        """The pure verdict. `now` is in seconds since the epoch."""
-
-    def report(self, snapshot: Snapshot, now: float) -> Report:
-        return self.assess(snapshot, now)
-
-    def is_under_way(self, report: Report) -> bool:
-        """Whether a caller who doesn't wait may leave the rest to the cluster."""
-        return report.state is State.PROGRESSING
-
-    def conclude(self, report: Report) -> Report:
-        """The verdict once the waiting is over."""
-        return report
-
-    def resume_command(self, origin: Origin) -> ShellCommand:
-        return origin.plugin("op-install", self.name, "--wait", namespace=self.namespace)
+    from kubectl_plugins.cluster.writing import Write
+    from kubectl_plugins.model.plan import PlannedWrite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +30,10 @@ class Change(Awaited):
     writes: tuple[Write, ...] = field(default=(), repr=False)
     warnings: tuple[Finding, ...] = ()
     backup: Path | None = None
+    consent: Consent = field(default_factory=Consent, repr=False)  # it holds for the writes of the wait too
 
-    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+    def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:
         """A write that the caller allowed and that is needed now, such as an approval."""
-        return None
-
-    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
-        """What that write would bring, if it is an approval."""
         return None
 
     def first_due_write(self, snapshot: Snapshot) -> PlannedWrite | None:

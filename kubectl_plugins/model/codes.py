@@ -87,16 +87,25 @@ POLLING = info("Polling", "polling")
 NOT_STABLE_YET = Cause("NotStableYet", "not stable yet", State.PROGRESSING, Severity.INFO)
 
 
-# Uninstalling
+# The gate
 RESOURCES_REMAIN = Cause("CustomResourcesRemain", "custom resources remain", State.REFUSED)
+FIELDS_DROPPED = Cause("FieldsDropped", "drops fields that are in use")
+VOLUMES_WOULD_GO = Cause("VolumesWouldGo", "deletes what is on a volume", State.REFUSED)
+FINALIZERS_WOULD_RUN = Cause("FinalizersWouldRun", "finalizers would run", State.REFUSED)
+CANNOT_PROTECT = Cause("CannotProtect", "a volume cannot be protected", State.REFUSED)
+FINALIZERS_RUN = warning("FinalizersRun", "finalizers may delete anything")
+CLEANUP_SKIPPED = warning("CleanupSkipped", "what it guarded stays")
+VOLUME_NOT_SAVED = warning("VolumeNotSaved", "a volume goes unsaved")
+NOT_SAVED = warning("NotSaved", "something may go unsaved")
+OBJECT_KEPT = warning("ObjectKept", "an object stays")
+VOLUMES_KEPT = info("VolumesKept", "claims and volumes stay")
+LOSSES = {cause.code for cause in (RESOURCES_REMAIN, FIELDS_DROPPED, VOLUMES_WOULD_GO, FINALIZERS_WOULD_RUN)}
+
+# Uninstalling
 STILL_NEEDED = Cause("StillNeeded", "another operator needs it", State.REFUSED)
 FINALIZER_STUCK = Cause("FinalizerStuck", "a finalizer isn't finishing", retried=True)
 OPERATOR_NOT_RUNNING = warning("OperatorNotRunning", "finalizers won't run")
 FINALIZERS_LEFT = warning("FinalizersLeft", "kept resources have finalizers")
-VOLUME_NOT_SAVED = warning("VolumeNotSaved", "a volume goes unsaved")
-VOLUMES_KEPT = info("VolumesKept", "claims and volumes stay")
-CANNOT_PROTECT = Cause("CannotProtect", "a volume cannot be protected", State.REFUSED)
-NOT_SAVED = warning("NotSaved", "something may go unsaved")
 OTHERS_DEPEND = warning("OtherOperatorDepends", "another operator uses it")
 OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
 
@@ -104,7 +113,6 @@ OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
 DROPS_STORED_VERSION = Cause("StoredVersionDropped", "drops a stored version")
 RESOURCES_REJECTED = Cause("ResourcesRejected", "resources don't fit the schema")
 RULES_BROKEN = warning("ValidationRuleBroken", "resources break a new rule")
-FIELDS_DROPPED = Cause("FieldsDropped", "drops fields that are in use")
 STATUS_DROPPED = warning("StatusFieldsDropped", "drops fields of a status")
 IMMUTABLE_CHANGE = Cause("ImmutableChange", "changes what cannot change")
 OLDER_VERSION = warning("OlderVersion", "a downgrade")
@@ -130,7 +138,6 @@ NAMESPACE_GONE = Cause("NamespaceGone", "its namespace is gone")
 NAMESPACE_STUCK = Cause("NamespaceDeletionFails", "cannot be emptied", retried=True)
 LEFTOVER = Cause("Leftover", "left by an absent operator")
 BRING_IT_BACK = info("OperatorCouldReturn", "its operator could clean up")
-CLEANUP_SKIPPED = warning("CleanupSkipped", "what it guarded stays")
 MAY_RUN_ELSEWHERE = warning("OperatorMayRunElsewhere", "it may run elsewhere")
 
 # Many clusters

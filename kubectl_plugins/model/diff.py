@@ -9,8 +9,9 @@ from enum import Enum
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.model.codes import FIELDS_DROPPED, Refused
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.codes import LOSSES, Refused, as_warning
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class FieldChange:
         return {"path": self.path, "change": self.change, "old": self.old, "new": self.new}
 
 
-class Effect(Enum):
+class Fate(Enum):
     RESTARTS = "its Pods are replaced"
     DELETED = "it is deleted"
     STAYS = "it is dropped from the release, and stays"
@@ -48,7 +49,7 @@ class Difference:
     dangerous: bool = False
     facts: Mapping[str, Any] = field(default_factory=dict)  # the subject's parts, for programs
     fields: Sequence[FieldChange] = ()  # of an object
-    effect: Effect | None = None
+    effect: Fate | None = None
 
     def to_dict(self) -> dict[str, Any]:
         parts = [self.detail, *(f"{change} ({change.change})" for change in self.fields)]
@@ -85,12 +86,11 @@ class Diff(Report):
     differences: tuple[Difference, ...] = ()
     affected: tuple[Affected, ...] = ()
     is_pending: bool = True
+    plan: Plan | None = field(default=None, compare=False, repr=False)  # for the gate, which adds what would be lost
 
     @property
     def failures(self) -> list[Finding]:
-        return [
-            finding for finding in self.findings if finding.state is State.STUCK and finding.code != FIELDS_DROPPED.code
-        ]
+        return [finding for finding in self.findings if finding.state is State.STUCK and finding.code not in LOSSES]
 
     @property
     def verdict(self) -> str:
@@ -98,10 +98,16 @@ class Diff(Report):
             return "Safe" if self.is_pending else "NoChange"
         return "WillFail" if self.failures else "LosesData" if self.state is State.STUCK else "Unknown"
 
-    def refuse_failures(self, *, even_passing: bool = True) -> None:
-        """A passing one ends by itself, as when the operator defers its upgrade."""
+    def check(self, *, even_passing: bool = True) -> list[Finding]:
+        """Refuses an upgrade that is sure to fail, and else gives the warnings to show before it.
+
+        A passing failure ends by itself, as when the operator defers its upgrade.
+        """
         if failures := [failure for failure in self.failures if even_passing or not failure.retried]:
             raise Refused(*failures)
+        shown = (finding for finding in self.findings if not (finding.severity is Severity.INFO or finding.retried))
+        # What a first install cannot compare is no loss.
+        return [as_warning(finding) for finding in shown if self.version or finding.state is not State.UNKNOWN]
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in super().to_dict().items() if key != "components"} | {

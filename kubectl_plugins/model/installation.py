@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.plan import Plan, Results, Safeguard, Step, TryOut
+from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.plan import Plan, PlannedWrite, Results, Step, TryOut
 from kubectl_plugins.model.report import Finding
 
 
@@ -21,7 +20,7 @@ class Installation(ABC):
     setup: Sequence[Step] = ()
     main: PlannedWrite
     warnings: Sequence[Finding] = ()
-    diff: Diff | None = None  # what the writes themselves would change, to be checked before them
+    effects: Sequence[Effect] = ()  # what its engine's controller makes of the writes
     try_main_first: bool = False
 
     @property
@@ -33,13 +32,15 @@ class Installation(ABC):
     def change(self, written: Obj) -> Change:
         """What to wait for, given the server's answer to the main write."""
 
-    def as_plan(self) -> ChangePlan:
+    def as_plan(self, label: str) -> ChangePlan:
         last = self.last_step
-        steps: list[Step] = [Safeguard(self.diff)] if self.diff else []
-        if self.try_main_first:
-            steps.append(TryOut(last))
+        trials = [TryOut(last)] if self.try_main_first else []
         return ChangePlan(
-            steps=[*steps, *self.setup, last], warnings=self.warnings, change=lambda results: self.change(results[last])
+            steps=[*trials, *self.setup, last],
+            effects=self.effects,
+            warnings=self.warnings,
+            label=label,
+            change=lambda results: self.change(results[last]),
         )
 
 

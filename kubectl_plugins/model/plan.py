@@ -1,17 +1,18 @@
-"""What a command is going to do, as a list of steps. One executor runs them, and a preview is made from the same."""
+"""What a command is going to do, as a list of steps. The gate clears them, and one executor runs them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import PlannedWrite
-from kubectl_plugins.model.change import Awaited
-from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.effects import Deletion, Effect, Update
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
@@ -20,6 +21,33 @@ if TYPE_CHECKING:
     from kubectl_plugins.cluster.backups import Backup
 
 Results = Mapping["Step", Obj]  # the server's answer to each write
+
+
+class PlannedWrite(ABC):
+    """It can make no write that is not among its `effects`."""
+
+    @property
+    @abstractmethod
+    def effects(self) -> Sequence[Effect]: ...
+
+    @abstractmethod
+    def apply(self, writer: Writer) -> Obj: ...
+
+    def sparing(self, uids: Collection[str]) -> Plan:
+        """What to do in its place, so that as many of those objects stay as can."""
+        return Plan(steps=[self])
+
+    def plan(self, cluster: Cluster) -> Plan:
+        """For a write that has become due during a wait. It may raise Refused."""
+        return Plan(steps=[self])
+
+
+class RunProgram(PlannedWrite):
+    """What another program writes."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +61,13 @@ class Confirm:
 
 @dataclass(frozen=True, eq=False)
 class Save:
+    """The gate's own step. An engine that wants something saved says that it is at risk."""
+
     objects: Sequence[Obj]
-    label: str  # for the file's name
-    add_to_new_backup: Callable[[Backup], object] | None = None
-    will_be_overwritten: bool = False  # and not deleted
-
-
-@dataclass(frozen=True, eq=False)
-class Safeguard:
-    """Refuses an upgrade that is sure to fail, and saves the resources that it would drop fields of."""
-
-    diff: Diff
-    even_passing: bool = True  # also for a failure that ends by itself
+    overwritten: Collection[str]  # the uids of those that will still exist, with other content
+    label: str
+    add_to_new_backup: Callable[[Backup], object] | None
+    is_required: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +76,6 @@ class TryOut:
 
     step: PlannedWrite | Edit
     refusal: Finding | None = None  # what it means if the server refuses
-
-
-@dataclass(frozen=True)
-class Deletion:
-    kind: Kind
-    object: Obj
-    is_data: bool = False  # then `object` is whole, and goes only as it was saved
-    explain: Callable[[Snapshot, Obj], Finding | None] | None = None  # why the live object doesn't go
-    note: str = ""  # for the plan, such as why it isn't saved
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,24 +93,16 @@ class Edit:
     object: Obj
     patch: Callable[[Obj], Mapping[str, Any]]
     note: str = ""
-    is_data: bool = False  # it cannot be undone, so the object is saved first
     subresource: str = ""
     if_refused: str = ""  # where that leaves the user
 
 
 @dataclass(frozen=True, eq=False)
-class RunProgram:
-    """What another program writes."""
-
-    write: PlannedWrite
-    summary: str
-
-
-@dataclass(frozen=True, eq=False)
-class RequireEmpty:
+class RequireNothingNew:
     """Looks once more just before a CRD goes, since a resource that has appeared would be lost unsaved."""
 
     kinds: Sequence[Kind]
+    known: Collection[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,35 +132,60 @@ class Await:
 
 @dataclass(frozen=True, eq=False)
 class PlanAgain:
-    """The steps so far have let the cluster move on. The later ones are only a preview of what is left to do."""
+    """If the steps so far have changed the cluster, the later ones are only a preview of what is left to do."""
+
+
+@dataclass(frozen=True, eq=False)
+class HandOver:
+    """The later steps are a preview of what the wait writes, each once it is due."""
 
 
 Step = (
     Confirm
     | Save
-    | Safeguard
     | TryOut
     | Delete
     | Edit
-    | RunProgram
-    | RequireEmpty
+    | RequireNothingNew
     | RequireServed
     | Together
     | Await
     | PlanAgain
+    | HandOver
     | PlannedWrite
 )
+
+
+@dataclass(frozen=True)
+class Kept:
+    what: str
+    why: str = ""
+    crd_name: str = ""  # if that is what it is
+    resources: int = 0  # how many of the operator's own it stands for
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     steps: Sequence[Step]
+    effects: Sequence[Effect] = ()  # what a controller makes of the steps, such as OLM of an approval
     warnings: Sequence[Finding] = ()
+    kept: Sequence[Kept] = ()
+    is_to_stay: Callable[[Kind], bool] = field(
+        default=lambda kind: False
+    )  # the resources that go only with --delete-operands
+    label: str = "objects"  # for the name of its backup
+    add_to_new_backup: Callable[[Backup], object] | None = None
+    # The gate sets these.
+    follows: Sequence[Deletion] = ()  # what goes without a Delete of ours
+    saved: Sequence[Obj] = ()
+    protections: Sequence[Edit] = ()
 
     @property
     def edits(self) -> list[Edit]:
-        """Those that cannot be undone."""
-        return [step for step in self.steps if isinstance(step, Edit) and step.is_data]
+        """Those that cannot be undone without the backup."""
+        saved = {item.uid for item in self.saved}
+        edits = (step for step in self.steps if isinstance(step, Edit) and step not in self.protections)
+        return [edit for edit in edits if edit.object.uid in saved]
 
     @property
     def own_deletions(self) -> list[Deletion]:
@@ -163,7 +194,8 @@ class Plan:
     @property
     def at_stake(self) -> list[Obj]:
         """What someone agrees to lose, who agrees to this plan."""
-        return [*(deletion.object for deletion in self.own_deletions), *(edit.object for edit in self.edits)]
+        precious = [gone for gone in self.follows if gone.is_saved or gone.kind in (VOLUME_CLAIM, VOLUME)]
+        return [*(gone.object for gone in (*self.own_deletions, *precious)), *(edit.object for edit in self.edits)]
 
     def check_against(self, agreed: Plan, outcome: str) -> None:
         """What someone was asked about may not grow. `outcome` says where stopping leaves them."""
@@ -171,6 +203,19 @@ class Plan:
         if more := listed(f"{item.kind} {item.name}" for item in self.at_stake if item.uid not in known):
             message = f"there is more to delete now than was shown ({more}), so {outcome}"
             raise Error(message, fix="Run the command again.")
+
+
+def effects_of(step: Step) -> Sequence[Effect]:
+    match step:
+        case PlannedWrite():
+            return step.effects
+        case Delete():
+            return step.deletions
+        case Edit():
+            return [Update(step.kind, step.object, Obj(apply_merge_patch(step.object, step.patch(step.object))))]
+        case Together():
+            return [effect for inner in step.steps for effect in effects_of(inner)]
+    return ()
 
 
 def deletions_in(steps: Iterable[Step]) -> list[Deletion]:

@@ -1,15 +1,15 @@
-"""What an uninstall will delete, in which order, and what it leaves."""
+"""What an uninstall will delete, and in which order."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.plan import Deletion, Plan
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.wording import listed
 
 
@@ -19,29 +19,14 @@ class UninstallOptions:
     namespace: str
     delete_operands: bool = False
     delete_crds: bool = False
-    delete_volumes: bool = False
     delete_group: bool = False
-    force: bool = False
+    consent: Consent = Consent()  # noqa: RUF009
     engine: str | None = None  # if the user named one
     seconds_for_operands: float | None = None  # or else all the time that is left
 
-
-@dataclass(frozen=True)
-class Kept:
-    what: str
-    why: str = ""
-    crd_name: str = ""  # if that is what it is
-    resources: int = 0  # how many of the operator's own it stands for
-
-
-class Storage(NamedTuple):
-    """A claim or a snapshot."""
-
-    kind: Kind
-    object: Obj
-    going_owners: frozenset[str]  # the uids of those that would take it with them
-    root: Obj  # the deleted object that it hangs under
-    parent: Obj
+    @property
+    def force(self) -> bool:
+        return self.consent.force
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,36 +36,11 @@ class Removal(Plan):
     name: str
     namespace: str
     engine: str
-    follows: Sequence[Deletion] = ()  # what the cluster deletes in consequence; saved if it is data, and waited for
-    kept: Sequence[Kept] = ()
-    at_risk: Sequence[Obj] = ()  # data that stays, and is saved since it may come to harm
-    owners: Sequence[Deletion] = ()  # those of its deletions that may own data
-    storage: Sequence[Storage] = ()  # the claims that its engine knows to go with it, unless they are detached
-    endangered: Sequence[Deletion] = ()  # resources that stay, unless something that we can't foresee deletes them
-    is_partly_saved: bool = False  # we may not see all that its data owns
     stragglers: Callable[[Snapshot], list[Deletion]] | None = None  # what its engine has made since; may raise Refused
     is_installing: bool = False  # so its engine may go on for a moment
 
-    @property
-    def deletions(self) -> list[Deletion]:
-        return [*self.own_deletions, *self.follows]
 
-    @property
-    def at_stake(self) -> list[Obj]:
-        precious = (gone.object for gone in self.follows if gone.is_data or gone.kind in (VOLUME_CLAIM, VOLUME))
-        return [*super().at_stake, *precious]
-
-    @property
-    def data(self) -> list[Obj]:
-        return [
-            *(deletion.object for deletion in self.deletions if deletion.is_data),
-            *self.at_risk,
-            *(edit.object for edit in self.edits),
-        ]
-
-
-# `plan_uninstall` in an engine's `uninstall` module. It gives None if no operator of the engine answers to the name,
-# and raises Refused where the removal isn't safe.
+# `plan_uninstall` in an engine's `uninstall` module. It gives None if no operator of the engine answers to the name.
 Uninstaller = Callable[[Snapshot, UninstallOptions], Removal | None]
 
 

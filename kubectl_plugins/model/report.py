@@ -282,6 +282,7 @@ class Summary(Report):
     """The verdict on several operators, which is that of the worst among its `members`."""
 
     members: tuple[Report, ...] = ()
+    parts: tuple[Report, ...] = ()  # a wait goes on until each of these has its own final verdict
 
 
 @dataclass(frozen=True)
@@ -313,6 +314,10 @@ def api_groups_of(crds: Iterable[str]) -> frozenset[str]:
 
 def members_in(report: Report) -> tuple[Report, ...]:
     return report.members if isinstance(report, Summary) else ()
+
+
+def awaited_parts(report: Report) -> tuple[Report, ...]:
+    return report.parts if isinstance(report, Summary) else ()
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -31,7 +31,6 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds
-from kubectl_plugins.cluster.restorable import KEPT_FROM
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.ownership.controllers import unseen_in
@@ -79,32 +78,20 @@ class Dependents:
     def is_complete(self) -> bool:
         return not self.unseen
 
-    def collected_with(self, deleted: Iterable[Obj], sparing: Collection[str] = ()) -> list[Dependent]:
-        """Those that the garbage collector takes: it leaves an object for as long as one of its owners exists."""
-        gone, collected = {item.uid for item in deleted}, []
-        owned = [item for item in self.items if item.object.owner_uids and item.object.uid not in sparing]
-        while fresh := [item for item in owned if item.object.uid not in gone and item.object.owner_uids <= gone]:
-            collected += fresh
-            gone.update(dependent.object.uid for dependent in fresh)
-        return collected
-
 
 def dependents_of(
     snapshot: Snapshot,
     owners: Sequence[tuple[Kind, Obj]],
     *,
     also: Collection[Kind] = (),
-    of_any_kind: bool = False,
     controllers: Sequence[Obj] = (),
 ) -> Dependents:
     """It lists only what the owners' controllers may create, and `also` those kinds, where the owners can own.
 
-    But anyone can name an owner. So before a deletion it looks for those `of_any_kind` too, as far as it may.
     A caller that knows the workloads of the owners' `controllers` spares it a search of the whole cluster for those.
     """
     view = snapshot.branch()
-    unlikely = listable_kinds(snapshot) if of_any_kind else []
-    search = _Search(view, snapshot, also, unlikely)
+    search = _Search(view, snapshot, also)
     if controllers:
         search.know_controllers(controllers, owners)
     known = {owner.uid for _, owner in owners}
@@ -128,14 +115,14 @@ def first_children(listings: Sequence[Listing]) -> dict[str, Obj]:
 
 
 def is_claim_of(stateful_set: Obj, claim: Obj) -> bool:
+    """By its name, which ends in the ordinal of its Pod."""
     prefix, _, ordinal = claim.name.rpartition("-")
     templates = stateful_set.parts("spec.volumeClaimTemplates") if prefix.endswith(stateful_set.name) else ()
     return ordinal.isdecimal() and any(prefix == f"{template.name}-{stateful_set.name}" for template in templates)
 
 
 class _Search:
-    def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind], unlikely: Collection[Kind]) -> None:
-        self._unlikely = unlikely
+    def __init__(self, snapshot: Snapshot, aside: Snapshot, also: Collection[Kind]) -> None:
         self._snapshot = snapshot
         self._aside = aside  # for what only narrows the search, so that not seeing it is no gap
         self._also = also
@@ -169,10 +156,9 @@ class _Search:
         by_uid = {owner.uid: owner for kind, owner in owners if kind != VOLUME}
         places = {owner.namespace for owner in by_uid.values()}
         for place in [""] if "" in places else sorted(places):
-            for kind in sorted({*self._kinds, *self._unlikely}):
+            for kind in sorted(self._kinds):
                 if kind.namespaced or not place:  # only a cluster-scoped owner can own a cluster-scoped object
-                    view = self._snapshot if kind in self._kinds else self._aside
-                    for item in view.list(kind, place, metadata_only=True):
+                    for item in self._snapshot.list(kind, place, metadata_only=True):
                         for uid in sorted(item.owner_uids & by_uid.keys()):
                             yield Dependent(kind, item, by_uid[uid], Link.OWNER_REFERENCE)
         for kind, owner in owners:
@@ -189,7 +175,7 @@ class _Search:
             if self._may(kind, ("delete", "deletecollection"), candidate):
                 listing = self._snapshot.list(candidate, owner.namespace, metadata_only=True)
                 by_label = self._snapshot.derived(
-                    (Link.LABEL, candidate, owner.namespace), [listing], partial(_by_mark, listing)
+                    (Link.LABEL, candidate, owner.namespace), [listing], partial(_by_label, listing)
                 )
                 for item in (*by_label.get(owner.name, ()), *by_label.get(owner.uid, ())):
                     yield Dependent(candidate, item, owner, Link.LABEL)
@@ -226,11 +212,10 @@ class _Search:
         return self._snapshot.list(kind, item.namespace, name=item.name).first
 
 
-def _by_mark(listing: Listing) -> dict[str, list[Obj]]:
-    """Those that have no owner, by each label's value; and those that we have detached, by their old owners."""
+def _by_label(listing: Listing) -> dict[str, list[Obj]]:
+    """Those that have no owner, by each label's value."""
     index = defaultdict(list)
     for item in listing:
-        marks = set() if item.owner_uids else set(item.labels.values())
-        for mark in marks | set(item.annotations.get(KEPT_FROM, "").split()):
-            index[mark].append(item)
+        for value in () if item.owner_uids else set(item.labels.values()):
+            index[value].append(item)
     return index

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import (
@@ -19,6 +20,7 @@ from kubectl_plugins.cluster.kinds import (
     SERVICE_ACCOUNT,
     STATEFUL_SET,
     STORAGE_CLASS,
+    SUPPORTING_KINDS,
     VOLUME,
     VOLUME_CLAIM,
     WORKLOADS,
@@ -33,6 +35,9 @@ from kubectl_plugins.ownership.registrations import REGISTRATIONS, services_of
 
 _INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses")
 _BINDINGS = (ROLE_BINDING, CLUSTER_ROLE_BINDING)
+_RUNNERS = (*WORKLOADS, CRON_JOB, JOB, POD)
+_RUNNER_NAMES = {kind.name for kind in _RUNNERS}
+_USABLE = (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME, STORAGE_CLASS, *SUPPORTING_KINDS, *REGISTRATIONS)
 _POD_SPECS = ("spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec")
 # The key under which a Pod's spec names an object of each kind.
 _REFERENCES = {
@@ -49,13 +54,15 @@ _REFERENCES = {
 _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
 
 
-def needed_by_others(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone_too: set[str]) -> dict[str, Obj]:
-    """By uid, something that stays and needs it. `gone_too` are the uids of whatever else goes.
+def needed_by_others(
+    snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone: Collection[str], changed: Sequence[Obj]
+) -> dict[str, Obj]:
+    """By uid, something that stays and needs it. `gone` has the uids of all that goes, or is replaced.
 
-    It reads all namespaces. The caller has to check that none of its queries had a gap.
+    What is `changed` counts as it is going to be. The caller has to check which of the queries had a gap.
     """
-    gone = gone_too | {item.uid for _, item in going}
-    runners = _staying_runners(snapshot, gone)
+    places = {place for kind, item in going for place in _places_of_users(kind, item)}
+    runners = [*_staying_runners(snapshot, places, gone), *(item for item in changed if item.kind in _RUNNER_NAMES)]
     users = {reference: runner for runner in runners for reference in _references_of(runner)}
     users |= _other_users(snapshot, going, gone)
     if any(kind in (STORAGE_CLASS, VOLUME) for kind, _ in going):
@@ -77,21 +84,47 @@ def needed_by_others(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone
             user = users.get(Ref.to(item))
         if user:
             needed[item.uid] = user
-    for binding in (binding for kind in _BINDINGS for binding in snapshot.list(kind)):
-        if binding.uid in needed or (binding.uid not in gone and not binding.owner_uids & gone):
+    roles = [item for kind, item in going if kind in (ROLE, CLUSTER_ROLE)]
+    bindings = [snapshot.list(ROLE_BINDING, place) for place in sorted({role.namespace for role in roles})]
+    if any(not role.namespace for role in roles):
+        bindings.append(snapshot.list(CLUSTER_ROLE_BINDING))
+    for binding in chain(*bindings):
+        if binding.uid in needed or not _is_going(binding, gone):
             users[_role_of(binding)] = binding
-    roles = (item for kind, item in going if kind in (ROLE, CLUSTER_ROLE))
     return needed | {role.uid: users[Ref.to(role)] for role in roles if Ref.to(role) in users}
 
 
-def _staying_runners(snapshot: Snapshot, gone: set[str]) -> list[Obj]:
+def can_be_used(kind: Kind) -> bool:
+    return kind in _USABLE or kind.name in _CLASSES.values()
+
+
+def _places_of_users(kind: Kind, item: Obj) -> set[str]:
+    if kind in _BINDINGS:
+        groups = (subject.name.partition("system:serviceaccounts:")[2] for subject in subjects_of(item))
+        return {*groups, *(subject.namespace for subject in subjects_of(item))} - {""}
+    if kind in REGISTRATIONS:
+        return {service.text("namespace") for service in services_of(item) if service}
+    return set() if kind in (ROLE, CLUSTER_ROLE) else {item.namespace}
+
+
+def _staying_runners(snapshot: Snapshot, places: Collection[str], gone: Collection[str]) -> list[Obj]:
     """Whatever has Pods made, and the Pods themselves, which may be of an earlier template."""
-    runners = (item for kind in (*WORKLOADS, CRON_JOB, JOB, POD) for item in snapshot.list(kind))
-    staying = (item for item in runners if not (item.uid in gone or item.deleting))
-    return [item for item in staying if not (item.owner_uids and item.owner_uids <= gone)]
+    listings = [snapshot.list(kind, place) for place in ([""] if "" in places else sorted(places)) for kind in _RUNNERS]
+    return [item for item in chain(*listings) if not (_is_going(item, gone) or _has_finished(item))]
 
 
-def _other_users(snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone: set[str]) -> Iterator[tuple[Ref, Obj]]:
+def _is_going(item: Obj, gone: Collection[str]) -> bool:
+    return item.uid in gone or item.deleting or (bool(item.owner_uids) and all(uid in gone for uid in item.owner_uids))
+
+
+def _has_finished(runner: Obj) -> bool:
+    has_ended = runner.condition("Complete", "True") or runner.condition("Failed", "True")
+    return bool(has_ended) or runner.text("status.phase") in ("Succeeded", "Failed")
+
+
+def _other_users(
+    snapshot: Snapshot, going: Sequence[tuple[Kind, Obj]], gone: Collection[str]
+) -> Iterator[tuple[Ref, Obj]]:
     for namespace in {item.namespace for kind, item in going if kind == SECRET}:
         for ingress in (item for item in snapshot.list(_INGRESS, namespace) if item.uid not in gone):
             yield from (

@@ -158,6 +158,15 @@ def numbered_documents(
                 yield node.start_mark.line + 1, document
 
 
+def count_values(text: str, source: object, most: int) -> int:
+    """Of a YAML or JSON stream, without building them. It stops counting above `most`."""
+    if re.match(r'\s*[{\[]\s*["{\[]', text):
+        return sum(map(re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"', "", text).count, ",:[{"))
+    with _explaining_errors(text, source):
+        values = (event for event in yaml.parse(text, _Loader) if isinstance(event, yaml.NodeEvent))
+        return sum(1 for _ in itertools.islice(values, most + 1))
+
+
 def yaml_events(text: str, source: object) -> list[yaml.Event]:
     """For a file that another program reads: only its syntax is checked."""
     with _explaining_errors(text, source):

@@ -18,10 +18,11 @@ from kubectl_plugins.terminal.reports import finding_lines, finding_title, listi
 
 class ApplyConsole(Console):
     _said: Collection[Finding] = ()
+    progress_stays = False
 
     def planned(self, plan: Plan) -> None:
-        self._said = set(plan.warnings)
-        narration.lines(finding_title(warning, sys.stderr) for warning in plan.warnings)
+        narration.lines(finding_title(warning, sys.stderr) for warning in plan.warnings if warning not in self._said)
+        self._said = {*self._said, *plan.warnings}
 
     def wrote(self, write: Write) -> None:
         if write.note:  # an approval; the rest are counted at the end
@@ -44,7 +45,7 @@ class ApplyConsole(Console):
         troubled = [
             member.report
             for member in applied.members
-            if member.report.state is not State.READY and not member.outcome.under_way
+            if member.report.state is not State.READY and not member.under_way
         ]
         blocks = [listing_lines(applied.reports)] if applied.reports else []
         blocks += (report_lines(report, sys.stdout, chain=False) for report in troubled)
@@ -56,7 +57,7 @@ class ApplyConsole(Console):
     def _print_junit(self, applied: Applied) -> None:
         from kubectl_plugins.terminal.junit import case_of, case_of_component, case_of_finding, print_junit
 
-        cases = [case_of(member.report, under_way=member.outcome.under_way) for member in applied.members]
+        cases = [case_of(member.report, under_way=member.under_way) for member in applied.members]
         faults = (finding for finding in applied.warnings if finding.state is not State.READY)
         cases += (case_of_finding(self.origin.context, finding) for finding in faults)
         if applied.resources:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,11 +11,12 @@ from typing import TYPE_CHECKING
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.actions.runtime.timeout import Timeout
-from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Wait
+from kubectl_plugins.actions.runtime.wait_loop import Outcome, Wait
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.writing import DryRun, Write
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.consent import Finalizers
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import Error, Explained
@@ -34,13 +34,15 @@ _MOST_WRITES_NAMED, _WRITES_TO_A_LINE = 10, 500
 
 
 class Console(Observer):
+    progress_stays = True  # on the screen, once the wait is over
+
     def __init__(self, cluster: Cluster, output: str | None, *, dry_run: DryRun = "none", yes: bool = False) -> None:
         self.origin = cluster.origin
         self.output = output
         self.asks_first = not yes
         self._dry_run = dry_run
         self._progress: Progress | None = None
-        self._restore_command = ""
+        self._restore_commands: set[str] = set()
         self._writes: Counter[object] = Counter()
 
     def announce(self, doing: str) -> None:
@@ -57,19 +59,34 @@ class Console(Observer):
             return False
         return not self.asks_first or narration.ask(question)
 
+    def choose_finalizers(self, finding: Finding) -> Finalizers | None:
+        if not (self.asks_first and narration.can_ask()):
+            return None
+        narration.lines([finding_title(finding, sys.stderr)])
+        narration.note("  skip: delete only the Kubernetes objects, and keep what they stand for")
+        narration.note("  run:  let the operator clean up")
+        answer = narration.answer_to("What about the finalizers? [skip/run/cancel]")
+        return "skip" if answer == "skip" else "run" if answer == "run" else None
+
     def saved(self, backup: Backup) -> None:
         command = backup.restore_command(self.origin)
-        if command == self._restore_command:
+        if command in self._restore_commands:
             narration.success("The backup was brought up to date")
+        elif release := backup.release:
+            self._say_done(f"Release {release.labels.get('name')} saved, with its values. To bring it back as it was:")
+            self._say_plainly(f"  {command}")
         else:
             self._say_done(f"{counted(backup.objects, 'object')} saved. To restore:")
             self._say_plainly(f"  {command}")
             if backup.operator_path:
                 narration.note("Before that, to bring the operator back at this version:")
                 narration.note(f"  {self.origin.plugin('op-install', '-f', str(backup.operator_path), '--wait')}")
-                for command in backup.afterwards:
-                    narration.note(f"That pins it. To have it upgrade by itself again: {command}")
-        self._restore_command = command
+                for unpin in backup.afterwards:
+                    narration.note(f"That pins it. To have it upgrade by itself again: {unpin}")
+        self._restore_commands.add(command)
+
+    def not_saved(self, why: Error) -> None:
+        narration.warning(f"it goes ahead with no backup: {why.message}")
 
     def wrote(self, write: Write) -> None:
         """Of thousands of writes that are alike, it names the first few, and then counts."""
@@ -94,7 +111,9 @@ class Console(Observer):
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
         """After an interrupt, the last report is still worth printing."""
         said = wait.awaited.warnings if isinstance(wait.awaited, Change) else ()
-        with Progress(timeout.seconds, started=timeout.started, clock=wait.clock, already_said=said) as self._progress:
+        with Progress(
+            timeout.seconds, started=timeout.started, clock=wait.clock, already_said=said, stays=self.progress_stays
+        ) as self._progress:
             try:
                 return wait.outcome(wait.run(timeout.left, self._progress.update))
             except KeyboardInterrupt:
@@ -105,14 +124,6 @@ class Console(Observer):
                 self._progress = None
         narration.note("Interrupted.")
         return wait.interrupted()
-
-    @contextmanager
-    def progress(self, timeout: Timeout) -> Iterator[OnProgress]:
-        with Progress(timeout.seconds, started=timeout.started, clock=time.monotonic, stays=False) as self._progress:
-            try:
-                yield self._progress.update
-            finally:
-                self._progress = None
 
     def print_findings(self, findings: Iterable[Finding]) -> None:
         narration.lines(line for finding in findings for line in finding_lines(finding, sys.stderr))

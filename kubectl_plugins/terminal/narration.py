@@ -47,12 +47,16 @@ def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def answer_to(question: str) -> str:
+    sys.stdout.flush()
+    sys.stderr.write(f"{visible(question)} ")
+    sys.stderr.flush()
+    return sys.stdin.readline().strip().lower()
+
+
 def ask(question: str) -> bool:
     """Anything but yes is no."""
-    sys.stdout.flush()
-    sys.stderr.write(f"{visible(question)} [y/N] ")
-    sys.stderr.flush()
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return answer_to(f"{question} [y/N]") in ("y", "yes")
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -45,7 +45,7 @@ _VERDICTS = {
     State.REFUSED: "was refused",
 }
 _SEVERITY_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
-_SHORT_KINDS = {"ClusterServiceVersion": "CSV", "CustomResourceDefinition": "CRD", "Rights": "Permissions"}
+_SHORT_KINDS = {"ClusterServiceVersion": "CSV", "CustomResourceDefinition": "CRD"}
 _GAPS = {
     "NotInDump": "not in the dump",
     "NotFetched": "no answer yet",

@@ -9,13 +9,11 @@ from dataclasses import replace
 
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.actions.uninstall.restore import Restored
-from kubectl_plugins.cluster.crds import group_of
+from kubectl_plugins.cluster.crds import group_of, is_built_in
 from kubectl_plugins.cluster.kinds import (
     API_SERVICE,
     CONFIG_MAP,
-    CRD,
     MUTATING_WEBHOOKS,
-    NAMESPACE,
     SECRET,
     VALIDATING_WEBHOOKS,
     VOLUME,
@@ -25,8 +23,9 @@ from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS, VOLUMES_KEPT
-from kubectl_plugins.model.plan import Deletion, Edit, Plan, RunProgram
-from kubectl_plugins.model.removal import Kept, Removal, census
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Edit, Kept, Plan, RunProgram
+from kubectl_plugins.model.removal import Removal, census
 from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
@@ -99,12 +98,11 @@ def _what_was_removed(change: RemovalChange, removed: str) -> str:
 
 def removal_lines(removal: Removal) -> list[str]:
     programs = [step.summary for step in removal.steps if isinstance(step, RunProgram)]
-    reversible = [step for step in removal.steps if isinstance(step, Edit) and step.note and not step.is_data]
     sections = {
-        "Will delete:": [*_named(removal.own_deletions, removal), *programs],
-        "Will change (saved first):": [_edit_line(edit) for edit in removal.edits],
-        "Will change, to keep your data:": _folded(reversible),
-        "The cluster then deletes:": _named(removal.follows, removal),
+        "Will delete:": [*_named(removal.own_deletions), *programs],
+        "Will change (saved first):": [_edit_line(edit) for edit in removal.edits if edit.note],
+        "Will change, to keep your data:": _folded(removal.protections),
+        "The cluster then deletes:": _named(removal.follows),
         "Will stay:": _staying(removal.kept),
     }
     blocks = [[heading, *(f"  {visible(line)}" for line in lines)] for heading, lines in sections.items() if lines]
@@ -134,17 +132,13 @@ def _folded(edits: Sequence[Edit]) -> list[str]:
     return lines
 
 
-def _named(deletions: Sequence[Deletion], removal: Removal) -> list[str]:
+def _named(deletions: Sequence[Deletion]) -> list[str]:
     alike = defaultdict(list)
     for deletion in deletions:
-        alike[deletion.kind, deletion.is_data, deletion.note].append(deletion.object)
+        alike[deletion.kind, deletion.is_saved, deletion.note].append(deletion.object)
     lines = []
-    for (kind, is_data, note), objects in alike.items():
-        is_resource = is_data and kind not in (CRD, NAMESPACE, *_ALWAYS_NAMED)
-        if is_resource and removal.is_partly_saved:
-            note = "your data; the backup has their manifests, and may lack what they own"
-        elif is_data:
-            note = "your data; saved first" if is_resource else "saved first"
+    for (kind, is_saved, note), objects in alike.items():
+        is_resource = is_saved and not is_built_in(kind.group)
         suffix = f" ({note})" if note else ""
         if is_resource or len(objects) > (_MOST_LISTED if kind in _ALWAYS_NAMED else _MOST_NAMED):
             lines.append(census(kind.resource, objects) + suffix)

@@ -26,7 +26,7 @@ from kubectl_plugins.model.diff import Affected, Difference
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.upgrades.preview import Preview
-from kubectl_plugins.upgrades.resources import SchemaChange, check_resources
+from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_of_the_status, pruning_schemas
 from kubectl_plugins.upgrades.schemas import NOT_EVALUATED
 from kubectl_plugins.upgrades.stored_versions import stored_version_cure
 
@@ -95,12 +95,10 @@ class _Resources:
             self._preview.found(codes.NOT_EVALUATED.at(self._live, message))
 
     def _change(self, version: str, *, validates: bool, prunes: bool) -> SchemaChange:
-        # With no webhook, the next write only relabels a resource, and prunes it by the new storage version.
-        pruning = {version, version if converts_by_webhook(self._new) else storage_version(self._new)}
         return SchemaChange(
             old=schema_of(self._live, version),
             validating=schema_of(self._new, version) if validates else Obj(),
-            pruning=[schema for resource in pruning if prunes and (schema := schema_of(self._new, resource))],
+            pruning=pruning_schemas(self._new, version) if prunes else (),
             applies_defaults=not self._is_validated,
         )
 
@@ -119,10 +117,8 @@ class _Resources:
                 path: why for path, why in resource["rejected"].items() if (why != NOT_EVALUATED) == evaluated
             }
 
-        def dropped(*, of_status: bool) -> Callable[[Obj], Mapping[str, str]]:
-            return lambda resource: {
-                path: "is removed" for path in resource["dropped"] if (path.split(".")[0] == "status") == of_status
-            }
+        def dropped_from_status(resource: Obj) -> Mapping[str, str]:
+            return {path: "is removed" for path in resource["dropped"] if is_of_the_status(path)}
 
         def note(
             cause: Cause, fields: Callable[[Obj], Mapping[str, str]], what: str, advice: str = ""
@@ -147,8 +143,4 @@ class _Resources:
             note(codes.RULES_BROKEN, itemgetter("failed"), "has a CEL rule that rejects", advice),
             note(codes.NOT_EVALUATED, itemgetter("unevaluated"), "has a CEL rule that we cannot evaluate on"),
         )
-        advice = "Move those values to where the new version expects them. Their next write loses them for good."
-        self._preview.found(
-            note(codes.FIELDS_DROPPED, dropped(of_status=False), "drops fields of", advice),
-            note(codes.STATUS_DROPPED, dropped(of_status=True), "drops fields from the status of"),
-        )
+        self._preview.found(note(codes.STATUS_DROPPED, dropped_from_status, "drops fields from the status of"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.codes import IMMUTABLE_CHANGE, NO_POD
-from kubectl_plugins.model.diff import Difference, Effect
+from kubectl_plugins.model.diff import Difference, Fate
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.upgrades.fields import changed_fields
 from kubectl_plugins.upgrades.permissions import compare_permissions
@@ -48,7 +48,7 @@ def object_difference(old: Obj, new: Obj, asked: Obj | None = None, detail: str 
     title = f"{new.kind} {new.name}"
     if not old:
         return Difference("object", "added", title, detail)
-    effect = Effect.RESTARTS if _restarts(old, new) else None
+    effect = Fate.RESTARTS if _restarts(old, new) else None
     return Difference("object", "changed", title, detail, fields=changed_fields(old, new, asked), effect=effect)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubectl_plugins.cluster.client import with_parameters
+from kubectl_plugins.cluster.crds import converts_by_webhook, schema_of, storage_version
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import refused
@@ -82,3 +83,13 @@ def check_resources(snapshot: Snapshot, kind: Kind, change: SchemaChange) -> Lis
         resources += page.first.parts("resources")
         if not (token := page.first.text("next")):
             return Listing(tuple(resources), page.gap, page.error)
+
+
+def pruning_schemas(crd: Obj, version: str) -> list[Obj]:
+    """With no webhook, the next write only relabels a resource, and prunes it by the storage version."""
+    versions = {version, version if converts_by_webhook(crd) else storage_version(crd)}
+    return [schema for name in versions if (schema := schema_of(crd, name))]
+
+
+def is_of_the_status(path: str) -> bool:
+    return path.split(".")[0] == "status"

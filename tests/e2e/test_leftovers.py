@@ -6,6 +6,7 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import API_SERVICE, VALIDATING_WEBHOOKS
 from kubectl_plugins.support.files import read_documents
+from tests.support.backups import backups
 from tests.support.charts import GONE, controller, crd, dead_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes
@@ -28,12 +29,8 @@ def delete_the_namespace(user):
     return report
 
 
-def saved(user):
-    return {
-        (each["kind"], each["metadata"]["name"])
-        for path in user.folder.glob("*backup*")
-        for each in read_documents(path)
-    }
+def saved():
+    return {(each["kind"], each["metadata"]["name"]) for path in backups() for each in read_documents(path)}
 
 
 def test_a_finalizer_behind_a_dead_webhook(user):
@@ -49,7 +46,7 @@ def test_a_finalizer_behind_a_dead_webhook(user):
         "a",
         True,
     )
-    assert saved(user) == {("Thing", "a"), (VALIDATING_WEBHOOKS.name, user.namespace)}
+    assert saved() == {("Thing", "a"), (VALIDATING_WEBHOOKS.name, user.namespace)}
 
 
 def test_a_dead_conversion_webhook(user):
@@ -63,7 +60,7 @@ def test_a_dead_conversion_webhook(user):
     refused = user.run("op-uninstall", "--leftovers", f"crd/{user.crd_name}", "--yes", expect=1)
     assert "can drop fields" in refused.stderr  # while its resources are to stay
     assert codes(delete_the_namespace(user)) == ["Leftover"]
-    assert ("Thing", "a") in saved(user)
+    assert ("Thing", "a") in saved()
 
 
 def test_an_unavailable_api_service(user):

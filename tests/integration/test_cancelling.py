@@ -9,9 +9,9 @@ import time
 import pytest
 
 from kubectl_plugins import Cancellation, Cancelled, Error, apply, connect, wait_for
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, DEPLOYMENT, Kind
-from kubectl_plugins.cluster.writing import Create
+from kubectl_plugins.dev.writing import write_to_sandbox
+from kubectl_plugins.model.writes import Create
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.charts import controller, crd
 from tests.support.replay import eventually
@@ -64,7 +64,7 @@ def test_a_write_that_waited_for_its_credential_is_not_sent_after_the_timeout(co
     (tmp_path / "config").write_text(json.dumps(config))
     slow = connect(kubeconfig=tmp_path / "config").until(time.monotonic() + 2)
     with pytest.raises(Error, match="in time"):
-        write_now(slow, Create(CONFIG_MAP, {"metadata": {"name": "late", "namespace": "default"}}))
+        write_to_sandbox(slow, Create(CONFIG_MAP, {"metadata": {"name": "late", "namespace": "default"}}))
     go.touch()
     eventually(lambda: not running_threads(), "the end of its threads", timeout=30)
     assert not cluster.get(CONFIG_MAP, "late", "default")

@@ -20,6 +20,7 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.terminal.output import as_list
+from tests.support.backups import backups
 from tests.support.charts import controller, crd
 from tests.support.dev import write_tree
 from tests.support.kudo import serving
@@ -228,5 +229,5 @@ def test_a_secret_that_an_install_hook_replaces_is_saved(user):
         "metadata": {"name": "key", "annotations": {"helm.sh/hook": "pre-install"}},
     }
     user.run("op-install", user.chart([hook, *controller(user.group)]))
-    (backup,) = user.folder.glob("*-backup-*.yaml")
+    (backup,) = backups()
     assert "cHJlY2lvdXM=" in backup.read_text()

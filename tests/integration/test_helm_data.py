@@ -7,7 +7,8 @@ import pytest
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.charts import CLAIM, GONE, controller, crd, owned_by, saved, write_chart
+from tests.support.backups import saved
+from tests.support.charts import CLAIM, GONE, controller, crd, owned_by, write_chart
 from tests.support.dev import write_tree
 from tests.support.stages import codes
 
@@ -21,7 +22,7 @@ def test_a_chart_that_cannot_be_rendered_yet_is_guarded_until_it_is_forced(user,
     assert codes(user.report("op-install", chart, expect=1)) == ["CustomResourcesRemain"]
     assert not cluster.get(CRD, user.crd_name).deleting and not cluster.get(CRD, f"things.{other}")
     assert "To restore" in user.run("op-install", chart, "--force").stderr
-    assert saved(user) == {user.crd_name, "a"}
+    assert saved() == {user.crd_name, "a"}
 
 
 def test_the_guard_compares_with_the_deployed_revision(user):
@@ -80,7 +81,7 @@ def test_a_kind_whose_name_ends_in_list_is_part_of_its_release(user):
     resource = {"apiVersion": f"{user.group}/v1", "kind": "AllowList", "metadata": {"name": "default"}}
     user.run("op-install", user.chart([resource, *controller(user.group)], [definition]))
     user.run("op-uninstall", "keeper", "--yes")
-    assert saved(user) == {"default"}
+    assert saved() == {"default"}
 
 
 def test_of_two_upgrades_at_once_only_one_that_was_applied_succeeds(user):
@@ -148,7 +149,7 @@ def test_what_a_charts_deployment_owns_is_guarded_and_kept(user):
     without = user.chart(controller(user.group), [crd(user.group)], "2.0.0")
     assert codes(user.report("op-install", without, expect=1)) == ["CustomResourcesRemain"]
     user.run("op-uninstall", "keeper", "--yes")
-    assert (saved(user), user.report("get", "pvc", "data").owner_uids) == ({"data", "key"}, set())
+    assert (saved(), user.report("get", "pvc", "data").owner_uids) == ({"data", "key"}, set())
 
 
 def test_a_hook_that_helm_replaces_is_guarded_like_any_object(user):
@@ -210,7 +211,7 @@ def test_what_any_object_of_a_chart_owns_is_guarded_and_kept(user, kind, content
     without = user.chart(controller(user.group), [crd(user.group)], "2.0.0")
     assert codes(user.report("op-install", without, expect=1)) == ["CustomResourcesRemain"]
     user.run("op-uninstall", "keeper", "--yes")
-    assert {"data", "key"} <= saved(user)
+    assert {"data", "key"} <= saved()
     assert user.report("get", "pvc", "data").owner_uids == set()
 
 
@@ -220,7 +221,7 @@ def test_a_dropped_object_is_saved_unless_it_is_known_to_be_only_helms(user, met
     user.helm("install", "keeper", user.chart([*maps, *controller(user.group)], [crd(user.group)]))
     user.run("patch", "configmap/edited", "-p", json.dumps({"metadata": metadata}))
     user.run("op-install", user.chart(controller(user.group), [crd(user.group)], "2.0.0"))
-    assert saved(user) == {"edited"}
+    assert saved() == {"edited"}
 
 
 def test_a_mark_to_keep_inside_a_list_keeps_nothing(user):
@@ -239,4 +240,4 @@ def test_a_secret_that_was_filled_in_by_an_apply_is_saved(user):
     user.helm("install", "keeper", user.chart([secret, *controller(user.group)], [crd(user.group)]))
     user.run("apply", "--server-side", "-f", "-", stdin=json.dumps(secret | {"stringData": {"a": "b"}}))
     user.run("op-uninstall", "keeper", "--yes")
-    assert saved(user) == {"key"}
+    assert saved() == {"key"}

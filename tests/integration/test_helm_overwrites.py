@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.backups import backups
 from tests.support.charts import controller, crd, dead_webhook, restore
 from tests.support.replay import eventually
 from tests.support.stages import codes
@@ -40,10 +41,6 @@ def rotate(user):
     user.run("patch", "secret", "cert", "--field-manager=rotator", "-p", json.dumps({"data": {"key": PRECIOUS}}))
 
 
-def backups(user):
-    return list(user.folder.glob("*-backup-*.yaml"))
-
-
 def is_server_side(user):
     return not user.helm("version", "--short").startswith("v3")
 
@@ -63,7 +60,7 @@ def test_a_field_that_helm_4_would_fail_at_is_named_before_any_write(user):
     said = user.run("op-install", newer, expect=1).stderr
     assert "data.key of Secret cert, which rotator has set" in said
     assert "].image of Deployment keeper, which kubectl-set has set" in said
-    assert (len(user.helm("history", "keeper").splitlines()), backups(user)) == (2, [])
+    assert (len(user.helm("history", "keeper").splitlines()), backups()) == (2, [])
     command = ["helm", "upgrade", "keeper", newer, "-n", "demo"]
     by_helm = subprocess.run(command, env=user.kubectl.environment, capture_output=True, text=True)
     assert by_helm.stderr.count("Apply failed with 1 conflict") >= 2
@@ -85,7 +82,7 @@ def test_a_rotated_key_is_named_saved_and_restored(user, content, is_conflict):
         words += ("--force",)
     assert "it overwrites data.key of Secret cert, which rotator has set" in user.run(*words).stderr
     assert user.report("get", "secret", "cert").text("data.key") != PRECIOUS
-    user.run("op-uninstall", "--restore", *backups(user))
+    user.run("op-uninstall", "--restore", *backups())
     assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
 
 
@@ -134,7 +131,7 @@ def test_a_key_is_saved_whenever_helm_overwrites_it(user, content, write):
         restore(user, done)
         assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
     else:
-        assert ("[FieldOverwritten]" in done.stderr, backups(user)) == (False, [])
+        assert ("[FieldOverwritten]" in done.stderr, backups()) == (False, [])
 
 
 def test_a_resource_with_a_field_that_its_crd_is_about_to_get_is_checked_too(user):
@@ -184,7 +181,7 @@ def test_what_others_have_only_added_is_neither_named_nor_saved(user):
     user.run("patch", "service", "dns", "--type=json", "-p", json.dumps([port]))
     user.run("patch", user.crd_name, "a", "--type=merge", "-p", '{"spec": {"whole": {"a": "b"}}}')
     report = user.report("op-install", chart(user, "2.0.0", *objects))
-    assert ({"FieldOverwritten", "CannotPreview"} & set(codes(report)), backups(user)) == (set(), [])
+    assert ({"FieldOverwritten", "CannotPreview"} & set(codes(report)), backups()) == (set(), [])
     assert user.report("get", "secret", "cert").text("data.key") == PRECIOUS
 
 
@@ -201,7 +198,7 @@ def test_an_object_that_cannot_be_tried_out_is_saved_in_case(user):
     expected = "CannotPreview" if is_server_side(user) else "FieldOverwritten"
     assert codes(user.report(*words, "--diff", "--force")) == [expected]
     user.run(*words, "--force", expect=3)
-    assert PRECIOUS in backups(user)[0].read_text()
+    assert PRECIOUS in backups()[0].read_text()
 
 
 def test_a_conflict_is_found_before_a_new_crd_is_made(user):
@@ -226,7 +223,7 @@ def test_resources_are_saved_before_their_edited_crd_is_reset(user):
     extended = json.dumps(thing(user, extra={"a": "precious"}))
     eventually(lambda: not user.kubectl("create", "-n=demo", "-f=-", stdin=extended).returncode, "the new field")
     assert "FieldsDropped" in codes(user.report("op-install", user.chart(templates, version="2.0.0"), "--force"))
-    assert "precious" in backups(user)[0].read_text()
+    assert "precious" in backups()[0].read_text()
 
 
 def test_force_is_refused_where_the_chart_would_undo_the_retaining_of_a_volume(user):
@@ -244,7 +241,7 @@ def test_a_restore_over_an_immutable_secret_says_what_to_do(user):
     user.run("op-install", chart(user, "1.0.0", secret(data={"key": "YQ=="})))
     rotate(user)
     user.run("op-install", chart(user, "2.0.0", secret(data={"key": "YQ=="}, immutable=True)), "--force")
-    (backup,) = backups(user)
+    (backup,) = backups()
     user.shell(user.run("op-uninstall", "--restore", backup, expect=1).stderr.rpartition("try again: ")[2])
     user.run("op-uninstall", "--restore", backup)
     assert user.report("get", "secret", "cert")["data"] == {"key": PRECIOUS}

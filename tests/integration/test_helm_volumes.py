@@ -5,7 +5,8 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.kinds import CRD
-from tests.support.charts import CLAIM, controller, crd, owned_by, restore, saved
+from tests.support.backups import saved
+from tests.support.charts import CLAIM, controller, crd, owned_by, restore
 from tests.support.stages import codes
 
 POLICY = "spec.persistentVolumeReclaimPolicy"
@@ -96,7 +97,7 @@ def test_a_first_install_adopts_although_it_needs_its_own_crd(user, cluster):
     first = user.chart([own_resource(user), SETTINGS, *controller(user.group)], [crd(user.group), other])
     user.run("op-install", first, "--adopt")
     assert cluster.get(CRD, user.crd_name) and user.report("get", "configmap/from-crds")
-    assert saved(user) == {"settings"}
+    assert saved() == {"settings"}
 
 
 def test_an_adopted_resource_is_called_overwritten_only_if_it_was(user):

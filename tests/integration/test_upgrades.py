@@ -11,6 +11,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.upgrades.schemas import pruned
 from kubectl_plugins.upgrades.validation import Validator
+from tests.support.backups import backups
 from tests.support.charts import HelmUser, controller, crd, dead_webhook
 from tests.support.replay import eventually
 from tests.support.stages import codes
@@ -79,7 +80,7 @@ def test_a_chart_that_drops_a_used_field_says_so_and_saves_the_resource(user):
 
     said = user.run("op-install", chart).stderr
     assert "they are saved in" in said and "To restore:\n  kubectl" in said
-    assert [each["spec"] for each in read_documents(*user.folder.glob("*backup*"))] == [{"age": 7}]
+    assert [each["spec"] for each in read_documents(*backups())] == [{"age": 7}]
     assert user.report("op-install", chart, "--diff")["verdict"] == "NoChange"
 
 
@@ -106,10 +107,10 @@ def test_after_a_migration_the_old_version_can_go_and_applies_still_work(user, n
 
     fix = refusal["findings"][0]["fix"].replace("keeper", {"operator": "keeper", "crd": user.crd_name}[name])
     user.shell(f"{fix} --dry-run")
-    assert not list(user.folder.glob("*backup*"))
+    assert not backups()
     user.shell(fix)
     assert json.loads(user.shell(f"{fix} -o=json"))["changed"] is False
-    assert [each["metadata"]["name"] for each in read_documents(*user.folder.glob("*backup*"))] == ["a"]
+    assert [each["metadata"]["name"] for each in read_documents(*backups())] == ["a"]
     user.run("op-install", chart("3.0.0", "v2"))
     eventually(lambda: user.kubectl("get", f"things.v1.{user.group}").returncode, "v1 to go")
     assert apply("v2", 2)

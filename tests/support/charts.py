@@ -11,7 +11,6 @@ import pytest
 from kubectl_plugins.cluster.kinds import CRD, ROLE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.sandbox.controlplane import MissingPrograms
-from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.dev import write_tree
 from tests.support.programs import HELM_VERSIONS, IN_CI, Kubectl, helm_folder
@@ -152,10 +151,6 @@ class HelmUser:
             {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim},
         )
         return volume_name
-
-
-def saved(user):
-    return {item["metadata"]["name"] for path in user.folder.glob("*backup*") for item in read_documents(path)}
 
 
 def restore(user, done):

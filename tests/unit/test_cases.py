@@ -92,7 +92,7 @@ def test_the_upgrade_graph_outranks_semver(name, options):
     asked = OlmOptions(package="widget", namespace="demo", **options)
     plan = gather(source, lambda snapshot: plan_install(snapshot, asked, source.now()))
     change = plan.change(plan.present)
-    report, approval = gather(source, lambda seen: (change.report(seen, source.now()), change.due_write(seen)))
+    report, approval = gather(source, lambda seen: (change.report(seen, source.now()), change.due_write(seen, None)))
     assert (report.state != "Ready", report.target_version, bool(approval)) == (True, "1.0.0-1", not name)
 
 

@@ -86,4 +86,4 @@ def test_operands_that_another_operator_serves_too_stay():
     options = UninstallOptions(name="a", namespace="demo", delete_operands=True)
     for others, going in (([], 1), (workload("b"), 0)):
         removal = manifests.plan_uninstall(World([crd(GROUP), thing, *workload("a"), *others]), options)
-        assert len(removal.data) == going
+        assert len(removal.own_deletions) == going

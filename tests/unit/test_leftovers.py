@@ -11,6 +11,7 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.plan import Edit
 from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 from kubectl_plugins.support.errors import NotFound
 from tests.support.charts import crd
@@ -110,9 +111,10 @@ def test_nothing_of_a_present_operator_is_selected(force):
                 removal = plan_leftovers(World(objects), target, "", 4e9, force=force)
             except NotFound:
                 continue
-            selected = {step.object.uid for step in (*removal.deletions, *removal.edits)}
+            edits = [step for step in removal.steps if isinstance(step, Edit)]
+            selected = {step.object.uid for step in (*removal.own_deletions, *edits)}
             assert not selected & protected, (seed, target)
-            for edit in removal.edits:
+            for edit in edits:
                 before, after = edit.object, Obj(apply_merge_patch(edit.object, edit.patch(edit.object)))
                 assert not set(BUILT_IN) & (
                     set(before.texts("metadata.finalizers")) - set(after.texts("metadata.finalizers"))

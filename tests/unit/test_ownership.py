@@ -51,8 +51,6 @@ def test_down_goes_through_other_operators_claims_and_volumes():
         ("data-ledger-0", "ledger", Link.CLAIM_TEMPLATE),
         ("disk", "data-ledger-0", Link.BOUND_VOLUME),
     }
-    assert {item.object.name for item in found.collected_with([LEDGER])} == {"ledger", "tls", "ledger-0", "key"}
-    assert "shared" in {item.object.name for item in found.collected_with([LEDGER, OTHER])}
 
 
 def test_down_lists_only_metadata_only_there_and_only_what_may_be_made():

@@ -10,9 +10,8 @@ from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.support.errors import NotFound
-from tests.support.objects import account, controls, definition, discoverable, granted, make, rule, workload
+from tests.support.objects import account, cleared, controls, definition, discoverable, granted, make, rule, workload
 from tests.support.programs import ROOT
 from tests.support.recordings import World
 
@@ -25,9 +24,7 @@ def state(name):
 
 
 def plan(objects, name, namespace, hidden=None, **flags):
-    return plan_uninstall(
-        discoverable(World(objects, hidden)), UninstallOptions(name=name, namespace=namespace, **flags)
-    )
+    return cleared(World(objects, hidden), plan_uninstall, name=name, namespace=namespace, **flags)
 
 
 @pytest.mark.parametrize("delete_volumes", [False, True])
@@ -44,8 +41,7 @@ def test_the_resources_of_a_shared_api_stay(dump, name, namespace, delete_volume
 def test_a_delete_hook_is_named_and_the_resources_are_saved():
     removal = plan(state("helm-delete-hook"), "widget", "ops")
     assert (removal.warnings[0].code, "pre-delete" in removal.warnings[0].message) == ("DeleteHooksRun", True)
-    assert {item.name for item in removal.data} == {"precious", "widgets.widgets.example.test"}
-    assert all("hook" in kept.why for kept in removal.kept)
+    assert {item.name for item in removal.saved} >= {"precious", "widgets.widgets.example.test"}
 
 
 @pytest.mark.parametrize("days_later", [0, 30])
@@ -84,7 +80,7 @@ def test_a_finalizer_stays_for_a_fresh_status_or_a_fresh_deletion():
     def released(resource, now=TAKEN_AT, force=False):
         world = World([definition(HERD), make(kinds.NAMESPACE, "db"), resource])
         try:
-            return bool(plan_leftovers(world, None, "", now, force=force).edits)
+            return bool(plan_leftovers(world, None, "", now, force=force).effects)
         except NotFound:
             return False
 

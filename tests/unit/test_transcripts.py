@@ -19,12 +19,12 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.install.change import SubscriptionChange
 from kubectl_plugins.engines.olm.status.goal import Goal
 from kubectl_plugins.engines.olm.uninstall.plan import plan_uninstall
-from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.terminal import progress
 from kubectl_plugins.terminal.install import InstallConsole
 from kubectl_plugins.terminal.reports import headline
 from kubectl_plugins.terminal.status import StatusView
 from kubectl_plugins.terminal.uninstall import RemovalConsole
+from tests.support.objects import cleared
 from tests.support.olm import subscribes, world
 from tests.support.recordings import before_step, final_state, load
 from tests.support.timeline import Timeline
@@ -163,8 +163,7 @@ def test_a_wait_for_nothing_on_a_cluster_with_one_engine(request, columns):
 
 @each_display
 def test_what_an_uninstall_keeps(request, columns):
-    options = UninstallOptions(name="widget", namespace="demo")
     cluster = world(final_state(MANY_CRDS))
     with shown_on(columns) as read:
-        RemovalConsole(cluster, None).planned(plan_uninstall(cluster, options))
+        RemovalConsole(cluster, None).planned(cleared(cluster, plan_uninstall, name="widget", namespace="demo"))
         assert_golden(f"uninstall-plan-{request.node.callspec.id}", read())

@@ -4,33 +4,34 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from kubectl_plugins.actions.apply.checks import Input
-from kubectl_plugins.actions.apply.diff import diff_before_applying, diff_input
 from kubectl_plugins.actions.apply.resources import AppliedResources
-from kubectl_plugins.actions.apply.rollout import Member, Rollout
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
-from kubectl_plugins.actions.status.search import summary_of
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.kinds import JOB, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.resource_types import served_kind
-from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.manifests.api import NAME
+from kubectl_plugins.engines.manifests.applying.change import Rollout
+from kubectl_plugins.engines.manifests.applying.checks import Input
+from kubectl_plugins.engines.manifests.applying.diff import diff_before_applying, diff_input
+from kubectl_plugins.engines.manifests.applying.plan import plan_manifests
 from kubectl_plugins.engines.manifests.reading import read_manifests
-from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import NOT_CHECKED_YET, Refused
+from kubectl_plugins.model.codes import NOT_CHECKED_YET, Refused, as_warning
+from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.plan import Plan, Safeguard
-from kubectl_plugins.model.report import Report, State, worst
+from kubectl_plugins.model.report import Report, Severity, State, members_in, worst
+from kubectl_plugins.model.summary import causes_of
+from kubectl_plugins.support.signals import INTERRUPTED
 
 Path = str | os.PathLike[str]
 
@@ -41,15 +42,15 @@ class Sources:
     kustomize: Sequence[Path] = ()
     namespace: str | None = None  # if the user named one
     create_namespace: bool = False
-    force: bool = False  # although Flux or Argo CD would undo it
 
 
 @dataclass(frozen=True, kw_only=True)
-class Applied(Change):
+class Applied(Rollout):
     """`reports` has one for each operator, as of when the apply returned. `warnings` are about no operator."""
 
-    members: Sequence[Member] = field(default=(), repr=False)
+    members: Sequence[Outcome] = field(default=(), repr=False)
     resources: Outcome | None = field(default=None, repr=False)  # if they were waited for
+    interrupted: bool = False
 
     @property
     def reports(self) -> list[Report]:
@@ -57,14 +58,12 @@ class Applied(Change):
 
     @property
     def exit_code(self) -> int:
+        if self.interrupted:
+            return INTERRUPTED
         if self.resources and self.resources.exit_code:
             return self.resources.exit_code
-        states = (member.report.state for member in self.members if not member.outcome.under_way)
+        states = (member.report.state for member in self.members if not member.under_way)
         return worst(*states, *(warning.state for warning in self.warnings)).exit_code
-
-    def assess(self, snapshot: Snapshot, now: float) -> Report:
-        reports = [member.change.report(snapshot, now) if member.change else member.report for member in self.members]
-        return summary_of(snapshot.origin.context, reports, self.warnings)
 
 
 def apply(
@@ -78,16 +77,21 @@ def apply(
     timeout: float = 300.0,
     wait_for_resources: bool = False,
     force: bool = False,
+    delete_volumes: bool = False,
+    finalizers: Finalizers | None = None,
+    accept_data_loss: bool = False,
+    backup: Path | None = None,
 ) -> Applied:
     """Applies files and folders of manifests. It returns once nothing is left to write or approve.
 
     With `wait`, it returns once every operator has its final verdict, and with `wait_for_resources` once each
     custom resource and Job has too. A check that fails raises Refused.
     """
-    sources = Sources(
-        paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace, force=force
+    sources = Sources(paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace)
+    consent = Consent(
+        force=force, delete_volumes=delete_volumes, finalizers=finalizers, accept_data_loss=accept_data_loss
     )
-    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
         return apply_manifests(executor, sources, WaitPolicy, wait=wait, wait_for_resources=wait_for_resources)
 
 
@@ -99,62 +103,91 @@ def apply_manifests(
     wait: bool,
     wait_for_resources: bool = False,
 ) -> Applied:
-    cluster = executor.cluster
+    manifests = _read(sources)
     try:
-        checked = _read(cluster, sources, may_write=executor.dry_run != "client")
-        crds = gather(cluster, lambda snapshot: diff_before_applying(snapshot, checked))
-        managed = gather(cluster, partial(checked.check_owners, force=sources.force))
-        findings = [*managed, *checked.findings, *executor.run([Safeguard(crds)]).warnings]
-        rollout = Rollout(executor, checked, policy, to_the_end=wait or wait_for_resources)
-        executor.observer.planned(Plan(steps=rollout.steps, warnings=findings))
-        members: Sequence[Member] = ()
-        resources = None
-        if executor.is_dry_run:
-            executor.run(rollout.steps)
-        else:
-            with executor.observer.progress(executor.timeout) as show:
-                rollout.run(lambda: show(summary_of(cluster.context, [member.report for member in rollout.operators])))
-            findings = [*(finding for finding in findings if finding.code != NOT_CHECKED_YET.code), *rollout.findings]
-            members = rollout.operators
-            is_working = not rollout.findings and all(member.report.state is State.READY for member in members)
-            if wait_for_resources and is_working:
-                resources = executor.wait(_resources_of(executor, rollout), policy())
-                findings += resources.report.findings
-            elif not executor.timeout.is_over:
-                findings += gather(cluster, partial(_resources_of(executor, rollout).failing, now=cluster.now()))
+        rollout = executor.make_change(lambda: _plan(executor, sources, manifests))
     except Refused as refusal:
-        refusal.report = Report(
-            cluster.context, "manifests", "", "", State.REFUSED, findings=refusal.findings, changed=executor.changed
-        )
+        context, findings = executor.cluster.context, refusal.findings
+        refusal.report = Report(context, NAME, "", "", State.REFUSED, findings=findings, changed=executor.changed)
         raise
+    assert isinstance(rollout, Rollout)
+    applied = Applied(**vars(rollout))
+    if applied.dry_run:
+        return applied
+    applied = replace(applied, warnings=tuple(item for item in applied.warnings if item.code != NOT_CHECKED_YET.code))
+    applied = _with_outcome(executor, applied, executor.wait(applied, policy(), to_the_end=wait or wait_for_resources))
+    is_working = (
+        worst(*(item.state for item in applied.reports), *(item.state for item in applied.warnings)) is State.READY
+    )
+    if wait_for_resources and is_working and not applied.interrupted:
+        resources = executor.wait(_resources_of(applied), policy())
+        return replace(applied, resources=resources, warnings=(*applied.warnings, *resources.report.findings))
+    if executor.timeout.is_over or applied.interrupted:
+        return applied
+    failing = gather(executor.cluster, partial(_resources_of(applied).failing, now=executor.cluster.now()))
+    return replace(applied, warnings=(*applied.warnings, *failing))
+
+
+def _plan(executor: Executor, sources: Sources, manifests: Sequence[Manifest]) -> ChangePlan:
+    cluster = executor.cluster
+    checked = _checked(cluster, sources, manifests, may_write=executor.dry_run != "client")
+    warnings = gather(cluster, partial(checked.check_owners, force=executor.consent.force))
+    warnings += [*checked.findings, *gather(cluster, lambda snapshot: diff_before_applying(snapshot, checked)).check()]
+    by_flux = _diffs_by_flux(cluster, checked, only_installed=True)
+    warnings += (
+        as_warning(finding) for diff in by_flux for finding in diff.findings if finding.severity is not Severity.INFO
+    )
+    effects = [effect for diff in by_flux if diff.plan for effect in diff.plan.effects]
+    return replace(plan_manifests(cluster, checked), warnings=warnings, effects=effects)
+
+
+def _with_outcome(executor: Executor, applied: Applied, outcome: Outcome) -> Applied:
+    report, members = applied.conclude(outcome.report), []
+    for change, member in zip(applied.changes, members_in(report), strict=False):
+        # An approval has a note. A workload's operator is all that was written beside it.
+        writes = (write for write in executor.writes if write.note or change in applied.workloads)
+        changed = bool(member.changed) or any(write.result.namespace == member.namespace for write in writes)
+        is_under_way = outcome.under_way and change is not None and change.is_under_way(member)
+        members.append(Outcome(replace(member, changed=changed), is_under_way))
+    theirs = causes_of(members_in(report))
+    own = (finding for finding in (*applied.warnings, *report.findings) if finding not in theirs)
     return executor.stamp(
-        Applied(
-            name="manifests", namespace="", engine="", members=members, resources=resources, warnings=tuple(findings)
-        )
+        replace(applied, members=members, warnings=tuple(dict.fromkeys(own)), interrupted=outcome.interrupted)
     )
 
 
-def _resources_of(executor: Executor, rollout: Rollout) -> AppliedResources:
-    applied = [(entry, item) for entry, item in rollout.applied if entry.is_custom or entry.manifest.is_a(JOB)]
-    kinds = gather(executor.cluster, lambda seen: [entry.kind or served_kind(seen, item) for entry, item in applied])
-    return AppliedResources(written=[(kind, item) for kind, (_, item) in zip(kinds, applied, strict=True) if kind])
+def _resources_of(applied: Applied) -> AppliedResources:
+    entries = (entry for entry in applied.checked.entries if entry.is_custom or entry.manifest.is_a(JOB))
+    return AppliedResources(
+        written=[(entry.kind, entry.written.after) for entry in entries if entry.kind and entry.written]
+    )
 
 
 def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
-    checked = _read(cluster, sources, may_write=False)
-    diffs = gather(cluster, lambda snapshot: diff_input(snapshot, checked))
-    releases = [entry.object for entry in checked.entries if entry.manifest.is_a(HELM_RELEASE) and entry.is_changed]
-    if releases:
-        from kubectl_plugins.engines.helm.install.flux import diff_helm_release
+    from kubectl_plugins.safety.gate import with_losses
 
-        diffs += (diff_helm_release(cluster, release, checked.manifests) for release in releases)
-    return diffs
+    checked = _checked(cluster, sources, _read(sources), may_write=False)
+    own, *others = gather(cluster, lambda snapshot: diff_input(snapshot, checked))
+    diffs = [replace(own, plan=plan_manifests(cluster, checked)), *others, *_diffs_by_flux(cluster, checked)]
+    return [gather(cluster, partial(with_losses, diff=diff)) for diff in diffs]
 
 
-def _read(cluster: Cluster, sources: Sources, *, may_write: bool) -> Input:
-    paths = [os.fspath(path) for path in sources.paths]
-    kustomizations = [os.fspath(folder) for folder in sources.kustomize]
-    manifests = read_manifests(paths, kustomizations)
+def _diffs_by_flux(cluster: Cluster, checked: Input, *, only_installed: bool = False) -> list[Diff]:
+    """A HelmRelease's effects are what Flux will do about it."""
+    changed = (entry for entry in checked.entries if entry.manifest.is_a(HELM_RELEASE) and entry.is_changed)
+    if not (releases := [entry for entry in changed if entry.live or not only_installed]):
+        return []
+    from kubectl_plugins.engines.helm.install.flux import diff_helm_release
+
+    return [diff_helm_release(cluster, entry.live, entry.object, checked.manifests) for entry in releases]
+
+
+def _read(sources: Sources) -> list[Manifest]:
+    return read_manifests([os.fspath(path) for path in sources.paths], [os.fspath(path) for path in sources.kustomize])
+
+
+def _checked(cluster: Cluster, sources: Sources, given: Sequence[Manifest], *, may_write: bool) -> Input:
+    manifests = list(given)
     if sources.create_namespace:
         names = {manifest.object.namespace or sources.namespace or cluster.namespace for manifest in manifests}
         names -= {manifest.object.name for manifest in manifests if manifest.is_a(NAMESPACE)}

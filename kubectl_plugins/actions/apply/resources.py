@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
 from kubectl_plugins.health.operators.jobs import fault_without_pods, job_fault
 from kubectl_plugins.health.resources.verdict import Judged, judge_all, own_verdict
-from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import DELETED, NOT_READY_YET, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 

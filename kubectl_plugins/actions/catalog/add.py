@@ -43,4 +43,4 @@ def apply_add(executor: Executor, options: CatalogOptions, engine: str | None) -
         fix = "An image needs OLM or OLM v1 in the cluster, and --address needs OLM."
         raise Error(f"in context {snapshot.origin.context}, {who} add this catalog", fix=fix)
 
-    return executor.make_change(lambda: gather(executor.cluster, plan).as_plan())
+    return executor.make_change(lambda: gather(executor.cluster, plan).as_plan(options.name))

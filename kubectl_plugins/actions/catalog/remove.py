@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from kubectl_plugins.actions.catalog.search import list_catalogs
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
@@ -11,6 +13,7 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.registry import catalog_providers
 from kubectl_plugins.health.resources.removal import RemovalChange
+from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error, NotFound
@@ -25,9 +28,12 @@ def remove_catalog(
     ignore_not_found: bool = False,
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
+    backup: str | os.PathLike[str] | None = None,
+    accept_data_loss: bool = False,
 ) -> RemovalChange:
     """Removes a catalog without asking, and returns the change to `wait` for: Ready then means gone."""
-    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+    consent = Consent(accept_data_loss=accept_data_loss)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
         return apply_remove(executor, name, namespace, engine, ignore_not_found=ignore_not_found).change
 
 
@@ -36,11 +42,15 @@ def apply_remove(
 ) -> Removed:
     place = namespace or executor.cluster.namespace
     return remove(
-        executor, name, place, lambda cluster: _plan(cluster, name, place, engine), ignore_not_found=ignore_not_found
+        executor,
+        name,
+        place,
+        lambda cluster: plan_catalog_removal(cluster, name, place, engine),
+        ignore_not_found=ignore_not_found,
     )
 
 
-def _plan(cluster: Cluster, name: str, namespace: str, engine: str | None) -> Removal:
+def plan_catalog_removal(cluster: Cluster, name: str, namespace: str, engine: str | None) -> Removal:
     providers = catalog_providers(engine)
     plans = gather(
         cluster, lambda snapshot: [provider.plan_remove(snapshot, name, namespace) for provider in providers]

@@ -17,15 +17,17 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import DryRun, Patch
+from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.olm.api.kinds import NAME, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.check import valid_namespace
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions, TargetsDiff, diff_targets
 from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import API_VERSION, Finding, Ref, State, verdict_fields
+from kubectl_plugins.model.writes import Patch
 
 _TIME_TO_REGRANT = 5.0
 
@@ -61,12 +63,14 @@ def repair_groups(
     backup: str | os.PathLike[str] | None = None,
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
+    accept_data_loss: bool = False,
 ) -> GroupChange:
     """Repairs a namespace's group without asking, and returns the change to `wait` for.
 
     What it deletes is saved first, and the change's `backup` is that file.
     """
-    with Executor(cluster, backup=backup, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+    consent = Consent(accept_data_loss=accept_data_loss)
+    with Executor(cluster, backup=backup, dry_run=dry_run, timeout=Timeout(timeout), consent=consent) as executor:
         return GroupAction(executor, name, namespace).repair()
 
 

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.csv import COPIED_FROM
-from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.groups.reconcile import request_reconcile
 from kubectl_plugins.engines.olm.groups.repair import DELETED_KINDS, RepairPlan, plan_repair
-from kubectl_plugins.engines.olm.groups.scope import labelled, usual_queries
-from kubectl_plugins.model.plan import Confirm, Delete, Deletion, Plan, Save, Step, changed_since_listed
+from kubectl_plugins.engines.olm.groups.scope import usual_queries
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Confirm, Delete, Plan, Step, changed_since_listed
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import Error
 
@@ -48,27 +45,13 @@ def plan_steps(cluster: Cluster, name: str | None, namespace: str, *, is_offer: 
     found = read_repair_plan(cluster, name, namespace)
     if not (found.deletions if is_offer else found.repaired):
         return Repair(steps=(), found=found, cluster=cluster)
-    whole = _whole(cluster, found.deletions, namespace)
     question = f"Delete {counted(len(found.deletions), 'object')}?" if is_offer else "Go ahead?"
     steps: list[Step] = [
         Confirm(question, required=bool(found.deletions), is_offer=is_offer),
-        Save(whole, f"repair-{namespace}"),
-        Delete([Deletion(DELETED_KINDS[item.kind], item, is_data=True) for item in whole], stop_if_edited=True),
+        Delete(
+            [Deletion(DELETED_KINDS[item.kind], item, is_only_copy=True) for item in found.deletions],
+            stop_if_edited=True,
+        ),
         *map(request_reconcile, found.reconciles),
     ]
-    return Repair(steps=steps, found=found, cluster=cluster)
-
-
-def _whole(cluster: Cluster, items: list[Obj], source: str) -> list[Obj]:
-    """Of copies we have read only the metadata. One that is gone by now needs no saving."""
-
-    def read(snapshot: Snapshot) -> list[Obj]:
-        copies = [item for item in items if item.kind == CSV.name]
-        listings = [snapshot.list(CSV, copy.namespace, labels=labelled(COPIED_FROM, source)) for copy in copies]
-        if not all(listing.seen for listing in listings):
-            raise Error("cannot read the copied CSVs to save them, so nothing was deleted", fix="Try again.")
-        uids = {copy.uid for copy in copies}
-        bodies = (listing.named(copy.name) for copy, listing in zip(copies, listings, strict=True))
-        return [*(item for item in items if item.kind != CSV.name), *(body for body in bodies if body.uid in uids)]
-
-    return gather(cluster, read)
+    return Repair(steps=steps, label=f"repair-{namespace}", found=found, cluster=cluster)

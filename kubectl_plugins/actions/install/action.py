@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kubectl_plugins.actions.runtime.executor import Executor
@@ -20,6 +22,7 @@ from kubectl_plugins.engines.api.install import Claim, Installer, flag_for, is_l
 from kubectl_plugins.engines.api.registry import installers
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
+from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.support.errors import InvalidRequest, NoCluster
@@ -34,6 +37,7 @@ def install(
     engine: str | None = None,
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
+    backup: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Change:
     """Installs `package`, or brings it to what `options` ask for, and returns the change to `wait` for.
@@ -41,8 +45,20 @@ def install(
     The options are op-install's flags as keywords: `channel=`, `version=`, `env={"K": "V"}` and so on.
     A check that fails raises Refused, with nothing written.
     """
-    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout)) as executor:
+    with Executor(
+        cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=take_consent(options)
+    ) as executor:
         return apply_install(executor, package, namespace, engine, options)
+
+
+def take_consent(options: dict[str, Any]) -> Consent:
+    """Takes the gate's own options out. `force` stays, since engines read it too."""
+    return Consent(
+        force=bool(options.get("force")),
+        delete_volumes=bool(options.pop("delete_volumes", False)),
+        finalizers=options.pop("finalizers", None),
+        accept_data_loss=bool(options.pop("accept_data_loss", False)),
+    )
 
 
 def connect_for_install(dry_run: DryRun, **flags: Any) -> Cluster:
@@ -59,25 +75,30 @@ def diff(
     cluster: Cluster, package: str, *, namespace: str | None = None, engine: str | None = None, **options: Any
 ) -> Diff:
     """What `install` with these options, or approving the pending plan, would change and break. It writes nothing."""
+    from kubectl_plugins.safety.gate import with_losses
+
+    take_consent(options)
     request = _Request(cluster, package, namespace, engine, options)
     with request.reporting_refusals(Executor(cluster)):
-        return request.installer("none").diff()
+        return gather(cluster, partial(with_losses, diff=request.installer("none").diff()))
 
 
 def apply_install(
     executor: Executor, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
 ) -> Change:
     request = _Request(executor.cluster, package, namespace, engine, options)
+    name = request.given.get("release") or re.sub(r".*/", "", without_credentials(package).rstrip("/"))
     with request.reporting_refusals(executor):
         if request.given.pop("migrate_stored_versions", False):
-            from kubectl_plugins.actions.install.migrate import migrate_stored_versions
+            from kubectl_plugins.actions.install.migrate import plan_migration
 
-            name = request.given.get("release") or re.sub(r".*/", "", package.rstrip("/"))
-            migration = migrate_stored_versions(executor, name, request.namespace, engine)
+            migration = executor.make_change(
+                lambda: plan_migration(executor.cluster.without_probes(), name, request.namespace, engine or "")
+            )
             if not (request.given or is_location(package)):
                 return migration
         installer = request.installer(executor.dry_run)
-        return executor.make_change(lambda: installer.plan().as_plan())
+        return executor.make_change(lambda: installer.plan().as_plan(f"{name}-{request.namespace}"))
 
 
 class _Request:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.status.search import Search
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import (
     converts_by_webhook,
     defined_kind,
@@ -29,8 +29,9 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, FIELDS_DROPPED, Refused
+from kubectl_plugins.model.effects import AtRisk, Effect
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.plan import Edit, Save, Step, Together
+from kubectl_plugins.model.plan import Edit, PlannedWrite, Step, Together
 from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.controllers import crds_of
@@ -54,20 +55,17 @@ class Migration(Change):
         return notes.report(self.name, self.namespace, self.engine)
 
 
-def migrate_stored_versions(executor: Executor, name: str, namespace: str, engine: str | None) -> Change:
+def plan_migration(cluster: Cluster, name: str, namespace: str, engine: str) -> ChangePlan:
     """`name` is an operator's, or a CRD's. A CRD forgets a version only after all its resources were rewritten."""
-    cluster = executor.cluster.without_probes()
-
-    def plan() -> ChangePlan:
-        crds = gather(cluster, lambda snapshot: _crds_of(snapshot, name, namespace, engine or "", cluster.now()))
-        stale = gather(cluster, lambda snapshot: [_to_rewrite(snapshot, crd) for crd in crds])
-        steps: list[Step] = [Save([resource for resources in stale for resource in resources], f"{name}-{namespace}")]
-        for crd, resources in zip(crds, stale, strict=True):
-            steps += _steps_for(crd, resources)
-        migration = Migration(name=name, namespace=namespace, engine=engine or "", crds=[crd.name for crd in crds])
-        return ChangePlan(steps=steps, change=lambda _: migration)
-
-    return executor.make_change(plan)
+    crds = gather(cluster, lambda snapshot: _crds_of(snapshot, name, namespace, engine, cluster.now()))
+    stale = gather(cluster, lambda snapshot: [_to_rewrite(snapshot, crd) for crd in crds])
+    steps: list[Step] = []
+    at_risk: list[Effect] = []
+    for crd, resources in zip(crds, stale, strict=True):
+        steps += _steps_for(crd, resources)
+        at_risk += (AtRisk(defined_kind(crd), resource) for resource in resources)
+    migration = Migration(name=name, namespace=namespace, engine=engine, crds=[crd.name for crd in crds])
+    return ChangePlan(steps=steps, effects=at_risk, label=f"{name}-{namespace}", change=lambda _: migration)
 
 
 def _crds_of(snapshot: Snapshot, name: str, namespace: str, engine: str, now: float) -> list[Obj]:
@@ -163,11 +161,15 @@ def _without_old_versions(planned: Obj, current: Obj) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Mention:
+class _Mention(PlannedWrite):
     """Stands for the rewrites of its resources."""
 
     crd: Obj
     note: str
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return ()
 
     def apply(self, writer: Writer) -> Obj:
         return writer.record("configured", CRD, self.crd, self.note)

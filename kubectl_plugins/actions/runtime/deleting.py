@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from kubectl_plugins.cluster.backups import is_same_content
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
@@ -17,11 +18,18 @@ from kubectl_plugins.support.errors import ApiError, Error
 _ROUNDS = 8
 
 
-def delete_saved(writer: Writer, kind: Kind, objects: Sequence[Obj], on_edit: Callable[[list[Obj]], object]) -> None:
+def delete_saved(
+    writer: Writer,
+    kind: Kind,
+    objects: Sequence[Obj],
+    on_edit: Callable[[list[Obj]], object],
+    *,
+    skips_finalizers: bool,
+) -> None:
     """`on_edit` is given the objects whose content is no longer what was read, and has to save them or raise."""
     pending, edited = list(objects), []
     for _ in range(_ROUNDS):
-        deleted = in_parallel(lambda item: _delete_if_unchanged(writer, kind, item), pending)
+        deleted = in_parallel(lambda item: _delete_if_unchanged(writer, kind, item, skips_finalizers), pending)
         changed = {item.uid: item for item, is_gone in zip(pending, deleted, strict=True) if not is_gone}
         pending = read_again(writer.cluster, kind, list(changed.values()))
         if edited := [item for item in pending if not is_same_content(item, changed[item.uid])]:
@@ -31,14 +39,22 @@ def delete_saved(writer: Writer, kind: Kind, objects: Sequence[Obj], on_edit: Ca
     if edited:
         message = f"{kind.name} {edited[0].name} keeps being edited, so it was not deleted"
         raise Error(message, fix="Stop whatever writes to it, and run the command again.")
+    if skips_finalizers:
+        message = f"{kind.name} {pending[0].name} keeps getting its finalizer back, so it was not deleted"
+        raise Error(message, fix="Scale its operator to zero, and run the command again.")
     _delete_despite_status(writer, kind, pending, on_edit)
 
 
-def _delete_if_unchanged(writer: Writer, kind: Kind, item: Obj) -> bool:
+def _delete_if_unchanged(writer: Writer, kind: Kind, item: Obj, skips_finalizers: bool) -> bool:
+    """With no finalizer it goes at once. If one is back by then, it has changed, and is not even marked as deleted."""
     try:
+        if skips_finalizers and (theirs := operator_finalizers(item)):
+            rest = [name for name in item.texts("metadata.finalizers") if name not in theirs]
+            stripped = writer.aside().patch(kind, item, {"metadata": {"finalizers": rest}})
+            item = stripped if writer.dry_run == "none" else item
         writer.delete(kind, item, item.namespace and f"in {item.namespace}", if_unchanged=True)
     except ApiError as error:
-        if error.status != 409:
+        if error.status not in (404, 409):
             raise
         return False
     return True

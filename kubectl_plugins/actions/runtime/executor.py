@@ -1,12 +1,13 @@
-"""Runs plans: all of one action's, under one timeout and one cancellation."""
+"""Runs plans that the gate has cleared: all of one action's, under one timeout and one cancellation."""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.actions.runtime.saving import Backups
@@ -18,14 +19,19 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.retrying import despite_conflicts, is_conflict
-from kubectl_plugins.cluster.threads import Task
-from kubectl_plugins.cluster.writing import DryRun, PlannedWrite, Write, Writer
-from kubectl_plugins.model.change import Awaited, Change
+from kubectl_plugins.cluster.writing import DryRun, Write, Writer
+from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import FINALIZERS_WOULD_RUN, LOSSES, Refused
+from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.plan import Await, Confirm, Edit, Plan, PlanAgain, Safeguard, Step
+from kubectl_plugins.model.plan import Await, Confirm, Edit, HandOver, Plan, PlanAgain, PlannedWrite, Step
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import ApiError, Error, InvalidRequest
+
+if TYPE_CHECKING:
+    from kubectl_plugins.safety.gate import Clearance
 
 SomePlan = TypeVar("SomePlan", bound=Plan)
 SomeChange = TypeVar("SomeChange", bound=Change)
@@ -45,7 +51,6 @@ class Execution(Generic[SomePlan]):
     shown: SomePlan
     plan: SomePlan  # as it was made last
     results: dict[Step, Obj]
-    warnings: Sequence[Finding]
     is_confirmed: bool = False
     stopped_at: Outcome | None = None  # the wait that didn't get Ready
 
@@ -61,6 +66,7 @@ class Executor:
         timeout: Timeout | None = None,
         observer: Observer | None = None,
         backup: str | os.PathLike[str] | None = None,
+        consent: Consent | None = None,
     ) -> None:
         mode = _DRY_RUNS.get(dry_run)
         if mode is None:
@@ -69,7 +75,8 @@ class Executor:
         self.is_dry_run = mode != "none"
         self.timeout = timeout or Timeout()
         self.observer = observer or Observer()
-        self.backups = Backups(backup, self.observer.saved)
+        self.consent = consent or Consent()
+        self.backups = Backups(cluster, backup, self.observer)
         self._cluster = cluster.cancelled_by(Cancellation(cluster.cancellation))
         self._writer = Writer(self._cluster, dry_run=mode, on_write=None if self.is_dry_run else self.observer.wrote)
 
@@ -98,8 +105,14 @@ class Executor:
 
     def stamp(self, change: SomeChange) -> SomeChange:
         """The change, with what this run has written and saved."""
-        backup = self.backups.files[-1].path if self.backups.files else None
-        return replace(change, changed=self.changed, dry_run=self.is_dry_run, writes=tuple(self.writes), backup=backup)
+        return replace(
+            change,
+            changed=self.changed,
+            dry_run=self.is_dry_run,
+            writes=tuple(self.writes),
+            backup=self.backups.main_file,
+            consent=self.consent,
+        )
 
     def execute(self, make_plan: Callable[[], SomePlan]) -> Execution[SomePlan]:
         """Plans, shows the plan, and runs it. After a conflict the plan rests on a state that is gone: all again."""
@@ -111,35 +124,60 @@ class Executor:
             raise Error(f"others keep changing the same object: {error.message}", fix="Try again.") from error
 
     def _execute(self, make_plan: Callable[[], SomePlan]) -> Execution[SomePlan]:
-        plan = make_plan()
-        self.observer.planned(plan)
-        execution = Execution(plan, plan, {}, ())
+        clearance = self._clear(make_plan, self.cluster)
+        self.observer.planned(clearance.plan)
+        execution = Execution(clearance.plan, clearance.plan, {})
         for _ in range(_MOST_PLANS):
-            if not self._run_until_stale(execution):
+            if not self._run_until_stale(execution, clearance):
                 return execution
-            execution.plan = make_plan()
-            if self.observer.asks_first:
-                execution.plan.check_against(plan, "the rest stays" if self.changed else "nothing was changed")
+            clearance = self._clear(make_plan, self.cluster, clearance)
+            execution.plan = clearance.plan
+            if self.observer.asks_first and execution.is_confirmed:
+                execution.plan.check_against(
+                    execution.shown, "the rest stays" if self.changed else "nothing was changed"
+                )
         raise Error("resources keep being made, so the operator stays", fix="Stop whatever makes them.")
 
-    def _run_until_stale(self, execution: Execution[SomePlan]) -> bool:
+    def _clear(
+        self, make_plan: Callable[[], SomePlan], cluster: Cluster, earlier: Clearance[SomePlan] | None = None
+    ) -> Clearance[SomePlan]:
+        """If only finalizers are in the way, the user can decide on the spot."""
+        from kubectl_plugins.safety.gate import clear
+
+        plan = make_plan()
+        try:
+            return gather(cluster, lambda snapshot: clear(snapshot, plan, self.consent, earlier))
+        except Refused as refusal:
+            if [finding.code for finding in refusal.findings] != [FINALIZERS_WOULD_RUN.code]:
+                raise
+            with self._asking():
+                choice = self.observer.choose_finalizers(refusal.findings[0])
+            if not choice:
+                raise
+        self.consent = replace(self.consent, finalizers=choice)
+        return self._clear(make_plan, self.cluster, earlier)
+
+    def _run_until_stale(self, execution: Execution[SomePlan], clearance: Clearance[SomePlan]) -> bool:
         """Returns whether it stopped because the cluster has moved on, as it does during a question."""
-        for step in execution.plan.steps:
-            if not isinstance(step, Confirm | Await | PlanAgain):
-                runner = self.run([step])
+        permits, writes_before = clearance.permits, len(self.writes)
+        for step in clearance.plan.steps:
+            if not isinstance(step, Confirm | Await | PlanAgain | HandOver):
+                runner = StepRunner(self._writer.cleared_for(permits, self.cluster), self.backups)
+                runner.run(step)
                 execution.results |= runner.results
-                execution.warnings = list(dict.fromkeys([*execution.warnings, *runner.warnings]))
             elif self.is_dry_run or (isinstance(step, Confirm) and execution.is_confirmed):
                 continue
+            elif isinstance(step, HandOver):
+                return False
             elif isinstance(step, PlanAgain):
-                return True
+                if len(self.writes) > writes_before:
+                    return True
             elif isinstance(step, Confirm):
                 execution.is_confirmed = self._ask(step)
                 if self.observer.asks_first or not execution.is_confirmed:
                     return execution.is_confirmed
             elif step.is_optional:
-                seconds = min(step.seconds or 0.0, self.timeout.left or float("inf"))
-                Wait(self._cluster, step.awaited, WaitPolicy(step.grace)).run(seconds)
+                self._wait_briefly(step)
             else:
                 awaited = self.stamp(step.awaited) if isinstance(step.awaited, Change) else step.awaited
                 timeout = None if step.seconds is None else Timeout(step.seconds)
@@ -150,60 +188,53 @@ class Executor:
         return False
 
     def _ask(self, step: Confirm) -> bool:
-        """The time that someone takes to answer doesn't count against the timeout."""
-        asked, consents = time.monotonic(), True
-        if step.is_offer:
-            consents = self.observer.offer(step.question)
-        else:
+        with self._asking():
+            if step.is_offer:
+                return self.observer.offer(step.question)
             self.observer.confirm(step.question, required=step.required)
+            return True
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """The time that someone takes to answer doesn't count against the timeout."""
+        asked = time.monotonic()
+        yield
         self.timeout = replace(self.timeout, started=self.timeout.started + time.monotonic() - asked)
-        return consents
 
-    def run(self, steps: Sequence[Step], deadline: float | None = None) -> StepRunner:
-        """Steps that neither ask nor wait. The result has the server's answers."""
+    def write(self, write: PlannedWrite | Edit, deadline: float | None = None) -> Sequence[Finding]:
+        """A plan of one write, which is not shown. It gives the warnings, and may raise a conflict."""
         cluster = self.cluster if deadline is None else self._cluster.until(deadline)
-        runner = StepRunner(self._writer.on(cluster), self.backups)
-        for step in steps:
-            runner.run(step)
-        return runner
+        clearance = self._clear(
+            lambda: Plan(steps=[write]) if isinstance(write, Edit) else write.plan(cluster), cluster
+        )
+        runner = StepRunner(self._writer.cleared_for(clearance.permits, cluster), self.backups)
+        for step in clearance.plan.steps:
+            if not isinstance(step, Await):
+                runner.run(step)
+            elif not self.is_dry_run:
+                self._wait_briefly(step)
+        return clearance.plan.warnings
 
-    def write(self, step: PlannedWrite | Edit) -> Obj:
-        return self.run([step]).results[step]
+    def _wait_briefly(self, step: Await) -> None:
+        seconds = min(step.seconds or 0.0, self.timeout.left or float("inf"))
+        Wait(self._cluster, step.awaited, WaitPolicy(step.grace)).run(seconds)
 
     def make_change(self, make_plan: Callable[[], ChangePlan]) -> Change:
         """Returns what to wait for. A dry run goes on to the write that a wait would begin with."""
         execution = self.execute(make_plan)
         change = execution.plan.change(execution.results)
-        warnings = [*execution.plan.warnings, *execution.warnings, *change.warnings]
+        agreed = [warning for warning in execution.shown.warnings if warning.code in LOSSES]
+        warnings = [*agreed, *execution.plan.warnings, *change.warnings]
         if self.is_dry_run and (write := gather(self.cluster, change.first_due_write)):
-            diff = gather(self.cluster, change.diff_of_due_write)
-            warnings += self.run([Safeguard(diff), write] if diff else [write]).warnings
-        return self.stamp(replace(change, warnings=tuple(warnings)))
+            warnings += self.write(write)
+        return self.stamp(replace(change, warnings=tuple(dict.fromkeys(warnings))))
 
     def waiting_for(self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True) -> Wait:
         """Even if not `to_the_end`, it stays for the approvals that were asked for: nobody else will make them."""
         until = Until.FINAL if to_the_end else Until.HANDED_OVER
-        return Wait(
-            self._cluster,
-            awaited,
-            policy,
-            until=until,
-            run_step=lambda step, deadline: self.run([step], deadline).warnings,
-        )
+        return Wait(self._cluster, awaited, policy, until=until, write=self.write)
 
     def wait(
         self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None
     ) -> Outcome:
         return self.observer.follow(self.waiting_for(awaited, policy, to_the_end=to_the_end), timeout or self.timeout)
-
-    def side_by_side(self, jobs: Iterable[Callable[[], object]]) -> None:
-        """All at once, since they may wait for each other."""
-        for task in [Task(job) for job in jobs]:
-            task.result(check=self._cluster.cancellation.check)
-        self._cluster.cancellation.check()
-
-
-def write_now(cluster: Cluster, step: PlannedWrite | Edit) -> Obj:
-    """A plan of one write, which nobody is asked or told about."""
-    with Executor(cluster) as executor:
-        return executor.write(step)

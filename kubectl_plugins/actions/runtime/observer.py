@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.runtime.timeout import Timeout
-from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Wait
+from kubectl_plugins.actions.runtime.wait_loop import Outcome, Wait
 from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.model.consent import Finalizers
 from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.support.errors import Error
 
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.backups import Backup
 
 
 class Observer:
-    """Is told what an action does. This one, which the library uses, says nothing and consents to everything."""
+    """Is told what an action does. This one, which the library uses, says nothing and answers yes."""
 
     asks_first = False
 
@@ -29,13 +31,15 @@ class Observer:
         """Asks about a step that can be left out."""
         return True
 
+    def choose_finalizers(self, finding: Finding) -> Finalizers | None:
+        """None if there is nobody to ask."""
+        return None
+
     def saved(self, backup: Backup) -> None: ...
+
+    def not_saved(self, why: Error) -> None: ...
 
     def wrote(self, write: Write) -> None: ...
 
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
         return wait.outcome(wait.run(timeout.left))
-
-    def progress(self, timeout: Timeout) -> AbstractContextManager[OnProgress]:
-        """For several waits at once, which make one report between them."""
-        return nullcontext(lambda report: None)

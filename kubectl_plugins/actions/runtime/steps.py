@@ -8,12 +8,10 @@ from dataclasses import replace
 from functools import partial
 
 from kubectl_plugins.actions.runtime.deleting import delete_saved, read_again
-from kubectl_plugins.actions.runtime.safeguard import safeguard
 from kubectl_plugins.actions.runtime.saving import Backups
 from kubectl_plugins.actions.runtime.served import await_crds
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.retrying import despite_conflicts
@@ -25,18 +23,16 @@ from kubectl_plugins.model.plan import (
     Confirm,
     Delete,
     Edit,
+    HandOver,
     PlanAgain,
-    RequireEmpty,
+    RequireNothingNew,
     RequireServed,
-    RunProgram,
-    Safeguard,
     Save,
     Step,
     Together,
     TryOut,
     changed_since_listed,
 )
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.errors import ApiError, Cancelled, Error, Unreachable
 
@@ -46,7 +42,6 @@ class StepRunner:
 
     def __init__(self, writer: Writer, backups: Backups) -> None:
         self.results: dict[Step, Obj] = {}
-        self.warnings: list[Finding] = []
         self._writer, self._backups = writer, backups
         self._is_real = writer.dry_run == "none"
 
@@ -56,26 +51,22 @@ class StepRunner:
 
     def _carry_out(self, step: Step) -> Obj | None:
         match step:
-            case Confirm() | Await() | PlanAgain():
+            case Confirm() | Await() | PlanAgain() | HandOver():
                 raise AssertionError("only a whole plan can ask or wait")
-            case Save() | TryOut() | RequireEmpty() | RequireServed() if not self._is_real:
+            case Save() | TryOut() | RequireNothingNew() | RequireServed() if not self._is_real:
                 pass
             case Save():
                 self._backups.save(step)
             case TryOut():
                 self._try_out(step)
-            case RequireEmpty():
-                self._require_empty(step.kinds)
+            case RequireNothingNew():
+                self._require_nothing_new(step)
             case RequireServed():
                 await_crds(self._writer.cluster, step.crds)
-            case Safeguard():
-                self.warnings += safeguard(self._writer, step, self._backups)
             case Delete():
                 self._delete(step)
             case Edit():
                 return self._edit(step)
-            case RunProgram():
-                return step.write.apply(self._writer)
             case Together():
                 runner = StepRunner(self._writer.aside(), self._backups) if step.quiet else self
                 in_parallel(runner.run, step.steps)
@@ -93,7 +84,7 @@ class StepRunner:
 
     def _save_again(self, objects: Sequence[Obj]) -> None:
         if self._is_real:
-            self._backups.update(objects)
+            self._backups.refresh(objects)
 
     def _delete(self, step: Delete) -> None:
         def on_edit(edited: list[Obj]) -> None:
@@ -101,10 +92,11 @@ class StepRunner:
             if step.stop_if_edited:
                 raise changed_since_listed(edited[0])
 
-        for (kind, is_data), alike in itertools.groupby(step.deletions, lambda item: (item.kind, item.is_data)):
+        ways = itertools.groupby(step.deletions, lambda gone: (gone.kind, gone.is_saved, gone.skips_finalizers))
+        for (kind, is_saved, skips_finalizers), alike in ways:
             objects = [deletion.object for deletion in alike]
-            if is_data:
-                delete_saved(self._writer, kind, objects, on_edit)
+            if is_saved or skips_finalizers:
+                delete_saved(self._writer, kind, objects, on_edit, skips_finalizers=skips_finalizers)
             elif step.at_once:
                 in_parallel(partial(self._writer.delete, kind), objects)
             else:
@@ -116,7 +108,7 @@ class StepRunner:
 
         def patch() -> Obj | None:
             for current in [known.pop()] if known else read_again(cluster, edit.kind, [edit.object]):
-                if edit.is_data:
+                if current is not edit.object:
                     self._save_again([current])
                 return self._writer.patch(edit.kind, current, edit.patch(current), edit.note, edit.subresource)
             return None
@@ -134,9 +126,11 @@ class StepRunner:
                 message, fix=f"{edit.if_refused} {fix or 'Remove the cause, and run this again.'}".strip()
             ) from None
 
-    def _require_empty(self, kinds: Sequence[Kind]) -> None:
-        listings = gather(self._writer.cluster, lambda seen: [seen.list(kind, metadata_only=True) for kind in kinds])
-        for kind, found in zip(kinds, listings, strict=True):
-            if not found.absent and found.gap is not Gap.NOT_SERVED:
-                what = f"{counted(len(found), kind.name)} appeared" if found else f"{kind.name}s can't be listed"
+    def _require_nothing_new(self, step: RequireNothingNew) -> None:
+        cluster = self._writer.cluster
+        listings = gather(cluster, lambda seen: [seen.list(kind, metadata_only=True) for kind in step.kinds])
+        for kind, found in zip(step.kinds, listings, strict=True):
+            new = [resource for resource in found if resource.uid not in step.known]
+            if new or found.gap not in (None, Gap.NOT_SERVED):
+                what = f"{counted(len(new), kind.name)} appeared" if new else f"{kind.name}s can't be listed"
                 raise Error(f"stopped before deleting a CRD, because {what} meanwhile", fix="Run the command again.")

@@ -7,7 +7,8 @@ from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import OnProgress
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster, probing
-from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.report import Report
 
 
@@ -29,5 +30,6 @@ def wait(
     Each new report goes to `on_progress`.
     """
     policy = WaitPolicy(grace, stable_for, fail_fast)
-    with Executor(probing(cluster, probe), timeout=Timeout(timeout)) as executor:
+    consent = change.consent if isinstance(change, Change) else None
+    with Executor(probing(cluster, probe), timeout=Timeout(timeout), consent=consent) as executor:
         return change.conclude(executor.waiting_for(change, policy).run(timeout, on_progress))

@@ -14,20 +14,21 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.live_view import LiveView
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.health.operators.pods import restart_count
-from kubectl_plugins.model.change import Awaited, Change
+from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
-from kubectl_plugins.model.plan import Safeguard, Step
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, Report, State, members_in, worst
 from kubectl_plugins.support.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.support.signals import INTERRUPTED
 
 _LAST_READ = 0.6  # the timeout must hold within a second
+_MOST_WRITES_IN_TURN = 3  # for a single check: an operator, its approval, and its resources
 _CONFIRMATION = 10.0  # at first; one request may hang where the next would not, but the server may also just be slow
 
 OnProgress = Callable[[Report], object]
-RunStep = Callable[[Step, float], Sequence[Finding]]  # until a deadline; it gives the warnings
+WriteUntil = Callable[[PlannedWrite, float], Sequence[Finding]]  # until a deadline; it gives the warnings
 
 
 class Until(Enum):
@@ -56,7 +57,7 @@ class _Verdict(NamedTuple):
 
 
 class Wait:
-    """It tells the time by `clock`, and sleeps only in the view that it opens. It writes only through `run_step`."""
+    """It tells the time by `clock`, and sleeps only in the view that it opens. It writes only through `write`."""
 
     def __init__(
         self,
@@ -65,7 +66,7 @@ class Wait:
         policy: WaitPolicy,
         *,
         until: Until = Until.FINAL,
-        run_step: RunStep | None = None,
+        write: WriteUntil | None = None,
         clock: Callable[[], float] = time.monotonic,
         open_view: Callable[[Cluster], LiveView] = LiveView,
     ) -> None:
@@ -77,7 +78,7 @@ class Wait:
         self._cluster = cluster.until(float("inf"))
         self._policy = policy
         self._until = until
-        self._run_step = run_step
+        self._write_until = write
         self._on_progress: OnProgress | None = None
         self.clock = clock
         self._open_view = open_view
@@ -124,7 +125,9 @@ class Wait:
 
     def _check_once(self) -> Report:
         verdict = gather(self._cluster, self._judge)
-        if verdict.due_write:
+        for _ in range(_MOST_WRITES_IN_TURN):
+            if not verdict.due_write:
+                break
             if refusal := self._write(verdict.due_write, float("inf"), verdict.report):
                 return self._show(refusal)
             verdict = gather(self._cluster, self._judge)
@@ -136,7 +139,7 @@ class Wait:
         if not isinstance(awaited, Change):
             return _Verdict(report, restarts_in(snapshot, report), None, writes_ahead=False)
         ahead = self._until is Until.HANDED_OVER and awaited.has_writes_ahead(snapshot, report, now)
-        return _Verdict(report, restarts_in(snapshot, report), awaited.due_write(snapshot), ahead)
+        return _Verdict(report, restarts_in(snapshot, report), awaited.due_write(snapshot, report), ahead)
 
     def _is_over(self, report: Report) -> bool:
         if self._until is Until.TIMEOUT or (
@@ -167,13 +170,9 @@ class Wait:
     def _write(self, write: PlannedWrite, deadline: float, report: Report) -> Report | None:
         """Returns the final report, if the write is refused."""
         change = self.awaited
-        assert self._run_step and isinstance(change, Change)
+        assert self._write_until and isinstance(change, Change)
         try:
-            if diff := gather(self._cluster.until(deadline), change.diff_of_due_write):
-                warnings = self._run_step(Safeguard(diff, even_passing=False), deadline)
-                self.awaited = change = replace(change, warnings=tuple(dict.fromkeys([*change.warnings, *warnings])))
-                self._show(replace(report, findings=(*report.findings, *warnings)))
-            self._run_step(write, deadline)
+            warnings = self._write_until(write, deadline)
         except Refused as refusal:
             return replace(report, state=State.REFUSED, findings=(*refusal.findings, *report.findings))
         except Unreachable:
@@ -182,8 +181,8 @@ class Wait:
             if error.status in (404, 409, 429) or error.status >= 500:
                 return None
             raise
-        if change.changed is False:
-            self.awaited = replace(change, changed=True)
+        warnings = tuple(dict.fromkeys([*change.warnings, *warnings]))
+        self.awaited = replace(change, changed=None if change.changed is None else True, warnings=warnings)
         return None
 
     def _last_report(self) -> Report:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.codes import NOT_STABLE_YET, NOT_VISIBLE
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.report import Ref, Report, State, awaited_parts
 from kubectl_plugins.support.durations import format_duration
 
 _ENDS_AFTER_GRACE = (State.STUCK, State.NEEDS_APPROVAL, State.UNKNOWN)
@@ -21,6 +21,7 @@ class WaitPolicy:
         self._stable_for = stable_for
         self._standing_since: dict[str, float] = {}
         self._ready_since: dict[Restarts, float] = {}
+        self._parts: dict[tuple[str, str, str], WaitPolicy] = {}
         self.ends_at = float("inf")  # when the wait is over, unless another report comes first
 
     def observe(self, report: Report, clock: float, restarts: Restarts = frozenset()) -> Report:
@@ -29,7 +30,9 @@ class WaitPolicy:
         # Keyed by the restart counts, so that a restart or a new pod starts the clock again.
         ready = [restarts] if report.state is State.READY else []
         self._ready_since = {member: self._ready_since.get(member, clock) for member in ready}
-        if report.state is State.FAILED:
+        if not ready and (unready := [part for part in awaited_parts(report) if part.state is not State.READY]):
+            self.ends_at = max(self._end_of(part, clock) for part in unready)
+        elif report.state in (State.FAILED, State.REFUSED):
             self.ends_at = clock
         elif ready:
             self.ends_at = self._ready_since[restarts] + self._stable_for
@@ -40,6 +43,12 @@ class WaitPolicy:
             finding = NOT_STABLE_YET.at(Ref("Operator", report.name, report.namespace), message)
             return replace(report, state=State.PROGRESSING, findings=(finding, *report.findings))
         return report
+
+    def _end_of(self, part: Report, clock: float) -> float:
+        key = part.engine, part.namespace, part.name
+        policy = self._parts.setdefault(key, WaitPolicy(self._grace, fail_fast=self._fail_fast))
+        policy.observe(part, clock)
+        return policy.ends_at
 
     def _lasting_causes(self, report: Report) -> set[str]:
         """The codes that won't go away unless someone acts. When failing fast, any that keeps it Stuck."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from kubectl_plugins.actions.status.explain.owners import trace_all
 from kubectl_plugins.actions.status.judging import RulesFile, judging
-from kubectl_plugins.actions.status.search import Search, summary_of
+from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
@@ -19,6 +19,7 @@ from kubectl_plugins.health.codes import RECONCILE_FAILS, RESOURCE_FAILING
 from kubectl_plugins.health.resources.verdict import Judged, judge_all, resources_of, with_operators_word
 from kubectl_plugins.model.operand import Operand
 from kubectl_plugins.model.report import NotChecked, Ref, Report, State, not_checked
+from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.ownership.controllers import CrdUser, crds_of
 
 _OWN_WORDS = (RESOURCE_FAILING.code, RECONCILE_FAILS.code)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -16,22 +16,18 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
 from kubectl_plugins.model.report import (
-    Component,
     Finding,
     Named,
     NotChecked,
     Ref,
     Report,
-    State,
-    Summary,
-    in_order,
     not_checked,
-    worst,
 )
-from kubectl_plugins.model.wording import counted, listed, near_matches
+from kubectl_plugins.model.summary import summary_of
+from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.ownership.controllers import by_certainty
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.support.quoting import ShellCommand
@@ -299,26 +295,6 @@ def _import(*modules: str) -> None:
         importlib.import_module(module)
 
 
-def summary_of(context: str, members: Sequence[Report], findings: Iterable[Finding] = ()) -> Summary:
-    causes = [
-        replace(finding, message=f"{member.name}: {finding.message}")
-        for member in members
-        for finding in member.findings
-        if finding.state is not State.READY
-    ]
-    causes += findings
-    return Summary(
-        context,
-        counted(len(members), "operator"),
-        "",
-        "",
-        worst(*(member.state for member in members), *(cause.state for cause in causes)),
-        findings=in_order(causes),
-        components=tuple(map(_as_step, members)),
-        members=tuple(members),
-    )
-
-
 def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
     targets = [
         user.targets for user in engines(report.engine)[0].users_of(snapshot, report) if user.targets is not None
@@ -328,12 +304,3 @@ def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
 
 def _saw_anything(snapshot: Snapshot) -> bool:
     return any(listing.seen for listing in snapshot.asked.values())
-
-
-def _as_step(report: Report) -> Component:
-    words = [report.version, str(report.state)]
-    if report.cause:
-        words.append(f"({report.cause.summary})")
-    elif report.state is not State.READY and (step := report.outstanding):
-        words.append(f"({step.object.kind} {step.object.name}: {step.message})")
-    return Component(Ref("Operator", report.name, report.namespace), report.state, " ".join(filter(None, words)))

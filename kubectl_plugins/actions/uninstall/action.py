@@ -15,8 +15,8 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.registry import engines, uninstallers
-from kubectl_plugins.engines.api.removal import with_consequences
 from kubectl_plugins.health.resources.removal import RemovalChange
+from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.ownership.controllers import by_certainty
 from kubectl_plugins.support.errors import Error, InvalidRequest
@@ -37,10 +37,12 @@ def uninstall(
     dry_run: DryRun | bool = False,
     ignore_not_found: bool = False,
     delete_volumes: bool = False,
+    finalizers: Finalizers | None = None,
+    accept_data_loss: bool = False,
 ) -> RemovalChange:
     """Removes an operator without asking, and returns the change to `wait` for: Ready then means gone.
 
-    User data is saved first, to `backup` or the current folder; the change's `backup` is that file. Operands
+    User data is saved first, to `backup` or the user's state folder; the change's `backup` is that file. Operands
     have `timeout` seconds to go. If they don't, the operator stays, and the change never becomes Ready.
     """
     options = UninstallOptions(
@@ -50,11 +52,12 @@ def uninstall(
         delete_operands=delete_operands,
         delete_crds=delete_crds,
         delete_group=delete_group,
-        delete_volumes=delete_volumes,
-        force=force,
         seconds_for_operands=timeout,
     )
-    with Executor(cluster, dry_run=dry_run, backup=backup) as executor:
+    consent = Consent(
+        force=force, delete_volumes=delete_volumes, finalizers=finalizers, accept_data_loss=accept_data_loss
+    )
+    with Executor(cluster, dry_run=dry_run, backup=backup, consent=consent) as executor:
         return apply_uninstall(executor, options, ignore_not_found=ignore_not_found).change
 
 
@@ -63,7 +66,7 @@ def apply_uninstall(executor: Executor, options: UninstallOptions, *, ignore_not
         raise InvalidRequest("the operator's name is empty")
 
     def plan(cluster: Cluster) -> Removal:
-        return gather(cluster, lambda snapshot: plan_uninstall(snapshot, options))
+        return gather(cluster, lambda snapshot: plan_uninstall(snapshot, replace(options, consent=executor.consent)))
 
     return remove(executor, options.name, options.namespace, plan, ignore_not_found=ignore_not_found)
 
@@ -74,12 +77,12 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal:
     tiers = [uninstallers(engine)] if engine else [uninstallers(among=tier) for tier in by_certainty(engines())]
     for tier, name in itertools.product(tiers, names):
         asked = replace(options, name=name)
-        removals = [removal for uninstaller in tier if (removal := uninstaller(snapshot, asked))]
+        removals: list[Removal] = [removal for uninstaller in tier if (removal := uninstaller(snapshot, asked))]
         if len(removals) > 1:
             which = " and ".join(removal.engine for removal in removals)
             raise Error(f'"{options.name}" is an operator of {which}', fix="Choose with --engine.")
         if removals:
-            return with_consequences(snapshot, options, removals[0])
+            return removals[0]
         if snapshot.missing:
             raise Error("the engines have not all answered yet")
     # The search explains it best: with near matches, or with what we weren't allowed to see.
@@ -97,12 +100,15 @@ def remove_leftovers(
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
     delete_volumes: bool = False,
+    finalizers: Finalizers | None = None,
+    accept_data_loss: bool = False,
 ) -> RemovalChange:
     """Clears what absent operators left behind, or what of that holds `TYPE/NAME` up, without asking."""
-    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup) as executor:
-        options = UninstallOptions(
-            name=target or "", namespace=namespace or cluster.namespace, force=force, delete_volumes=delete_volumes
-        )
+    consent = Consent(
+        force=force, delete_volumes=delete_volumes, finalizers=finalizers, accept_data_loss=accept_data_loss
+    )
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
+        options = UninstallOptions(name=target or "", namespace=namespace or cluster.namespace)
         return apply_leftovers(executor, options).change
 
 
@@ -110,11 +116,10 @@ def apply_leftovers(executor: Executor, options: UninstallOptions, *, ignore_not
     """The name in `options` is a TYPE/NAME, or empty for all."""
     from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
 
-    def plan_on(snapshot: Snapshot) -> Removal:
-        removal = plan_leftovers(snapshot, options.name, options.namespace, executor.cluster.now(), force=options.force)
-        return with_consequences(snapshot, options, removal)
-
     def plan(cluster: Cluster) -> Removal:
-        return gather(cluster, plan_on)
+        force = executor.consent.force
+        return gather(
+            cluster, lambda seen: plan_leftovers(seen, options.name, options.namespace, cluster.now(), force=force)
+        )
 
     return remove(executor, "leftovers", "", plan, ignore_not_found=ignore_not_found or not options.name)

@@ -26,8 +26,9 @@ from kubectl_plugins.health.resources.life import (
     too_early_to_tell,
 )
 from kubectl_plugins.model.codes import BRING_IT_BACK, CANNOT_CHECK, CLEANUP_SKIPPED, MAY_RUN_ELSEWHERE, Refused
-from kubectl_plugins.model.plan import Delete, Deletion, Edit
-from kubectl_plugins.model.removal import Kept, Removal
+from kubectl_plugins.model.effects import AtRisk, Deletion
+from kubectl_plugins.model.plan import Delete, Edit, Kept
+from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.presence import Presence, is_abandoned
@@ -54,7 +55,7 @@ class _Plan:
     force: bool
     kept: list[Kept] = field(default_factory=list)
     conversions: list[Edit] = field(default_factory=list)
-    at_risk: list[Obj] = field(default_factory=list)
+    at_risk: list[AtRisk] = field(default_factory=list)
     finalizers: list[Edit] = field(default_factory=list)
 
     def removal(self, target: str | None, namespace: str) -> Removal:
@@ -69,26 +70,19 @@ class _Plan:
         else:
             self._add_all(None, (space for space in self._list(NAMESPACE) if space.deleting))
         edits = (*self.conversions, *self.finalizers)
-        deletions = [Deletion(kind, registration, is_data=True) for kind, registration in abandoned]
+        deletions = [Deletion(kind, registration, is_only_copy=True) for kind, registration in abandoned]
         if not (abandoned or edits):
             why = "".join(f" {kept.what} stays: {kept.why}." for kept in self.kept)
             raise NotFound(
                 f"nothing{f' of {target}' if target else ''} is a leftover that we may clear", fix=why.strip()
             )
-        released = [
-            Deletion(edit.kind, edit.object)
-            for edit in self.finalizers
-            if edit.object.deleting and not edit.patch(edit.object)["metadata"]["finalizers"]
-        ]
         return Removal(
             name="leftovers",
             namespace="",
             engine="",
             steps=[Delete(deletions), *edits],
-            follows=released,
-            owners=released,
+            effects=[*self.at_risk, *(AtRisk(edit.kind, edit.object) for edit in edits)],
             kept=tuple(self.kept),
-            at_risk=tuple(self.at_risk),
             warnings=tuple(self._warnings()),
         )
 
@@ -168,10 +162,8 @@ class _Plan:
         if place and resources is not None and not here:
             return
         if self.force or crd.deleting or (resources is not None and all(map(self._is_going, resources))):
-            self.conversions.append(
-                Edit(CRD, crd, lambda _: NO_CONVERSION, "turn its dead conversion webhook off", is_data=True)
-            )
-            self.at_risk += resources or ()
+            self.conversions.append(Edit(CRD, crd, lambda _: NO_CONVERSION, "turn its dead conversion webhook off"))
+            self.at_risk += (AtRisk(kind, resource) for resource in resources or ())
             self._add_held(kind, here, crd=crd)
         else:
             why = "without it, a write in another version can drop fields; --force accepts that"
@@ -201,7 +193,7 @@ class _Plan:
             self.kept.append(Kept(f"the finalizer of {title}", f"{doubt}; --force accepts that"))
         else:
             note = f"remove the finalizer {listed(orphaned)}"
-            self.finalizers.append(Edit(kind, resource, partial(_without, orphaned), note, is_data=True))
+            self.finalizers.append(Edit(kind, resource, partial(_without, orphaned), note))
 
     def _doubt(self, kind: Kind, resource: Obj, began: float | None) -> str:
         if self.force:

@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.plan import Confirm, RunProgram, Save, Step, TryOut, deletions_in
+from kubectl_plugins.model.plan import Confirm, deletions_in
 from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import RemovalReport, State
 from kubectl_plugins.support.errors import Error, NotFound
@@ -34,7 +34,7 @@ def remove(
     executor: Executor, name: str, namespace: str, plan: Callable[[Cluster], Removal], *, ignore_not_found: bool
 ) -> Removed:
     try:
-        execution = executor.execute(lambda: _with_precautions(executor, plan(executor.cluster)))
+        execution = executor.execute(lambda: _asking_first(executor, plan(executor.cluster)))
     except NotFound as absence:
         if not ignore_not_found:
             raise
@@ -65,19 +65,18 @@ def remove(
     return Removed(executor.stamp(change), execution.stopped_at)
 
 
-def _with_precautions(executor: Executor, removal: Removal) -> Removal:
-    cluster, label = executor.cluster, "-".join(filter(None, [removal.name.removeprefix("the "), removal.namespace]))
-    # What cannot be protected, or a program that is missing, has to stop it before anything has gone.
-    steps: list[Step] = [step for step in removal.steps if isinstance(step, TryOut)]
-    steps += [TryOut(step.write) for step in removal.steps if isinstance(step, RunProgram)]
-    steps.append(Confirm(f"Remove {removal.name} from context {cluster.context}?"))
-    steps.append(Save(removal.data, label, lambda backup: _add_operator(executor.cluster, removal, backup)))
-    return replace(removal, steps=[*steps, *(step for step in removal.steps if not isinstance(step, TryOut))])
+def _asking_first(executor: Executor, removal: Removal) -> Removal:
+    return replace(
+        removal,
+        steps=[Confirm(f"Remove {removal.name} from context {executor.cluster.context}?"), *removal.steps],
+        label="-".join(filter(None, [removal.name.removeprefix("the "), removal.namespace])),
+        add_to_new_backup=lambda backup: _add_operator(executor.cluster, removal, backup),
+    )
 
 
 def _add_operator(cluster: Cluster, removal: Removal, backup: Backup) -> None:
     """A removal goes ahead without it, as it does for a user who may not read all that it takes."""
-    if not removal.engine:
+    if not removal.engine or backup.release:
         return
     try:
         exported = export(cluster, removal.name, namespace=removal.namespace, engine=removal.engine, pinned=True)

@@ -12,28 +12,41 @@ from typing import Any
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.crds import defined_kind, is_built_in
+from kubectl_plugins.cluster.crds import crd_differs, defined_kind, is_built_in, schema_of, spec_fields
 from kubectl_plugins.cluster.dumps import MAX_FILE_BYTES
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch, parse_object
-from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.cluster.restorable import KEPT_FROM, OWNERS, RESERVED_BY_NAME, restorable
 from kubectl_plugins.cluster.retrying import attempts, despite, despite_conflicts
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun, Writer
-from kubectl_plugins.engines.api.volumes import released, volume_of
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import Creation, Effect, Update
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.plan import Confirm, Edit, Save, Step, Together, TryOut
+from kubectl_plugins.model.plan import (
+    Confirm,
+    Edit,
+    PlanAgain,
+    PlannedWrite,
+    RequireServed,
+    Step,
+    Together,
+    TryOut,
+)
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import FileError, read_documents
+from kubectl_plugins.upgrades.schemas import pruned
 
 _SECONDS_TO_APPEAR = 60.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
+_AS_SAVED = "as it was saved"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +66,12 @@ def restore(
     backup: str | os.PathLike[str] | None = None,
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
+    force: bool = False,
+    accept_data_loss: bool = False,
 ) -> Change:
     """Makes the objects of a backup again. One that exists with other content is saved, and then overwritten."""
-    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup) as executor:
+    consent = Consent(force=force, accept_data_loss=accept_data_loss)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
         return apply_restore(executor, path)
 
 
@@ -65,14 +81,22 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> Change:
     ]
     if not (objects and all(item.text("apiVersion") and item.kind and item.name for item in objects)):
         raise FileError(path, "it is not a backup", fix="Each of its documents has to be one Kubernetes object.")
-    return executor.make_change(lambda: gather(executor.cluster, lambda seen: _Planner(seen, objects).plan()))
+    return executor.make_change(lambda: gather(executor.cluster, partial(plan_restore, objects=objects)))
+
+
+def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
+    return _Planner(snapshot, objects).plan()
 
 
 @dataclass(eq=False)
-class _Recreate:
+class _Recreate(PlannedWrite):
     kind: Kind
     saved: Obj
     result: Obj  # the live object, once there is one
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return [Creation(self.kind, self.saved)]
 
     def apply(self, writer: Writer) -> Obj:
         if writer.dry_run != "none":  # the server cannot try what needs the earlier steps, and a Secret is not shown
@@ -83,6 +107,10 @@ class _Recreate:
         return self.result
 
 
+def _with_versions_of(saved: Obj, _: Obj) -> dict[str, Any]:
+    return {"spec": spec_fields(saved, "versions")}
+
+
 def _may_pass(error: Error) -> bool:
     failure = classify(error.message)
     is_absent = isinstance(error, ApiError) and (error.status == 404 or failure.lacks_an_object)
@@ -90,12 +118,16 @@ def _may_pass(error: Error) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _Link:
+class _Link(PlannedWrite):
     """It follows the later of the two at once: some operators give up on a child that isn't theirs within a second."""
 
     child: _Recreate
     owner: _Recreate
     reference: Obj
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return [Update(self.child.kind, self.child.saved, self.child.saved)]  # it only gains an owner that exists
 
     def apply(self, writer: Writer) -> Obj:
         child, reference = self.child, {**self.reference, "uid": self.owner.result.uid}
@@ -136,15 +168,31 @@ class _Planner:
                 steps += own
             if (own or item.result) and links[item]:
                 steps.append(Together(links[item]))
-        edits = [step for step in steps if isinstance(step, Edit) and step.is_data]
-        overwritten = [edit.object for edit in edits]
-        if overwritten:
-            names = listed(f"{item.kind} {item.name}" for item in overwritten)
+        edits = [step for step in steps if isinstance(step, Edit) and step.note == _AS_SAVED]
+        if schemas := self._schemas_to_restore(recreations):  # the rest cannot even be tried before them
+            edits, steps = [*schemas, *edits], [*schemas, RequireServed([edit.object for edit in schemas]), PlanAgain()]
+        if edits:
+            names = listed(f"{edit.kind.name} {edit.object.name}" for edit in edits)
             question = f"Overwrite {names} in context {self._snapshot.origin.context}? They are saved first."
-            save = Save(overwritten, "overwritten", will_be_overwritten=True)
-            steps = [*map(TryOut, edits), Confirm(question, required=False), save, *steps]
+            steps = [*map(TryOut, schemas or edits), Confirm(question, required=False), *steps]
         restored = Restored(name="backup", namespace="", engine="", notes=self._notes)
-        return ChangePlan(steps=steps, change=lambda _: restored)
+        return ChangePlan(steps=steps, label="overwritten", change=lambda _: restored)
+
+    def _schemas_to_restore(self, recreations: Sequence[_Recreate]) -> list[Edit]:
+        """A CRD that exists stays as it is, unless it has no place for values that were saved."""
+        edits = []
+        for crd in (
+            item for item in recreations if item.kind == CRD and item.result and crd_differs(item.saved, item.result)
+        ):
+            resources = (item for item in recreations if item.kind.resource == crd.saved.name)
+            lost = (
+                path
+                for item in resources
+                for path in pruned(item.saved, schema_of(crd.result, item.kind.api_version.rpartition("/")[2]))
+            )
+            if any(path[0] != "status" for path in lost):
+                edits.append(Edit(CRD, crd.result, partial(_with_versions_of, crd.saved), _AS_SAVED))
+        return edits
 
     def _look_up(self, item: Obj) -> _Recreate:
         api_version = item.text("apiVersion")
@@ -198,7 +246,7 @@ class _Planner:
             message = f"{kind.name} {saved.name} exists with other content and is immutable, so nothing was restored"
             delete = self._snapshot.origin.kubectl("delete", kind.resource, live.name, namespace=live.namespace)
             raise Error(message, fix=f"If you can do without its present content, delete it and try again: {delete}")
-        return [Edit(kind, live, as_saved, "as it was saved", is_data=True)] if as_saved(live) else []
+        return [Edit(kind, live, as_saved, _AS_SAVED)] if as_saved(live) else []
 
     def _steps_for_claim(self, item: _Recreate) -> list[Step]:
         claim, live = item.saved, item.result
@@ -209,7 +257,7 @@ class _Planner:
                 raise Error(message, fix="Delete that claim and what has made it, if it holds nothing, and try again.")
             is_held = KEPT_FROM in live.annotations
             return [Edit(VOLUME_CLAIM, live, partial(released, ()), "detach it from its volume")] if is_held else []
-        volume = volume_of(self._snapshot, claim)
+        volume = self._snapshot.list(VOLUME, name=name) if name else Listing()
         if volume.gap:
             raise Error(f"PersistentVolumes cannot be listed ({volume.gap.value}), so nothing was restored")
         if name and not volume and Ref(VOLUME.name, name) not in map(Ref.to, self._objects):

@@ -60,7 +60,7 @@ class Setup:
         flags = [*audit_flags(claim.scratch, with_results=True), *_SERVER_FLAGS]
         self._plane = stack.enter_context(control_plane(claim, say, flags, also=["kube-controller-manager"]))
         self._cluster = cluster = self._plane.connect()
-        self._crds = CrdKeeper(cluster, say, apply=True)
+        self._crds = CrdKeeper(cluster, say, apply=True, is_sandbox=True)
         self._webhooks: Webhooks | None = None
         self._has_controllers = False
         output = claim.scratch / "operator.log"

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import crd_differs, spec_fields
 from kubectl_plugins.cluster.discovery import discover
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.retrying import attempts
-from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.dev.settings import Narrator
+from kubectl_plugins.dev.writing import write_to_cluster, write_to_sandbox
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import ApiError, Error
 
 _ESTABLISH_SECONDS = 30.0
@@ -25,10 +26,11 @@ class CrdRefused(Error):
 
 
 class CrdKeeper:
-    def __init__(self, cluster: Cluster, say: Narrator, *, apply: bool) -> None:
+    def __init__(self, cluster: Cluster, say: Narrator, *, apply: bool, is_sandbox: bool) -> None:
         self._cluster = cluster
         self._say = say
         self._apply = apply
+        self._write = partial(write_to_sandbox, cluster) if is_sandbox else partial(write_to_cluster, cluster, say=say)
         self._settled: dict[str, Obj] = {}
 
     def update(self, crds: Mapping[str, Obj]) -> None:
@@ -55,10 +57,10 @@ class CrdKeeper:
             self._say.warning(message, "Add --apply-crds to apply the project's.")
             return
         if live:
-            write_now(self._cluster, Patch(CRD, live, {"spec": spec_fields(wanted, "names", "scope", "versions")}))
+            self._write(Patch(CRD, live, {"spec": spec_fields(wanted, "names", "scope", "versions")}))
         else:
             metadata = {"name": wanted.name, "labels": wanted.labels, "annotations": wanted.annotations}
-            write_now(self._cluster, Create(CRD, {"metadata": metadata, "spec": wanted["spec"]}))
+            self._write(Create(CRD, {"metadata": metadata, "spec": wanted["spec"]}))
         self._await_established(wanted.name)
         self._say.success(f"CRD {wanted.name} {'updated' if live else 'installed'}")
 

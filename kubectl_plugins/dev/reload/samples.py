@@ -7,18 +7,19 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.discovery import discover
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.retrying import attempts
-from kubectl_plugins.cluster.writing import Apply
+from kubectl_plugins.cluster.writing import try_apply
 from kubectl_plugins.dev.manifests import documents_in
 from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.writing import write_to_cluster, write_to_sandbox
 from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile
 from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.writes import Apply
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError
 
@@ -76,7 +77,13 @@ class Samples:
             raise Error("you were not asked about it", fix="Start op-dev again.")
         if not (kind := discover(self._cluster, sample.text("apiVersion"), sample.kind)):
             raise Error(f"the cluster serves no {sample.kind} in {sample.text('apiVersion')}")
-        write_now(self._cluster, Apply(kind, sample))
+        if self._settings.sandbox:
+            write_to_sandbox(self._cluster, Apply(kind, sample))
+        else:
+            live = self._cluster.get(kind, sample.name, sample.namespace)
+            write_to_cluster(
+                self._cluster, Apply(kind, sample, live, live and try_apply(self._cluster, kind, sample)), self._say
+            )
         self._applied[Ref.to(sample)] = sample
         threading.Thread(target=self._follow, args=(kind, sample), daemon=True).start()
 

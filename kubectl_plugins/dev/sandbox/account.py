@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import (
     CLUSTER_ROLE,
@@ -16,10 +15,11 @@ from kubectl_plugins.cluster.kinds import (
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Apply, Remove
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.sandbox.roles import is_for_account
 from kubectl_plugins.dev.settings import Narrator
+from kubectl_plugins.dev.writing import write_to_sandbox
+from kubectl_plugins.model.writes import Apply, Remove
 from kubectl_plugins.support.errors import ApiError, Error
 
 _TOKEN_SECONDS = 24 * 3600  # each start gets a new one
@@ -86,10 +86,10 @@ class Account:
         for (kind, key), made in self._made.items():
             is_outdated = kind.group == ROLE.group and wanted.get((kind, key)) != made  # a roleRef cannot be changed
             if is_outdated and (live := self._cluster.get(kind, made.name, made.namespace)):
-                write_now(self._cluster, Remove(kind, live))
+                write_to_sandbox(self._cluster, Remove(kind, live))
         for (kind, key), manifest in wanted.items():
             if self._made.get((kind, key)) != manifest:
-                write_now(self._cluster, Apply(kind, manifest))
+                write_to_sandbox(self._cluster, Apply(kind, manifest))
         self._made = wanted
 
 

@@ -6,17 +6,17 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Apply, Create
 from kubectl_plugins.dev.claim import Claim
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.processes import MARK
 from kubectl_plugins.dev.records import state_folder
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, find_programs
 from kubectl_plugins.dev.settings import Narrator
+from kubectl_plugins.dev.writing import write_to_sandbox
+from kubectl_plugins.model.writes import Apply, Create
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import ApiError, Error
 
@@ -39,7 +39,7 @@ def control_plane(
 
 def ensure_namespace(cluster: Cluster, name: str) -> None:
     if not cluster.get(NAMESPACE, name):
-        write_now(cluster, Create(NAMESPACE, {"metadata": {"name": name}}))
+        write_to_sandbox(cluster, Create(NAMESPACE, {"metadata": {"name": name}}))
 
 
 def furnish(sandbox: Cluster, manifests: Manifests) -> None:
@@ -56,6 +56,6 @@ def furnish(sandbox: Cluster, manifests: Manifests) -> None:
                 try:
                     ensure_namespace(sandbox, place)
                     metadata = manifest.part("metadata") | {"namespace": place}
-                    write_now(sandbox, Apply(kind, Obj(manifest, metadata=metadata)))
+                    write_to_sandbox(sandbox, Apply(kind, Obj(manifest, metadata=metadata)))
                 except ApiError as error:
                     raise Error(f"the sandbox refuses {kind.name} {manifest.name}: {error.message}") from None

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SECRET, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Apply, Remove
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.sandbox.own_certificate import Mount, certificate_mount, linked
 from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.writing import write_to_sandbox
 from kubectl_plugins.model.plan import Edit
 from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.model.writes import Apply, Remove
 from kubectl_plugins.support.errors import ApiError, Error
 
 CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
@@ -147,7 +147,7 @@ class Webhooks(contextlib.ExitStack):
         self._trust.check_hostname = False
         self._trust.load_verify_locations(self._folder / "ca.crt")
         alias = {"metadata": self._service, "spec": {"type": "ExternalName", "externalName": _HOST}}
-        write_now(self._cluster, Apply(SERVICE, Obj(alias, apiVersion=SERVICE.api_version, kind=SERVICE.name)))
+        write_to_sandbox(self._cluster, Apply(SERVICE, Obj(alias, apiVersion=SERVICE.api_version, kind=SERVICE.name)))
         self._say.note(f"The operator has made its own certificate, in Secret {mount.secret.name}")
         self.register(self._manifests)
 
@@ -164,11 +164,11 @@ class Webhooks(contextlib.ExitStack):
         if kind == CRD:
             conversion = wanted or {"strategy": "None", "webhook": None}
             crd = self._cluster.get(CRD, name)
-            write_now(self._cluster, Edit(CRD, crd, lambda _: {"spec": {"conversion": conversion}}))
+            write_to_sandbox(self._cluster, Edit(CRD, crd, lambda _: {"spec": {"conversion": conversion}}))
         elif wanted:
-            write_now(self._cluster, Apply(kind, wanted))
+            write_to_sandbox(self._cluster, Apply(kind, wanted))
         else:
-            write_now(self._cluster, Remove(kind, self._cluster.get(kind, name)))
+            write_to_sandbox(self._cluster, Remove(kind, self._cluster.get(kind, name)))
 
     def _on_loopback(self, kind: Kind, configuration: Obj) -> Obj:
         slow = {} if self._settings.debug is None else {"timeoutSeconds": _LONGEST_TIMEOUT}

@@ -11,22 +11,22 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import DEPLOYMENT, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.retrying import attempts, despite_conflicts
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.writing import Patch
 from kubectl_plugins.dev.records import format_record, parse_record
 from kubectl_plugins.dev.reload.sources import digest
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.takeover import copies
 from kubectl_plugins.dev.takeover.copies import Identity
 from kubectl_plugins.dev.takeover.suspending import Suspension
+from kubectl_plugins.dev.writing import write_to_cluster
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.operators.parts import TAKEN_OVER
+from kubectl_plugins.model.writes import Patch
 from kubectl_plugins.support.errors import Error
 
 _POD_SECONDS = 90.0  # beyond the pod's own grace period
@@ -164,7 +164,7 @@ class Takeover:
             current = self._cluster.get(_kind(target), target.name, target.namespace)
             if not current:
                 raise Error(f"{_title(target)} is gone")
-            write_now(self._cluster, Patch(_kind(target), current, patch_for(current)))
+            write_to_cluster(self._cluster, Patch(_kind(target), current, patch_for(current)), self._say)
 
         despite_conflicts(self._cluster, patch)
 

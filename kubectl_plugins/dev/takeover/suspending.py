@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from kubectl_plugins.actions.runtime.executor import write_now
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, Kind
@@ -13,14 +12,15 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.retrying import despite_conflicts
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Patch
 from kubectl_plugins.dev.records import format_record, parse_record
 from kubectl_plugins.dev.sandbox.webhooks import CONFIGURATIONS
 from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.writing import write_to_cluster
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.webhooks import Webhook, admission_webhooks, conversion_webhook
 from kubectl_plugins.model.report import not_checked
 from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.model.writes import Patch
 
 SUSPENDED = "kubectl-op/suspended"
 
@@ -93,8 +93,10 @@ class Suspension:
             for webhook in current.parts("webhooks")
         ]
         record = format_record({**self._signature, "webhooks": sorted({*earlier, *suspend})}) if suspend else None
-        write_now(
-            self._cluster, Patch(kind, current, {"metadata": {"annotations": {SUSPENDED: record}}, "webhooks": entries})
+        write_to_cluster(
+            self._cluster,
+            Patch(kind, current, {"metadata": {"annotations": {SUSPENDED: record}}, "webhooks": entries}),
+            self._say,
         )
 
 

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.gitops import owner_of, storage_namespace
-from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 
 NAME = "helm"
 RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes
 ROLLBACK_RESETS = "which also resets the fields of the chart that others have changed"
 MANAGER = "helm"  # its name in managedFields
+MANAGED_BY = "app.kubernetes.io/managed-by"
 KEEP = "helm.sh/resource-policy"
 RUN = "kubectl-op/run"  # on a revision: tells ours from one that someone else has made meanwhile
 _LIVE = Selector.parse("owner=helm,status!=superseded")
@@ -67,18 +69,12 @@ def upgraded_from(found: Listing, name: str) -> Obj:
     return _deployed(found, name) or newest(found, name)
 
 
-def helm_command(origin: Origin, *words: str, namespace: str) -> ShellCommand:
-    """With the flags that chose the cluster and the identity, in helm's spelling."""
-    spellings = {
-        "--context": "--kube-context",
-        "--server": "--kube-apiserver",
-        "--as": "--kube-as-user",
-        "--as-group": "--kube-as-group",
-        "--kubeconfig": "--kubeconfig",
-    }
-    pairs = [pair for pair in zip(origin.flags[::2], origin.flags[1::2], strict=True) if pair[0] != "--kuberc"]
-    if any(flag not in spellings for flag, _ in pairs):  # such as --cluster, without which it would reach another
-        return NO_COMMAND
-    return ShellCommand(
-        "helm", *words, "-n", namespace, *(word for flag, value in pairs for word in (spellings[flag], value))
-    )
+def release_marks(release: Ref) -> dict[str, Any]:
+    """What Helm adds to each object of a release, as a merge patch."""
+    annotations = {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace}
+    return {"metadata": {"labels": {MANAGED_BY: "Helm"}, "annotations": annotations}}
+
+
+def release_object(release: Ref) -> Obj:
+    metadata = {"name": release.name, "namespace": release.namespace}
+    return Obj(apiVersion=RELEASE.api_version, kind=RELEASE.name, metadata=metadata)

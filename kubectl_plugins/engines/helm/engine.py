@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.cluster.restorable import UNINSTALLING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.helm.api import NAME, newest, revisions, storage_of
@@ -53,11 +54,12 @@ def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_
     }
     for place in {revision.namespace for revision in stored if revision.labels.get("name") == name} - found.keys():
         # With no workload here yet, only its state or its other namespaces can tell.
-        status = newest((revision for revision in stored if revision.namespace == place), name).labels.get("status")
+        latest = newest((revision for revision in stored if revision.namespace == place), name)
+        status = "uninstalling" if UNINSTALLING in latest.annotations else latest.labels.get("status")
         if any(storage_of(snapshot, release) == place for release in found.values()):
             continue  # Flux's record of one that we have found
         elsewhere = discover_operators(snapshot, None).release(name, place) if namespace else None
-        is_wanted = any_kind or (elsewhere.ties if elsewhere else status != "deployed")
+        is_wanted = any_kind or status == "uninstalling" or (elsewhere.ties if elsewhere else status != "deployed")
         if is_wanted and (elsewhere or status != "uninstalled"):
             chosen[place] = elsewhere or Discovered(name, place, is_release=True)
     return list(chosen.values())

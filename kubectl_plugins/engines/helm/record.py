@@ -60,6 +60,21 @@ class ReadHistory(ReadRelease):
         return f"{SECRET.path(self.namespace)}?{urlencode({'labelSelector': f'owner=helm,name={self.release}'})}", None
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadWhole(ReadRelease):
+    """The answer is the record itself, values and all."""
+
+    is_private = True
+
+    def answer(self, reply: Reply) -> Listing:
+        if not reply.ok:
+            return refused(reply)
+        return Listing(tuple(decode_release(secret.text("data.release")) for secret in reply.document.parts("items")))
+
+    def to_dict(self) -> dict[str, Any]:
+        return Probe.to_dict(self)
+
+
 def read_record(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> Listing:
     return snapshot.probe(
         ReadRelease(namespace=namespace, release=name, revision=number_of(revision), state=revision.resource_version)

@@ -18,7 +18,6 @@ from kubectl_plugins.engines.helm.api import (
     RELEASE,
     ROLLBACK_RESETS,
     deployed_number,
-    helm_command,
     newest,
     number_of,
     revisions,
@@ -64,6 +63,7 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
     if is_installed:
         notes.found(release.outdated_crds())
         removed = removed_permissions(notes, found, record, release.reapply_command)
+        removed = removed and release.if_harmless(removed, release.number)
     parts = parts_of(
         notes,
         found,
@@ -128,23 +128,24 @@ class _Release(NamedTuple):
         if status.startswith("uninstall"):
             return BEING_DELETED.at(self.subject, f"release {name} is {status}")
         if status.startswith("pending"):
-            return pending_release(self.notes.snapshot, self.revision, self.notes.now)
+            return pending_release(self.notes.aside, self.revision, self.notes.now)
         advice = "Remove the cause, and install or upgrade it again."
-        deployed = deployed_number(
-            revisions(self.notes.snapshot, self.revision.namespace or self.found.namespace), name
-        )
+        deployed = deployed_number(revisions(self.notes.snapshot, self._storage), name)
         if fix := self._rollback(deployed) if deployed else NO_COMMAND:
             advice = f"{advice} Or go back to revision {deployed}, the last that was deployed, {ROLLBACK_RESETS}:"
-        for hook in self.record.parts("failedHooks"):
-            why = self._why_it_failed(hook)
-            message = f"hook {hook.kind} {hook.text('name')} of release {name} failed" + (
-                f": {why.message}" if why else ""
-            )
-            return codes.HOOK_FAILED.at(
-                self.subject, message, evidence=why.evidence if why else evidence, advice=advice, fix=fix
-            )
-        message = f"revision {self.number} of release {name} is {status}"
-        return codes.RELEASE_FAILED.at(self.subject, message, evidence=evidence, advice=advice, fix=fix)
+        message, cause = f"revision {self.number} of release {name} is {status}", codes.RELEASE_FAILED
+        for hook in self.record.parts("failedHooks")[:1]:
+            message, cause = f"hook {hook.kind} {hook.text('name')} of release {name} failed", codes.HOOK_FAILED
+            if why := self._why_it_failed(hook):
+                message, evidence = f"{message}: {why.message}", why.evidence
+        return self.if_harmless(cause.at(self.subject, message, evidence=evidence, advice=advice, fix=fix), deployed)
+
+    def if_harmless(self, finding: Finding, revision: int) -> Finding:
+        return _if_harmless(self.notes.aside, finding, self.subject, self._storage, revision)
+
+    @property
+    def _storage(self) -> str:
+        return self.revision.namespace or self.found.namespace
 
     def _why_it_failed(self, hook: Obj) -> Finding | None:
         snapshot, namespace = self.notes.snapshot, self.found.namespace
@@ -169,7 +170,7 @@ class _Release(NamedTuple):
                     advice=f"Have Helm apply this revision again, {ROLLBACK_RESETS}:",
                     fix=self.reapply_command,
                 )
-                notes.step(subject, notes.found(finding), "absent", 1)
+                notes.step(subject, notes.found(self.if_harmless(finding, self.number)), "absent", 1)
         if not found.controllers:  # then any may be one, and none may be idle
             return replace(found, controllers=[*found.companions, *more], companions=())
         return replace(found, companions=[*found.companions, *more])
@@ -197,7 +198,7 @@ class _Release(NamedTuple):
         """Helm 4 applies server-side, and refuses to take back a field that someone has edited."""
         flags = ["--force-conflicts"] if self.record.get("isServerSide") else []
         words = ("rollback", self.found.name, str(revision), *flags)
-        return helm_command(self.notes.origin, *words, namespace=self.found.namespace)
+        return self.notes.origin.helm(*words, namespace=self.found.namespace)
 
 
 def pending_release(snapshot: Snapshot, revision: Obj, now: float) -> Finding:
@@ -208,6 +209,15 @@ def pending_release(snapshot: Snapshot, revision: Obj, now: float) -> Finding:
         Ref(RELEASE.name, name, revision.namespace),
         f"release {name} has been {status} since {revision.text('metadata.creationTimestamp')}",
         advice='Helm refuses upgrades meanwhile, with "another operation is in progress". If that client is gone:',
-        fix=helm_command(snapshot.origin, "rollback", name, str(goal), namespace=revision.namespace),
+        fix=snapshot.origin.helm("rollback", name, str(goal), namespace=revision.namespace),
     )
+    finding = _if_harmless(snapshot, finding, finding.object, revision.namespace, goal)
     return finding if age >= _SECONDS_PENDING else replace(finding, state=State.PROGRESSING, severity=Severity.INFO)
+
+
+def _if_harmless(snapshot: Snapshot, finding: Finding, release: Ref, storage: str, revision: int) -> Finding:
+    if not finding.fix.runs("helm", "rollback"):
+        return finding
+    from kubectl_plugins.engines.helm.rollback import unless_rollback_loses_data
+
+    return unless_rollback_loses_data(snapshot, finding, release, storage, revision)

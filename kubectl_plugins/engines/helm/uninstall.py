@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.restorable import UNINSTALLING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.gitops import check_owners
-from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
-from kubectl_plugins.engines.api.volumes import holds_volume_data
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions, storage_of
-from kubectl_plugins.engines.helm.data import contents_of, data_holders, is_data, may_own_data
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, release_object, revisions, storage_of
+from kubectl_plugins.engines.helm.effects import deletions, records
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
-from kubectl_plugins.health.operators.workloads import pods_of
-from kubectl_plugins.model.codes import CANNOT_CHECK, RESOURCES_REMAIN, Refused
-from kubectl_plugins.model.plan import Deletion, RunProgram
+from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
+from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect
+from kubectl_plugins.model.plan import Delete, Edit, Plan, RunProgram, Step
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import counted, listed
-from kubectl_plugins.ownership.discovery import Discovered
+from kubectl_plugins.safety.operands import as_installed, in_order_of_removal, plan_data, pods_below
 
 _RUNS_NOTHING = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Secret")
 
@@ -47,102 +47,98 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     if not record.text("status"):
         message = f"the record of release {name} cannot be read, so we can't tell what Helm would delete"
         raise Refused(CANNOT_CHECK.at(found, message, advice=f"That takes permission to list Secrets in {namespace}."))
+    release = Ref(RELEASE.name, name, namespace)
     # Only the stored manifest counts: Helm deletes an object that is marked to be kept in the cluster alone.
-    going = [item for item in record.parts("objects") if not item["kept"]]
-    shipped = {Ref(item.kind, item.name, place) for item in going for place in (item.namespace or namespace, "")}
+    effects = deletions(snapshot, release, [item for item in record.parts("objects") if not item["kept"]])
+    parts = [effect for effect in effects if isinstance(effect, Deletion)]
     own_crds = {item.name for item in (*record.parts("objects"), *record.parts("crds")) if item.kind == CRD.name}
-    namespaces = [item.name for item in going if item.kind == NAMESPACE.name]
     installed = replace(
-        as_installed(snapshot, found, own_crds),
-        going_crds={item.name for item in going if item.kind == CRD.name},
-        shipped=shipped,
-        is_collected=lambda resource: resource.namespace in namespaces,
-        has_delete_hook=bool(record.parts("deleteHooks")),
+        as_installed(snapshot, found, engines(), own_crds),
+        going_crds={part.object.name for part in parts if part.kind == CRD},
+        can_leave_crds=True,
+        shipped={Ref.to(part.object): part.manifest for part in parts},
     )
     data = plan_data(snapshot, options, installed)
-    leaving = {operand.object.uid for operand in data.operands}
-    others, unseen = contents_of(snapshot, namespaces, lambda item: item.uid in leaving or _is_its(item, name, shipped))
-    _check_namespaces(options, found, others)
-    parts = [part for part in _live_parts(snapshot, going, namespace) if part.object.uid not in leaving]
-    _check_storage(
-        options, found, [gone for gone in (*parts, *others) if holds_volume_data(gone.kind) or gone.kind == VOLUME]
-    )
-    workloads = [
-        Deletion(kind, workload)
-        for kind in WORKLOADS
-        for workload in found.workloads
-        if workload.kind == kind.name and Ref.to(workload) in shipped
+    going_crds = {crd.object.uid for crd in data.following}
+    if data.outlives_operator:  # so do its CRDs, then
+        data.crds += (part for part in parts if part.object.uid in going_crds)
+        going_crds = set()
+    left_out = [part for part in parts if part.kind == CRD and part.object.uid not in going_crds]
+    apart = {gone.object.uid for gone in (*left_out, *([] if data.outlives_operator else data.operands))}
+    parts = [
+        replace(part, only_if_empty=part.kind == NAMESPACE and not options.force)
+        for part in parts
+        if part.object.uid not in apart
     ]
-    pods = [Deletion(POD, pod) for workload in workloads for pod in pods_of(snapshot, workload.object)]
-    follows = {gone.object.uid: gone for gone in (*data.following, *workloads, *pods, *parts, *others)}
-    summary = f"release {name}, by helm uninstall: {counted(len(going), 'object')}"
+    later = {operand.object.uid for operand in data.operands}
+    uninstall = _Uninstall(
+        release=release,
+        parts=[part for part in parts if part.object.uid not in later],
+        records=[gone for gone in records(snapshot, name, namespace) if isinstance(gone, Deletion)],
+        pods=pods_below(snapshot, parts),
+        hooks=sorted(record.parts("deleteHooks"), key=lambda hook: hook.kind in _RUNS_NOTHING),
+        staying_crds=data.staying_crds,
+        would_take_more=bool(left_out) or any(part.object.uid in later for part in parts),
+    )
     return Removal(
         name=name,
         namespace=namespace,
         engine=NAME,
-        steps=[*data.operand_steps, *data.crd_steps, RunProgram(_Uninstall(name, namespace), summary)],
-        follows=list(follows.values()),
-        owners=[*data.operands, *(part for part in parts if may_own_data(snapshot, part.object, namespace))],
-        endangered=data.endangered,
+        steps=data.around([], [uninstall], [*(part for part in parts if part.kind in WORKLOADS), *uninstall.pods]),
+        effects=[effect for effect in effects if not isinstance(effect, Deletion)],
+        is_to_stay=data.is_to_stay,
         kept=data.kept,
-        warnings=[*managed, *_delete_hooks(found, record), *data.warnings, *unseen],
+        warnings=[*managed, *data.warnings],
     )
 
 
-def _is_its(item: Obj, release: str, shipped: Collection[Ref]) -> bool:
-    return Ref.to(item) in shipped or (item.labels.get("owner"), item.labels.get("name")) == ("helm", release)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Uninstall(RunProgram):
+    release: Ref
+    parts: Sequence[Deletion]
+    records: Sequence[Deletion]
+    pods: Sequence[Deletion]
+    hooks: Sequence[Obj]  # which may delete anything
+    staying_crds: Sequence[Obj]
+    would_take_more: bool  # than `parts`
 
+    @property
+    def summary(self) -> str:
+        return f"release {self.release.name}, by helm uninstall: {counted(len(self.parts), 'object')}"
 
-def _live_parts(snapshot: Snapshot, going: Sequence[Obj], namespace: str) -> list[Deletion]:
-    """Those of its objects that hold data, or may own some."""
-    parts = []
-    for kind, live in data_holders(snapshot, going, namespace):
-        if kind not in (CRD, NAMESPACE):
-            is_lost = kind == VOLUME or holds_volume_data(kind)
-            note = "not saved" if is_lost else ""
-            parts.append(Deletion(kind, live, is_data=is_data(kind) and not is_lost, note=note))
-    return parts
+    @property
+    def effects(self) -> Sequence[Effect]:
+        at_risk = [AtRisk(CRD, crd, may_go=True) for crd in self.staying_crds if self.hooks]
+        return [Creation(RELEASE, release_object(self.release)), *self.parts, *self.records, *at_risk]
 
+    def sparing(self, uids: Collection[str]) -> Plan:
+        """Helm takes all or nothing, so we delete the rest ourselves."""
+        hooks = listed((f"{hook.kind} {hook.text('name')}" for hook in self.hooks), 3)
+        in_reach = (effect.object.uid for effect in self.effects if isinstance(effect, Deletion | AtRisk))
+        if not (self.would_take_more or any(uid in uids for uid in in_reach)):
+            message = f"Helm runs the chart's pre-delete and post-delete hooks ({hooks}), which may delete anything"
+            warning = codes.DELETE_HOOKS_RUN.at(self.release, message, advice="Its CRDs and resources are saved first.")
+            return Plan(steps=[self], warnings=[warning] if hooks else [])
+        message = f"helm uninstall would take what has to stay, so it is not run, nor are the chart's hooks ({hooks})"
+        advice = "Whatever those would have cleaned up stays too."
+        warning = codes.DELETE_HOOKS_SKIPPED.at(self.release, message, advice=advice)
+        return Plan(steps=self._without_helm(), warnings=[warning] if hooks else [])
 
-def _delete_hooks(release: Discovered, record: Obj) -> list[Finding]:
-    hooks = sorted(record.parts("deleteHooks"), key=lambda hook: hook.kind in _RUNS_NOTHING)
-    if not hooks:
-        return []
-    names = listed((f"{hook.kind} {hook.text('name')}" for hook in hooks), 3)
-    message = (
-        f"Helm runs the chart's pre-delete and post-delete hooks ({names}), which may delete its CRDs and resources"
-    )
-    return [codes.DELETE_HOOKS_RUN.at(release, message, advice="Those resources are saved first.")]
-
-
-def _check_namespaces(options: UninstallOptions, release: Discovered, contents: Sequence[Deletion]) -> None:
-    others = [gone.object for gone in contents if gone.kind != NAMESPACE]
-    if others and not options.force:
-        what = listed(f"{item.kind} {item.name}" for item in others)
-        message = f"Helm deletes namespace {others[0].namespace} with the release, and so {what}"
-        advice = "Move or delete those, or add --force to have them saved first."
-        raise Refused(RESOURCES_REMAIN.at(release, message, advice=advice))
-
-
-def _check_storage(options: UninstallOptions, release: Discovered, storage: Sequence[Deletion]) -> None:
-    """Nothing keeps a claim from Helm, or from the deletion of its namespace."""
-    if storage and not options.delete_volumes:
-        what = listed(f"{gone.kind.name} {gone.object.name}" for gone in storage)
-        advice = "Copy that data elsewhere, and add --delete-volumes to give it up."
-        raise Refused(RESOURCES_REMAIN.at(release, f"Helm deletes {what} with the release", advice=advice))
-
-
-@dataclass(frozen=True, eq=False)
-class _Uninstall:
-    name: str
-    namespace: str
+    def _without_helm(self) -> list[Step]:
+        """The records go last, and the newest leads a second run to the rest."""
+        mark = {"metadata": {"annotations": {UNINSTALLING: self.release.name}}}
+        marking = [Edit(SECRET, record.object, lambda _: mark) for record in self.records[-1:]]
+        home = [part for part in self.parts if (part.kind, part.object.name) == (NAMESPACE, self.release.namespace)]
+        first, then = in_order_of_removal(
+            self.release.name, [part for part in self.parts if part not in home], self.pods
+        )
+        return [*marking, *first, *then, Delete([*self.records, *home])]
 
     def apply(self, writer: Writer) -> Obj:
+        release = release_object(self.release)
+        writer.require_permit(RELEASE, release)
         if writer.dry_run != "client":
-            helm = Program(writer.cluster, self.namespace)
+            helm = Program(writer.cluster, release.namespace)
             flags = ["--dry-run"] if writer.dry_run == "server" else []
-            helm.run("uninstall", self.name, *helm.time_limit, *flags)
-        release = Obj(
-            apiVersion=RELEASE.api_version, kind=RELEASE.name, metadata={"name": self.name, "namespace": self.namespace}
-        )
+            helm.run("uninstall", release.name, *helm.time_limit, *flags)
         return writer.record("deleted", RELEASE, release, "")

@@ -1,18 +1,16 @@
-"""What goes with an Instance: whatever its plans made in its namespace, child Instances included. Pure."""
+"""Removes an Instance. Whatever its plans made in its namespace goes with it, child Instances included. Pure."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kubectl_plugins.cluster.crds import defined_kind, is_built_in
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, JOB, POD, SERVICE, STATEFUL_SET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
-from kubectl_plugins.engines.api.uninstall import Data, Installed, plan_data
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import (
     CLEANUP_FINALIZER,
@@ -31,17 +29,18 @@ from kubectl_plugins.engines.kudo.api import (
 )
 from kubectl_plugins.engines.kudo.status.findings import why_it_stays
 from kubectl_plugins.model.codes import (
-    CANNOT_CHECK,
-    RESOURCES_REMAIN,
     STILL_NEEDED,
     Refused,
     as_warning,
 )
-from kubectl_plugins.model.plan import Delete, Deletion
-from kubectl_plugins.model.removal import Kept, Removal, Storage, UninstallOptions, census
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Delete, Kept
+from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers
+from kubectl_plugins.safety.data import is_custom
+from kubectl_plugins.safety.operands import Data, Installed, plan_data
 from kubectl_plugins.support.errors import Error
 
 
@@ -65,18 +64,12 @@ class _Plan:
         self._check_dependants()
         apis = self._own_apis()
         self.kept += apis.kept
-        self.warnings += apis.warnings
-        saved = {operand.object.uid for operand in apis.operands}
-        resources, claims = self._owned_data()
-        data = [resource for resource in resources if resource.object.uid not in saved]
-        storage = [
-            Storage(VOLUME_CLAIM, claim, frozenset(claim.owner_uids), self.instance, self.instance) for claim in claims
-        ]
         # Its parameters are the user's, and with its OperatorVersion they are enough to bring it back.
-        itself = Deletion(INSTANCE, self.instance, is_data=not self.instance.deleting, explain=why_it_stays)
-        if cleaning := [
+        itself = Deletion(INSTANCE, self.instance, is_only_copy=not self.instance.deleting, explain=why_it_stays)
+        cleaning = [
             instance.name for instance in self.family if CLEANUP_FINALIZER in instance.texts("metadata.finalizers")
-        ]:
+        ]
+        if cleaning and self.options.consent.runs_finalizers:
             message = f"the cleanup plan of {listed(cleaning)} runs first, and what that deletes is not listed here"
             self.warnings.append(codes.CLEANUP_RUNS.at(self.instance, message))
         self.kept += (
@@ -84,21 +77,17 @@ class _Plan:
             for name in dict.fromkeys(instance.text("spec.operatorVersion.name") for instance in self.family)
             if self.snapshot.list(OPERATOR_VERSION, self.options.namespace).named(name)
         )
+        is_asked = self.options.delete_operands or self.instance.deleting
+        workloads = self._workloads()
         return Removal(
             name=self.instance.name,
             namespace=self.options.namespace,
             engine=NAME,
-            steps=[*apis.operand_steps, *apis.crd_steps, Delete([itself])],
-            follows=(
-                *(Deletion(INSTANCE, child, explain=why_it_stays) for child in self.family[1:]),
-                *data,
-                *self._secrets(),
-                *self._workloads(),
-            ),
-            owners=[*apis.operands, *data],
-            storage=storage,
+            steps=apis.around([], [Delete([itself])], [gone for gone in workloads if gone.kind != SERVICE]),
+            effects=[*(Deletion(INSTANCE, child, explain=why_it_stays) for child in self.family[1:]), *workloads],
+            is_to_stay=lambda kind: is_custom(kind) and not is_asked,
             kept=tuple(self.kept),
-            warnings=tuple(filter(None, [*self.warnings, managed_elsewhere(self.instance)])),
+            warnings=tuple(filter(None, [*self.warnings, *apis.warnings, managed_elsewhere(self.instance)])),
         )
 
     @cached_property
@@ -125,9 +114,6 @@ class _Plan:
             for version in versions
         )
 
-    def _may_make(self, *words: str) -> bool:
-        return self.templates is None or any(word in self.templates for word in words)
-
     def _is_labelled(self, item: Obj) -> bool:
         return any(item.labels.get(INSTANCE_LABEL) == instance.name for instance in self.family)
 
@@ -145,62 +131,13 @@ class _Plan:
                     raise Refused(finding)
                 self.warnings.append(as_warning(finding))
 
-    def _owned_data(self) -> tuple[list[Deletion], list[Obj]]:
-        """The custom resources and volumes that would be collected with it."""
-        resources = [
-            Deletion(kind, resource, is_data=True)
-            for kind in self._custom_kinds()
-            for resource in self._list(kind)
-            if _is_owned(resource, self.family)
-        ]
-        claims = self._claims()
-        if (resources or claims) and not (self.options.delete_operands or self.instance.deleting):
-            what = listed(f"{item.kind} {item.name}" for item in (*claims, *(gone.object for gone in resources)))
-            message = f"Instance {self.instance.name} owns {what}, which the cluster would delete with it"
-            advice = (
-                "Add --delete-operands to go ahead. Resources are saved first, and claims stay unless --delete-volumes."
-            )
-            raise Refused(RESOURCES_REMAIN.at(self.instance, message, advice=advice))
-        return resources, claims
-
-    def _claims(self) -> list[Obj]:
-        """A StatefulSet's claims stay, unless its retention policy has made it their owner."""
-        if self._may_make(VOLUME_CLAIM.name, "persistentVolumeClaimRetentionPolicy"):
-            claims = self._list(VOLUME_CLAIM)
-            owners = [
-                *self.family,
-                *(stateful_set for stateful_set in self._list(STATEFUL_SET) if _is_owned(stateful_set, self.family)),
-            ]
-        else:
-            claims = self.snapshot.list(VOLUME_CLAIM, self.options.namespace)
-            owners = [*self.family, *(workload.object for workload in self._workloads())]
-        going = [claim for claim in claims if _is_owned(claim, owners)]
-        if staying := [claim for claim in claims if self._is_labelled(claim) and claim not in going]:
-            self.kept.append(Kept(census(VOLUME_CLAIM.resource, staying), "your data"))
-        return going
-
-    def _custom_kinds(self) -> list[Kind]:
-        """Those of the API groups that its templates name; all, if we can't tell which those are."""
-        versions = re.findall(r"""\bapiVersion["']?\s*:\s*["']?([^\s"',]+)""", self.templates or "")
-        groups = {group for version in versions if not is_built_in(group := version.rpartition("/")[0])} - {
-            INSTANCE.group
-        }
-        any_group = self.templates is None or any("{{" in version for version in versions)
-        if not (groups or any_group):
-            return []
-        kinds = map(defined_kind, must_list(self.snapshot, CRD, None, "Kubernetes"))
-        return [
-            candidate
-            for candidate in kinds
-            if candidate.namespaced and candidate.group != INSTANCE.group and (any_group or candidate.group in groups)
-        ]
-
     def _own_apis(self) -> Data:
         """CRDs that it made have no owner, and stay. It is taken to serve their resources in its own namespace."""
         crds = [crd for crd in self._candidate_crds() if self._is_labelled(crd)]
         installed = Installed(
             operator=Ref.to(self.instance),
-            engine=NAME,
+            engine=engines(NAME)[0],
+            engines=engines(),
             controls=[_serving_at_home(self.instance, crds)],
             peers=lambda: self._peers(crds),
             own_crds=[crd.name for crd in crds],
@@ -209,7 +146,7 @@ class _Plan:
         return plan_data(self.snapshot, self.options, installed)
 
     def _candidate_crds(self) -> Listing:
-        if not self._may_make(CRD.name):
+        if self.templates is not None and CRD.name not in self.templates:
             return Listing()
         is_needed = self.options.delete_operands or self.options.delete_crds
         return must_list(self.snapshot, CRD, None, "Kubernetes") if is_needed else self.snapshot.list(CRD)
@@ -225,20 +162,6 @@ class _Plan:
                 )
         return CrdUsers(peers)
 
-    def _secrets(self) -> list[Deletion]:
-        """A password that it made up may be the only key to the volumes that stay."""
-        if not self._may_make(SECRET.name):
-            return []
-        secrets = self.snapshot.list(SECRET, self.options.namespace, labels=MADE_BY_KUDO)
-        if not secrets.seen:
-            message = "its Secrets cannot be listed, so they go with it unsaved"
-            if not (self.options.force or self.instance.deleting):
-                raise Refused(
-                    CANNOT_CHECK.at(self.instance, message, advice="Ask for that permission, or add --force.")
-                )
-            self.warnings.append(as_warning(CANNOT_CHECK.at(self.instance, message)))
-        return [Deletion(SECRET, secret, is_data=True) for secret in secrets if _is_owned(secret, self.family)]
-
     def _workloads(self) -> list[Deletion]:
         return [
             Deletion(kind, item)
@@ -246,9 +169,6 @@ class _Plan:
             for item in self.snapshot.list(kind, self.options.namespace, labels=MADE_BY_KUDO, metadata_only=True)
             if self._is_labelled(item) and item.parts("metadata.ownerReferences")
         ]
-
-    def _list(self, kind: Kind) -> Listing:
-        return must_list(self.snapshot, kind, self.options.namespace, kind.group or "Kubernetes")
 
 
 def _is_owned(item: Obj, owners: list[Obj]) -> bool:

@@ -8,36 +8,48 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.support.errors import InvalidRequest
-from kubectl_plugins.support.files import FileError, numbered_documents, read_text
+from kubectl_plugins.support.files import FileError, count_values, numbered_documents, read_text
 from kubectl_plugins.support.kustomizing import kustomize
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_MOST_BYTES = 64 * 2**20
+# For all files together. The largest operators' manifests have a fifteenth of that, or less.
+_MOST_BYTES, _MOST_VALUES, _MOST_OBJECTS = 64 * 2**20, 2_000_000, 50_000
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 
 
 def read_manifests(paths: Sequence[str], kustomizations: Sequence[str]) -> list[Manifest]:
     if not all((*paths, *kustomizations)) or not (paths or kustomizations):
         raise InvalidRequest("the name of a file or folder is empty")
-    texts = [
-        ("standard input" if path == "-" else path, read_text(path, limit=_MOST_BYTES))
-        for given in paths
-        for path in _files(given)
-    ]
-    texts += ((f"kubectl kustomize {folder}", kustomize(folder)) for folder in kustomizations)
-    manifests = [
-        manifest
-        for source, text in texts
-        for line, document in numbered_documents(text, source, as_kubectl=True)
-        for manifest in _manifests(document, f"{source}, line {line}")
-    ]
+    manifests: list[Manifest] = []
+    sources, size, values = [], 0, 0
+    for source, text in _texts(paths, kustomizations):
+        sources.append(source)
+        if (size := size + len(text)) > _MOST_BYTES:
+            raise _too_much(source, f"{_MOST_BYTES // 2**20} MiB")
+        if (values := values + count_values(text, source, _MOST_VALUES)) > _MOST_VALUES:
+            raise _too_much(source, f"{_MOST_VALUES:,} keys and values")
+        for line, document in numbered_documents(text, source, as_kubectl=True):
+            manifests += _manifests(document, f"{source}, line {line}")
+            if len(manifests) > _MOST_OBJECTS:
+                raise _too_much(source, f"{_MOST_OBJECTS:,} objects")
     if not manifests:
-        raise FileError(", ".join(source for source, _ in texts), "it holds no Kubernetes objects")
+        raise FileError(", ".join(sources), "it holds no Kubernetes objects")
     return manifests
+
+
+def _texts(paths: Sequence[str], kustomizations: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for path in (path for given in paths for path in _files(given)):
+        yield "standard input" if path == "-" else path, read_text(path, limit=_MOST_BYTES)
+    yield from ((f"kubectl kustomize {folder}", kustomize(folder)) for folder in kustomizations)
+
+
+def _too_much(source: str, limit: str) -> FileError:
+    return FileError(source, f"with it, the manifests pass the limit of {limit}", fix="Apply them in several parts.")
 
 
 def _files(path: str) -> list[str]:
@@ -69,7 +81,8 @@ def _manifests(document: Any, position: str) -> Iterator[Manifest]:
             if not isinstance(value, str | None):
                 raise FileError(position, f"the value of {key} is not text", fix="Put it in quotes.")
     metadata = {key: value for key, value in item.part("metadata").items() if key not in _SET_BY_THE_SERVER}
-    yield Manifest(_without_placeholders(Obj(item, metadata=metadata)), position)
+    # A key that is applied as stringData would stay when the file no longer has it.
+    yield Manifest(with_stored_data(_without_placeholders(Obj(item, metadata=metadata))), position)
 
 
 def _without_placeholders(item: Obj) -> Obj:

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.gitops import check_owners
-from kubectl_plugins.engines.api.uninstall import as_installed, plan_data
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
-from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
+from kubectl_plugins.model.plan import Kept
+from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.ownership.discovery import discover_operators
+from kubectl_plugins.safety.operands import as_installed, plan_data
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | None:
@@ -24,13 +26,12 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         fix = snapshot.origin.plugin("op-uninstall", found.name, "--delete-operands", namespace=found.namespace)
         advice += " Without them, only its resources can be removed:"
         raise Refused(OPERATOR_STAYS.at(found, message, advice=advice, fix=fix))
-    data = plan_data(snapshot, options, replace(as_installed(snapshot, found), stays=True))
+    data = plan_data(snapshot, options, replace(as_installed(snapshot, found, engines()), stays=True))
     return Removal(
         name=found.name,
         namespace=found.namespace,
         engine=NAME,
-        steps=data.operand_steps,
-        owners=data.operands,
+        steps=data.around([], [], ()),
         kept=(*(Kept(f"{workload.kind} {workload.name}") for workload in found.workloads), *data.kept),
         warnings=(OPERATOR_STAYS.at(found, message, advice=advice), *data.warnings),
     )

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, POD
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import managed_elsewhere
-from kubectl_plugins.engines.api.uninstall import Installed, plan_data
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.olm_v1.api import EXTENSION, NAME, answering_to, as_owner_of, is_owned_by, owned_by
-from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import (
     CANNOT_CHECK,
     Refused,
 )
-from kubectl_plugins.model.plan import Delete, Deletion
-from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Delete, Kept
+from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUsers
+from kubectl_plugins.safety.operands import Installed, plan_data, pods_below
 from kubectl_plugins.support.errors import Error
 
 
@@ -34,7 +35,8 @@ def _removal(snapshot: Snapshot, options: UninstallOptions, extension: Obj) -> R
     names = [crd.name for crd in crds]
     installed = Installed(
         operator=Ref.to(extension),
-        engine=NAME,
+        engine=engines(NAME)[0],
+        engines=engines(),
         controls=[as_owner_of(extension, crds)],
         peers=CrdUsers,  # OLM v1 lets no two extensions own a CRD
         own_crds=names,
@@ -49,18 +51,16 @@ def _removal(snapshot: Snapshot, options: UninstallOptions, extension: Obj) -> R
     last = Delete([*(orphans if options.delete_crds else ()), Deletion(EXTENSION, extension)])
     if account := extension.text("spec.serviceAccount.name"):
         kept.append(Kept(f"ServiceAccount {account}", "it was installed with it"))
+    running = [Deletion(DEPLOYMENT, deployment) for deployment in deployments]
+    running += pods_below(snapshot, running)
     return Removal(
         name=extension.name,
         namespace=options.namespace,
         engine=NAME,
-        steps=[*data.operand_steps, *data.crd_steps, last],
-        follows=(
-            *collected,
-            *(Deletion(DEPLOYMENT, deployment) for deployment in deployments),
-            *(Deletion(POD, pod) for deployment in deployments for pod in pods_of(snapshot, deployment)),
-        ),
+        steps=data.around([], [last], running),
+        effects=[*collected, *running],
+        is_to_stay=data.is_to_stay,
         kept=tuple(kept),
-        owners=data.operands,
         warnings=tuple(filter(None, [*data.warnings, managed_elsewhere(extension)])),
     )
 

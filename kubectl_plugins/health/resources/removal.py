@@ -9,14 +9,14 @@ from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import PlannedWrite, Remove
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
-from kubectl_plugins.model.plan import Deletion
-from kubectl_plugins.model.removal import Kept
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Kept, PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
+from kubectl_plugins.model.writes import Remove
 
 REMOVAL_GRACE = 10.0
 _CLEANUP_SECONDS = 120.0  # for those of Kubernetes and OLM themselves, which a busy cluster is slow to run
@@ -72,7 +72,7 @@ class RemovalChange(Change):
         kept = tuple((item.what, item.why) for item in self.kept)
         return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None, kept=kept)
 
-    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+    def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:
         try:
             late = next((deletion for deletion in self._late(snapshot) if not deletion.object.deleting), None)
         except Refused:

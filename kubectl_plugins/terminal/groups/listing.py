@@ -7,7 +7,7 @@ from typing import Any
 
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL
-from kubectl_plugins.engines.olm.groups.reports import THROUGH_LEFTOVERS, Actor, CheckReport, GroupReport
+from kubectl_plugins.engines.olm.groups.reports import Actor, CheckReport, GroupReport
 from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.groups.describe import scope_of
@@ -75,4 +75,4 @@ def actor_lines(actors: Sequence[Actor], *, no_headers: bool) -> list[str]:
 
 
 def _through(actor: Actor) -> str:
-    return "leftover RBAC" if actor.through == THROUGH_LEFTOVERS else actor.through
+    return actor.through

@@ -99,7 +99,7 @@ def test_looking(stage, groups, kubectl):
         ["operators", "global-operators", "AllNamespaces", "<all>", "<none>", "0"],
     ]
     assert "leftover RBAC" in groups("list", "--for-namespace=default", reader).stdout
-    assert '"through": "leftover rights"' in groups("list", "--for-namespace=default", "-o=json", reader).stdout
+    assert '"through": "leftover RBAC"' in groups("list", "--for-namespace=default", "-o=json", reader).stdout
     text = groups("describe", reader).stdout
     assert text.startswith("OperatorGroup demo/group: 1 problem\n\nOLM will not repair:\n")
     assert f"kubectl op-groups repair group -n demo --context test {reader.replace('=', ' ')}" in text

@@ -23,6 +23,7 @@ from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.support.files import read_documents
+from tests.support.backups import backups
 from tests.support.olm import WIDGET, edited, widget, world
 from tests.support.programs import ROOT, Kubectl
 from tests.support.proxy import DROP, LOSE_ANSWER, SOAK_RUNS
@@ -84,8 +85,8 @@ def test_two_uninstalls_at_once_each_keep_their_backup(stage, proxy, cluster, tm
     both = [kubectl.start("op-uninstall", "widget", "-n", each, "--yes", "--delete-operands") for each in namespaces]
     for process in both:
         result_of(process, 0)
-    backups = {path.name.partition("-backup-")[0]: list(saved(path)) for path in tmp_path.glob("*-backup-*.yaml")}
-    assert backups == {"widget-demo": ["of-demo"], "widget-other": ["of-other"]}
+    names = {path.name.partition("-backup-")[0]: list(saved(path)) for path in backups()}
+    assert names == {"widget-demo": ["of-demo"], "widget-other": ["of-other"]}
 
 
 def test_an_edit_just_before_the_delete_is_saved(stage, proxy, through, cluster):

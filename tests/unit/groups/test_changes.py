@@ -141,5 +141,5 @@ def test_a_wait_is_for_our_change_only():
 def test_a_step_that_waiting_cannot_finish_is_not_ticked():
     objects = state(NARROWED)
     report = settling(objects, find(objects, "OperatorGroup", "group", "demo"))
-    assert [(c.object.kind, c.state) for c in report.components[-2:]] == [("Copies", "Ready"), ("Rights", "Stuck")]
+    assert [(c.object.kind, c.state) for c in report.components[-2:]] == [("Copies", "Ready"), ("Permissions", "Stuck")]
     assert (report.state, report.cause.code) == (State.STUCK, "LeftoverClusterAccess")

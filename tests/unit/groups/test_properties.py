@@ -163,7 +163,7 @@ def test_damaged_objects_never_make_a_judge_raise(recording):
         assert json.dumps(report.to_dict()) and check_lines(report)
         list(actors_on(world, "team-a"))
         change = GroupChange(name="group", namespace="demo", engine="olm", group=group)
-        change.assess(world, 0), change.due_write(world)
+        change.due_write(world, change.assess(world, 0))
         for name, job in JOBS.items():
             with contextlib.suppress(Error):  # a refusal is a fair answer to a damaged object
                 job(world)

@@ -272,7 +272,7 @@ def test_a_dump_needs_no_namespace(tmp_path):
         (LISTED, "team-a", []),
         (LISTED, "demo", []),
         (GLOBAL, "late", [("all", "granted")]),
-        (NARROWED, "default", [("leftover rights", "leftover")]),
+        (NARROWED, "default", [("leftover RBAC", "leftover")]),
         ("drift-selector-new-namespace", "team-b", [("selector", "missing")]),
         ("drift-selector-matches-nothing", "team-a", [("old targets", "leftover")]),
     ],

@@ -18,6 +18,7 @@ from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.support.errors import Error
 from tests.support.damage import damaged
 from tests.support.kudo import RECORDINGS, is_users
+from tests.support.objects import cleared
 from tests.support.recordings import World, before_step, final_state, load, states
 
 NAMES = sorted(path.stem for path in RECORDINGS.glob("*.jsonl"))
@@ -147,17 +148,25 @@ def owned(api_version, kind, name, owner=None, **fields):
     return Obj(apiVersion=api_version, kind=kind, metadata=metadata, **fields)
 
 
-CRD_SPEC = {"group": "example.com", "names": {"kind": "Till", "plural": "tills"}, "versions": [{"name": "v1"}]}
+CRD_SPEC = {
+    "group": "example.com",
+    "names": {"kind": "Till", "plural": "tills"},
+    "versions": [{"name": "v1", "served": True}],
+}
 TILLS = owned("apiextensions.k8s.io/v1", "CustomResourceDefinition", "tills.example.com", spec=CRD_SPEC)
 
 
 def removal(*objects, template="", hidden=None, **flags):
     world = World([*edited(INSTALLED, "OperatorVersion", {"spec": {"templates": {"x": template}}}), *objects], hidden)
     try:
-        planned = plan_uninstall(world, UninstallOptions(name="shop", namespace="demo", **flags))
+        planned = cleared(world, plan_uninstall, name="shop", namespace="demo", finalizers="run", **flags)
     except Refused as refused:
         return refused.findings[0].code
-    return {"saved": [each.name for each in planned.data], "kept": [each.what for each in planned.kept][:-1]}
+    kept = (each.what for each in planned.kept)
+    return {
+        "saved": sorted(each.name for each in planned.saved),
+        "kept": [what for what in kept if "OperatorVersion" not in what],
+    }
 
 
 def test_data_that_the_instance_owns_needs_the_flag():
@@ -165,17 +174,23 @@ def test_data_that_the_instance_owns_needs_the_flag():
         owned("v1", "PersistentVolumeClaim", "disk", "Instance"),
         owned("example.com/v1", "Till", "t", "Instance"),
     )
-    makes_tills = "apiVersion: example.com/v1\nkind: Till"
-    assert removal(claim) == removal(TILLS, till, template=makes_tills) == "CustomResourcesRemain"
-    assert removal(TILLS, till, claim, template=makes_tills, delete_operands=True)["saved"] == ["shop-instance", "t"]
-    assert removal(TILLS, template=makes_tills, hidden={"Till": Gap.FORBIDDEN}, delete_operands=True) == "CannotCheck"
+    assert removal(claim) == {"saved": ["disk", "shop-instance"], "kept": ["1 persistentvolumeclaims in demo"]}
+    assert removal(TILLS, till) == "CustomResourcesRemain"
+    assert removal(TILLS, till, delete_operands=True)["saved"] == ["shop-instance", "t"]
+    assert removal(TILLS, hidden={"Till": Gap.FORBIDDEN}, delete_operands=True) == "CannotCheck"
 
 
 def test_a_statefulsets_claims_stay_and_its_secrets_are_saved():
-    objects = owned("v1", "PersistentVolumeClaim", "disk"), owned("v1", "Secret", "password", "Instance")
-    expected = {"saved": ["shop-instance", "password"], "kept": ["1 persistentvolumeclaims in demo"]}
-    assert removal(*objects, template="kind: Secret") == expected
-    assert removal(*objects, template="kind: Secret", hidden={"Secret": Gap.FORBIDDEN}) == "CannotCheck"
+    store = owned(
+        "apps/v1", "StatefulSet", "db", "Instance", spec={"volumeClaimTemplates": [{"metadata": {"name": "disk"}}]}
+    )
+    objects = store, owned("v1", "PersistentVolumeClaim", "disk-db-0"), owned("v1", "Secret", "password", "Instance")
+    found = removal(*objects)
+    assert ({"password", "shop-instance"} <= set(found["saved"]), found["kept"]) == (
+        True,
+        ["1 persistentvolumeclaims in demo"],
+    )
+    assert removal(*objects, hidden={"Secret": Gap.FORBIDDEN}) == "CannotCheck"
 
 
 def test_crds_that_it_made():
@@ -192,7 +207,7 @@ def test_crds_that_it_made():
     assert planned(ours, delete_crds=True) == "CustomResourcesRemain"
     assert planned(ours, theirs, delete_crds=True, delete_operands=True) == "CustomResourcesRemain"
     assert planned(rival, delete_crds=True) == "StillNeeded"
-    assert planned(ours, delete_crds=True, delete_operands=True)["saved"] == ["ours", TILLS.name, "shop-instance"]
+    assert planned(ours, delete_crds=True, delete_operands=True)["saved"] == ["ours", "shop-instance", TILLS.name]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -18,7 +18,7 @@ def approved(objects, version, package="gizmo", **options):
     snapshot, writer = world(objects), Writer(None, dry_run="client")
     asked = OlmOptions(package=package, namespace="demo", approve_up_to=version, **options)
     plan = plan_approvals(snapshot, asked)
-    write = plan.change(plan.main.apply(writer)).due_write(snapshot)
+    write = plan.change(plan.main.apply(writer)).due_write(snapshot, None)
     assert not writer.writes
     return write.apply(writer) if write else None
 
@@ -74,6 +74,6 @@ def test_between_two_versions_olm_is_asked_once_to_resolve_past_a_csv_that_is_go
     writer, goal = Writer(None, dry_run="client"), Goal(version="1.2.0", may_approve=True)
     change = SubscriptionChange(name="gizmo", namespace="demo", written=objects[-1], goal=goal)
     for _ in range(2):
-        if write := change.due_write(world(objects)):
+        if write := change.due_write(world(objects), None):
             objects[-1] = write.apply(writer)
     assert len(writer.writes) == writes

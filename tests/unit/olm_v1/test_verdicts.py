@@ -17,6 +17,7 @@ from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.support.errors import Error
 from tests.support.damage import damaged
+from tests.support.objects import cleared
 from tests.support.olm_v1 import RECORDINGS, is_users
 from tests.support.recordings import World, before_step, final_state, load, states
 
@@ -150,12 +151,16 @@ def test_what_cannot_be_asked_of_an_installed_extension():
 
 
 def removal(*objects, hidden=None, base=INSTALLED, **flags):
-    request = UninstallOptions(name="widget", namespace="demo", **flags)
-    return outcome(lambda: [each.name for each in plan_uninstall(World([*base, *objects], hidden), request).data])
+    request = dict(name="widget", namespace="demo", **flags)
+    return outcome(
+        lambda: [each.name for each in cleared(World([*base, *objects], hidden), plan_uninstall, **request).saved]
+    )
 
 
 def test_what_keeps_an_extension_from_being_removed():
-    resource = Obj(apiVersion="example.com/v1", kind="Widget", metadata={"name": "mine", "namespace": "other"})
+    resource = Obj(
+        apiVersion="example.com/v1", kind="Widget", metadata={"name": "mine", "namespace": "other", "uid": "mine"}
+    )
     assert removal(resource) == "CustomResourcesRemain"
     assert removal(resource, delete_operands=True) == ["mine", "widgets.example.com"]
     for kind in ("Widget", "CustomResourceDefinition"):

@@ -23,7 +23,7 @@ from kubectl_plugins.cluster.resource_types import find_target, split_target
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import flag_for
 from kubectl_plugins.health.assessment import Assessment, Detail
-from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import Ref, Report, ResourceReport, State
 from kubectl_plugins.model.wording import listed

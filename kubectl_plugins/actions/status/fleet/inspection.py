@@ -7,16 +7,17 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.status.fleet.expectations import Expectation
-from kubectl_plugins.actions.status.search import Operators, Search, summary_of
+from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.change import Awaited
+from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE, OPERATOR_NOT_FOUND
 from kubectl_plugins.model.fleet import OPERATOR
 from kubectl_plugins.model.identity import Crds, is_same_operator
 from kubectl_plugins.model.operand import Operand
 from kubectl_plugins.model.report import Finding, NotChecked, Ref, Report, Summary, in_order, not_checked, worst
+from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.controllers import crds_of, crds_shown_in
 from kubectl_plugins.support.errors import NotFound

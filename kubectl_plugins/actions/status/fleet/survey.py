@@ -15,7 +15,6 @@ from kubectl_plugins.actions.runtime.wait_policy import Restarts, WaitPolicy
 from kubectl_plugins.actions.status.fleet.inspection import Inspected
 from kubectl_plugins.actions.status.fleet.question import Question
 from kubectl_plugins.actions.status.judging import judging_by
-from kubectl_plugins.actions.status.search import summary_of
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.fleet import Fleet, allow_many_connections
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -26,6 +25,7 @@ from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.model.codes import CLUSTER_PENDING, CLUSTER_UNREACHABLE, CONNECTION_LOST, NOT_VISIBLE
 from kubectl_plugins.model.fleet import ClusterReport, FleetReport
 from kubectl_plugins.model.report import Finding, Ref, Report, members_in
+from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import Cancelled, Error, InvalidRequest, Unreachable
 

@@ -12,18 +12,16 @@ from kubectl_plugins.engines.helm.api import NAME
 from kubectl_plugins.engines.helm.codes import HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, HelmError
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
-from kubectl_plugins.model.codes import RESOURCES_REMAIN, Refused
+from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.report import State, in_order, worst
+from kubectl_plugins.model.report import State, in_order
 from kubectl_plugins.support.urls import without_credentials
 
 if TYPE_CHECKING:
     from kubectl_plugins.engines.helm.install.planner import Planner
 
-_FAILURES = {
-    cause.code for cause in (HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, RESOURCES_REMAIN, CRD_NOT_ESTABLISHED)
-}
+_FAILURES = {cause.code for cause in (HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, CRD_NOT_ESTABLISHED)}
 
 
 class HelmInstaller(Installer[HelmOptions]):
@@ -36,7 +34,8 @@ class HelmInstaller(Installer[HelmOptions]):
         return Claim.NOT_SERVED  # a bare name is no chart
 
     def plan(self) -> Installation:
-        return self._planner.plan()
+        plan = self._planner.plan()
+        return replace(plan, warnings=[*plan.warnings, *plan.diff.check()])
 
     def diff(self) -> Diff:
         try:
@@ -50,12 +49,7 @@ class HelmInstaller(Installer[HelmOptions]):
                 (replace(cause, state=State.STUCK),),
             )
             return Diff(self.cluster.context, name, self.options.namespace, NAME, State.STUCK, findings=findings)
-        assert plan.diff
-        # A forced loss is a loss all the same.
-        lost = [replace(item, state=State.STUCK) for item in plan.warnings if item.code == RESOURCES_REMAIN.code]
-        others = [item for item in plan.warnings if item.code != RESOURCES_REMAIN.code]
-        state = worst(plan.diff.state, *(finding.state for finding in lost))
-        return replace(plan.diff, state=state, findings=in_order([*plan.diff.findings, *lost, *others]))
+        return replace(plan.diff, findings=in_order([*plan.diff.findings, *plan.warnings]), plan=plan.as_plan(""))
 
     @cached_property
     def _planner(self) -> Planner:

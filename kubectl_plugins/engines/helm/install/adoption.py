@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.data import is_data, live_object
+from kubectl_plugins.engines.helm.api import MANAGED_BY, release_marks
+from kubectl_plugins.engines.helm.updates import live_object
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
-from kubectl_plugins.model.plan import Edit, Plan, Save, Step
+from kubectl_plugins.model.effects import AtRisk
+from kubectl_plugins.model.plan import Edit, Plan
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import controllers_of
-from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE, claimed_by, release_of
-
-_MANAGED_BY = "app.kubernetes.io/managed-by"
+from kubectl_plugins.ownership.marks import claimed_by, release_of
+from kubectl_plugins.safety.data import is_data
 
 
 class Existing(NamedTuple):
@@ -38,7 +39,12 @@ def plan_adoption(snapshot: Snapshot, release: Ref, objects: Sequence[Obj], *, i
         advice = "Add --adopt to have the release take them over, or leave them out of the chart with its values."
     else:
         message = f"release {release.name} takes over {_titles(existing)}, so Helm may now change and delete them"
-        return Plan(steps=_steps(release, existing), warnings=[codes.ADOPTED.at(release, message)])
+        note = f"adopted by release {release.name}"
+        return Plan(
+            steps=[Edit(item.kind, item.object, lambda _: release_marks(release), note) for item in existing],
+            effects=[AtRisk(item.kind, item.object) for item in existing if is_data(item.kind)],
+            warnings=[codes.ADOPTED.at(release, message)],
+        )
     message = f"the chart's objects exist already, and are not release {release.name}'s: {_titles(existing, 3)}"
     raise Refused(codes.NOT_THE_RELEASES.at(release, message, evidence=_by_owner(existing), advice=advice))
 
@@ -55,7 +61,7 @@ def _existing(snapshot: Snapshot, release: Ref, objects: Sequence[Obj]) -> list[
         if release_of(live) != (release.namespace, release.name):
             owner = claimed_by(live) or (_user_of(snapshot, live, release, objects) if kind == CRD else "")
             existing.append(Existing(kind, live, owner))
-        elif live.labels.get(_MANAGED_BY) != "Helm":
+        elif live.labels.get(MANAGED_BY) != "Helm":
             existing.append(Existing(kind, live, ""))
     return existing
 
@@ -68,16 +74,6 @@ def _user_of(snapshot: Snapshot, crd: Obj, release: Ref, objects: Sequence[Obj])
         if not (user.discovered and own.issuperset(map(Ref.to, user.discovered.controllers))):
             return f"the operator {user.operator.name} in {user.operator.namespace}"
     return "" if controllers.is_complete else "perhaps an operator that you may not see"
-
-
-def _steps(release: Ref, existing: Sequence[Existing]) -> list[Step]:
-    def marks(_: Obj) -> dict[str, Any]:
-        annotations = {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace}
-        return {"metadata": {"labels": {_MANAGED_BY: "Helm"}, "annotations": annotations}}
-
-    data = [item.object for item in existing if is_data(item.kind)]
-    edits = (Edit(item.kind, item.object, marks, f"adopted by release {release.name}") for item in existing)
-    return [Save(data, f"{release.name}-{release.namespace}", will_be_overwritten=True), *edits]
 
 
 def _titles(existing: Sequence[Existing], most: int = 20) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import SECRET
@@ -16,35 +16,47 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, RUN, newest, number_of, revisions
+from kubectl_plugins.engines.helm.api import KEEP, NAME, RELEASE, RUN, newest, number_of, release_object, revisions
 from kubectl_plugins.engines.helm.engine import ENGINE
 from kubectl_plugins.engines.helm.program import HelmFailed
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED, Refused
+from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.effects import Creation, Deletion, Effect
 from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import Edit, Plan, PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.support.quoting import ShellCommand
 
 
-@dataclass(frozen=True, eq=False)
-class Upgrade:
+@dataclass(frozen=True)
+class Upgrade(PlannedWrite):
     """`helm upgrade --install`. One that fails after recording a revision is for the judge to explain."""
 
-    name: str
-    namespace: str
+    release: Ref
     previous: int
     note: str
     run: Callable[[str], object] | None  # it takes a flag to add. None if the release is as asked already
+    changes: Sequence[Effect] = field(default=(), compare=False)
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return [Creation(RELEASE, release_object(self.release)), *self.changes]
+
+    def sparing(self, uids: Collection[str]) -> Plan:
+        """Helm leaves an object that the chart has dropped, if that is marked to be kept."""
+        kept = [
+            gone for gone in self.changes if isinstance(gone, Deletion) and gone.to_keep and gone.object.uid in uids
+        ]
+        mark = {"metadata": {"annotations": {KEEP: "keep"}}}
+        edits = (Edit(gone.kind, gone.object, lambda _: mark, "have Helm keep it") for gone in kept)
+        return Plan(steps=[*edits, replace(self, changes=[effect for effect in self.changes if effect not in kept])])
 
     def apply(self, writer: Writer) -> Obj:
-        release = Obj(
-            apiVersion=RELEASE.api_version,
-            kind=RELEASE.name,
-            metadata={"name": self.name, "namespace": self.namespace},
-            revision=self.previous,
-        )
+        release = Obj(release_object(self.release), revision=self.previous)
+        writer.require_permit(RELEASE, release)
         if not self.run:
             return release
         number = self._upgrade(writer.cluster, self.run, release) if writer.dry_run == "none" else self.previous + 1
@@ -57,7 +69,7 @@ class Upgrade:
             run(f"--labels={label}")
         except HelmFailed as error:
             failure = error
-        ours = cluster.fetch(Query(SECRET, self.namespace, labels=Selector.parse(label), metadata_only=True))
+        ours = cluster.fetch(Query(SECRET, release.namespace, labels=Selector.parse(label), metadata_only=True))
         if failure and not ours:
             raise Refused(helm_refuses(Ref.to(release), failure))
         # A later upgrade by helm alone inherits the label.
@@ -75,6 +87,8 @@ def helm_refuses(subject: Ref, error: HelmFailed) -> Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class ReleasePlan(Installation):
+    diff: Diff
+
     def change(self, written: Obj) -> Change:
         return ReleaseChange(name=written.name, namespace=written.namespace, engine=NAME, revision=written["revision"])
 

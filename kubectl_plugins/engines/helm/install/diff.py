@@ -8,10 +8,10 @@ from dataclasses import replace
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.helm.api import KEEP
-from kubectl_plugins.engines.helm.data import live_object
 from kubectl_plugins.engines.helm.record import identity, objects_in
+from kubectl_plugins.engines.helm.updates import live_object
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOTHING_PENDING
-from kubectl_plugins.model.diff import Diff, Difference, Effect
+from kubectl_plugins.model.diff import Diff, Difference, Fate
 from kubectl_plugins.upgrades.crds import preview_crd
 from kubectl_plugins.upgrades.objects import object_difference, preview_objects
 from kubectl_plugins.upgrades.preview import Preview
@@ -54,7 +54,7 @@ def _differences(preview: Preview, old: list[Obj], new: list[Obj]) -> Iterator[D
             yield replace(difference, fields=()) if item.kind == CRD.name else difference
     for key, item in before.items():
         if key not in after:
-            effect = Effect.STAYS if _stays(preview, item) else Effect.DELETED
+            effect = Fate.STAYS if _stays(preview, item) else Fate.DELETED
             yield Difference("object", "removed", f"{item.kind} {item.name}", effect=effect)
 
 

@@ -17,17 +17,20 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, revisions, upgraded_from
-from kubectl_plugins.engines.helm.codes import CRD_OUTDATED
+from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
+from kubectl_plugins.engines.helm.effects import dropped, records, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
 from kubectl_plugins.engines.helm.install.diff import diff_release
-from kubectl_plugins.engines.helm.install.losses import dropped, guard
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.values import Values, values_from
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import decode_release, objects_in
-from kubectl_plugins.model.codes import CANNOT_PREVIEW, RESOURCES_REMAIN, as_warning
+from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
+from kubectl_plugins.model.effects import Effect, Unseen
 from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
 from kubectl_plugins.support.errors import Cancelled, Error
@@ -36,20 +39,45 @@ from kubectl_plugins.support.secrecy import without_values
 from kubectl_plugins.upgrades.preview import Preview
 
 
-def diff_helm_release(cluster: Cluster, wanted: Obj, everything: Sequence[Manifest]) -> Diff:
+def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, everything: Sequence[Manifest]) -> Diff:
     """A source, ConfigMap or Secret that is among `everything` counts in place of the live one."""
     release = release_name(wanted)
     try:
-        return _diff(cluster, wanted, release, {Ref.to(manifest.object): manifest.object for manifest in everything})
+        diff = _diff(cluster, live, wanted, {Ref.to(manifest.object): manifest.object for manifest in everything})
     except Cancelled:
         raise
     except Error as error:
         message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
         finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
-        return Diff(cluster.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
+        diff = Diff(cluster.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
+        diff = replace(diff, plan=Plan(steps=(), effects=gather(cluster, lambda seen: _unseen_records(seen, live))))
+    if live and _target(live) != _target(wanted):
+        return _uninstalling_first(cluster, diff, live)
+    return diff
 
 
-def _diff(cluster: Cluster, wanted: Obj, release: Ref, given: dict[Ref, Obj]) -> Diff:
+def _target(helm_release: Obj) -> tuple[object, ...]:
+    """If any of these changes, Flux uninstalls the release and installs another."""
+    asked = Obj(helm_release, status={})
+    return release_name(asked), storage_namespace(asked), asked.text("spec.chart.spec.chart").rpartition("/")[2]
+
+
+def _uninstalling_first(cluster: Cluster, diff: Diff, live: Obj) -> Diff:
+    message = (
+        f"Flux first uninstalls release {release_name(live).name}, since its name, a namespace or its chart changes"
+    )
+    effects = gather(cluster, lambda snapshot: uninstalled_by_flux(snapshot, live))
+    findings = (RELEASE_REPLACED.at(live, message), *diff.findings)
+    return replace(diff, findings=findings, is_pending=True, plan=Plan(steps=(), effects=effects))
+
+
+def _unseen_records(snapshot: Snapshot, live: Obj) -> list[Effect]:
+    found = records(snapshot, release_name(live).name, storage_namespace(live)) if live else []
+    return [effect for effect in found if isinstance(effect, Unseen)]
+
+
+def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Diff:
+    release = release_name(wanted)
     if (
         wanted.parts("spec.postRenderers")
         or wanted.texts("spec.chart.spec.valuesFiles")
@@ -70,15 +98,21 @@ def _diff(cluster: Cluster, wanted: Obj, release: Ref, given: dict[Ref, Obj]) ->
 
     def judge(snapshot: Snapshot) -> Diff:
         preview = Preview(snapshot, release.name, release.namespace, NAME)
-        losses = guard(snapshot, release, dropped(old, rendered, release.namespace), rendered, force=True)
-        lost = (warning for warning in losses.warnings if warning.code == RESOURCES_REMAIN.code)
-        preview.found(*(replace(warning, state=State.STUCK) for warning in lost))
         if not replaces_crds:
             preview.found(*_crds_left_behind(snapshot, chart.own_crds))
         versions = stored.text("chart.metadata.version"), chart.version
-        return diff_release(preview, versions, old, new, chart.own_crds if replaces_crds else ())
+        crds = chart.own_crds if replaces_crds else []
+        manifests = Manifests(old, [*new, *crds], release.namespace, is_server_side=False)
+        effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
+        return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 
-    return _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
+    diff = _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
+    is_another_chart = stored.text("chart.metadata.name") not in ("", chart.name)
+    return (
+        _uninstalling_first(cluster, diff, live)
+        if live and is_another_chart and _target(live) == _target(wanted)
+        else diff
+    )
 
 
 def _without_flux_labels(objects: Sequence[Obj]) -> list[Obj]:

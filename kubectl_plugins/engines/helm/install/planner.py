@@ -16,25 +16,25 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
+from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, replaced_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, CrdChanges, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
-from kubectl_plugins.engines.helm.install.losses import Losses, dropped, guard, scaled_down
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.overwrites import Overwrites, find_overwrites
 from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
 from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
-from kubectl_plugins.engines.helm.install.updates import Manifests
 from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
-from kubectl_plugins.engines.helm.record import crds_in, decode_release, objects_in, read_record
+from kubectl_plugins.engines.helm.record import decode_release, objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
+from kubectl_plugins.engines.helm.updates import Manifests
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Save, Step
+from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Step
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
@@ -48,7 +48,7 @@ class Planner:
         self._values = read_values(options.values or (), options.set_values or ())
         self._crd_flags = ["--skip-crds"]
 
-    def plan(self, *, previews: bool = False) -> Installation:
+    def plan(self, *, previews: bool = False) -> ReleasePlan:
         options, cluster = self._options, self._cluster
         if not (is_location(options.package) or options.repo):
             return self._plan_crds_alone()
@@ -91,11 +91,14 @@ class Planner:
             and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
-        losses = Losses() if is_unchanged else self._check_objects(subject, manifests, rendered, estimate)
-        overwrites = Overwrites()
         # Without the server, `lookup` finds nothing, and the chart would seem to reset the passwords that it keeps.
-        if not is_unchanged and (rendered or not chart.may_look_up):
-            overwrites = gather(cluster, lambda seen: find_overwrites(seen, manifests, is_forced=self._may_overwrite))
+        is_exact = bool(rendered) or not chart.may_look_up
+        effects: list[Effect] = []
+        overwrites = Overwrites()
+        if estimate and not is_unchanged:
+            effects, overwrites = gather(
+                cluster, lambda seen: self._foresee(seen, subject, manifests, stored, estimate, is_exact=is_exact)
+            )
         if overwrites.may_conflict and self._may_overwrite:
             flags.append("--force-conflicts")
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
@@ -107,16 +110,13 @@ class Planner:
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
-            setup=[
-                *steps,
-                Save(overwrites.to_save, f"{name}-{options.namespace}", will_be_overwritten=True),
-                *losses.steps,
-            ],
-            main=Upgrade(name, options.namespace, number_of(revision), f"chart {chart.name} {chart.version}", run),
+            setup=steps,
+            main=Upgrade(subject, number_of(revision), f"chart {chart.name} {chart.version}", run, effects),
+            effects=adoption.effects,
             diff=self._diff(
                 name, stored, stored if is_unchanged else rendered, chart.version, changes.results, overwrites
             ),
-            warnings=[*managed, *changes.warnings, *adoption.warnings, *losses.warnings],
+            warnings=[*managed, *changes.warnings, *adoption.warnings],
         )
 
     @property
@@ -132,7 +132,7 @@ class Planner:
             is_server_side=self._helm.major >= 4 and (not stored or newest_record.get("isServerSide") is True),
         )
 
-    def _plan_crds_alone(self) -> Installation:
+    def _plan_crds_alone(self) -> ReleasePlan:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
         options, name = self._options, self._options.package
         revision, record = self._present(name)
@@ -145,22 +145,26 @@ class Planner:
         changes = self._plan_crds(wanted)
         return ReleasePlan(
             setup=changes.writes,
-            main=Upgrade(name, options.namespace, number_of(revision), "", None),
+            main=Upgrade(subject, number_of(revision), "", None),
             diff=self._diff(name, Obj(), None, version, changes.results, Overwrites()),
             warnings=changes.warnings,
         )
 
-    def _check_objects(self, release: Ref, manifests: Manifests, rendered: Obj, estimate: Obj) -> Losses:
-        going = dropped(manifests.old, estimate, release.namespace) if estimate else []
-
-        def check(snapshot: Snapshot) -> Losses:
-            for crd in crds_in(rendered.text("manifest"), "the rendered chart"):
-                check_crd(snapshot, crd)
-            claims = scaled_down(snapshot, manifests)
-            return guard(snapshot, release, [*going, *claims], estimate, force=self._options.force)
-
-        losses = gather(self._cluster, check)
-        return losses if rendered else Losses(warnings=losses.warnings)
+    def _foresee(
+        self, snapshot: Snapshot, release: Ref, manifests: Manifests, stored: Obj, rendered: Obj, *, is_exact: bool
+    ) -> tuple[list[Effect], Overwrites]:
+        for crd in (item for item in manifests.new if item.kind == CRD.name):
+            check_crd(snapshot, crd)
+        events = {"pre-upgrade", "post-upgrade"} if stored else {"pre-install", "post-install"}
+        effects = [
+            *dropped(snapshot, release, manifests),
+            *replaced_hooks(snapshot, release, stored, rendered, events),
+            *forgotten_records(snapshot, release),
+        ]
+        if not is_exact:
+            return effects, Overwrites()
+        overwrites = find_overwrites(snapshot, manifests, is_forced=self._may_overwrite)
+        return [*effects, *updated(snapshot, release, manifests)], overwrites
 
     def _diff(
         self,

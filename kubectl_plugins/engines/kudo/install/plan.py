@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite, Writer
+from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.kudo import codes, runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR, OPERATOR_LABEL, OPERATOR_VERSION
 from kubectl_plugins.engines.kudo.install.change import InstanceChange, VersionChange
@@ -22,9 +22,12 @@ from kubectl_plugins.engines.kudo.runs import Run
 from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import WRITE_DENIED, Refused
+from kubectl_plugins.model.effects import Effect
 from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import parse_document
 
@@ -105,9 +108,13 @@ class _InstancePlan(Installation):
 
 
 @dataclass(frozen=True, eq=False)
-class _InstanceWrite:
+class _InstanceWrite(PlannedWrite):
     main: Create | Patch
     intent: Intent
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return self.main.effects
 
     def apply(self, writer: Writer) -> Obj:
         main, intent = self.main, self.intent

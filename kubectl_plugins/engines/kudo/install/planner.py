@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
+from dataclasses import replace
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
@@ -16,6 +17,7 @@ from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, version_of
 from kubectl_plugins.engines.kudo.install.checks import Intent, check, instance_name
+from kubectl_plugins.engines.kudo.install.diff import diff_instance, template_effects
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.install.plan import plan_install
 from kubectl_plugins.engines.kudo.packages.package import Package
@@ -47,11 +49,11 @@ class Planner:
         cluster, options = self._cluster, self._options
         if self._located and may_be_offline and (why := _why_no_cluster(cluster, options.namespace)):
             return self._plan_offline(why)
-        return plan_install(self._intent(), options, cluster.now)
+        intent = self._intent()
+        effects = gather(cluster, lambda snapshot: template_effects(snapshot, options.namespace, intent))
+        return replace(plan_install(intent, options, cluster.now), effects=() if options.skip_instance else effects)
 
     def diff(self) -> Diff:
-        from kubectl_plugins.engines.kudo.install.diff import diff_instance
-
         intent = self._intent()
         return gather(self._cluster, lambda snapshot: diff_instance(snapshot, self._options, intent))
 

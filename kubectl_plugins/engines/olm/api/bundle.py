@@ -58,12 +58,19 @@ def _without_secrets(item: Obj) -> Obj:
 
 
 def planned_objects(snapshot: Snapshot, plan: Obj, csv_name: str) -> Listing:
-    steps = (step for step in plan.parts("status.plan") if step.text("resolving") == csv_name)
-    manifests = [parse_object(step.text("resource.manifest")) for step in steps]
-    # A ConfigMap of the bundle's own has the same kind.
-    if reference := next((manifest for manifest in manifests if all(map(manifest.text, _REFERENCE))), None):
+    if reference := bundle_reference(plan, csv_name):
         return snapshot.probe(ReadBundle(namespace=reference.text("namespace"), name=reference.text("name")))
-    return Listing(tuple(_without_secrets(manifest) for manifest in manifests if manifest.kind))
+    return Listing(tuple(_without_secrets(manifest) for manifest in _manifests(plan, csv_name) if manifest.kind))
+
+
+def bundle_reference(plan: Obj, csv_name: str) -> Obj:
+    """A ConfigMap of the bundle's own has the same kind."""
+    return next((manifest for manifest in _manifests(plan, csv_name) if all(map(manifest.text, _REFERENCE))), Obj())
+
+
+def _manifests(plan: Obj, csv_name: str) -> list[Obj]:
+    steps = (step for step in plan.parts("status.plan") if step.text("resolving") == csv_name)
+    return [parse_object(step.text("resource.manifest")) for step in steps]
 
 
 def objects_of(csv: Obj, *, is_global: bool) -> Iterator[Obj]:

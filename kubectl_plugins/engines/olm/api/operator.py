@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.restorable import UNINSTALLING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import ORIGINALS, crd_names, latest, originals, package_of, predecessors
 from kubectl_plugins.engines.olm.api.kinds import CSV, NAME, SUBSCRIPTION
@@ -16,7 +17,6 @@ from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.controllers import CrdUser
 
 _LONGEST_LABEL_NAME = 63
-KNOWN_AS = "kubectl-op/uninstalling"  # on a CSV: the name that an unfinished uninstall was given
 
 
 def operators_in(snapshot: Snapshot, namespace: str | None) -> list[Obj]:
@@ -75,7 +75,7 @@ def _names(snapshot: Snapshot, operator: Obj) -> set[str]:
     }
     csvs = originals(snapshot, namespace)
     csv = csvs.named(operator.text("status.installedCSV") or operator.name)
-    return names | {operator.annotations.get(KNOWN_AS, package)} | {older.name for older in predecessors(csv, csvs)}
+    return names | {operator.annotations.get(UNINSTALLING, package)} | {older.name for older in predecessors(csv, csvs)}
 
 
 def operator_name(package: str, namespace: str) -> str:

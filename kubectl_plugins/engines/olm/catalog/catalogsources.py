@@ -10,7 +10,6 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES, catalog_pods, connection_state, is_ready
@@ -22,11 +21,13 @@ from kubectl_plugins.health.operators.pods import assess_pod
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
+from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.plan import Delete, Deletion
-from kubectl_plugins.model.removal import Kept, Removal
+from kubectl_plugins.model.plan import Delete, Kept
+from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import counted
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.quoting import ShellCommand
 

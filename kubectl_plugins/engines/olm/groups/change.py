@@ -8,7 +8,6 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import PlannedWrite
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.kinds import NAME
 from kubectl_plugins.engines.olm.api.operatorgroup import describe_targets
@@ -24,15 +23,15 @@ from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.support.quoting import ShellCommand
 
 _STEPS = {
     "Copies": (drift.COPY_MISSING, drift.COPY_STALE, drift.COPY_BLOCKED),
-    # "Rights" is a component's kind in released JSON. The terminal shows it as Permissions.
-    "Rights": (codes.MISSING_ACCESS, drift.STALE_ACCESS, drift.LEFTOVER_CLUSTER_ACCESS, drift.ACCESS_EDITED),
+    "Permissions": (codes.MISSING_ACCESS, drift.STALE_ACCESS, drift.LEFTOVER_CLUSTER_ACCESS, drift.ACCESS_EDITED),
 }
-_DRIFT = {cause.code for cause in (*_STEPS["Copies"], *_STEPS["Rights"], drift.MEMBER_OUT_OF_DATE)}
+_DRIFT = {cause.code for cause in (*_STEPS["Copies"], *_STEPS["Permissions"], drift.MEMBER_OUT_OF_DATE)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +63,7 @@ class GroupChange(Change):
             return SUPERSEDED.at(live, message, advice="See them:", fix=scope.command("describe"))
         return None
 
-    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+    def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:
         """Once a group targets only its own namespace, OLM overlooks its old copies until something edits them."""
         scope = GroupScope(snapshot, self.namespace)
         stale = (copy for name in scope.copies for copy in stale_copies(scope, name))

@@ -164,7 +164,7 @@ def clashes(snapshot: Snapshot, options: OlmOptions, channel: Channel | None, ta
             found.append(cause.at(copy, message, advice="Use that install. To see how it fares:", fix=fix))
     for csv in originals(snapshot, namespace):
         if (package_of(csv) == package or csv.name in names) and not csv.deleting:
-            found.append(orphaned_csv(origin, Ref.to(csv)))
+            found.append(orphaned_csv(snapshot, Ref.to(csv)))
         elif (shared := apis & provided_apis(csv)) and not csv.deleting:
             message = f"{csv.name} in namespace {namespace} already provides {listed(sorted(shared))}"
             fix = origin.plugin("op-status", csv.name, namespace=namespace)

@@ -11,7 +11,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
-from kubectl_plugins.model.plan import Edit
+from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.plan import Edit, PlannedWrite, effects_of
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.errors import ApiError
 
@@ -33,11 +34,15 @@ def request_reconcile(item: Obj) -> Edit:
 
 
 @dataclass(frozen=True, eq=False)
-class ReconcileCopies:
+class ReconcileCopies(PlannedWrite):
     """It only saves time, so a copy that we may not edit, or that has changed or gone, is left to OLM."""
 
     copies: Sequence[Obj]
     tried: set[str]  # it adds their uids
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return [effect for copy in self.copies for effect in effects_of(request_reconcile(copy))]
 
     def apply(self, writer: Writer) -> Obj:
         def touch(copy: Obj) -> bool:

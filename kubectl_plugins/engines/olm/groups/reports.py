@@ -10,7 +10,7 @@ from typing import Any
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets
 from kubectl_plugins.model.report import API_VERSION, Finding, NotChecked, Severity, State, verdict_fields
 
-THROUGH_LEFTOVERS = "leftover rights"  # released as JSON; the terminal says RBAC
+THROUGH_LEFTOVERS = "leftover RBAC"
 
 
 class Copy(str, Enum):

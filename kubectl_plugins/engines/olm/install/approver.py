@@ -7,21 +7,20 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Patch, PlannedWrite
 from kubectl_plugins.engines.api.checks import must_list
 from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install, pin_of
-from kubectl_plugins.engines.olm.install.change import approval
+from kubectl_plugins.engines.olm.install.approval import approval
 from kubectl_plugins.engines.olm.install.options import OlmOptions
-from kubectl_plugins.engines.olm.install.preview import diff_plan
 from kubectl_plugins.engines.olm.status.goal import Goal, are_approvals_ahead
 from kubectl_plugins.engines.olm.status.operator import judge_subscription
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CREATED_YET
-from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.model.writes import Patch
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_newer
 
@@ -50,14 +49,11 @@ class Approvals(Change):
         is_usable = found and not found.deleting and not is_newer(self.goal.version, pin_of(found))
         return Install.read(snapshot, found) if is_usable else None
 
-    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+    def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:
+        return self.first_due_write(snapshot)
+
+    def first_due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
         return approval(self.goal, install) if (install := self._install(snapshot)) else None
-
-    first_due_write = due_write
-
-    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
-        install = self._install(snapshot)
-        return diff_plan(snapshot, install) if install and approval(self.goal, install) else None
 
     def has_writes_ahead(self, snapshot: Snapshot, report: Report, now: float) -> bool:
         return not (install := self._install(snapshot)) or are_approvals_ahead(install, self.goal, report.state, now)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Patch, PlannedWrite
 from kubectl_plugins.engines.olm.api.config import is_same_config
-from kubectl_plugins.engines.olm.api.installplan import csvs_in
-from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN, NAME, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual, pin_of
+from kubectl_plugins.engines.olm.install.approval import approval
 from kubectl_plugins.engines.olm.status.goal import Goal, aimed, are_approvals_ahead
 from kubectl_plugins.engines.olm.status.operator import judge_subscription
 from kubectl_plugins.engines.olm.status.remedies import RETRY_MARK
@@ -19,9 +18,10 @@ from kubectl_plugins.engines.olm.status.resolution import unreferenced_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
-from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.writes import Patch
 from kubectl_plugins.support.quoting import ShellCommand
 
 
@@ -59,7 +59,7 @@ class SubscriptionChange(Change):
             return SUPERSEDED.at(subscription, message, advice=advice, fix=fix)
         return None
 
-    def due_write(self, snapshot: Snapshot) -> PlannedWrite | None:
+    def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:
         install = self._to_approve_for(snapshot)
         return (approval(self.goal, install) or _another_resolution(install)) if install else None
 
@@ -68,12 +68,6 @@ class SubscriptionChange(Change):
         if not self.goal.may_approve or self._overtaken(snapshot.origin, subscription):
             return None
         return Install.read(snapshot, subscription)
-
-    def diff_of_due_write(self, snapshot: Snapshot) -> Diff | None:
-        from kubectl_plugins.engines.olm.install.preview import diff_plan
-
-        subscription = snapshot.list(SUBSCRIPTION, self.namespace).named(self.written.name)
-        return diff_plan(snapshot, Install.read(snapshot, subscription)) if self.first_due_write(snapshot) else None
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         if is_manual(self.written) and not self.goal.exact and self.goal.version:  # only the command remembers the aim
@@ -95,13 +89,6 @@ class SubscriptionChange(Change):
             return False
         install = Install.read(snapshot, subscription)
         return are_approvals_ahead(install, aimed(snapshot, install, self.goal), report.state, now)
-
-
-def approval(goal: Goal, install: Install) -> PlannedWrite | None:
-    if not (plan := goal.plan_to_approve(install)):
-        return None
-    note = f"approved for {listed(csvs_in(plan))}"
-    return Patch(INSTALL_PLAN, plan, {"spec": {"approved": True}}, note)
 
 
 def _another_resolution(install: Install) -> PlannedWrite | None:

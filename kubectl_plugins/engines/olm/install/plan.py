@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite
 from kubectl_plugins.engines.api.checks import managed_elsewhere
 from kubectl_plugins.engines.api.install import must_create_namespace, new_namespace
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP, SUBSCRIPTION
@@ -27,7 +27,10 @@ from kubectl_plugins.engines.olm.install.subscription import (
 )
 from kubectl_plugins.engines.olm.status.goal import Goal
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.effects import Effect
 from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import PlannedWrite
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.versions import is_same
 
 
@@ -58,10 +61,13 @@ def plan_install(snapshot: Snapshot, options: OlmOptions, now: float) -> Subscri
     check_neighbours(snapshot, options, install, wanted)
     to_head = not (choice.channel and goal.csv != choice.channel.head_csv)
     placement = place(snapshot, options, choice.channel, is_new=not present, moves=moves, to_head=to_head)
+    effects: Sequence[Effect] = ()
     if not switches and not snapshot.missing and goal.plan_to_approve(install):
         from kubectl_plugins.engines.olm.install.preview import diff_plan
 
-        diff_plan(snapshot, install).refuse_failures()  # before a pin moves to a version that cannot come
+        diff = diff_plan(snapshot, install)  # before a pin moves to a version that cannot come
+        diff.check()
+        effects = diff.plan.effects if diff.plan else ()
     setup = [new_namespace(options.namespace)] if create_namespace else []
     if placement.new_group:
         note = f"the namespace had none; it targets {describe_targets(placement.targets)}"
@@ -69,6 +75,7 @@ def plan_install(snapshot: Snapshot, options: OlmOptions, now: float) -> Subscri
     return SubscriptionPlan(
         setup=setup,
         main=_subscribe(present, wanted),
+        effects=effects,
         try_main_first=bool(placement.new_group) and not create_namespace,
         warnings=(*choice.warnings, *placement.warnings, *filter(None, [managed_elsewhere(present)])),
         present=present,

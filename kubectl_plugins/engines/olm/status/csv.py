@@ -20,6 +20,7 @@ from kubectl_plugins.engines.olm.api.csv import (
 )
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, annotated_targets, describe_targets
+from kubectl_plugins.engines.olm.effects import unless_csv_takes_data
 from kubectl_plugins.engines.olm.status.csv_faults import csv_fault
 from kubectl_plugins.engines.olm.status.remedies import CsvRemedies
 from kubectl_plugins.health.assessment import Assessment, Detail
@@ -94,13 +95,14 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
         aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
         assess_csv(aside, older, replace(around, neighbours=Listing(), subscription=Obj(), dropped_config=Obj()), 0)
         if why := aside.cause:
-            return codes.PREDECESSOR_UNHEALTHY._replace(retried=why.retried).at(
+            finding = codes.PREDECESSOR_UNHEALTHY._replace(retried=why.retried).at(
                 older,
                 f"OLM won't replace {older.name} by {csv.name} while it is unhealthy: {why.message}",
                 evidence=why.evidence,
                 advice="Delete the old CSV, and the new one takes over. CRDs and custom resources stay:",
                 fix=notes.origin.kubectl("delete", CSV.resource, older.name, namespace=csv.namespace),
             )
+            return unless_csv_takes_data(notes.aside, finding, older)
     return None
 
 

@@ -9,12 +9,13 @@ from __future__ import annotations
 import re
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.catalogsource import is_ready
 from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_command, subscribed_offer
+from kubectl_plugins.engines.olm.effects import unless_csv_takes_data
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
 from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.engines.olm.status.unpack import unpack_fault
@@ -129,7 +130,7 @@ def _unreferenced(notes: Assessment, subscription: Obj, name: str, evidence: str
         return _not_retried(
             notes, subscription, f"CSV {name} had no Subscription", evidence, csv.time("status.lastUpdateTime")
         )
-    return orphaned_csv(notes.origin, Ref(CSV.name, name, namespace), evidence)
+    return orphaned_csv(notes.aside, Ref(CSV.name, name, namespace), evidence)
 
 
 def _unsatisfiable(notes: Assessment, subscription: Obj, evidence: str) -> Finding | None:
@@ -170,14 +171,15 @@ def _unsatisfiable(notes: Assessment, subscription: Obj, evidence: str) -> Findi
     return _contested(notes, subscription, evidence, [name for name in named if name != subscription.name])
 
 
-def orphaned_csv(origin: Origin, csv: Ref, evidence: str = "") -> Finding:
-    return codes.ORPHANED_CSV.at(
+def orphaned_csv(snapshot: Snapshot, csv: Ref, evidence: str = "") -> Finding:
+    finding = codes.ORPHANED_CSV.at(
         csv,
         f"CSV {csv.name} belongs to no Subscription, and OLM installs nothing over it",
         evidence=evidence,
         advice="Delete it. That stops its operator, and keeps its CRDs and custom resources:",
-        fix=origin.kubectl("delete", CSV.resource, csv.name, namespace=csv.namespace),
+        fix=snapshot.origin.kubectl("delete", CSV.resource, csv.name, namespace=csv.namespace),
     )
+    return unless_csv_takes_data(snapshot, finding, originals(snapshot, csv.namespace).named(csv.name))
 
 
 def _contested(notes: Assessment, subscription: Obj, evidence: str, others: list[str]) -> Finding:

@@ -9,10 +9,11 @@ from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, POD
 from kubectl_plugins.cluster.names import is_object_name
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.cluster.restorable import UNINSTALLING
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
-from kubectl_plugins.engines.api.uninstall import Installed, plan_data
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.olm.api.csv import (
     OWNED,
     crd_names,
@@ -26,7 +27,6 @@ from kubectl_plugins.engines.olm.api.csv import (
 )
 from kubectl_plugins.engines.olm.api.kinds import CSV, INSTALL_PLAN, NAME, OPERATOR_GROUP, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operator import (
-    KNOWN_AS,
     answering_to,
     crd_users_among,
     operator_name,
@@ -35,7 +35,7 @@ from kubectl_plugins.engines.olm.api.operator import (
 )
 from kubectl_plugins.engines.olm.api.operatorgroup import Targets, annotated_targets
 from kubectl_plugins.engines.olm.api.subscription import Install, is_generated
-from kubectl_plugins.engines.olm.uninstall.side_effects import owned_config, unconverted
+from kubectl_plugins.engines.olm.uninstall.conversion import unconverted
 from kubectl_plugins.engines.olm.uninstall.stragglers import Stragglers, is_installing
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import (
@@ -44,11 +44,13 @@ from kubectl_plugins.model.codes import (
     Refused,
     as_warning,
 )
-from kubectl_plugins.model.plan import Delete, Deletion, Edit, Step
-from kubectl_plugins.model.removal import Kept, Removal, UninstallOptions
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Delete, Edit, Kept, Step
+from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUsers
+from kubectl_plugins.safety.operands import Installed, plan_data
 from kubectl_plugins.support.errors import Error
 
 
@@ -93,25 +95,24 @@ class _Plan:
             raise self._cannot_check(f"the CSVs of namespace {self.options.namespace}")
         warnings = [*self._check_dependants(), *filter(None, [managed_elsewhere(self.operator)])]
         data = plan_data(self.snapshot, self.options, self._installed())
-        owned, unseen = owned_config(self.snapshot, self.csvs)
-        warnings += data.warnings
-        at_risk = unconverted(self.snapshot, self.csvs, {operand.object.uid for operand in data.operands}, warnings)
-        extras = [*data.crd_steps, Delete(self._group(data.kept))]
+        at_risk, conversions = unconverted(self.snapshot, self.csvs, {operand.object.uid for operand in data.operands})
+        group, running = Delete(self._group(data.kept)), self._workloads()
         # The Subscription goes before the CSV, or OLM could install again. Whichever of them is last is the anchor.
         if self.csvs:
-            rest = [*self._unsubscribe(), *extras, Delete([Deletion(CSV, csv) for csv in self.csvs])]
+            steps = data.around(
+                self._unsubscribe(), [group, Delete([Deletion(CSV, csv) for csv in self.csvs])], running
+            )
         else:
-            rest = [*extras, *self._unsubscribe()]
+            steps = data.around([], [group, *self._unsubscribe()], running)
         return Removal(
             name=self.package,
             namespace=self.options.namespace,
             engine=NAME,
-            steps=[*data.operand_steps, *rest],
-            follows=(*owned, *self._workloads()),
+            steps=steps,
+            effects=[*running, *at_risk],
+            is_to_stay=data.is_to_stay,
             kept=(*data.kept, *self._unused_dependencies()),
-            warnings=(*warnings, *unseen),
-            at_risk=at_risk,
-            owners=data.operands,
+            warnings=(*warnings, *data.warnings, *conversions),
             stragglers=Stragglers.of(self.snapshot, self.subscription),
             is_installing=bool(self.subscription) and is_installing(Install.read(self.snapshot, self.subscription)),
         )
@@ -195,7 +196,8 @@ class _Plan:
         names = {name for csv in self.csvs for name in crd_names(csv)}
         return Installed(
             operator=Ref("Operator", self.package, self.options.namespace),
-            engine=NAME,
+            engine=engines(NAME)[0],
+            engines=engines(),
             controls=[user for user in crd_users_among(self.csvs) if user.owns],
             peers=self._peers,
             own_crds=names or _labelled_crds(self.snapshot, self.package, self.options.namespace),
@@ -236,8 +238,8 @@ class _Plan:
         steps: list[Step] = []
         name, csv = self.options.name, self.csvs[-1] if self.csvs else Obj()
         # Once the Subscription is gone, its name must still lead a second run to the CSV.
-        if csv and name not in (csv.name, package_of(csv), csv.annotations.get(KNOWN_AS)):
-            steps.append(Edit(CSV, csv, lambda _: {"metadata": {"annotations": {KNOWN_AS: name}}}))
+        if csv and name not in (csv.name, package_of(csv), csv.annotations.get(UNINSTALLING)):
+            steps.append(Edit(CSV, csv, lambda _: {"metadata": {"annotations": {UNINSTALLING: name}}}))
         return [*steps, Delete([Deletion(SUBSCRIPTION, self.subscription), *self._unfinished_plans()])]
 
     def _workloads(self) -> list[Deletion]:

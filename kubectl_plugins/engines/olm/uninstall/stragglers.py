@@ -11,7 +11,7 @@ from kubectl_plugins.engines.olm.api.installplan import awaits_approval
 from kubectl_plugins.engines.olm.api.kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.model.codes import SUPERSEDED, Refused
-from kubectl_plugins.model.plan import Deletion
+from kubectl_plugins.model.effects import Deletion
 
 
 def is_installing(install: Install) -> bool:

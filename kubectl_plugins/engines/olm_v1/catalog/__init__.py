@@ -10,7 +10,6 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Create, Patch
 from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
@@ -20,10 +19,12 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
+from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.plan import Delete, Deletion
-from kubectl_plugins.model.removal import Kept, Removal
+from kubectl_plugins.model.plan import Delete, Kept
+from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Report
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.quoting import ShellCommand
 

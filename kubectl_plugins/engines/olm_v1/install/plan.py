@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import CRD, SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.writing import Create, Patch, PlannedWrite, Writer
+from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.checks import managed_elsewhere, must_list
 from kubectl_plugins.engines.api.install import must_create_namespace, new_namespace
 from kubectl_plugins.engines.olm_v1 import codes
@@ -19,9 +20,12 @@ from kubectl_plugins.engines.olm_v1.install.package import choose_channels
 from kubectl_plugins.engines.olm_v1.status.clusterextension import being_deleted
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CATALOG_NOT_FOUND, DOWNGRADE, NAME_TAKEN, WRITE_DENIED, Refused
+from kubectl_plugins.model.effects import Effect
 from kubectl_plugins.model.installation import Installation
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.support.ranges import Range
 
@@ -44,9 +48,13 @@ class ExtensionPlan(Installation):
 
 
 @dataclass(frozen=True, eq=False)
-class _ExtensionWrite:
+class _ExtensionWrite(PlannedWrite):
     write: PlannedWrite
     subject: Ref
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return self.write.effects
 
     def apply(self, writer: Writer) -> Obj:
         try:

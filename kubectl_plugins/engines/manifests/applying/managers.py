@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, stored_path, value_at, without
+from kubectl_plugins.cluster.field_sets import (
+    ABSENT,
+    FieldPath,
+    fields_of,
+    stored_path,
+    value_at,
+    with_stored_data,
+    without,
+)
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import FIELD_MANAGER
+from kubectl_plugins.ownership.fields import Field, fields_of_others, overwritten
 
 AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 _LAST_APPLIED = ("f:metadata", "f:annotations", f"f:{LAST_APPLIED}")
@@ -17,37 +25,13 @@ _REPLICAS = ("f:spec", "f:replicas")
 _PLACEHOLDERS = ("", "Cg==")
 
 
-class Conflict(NamedTuple):
-    """A field that another manager has set, and the manifest sets differently."""
-
-    path: FieldPath
-    manager: str
-    is_by_scale: bool = False
+def conflicts(live: Obj, applied: Obj) -> list[Field]:
+    """The fields that another manager has set, and the manifest sets differently. `applied` is a dry run's answer."""
+    theirs = fields_of_others(live, _is_to_be_ours)
+    return overwritten(theirs, live, applied, _is_ours)
 
 
-def conflicts(live: Obj, applied: Obj) -> list[Conflict]:
-    """`applied` is the answer to a dry run, in which the server has moved those fields to us."""
-    remaining = {_identity(entry): fields_of(entry) for entry in _entries(applied)}
-    ours = {path for entry in _entries(applied) if _is_ours(entry) for path in fields_of(entry)}
-    found: list[Conflict] = []
-    for entry in _entries(live):
-        if _is_ours(entry) or _is_kubectl_apply(entry):
-            continue
-        manager, fields = entry.text("manager"), fields_of(entry)
-        taken = (fields - remaining.get(_identity(entry), set())) & ours
-        # A Secret's stringData overwrites its data only after the managers have been worked out.
-        changed = {path for path in _secret_keys(live, fields) if value_at(live, path) != value_at(applied, path)}
-        taken |= {path for path in ours if stored_path(live, path) in changed}
-        found += (Conflict(path, manager, entry.get("subresource") == "scale") for path in sorted(taken))
-    return found
-
-
-def _secret_keys(live: Obj, fields: set[FieldPath]) -> list[FieldPath]:
-    stored = (stored_path(live, path) for path in fields if live.kind == SECRET.name)
-    return [path for path in stored if path[0] == "f:data" and len(path) == 2]
-
-
-def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
+def controller_of(snapshot: Snapshot, conflict: Field, wanted: Obj) -> str:
     """The live controller that manages the field, if there is evidence of one. A manager's name alone is none."""
     is_a_person = conflict.manager.startswith(("kubectl", "helm"))
     if conflict.path == _REPLICAS:
@@ -59,11 +43,11 @@ def controller_of(snapshot: Snapshot, conflict: Conflict, wanted: Obj) -> str:
         return conflict.manager if autoscalers.gap and conflict.is_by_scale and not is_a_person else ""
     is_aggregated = conflict.path == ("f:rules",) and bool(wanted.get("aggregationRule"))
     is_injected = conflict.path[-1] == "f:caBundle" and any("inject" in key for key in wanted.annotations)
-    is_filled_in = value_at(wanted, conflict.path) in _PLACEHOLDERS and conflict.path[0] in ("f:data", "f:stringData")
+    is_filled_in = value_at(wanted, conflict.path) in _PLACEHOLDERS and conflict.path[0] == "f:data"
     return conflict.manager if (is_aggregated or is_injected or is_filled_in) and not is_a_person else ""
 
 
-def leaving_alone(wanted: Obj, live: Obj, left: Sequence[Conflict]) -> Obj:
+def leaving_alone(wanted: Obj, live: Obj, left: Sequence[Field]) -> Obj:
     """A key that its controller applies as stringData would go once we no longer apply it, so we repeat its value."""
     held = {path for entry in _entries(live) if not _is_ours(entry) for path in fields_of(entry)}
     paths = [conflict.path for conflict in left]
@@ -73,14 +57,32 @@ def leaving_alone(wanted: Obj, live: Obj, left: Sequence[Conflict]) -> Obj:
     return Obj(apply_merge_patch(rest, {"data": repeated})) if repeated else rest
 
 
-def dropped_since_kubectl(applied: Obj, wanted: Obj) -> list[FieldPath]:
-    """What kubectl applied and the manifest no longer has. It goes once kubectl's fields are ours."""
+def dropped_since(live: Obj, applied: Obj, wanted: Obj) -> list[FieldPath]:
+    """What was applied earlier and the manifest no longer has. It goes once those fields are ours."""
+    held = {
+        stored_path(live, path) for entry in _entries(live) if not _is_to_be_ours(entry) for path in fields_of(entry)
+    }
+    keys = {
+        stored_path(live, path) for entry in _entries(live) if _is_to_be_ours(entry) for path in _string_keys(entry)
+    }
+    return [
+        *(path for path in keys - held if value_at(wanted, path) is ABSENT),
+        *_dropped_since_kubectl(applied, wanted),
+    ]
+
+
+def _string_keys(entry: Obj) -> list[FieldPath]:
+    """The server never removes a key that was applied as stringData."""
+    return [("f:stringData", key) for key in entry.part("fieldsV1.f:stringData") if key != "."]
+
+
+def _dropped_since_kubectl(applied: Obj, wanted: Obj) -> list[FieldPath]:
     theirs = [entry for entry in _entries(applied) if _is_kubectl_apply(entry)]
     if not theirs:
         return []
     held = {path for entry in _entries(applied) if not _is_kubectl_apply(entry) for path in fields_of(entry)}
     holding = {path[:length] for path in held for length in range(1, len(path) + 1)}
-    last_applied = parse_object(applied.annotations.get(LAST_APPLIED, ""))
+    last_applied = _last_applied(applied)
     return [
         path
         for entry in theirs
@@ -96,22 +98,27 @@ def _was_written(manifest: Obj, path: FieldPath) -> bool:
     return not is_container and value_at(manifest, path) not in (ABSENT, None, {}, [])
 
 
-def has_kubectls_fields(live: Obj) -> bool:
-    return any(map(_is_kubectl_apply, _entries(live)))
+def _last_applied(item: Obj) -> Obj:
+    return with_stored_data(parse_object(item.annotations.get(LAST_APPLIED, "")))
 
 
-def with_kubectls_fields(live: Obj, api_version: str) -> list[Obj]:
+def has_earlier_fields(live: Obj) -> bool:
+    return any(_is_kubectl_apply(entry) or (_is_ours(entry) and _string_keys(entry)) for entry in _entries(live))
+
+
+def with_earlier_fields(live: Obj, api_version: str) -> list[Obj]:
     """Its managedFields once kubectl's are ours, as `kubectl apply --server-side` migrates them for itself."""
-    joining = [entry for entry in _entries(live) if _is_ours(entry) or _is_kubectl_apply(entry)]
+    joining = [entry for entry in _entries(live) if _is_to_be_ours(entry)]
     ours = Obj(manager=FIELD_MANAGER, operation="Apply", apiVersion=api_version, fieldsType="FieldsV1", fieldsV1={})
     for entry in joining:
         if entry.text("apiVersion") == api_version:  # the paths of another version may mean something else
             ours["fieldsV1"] = apply_merge_patch(ours["fieldsV1"], entry.part("fieldsV1"))
-    if live.kind == SECRET.name:  # kubectl never removes a key that came as stringData
-        written = parse_object(live.annotations.get(LAST_APPLIED, "")).part("data")
+    if live.kind == SECRET.name:  # kubectl still holds the keys that it once failed to remove
+        written = _last_applied(live).part("data")
         client_side = (entry for entry in joining if entry.get("operation") == "Update")
-        keys = {key for entry in client_side for key in entry.part("fieldsV1.f:data") if key[2:] not in written}
-        ours["fieldsV1"] = apply_merge_patch(ours["fieldsV1"], {"f:data": dict.fromkeys(keys)})
+        stale = {key: None for entry in client_side for key in entry.part("fieldsV1.f:data") if key[2:] not in written}
+        keys: dict[str, object] = {key: {} for entry in joining for _, key in _string_keys(entry)}
+        ours["fieldsV1"] = apply_merge_patch(ours["fieldsV1"], {"f:data": stale | keys, "f:stringData": None})
         if not ours["fieldsV1"]["f:data"]:
             del ours["fieldsV1"]["f:data"]
     return [ours, *(entry for entry in _entries(live) if entry not in joining)]
@@ -121,8 +128,8 @@ def _entries(item: Obj) -> list[Obj]:
     return item.parts("metadata.managedFields")
 
 
-def _identity(entry: Obj) -> tuple[str, ...]:
-    return tuple(map(entry.text, ("manager", "operation", "subresource", "apiVersion")))
+def _is_to_be_ours(entry: Obj) -> bool:
+    return _is_ours(entry) or _is_kubectl_apply(entry)
 
 
 def _is_ours(entry: Obj) -> bool:

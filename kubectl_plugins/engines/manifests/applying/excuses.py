@@ -6,11 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from kubectl_plugins.actions.apply.entry import Entry
 from kubectl_plugins.cluster.failures import Failure, Reason, classify
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, NAMESPACE, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.manifests.applying.entry import Entry
 from kubectl_plugins.ownership.controllers import CrdUsers, controllers_of
 from kubectl_plugins.ownership.registrations import services_of
 from kubectl_plugins.support.errors import ApiError

@@ -4,10 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.actions.apply.entry import Entry
-from kubectl_plugins.actions.apply.excuses import Excuses
-from kubectl_plugins.actions.apply.refusals import denial, in_terms_of
-from kubectl_plugins.actions.apply.trial import try_out
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import defined_kind, schema_of, served_versions
 from kubectl_plugins.cluster.gathering import gather
@@ -19,6 +15,10 @@ from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.api.checks import managed_elsewhere
 from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.api.registry import appliers
+from kubectl_plugins.engines.manifests.applying.entry import Entry
+from kubectl_plugins.engines.manifests.applying.excuses import Excuses
+from kubectl_plugins.engines.manifests.applying.refusals import denial, in_terms_of
+from kubectl_plugins.engines.manifests.applying.trial import try_out
 from kubectl_plugins.engines.manifests.reading import placed
 from kubectl_plugins.model.codes import (
     ENGINE_NOT_FOUND,
@@ -164,7 +164,7 @@ class Input:
             if any(catalog.is_changed for catalog in self.catalogs_of(entry)):
                 self._unchecked[entry] = "since their catalog doesn't serve"
             else:
-                wanted = gather(
+                entry.prepared = wanted = gather(
                     cluster, lambda seen: applier.prepare(seen, entry.object, self.manifests, cluster.now())
                 )
         entry.tried = tried = try_out(cluster, kind, wanted, entry.live)

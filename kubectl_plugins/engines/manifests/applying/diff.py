@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.actions.apply.checks import Input
-from kubectl_plugins.actions.apply.entry import Entry
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, parse_object
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.apply import Written
+from kubectl_plugins.engines.manifests.applying.checks import Input
+from kubectl_plugins.engines.manifests.applying.entry import Entry
 from kubectl_plugins.model.diff import Diff, Difference
 from kubectl_plugins.upgrades.crds import preview_crd
 from kubectl_plugins.upgrades.objects import object_difference, preview_objects, preview_workloads

@@ -1,16 +1,18 @@
-"""A manifest, with what the cluster says about it."""
+"""A manifest, with what the cluster says about it, and how far it has come."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from kubectl_plugins.actions.apply.trial import Trial
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, contains, parse_object
-from kubectl_plugins.engines.api.apply import Applier
+from kubectl_plugins.engines.api.apply import Applier, Written
+from kubectl_plugins.engines.manifests.applying.trial import Trial
+from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.manifest import Manifest
+from kubectl_plugins.model.report import Finding
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.support.errors import ApiError
 
@@ -24,10 +26,31 @@ class Entry:
     tried: Trial | None = None  # if the server has accepted a dry run of it
     live: Obj = field(default_factory=Obj)
     refusal: ApiError | None = None  # of that dry run
+    prepared: Obj = field(default_factory=Obj)  # what its engine wants applied for it
+    written: Written | None = None  # once it is as asked
+    change: Change | None = None  # what to wait for then, if it is an operator or a catalog of an engine
+    faults: tuple[Finding, ...] = ()  # why it could not be written
 
     @property
     def object(self) -> Obj:
         return self.manifest.object
+
+    @property
+    def wanted(self) -> Obj:
+        return self.prepared or self.object
+
+    @property
+    def type(self) -> tuple[str, str]:
+        return self.object.text("apiVersion"), self.object.kind
+
+    @property
+    def is_pending(self) -> bool:
+        return not (self.written or self.faults)
+
+    @property
+    def is_left_to_the_wait(self) -> bool:
+        """An operator needs its catalog to work first, and a resource its operator."""
+        return self.is_operator if self.applier else self.is_custom and (self.is_changed or not self.tried)
 
     @property
     def is_operator(self) -> bool:

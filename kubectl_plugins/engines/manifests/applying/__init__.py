@@ -1,0 +1,1 @@
+"""op-install -f."""

@@ -1,0 +1,61 @@
+"""What OLM does to the cluster as it installs a bundle, or loses a CSV. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.model.effects import Deletion, Effect, Unseen, Update
+from kubectl_plugins.model.report import Finding, Ref
+
+_REPLACED_WHOLE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP)}
+
+
+def bundle_effects(snapshot: Snapshot, namespace: str, objects: Sequence[Obj], old_csv: Obj) -> Iterator[Effect]:
+    """The new CSV takes over what its bundle has too, and the rest goes with the old one."""
+    for manifest in objects:
+        if (kind := _REPLACED_WHOLE.get(manifest.kind)) and manifest.text("apiVersion") == kind.api_version:
+            live = snapshot.list(kind, namespace, name=manifest.name)
+            if live.gap in BLINDING:
+                yield Unseen(kind, namespace if kind.namespaced else "", live.gap)
+            elif live:  # OLM's own labels come back
+                metadata = live.first.part("metadata")
+                yield Update(kind, live.first, Obj({"type": live.first.get("type"), **manifest}, metadata=metadata))
+    if old_csv:
+        new_csvs = [manifest for manifest in objects if manifest.kind == CSV.name]
+        taken_over = {Ref(manifest.kind, manifest.name) for manifest in objects}.union(*map(_made_for, new_csvs))
+        yield Deletion(CSV, old_csv, handed_over=taken_over)
+
+
+def unless_csv_takes_data(snapshot: Snapshot, finding: Finding, csv: Obj) -> Finding:
+    """`finding` advises deleting that CSV, for another to take its place."""
+    from kubectl_plugins.safety.gate import unless_it_loses_data
+
+    instead = (
+        "The CSV has to go, but {loss}. Remove it with op-uninstall, which keeps or saves that, and install again."
+    )
+    remade = {ref for ref in _made_for(csv) if ref.kind != DEPLOYMENT.name}
+    return unless_it_loses_data(snapshot, finding, [Deletion(CSV, csv, handed_over=remade)] if csv else [], instead)
+
+
+def unless_deployment_takes_data(snapshot: Snapshot, finding: Finding, namespace: str, name: str) -> Finding:
+    from kubectl_plugins.safety.gate import unless_it_loses_data
+
+    instead = "The Deployment has to be deleted, so that OLM creates it anew. But {loss}, so detach that first."
+    live = snapshot.list(DEPLOYMENT, namespace, name=name, metadata_only=True)
+    return unless_it_loses_data(snapshot, finding, [Deletion(DEPLOYMENT, item) for item in live], instead)
+
+
+def _made_for(csv: Obj) -> Iterator[Ref]:
+    """What OLM derives from a CSV, such as its webhooks' certificate."""
+    for deployment in csv.parts("spec.install.spec.deployments"):
+        name = deployment.text("name")
+        service = f"{name.replace('.', '-')}-service"
+        yield from (Ref(DEPLOYMENT.name, name), Ref(SERVICE.name, service), Ref(SECRET.name, f"{service}-cert"))
+    for key in ("permissions", "clusterPermissions"):
+        for permission in csv.parts(f"spec.install.spec.{key}"):
+            yield Ref(SERVICE_ACCOUNT.name, permission.text("serviceAccountName"))

@@ -1,0 +1,66 @@
+"""What a plan does to each object. An engine states these, and the gate decides what they call for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+
+
+@dataclass(frozen=True)
+class Creation:
+    kind: Kind
+    object: Obj
+
+
+@dataclass(frozen=True)
+class Update:
+    kind: Kind
+    object: Obj  # as it is now
+    after: Obj
+    recorded: Obj = field(default_factory=Obj)  # as a Helm record that stays has it
+
+
+@dataclass(frozen=True)
+class Deletion:
+    kind: Kind
+    object: Obj  # its metadata is enough
+    manifest: Obj = field(default_factory=Obj)  # as the package that it goes with has it
+    recorded: Obj = field(default_factory=Obj)  # as a Helm record that stays has it
+    is_only_copy: bool = False  # it is in no package, so nothing would make it again
+    only_if_empty: bool = False  # for a Namespace: nobody has asked for what else is in it
+    handed_over: Collection[Ref] = ()  # what it owns, and gets another owner first
+    to_keep: ShellCommand = NO_COMMAND  # has its engine leave it
+    explain: Callable[[Snapshot, Obj], Finding | None] | None = None  # why the live object doesn't go
+    # The gate sets these.
+    is_saved: bool = False  # then `object` is whole, and goes only as it was saved
+    skips_finalizers: bool = False
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class AtRisk:
+    """It is meant to stay as it is. Something that we cannot preview may change it or, if it `may_go`, delete it."""
+
+    kind: Kind
+    object: Obj
+    may_go: bool = False
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """What could not be read, and may be among the objects that change."""
+
+    kind: Kind
+    namespace: str
+    gap: Gap
+    verb: str = "list"
+
+
+Effect = Creation | Update | Deletion | AtRisk | Unseen

@@ -1,0 +1,99 @@
+"""What counts as data, and what a backup has to have of it. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.finalizers import operator_finalizers
+from kubectl_plugins.cluster.kinds import (
+    CONFIG_MAP,
+    CRD,
+    NAMESPACE,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE_ACCOUNT,
+    VOLUME,
+    VOLUME_CLAIM,
+    Kind,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.restorable import restorable
+from kubectl_plugins.cluster.writing import FIELD_MANAGER
+from kubectl_plugins.ownership.marks import is_of_an_engine
+
+RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
+_SNAPSHOT_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
+_RECORDS_OF_DATA = ("Backup", "Snapshot")  # a schedule makes new ones, and never the past ones again
+_OLM_GROUPS = ("operators.coreos.com", "olm.operatorframework.io")  # their finalizers delete no data
+_IN_EVERY_NAMESPACE = {
+    *((CONFIG_MAP.name, name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
+    *((SERVICE_ACCOUNT.name, name) for name in ("default", "builder", "deployer")),
+    *((ROLE_BINDING.name, f"system:{name}") for name in ("deployers", "image-builders", "image-pullers")),
+}
+
+
+def is_storage(kind: Kind) -> bool:
+    """No backup has what these stand for."""
+    return kind in (VOLUME_CLAIM, VOLUME) or (kind.group in _SNAPSHOT_GROUPS and not kind.name.endswith("Class"))
+
+
+def is_custom(kind: Kind) -> bool:
+    """An engine's own objects only say what to install."""
+    return not (is_built_in(kind.group) or is_of_an_engine(kind.resource) or is_storage(kind))
+
+
+def is_data(kind: Kind) -> bool:
+    return kind in (SECRET, CONFIG_MAP) or is_custom(kind)
+
+
+def may_hold_data(kind: Kind) -> bool:
+    return is_data(kind) or is_storage(kind) or kind in (NAMESPACE, CRD)
+
+
+def finalizers_of(kind: Kind, item: Obj) -> list[str]:
+    """Those that run an operator's own code, which can drop a database or empty a bucket."""
+    return [] if is_built_in(kind.group) or is_storage(kind) or kind.group in _OLM_GROUPS else operator_finalizers(item)
+
+
+def goes_with_its_claim(volume: Obj) -> bool:
+    return bool(volume) and volume.text(f"spec.{RECLAIM_POLICY}") != "Retain"
+
+
+def is_in_every_namespace(item: Obj) -> bool:
+    """`item` has to come with its managers, since someone may use one of OpenShift's names elsewhere."""
+    if (item.kind, item.name) not in _IN_EVERY_NAMESPACE:
+        return False
+    is_a_persons = any(entry.text("manager").startswith("kubectl") for entry in item.parts("metadata.managedFields"))
+    return item.name == "default" or not is_a_persons
+
+
+def is_made_by_its_owner(resource: Obj) -> bool:
+    """Its spec has no other author than whoever gave it a controller. One that was adopted or edited is a person's."""
+    entries = [entry for entry in resource.parts("metadata.managedFields") if entry.get("subresource") != "status"]
+    authors = {entry.text("manager") for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata", "f:status"}}
+    adopters = {entry.text("manager") for entry in entries if "f:ownerReferences" in entry.part("fieldsV1.f:metadata")}
+    has_controller = any(owner.get("controller") is True for owner in resource.parts("metadata.ownerReferences"))
+    adopters.discard(FIELD_MANAGER)  # a restore of ours links it to its owner again
+    is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
+    return has_controller and bool(adopters) and authors <= adopters and not is_a_record
+
+
+def survives_in(item: Obj, *copies: Obj) -> bool:
+    """Whether each of its values is in one of those, at the same place. A status is its operator's to write again."""
+    if not item.is_whole:
+        return False
+    content = {key: value for key, value in restorable(item).items() if key not in ("apiVersion", "kind", "status")}
+    content["metadata"] = {"labels": item.labels, "annotations": restorable(item).annotations}
+    return _is_in(content, copies)
+
+
+def _is_in(value: Any, copies: Sequence[Any]) -> bool:
+    if isinstance(value, dict):
+        maps = [copy for copy in copies if isinstance(copy, dict)]
+        return all(_is_in(inner, [copy.get(key) for copy in maps]) for key, inner in value.items())
+    if isinstance(value, list) and value:
+        lists = [copy for copy in copies if isinstance(copy, list) and len(copy) >= len(value)]
+        return any(all(_is_in(inner, [other]) for inner, other in zip(value, copy, strict=False)) for copy in lists)
+    return value in (None, "", []) or any(type(copy) is type(value) and copy == value for copy in copies)

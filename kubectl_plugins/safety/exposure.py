@@ -1,0 +1,85 @@
+"""What code that we cannot preview, such as a finalizer or a hook, is within reach of. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kubectl_plugins.cluster.backups import is_helm_record
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect
+from kubectl_plugins.safety.consequences import Cascade, Consequence
+from kubectl_plugins.safety.data import finalizers_of, is_custom, is_storage
+from kubectl_plugins.safety.sight import Found, Sight
+
+
+def exposed_by(
+    sight: Sight, effects: Sequence[tuple[int, Effect]], cascade: Cascade, consent: Consent
+) -> dict[str, Consequence]:
+    """All that would go if such code deleted what we can tie to it, and that is meant to stay."""
+    roots: list[tuple[int, Effect]] = [
+        (position, Deletion(effect.kind, effect.object))
+        for position, effect in effects
+        if isinstance(effect, AtRisk) and effect.may_go
+    ]
+    ties = _Ties(sight)
+    for gone in cascade.going.values():
+        is_finalized = consent.runs_finalizers and bool(finalizers_of(gone.kind, gone.object))
+        if is_custom(gone.kind) or is_finalized:
+            roots += ((gone.position, Deletion(*found)) for found in ties.of(gone, is_finalized=is_finalized))
+    # Some operators delete their resources' claims, whoever owns those.
+    for kept in (*cascade.spared.values(), *cascade.left_behind.values()):
+        if is_storage(kept.kind) and any(is_custom(above.kind) for above in kept.ancestors):
+            roots.append((kept.position, kept.deletion))
+    reach = Cascade(sight).follow(roots)
+    return {uid: item for uid, item in (reach.left_behind | reach.going).items() if uid not in cascade.going}
+
+
+class _Ties:
+    """Objects that have no owner, and that a resource's operator may find by a label or by name."""
+
+    def __init__(self, sight: Sight) -> None:
+        self._sight = sight
+        self._indexes: dict[str, tuple[dict[str, list[Found]], dict[str, list[Found]]]] = {}
+
+    def of(self, resource: Consequence, *, is_finalized: bool) -> Iterator[Found]:
+        by_label, by_name = self._index(resource)
+        for found in (*by_label.get(resource.object.name, ()), *by_label.get(resource.object.uid, ())):
+            if is_finalized or found.kind not in (STATEFUL_SET, NAMESPACE):
+                yield found
+        if is_finalized:
+            whole = self._sight.whole(resource.kind, resource.object)
+            for name in {resource.object.name, *_texts_in([whole.get("spec"), whole.get("status")])}:
+                yield from by_name.get(name, ())
+
+    def _index(self, resource: Consequence) -> tuple[dict[str, list[Found]], dict[str, list[Found]]]:
+        place = resource.object.namespace
+        if place not in self._indexes:
+            by_label, by_name = self._indexes[place] = defaultdict(list), defaultdict(list)
+            kinds = [SECRET, CONFIG_MAP, STATEFUL_SET, NAMESPACE, *filter(is_storage, self._sight.kinds)]
+            for found in self._sight.contents(place, kinds):
+                item = found.object
+                if item.owner_uids or is_helm_record(item):
+                    continue
+                for value in {*item.labels.values(), *item.annotations.values()}:
+                    by_label[value].append(found)
+                for name in () if found.kind == NAMESPACE else _stems(item.name, of_any_part=is_storage(found.kind)):
+                    by_name[name].append(found)
+        return self._indexes[place]
+
+
+def _stems(name: str, *, of_any_part: bool) -> set[str]:
+    """Of `data-shop-0`, that is `shop` and `data-shop` too."""
+    words = name.split("-")
+    spans = ((start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1))
+    return {"-".join(words[start:end]) for start, end in spans} if of_any_part else {name}
+
+
+def _texts_in(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _texts_in(child)

@@ -1,0 +1,204 @@
+"""Clears a plan, or refuses it. A preview, a dry run, a printed fix and the write all get their answer here. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.writing import Permit
+from kubectl_plugins.model.codes import CANNOT_CHECK, OBJECT_KEPT, Refused
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
+from kubectl_plugins.model.plan import Await, Confirm, Delete, Kept, Plan, RunProgram, Save, Step, TryOut, effects_of
+from kubectl_plugins.model.removal import Removal, census
+from kubectl_plugins.model.report import Finding, Severity, State, in_order, worst
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.safety.consequences import Consequence, Link
+from kubectl_plugins.safety.data import is_custom, is_storage, may_hold_data
+from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement, judge
+from kubectl_plugins.safety.keeping import YOUR_DATA
+from kubectl_plugins.safety.protecting import Protection
+from kubectl_plugins.safety.sight import Found
+from kubectl_plugins.safety.table import apply_table
+from kubectl_plugins.support.quoting import NO_COMMAND
+
+SomePlan = TypeVar("SomePlan", bound=Plan)
+
+
+@dataclass(frozen=True)
+class Clearance(Generic[SomePlan]):
+    plan: SomePlan  # with the steps that save and protect
+    staying: Mapping[str, tuple[Found, str]]
+
+    @property
+    def permits(self) -> set[Permit]:
+        permits = set()
+        for effect in (effect for step in self.plan.steps for effect in effects_of(step)):
+            if isinstance(effect, Deletion):
+                permits.add(Permit.of(effect.kind, effect.object, is_deletion=True))
+            if isinstance(effect, Creation | Update) or (isinstance(effect, Deletion) and effect.skips_finalizers):
+                permits.add(Permit.of(effect.kind, effect.object))
+        return permits
+
+
+def clear(
+    snapshot: Snapshot, plan: SomePlan, consent: Consent, earlier: Clearance[SomePlan] | None = None
+) -> Clearance[SomePlan]:
+    """It raises Refused, with all that stands in the way. What an `earlier` plan has shown to stay does stay."""
+    if consent.is_sandbox:
+        return Clearance(plan, {})
+    answer = _Answer(judge(snapshot, plan, consent, earlier.staying if earlier else {}))
+    if answer.obstacles:
+        raise Refused(*answer.obstacles)
+    judgement = answer.judgement
+    cleared = replace(
+        plan,
+        steps=list(answer.steps()),
+        warnings=[*judgement.plan.warnings, *answer.warnings],
+        kept=[*plan.kept, *answer.kept()],
+        follows=list(answer.follows()),
+        saved=list(judgement.saved.values()),
+        protections=answer.protection.edits,
+    )
+    return Clearance(cleared, judgement.staying)
+
+
+def with_losses(snapshot: Snapshot, diff: Diff) -> Diff:
+    """With what the gate would refuse by default. A loss that the user agrees to is a loss all the same."""
+    if not diff.plan:
+        return diff
+    answer = _Answer(judge(snapshot, diff.plan, Consent()))
+    losses = [
+        replace(finding, state=State.UNKNOWN, severity=Severity.WARNING)
+        if finding.code == CANNOT_CHECK.code
+        else replace(finding, state=State.STUCK)
+        for finding in answer.obstacles
+    ]
+    return replace(
+        diff,
+        state=worst(diff.state, *(finding.state for finding in losses)),
+        findings=in_order([*losses, *diff.findings, *answer.warnings]),
+        affected=(*(item for affected in answer.judgement.pruned.values() for item in affected), *diff.affected),
+    )
+
+
+def unless_it_loses_data(snapshot: Snapshot, finding: Finding, effects: Sequence[Effect], instead: str) -> Finding:
+    """A fix is pasted with no gate before it, so it is given only if it needs nothing saved or kept.
+
+    `instead` says what to do then.
+    """
+    if not finding.fix:
+        return finding
+    answer = _Answer(judge(snapshot, Plan(steps=(), effects=effects), Consent()))
+    judgement = answer.judgement
+    at_stake = [*judgement.saved.values(), *(found.object for found, _ in judgement.staying.values())]
+    losses = [obstacle.message for obstacle in answer.obstacles if obstacle.code != CANNOT_CHECK.code]
+    if at_stake and not losses:
+        losses = [f"it would delete or overwrite {listed((f'{item.kind} {item.name}' for item in at_stake), 3)}"]
+    if losses:
+        return replace(finding, advice=instead.format(loss=losses[0]), fix=NO_COMMAND)
+    return finding
+
+
+class _Answer:
+    def __init__(self, judgement: Judgement) -> None:
+        self.judgement = judgement
+        self.protection = Protection(judgement)
+        self._saved = judgement.saved  # before the table, whose last row is what could not be read for these
+        self._held = set(judgement.held)
+        self.obstacles, self.warnings = apply_table(judgement)
+        if storage := self._kept_storage():
+            self.warnings.append(self.protection.how_to_delete(storage))
+        if not isinstance(judgement.plan, Removal):  # whose preview lists them
+            self.warnings += (
+                OBJECT_KEPT.at(item, f"{kind.name} {item.name} stays: {why}")
+                for (kind, item), why in judgement.staying.values()
+                if why and why != YOUR_DATA
+            )
+
+    def steps(self) -> Iterator[Step]:
+        """What may refuse or ask comes first, then the backup, and then each step between its protections."""
+        judgement, protection, plan = self.judgement, self.protection, self.judgement.plan
+        yield from protection.trials
+        yield from (TryOut(step) for step in plan.steps if isinstance(step, RunProgram))  # it may be missing
+        first = next((index for index, step in enumerate(plan.steps) if not isinstance(step, TryOut | Confirm)), None)
+        yield from plan.steps[:first]
+        if self._saved:
+            yield Save(
+                list(self._saved.values()),
+                judgement.overwritten.keys(),
+                plan.label,
+                plan.add_to_new_backup,
+                not judgement.consent.accept_data_loss,
+            )
+        yield from self._before(BY_A_CONTROLLER)
+        skipped = {gone.object.uid for deletions in protection.skipped.values() for gone in deletions}
+        owed: list[Step] = []
+        for position in range(len(plan.steps) if first is None else first, len(plan.steps)):
+            step = plan.steps[position]
+            if not isinstance(step, Await):
+                yield from owed
+                owed = []
+            yield from self._before(position)
+            if isinstance(step, Delete):
+                rest = [self._noted(gone) for gone in step.deletions if gone.object.uid not in skipped]
+                step = replace(step, deletions=rest)
+            yield step
+            owed += protection.after[position]
+        yield from owed
+
+    def _before(self, position: int) -> Iterator[Step]:
+        yield from self.protection.before[position]
+        if skipped := self.protection.skipped[position]:
+            yield Delete(list(map(self._noted, skipped)))
+
+    def follows(self) -> Iterator[Deletion]:
+        """Of what another program deletes, only what someone would look for."""
+        steps = self.judgement.plan.steps
+        own = {gone.object.uid for gone in self.judgement.plan.own_deletions}
+        own.update(gone.object.uid for deletions in self.protection.skipped.values() for gone in deletions)
+        for uid, gone in self.judgement.cascade.going.items():
+            is_a_programs = gone.link is Link.STATED and not gone.cause and gone.position in range(len(steps))
+            if uid not in own and (not is_a_programs or may_hold_data(gone.kind) or gone.kind in (*WORKLOADS, POD)):
+                yield self._noted(gone.deletion)
+
+    def _noted(self, deletion: Deletion) -> Deletion:
+        gone = self.judgement.cascade.going[deletion.object.uid]
+        if not (saved := self._saved.get(deletion.object.uid)):
+            is_remade = self.judgement.is_remade(gone)
+            note = "not saved; its owner makes it again" if is_remade else "not saved" if is_storage(gone.kind) else ""
+            return replace(deletion, note=note)
+        return replace(deletion, object=saved, is_saved=True, note=self._how_it_is_saved(gone))
+
+    def _how_it_is_saved(self, gone: Consequence) -> str:
+        if gone in self._held and not self.judgement.consent.skips_finalizers:
+            return "the manifests are saved first, but nothing that their finalizers delete"
+        if gone.kind in (CRD, NAMESPACE, VOLUME) or not is_custom(gone.kind):
+            return "saved first"
+        if self.judgement.unseen:
+            return "your data; the backup has their manifests, and may lack what they own"
+        return "your data; saved first"
+
+    def _kept_storage(self) -> list[Found]:
+        judgement, cascade = self.judgement, self.judgement.cascade
+        kept = {uid: found for uid, (found, why) in judgement.staying.items() if why == YOUR_DATA}
+        for uid, item in (cascade.left_behind | dict(judgement.exposed) | cascade.spared).items():
+            is_used = uid in judgement.staying and uid not in kept
+            if is_storage(item.kind) and item.link is not Link.POLICY and not is_used:
+                kept[uid] = Found(item.kind, item.object)
+        return list(kept.values())
+
+    def kept(self) -> Iterator[Kept]:
+        storage = self._kept_storage()
+        why = "your data"
+        if self.judgement.consent.delete_volumes:
+            why = "no owner takes them along, but the operator may delete them"
+        for kind in dict.fromkeys(found.kind for found in storage):
+            yield Kept(census(kind.resource, (found.object for found in storage if found.kind == kind)), why)
+        for (kind, item), why in self.judgement.staying.values():
+            if why and why != YOUR_DATA:
+                yield Kept(f"{kind.name} {item.name}", why)

@@ -1,0 +1,199 @@
+"""All that a plan would lead to, once what has to stay is left out of it. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, served_versions
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.resources.removal import RemovalChange
+from kubectl_plugins.model.codes import FIELDS_DROPPED
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.diff import Affected
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Update
+from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, Step, effects_of
+from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
+from kubectl_plugins.safety.data import (
+    finalizers_of,
+    goes_with_its_claim,
+    is_custom,
+    is_data,
+    is_made_by_its_owner,
+    is_storage,
+    survives_in,
+)
+from kubectl_plugins.safety.exposure import exposed_by
+from kubectl_plugins.safety.keeping import reasons_to_stay, would_be_missed
+from kubectl_plugins.safety.sight import Found, Sight
+from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_of_the_status, pruning_schemas
+
+BY_A_CONTROLLER = -1  # the position of an effect that no step has itself
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    plan: Plan  # with the steps that spare what stays
+    consent: Consent
+    sight: Sight
+    effects: Sequence[Effect]
+    cascade: Cascade
+    exposed: Mapping[str, Consequence]
+    staying: Mapping[str, tuple[Found, str]]  # by uid, each with why
+
+    @property
+    def going(self) -> list[Consequence]:
+        return list(self.cascade.going.values())
+
+    @cached_property
+    def unasked(self) -> list[Consequence]:
+        """What goes only because of where it is, and the resources that the user has not asked to delete."""
+        return [
+            gone
+            for gone in self.going
+            if not is_storage(gone.kind)
+            if (gone.link is Link.CONTENT and would_be_missed(gone))
+            or gone.link is Link.POLICY
+            or (gone.link is Link.OWNER and self.plan.is_to_stay(gone.kind) and not _is_below_a_resource(gone))
+        ]
+
+    @cached_property
+    def held(self) -> list[Consequence]:
+        """What an operator's finalizers would act on."""
+        return [gone for gone in self.going if not gone.cause and finalizers_of(gone.kind, gone.object)]
+
+    @cached_property
+    def pruned(self) -> dict[str, list[Affected]]:
+        """By the name of each CRD that changes, the resources that its new schema would take values from."""
+        updates = (effect for effect in self.effects if isinstance(effect, Update) and effect.kind == CRD)
+        found = {update.object.name: list(self._pruned_by(update.object, update.after)) for update in updates}
+        return {name: affected for name, affected in found.items() if affected}
+
+    @cached_property
+    def overwritten(self) -> dict[str, Obj]:
+        """Whole, by uid: what stays and loses values that nothing else has, or may lose some."""
+        found: list[Obj] = []
+        for effect in self.effects:
+            if isinstance(effect, AtRisk) and not effect.may_go:
+                found.append(self.sight.whole(effect.kind, effect.object))
+            elif isinstance(effect, Update):
+                is_lossy = is_data(effect.kind) and not survives_in(effect.object, effect.after, effect.recorded)
+                # A resource's values come back only under the schema that has a place for them.
+                if is_lossy or (effect.kind == CRD and effect.object.name in self.pruned):
+                    found.append(self.sight.whole(effect.kind, effect.object))
+        for affected in (affected for of_crd in self.pruned.values() for affected in of_crd):
+            found.append(self.sight.named(affected.kind, affected.object.namespace, affected.object.name))
+        return {item.uid: item for item in found if item}
+
+    @cached_property
+    def saved(self) -> dict[str, Obj]:
+        """Whole, by uid."""
+        saved = {uid: whole for uid, gone in self.cascade.going.items() if (whole := self._to_save(gone))}
+        for uid, item in self.exposed.items():
+            if whole := self.sight.whole(item.kind, item.object) if item.kind == VOLUME_CLAIM else self._to_save(item):
+                saved[uid] = whole
+        for uid, item in self.cascade.spared.items():
+            if item.kind == VOLUME_CLAIM and (whole := self.sight.whole(item.kind, item.object)):
+                saved[uid] = whole
+        restored_into = {item.namespace for item in saved.values()}
+        for uid, gone in self.cascade.going.items():
+            if gone.kind == NAMESPACE and gone.object.name in restored_into:
+                saved[uid] = self.sight.whole(NAMESPACE, gone.object)
+        return {uid: item for uid, item in (saved | self.overwritten).items() if item}
+
+    def _to_save(self, gone: Consequence) -> Obj:
+        kind, item = gone.kind, gone.object
+        if is_storage(kind):  # a volume that is retained is all that says where its disk is
+            return whole if kind == VOLUME and not goes_with_its_claim(whole := self.sight.whole(kind, item)) else Obj()
+        if self.is_remade(gone):
+            return Obj()
+        is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and would_be_missed(gone))
+        if not (is_data(kind) or kind == CRD or is_someones):
+            return Obj()
+        whole, recorded = self.sight.whole(kind, item), gone.deletion.recorded
+        return Obj() if recorded and kind != CRD and survives_in(whole, recorded) else whole
+
+    def is_remade(self, gone: Consequence) -> bool:
+        """Restored, such a child would stand in the way of the one that its owner makes."""
+        owners = (self.cascade.going.get(uid) or self.exposed.get(uid) for uid in gone.object.owner_uids)
+        if not (is_custom(gone.kind) and any(owner and is_custom(owner.kind) for owner in owners)):
+            return False
+        return is_made_by_its_owner(self.sight.whole(gone.kind, gone.object, with_managers=True))
+
+    def _pruned_by(self, live: Obj, new: Obj) -> Iterator[Affected]:
+        if not crd_differs(new, live) and converts_by_webhook(live) == converts_by_webhook(new):
+            return
+        stored = defined_kind(live)
+        versions = {stored.api_version.rpartition("/")[2], *live.texts("status.storedVersions")}
+        seen: set[Ref] = set()
+        for version in sorted(versions.intersection(served_versions(live))):
+            kind = stored._replace(api_version=f"{stored.group}/{version}")
+            change = SchemaChange(
+                old=Obj(), validating=Obj(), pruning=pruning_schemas(new, version), applies_defaults=False
+            )
+            for resource in self.sight.need(kind, "", check_resources(self.sight.snapshot, kind, change)):
+                paths = [path for path in resource["dropped"] if not is_of_the_status(path)]
+                if paths and Ref.to(resource) not in seen:
+                    seen.add(Ref.to(resource))
+                    yield Affected(FIELDS_DROPPED.code, kind, Ref.to(resource), dict.fromkeys(paths, "is removed"))
+
+    @property
+    def unseen(self) -> list[Unseen]:
+        """Ask for this last, since working out the rest is what finds the gaps."""
+        return list(dict.fromkeys([*(gap for gap in self.effects if isinstance(gap, Unseen)), *self.sight.unseen]))
+
+
+def judge(
+    snapshot: Snapshot, plan: Plan, consent: Consent, shown_to_stay: Mapping[str, tuple[Found, str]] = {}
+) -> Judgement:
+    """An object that stays may keep others, so it goes on until no more do."""
+    stated = (effect for _, effect in _positioned(plan) if isinstance(effect, Deletion | AtRisk))
+    sight = Sight(snapshot, everywhere=any(not effect.kind.namespaced for effect in stated))
+    staying = dict(shown_to_stay)
+    while True:
+        sight.start_over()
+        sparing = _sparing(plan, staying)
+        positioned = _positioned(sparing)
+        effects = [effect for _, effect in positioned]
+        cascade = Cascade(sight, staying).follow(positioned)
+        exposed = exposed_by(sight, positioned, cascade, consent)
+        reasons = reasons_to_stay(sight, effects, cascade, exposed, consent)
+        if reasons.keys() <= staying.keys():
+            kept = {uid: stay for uid, stay in staying.items() if uid not in cascade.going}
+            return Judgement(sparing, consent, sight, effects, cascade, exposed, kept)
+        for uid, why in reasons.items():
+            item = cascade.going.get(uid) or exposed[uid]
+            staying.setdefault(uid, (Found(item.kind, item.object), why))
+
+
+def _positioned(plan: Plan) -> list[tuple[int, Effect]]:
+    own = [(position, effect) for position, step in enumerate(plan.steps) for effect in effects_of(step)]
+    return [*own, *((BY_A_CONTROLLER, effect) for effect in plan.effects)]
+
+
+def _sparing(plan: Plan, staying: Mapping[str, object]) -> Plan:
+    steps: list[Step] = []
+    warnings: list[Finding] = []
+
+    def rest(deletions: Sequence[Deletion]) -> list[Deletion]:
+        return [gone for gone in deletions if gone.object.uid not in staying]
+
+    for step in plan.steps:
+        instead = step.sparing(staying.keys()) if isinstance(step, PlannedWrite) else Plan(steps=[step])
+        warnings += instead.warnings
+        for each in instead.steps:
+            if isinstance(each, Delete):
+                each = replace(each, deletions=rest(each.deletions))
+            elif isinstance(each, Await) and isinstance(each.awaited, RemovalChange):
+                each = replace(each, awaited=replace(each.awaited, deletions=rest(each.awaited.deletions)))
+            steps.append(each)
+    return replace(plan, steps=steps, warnings=[*plan.warnings, *warnings])
+
+
+def _is_below_a_resource(gone: Consequence) -> bool:
+    """Whoever deletes a resource means its parts too."""
+    return any(is_custom(above.kind) for above in gone.ancestors)

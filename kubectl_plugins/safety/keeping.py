@@ -1,0 +1,108 @@
+"""Which objects stay although the plan would delete them. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, POD, ROLE_BINDING, VOLUME_CLAIM, WORKLOADS
+from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import Deletion, Effect, Update
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.marks import claimed_by
+from kubectl_plugins.ownership.sharing import can_be_used, needed_by_others
+from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
+from kubectl_plugins.safety.data import finalizers_of, is_in_every_namespace, is_storage, may_hold_data
+from kubectl_plugins.safety.sight import Sight
+
+YOUR_DATA = "your data, which goes only with --delete-volumes"
+_SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+_USERS = (*WORKLOADS, POD, VOLUME_CLAIM, ROLE_BINDING, CLUSTER_ROLE_BINDING)
+
+
+def reasons_to_stay(
+    sight: Sight,
+    effects: Sequence[Effect],
+    cascade: Cascade,
+    exposed: Mapping[str, Consequence],
+    consent: Consent,
+) -> dict[str, str]:
+    """By uid. Whether one can stay is up to its step, or to what takes it along."""
+    reasons = {uid: why for uid, gone in cascade.going.items() if (why := _why_it_stays(gone, consent))}
+    # What stays may need other objects, or be in a Namespace, so those are looked at only once it is known.
+    if any(uid not in cascade.staying for uid in reasons):
+        return reasons
+    reasons |= dict(_in_use(sight, effects, cascade)) | dict(_not_empty(sight, cascade))
+    for item in exposed.values():
+        if finalizers_of(item.kind, item.object) and not consent.runs_finalizers:
+            root = [item, *item.ancestors][-1].object.uid
+            reasons |= {root: ""} if root in exposed else {}  # no hook may set them off
+    return reasons
+
+
+def would_be_missed(content: Consequence) -> bool:
+    """Of what is in a Namespace. What has an owner is that one's part."""
+    return may_hold_data(content.kind) or not content.object.owner_uids
+
+
+def _why_it_stays(gone: Consequence, consent: Consent) -> str:
+    return why_it_is_anothers(gone.deletion) or (
+        YOUR_DATA if is_storage(gone.kind) and not consent.delete_volumes else ""
+    )
+
+
+def why_it_is_anothers(deletion: Deletion) -> str:
+    """Of an object that a package names. Whether Flux or Argo CD stops a removal is decided for all of it together."""
+    live, manifest = deletion.object, deletion.manifest
+    if not manifest:
+        return ""
+    if (owner := claimed_by(live)) not in ("", "Flux", "Argo CD", claimed_by(manifest)):
+        return f"it belongs to {owner}"
+    if deletion.kind in WORKLOADS and manifest.get("spec") and not _is_the_same_workload(live, manifest):
+        return "it has only its name in common with the manifest's"
+    is_the_clusters = live.labels.get("kubernetes.io/bootstrapping") or is_in_every_namespace(live)
+    if is_the_clusters or (deletion.kind == NAMESPACE and live.name in _SYSTEM_NAMESPACES):
+        return "it is a part of the cluster"
+    return ""
+
+
+def _is_the_same_workload(live: Obj, wanted: Obj) -> bool:
+    """Any version of it has the same selector, which cannot change."""
+    names = [
+        {item.text("name") for item in workload.parts("spec.template.spec.containers")} for workload in (live, wanted)
+    ]
+    return contains(live.part("spec.selector"), wanted.part("spec.selector")) and bool(names[0] & names[1])
+
+
+def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade) -> Iterator[tuple[str, str]]:
+    """An object that is the only copy was named for itself, as a role that an operator is to lose."""
+    candidates = [
+        (gone.kind, whole)
+        for gone in cascade.going.values()
+        if can_be_used(gone.kind) and gone.link is not Link.CONTENT and not gone.deletion.is_only_copy
+        if (whole := sight.whole(gone.kind, gone.object))
+    ]
+    if not candidates:
+        return
+    updates = [effect for effect in effects if isinstance(effect, Update) and effect.kind in WORKLOADS]
+    replaced, pending = set(cascade.going), [update.object for update in updates]
+    while pending:
+        replaced.add((owner := pending.pop()).uid)
+        pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)
+    view = sight.snapshot.branch()
+    for uid, user in needed_by_others(view, candidates, replaced, [update.after for update in updates]).items():
+        yield uid, f"{user.kind} {user.name}{user.namespace and f' in {user.namespace}'} uses it"
+    for query, listing in view.asked.items():
+        if query.kind in _USERS:
+            sight.need(query.kind, query.namespace or "", listing)
+
+
+def _not_empty(sight: Sight, cascade: Cascade) -> Iterator[tuple[str, str]]:
+    for uid, namespace in cascade.going.items():
+        if not namespace.deletion.only_if_empty:
+            continue
+        contents = (gone for gone in cascade.going.values() if gone.parent is namespace and gone.link is Link.CONTENT)
+        if names := [f"{gone.kind.name} {gone.object.name}" for gone in contents if would_be_missed(gone)]:
+            yield uid, f"it holds {listed(names, 3)}"
+        elif not sight.sees_all_of(namespace.object.name):
+            yield uid, "not all that is in it can be listed"

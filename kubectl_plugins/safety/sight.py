@@ -1,0 +1,145 @@
+"""Reads the cluster for the gate, and remembers what it needed and could not see. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from kubectl_plugins.cluster.crds import defined_kind, is_built_in, served_versions
+from kubectl_plugins.cluster.kinds import CRD, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing, Query
+from kubectl_plugins.cluster.resource_types import ListTypes, listable_kinds
+from kubectl_plugins.cluster.restorable import KEPT_FROM
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.effects import Unseen
+from kubectl_plugins.safety.data import may_hold_data
+
+
+class Found(NamedTuple):
+    kind: Kind
+    object: Obj
+
+
+class Sight:
+    """Anyone can name any object as an owner, so it looks at every kind: in a namespace, or else `everywhere`."""
+
+    def __init__(self, snapshot: Snapshot, *, everywhere: bool) -> None:
+        self.snapshot = snapshot
+        self.unseen: dict[Unseen, None] = {}
+        self._everywhere = everywhere
+        self._places: dict[str, _Place] = {}
+        self._looked_at: set[str] = set()
+
+    def start_over(self) -> None:
+        """What only mattered for an object that now stays is no gap any more."""
+        self.unseen, self._looked_at = {}, set()
+
+    def need(self, kind: Kind, namespace: str, listing: Listing, verb: str = "list") -> Listing:
+        if listing.gap in BLINDING:
+            self.unseen[Unseen(kind, namespace if kind.namespaced else "", listing.gap, verb)] = None
+        return listing
+
+    def whole(self, kind: Kind, item: Obj, *, with_managers: bool = False) -> Obj:
+        """Empty if it is gone, or cannot be read."""
+        if item.is_whole and not (with_managers and item.left_out):
+            return item
+        found = self.named(kind, item.namespace, item.name)
+        return found if found.uid == item.uid else Obj()
+
+    def named(self, kind: Kind, namespace: str, name: str) -> Obj:
+        return self.need(kind, namespace, self.snapshot.list(kind, namespace, name=name, with_managers=True)).first
+
+    def owned_by(self, owner: Obj) -> list[Found]:
+        return self._around(owner.namespace).by_owner.get(owner.uid, [])
+
+    def contents(self, namespace: str, kinds: Collection[Kind] | None = None) -> Iterator[Found]:
+        """Of that namespace, or of the whole cluster."""
+        for kind, listing in self._around(namespace).listings.items():
+            if kinds is None or kind in kinds:
+                yield from (Found(kind, item) for item in listing.narrowed(Query(kind, namespace or None)))
+
+    def sees_all_of(self, namespace: str) -> bool:
+        listings = self._around(namespace).listings.items()
+        return not any(kind.namespaced and listing.gap in BLINDING for kind, listing in listings)
+
+    def resources_of(self, crd: Obj) -> list[Found]:
+        if not (whole := self.whole(CRD, crd)):
+            return []
+        kind = defined_kind(whole)
+        if not served_versions(whole):  # its resources are stored all the same
+            self.unseen[Unseen(kind, "", Gap.NOT_SERVED)] = None
+        return [Found(kind, item) for item in self.need(kind, "", self.snapshot.list(kind, metadata_only=True))]
+
+    def exists(self, reference: Obj, namespace: str) -> bool:
+        """Whether an owner is there to keep what it owns. One that we may not see is taken not to be."""
+        group = reference.text("apiVersion").rpartition("/")[0]
+        for kind in (kind for kind in self.kinds if (kind.group, kind.name) == (group, reference.kind)):
+            found = self.snapshot.list(kind, namespace, name=reference.text("name"), metadata_only=True)
+            owner = self.need(kind, namespace, found).first
+            return owner.uid == reference.text("uid") and not owner.deleting
+        return False
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return listable_kinds(self.snapshot)
+
+    def _around(self, namespace: str) -> _Place:
+        name = "" if self._everywhere else namespace
+        if name not in self._places:
+            kinds = [kind for kind in self.kinds if kind.namespaced or not name]
+            self._places[name] = _Place(dict(self._list(kind, name) for kind in kinds))
+        if name not in self._looked_at:
+            self._looked_at.add(name)
+            self._note_gaps(name, self._places[name])
+        return self._places[name]
+
+    def _list(self, kind: Kind, namespace: str) -> tuple[Kind, Listing]:
+        """With its conversion webhook down, a kind can still be listed in the version that it is stored in."""
+        listing = self.snapshot.list(kind, namespace, metadata_only=True)
+        if listing.gap is Gap.UNAVAILABLE and not is_built_in(kind.group):
+            for version in self.snapshot.list(CRD, name=kind.resource).first.texts("status.storedVersions"):
+                stored = kind._replace(api_version=f"{kind.group}/{version}")
+                if (found := self.snapshot.list(stored, namespace, metadata_only=True)).seen:
+                    return stored, found
+        return kind, listing
+
+    def _note_gaps(self, namespace: str, place: _Place) -> None:
+        for root in ("/api", "/apis"):
+            answer = self.need(ListTypes.kind, "", self.snapshot.probe(ListTypes(root=root)), "get")
+            if answer.gap is Gap.NOT_SERVED:  # a server too old to list all its kinds at once
+                self.need(CRD, "", self.snapshot.list(CRD))
+        for kind, listing in place.listings.items():
+            if listing.gap and (may_hold_data(kind) or (kind.group, kind.name) in place.kinds_above_data):
+                self.need(kind, namespace, listing)
+
+
+class _Place:
+    """The metadata of all that is in a namespace, or in the cluster."""
+
+    def __init__(self, listings: Mapping[Kind, Listing]) -> None:
+        self.listings = listings
+
+    @cached_property
+    def by_owner(self) -> dict[str, list[Found]]:
+        """A claim that an earlier run has detached for the time being still counts as its old owner's."""
+        index = defaultdict(list)
+        for kind, listing in self.listings.items():
+            for item in listing:
+                for uid in {*item.owner_uids, *item.annotations.get(KEPT_FROM, "").split()}:
+                    index[uid].append(Found(kind, item))
+        return index
+
+    @cached_property
+    def kinds_above_data(self) -> set[tuple[str, str]]:
+        """Those of whatever owns data, however indirectly. Not seeing them hides who takes it along."""
+        everything = {item.uid: item for listing in self.listings.values() for item in listing}
+        pending = [item for kind, listing in self.listings.items() if may_hold_data(kind) for item in listing]
+        kinds = set()
+        while pending:
+            for owner in pending.pop().parts("metadata.ownerReferences"):
+                kinds.add((owner.text("apiVersion").rpartition("/")[0], owner.kind))
+                pending += filter(None, [everything.pop(owner.text("uid"), None)])
+        return kinds
