@@ -1,5 +1,6 @@
 # Approves the plans that lead to one version of one operator, and ends once that version works.
-# Change the package and the version in args, the image, and the namespace demo. Keep it beside the Subscription.
+# Change the package and the version in args, the image, the API group example.com, and the namespace demo.
+# Keep it beside the Subscription.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -31,6 +32,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
           volumeMounts:
+            # To let it approve plans that overwrite a Secret or ConfigMap, mount a claim, and give its path as --backup.
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {}}
@@ -55,6 +57,8 @@ rules:
   # To tell whether the operator works. docs/permissions.md has the rules for the other checks.
   - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
+  # To see what goes with the old version, which may own objects of any kind.
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -62,5 +66,27 @@ metadata:
   name: approver
   namespace: demo
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: approver}
+subjects:
+  - {kind: ServiceAccount, name: approver, namespace: demo}
+---
+# To read the plan and see what its CRDs would do to your resources.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: approver-demo
+rules:
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list]}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [list]
+  # OLM unpacks a bundle in its catalog's namespace, so this rule can be a Role there.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [example.com], resources: ["*"], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: approver-demo
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: approver-demo}
 subjects:
   - {kind: ServiceAccount, name: approver, namespace: demo}

@@ -37,7 +37,6 @@ _INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses")
 _BINDINGS = (ROLE_BINDING, CLUSTER_ROLE_BINDING)
 _RUNNERS = (*WORKLOADS, CRON_JOB, JOB, POD)
 _RUNNER_NAMES = {kind.name for kind in _RUNNERS}
-_USABLE = (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME, STORAGE_CLASS, *SUPPORTING_KINDS, *REGISTRATIONS)
 _POD_SPECS = ("spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec")
 # The key under which a Pod's spec names an object of each kind.
 _REFERENCES = {
@@ -94,8 +93,16 @@ def needed_by_others(
     return needed | {role.uid: users[Ref.to(role)] for role in roles if Ref.to(role) in users}
 
 
-def can_be_used(kind: Kind) -> bool:
-    return kind in _USABLE or kind.name in _CLASSES.values()
+def can_be_named(kind: Kind) -> bool:
+    """By a Pod's spec, or by a claim."""
+    return (
+        kind in (SECRET, CONFIG_MAP, SERVICE_ACCOUNT, VOLUME_CLAIM, VOLUME, STORAGE_CLASS)
+        or kind.name in _CLASSES.values()
+    )
+
+
+def can_serve_a_workload(kind: Kind) -> bool:
+    return kind in (*SUPPORTING_KINDS, *REGISTRATIONS)
 
 
 def _places_of_users(kind: Kind, item: Obj) -> set[str]:

@@ -66,6 +66,7 @@ class Cascade:
         self.going: dict[str, Consequence] = {}
         self.spared: dict[str, Consequence] = {}
         self.left_behind: dict[str, Consequence] = {}  # the claims that a StatefulSet doesn't take along
+        self.handed_over: list[Obj] = []
         self._sight, self.staying = sight, staying
         self._stated: dict[str, Deletion] = {}
         self._updated: dict[str, Obj] = {}
@@ -107,6 +108,7 @@ class Cascade:
         for found in self._sight.owned_by(owner.object):
             item = found.object
             if Ref(item.kind, item.name) in owner.deletion.handed_over:
+                self.handed_over.append(item)
                 continue
             is_detached = KEPT_FROM in item.annotations and owner.object.uid not in item.owner_uids
             if is_detached or not self._has_an_owner_left(item):

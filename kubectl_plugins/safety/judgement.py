@@ -16,6 +16,7 @@ from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Affected
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Update
 from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, Step, effects_of
+from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import (
@@ -161,7 +162,7 @@ def judge(
         effects = [effect for _, effect in positioned]
         cascade = Cascade(sight, staying).follow(positioned)
         exposed = exposed_by(sight, positioned, cascade, consent)
-        reasons = reasons_to_stay(sight, effects, cascade, exposed, consent)
+        reasons = reasons_to_stay(sight, effects, cascade, exposed, consent, is_removal=isinstance(plan, Removal))
         if reasons.keys() <= staying.keys():
             kept = {uid: stay for uid, stay in staying.items() if uid not in cascade.going}
             return Judgement(sparing, consent, sight, effects, cascade, exposed, kept)

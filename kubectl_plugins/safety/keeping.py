@@ -10,7 +10,7 @@ from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Deletion, Effect, Update
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import claimed_by
-from kubectl_plugins.ownership.sharing import can_be_used, needed_by_others
+from kubectl_plugins.ownership.sharing import can_be_named, can_serve_a_workload, needed_by_others
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import finalizers_of, is_in_every_namespace, is_storage, may_hold_data
 from kubectl_plugins.safety.sight import Sight
@@ -26,13 +26,15 @@ def reasons_to_stay(
     cascade: Cascade,
     exposed: Mapping[str, Consequence],
     consent: Consent,
+    *,
+    is_removal: bool,
 ) -> dict[str, str]:
     """By uid. Whether one can stay is up to its step, or to what takes it along."""
     reasons = {uid: why for uid, gone in cascade.going.items() if (why := _why_it_stays(gone, consent))}
     # What stays may need other objects, or be in a Namespace, so those are looked at only once it is known.
     if any(uid not in cascade.staying for uid in reasons):
         return reasons
-    reasons |= dict(_in_use(sight, effects, cascade)) | dict(_not_empty(sight, cascade))
+    reasons |= dict(_in_use(sight, effects, cascade, is_removal)) | dict(_not_empty(sight, cascade))
     for item in exposed.values():
         if finalizers_of(item.kind, item.object) and not consent.runs_finalizers:
             root = [item, *item.ancestors][-1].object.uid
@@ -74,18 +76,19 @@ def _is_the_same_workload(live: Obj, wanted: Obj) -> bool:
     return contains(live.part("spec.selector"), wanted.part("spec.selector")) and bool(names[0] & names[1])
 
 
-def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade) -> Iterator[tuple[str, str]]:
-    """An object that is the only copy was named for itself, as a role that an operator is to lose."""
-    candidates = [
-        (gone.kind, whole)
-        for gone in cascade.going.values()
-        if can_be_used(gone.kind) and gone.link is not Link.CONTENT and not gone.deletion.is_only_copy
-        if (whole := sight.whole(gone.kind, gone.object))
-    ]
+def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade, is_removal: bool) -> Iterator[tuple[str, str]]:
+    def may_stay(gone: Consequence) -> bool:
+        """An upgrade that drops a role, a Service or a webhook means to take that from the workload."""
+        if gone.link is Link.CONTENT or gone.deletion.is_only_copy:  # that one was named for itself
+            return False
+        return can_be_named(gone.kind) or (is_removal and gone.link is Link.STATED and can_serve_a_workload(gone.kind))
+
+    going = filter(may_stay, cascade.going.values())
+    candidates = [(gone.kind, whole) for gone in going if (whole := sight.whole(gone.kind, gone.object))]
     if not candidates:
         return
     updates = [effect for effect in effects if isinstance(effect, Update) and effect.kind in WORKLOADS]
-    replaced, pending = set(cascade.going), [update.object for update in updates]
+    replaced, pending = set(cascade.going), [*(update.object for update in updates), *cascade.handed_over]
     while pending:
         replaced.add((owner := pending.pop()).uid)
         pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)

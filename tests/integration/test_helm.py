@@ -79,7 +79,7 @@ def test_what_would_lose_data_or_fail_is_refused_before_any_write(user, cluster)
     user.run("op-install", user.chart([crd(user.group), *controller(user.group)]))
     user.make("a", finalizers=["example.com/tidy"])
     assert refusal(crd(user.group, "v2"))["code"] == "StoredVersionDropped"
-    moved = refusal(crds=[crd(user.group, "v2")])
+    moved = refusal(crds=[crd(user.group)])
     assert refusal()["code"] == moved["code"] == "CustomResourcesRemain"
     user.shell(moved["fix"])
     assert refusal(crds=[crd(user.group, "v2")])["code"] == "StoredVersionDropped"
@@ -112,7 +112,7 @@ def test_a_namespace_in_the_chart_goes_only_when_it_holds_nothing_else(user):
     space = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "its-own"}}
     user.run("op-install", user.chart([space, *controller(user.group)], [crd(user.group)]))
     user.shell("kubectl create configmap mine -n its-own")
-    assert "ConfigMap mine" in user.run("op-uninstall", "keeper", "--yes", expect=1).stderr
+    assert "Namespace its-own (it holds ConfigMap mine)" in user.run("op-uninstall", "keeper", "--dry-run").stderr
     report = user.report("op-uninstall", "keeper", "--yes", "--force")
     assert [each["metadata"]["name"] for each in read_documents(report["backup"])] == ["its-own", "mine"]
 

@@ -7,7 +7,7 @@ import pytest
 from kubectl_plugins.cluster.crds import fields_of
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.backups import saved
+from tests.support.backups import saved, saved_objects
 from tests.support.charts import CLAIM, GONE, controller, crd, owned_by, write_chart
 from tests.support.dev import write_tree
 from tests.support.stages import codes
@@ -31,10 +31,12 @@ def test_the_guard_compares_with_the_deployed_revision(user):
     hook = {"name": "Not a name", "annotations": {"helm.sh/hook": "pre-upgrade"}}
     failing = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": hook}
     user.helm("upgrade", "keeper", user.chart([failing, *controller(user.group)], version="2.0.0"), expect=1)
-    for kept, lost in ((CLAIM, user.crd_name), (crd(user.group), "data")):
-        chart = user.chart([kept, *controller(user.group)], version="3.0.0")
-        (finding,) = user.report("op-install", chart, expect=1)["findings"]
-        assert (finding["code"], finding["object"]["name"]) == ("CustomResourcesRemain", lost)
+    (finding,) = user.report("op-install", user.chart([CLAIM, *controller(user.group)], version="3.0.0"), expect=1)[
+        "findings"
+    ]
+    assert (finding["code"], finding["object"]["name"]) == ("CustomResourcesRemain", user.crd_name)
+    user.run("op-install", user.chart([crd(user.group), *controller(user.group)], version="3.0.0"))
+    assert not user.report("get", "pvc/data").deleting
 
 
 def test_a_crd_gets_its_conversion_with_its_new_version(user, cluster):
@@ -104,10 +106,80 @@ exec {real} "$@"
     assert user.report("get", "configmap", "settings").text("data.colour") == "blue"
 
 
-def test_a_charts_claim_goes_only_with_delete_volumes(user):
+@pytest.mark.parametrize("flags", [("--force",), ("--delete-volumes",)])
+def test_a_charts_claim_goes_only_with_delete_volumes(user, flags):
     user.helm("install", "keeper", user.chart([CLAIM, *controller(user.group)], [crd(user.group)]))
-    assert "--delete-volumes" in user.run("op-uninstall", "keeper", "--yes", "--delete-operands", expect=1).stderr
-    assert "[VolumeNotSaved]" in user.run("op-uninstall", "keeper", "--yes", "--delete-volumes").stderr
+    user.run("op-uninstall", "keeper", "--yes", *flags)
+    assert (user.report("get", "pvc/data").deleting, user.helm("list", "-q")) == ("--delete-volumes" in flags, "")
+
+
+def test_a_release_goes_while_its_crd_and_resources_stay_and_its_hooks_are_named(user):
+    hook = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "tidy", "annotations": {"helm.sh/hook": "pre-delete"}},
+    }
+    user.helm("install", "keeper", user.chart([hook, crd(user.group), *controller(user.group)]))
+    user.make("a", finalizers=["example.com/tidy"])
+    report = user.report("op-uninstall", "keeper", "--yes", "--wait")
+    assert (
+        "ConfigMap tidy" in next(item for item in report["findings"] if item["code"] == "DeleteHooksSkipped")["message"]
+    )
+    assert not user.report("get", "deployments,roles,secrets,configmaps")["items"]
+    assert not (user.report("get", user.crd_name, "a").deleting or user.report("get", "crd", user.crd_name).deleting)
+
+
+def test_what_another_release_has_taken_over_or_a_workload_uses_stays(user):
+    maps = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in ("taken", "used", "own")]
+    user.helm("install", "keeper", user.chart([*maps, *controller(user.group)], [crd(user.group)]))
+    user.run("annotate", "--overwrite", "configmap/taken", "meta.helm.sh/release-name=newer")
+    user.run("create", "deployment", "app", "--image=busybox:1")
+    envs = {
+        "spec": {
+            "template": {"spec": {"containers": [{"name": "busybox", "envFrom": [{"configMapRef": {"name": "used"}}]}]}}
+        }
+    }
+    user.run("patch", "deployment/app", "-p", json.dumps(envs))
+    user.run("op-uninstall", "keeper", "--yes")
+    assert user.run("get", "configmaps", "-o=name").stdout.split() == ["configmap/taken", "configmap/used"]
+
+
+def test_an_upgrade_takes_permissions_and_services_from_a_workload_that_stays(user):
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "metrics"}}
+    service["spec"] = {"selector": {"app": "keeper"}, "ports": [{"port": 80}]}
+    account, *_, deployment = parts = controller(user.group)
+    user.helm("install", "keeper", user.chart([service, *parts], [crd(user.group)]))
+    user.run("op-install", user.chart([account, deployment], [crd(user.group)], "2.0.0"))
+    assert not user.report("get", "services,roles,rolebindings")["items"]
+
+
+def test_a_generated_key_and_the_values_come_back_with_the_printed_command(user):
+    generated = '{key: "{{ .Values.a }}{{ randAlphaNum 9 }}"}'
+    key = f"{{apiVersion: v1, kind: Secret, metadata: {{name: key}}, stringData: {generated}}}\n"
+    user.helm("install", "keeper", user.chart([key, *controller(user.group)], [crd(user.group)]), "--set=a=mine")
+    before, said = user.report("get", "secret/key")["data"], user.run("op-uninstall", "keeper", "--yes").stderr
+    assert [item["data"] for item in saved_objects()] == [before]
+    user.shell(said.partition("as it was:\n")[2].splitlines()[0])
+    assert (user.report("get", "secret/key")["data"], "mine" in user.helm("get", "values", "keeper")) == (before, True)
+
+
+def test_the_records_that_an_upgrade_forgets_are_saved(user):
+    user.kubectl.environment["HELM_MAX_HISTORY"] = "2"
+    for version in "123":
+        user.run("op-install", user.chart(controller(user.group), version=f"{version}.0.0"))
+    assert [item.labels["version"] for item in saved_objects("*.release.yml")] == ["1"]
+    assert [line.split()[0] for line in user.helm("history", "keeper").splitlines()[1:]] == ["2", "3"]
+
+
+def test_a_rollback_that_would_delete_resources_is_not_advised(user):
+    hook = {"name": "Not a name", "annotations": {"helm.sh/hook": "post-upgrade"}}
+    user.helm("install", "keeper", user.chart(controller(user.group)))
+    failing = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": hook}, crd(user.group), *controller(user.group)]
+    user.helm("upgrade", "keeper", user.chart(failing, version="2.0.0"), expect=1)
+    assert "helm rollback keeper 1" in user.report("op-status", "keeper", expect=3)["findings"][0]["fix"]
+    user.make("a")
+    finding = user.report("op-status", "keeper", expect=3)["findings"][0]
+    assert (finding["fix"], f"1 {user.crd_name} in demo would be deleted" in finding["advice"]) == ("", True)
 
 
 def test_resources_that_a_rival_serves_are_not_called_removed(user):
@@ -140,15 +212,15 @@ def test_a_migration_that_would_erase_a_field_is_refused(user):
     assert json.loads(user.shell(f"kubectl get things.v1.{user.group} a -n demo -o json"))["spec"] == {"size": 7}
 
 
-def test_what_a_charts_deployment_owns_is_guarded_and_kept(user):
+@pytest.mark.parametrize("command", ["op-install", "op-uninstall"])
+def test_what_a_charts_deployment_owns_is_saved_or_kept(user, command):
     extra = controller(user.group, "extra")[-1]
     user.helm("install", "keeper", user.chart([extra, *controller(user.group)], [crd(user.group)]))
     owner = user.report("get", "deployment", "extra")
     user.claim("data", owner)
     user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key", **owned_by(owner)}})
     without = user.chart(controller(user.group), [crd(user.group)], "2.0.0")
-    assert codes(user.report("op-install", without, expect=1)) == ["CustomResourcesRemain"]
-    user.run("op-uninstall", "keeper", "--yes")
+    user.run(*(("op-install", without) if command == "op-install" else ("op-uninstall", "keeper", "--yes")))
     assert (saved(), user.report("get", "pvc", "data").owner_uids) == ({"data", "key"}, set())
 
 
@@ -157,8 +229,8 @@ def test_a_hook_that_helm_replaces_is_guarded_like_any_object(user):
     templates = [{"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": hook}, *controller(user.group)]
     user.run("op-install", user.chart(templates, [crd(user.group)]))
     user.claim("data", user.report("get", user.crd_name, "default"))
-    refusal = user.report("op-install", user.chart(templates, [crd(user.group)], "2.0.0"), expect=1)
-    assert "what is on the volume of data" in refusal["findings"][0]["message"]
+    user.run("op-install", user.chart(templates, [crd(user.group)], "2.0.0"))
+    assert user.report("get", "pvc/data").owner_uids == set()
 
 
 DELETING = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
@@ -182,10 +254,10 @@ def with_store(user, version, **spec):
 def test_a_scale_down_that_deletes_a_claim_is_refused(user, before, by_hand, after):
     user.helm("install", "keeper", with_store(user, "1.0.0", **before))
     user.run("patch", "statefulset/store", "-p", json.dumps({"spec": by_hand}))
-    volume = user.claim("data-store-1")
-    assert codes(user.report("op-install", with_store(user, "2.0.0", **after), expect=1)) == ["CustomResourcesRemain"]
-    user.run("op-install", with_store(user, "2.0.0", **after), "--force")
-    assert user.report("get", "pv", volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
+    user.claim("data-store-1")
+    words = ("op-install", with_store(user, "2.0.0", **after), "--force")
+    assert codes(user.report(*words, expect=1)) == ["VolumesWouldGo"]
+    assert "VolumeNotSaved" in codes(user.report(*words, "--delete-volumes"))
 
 
 @pytest.mark.parametrize(
@@ -202,24 +274,24 @@ def test_replicas_that_helm_leaves_alone_are_no_scale_down(user, spec, version):
 @pytest.mark.parametrize(
     ("kind", "content"), [("ConfigMap", {"data": {"a": "b"}}), ("Service", {"spec": {"ports": [{"port": 80}]}})]
 )
-def test_what_any_object_of_a_chart_owns_is_guarded_and_kept(user, kind, content):
+@pytest.mark.parametrize("command", ["op-install", "op-uninstall"])
+def test_what_any_object_of_a_chart_owns_is_saved_or_kept(user, command, kind, content):
     anchor = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "anchor"}, **content}
     user.helm("install", "keeper", user.chart([anchor, *controller(user.group)], [crd(user.group)]))
     owner = user.report("get", kind, "anchor")
     user.claim("data", owner)
     user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key", **owned_by(owner)}})
     without = user.chart(controller(user.group), [crd(user.group)], "2.0.0")
-    assert codes(user.report("op-install", without, expect=1)) == ["CustomResourcesRemain"]
-    user.run("op-uninstall", "keeper", "--yes")
+    user.run(*(("op-install", without) if command == "op-install" else ("op-uninstall", "keeper", "--yes")))
     assert {"data", "key"} <= saved()
     assert user.report("get", "pvc", "data").owner_uids == set()
 
 
-@pytest.mark.parametrize("metadata", [{"annotations": {"note": "precious"}}, {"managedFields": [{}]}])
-def test_a_dropped_object_is_saved_unless_it_is_known_to_be_only_helms(user, metadata):
+@pytest.mark.parametrize("edit", [{"metadata": {"annotations": {"note": "precious"}}}, {"data": {"a": "b"}}])
+def test_a_dropped_object_is_saved_unless_the_record_has_all_of_it(user, edit):
     maps = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in ("edited", "untouched")]
     user.helm("install", "keeper", user.chart([*maps, *controller(user.group)], [crd(user.group)]))
-    user.run("patch", "configmap/edited", "-p", json.dumps({"metadata": metadata}))
+    user.run("patch", "configmap/edited", "-p", json.dumps(edit))
     user.run("op-install", user.chart(controller(user.group), [crd(user.group)], "2.0.0"))
     assert saved() == {"edited"}
 
@@ -232,7 +304,8 @@ def test_a_mark_to_keep_inside_a_list_keeps_nothing(user):
         user.chart([{"apiVersion": "v1", "kind": "List", "items": [kept]}, *controller(user.group)]),
     )
     user.make("a")
-    assert codes(user.report("op-uninstall", "keeper", "--yes", expect=1)) == ["CustomResourcesRemain"]
+    user.run("op-uninstall", "keeper", "--yes")
+    assert not user.report("get", "crd", user.crd_name).deleting
 
 
 def test_a_secret_that_was_filled_in_by_an_apply_is_saved(user):

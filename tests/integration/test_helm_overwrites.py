@@ -226,17 +226,6 @@ def test_resources_are_saved_before_their_edited_crd_is_reset(user):
     assert "precious" in backups()[0].read_text()
 
 
-def test_force_is_refused_where_the_chart_would_undo_the_retaining_of_a_volume(user):
-    user.claim("data")
-    volume, claim = (user.report("get", *words) for words in (("pv", "demo-data"), ("pvc", "data")))
-    volume, claim = ({**item, "metadata": {"name": item.name}, "status": None} for item in (volume, claim))
-    user.run("op-install", chart(user, "1.0.0", volume, claim), "--adopt")
-    assert codes(user.report("op-install", chart(user, "2.0.0", volume), "--force", expect=1)) == ["CannotProtect"]
-    volume["spec"]["persistentVolumeReclaimPolicy"] = "Retain"
-    user.run("op-install", chart(user, "2.0.0", volume), "--force")
-    assert user.report("get", "pv", "demo-data").text("spec.persistentVolumeReclaimPolicy") == "Retain"
-
-
 def test_a_restore_over_an_immutable_secret_says_what_to_do(user):
     user.run("op-install", chart(user, "1.0.0", secret(data={"key": "YQ=="})))
     rotate(user)

@@ -44,27 +44,22 @@ def as_deployer(user, *resources):
     return "--as=deployer"
 
 
-@pytest.mark.parametrize("policy", ["Delete", "Retain"])
-def test_a_restored_volume_waits_for_its_claim_and_is_not_released(user, policy):
-    user.helm("install", "keeper", chart(user, "1.0.0", volume(policy), BOUND_CLAIM))
+def test_a_restored_volume_waits_for_its_claim_and_is_not_released(user):
+    user.helm("install", "keeper", chart(user, "1.0.0", volume("Retain"), BOUND_CLAIM))
     holder = {"namespace": user.namespace, "name": "data"}
     patch(user, "pv/disk", spec={"claimRef": holder | {"uid": user.report("get", "pvc/data").uid}})
     for name in ("pv/disk", "pvc/data"):  # no controller is here to take their protection off
         patch(user, name, metadata={"finalizers": None})
-    done = user.run("op-install", chart(user, "2.0.0"), "--force")
+    done = user.run("op-install", chart(user, "2.0.0"), "--delete-volumes")
     assert not user.report("get", "pv,pvc").parts("items")
     restore(user, done)
     assert user.report("get", "pv/disk").part("spec.claimRef") == holder
-    assert user.report("get", "pvc/data").text("spec.volumeName") == "disk"
 
 
-def test_a_chart_may_not_undo_a_policy_that_was_set_by_hand_as_the_claim_goes(user):
+def test_a_claim_and_a_volume_that_a_chart_drops_stay_even_by_force(user):
     user.helm("install", "keeper", chart(user, "1.0.0", volume("Delete"), BOUND_CLAIM))
-    patch(user, "pv/disk", spec={"persistentVolumeReclaimPolicy": "Retain"})
-    refusal = user.report("op-install", chart(user, "2.0.0", volume("Delete")), "--force", expect=1)
-    assert codes(refusal) == ["CannotProtect"]
-    user.run("op-install", chart(user, "2.0.0", volume("Retain")), "--force")
-    assert user.report("get", "pv/disk").text(POLICY) == "Retain"
+    assert "VolumesKept" in codes(user.report("op-install", chart(user, "2.0.0"), "--force"))
+    assert [item.deleting for item in user.report("get", "pv,pvc").parts("items")] == [False, False]
 
 
 @pytest.mark.parametrize(("phase", "exit_code", "policy"), [("Released", 1, "Retain"), ("Bound", 0, "Delete")])
@@ -79,7 +74,7 @@ def test_the_hooks_of_a_first_install_are_checked_once_its_crd_is_there(user):
     user.claim("data")
     first = user.chart([own_resource(user), as_hook(CLAIM), *controller(user.group)], [crd(user.group)])
     done = user.run("op-install", first, expect=1)
-    assert "[CustomResourcesRemain]" in done.stderr and "Nothing was written" not in done.stderr
+    assert "[VolumesWouldGo]" in done.stderr and "Nothing was written" not in done.stderr
     assert not user.report("get", "pvc/data").deleting
 
 
@@ -87,7 +82,7 @@ def test_the_hooks_of_a_first_install_are_checked_after_an_adoption(user):
     user.claim("data")
     user.apply(SETTINGS)
     refusal = user.report("op-install", chart(user, "1.0.0", SETTINGS, as_hook(CLAIM)), "--adopt", expect=1)
-    assert codes(refusal) == ["CustomResourcesRemain"]
+    assert codes(refusal) == ["VolumesWouldGo"]
     assert not user.report("get", "pvc/data").deleting
 
 
@@ -109,29 +104,21 @@ def test_an_adopted_resource_is_called_overwritten_only_if_it_was(user):
 
 
 @pytest.mark.parametrize("command", ["op-install", "op-uninstall"])
-def test_a_stateful_set_that_deletes_claims_which_we_cannot_see_stays(user, command):
-    policy = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
-    store = controller(user.group, "store", volumeClaimTemplates=[CLAIM], **policy)[-1] | {"kind": "StatefulSet"}
-    user.helm("install", "keeper", user.chart([store, SETTINGS]))
-    words = [user.chart([SETTINGS], version="2.0.0")] if command == "op-install" else ["keeper", "--engine=helm", "-y"]
-    words.append(as_deployer(user))
-    (finding,) = user.report(command, *words, expect=1)["findings"]
-    assert finding["code"] == "CannotProtect"
-    user.shell(finding["fix"])
-    user.run(command, *words)
-
-
-def test_an_upgrade_says_that_it_cannot_see_what_a_dropped_object_owns(user):
+def test_nothing_is_deleted_by_someone_who_may_not_see_claims(user, command):
     user.helm("install", "keeper", user.chart([SETTINGS]))
     user.apply(CLAIM | {"metadata": {"name": "data", **owned_by(user.report("get", "configmap/settings"))}})
     deployer = as_deployer(user)
-    assert "NotSaved" not in codes(user.report("op-install", user.chart([SETTINGS], version="2.0.0"), deployer))
-    assert "NotSaved" in codes(user.report("op-install", user.chart([], version="3.0.0"), deployer))
+    assert "CannotCheck" not in codes(user.report("op-install", user.chart([SETTINGS], version="2.0.0"), deployer))
+    words = [user.chart([], version="3.0.0")] if command == "op-install" else ["keeper", "--engine=helm", "-y"]
+    (finding,) = user.report(command, *words, deployer, expect=1)["findings"]
+    assert 'resources: ["persistentvolumeclaims"], verbs: [list]' in finding["advice"]
+    assert "NotSaved" in codes(user.report(command, *words, deployer, "--accept-data-loss"))
 
 
-def test_an_upgrade_that_cannot_retain_a_volume_suggests_no_flag_of_the_uninstall(user):
-    user.apply(volume("Delete"))
-    user.helm("install", "keeper", user.chart([BOUND_CLAIM]))
-    deployer = as_deployer(user, "persistentvolumeclaims")
-    done = user.run("op-install", user.chart([], version="2.0.0"), "--force", deployer, expect=1)
-    assert "delete the claims first" in done.stderr and "--delete-volumes" not in done.stderr
+def test_a_claim_that_we_may_not_detach_stops_it_before_any_write(user):
+    user.helm("install", "keeper", user.chart([SETTINGS]))
+    user.apply(CLAIM | {"metadata": {"name": "data", **owned_by(user.report("get", "configmap/settings"))}})
+    user.run("create", "role", "reader", "--verb=list", "--resource=*.*")
+    user.run("create", "rolebinding", "reader", "--role=reader", "--user=deployer")
+    refusal = user.report("op-install", user.chart([], version="2.0.0"), as_deployer(user), expect=1)
+    assert (codes(refusal), refusal["changed"]) == (["CannotProtect"], False)

@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+import yaml
 
 from kubectl_plugins import apply, uninstall_manifests
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, NAMESPACE
@@ -12,8 +13,10 @@ from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.output import as_list
-from tests.support.charts import HelmUser, controller, crd, owned_by
+from tests.support.backups import saved_objects
+from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by, restore
 from tests.support.programs import Kubectl
+from tests.support.replay import eventually
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
 
@@ -112,10 +115,56 @@ def test_a_key_that_an_operator_has_filled_in_stays(user, first, field, is_appli
     assert user.report("get", "secret/tls")["data"]["tls.key"] == "a2V5"
 
 
-def test_a_key_of_string_data_stays_as_with_kubectl(user):
-    user.run("apply", *write(user, simple("Secret", "login", stringData={"a": "1", "b": "2"})))
-    user.run("op-install", *write(user, simple("Secret", "login", stringData={"a": "3"})))
-    assert user.report("get", "secret/login")["data"] == {"a": "Mw==", "b": "Mg=="}
+@pytest.mark.parametrize(
+    "first",
+    [("op-install",), ("apply",), ("apply", "--server-side"), ("apply", "--server-side", "--field-manager=kubectl-op")],
+)
+def test_a_key_that_is_removed_from_string_data_is_saved_and_goes(user, first):
+    user.run(*first, *write(user, simple("Secret", "login", stringData={"a": "1", "b": "2"})))
+    user.run("patch", "secret/login", "--field-manager=manager", "-p", '{"stringData": {"theirs": "3"}}')
+    assert fields_in(preview(user, simple("Secret", "login", stringData={"a": "1"}))).keys() == {"data.b"}
+    user.run("op-install", "-f", "in.yaml")
+    assert user.report("get", "secret/login")["data"] == {"a": "MQ==", "theirs": "Mw=="}
+    assert [item.text("data.b") for item in saved_objects()] == ["Mg=="]
+
+
+def test_a_generated_key_is_saved_before_its_placeholder_comes_back(user):
+    file = write(user, simple("Secret", "master", stringData={"key": "changeme"}))
+    user.run("op-install", *file)
+    user.run("patch", "secret/master", "--field-manager=manager", "-p", '{"data": {"key": "Z2VuZXJhdGVk"}}')
+    restore(user, user.run("op-install", *file))
+    assert user.report("get", "secret/master").text("data.key") == "Z2VuZXJhdGVk"
+
+
+def test_a_scale_down_that_deletes_a_claim_needs_its_flag(user):
+    def store(replicas):
+        policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+        return deployment(replicas=replicas, volumeClaimTemplates=[CLAIM], **policy) | {"kind": "StatefulSet"}
+
+    user.run("op-install", *write(user, store(2)))
+    user.claim("data-keeper-1")
+    assert preview(user, store(1), expect=3)["verdict"] == "LosesData"
+    for flags in ((), ("--dry-run",), ("--force",)):
+        assert codes(user.report("op-install", "-f", "in.yaml", *flags, expect=1)) == ["VolumesWouldGo"]
+    assert "[VolumeNotSaved]" in user.run("op-install", "-f", "in.yaml", "--delete-volumes").stderr
+
+
+def test_an_owner_that_does_not_exist_would_have_the_object_collected(user):
+    user.run("op-install", *write(user, simple("Secret", "key", stringData={"a": "b"})))
+    stranger = Obj(apiVersion="v1", kind="ConfigMap", metadata={"name": "elsewhere", "uid": "1"})
+    copied = simple("Secret", "key", stringData={"a": "b"}) | {"metadata": {"name": "key", **owned_by(stranger)}}
+    assert "its new owner doesn't exist" in user.run("op-install", *write(user, copied), expect=1).stderr
+
+
+def test_a_schema_is_not_narrowed_over_resources_that_cannot_be_listed(user):
+    user.run("op-install", *write(user, crd(user.group, fields=("size", "tls")), thing(user, "a", tls=1)))
+    user.run("create", "clusterrole", "ci", "--verb=get,list,watch,create,patch", "--resource=crds")
+    user.run("create", "clusterrolebinding", "ci", "--clusterrole=ci", "--user=ci")
+    words = ("op-install", *write(user, crd(user.group)), "--as=ci")
+    (finding,) = user.report(*words, "--force", expect=1)["findings"]
+    role = user.report("get", "clusterrole/ci")
+    user.apply(role | {"rules": [*role["rules"], *yaml.safe_load(finding["advice"].partition("\n")[2])]})
+    eventually(lambda: codes(user.report(*words, expect=1)) == ["FieldsDropped"], "the rule to count")
 
 
 SCALARS = (
@@ -337,8 +386,12 @@ def test_uninstalling_refuses_to_take_an_owned_namespace_along(user):
         simple("Namespace", "tenant")
         | {"metadata": {"name": "tenant", **owned_by(user.report("get", user.crd_name, "tenant"))}}
     )
-    done = user.run("op-uninstall", *write(user, thing(user, "tenant")), "--yes", expect=1)
-    assert "owns Namespace tenant" in done.stderr and names(user, user.crd_name) == ["Thing tenant"]
+    user.shell("kubectl create configmap theirs -n tenant")
+    words = ("op-uninstall", *write(user, thing(user, "tenant")), "--yes")
+    (finding,) = user.report(*words, expect=1)["findings"]
+    assert "ConfigMap theirs would be deleted with Namespace tenant, which Thing tenant owns" in finding["message"]
+    user.shell(finding["fix"])
+    user.run(*words)
 
 
 def test_uninstalling_spares_a_namesake_and_what_an_ingress_or_a_claim_uses(user):

@@ -6,6 +6,7 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.support.files import read_documents
+from tests.support.backups import backups
 from tests.support.charts import HelmUser, controller, crd, owned_by
 from tests.support.sweeper import Sweeper
 
@@ -30,7 +31,7 @@ def test_a_resource_that_differs_is_saved_and_overwritten(user):
     user.run("op-uninstall", "--restore", backup)
     restored = user.report("get", user.crd_name, "a")
     assert (restored["spec"], restored.labels) == ({"size": 0}, {"team": "blue"})
-    assert [item["spec"] for item in read_documents(*user.folder.glob("overwritten*"))] == [{"age": 3}]
+    assert [item["spec"] for item in read_documents(*backups("overwritten*"))] == [{"age": 3}]
     assert user.run("op-uninstall", "--restore", backup).stdout == "Nothing had to be restored\n"
 
 

@@ -12,7 +12,7 @@ from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.upgrades.schemas import pruned
 from kubectl_plugins.upgrades.validation import Validator
 from tests.support.backups import backups
-from tests.support.charts import HelmUser, controller, crd, dead_webhook
+from tests.support.charts import HelmUser, controller, crd, dead_webhook, restore
 from tests.support.replay import eventually
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
@@ -63,7 +63,7 @@ def test_we_reject_and_prune_what_the_server_does(user, cluster):
             )
 
 
-def test_a_chart_that_drops_a_used_field_says_so_and_saves_the_resource(user):
+def test_a_chart_that_drops_a_used_field_needs_force_and_can_be_undone(user):
     user.run("op-install", user.chart(controller(user.group), [crd(user.group, fields=("size", "age"))]))
     user.make("plain")
     user.make("aged", spec={"age": 7})
@@ -78,10 +78,13 @@ def test_a_chart_that_drops_a_used_field_says_so_and_saves_the_resource(user):
     assert "demo/aged: spec.age is removed" in user.run("op-install", chart, "--diff", expect=3).stdout
     assert user.report("get", user.crd_name, "aged")["spec"] == {"age": 7}
 
-    said = user.run("op-install", chart).stderr
-    assert "they are saved in" in said and "To restore:\n  kubectl" in said
-    assert [each["spec"] for each in read_documents(*backups())] == [{"age": 7}]
+    assert codes(user.report("op-install", chart, expect=1)) == ["FieldsDropped"]
+    done = user.run("op-install", chart, "--force")
     assert user.report("op-install", chart, "--diff")["verdict"] == "NoChange"
+    eventually(lambda: not user.report("get", user.crd_name, "aged")["spec"], "the new schema")
+    user.run("label", user.crd_name, "aged", "written=since")
+    restore(user, done)
+    assert user.report("get", user.crd_name, "aged")["spec"] == {"age": 7}
 
 
 @pytest.mark.parametrize("name", ["operator", "crd"])

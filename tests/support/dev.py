@@ -12,7 +12,6 @@ import psutil
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.dev.projects.resync.deciding import inputs_of
 from tests.support.programs import ROOT, environment
 
@@ -64,17 +63,27 @@ def copy_example(name, folder):
     return Path(shutil.copytree(ROOT / "examples" / name, folder, dirs_exist_ok=True))
 
 
+def create(cluster, kind, body):
+    item = Obj({"apiVersion": kind.api_version, "kind": kind.name, **body})
+    return cluster.request("POST", kind.path(item.namespace), body=item)
+
+
+def patch(cluster, kind, item, changes, subresource=""):
+    path = kind.path(item.namespace, item.name) + (subresource and f"/{subresource}")
+    return cluster.request("PATCH", path, body=changes)
+
+
 def new_namespace(cluster):
-    return Writer(cluster).create(NAMESPACE, {"metadata": {"generateName": "dev-"}}).name
+    return create(cluster, NAMESPACE, {"metadata": {"generateName": "dev-"}}).name
 
 
 def grant(cluster, subject, *rules):
     """Gives exactly these permissions everywhere. A rule is a group, resources and verbs."""
     listed = [{"apiGroups": [group], "resources": what.split(), "verbs": verbs.split()} for group, what, verbs in rules]
-    role = Writer(cluster).create(CLUSTER_ROLE, {"metadata": {"generateName": "dev-"}, "rules": listed})
+    role = create(cluster, CLUSTER_ROLE, {"metadata": {"generateName": "dev-"}, "rules": listed})
     reference = {"apiGroup": CLUSTER_ROLE.group, "kind": role.kind, "name": role.name}
     binding = {"metadata": {"name": role.name}, "roleRef": reference, "subjects": [{"kind": "User", "name": subject}]}
-    Writer(cluster).create(CLUSTER_ROLE_BINDING, binding)
+    create(cluster, CLUSTER_ROLE_BINDING, binding)
     group, what, verbs = rules[0]
     asked = {
         "user": subject,
@@ -87,7 +96,7 @@ def grant(cluster, subject, *rules):
 def as_in_a_pod(control_plane, namespace, folder, *rules):
     """Options that give op-dev no kubeconfig, and a real service account with these permissions."""
     cluster = control_plane.connect()
-    Writer(cluster).create(SERVICE_ACCOUNT, {"metadata": {"name": "operator", "namespace": namespace}})
+    create(cluster, SERVICE_ACCOUNT, {"metadata": {"name": "operator", "namespace": namespace}})
     grant(cluster, f"system:serviceaccount:{namespace}:operator", *rules)
     token = cluster.request("POST", SERVICE_ACCOUNT.path(namespace, "operator") + "/token", body={"spec": {}})
     files = {
@@ -113,7 +122,7 @@ class Greetings:
 
     def create(self, name):
         body = {"metadata": {"name": name, "namespace": self.namespace}, "spec": {"name": name}}
-        return Writer(self.cluster).create(self.kind, body)
+        return create(self.cluster, self.kind, body)
 
     def get(self, name):
         return self.cluster.get(self.kind, name, self.namespace)

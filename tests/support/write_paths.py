@@ -200,7 +200,10 @@ def helm_upgrade(cluster, changes, is_random):
     operator = _release(cluster, is_random)
     old = [as_manifest(item) for item in cluster.shipped]
     earlier = [Obj(after, spec={}) for _, after in changes if after.kind == FOREIGN.name]
-    manifests, release = Manifests([*old, *earlier], [after for _, after in changes], HOME, False), Ref("Release", NAME, HOME)
+    manifests, release = (
+        Manifests([*old, *earlier], [after for _, after in changes], HOME, False),
+        Ref("Release", NAME, HOME),
+    )
 
     def plan(world, _):
         effects = [*dropped(world, release, manifests), *updated(world, release, manifests)]

@@ -6,13 +6,22 @@ from datetime import datetime, timezone
 import pytest
 
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD, SERVICE, VALIDATING_WEBHOOKS
-from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.dev.takeover.copies import EXTENSION_LABEL
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.operators.parts import TAKEN_OVER
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.dev import SCAFFOLD, deployment, eventually, grant, lines_of, new_namespace, write_tree
+from tests.support.dev import (
+    SCAFFOLD,
+    create,
+    deployment,
+    eventually,
+    grant,
+    lines_of,
+    new_namespace,
+    patch,
+    write_tree,
+)
 from tests.support.inventory import differing, inventory
 
 IDLE = ("--", "sh", "-c", 'echo ran >> "$JOURNAL"; exec sleep 600')
@@ -43,7 +52,7 @@ def namespace(cluster, project):
 @pytest.fixture
 def deployed(cluster, namespace):
     """Reads the cluster's copy afresh."""
-    name = Writer(cluster).create(DEPLOYMENT, deployment(f"{namespace}-controller-manager", namespace)).name
+    name = create(cluster, DEPLOYMENT, deployment(f"{namespace}-controller-manager", namespace)).name
     return lambda: cluster.get(DEPLOYMENT, name, namespace)
 
 
@@ -59,7 +68,7 @@ def test_report_two_copies_at_once(op_dev, deployed, journal):
 
 def test_take_over_waits_for_the_pods_and_restores(op_dev, deployed, cluster, namespace, journal):
     pod = {"metadata": {"name": "old", "namespace": namespace, "labels": SCAFFOLD}}
-    Writer(cluster).create(POD, {**pod, "spec": deployed().at("spec.template.spec")})
+    create(cluster, POD, {**pod, "spec": deployed().at("spec.template.spec")})
     script = f'kubectl get pods -n {namespace} -o name >> "$JOURNAL"; echo ran >> "$JOURNAL"; exec sleep 600'
     dev = op_dev("--take-over", "--", "sh", "-c", script)
     dev.until(lambda: deployed().at("spec.replicas") == 0)
@@ -95,8 +104,11 @@ def test_the_next_start_restores_after_a_kill(op_dev, deployed, flags, status):
 
 def test_a_takeover_from_elsewhere_counts_as_a_copy(op_dev, deployed, cluster):
     def leave(record):
-        Writer(cluster).patch(
-            DEPLOYMENT, deployed(), {"metadata": {"annotations": {TAKEN_OVER: record}}, "spec": {"replicas": 0}}
+        patch(
+            cluster,
+            DEPLOYMENT,
+            deployed(),
+            {"metadata": {"annotations": {TAKEN_OVER: record}}, "spec": {"replicas": 0}},
         )
 
     leave('{"format": 99}')
@@ -114,22 +126,21 @@ def test_a_takeover_from_elsewhere_counts_as_a_copy(op_dev, deployed, cluster):
 def test_being_scaled_up_again_is_noticed(op_dev, deployed, cluster):
     dev = op_dev("--take-over", *IDLE)
     dev.expect("started")
-    Writer(cluster).patch(DEPLOYMENT, deployed(), {"spec": {"replicas": 1}})
+    patch(cluster, DEPLOYMENT, deployed(), {"spec": {"replicas": 1}})
     dev.expect("two copies are running")
 
 
 def test_what_olm_owns_is_scaled_through_its_csv(op_dev, cluster, namespace):
-    writer = Writer(cluster)
-    definition = writer.create(CRD, crd(CSV.plural, CSV.group, CSV.name, "v1alpha1"))
+    definition = create(cluster, CRD, crd(CSV.plural, CSV.group, CSV.name, "v1alpha1"))
     eventually(lambda: cluster.get(CRD, definition.name).condition("Established", "True"))
     inner = {key: value for key, value in deployment("x")["spec"].items() if key != "replicas"}
     spec = {
         "customresourcedefinitions": {"owned": [{"name": f"things.{namespace}.example.com"}]},
         "install": {"strategy": "deployment", "spec": {"deployments": [{"name": "renamed", "spec": inner}]}},
     }
-    csv = writer.create(CSV, {"metadata": {"name": "thing.v1", "namespace": namespace}, "spec": spec})
+    csv = create(cluster, CSV, {"metadata": {"name": "thing.v1", "namespace": namespace}, "spec": spec})
     owner = {"apiVersion": CSV.api_version, "kind": CSV.name, "name": csv.name, "uid": csv.uid}
-    writer.create(DEPLOYMENT, deployment("renamed", namespace, ownerReferences=[owner]))
+    create(cluster, DEPLOYMENT, deployment("renamed", namespace, ownerReferences=[owner]))
     with op_dev("--take-over", *IDLE) as dev:
         dev.expect("started")
         (entry,) = cluster.get(CSV, csv.name, namespace).parts("spec.install.spec.deployments")
@@ -143,11 +154,11 @@ def test_what_olm_owns_is_scaled_through_its_csv(op_dev, cluster, namespace):
 def test_a_live_lease_is_a_copy_and_a_lapsed_one_is_not(op_dev, cluster, namespace):
     now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": "laptop_1", "leaseDurationSeconds": 3600, "renewTime": now}
-    lease = Writer(cluster).create(LEASE, {"metadata": {"name": namespace, "namespace": namespace}, "spec": spec})
+    lease = create(cluster, LEASE, {"metadata": {"name": namespace, "namespace": namespace}, "spec": spec})
     dev = op_dev("--take-over", *ONCE)
     assert dev.wait() == 1
     assert "laptop_1 holds Lease" in dev.output
-    Writer(cluster).patch(LEASE, lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+    patch(cluster, LEASE, lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
     assert op_dev(*ONCE).wait() == 0
 
 
@@ -176,10 +187,10 @@ def test_what_may_not_be_seen_is_not_called_absent(op_dev, deployed):
 def policy(cluster, namespace, deployed):
     """Reads the failure policy of a webhook that the cluster's copy serves."""
     spec = {"selector": SCAFFOLD, "ports": [{"port": 443}], "clusterIP": "None"}
-    Writer(cluster).create(SERVICE, {"metadata": {"name": "hooks", "namespace": namespace}, "spec": spec})
+    create(cluster, SERVICE, {"metadata": {"name": "hooks", "namespace": namespace}, "spec": spec})
     webhook = {"name": "check.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None"}
     webhook["clientConfig"] = {"service": {"name": "hooks", "namespace": namespace}}
-    Writer(cluster).create(VALIDATING_WEBHOOKS, {"metadata": {"name": namespace}, "webhooks": [webhook]})
+    create(cluster, VALIDATING_WEBHOOKS, {"metadata": {"name": namespace}, "webhooks": [webhook]})
     return lambda: cluster.get(VALIDATING_WEBHOOKS, namespace)["webhooks"][0]["failurePolicy"]
 
 
@@ -200,6 +211,6 @@ def test_suspended_webhooks_are_restored(op_dev, policy, ending):
 
 
 def test_what_olm_v1_owns_is_refused_at_once(op_dev, deployed, cluster):
-    Writer(cluster).patch(DEPLOYMENT, deployed(), {"metadata": {"labels": {EXTENSION_LABEL: "thing"}}})
+    patch(cluster, DEPLOYMENT, deployed(), {"metadata": {"labels": {EXTENSION_LABEL: "thing"}}})
     dev = op_dev("--take-over", *ONCE)
     assert (dev.wait(), "OLM v1 would scale it up" in dev.output, deployed().at("spec.replicas")) == (1, True, 2)

@@ -157,7 +157,9 @@ def test_a_failed_child(stage):
 
 def test_uninstall_and_restore(stage):
     stage.install("./shop", "-p", "GREETING=kept")
-    assert stage.report("op-uninstall", "shop", "--yes", "--wait", "--backup=saved.yaml")["state"] == "Ready"
+    words = ("op-uninstall", "shop", "--yes", "--wait", "--backup=saved.yaml")
+    assert codes(stage.report(*words, expect=1)) == ["FinalizersWouldRun"]
+    assert stage.report(*words, "--finalizers=run")["state"] == "Ready"
     assert not instance(stage)
     assert stage.cluster.fetch(Query(POD, stage.namespace)).absent
 
@@ -177,8 +179,11 @@ def test_uninstall_with_a_child(stage):
 def test_a_failed_cleanup(stage):
     """kudo#1665."""
     stage.install("./shop", "-p", "MOOD=clingy")
-    finding, notice = stage.report("op-uninstall", "shop", "--yes", "--wait", expect=3)["findings"]
-    assert (finding["code"], notice["code"]) == ("CleanupFailed", "CleanupPlanRuns")
+    finding, *notices = stage.report("op-uninstall", "shop", "--yes", "--wait", "--finalizers=run", expect=3)[
+        "findings"
+    ]
+    assert finding["code"] == "CleanupFailed"
+    assert {notice["code"] for notice in notices} == {"CleanupPlanRuns", "FinalizersRun"}
     assert "the shop will not close" in finding["evidence"]
     assert codes(stage.report("op-status", "shop", expect=3)) == ["CleanupFailed"]
     assert codes(stage.install("./shop", expect=1)) == ["BeingDeleted"]

@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
 from kubectl_plugins.engines.olm.uninstall.plan import plan_uninstall
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
@@ -211,7 +211,7 @@ def test_what_a_default_uninstall_would_harm_is_named_and_saved(stage, kubectl, 
     done = kubectl("op-uninstall", "widget", "-n=demo", "--yes", "-o=json")
     report = json.loads(done.stdout)
     assert sorted(codes(report)) == ["ConversionTurnedOff", "FinalizersLeft"]
-    assert set(saved(report["backup"])) == {"a", "its-configmaps"} and "Secret its-secrets" in done.stderr
+    assert set(saved(report["backup"])) == {"a", "its-configmaps", "its-secrets"}
     assert not cluster.get(WIDGET, "a", "demo").deleting
 
 
@@ -224,7 +224,7 @@ def test_a_cluster_extension_that_owns_the_crd_keeps_it():
 
 
 def test_a_csv_that_comes_after_the_uninstall_goes_too(stage, cluster, through):
-    stage.settle(edited(HEALTHY, CSV.name, CSV_NAME, None))
+    stage.settle([item for item in HEALTHY if item.kind not in (CSV.name, INSTALL_PLAN.name)])
     change = uninstall(through, "widget", namespace="demo")
     late = [
         apply_merge_patch(item, {"metadata": {"finalizers": None}})

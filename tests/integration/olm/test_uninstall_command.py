@@ -165,7 +165,7 @@ def test_the_saved_file_restores(stage, kubectl, cluster, tmp_path):
 def test_a_stuck_finalizer_is_explained_and_the_operator_stays(stage, kubectl, cluster):
     settle(stage, "install-succeeds")
     widget(cluster, "demo", "a", finalizers=["example.com/tidy"])
-    words = ("op-uninstall", "widget", "-n", "demo", "--yes", "--delete-operands")
+    words = ("op-uninstall", "widget", "-n", "demo", "--yes", "--delete-operands", "--finalizers=run")
     done = kubectl(*words, "--timeout=14s")
     assert done.returncode == 3 and "Widget a is held by the finalizer example.com/tidy" in done.stdout
     assert "Subscription demo/widget" in alive(cluster)
@@ -220,5 +220,5 @@ def test_the_manifest_of_a_subscription_removes_its_operator_and_no_data(stage, 
     (tmp_path / "export.yaml").write_text(kubectl("op-status", "widget", "-n=demo", "--export", check=True).stdout)
     done = kubectl("op-uninstall", "-f", "export.yaml", "--yes", "--timeout=60s")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stderr.count("OperatorGroup group") == 1
+    assert done.stderr.count("  OperatorGroup group") == 1
     assert before - alive(cluster) == {"Subscription demo/widget", "ClusterServiceVersion demo/widget.v1.0.0"}
