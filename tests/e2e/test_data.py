@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from kubectl_plugins.cluster.kinds import VOLUME
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, VOLUME
 from tests.support.charts import controller, crd, owned_by
 from tests.support.inventory import inventory
 from tests.support.reference import documented_rbac
@@ -70,26 +70,25 @@ def test_delete_volumes_lets_them_go(user, cluster, database):
 
 
 def test_what_it_may_not_protect_or_see(user, database):
-    (role,) = map(yaml.safe_load, documented_rbac("Keeping and saving what resources own"))
     reading = yaml.safe_load(documented_rbac("Helm and plain manifests")[0])["rules"]
     own = {"apiGroups": [user.group], "resources": ["things"], "verbs": ["get", "list", "delete"]}
     releases = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}
-    name, head = user.namespace, {"apiVersion": role["apiVersion"], "metadata": {"name": user.namespace}}
+    name, head = user.namespace, {"apiVersion": CLUSTER_ROLE.api_version, "metadata": {"name": user.namespace}}
     binding = {"subjects": [{"kind": "User", "name": name}]}
-    binding["roleRef"] = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+    binding["roleRef"] = {"apiGroup": CLUSTER_ROLE.group, "kind": "ClusterRole", "name": name}
 
     def dry_run(*rules, expect=0):
         user.apply(head | {"kind": "ClusterRole", "rules": [*reading, own, releases, *rules]})
         user.apply(head | binding | {"kind": "ClusterRoleBinding"})
-        return user.run(
-            "op-uninstall", "keeper", "--delete-operands", "--dry-run", f"--as={name}", expect=expect
-        ).stderr
+        words = ("op-uninstall", "keeper", "--delete-operands", "--dry-run", f"--as={name}")
+        return user.run(*words, expect=expect).stderr
 
-    blind = dry_run()
-    assert "[NotSaved]" in blind and "your data; saved first" not in blind
-    claims = {"apiGroups": [""], "resources": ["persistentvolumeclaims"], "verbs": ["list"]}
-    assert "[CannotProtect]" in dry_run(claims, expect=1)
-    assert "set its reclaim policy to Retain" in dry_run(*role["rules"])
+    blind = dry_run(expect=1)
+    assert "[CannotCheck]" in blind and "your data; saved first" not in blind
+    # Each rule that it prints lets it see further, as from a claim to its volume.
+    printed = [yaml.safe_load(line.partition("- ")[2]) for line in blind.splitlines() if " - {" in line]
+    assert printed and "persistentvolumes" in dry_run(*printed, expect=1)
+    assert "set its reclaim policy to Retain" in dry_run({"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]})
     user.run("delete", "clusterrole,clusterrolebinding", name)
 
 

@@ -106,3 +106,26 @@ def test_a_changed_helm_release_is_previewed_with_its_chart(user, tmp_path):
     assert (done.returncode, 'data.size: "1" → "2"' in done.stdout, "hunter2" in done.stdout) == (0, True, False), done
     assert "CreateReplace" in done.stdout and "metadata.labels" not in done.stdout
     assert user.kubectl("op-install", "-f", "-", "--diff", stdin=json.dumps(as_manifest(release))).returncode == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"releaseName": "other"},
+        {"targetNamespace": "flux-system"},
+        {"storageNamespace": "flux-system"},
+        {"chart": {"spec": {"chart": "other", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}}},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_helm_release_that_flux_would_uninstall_first_loses_data(user, change):
+    user.helm("install", "keeper", user.chart([crd(user.group), *controller(user.group)]))
+    user.make("ledger")
+    release = helm_release("keeper", "demo", storageNamespace="demo")
+    release["metadata"]["labels"] = {}
+    create(user, release)
+    changed = json.dumps(as_manifest(release | {"spec": release["spec"] | change}))
+    preview = user.kubectl("op-install", "-f", "-", "--diff", stdin=changed)
+    assert preview.returncode == 3 and "[ReleaseReplaced]" in preview.stdout, preview
+    done = user.kubectl("op-install", "-f", "-", stdin=changed)
+    assert done.returncode == 1 and "[CustomResourcesRemain]" in done.stderr, done

@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from kubectl_plugins.cluster.client import connect
+from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.dev.target import identify
-from tests.support.dev import as_in_a_pod, copy_example, edit, lines_of, save
+from tests.support.dev import as_in_a_pod, copy_example, create, edit, lines_of, save
 
 TOUCH = ("--no-reload", "--", "sh", "-c", 'echo ran >> "$JOURNAL"')
 SHOW = ("--no-reload", "--", "sh", "-c", 'env > "$JOURNAL"')
@@ -158,6 +159,11 @@ def test_crds_are_applied_only_when_asked(op_dev, project, cluster):
     assert warnings() == []
     edit(source, "loud: {type: boolean, nullable: false}", "")
     assert warnings() == [f"warning: CRD {name} differs from the one in context test"]
+    assert fields() == {"name", "loud"}
+    resource = {"metadata": {"name": "a", "namespace": "default"}, "spec": {"loud": True}}
+    create(cluster, defined_kind(cluster.get(CRD, name)), resource)
+    dev = op_dev("--apply-crds", *TOUCH)
+    assert dev.wait() == 1 and "drops fields of 1 resource (spec.loud)" in dev.output
     assert fields() == {"name", "loud"}
 
 

@@ -1,0 +1,132 @@
+"""The gate against a real API server: what reaches it, and in which order."""
+
+import json
+import os
+import pty
+from dataclasses import dataclass
+
+import pytest
+
+import kubectl_plugins as op
+from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, VOLUME
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.writing import NotCleared, Writer
+from kubectl_plugins.model.effects import Update
+from kubectl_plugins.model.plan import PlannedWrite
+from tests.support.backups import saved
+from tests.support.charts import HelmUser, controller, crd, owned_by
+from tests.support.stages import codes
+from tests.support.sweeper import Sweeper
+
+OPERANDS = ("op-uninstall", "keeper", "--delete-operands")
+
+
+@pytest.fixture
+def user(control_plane, cluster, tmp_path, request, monkeypatch):
+    request.addfinalizer(Sweeper(control_plane).sweep)
+    cluster.request("POST", NAMESPACE.path(), body={"metadata": {"name": "demo"}})
+    someone = HelmUser(control_plane.kubeconfig, "demo", tmp_path)
+    monkeypatch.setenv("PATH", someone.kubectl.environment["PATH"])
+    return someone
+
+
+@pytest.fixture
+def database(user):
+    user.helm("install", "keeper", user.chart(controller(user.group), [crd(user.group)]))
+    user.make("ledger", finalizers=["example.com/drop"])
+    return user.report("get", user.crd_name, "ledger")
+
+
+def writes(proxy):
+    return [(request.method, request.path.rpartition("/")[2]) for request in proxy.requests if request.is_write]
+
+
+@dataclass(frozen=True, eq=False)
+class Understated(PlannedWrite):
+    """It says that it only edits one object."""
+
+    stated: Obj
+    write: object
+
+    @property
+    def effects(self):
+        return [Update(CONFIG_MAP, self.stated, self.stated)]
+
+    def apply(self, writer):
+        return self.write(writer)
+
+
+def test_a_write_without_clearance_never_reaches_the_server(user, cluster, proxy, through):
+    stated, other = (cluster.request("POST", CONFIG_MAP.path("demo"), body={"metadata": {"name": n}}) for n in "ab")
+    for write in (
+        lambda writer: writer.create(CONFIG_MAP, {"metadata": {"name": "c", "namespace": "demo"}}),
+        lambda writer: writer.patch(CONFIG_MAP, other, {"data": {"k": "v"}}),
+        lambda writer: writer.apply(CONFIG_MAP, other, other, other),
+        lambda writer: writer.delete(CONFIG_MAP, stated),
+        lambda writer: writer.aside().delete(CONFIG_MAP, other),
+    ):
+        with pytest.raises(NotCleared):
+            write(Writer(through))
+        with Executor(through) as executor, pytest.raises(NotCleared):
+            executor.write(Understated(stated, write))
+    assert not writes(proxy)
+    with Executor(through) as executor:
+        executor.write(Understated(stated, lambda writer: writer.patch(CONFIG_MAP, stated, {"data": {"k": "v"}})))
+    assert writes(proxy) == [("PATCH", "a")]
+
+
+def test_finalizers_need_a_choice_and_force_is_none(user, database):
+    for flags in ([], ["--force"], ["--accept-data-loss"]):
+        assert codes(user.report(*OPERANDS, "--yes", *flags, expect=1))[0] == "FinalizersWouldRun"
+    assert not user.report("get", user.crd_name, "ledger").deleting
+
+
+def test_skipped_finalizers_never_see_a_deletion(user, cluster, database):
+    change = op.uninstall(cluster, "keeper", namespace="demo", delete_operands=True, finalizers="skip")
+    assert "CleanupSkipped" in [warning.code for warning in change.warnings] and saved() == {"ledger"}
+    path = f"/apis/{user.group}/v1/things?watch=1&timeoutSeconds=1&resourceVersion={database.resource_version}"
+    events = [Obj(json.loads(line)) for line in user.shell(f"kubectl get --raw '{path}'").splitlines()]
+    assert [event["type"] for event in events][-1] == "DELETED"
+    assert not any(event.part("object").deleting for event in events)
+
+
+@pytest.mark.parametrize(("answer", "code"), [("skip", 0), ("cancel", 1), ("y", 1)])
+def test_a_terminal_is_asked_about_finalizers(user, database, answer, code):
+    ours, theirs = pty.openpty()
+    process = user.kubectl.start(*OPERANDS, "-n=demo", stdin=theirs, stderr=theirs)
+    for question, reply in ((b"[skip/run/cancel]", answer), (b"[y/N]", "y"))[: 2 - code]:
+        shown = b""
+        while question not in shown:
+            shown += os.read(ours, 4096)
+        os.write(ours, f"{reply}\n".encode())
+    assert process.wait(60) == code
+    assert len(user.report("get", user.crd_name)["items"]) == code
+
+
+@pytest.mark.parametrize("status", [403, 429, 503])
+@pytest.mark.parametrize("path", ["/configmaps", "/persistentvolumeclaims", "/apis"])
+def test_what_cannot_be_seen_stops_the_write(user, proxy, through, database, status, path):
+    proxy.fault = lambda request: status if request.path.endswith(path) else None
+    with pytest.raises(op.Refused) as refusal:
+        op.uninstall(through, "keeper", namespace="demo", delete_operands=True, finalizers="skip", force=True)
+    assert refusal.value.findings[0].code == "CannotCheck" and not writes(proxy)
+
+
+def test_a_kind_that_holds_no_data_may_be_hidden(user, proxy, through, database):
+    proxy.fault = lambda request: 403 if request.path.endswith(("/leases", "/networkpolicies")) else None
+    assert op.uninstall(through, "keeper", namespace="demo", delete_operands=True, finalizers="skip").changed
+
+
+def test_a_volume_that_a_resource_owns_is_detached_and_retained(user, cluster):
+    definition = crd(user.group)
+    definition["spec"]["scope"] = "Cluster"
+    user.helm("install", "keeper", user.chart([*controller(user.group)], [definition]))
+    user.make("pool")
+    volume = user.claim("data")
+    owners = {"metadata": owned_by(user.report("get", user.crd_name, "pool"))}
+    user.run("patch", "pv", volume, "--type=merge", "-p", json.dumps(owners))
+    user.run("op-uninstall", "-f", "-", "--yes", "--timeout=0", stdin=user.run("get", "th", "pool", "-o=yaml").stdout)
+    kept = cluster.get(VOLUME, volume)
+    assert not user.report("get", user.crd_name)["items"]
+    assert (kept.owner_uids, kept.text("spec.persistentVolumeReclaimPolicy")) == (set(), "Retain")
