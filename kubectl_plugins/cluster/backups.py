@@ -7,7 +7,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -69,20 +69,13 @@ class Backup:
 
     @property
     def release(self) -> Obj:
-        """The newest record, if these are those of a Helm release that is deleted."""
-        records = [item for item in self._saved.values() if is_helm_record(item)]
-        is_deleted = any(record.labels.get("status") != "superseded" for record in records)
-        return max(records, key=_rank_of_record) if is_deleted else Obj()
+        return record_to_restore(self._saved.values())
 
     def restore_command(self, origin: Origin) -> str:
-        if release := self.release:
-            words = ("rollback", release.labels.get("name", ""), release.labels.get("version", ""))
-            restore = origin.plugin("op-uninstall", "--restore", str(self.path))
-            return restore.then(origin.helm(*words, namespace=release.namespace))
         kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))
         has_owners = any(OWNERS in item.annotations for item in as_backup(self._saved.values()))
         # kubectl would fail at the new managers of what was overwritten.
-        if self._overwritten or has_owners or VOLUME_CLAIM.name in kinds:
+        if self.release or self._overwritten or has_owners or VOLUME_CLAIM.name in kinds:
             return origin.plugin("op-uninstall", "--restore", str(self.path))
         # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
         # A new namespace gets its default ServiceAccount only after a moment.
@@ -115,6 +108,13 @@ def backup_folder(cluster: Cluster) -> Path:
 
 def is_helm_record(item: Obj) -> bool:
     return item.kind == SECRET.name and item.labels.get("owner") == "helm" and item.name.startswith("sh.helm.release.")
+
+
+def record_to_restore(objects: Iterable[Obj]) -> Obj:
+    """The record that was deployed, if these have those of a Helm release that was deleted."""
+    records = [item for item in objects if is_helm_record(item)]
+    is_deleted = any(record.labels.get("status") != "superseded" for record in records)
+    return max(records, key=_rank_of_record) if is_deleted else Obj()
 
 
 def _rank_of_record(record: Obj) -> tuple[bool, int]:

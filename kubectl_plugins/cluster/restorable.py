@@ -79,5 +79,5 @@ def _assigned_fields(item: Obj) -> dict[str, Any]:
     if identity == VOLUME[:2] and item.part("spec.claimRef"):
         return RESERVED_BY_NAME
     if identity == SECRET[:2] and item.text("type") == "kubernetes.io/service-account-token":
-        return {"data": None}
+        return {"data": dict.fromkeys(("token", "ca.crt", "namespace"))}
     return {}

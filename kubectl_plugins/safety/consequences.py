@@ -11,20 +11,23 @@ from kubectl_plugins.cluster.kinds import (
     ENDPOINT_SLICE,
     LEASE,
     NAMESPACE,
+    SECRET,
+    SERVICE_ACCOUNT,
     STATEFUL_SET,
     VOLUME,
     VOLUME_CLAIM,
     Kind,
 )
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.restorable import KEPT_FROM
-from kubectl_plugins.model.effects import Deletion, Effect, Update
+from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.dependents import is_claim_of
-from kubectl_plugins.safety.data import goes_with_its_claim, is_in_every_namespace
+from kubectl_plugins.safety.data import RECLAIM_POLICY, goes_with_its_claim, is_in_every_namespace, is_storage
 from kubectl_plugins.safety.sight import Found, Sight
 
 RETENTION = "persistentVolumeClaimRetentionPolicy"
+_TOKEN_OF = "kubernetes.io/service-account.name"
 _MADE_AGAIN = (Kind("v1", "Endpoints", "endpoints"), ENDPOINT_SLICE, LEASE)
 
 
@@ -80,6 +83,8 @@ class Cascade:
                 self._add([Consequence(effect, Link.STATED, position)])
             elif isinstance(effect, Update):
                 self._add(self._deleted_by(effect, position))
+            elif isinstance(effect, Creation) and is_storage(effect.kind):  # it may stand for data that exists
+                self._add(self._deleted_by(_as_update(effect), position))
         # Contents come last, so that an object counts as such only if nothing else takes it.
         opened: set[str] = set()
         while closed := [
@@ -129,6 +134,10 @@ class Cascade:
             volume = volume_of(self._sight, gone.object)
             if goes_with_its_claim(self._updated.get(volume.uid, volume)):
                 yield self._below(gone, Found(VOLUME, volume), Link.POLICY)
+        elif gone.kind == SERVICE_ACCOUNT:  # the token controller deletes its tokens
+            for found in self._sight.contents(gone.object.namespace, [SECRET]):
+                if found.object.annotations.get(_TOKEN_OF) == gone.object.name:
+                    yield self._below(gone, found, Link.OWNER)
         elif gone.kind == STATEFUL_SET:
             whole = self._sight.whole(STATEFUL_SET, gone.object)
             for found in self._sight.contents(gone.object.namespace, [VOLUME_CLAIM]):
@@ -157,11 +166,20 @@ class Cascade:
             yield Consequence(Deletion(update.kind, before), Link.STATED, position, cause=update)
         elif after.owner_uids - before.owner_uids and not self._has_an_owner_left(after):
             yield itself  # as when a manifest was copied from another cluster
-        elif update.kind == VOLUME and before.text("status.phase") == "Released" and not goes_with_its_claim(before):
-            yield from [itself] if goes_with_its_claim(after) else ()
+        elif update.kind == VOLUME and goes_with_its_claim(after):
+            is_reclaimed_anyway = goes_with_its_claim(before) and before.text("status.phase") in ("Released", "Failed")
+            yield from [itself] if self._is_released(before, after) and not is_reclaimed_anyway else ()
         elif update.kind == STATEFUL_SET:
             for claim in self._scaled_away(before, after):
                 yield Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update)
+
+    def _is_released(self, before: Obj, after: Obj) -> bool:
+        """Whether the claim that a volume is bound to, by its uid, is gone."""
+        claim = after.part("spec.claimRef")
+        if claim == before.part("spec.claimRef") and before.text("status.phase"):
+            return before.text("status.phase") in ("Released", "Failed")
+        reference = Obj(claim, apiVersion=VOLUME_CLAIM.api_version, kind=VOLUME_CLAIM.name)
+        return bool(claim.text("uid")) and not self._sight.exists(reference, claim.text("namespace"))
 
     def _scaled_away(self, before: Obj, after: Obj) -> list[Obj]:
         """A Pod that an earlier scale-down has yet to stop counts too."""
@@ -174,6 +192,14 @@ class Cascade:
             for claim in self._sight.need(VOLUME_CLAIM, before.namespace, claims)
             if is_claim_of(before, claim) and int(claim.name.rpartition("-")[2]) in lost
         ]
+
+
+def _as_update(creation: Creation) -> Update:
+    kind, item = creation.kind, creation.object
+    identity = {"name": item.name, "namespace": item.namespace, "uid": f"new {Ref.to(item)}"}
+    defaults = {"spec": {RECLAIM_POLICY: "Retain"}} if kind == VOLUME else {}
+    before = Obj(apiVersion=kind.api_version, kind=kind.name, metadata=identity, **defaults)
+    return Update(kind, before, Obj(apply_merge_patch(before, item)))
 
 
 def _ordinals(stateful_set: Obj, at_least: int = 0) -> range:

@@ -20,7 +20,6 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import restorable
-from kubectl_plugins.cluster.writing import FIELD_MANAGER
 from kubectl_plugins.ownership.marks import is_of_an_engine
 
 RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
@@ -53,8 +52,9 @@ def may_hold_data(kind: Kind) -> bool:
 
 
 def finalizers_of(kind: Kind, item: Obj) -> list[str]:
-    """Those that run an operator's own code, which can drop a database or empty a bucket."""
-    return [] if is_built_in(kind.group) or is_storage(kind) or kind.group in _OLM_GROUPS else operator_finalizers(item)
+    """Those that run an operator's own code, which can drop a database. On a Service, say, they guard no data."""
+    can_stand_for_data = is_data(kind) or not (is_built_in(kind.group) or is_storage(kind) or kind.group in _OLM_GROUPS)
+    return operator_finalizers(item) if can_stand_for_data else []
 
 
 def goes_with_its_claim(volume: Obj) -> bool:
@@ -75,7 +75,7 @@ def is_made_by_its_owner(resource: Obj) -> bool:
     authors = {entry.text("manager") for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata", "f:status"}}
     adopters = {entry.text("manager") for entry in entries if "f:ownerReferences" in entry.part("fieldsV1.f:metadata")}
     has_controller = any(owner.get("controller") is True for owner in resource.parts("metadata.ownerReferences"))
-    adopters.discard(FIELD_MANAGER)  # a restore of ours links it to its owner again
+    adopters = {name for name in adopters if not name.startswith("kubectl")}  # a person, or a restore of ours
     is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
     return has_controller and bool(adopters) and authors <= adopters and not is_a_record
 

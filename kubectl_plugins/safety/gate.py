@@ -130,7 +130,7 @@ class _Answer:
         if self._saved:
             yield Save(
                 list(self._saved.values()),
-                judgement.overwritten.keys(),
+                {*judgement.overwritten, *judgement.exposed},
                 plan.label,
                 plan.add_to_new_backup,
                 not judgement.consent.accept_data_loss,

@@ -29,7 +29,7 @@ from kubectl_plugins.safety.data import (
     survives_in,
 )
 from kubectl_plugins.safety.exposure import exposed_by
-from kubectl_plugins.safety.keeping import reasons_to_stay, would_be_missed
+from kubectl_plugins.safety.keeping import reasons_to_stay, why_it_is_anothers, would_be_missed
 from kubectl_plugins.safety.sight import Found, Sight
 from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_of_the_status, pruning_schemas
 
@@ -52,13 +52,14 @@ class Judgement:
 
     @cached_property
     def unasked(self) -> list[Consequence]:
-        """What goes only because of where it is, and the resources that the user has not asked to delete."""
+        """What goes only because of where it is, what is another's, and resources that were not to be deleted."""
         return [
             gone
             for gone in self.going
             if not is_storage(gone.kind)
             if (gone.link is Link.CONTENT and would_be_missed(gone))
             or gone.link is Link.POLICY
+            or why_it_is_anothers(gone.deletion)
             or (gone.link is Link.OWNER and self.plan.is_to_stay(gone.kind) and not _is_below_a_resource(gone))
         ]
 

@@ -26,6 +26,7 @@ from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.support.quoting import in_turn
 
 _SECONDS_FOR_OWNERS = 30.0
+_DETACH = "detach it from its owner"
 
 
 class Protection:
@@ -75,7 +76,7 @@ class Protection:
         if not (whole and parent) or whole.deleting:
             return
         going = self._cascade.going.keys()
-        release = Edit(item.kind, whole, partial(released, going), "detach it from its owner")
+        release = Edit(item.kind, whole, partial(released, going), _DETACH)
         volume = volume_of(self._sight, whole) if item.kind == VOLUME_CLAIM else Obj()
         is_watched = any(is_custom(above.kind) for above in item.ancestors)
         if volume and is_watched and item.position != BY_A_CONTROLLER:
@@ -115,6 +116,8 @@ class Protection:
             if whole.owner_uids & uids and (crd := self._sight.named(CRD, "", gone.kind.resource)):
                 note = "let its CRD own it, until its owner is gone"
                 self.before[gone.position].append(Edit(gone.kind, whole, partial(_owned_too, CRD, crd), note))
+            elif whole.owner_uids & uids:
+                self.before[gone.position].append(Edit(gone.kind, whole, partial(released, uids), _DETACH))
             self.skipped[gone.position] += (
                 [replace(gone.deletion, object=whole, skips_finalizers=True)] if whole else []
             )

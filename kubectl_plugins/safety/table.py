@@ -21,6 +21,7 @@ from kubectl_plugins.model.wording import counted, listed, plural
 from kubectl_plugins.safety.consequences import RETENTION, Consequence, Link
 from kubectl_plugins.safety.data import finalizers_of, is_storage
 from kubectl_plugins.safety.judgement import Judgement
+from kubectl_plugins.safety.keeping import why_it_is_anothers
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _MOST_GROUPS = 6  # beyond that, one rule for all API groups is easier to grant
@@ -134,10 +135,15 @@ def _how_it_goes(judgement: Judgement, taker: Consequence) -> tuple[str, str, Sh
         title = f"{cause.kind.name} {cause.object.name}"
         if cause.kind == STATEFUL_SET and kind != STATEFUL_SET:
             return f" as {title} loses Pods", f"To keep it, have its {RETENTION}.whenScaled be Retain.", NO_COMMAND
+        if cause.kind == VOLUME and cause.after.part("spec.claimRef") != item.part("spec.claimRef"):
+            advice = "To keep it, have its reclaim policy be Retain, or its claimRef have no uid."
+            return ", since its claimRef would name a claim that doesn't exist", advice, NO_COMMAND
         if cause.kind == VOLUME and cause.after.owner_uids == item.owner_uids:
             return " by its new reclaim policy", "To keep it, have that be Retain.", NO_COMMAND
         if not item.deleting:
             return ", since its new owner doesn't exist", "To keep it, leave its ownerReferences out.", NO_COMMAND
+    if whose := why_it_is_anothers(taker.deletion):
+        return f", although {whose}", "", NO_COMMAND
     why = "" if is_storage(kind) else f" with {'CRD' if kind == CRD else kind.name} {item.name}"
     if taker.link is Link.OWNER and taker.parent and kind in (NAMESPACE, CRD):
         patch = json.dumps({"metadata": {"ownerReferences": None}})

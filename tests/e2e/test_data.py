@@ -85,10 +85,11 @@ def test_what_it_may_not_protect_or_see(user, database):
 
     blind = dry_run(expect=1)
     assert "[CannotCheck]" in blind and "your data; saved first" not in blind
-    # Each rule that it prints lets it see further, as from a claim to its volume.
     printed = [yaml.safe_load(line.partition("- ")[2]) for line in blind.splitlines() if " - {" in line]
-    assert printed and "persistentvolumes" in dry_run(*printed, expect=1)
-    assert "set its reclaim policy to Retain" in dry_run({"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]})
+    assert {"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["get"]} in printed
+    assert "set its reclaim policy to Retain" in dry_run(
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}
+    )
     user.run("delete", "clusterrole,clusterrolebinding", name)
 
 

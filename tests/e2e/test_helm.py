@@ -86,9 +86,11 @@ def test_an_uninstall_deletes_data_only_when_asked_and_while_the_operator_runs(u
     user.run("op-install", user.chart([crd(user.group), *controller(user.group)]), "--wait")
     user.make("a", finalizers=["example.com/tidy"])
     user.run("annotate", "crd", user.crd_name, "helm.sh/resource-policy=keep")  # which Helm ignores
-    assert codes(user.report("op-uninstall", "keeper", "--yes", expect=1)) == ["CustomResourcesRemain"]
-    held = user.report("op-uninstall", "keeper", "--yes", "--delete-operands", "--timeout=18s", expect=3)
-    assert codes(held) == ["FinalizerStuck"] and user.report("op-status", "keeper")["state"] == "Ready"
+    assert f"Will stay:\n  CRD {user.crd_name}" in user.run("op-uninstall", "keeper", "--dry-run").stderr
+    words = ("op-uninstall", "keeper", "--yes", "--delete-operands")
+    assert codes(user.report(*words, expect=1)) == ["FinalizersWouldRun"]
+    held = user.report(*words, "--finalizers=run", "--timeout=18s", expect=3)
+    assert codes(held) == ["FinalizerStuck", "FinalizersRun"] and user.report("op-status", "keeper")["state"] == "Ready"
     user.shell(held["findings"][0]["fix"])
     user.run("op-uninstall", "keeper", "--yes", "--wait")
     assert user.run("get", "all,secrets", "-o=name").stdout == ""

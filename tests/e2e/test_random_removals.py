@@ -51,7 +51,6 @@ def add_claim(user, name, owner):
     folder = Path("/tmp", user.claim(name, owner))
     folder.mkdir()
     (folder / "rows").write_text(name)
-    user.run("wait", "--for=jsonpath={.status.phase}=Bound", f"pvc/{name}", "--timeout=60s")
 
 
 def volumes(user, cluster):
@@ -80,7 +79,7 @@ def test_files_stay_and_objects_are_saved(user, cluster, push_script, seed):
     package = [settings, stateful_set("store", chance.choice(["Delete", "Retain"])), *parts]
     manifests = json.dumps({"apiVersion": "v1", "kind": "List", "items": [definition, *package]})
     if not is_helm:
-        user.run("op-install", "-f", "-", stdin=manifests)
+        user.run("apply", "-f", "-", stdin=manifests)
     elif seed % 2:
         user.helm("install", "keeper", user.chart([definition, *package]))
     else:
@@ -89,6 +88,7 @@ def test_files_stay_and_objects_are_saved(user, cluster, push_script, seed):
     add_claim(user, "data-store-0", None)
     for owner in (f"{user.crd_name}/ledger", chance.choice(["configmap/settings", "statefulset/store"])):
         add_dependents(user, chance, user.report("get", owner))
+    user.run("wait", "--for=jsonpath={.status.phase}=Bound", "pvc", "--all", "--timeout=60s")
     before, files_before = inventory(cluster, user.namespace), files(user)
 
     flags = ["--force", "--yes", "--wait"] + ["--delete-operands"] * (chance.random() < 0.7)

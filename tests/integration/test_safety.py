@@ -130,3 +130,25 @@ def test_a_volume_that_a_resource_owns_is_detached_and_retained(user, cluster):
     kept = cluster.get(VOLUME, volume)
     assert not user.report("get", user.crd_name)["items"]
     assert (kept.owner_uids, kept.text("spec.persistentVolumeReclaimPolicy")) == (set(), "Retain")
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_volume_is_not_bound_to_a_claim_that_is_gone(user, exists):
+    name = user.claim("data")
+    volume = user.report("get", "pv", name)
+    volume["metadata"] = {"name": name if exists else "from-elsewhere"}
+    volume["spec"]["claimRef"] = {"namespace": "demo", "name": "data", "uid": "of-another-cluster"}
+    refused = user.run("op-install", "-f", "-", stdin=json.dumps(volume), expect=1)
+    assert "claimRef would name a claim that doesn't exist" in refused.stderr
+    volume["spec"]["persistentVolumeReclaimPolicy"] = "Retain"
+    user.run("op-install", "-f", "-", stdin=json.dumps(volume))
+
+
+def test_a_finalizer_on_a_config_map_needs_a_choice_and_an_accounts_token_is_saved(user):
+    bucket = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "bucket", "finalizers": ["example.com/x"]}}
+    user.helm("install", "keeper", user.chart([bucket, *controller(user.group)], [crd(user.group)]))
+    token = {"name": "token", "annotations": {"kubernetes.io/service-account.name": "keeper"}}
+    user.apply({"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/service-account-token", "metadata": token})
+    assert codes(user.report("op-uninstall", "keeper", "--yes", expect=1)) == ["FinalizersWouldRun"]
+    user.run("op-uninstall", "keeper", "--yes", "--finalizers=skip")
+    assert saved() == {"bucket", "token"} and not user.report("get", "configmaps")["items"]

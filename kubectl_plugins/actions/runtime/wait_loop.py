@@ -99,6 +99,7 @@ class Wait:
                 if (verdict := view.judge(self._judge)) and not view.trouble:
                     report = self._watched = self._observe(verdict, view.polled_kinds)
                     if verdict.due_write:
+                        self._show(report)  # the write may have to wait for a CRD or a webhook
                         if refusal := self._write(verdict.due_write, deadline, report):
                             return self._show(refusal)
                     elif self._is_over(report):

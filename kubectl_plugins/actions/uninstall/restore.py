@@ -24,6 +24,7 @@ from kubectl_plugins.cluster.restorable import KEPT_FROM, OWNERS, RESERVED_BY_NA
 from kubectl_plugins.cluster.retrying import attempts, despite, despite_conflicts
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun, Writer
+from kubectl_plugins.engines.helm.rollback import plan_comeback
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Creation, Effect, Update
@@ -85,7 +86,8 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> Change:
 
 
 def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
-    return _Planner(snapshot, objects).plan()
+    objects, comeback = plan_comeback(snapshot, objects)
+    return _Planner(snapshot, objects).plan(comeback)
 
 
 @dataclass(eq=False)
@@ -159,7 +161,7 @@ class _Planner:
         self._kinds = [*(defined_kind(item) for item in objects if item.kind == CRD.name), *served_types(snapshot)]
         self._notes: list[str] = []
 
-    def plan(self) -> ChangePlan:
+    def plan(self, comeback: Sequence[Step]) -> ChangePlan:
         recreations = [self._look_up(item) for item in self._objects]
         links = self._links(recreations)
         steps: list[Step] = []
@@ -168,6 +170,7 @@ class _Planner:
                 steps += own
             if (own or item.result) and links[item]:
                 steps.append(Together(links[item]))
+        steps += comeback
         edits = [step for step in steps if isinstance(step, Edit) and step.note == _AS_SAVED]
         if schemas := self._schemas_to_restore(recreations):  # the rest cannot even be tried before them
             edits, steps = [*schemas, *edits], [*schemas, RequireServed([edit.object for edit in schemas]), PlanAgain()]

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import CRD, SECRET, STATEFUL_SET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING, Listing
+from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, newest, number_of, release_marks, revisions
-from kubectl_plugins.engines.helm.record import identity, objects_in, read_record
+from kubectl_plugins.engines.helm.record import identity, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import Manifests, live_objects
-from kubectl_plugins.model.effects import Deletion, Effect, Unseen, Update
+from kubectl_plugins.model.effects import Creation, Deletion, Effect, Unseen, Update
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, storage_namespace
+from kubectl_plugins.ownership.marks import release_of
 from kubectl_plugins.safety.data import may_hold_data
 
 _MOST_REVISIONS = 10  # that helm upgrade keeps, unless HELM_MAX_HISTORY says otherwise
@@ -47,29 +49,45 @@ def updated(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effe
         Update(item.kind, item.live, item.result(snapshot) or item.patched, _as_installed(item.old, release))
         for item in existing
     )
-    return [*updates, *(gap for gap in unseen if may_hold_data(gap.kind) or gap.kind == STATEFUL_SET)]
+    gaps = (gap for gap in unseen if may_hold_data(gap.kind) or gap.kind == STATEFUL_SET)
+    return [*updates, *_created(snapshot, release, manifests, [item.new for item in existing]), *gaps]
 
 
-def replaced_hooks(snapshot: Snapshot, release: Ref, stored: Obj, rendered: Obj, events: set[str]) -> list[Effect]:
-    """Helm deletes a hook's object before it makes that again. It never does so to a CRD."""
-    earlier = {identity(item, release.namespace): item for item in _hook_objects(stored, events)}
-    effects = deletions(snapshot, release, _hook_objects(rendered, events))
-    return [
-        replace(effect, recorded=_as_installed(earlier.get(identity(effect.object, release.namespace), Obj()), release))
-        if isinstance(effect, Deletion)
-        else effect
-        for effect in effects
+def _created(snapshot: Snapshot, release: Ref, manifests: Manifests, existing: Sequence[Obj]) -> Iterator[Creation]:
+    for item in manifests.new:
+        if item not in existing and (kind := served_kind(snapshot, item)):
+            place = {"metadata": {"namespace": item.namespace or release.namespace}} if kind.namespaced else {}
+            yield Creation(kind, Obj(apply_merge_patch(item, place)))
+
+
+def of_hooks(
+    snapshot: Snapshot, release: Ref, stored: Obj, rendered: Obj, command: str, *, is_server_side: bool = False
+) -> list[Effect]:
+    """Helm deletes a hook's object before or after it runs, unless that is a CRD. Helm 4 applies over the rest."""
+    earlier = {identity(item, release.namespace): item for item, _ in _hooks(stored)}
+    hooks = [
+        (item, hook)
+        for item, hook in _hooks(rendered)
+        if {f"pre-{command}", f"post-{command}"} & set(hook.texts("events"))
     ]
-
-
-def _hook_objects(record: Obj, events: set[str]) -> list[Obj]:
-    return [
-        item
-        for hook in record.parts("hooks")
-        if events & set(hook.texts("events")) and hook.kind != CRD.name
-        if hook.texts("delete_policies") != ["hook-failed"]
-        for item in objects_in(hook.text("manifest"), "the rendered chart")
+    staying = [
+        item for item, hook in hooks if item.kind == CRD.name or hook.texts("delete_policies") == ["hook-failed"]
     ]
+    effects = updated(snapshot, release, Manifests(list(earlier.values()), staying, release.namespace, is_server_side))
+    found, unseen = live_objects(snapshot, (item for item, _ in hooks if item not in staying), release.namespace)
+    for item, kind, live in found:
+        # Helm doesn't mark a hook's object as the release's, so it has that mark only if it once was a template.
+        manifest, recorded = (
+            _as_installed(state, release) if release_of(live) else _as_stored(state)
+            for state in (item, earlier.get(identity(live, release.namespace), Obj()))
+        )
+        effects.append(Deletion(kind, live, manifest, recorded))
+    return [*effects, *unseen]
+
+
+def _hooks(record: Obj) -> Iterator[tuple[Obj, Obj]]:
+    for hook in record.parts("hooks"):
+        yield from ((item, hook) for item in objects_in(hook.text("manifest"), "the rendered chart"))
 
 
 def records(snapshot: Snapshot, name: str, storage: str) -> list[Effect]:
@@ -97,12 +115,23 @@ def uninstalled_by_flux(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
     record = read_record(snapshot, storage, release.name, latest) if latest else Listing()
     unseen = [Unseen(SECRET, storage, record.gap)] if record.gap in BLINDING else []
     going = [item for item in record.first.parts("objects") if not item["kept"]]
-    return [*deletions(snapshot, release, going), *records(snapshot, release.name, storage), *unseen]
+    hooks = of_delete_hooks(snapshot, release, storage, latest) if record.first.parts("deleteHooks") else []
+    return [*deletions(snapshot, release, going), *hooks, *records(snapshot, release.name, storage), *unseen]
+
+
+def of_delete_hooks(snapshot: Snapshot, release: Ref, storage: str, revision: Obj) -> list[Effect]:
+    found = read_whole(snapshot, storage, release.name, revision)
+    if found.gap in BLINDING:
+        return [Unseen(SECRET, storage, found.gap)]
+    # The record goes too, so it is no copy of anything.
+    return of_hooks(snapshot, release, Obj(), found.first, "delete")
 
 
 def _as_installed(item: Obj, release: Ref) -> Obj:
-    """With what Helm and the server add to each object."""
-    if not item:
-        return item
+    """With what Helm adds to each object of its templates."""
+    return item and _as_stored(Obj(apply_merge_patch(item, release_marks(release))))
+
+
+def _as_stored(item: Obj) -> Obj:
     default_type = {"type": "Opaque"} if item.kind == SECRET.name else {}
-    return with_stored_data(Obj(apply_merge_patch(default_type | item, release_marks(release))))
+    return item and with_stored_data(Obj(default_type | item))

@@ -81,6 +81,12 @@ def read_record(snapshot: Snapshot, namespace: str, name: str, revision: Obj) ->
     )
 
 
+def read_whole(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> Listing:
+    return snapshot.probe(
+        ReadWhole(namespace=namespace, release=name, revision=number_of(revision), state=revision.resource_version)
+    )
+
+
 def decode_release(encoded: str) -> Obj:
     """Empty if it is damaged."""
     try:

@@ -1,14 +1,25 @@
-"""The advice to roll a release back. That deletes and overwrites objects as an upgrade does. Pure."""
+"""A rollback, as advice and as a write. It deletes and overwrites objects as an upgrade does."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kubectl_plugins.cluster.backups import is_helm_record, record_to_restore
+from kubectl_plugins.cluster.kinds import SECRET
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.helm.api import newest, number_of, revisions
-from kubectl_plugins.engines.helm.effects import dropped, replaced_hooks, updated
-from kubectl_plugins.engines.helm.record import ReadWhole, objects_in, read_record
+from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.engines.helm.api import RELEASE, newest, number_of, release_object, revisions
+from kubectl_plugins.engines.helm.effects import dropped, of_hooks, updated
+from kubectl_plugins.engines.helm.program import Program
+from kubectl_plugins.engines.helm.record import ReadWhole, decode_release, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.model.effects import Creation, Effect
+from kubectl_plugins.model.plan import RunProgram, Step
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.gate import unless_it_loses_data
+from kubectl_plugins.support.errors import Error
 
 
 def unless_rollback_loses_data(
@@ -27,14 +38,63 @@ def unless_rollback_loses_data(
     if not (present and goal) and revision != number_of(latest):
         # A dump has only the names of the newest revision's objects, so any of them may be dropped.
         old, new = read_record(snapshot, storage, name, latest).first.parts("objects"), []
-    manifests = Manifests(old, new, namespace, is_server_side=False)
-    effects = [
-        *dropped(snapshot, release, manifests),
-        *updated(snapshot, release, manifests),
-        *replaced_hooks(snapshot, release, present, goal, {"pre-rollback", "post-rollback"}),
-    ]
+    effects = _effects(snapshot, release, Manifests(old, new, namespace, is_server_side=False), present, goal)
     instead = (
         "Don't use helm rollback, since {loss}. Remove the cause, and install the chart with op-install, "
         "which keeps or saves what is at stake."
     )
     return unless_it_loses_data(snapshot, finding, effects, instead)
+
+
+def _effects(snapshot: Snapshot, release: Ref, manifests: Manifests, present: Obj, goal: Obj) -> list[Effect]:
+    return [
+        *dropped(snapshot, release, manifests),
+        *updated(snapshot, release, manifests),
+        *of_hooks(snapshot, release, present, goal, "rollback", is_server_side=manifests.is_server_side),
+    ]
+
+
+def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], list[Step]]:
+    """The objects of a backup that are to be restored, and the step that then installs the release that they record."""
+    if not (goal := record_to_restore(saved)):
+        return list(saved), []
+    release = Ref(RELEASE.name, goal.labels.get("name", ""), goal.namespace)
+    live, last = revisions(snapshot, release.namespace), max(filter(is_helm_record, saved), key=number_of)
+    present, wanted = (decode_release(record.text("data.release")) for record in (last, goal))
+    if latest := newest(live, release.name):
+        present = read_whole(snapshot, release.namespace, release.name, latest).first
+        if present and present.text("info.first_deployed") != wanted.text("info.first_deployed"):
+            message = f"release {release.name} has been installed anew, so nothing was restored"
+            uninstall = snapshot.origin.plugin("op-uninstall", release.name, namespace=release.namespace)
+            raise Error(message, fix=f"To have the saved one in its place, first run: {uninstall}")
+    stored = snapshot.list(SECRET, release.namespace, metadata_only=True)
+    missing = [item for item in saved if not (is_helm_record(item) and stored.named(item.name))]
+    if number_of(latest) > number_of(last) and latest.labels.get("status") == "deployed":
+        return missing, []
+    old, new = (objects_in(record.text("manifest"), "the release") for record in (present, wanted))
+    manifests = Manifests(old, new, release.namespace, is_server_side=wanted.get("apply_method") == "ssa")
+    return missing, [_Rollback(release, number_of(goal), _effects(snapshot, release, manifests, present, wanted))]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rollback(RunProgram):
+    release: Ref
+    revision: int
+    changes: Sequence[Effect]
+
+    @property
+    def summary(self) -> str:
+        return f"release {self.release.name}, by helm rollback"
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        return [Creation(RELEASE, release_object(self.release)), *self.changes]
+
+    def apply(self, writer: Writer) -> Obj:
+        release = release_object(self.release)
+        writer.require_permit(RELEASE, release)
+        helm = Program(writer.cluster, release.namespace)
+        if writer.dry_run == "none":
+            flags = ["--history-max=0", *["--force-conflicts"] * (helm.major >= 4)]
+            helm.run("rollback", release.name, str(self.revision), *helm.time_limit, *flags)
+        return writer.record("configured", RELEASE, release, f"rolled back to revision {self.revision}")

@@ -14,7 +14,7 @@ from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, release_object, revisions, storage_of
-from kubectl_plugins.engines.helm.effects import deletions, records
+from kubectl_plugins.engines.helm.effects import deletions, of_delete_hooks, records
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
@@ -77,6 +77,7 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         records=[gone for gone in records(snapshot, name, namespace) if isinstance(gone, Deletion)],
         pods=pods_below(snapshot, parts),
         hooks=sorted(record.parts("deleteHooks"), key=lambda hook: hook.kind in _RUNS_NOTHING),
+        of_hooks=of_delete_hooks(snapshot, release, namespace, revision) if record.parts("deleteHooks") else [],
         staying_crds=data.staying_crds,
         would_take_more=bool(left_out) or any(part.object.uid in later for part in parts),
     )
@@ -99,6 +100,7 @@ class _Uninstall(RunProgram):
     records: Sequence[Deletion]
     pods: Sequence[Deletion]
     hooks: Sequence[Obj]  # which may delete anything
+    of_hooks: Sequence[Effect]  # what Helm itself does to their objects
     staying_crds: Sequence[Obj]
     would_take_more: bool  # than `parts`
 
@@ -109,7 +111,7 @@ class _Uninstall(RunProgram):
     @property
     def effects(self) -> Sequence[Effect]:
         at_risk = [AtRisk(CRD, crd, may_go=True) for crd in self.staying_crds if self.hooks]
-        return [Creation(RELEASE, release_object(self.release)), *self.parts, *self.records, *at_risk]
+        return [Creation(RELEASE, release_object(self.release)), *self.parts, *self.of_hooks, *self.records, *at_risk]
 
     def sparing(self, uids: Collection[str]) -> Plan:
         """Helm takes all or nothing, so we delete the rest ourselves."""

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
-from kubectl_plugins.engines.helm.record import crds_in, is_crd_file
+from kubectl_plugins.engines.helm.record import is_crd_file, objects_in
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Ref, SaidBy
 from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes
@@ -38,12 +39,15 @@ class Chart:
         return bool(self.tree.files_under("charts")) or any(b"lookup" in template for template in templates)
 
     @property
-    def own_crds(self) -> list[Obj]:
+    def objects_of_crds_folder(self) -> list[Obj]:
         """Without those of its subcharts."""
         paths = filter(is_crd_file, self.tree.files_under("crds"))
-        return [
-            crd for path in paths for crd in crds_in(decode(self.tree.read(path) or b"", path), self.tree.label(path))
-        ]
+        texts = ((decode(self.tree.read(path) or b"", path), self.tree.label(path)) for path in paths)
+        return [item for text, source in texts for item in objects_in(text, source)]
+
+    @property
+    def own_crds(self) -> list[Obj]:
+        return [item for item in self.objects_of_crds_folder if item.kind == CRD.name]
 
 
 def is_local(package: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from kubectl_plugins.cluster.client import Cluster
@@ -16,7 +17,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
-from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, replaced_hooks, updated
+from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, of_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
@@ -25,7 +26,7 @@ from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.overwrites import Overwrites, find_overwrites
 from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
-from kubectl_plugins.engines.helm.install.subcharts import enabled_crds
+from kubectl_plugins.engines.helm.install.subcharts import objects_of_crds_folders
 from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import decode_release, objects_in, read_record
@@ -66,7 +67,8 @@ class Planner:
                 previews=previews,
             ),
         )
-        crds = self._crds(stored)
+        first_objects = self._objects_of_crds_folders(stored)
+        crds = [item for item in first_objects if item.kind == CRD.name]
         is_left_to_helm = not stored and not self._has_any(crds)
         if is_left_to_helm:  # for later plans too, since crds/ may hold other objects
             self._crd_flags = []
@@ -99,6 +101,9 @@ class Planner:
             effects, overwrites = gather(
                 cluster, lambda seen: self._foresee(seen, subject, manifests, stored, estimate, is_exact=is_exact)
             )
+        if not self._crd_flags:
+            others = replace(manifests, old=[], new=[item for item in first_objects if item not in crds])
+            effects += gather(cluster, lambda seen: updated(seen, subject, others))
         if overwrites.may_conflict and self._may_overwrite:
             flags.append("--force-conflicts")
         steps: list[Step] = [new_namespace(options.namespace)] if create_namespace else []
@@ -106,7 +111,7 @@ class Planner:
         if changes.writes and not is_unchanged:  # the chart's templates may use them
             steps.append(RequireServed(changes.results))
         steps += adoption.steps
-        if adoption.steps or not rendered:
+        if adoption.steps or not rendered or (changes.writes and not is_unchanged):
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
@@ -155,10 +160,10 @@ class Planner:
     ) -> tuple[list[Effect], Overwrites]:
         for crd in (item for item in manifests.new if item.kind == CRD.name):
             check_crd(snapshot, crd)
-        events = {"pre-upgrade", "post-upgrade"} if stored else {"pre-install", "post-install"}
+        command = "upgrade" if stored else "install"
         effects = [
             *dropped(snapshot, release, manifests),
-            *replaced_hooks(snapshot, release, stored, rendered, events),
+            *of_hooks(snapshot, release, stored, rendered, command, is_server_side=manifests.is_server_side),
             *forgotten_records(snapshot, release),
         ]
         if not is_exact:
@@ -231,14 +236,14 @@ class Planner:
             message = f"{self._options.package} holds {chart.name} {chart.version}, not {wanted}"
             raise Refused(VERSION_NOT_FOUND.at(subject, message, advice="Leave --version out."))
 
-    def _crds(self, stored: Obj) -> list[Obj]:
-        """Those of crds/, with those of the enabled subcharts."""
+    def _objects_of_crds_folders(self, stored: Obj) -> list[Obj]:
+        """The chart's own, and those of its enabled subcharts."""
         chart = self._chart
         try:
-            found = enabled_crds(self._helm, chart, self._values.on_top_of(stored), self._kube_version)
+            found = objects_of_crds_folders(self._helm, chart, self._values.on_top_of(stored), self._kube_version)
         except HelmFailed as error:
             raise Refused(helm_refuses(Ref("Chart", chart.name), error)) from None
-        return list({crd.name: crd for crd in found}.values())
+        return list({Ref.to(item): item for item in found}.values())
 
     def _has_any(self, crds: Sequence[Obj]) -> bool:
         live = gather(self._cluster, lambda seen: seen.list(CRD, metadata_only=True)) if crds else Listing()

@@ -12,23 +12,23 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.helm.install.chart import Chart
 from kubectl_plugins.engines.helm.install.values import Values
 from kubectl_plugins.engines.helm.program import Program
-from kubectl_plugins.engines.helm.record import crds_in
+from kubectl_plugins.engines.helm.record import objects_in
 from kubectl_plugins.support.trees import Tree, unpack
 
 _ARCHIVE = "kubectl-op-crds.tgz"
 _SETTINGS = ("Chart.yaml", "requirements.yaml", "values.yaml")
 
 
-def enabled_crds(helm: Program, chart: Chart, values: Values, kube_version: str) -> list[Obj]:
+def objects_of_crds_folders(helm: Program, chart: Chart, values: Values, kube_version: str) -> list[Obj]:
     """Helm renders a copy that has no templates, since those may need the cluster or the very CRDs."""
     tree = chart.tree
     if not chart.files and os.path.isdir(os.path.join(chart.argument, "charts")):
         tree = unpack(helm.package(chart.argument), chart.name)  # as Helm sees the folder: with links followed
     files = dict(_without_templates(tree, chart.name))
     if not any(re.match(rf"{re.escape(chart.name)}/charts/.*/crds/", path) for path in files):
-        return chart.own_crds
+        return chart.objects_of_crds_folder
     words = ("template", _ARCHIVE, "--include-crds", f"--kube-version={kube_version}", *values.flags)
-    return crds_in(helm.run(*words, files={_ARCHIVE: _packed(files), **values.files}), f"the crds/ of {chart.name}")
+    return objects_in(helm.run(*words, files={_ARCHIVE: _packed(files), **values.files}), f"the crds/ of {chart.name}")
 
 
 def _without_templates(tree: Tree, folder: str) -> Iterator[tuple[str, bytes]]:

@@ -1,0 +1,108 @@
+"""What Helm does beyond a chart's templates: to the objects of hooks and of crds/, and in a rollback."""
+
+import json
+
+import pytest
+
+from tests.support.backups import saved, saved_objects
+from tests.support.charts import CLAIM, controller, crd
+from tests.support.stages import codes
+
+KEY = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "data": {"k": "Zmlyc3Q="}}
+
+
+def marked(item, **annotations):
+    marks = {f"helm.sh/{key.replace('_', '-')}": value for key, value in annotations.items()}
+    return item | {"metadata": item["metadata"] | {"annotations": marks}}
+
+
+def install(user, *templates):
+    user.helm("install", "keeper", user.chart([*templates, *controller(user.group)], [crd(user.group)]))
+
+
+def upgrade(user, *templates, crds=(), expect=0):
+    chart = user.chart([*templates, *controller(user.group)], [crd(user.group), *crds], "2.0.0")
+    return user.report("op-install", chart, expect=expect)
+
+
+def rotate(user):
+    user.run("patch", "secret/key", "-p", '{"data": {"k": "bmV3"}}')
+
+
+def saved_keys():
+    return [item.text("data.k") for item in saved_objects()]
+
+
+def test_a_delete_hook_does_not_replace_a_claim(user):
+    install(user, marked(CLAIM, hook="pre-install,pre-delete"))
+    before = user.report("get", "pvc/data").uid
+    assert "DeleteHooksSkipped" in codes(user.report("op-uninstall", "keeper", "--yes"))
+    claim = user.report("get", "pvc/data")
+    assert (claim.uid, claim.deleting) == (before, False)
+
+
+def test_a_key_that_a_delete_hook_replaces_is_saved(user):
+    install(user, marked(KEY, hook="pre-install,post-delete"))
+    rotate(user)
+    user.run("op-uninstall", "keeper", "--yes")
+    assert "bmV3" in saved_keys()
+
+
+def test_a_key_that_a_hook_is_applied_over_is_saved(user):
+    key = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "first"}}
+    hook = marked(key, hook="pre-install,pre-upgrade", hook_delete_policy="hook-failed")
+    install(user, hook)
+    rotate(user)
+    chart = user.chart([hook, *controller(user.group)], [crd(user.group)], "2.0.0")
+    user.kubectl("op-install", chart, "-n=demo")  # Helm 3 fails at an object that exists
+    assert saved_keys() == ["bmV3"]
+
+
+def test_a_crd_that_is_a_hook_may_not_drop_a_field(user):
+    user.helm("install", "keeper", user.chart([marked(crd(user.group), hook="pre-install"), *controller(user.group)]))
+    user.make("ledger")
+    narrowed = marked(crd(user.group, fields=("colour",)), hook="pre-upgrade")
+    refused = user.report("op-install", user.chart([narrowed, *controller(user.group)], [], "2.0.0"), expect=1)
+    assert codes(refused) == ["FieldsDropped"]
+
+
+def test_a_hook_may_not_replace_another_releases_object(user):
+    user.helm("install", "other", user.chart([KEY]))
+    refused = user.report("op-install", user.chart([marked(KEY, hook="pre-install")]), expect=1)
+    assert "it belongs to Helm release other" in refused["findings"][0]["message"]
+
+
+def test_a_hook_may_replace_its_own_object_whatever_tool_that_names(user):
+    hook = marked(KEY, hook="pre-install,pre-upgrade")
+    hook["metadata"]["labels"] = {"app.kubernetes.io/managed-by": "keeper"}
+    install(user, hook)
+    upgrade(user, hook)
+    assert not saved()
+
+
+def test_what_the_crds_folder_is_applied_over_is_saved(user):
+    user.apply(KEY | {"data": {"k": "bmV3"}})
+    key = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "first"}}
+    user.run("op-install", user.chart(controller(user.group), [crd(user.group), key]))
+    assert saved_keys() == ["bmV3"]
+
+
+def test_the_chart_is_rendered_again_once_its_crds_are_there(user):
+    claim = json.dumps(CLAIM, indent=1)
+    unless_served = f'{{{{ if not (.Capabilities.APIVersions.Has "new.example.com/v1") }}}}\n{claim}\n{{{{ end }}}}\n'
+    install(user, unless_served)
+    assert "VolumesKept" in codes(upgrade(user, unless_served, crds=[crd("new.example.com")]))
+    assert not user.report("get", "pvc/data").deleting
+
+
+@pytest.mark.parametrize("is_claim", [False, True])
+def test_bringing_a_release_back_passes_the_gate(user, is_claim):
+    install(user, marked(CLAIM, hook="pre-install,pre-rollback") if is_claim else marked(KEY, resource_policy="keep"))
+    if not is_claim:
+        rotate(user)
+    said = user.run("op-uninstall", "keeper", "--yes").stderr
+    user.shell(said.partition("as it was:\n")[2].splitlines()[0], expect=int(is_claim))
+    if is_claim:
+        assert not user.report("get", "pvc/data").deleting
+    else:
+        assert saved_keys() == ["bmV3"] and user.report("get", "deployment/keeper")
