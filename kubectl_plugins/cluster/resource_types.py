@@ -20,6 +20,7 @@ from kubectl_plugins.cluster.kinds import (
     SECRET,
     SERVICE,
     VALIDATING_WEBHOOKS,
+    VOLUME,
     VOLUME_CLAIM,
     WORKLOADS,
     Kind,
@@ -147,6 +148,10 @@ def as_stored(snapshot: Snapshot, kind: Kind) -> Kind:
 
 def served_kind(snapshot: Snapshot, item: Obj) -> Kind | None:
     found = snapshot.probe(Discover(api=item.text("apiVersion")))
+    if found.gap in (Gap.NOT_IN_DUMP, Gap.SKIPPED):
+        group = item.text("apiVersion").rpartition("/")[0]
+        known = (*_USUAL_CHILDREN, VOLUME, *served_types(snapshot))
+        return next((kind for kind in known if (kind.group, kind.name) == (group, item.kind)), None)
     if found.gap not in (None, Gap.NOT_FETCHED):
         raise Error(f"the server cannot say what {item.text('apiVersion')} holds: {found.error}", fix="Try again.")
     for resource in found.first.parts("resources"):

@@ -41,6 +41,8 @@ def test_the_written_dumps():
     assert status(dump("host-network-leader"), "widget-operator").state == "Ready"
     assert explain(dump("available-but-not-reconciled"), "widget/edited").state == "Stuck"
     assert status(dump("helm-after-failed-upgrades"), "widget").cause.fix.runs("helm", "rollback", "widget", "1")
+    cause = status(load_dump(ROOT / "tests/data/dumps/helm-rollback-drops-crd.json", namespace="ops"), "widget").cause
+    assert not cause.fix and "would be deleted with CRD widgets.widgets.example.test" in cause.advice
     fix = explain(dump("policy-for-other-namespaces"), "widget/held").cause.fix
     assert "patch" in fix and "company-policy" not in fix
 

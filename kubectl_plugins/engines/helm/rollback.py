@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.backups import is_helm_record, record_to_restore
 from kubectl_plugins.cluster.kinds import SECRET
@@ -20,6 +20,7 @@ from kubectl_plugins.model.plan import RunProgram, Step
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 
 def unless_rollback_loses_data(
@@ -38,7 +39,10 @@ def unless_rollback_loses_data(
     if not (present and goal) and revision != number_of(latest):
         # A dump has only the names of the newest revision's objects, so any of them may be dropped.
         old, new = read_record(snapshot, storage, name, latest).first.parts("objects"), []
-    effects = _effects(snapshot, release, Manifests(old, new, namespace, is_server_side=False), present, goal)
+    try:
+        effects = _effects(snapshot, release, Manifests(old, new, namespace, is_server_side=False), present, goal)
+    except Error as error:  # discovery is down, which must not cost the whole report
+        return replace(finding, advice=f"Whether a rollback is safe cannot be told: {error.message}", fix=NO_COMMAND)
     instead = (
         "Don't use helm rollback, since {loss}. Remove the cause, and install the chart with op-install, "
         "which keeps or saves what is at stake."

@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.probes import DryRunApply, ReadObject
-from kubectl_plugins.cluster.queries import BLINDING, Listing
+from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import MANAGER
@@ -25,7 +25,8 @@ def live_object(snapshot: Snapshot, item: Obj, namespace: str) -> tuple[Kind, Li
     if not (kind := served_kind(snapshot, item)):
         return None
     place = (item.namespace or namespace) if kind.namespaced else ""
-    return kind, snapshot.probe(ReadObject(namespace=place, path=kind.path(place, item.name)))
+    found = snapshot.probe(ReadObject(namespace=place, path=kind.path(place, item.name)))
+    return kind, snapshot.list(kind, place, name=item.name) if found.gap in (Gap.NOT_IN_DUMP, Gap.SKIPPED) else found
 
 
 def live_objects(
