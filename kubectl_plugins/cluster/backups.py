@@ -1,4 +1,4 @@
-"""Saves objects before we delete or overwrite them, in a private file that kubectl restores."""
+"""Saves objects before we delete or overwrite them, in a private file."""
 
 from __future__ import annotations
 
@@ -13,14 +13,13 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, VOLUME_CLAIM
+from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.restorable import OWNERS, as_backup, restorable
+from kubectl_plugins.cluster.restorable import as_backup, restorable
 from kubectl_plugins.support.files import FileError, cannot_write, write_private
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.yaml_writing import to_yaml
-
-_LONGEST_KEY = 160  # YAML allows 1,024 characters, and an escape takes six
 
 
 class Backup:
@@ -71,24 +70,9 @@ class Backup:
     def release(self) -> Obj:
         return record_to_restore(self._saved.values())
 
-    def restore_command(self, origin: Origin) -> str:
-        kinds, file = {item.kind for item in self._saved.values()}, ("-f", str(self.path))
-        has_owners = any(OWNERS in item.annotations for item in as_backup(self._saved.values()))
-        # kubectl would fail at the new managers of what was overwritten.
-        if self.release or self._overwritten or has_owners or VOLUME_CLAIM.name in kinds:
-            return origin.plugin("op-uninstall", "--restore", str(self.path))
-        # kubectl looks up every kind before it creates anything, so the first pass only brings back the CRDs.
-        # A new namespace gets its default ServiceAccount only after a moment.
-        needs_two_passes = CRD.name in kinds or NAMESPACE.name in kinds
-        if all(_is_plain(restorable(item)) for item in self._saved.values()):
-            # Server-side, because a large object doesn't fit into the annotation that a client-side apply writes.
-            force = (
-                ["--force-conflicts"] if kinds & {CONFIG_MAP.name, SECRET.name} else []
-            )  # a reinstall makes those anew
-            apply = origin.kubectl("apply", *force, "--server-side", *file)
-            return f"{apply} || (sleep 5 && {apply})" if needs_two_passes else apply
-        create, overwrite = origin.kubectl("create", *file), origin.kubectl("replace", *file)
-        return f"{create} || (sleep 5; {create}; {overwrite})" if needs_two_passes else f"{create} || {overwrite}"
+    def restore_command(self, origin: Origin) -> ShellCommand:
+        """kubectl can apply the file too, but would overwrite what is newer without saving it."""
+        return origin.plugin("op-uninstall", "--restore", str(self.path))
 
 
 def backup_folder(cluster: Cluster) -> Path:
@@ -147,12 +131,3 @@ def _claim(wanted: Path) -> Path:
             candidate = wanted.with_name(f"{wanted.stem}-{next(numbers)}{wanted.suffix}")
         except OSError as error:
             raise cannot_write(wanted, error) from error
-
-
-def _is_plain(node: object) -> bool:
-    """The server reads the JSON of a server-side apply as YAML, which takes only printable text and short keys."""
-    if isinstance(node, dict):
-        return all(len(key) <= _LONGEST_KEY and _is_plain(key) and _is_plain(value) for key, value in node.items())
-    if isinstance(node, list):
-        return all(map(_is_plain, node))
-    return not isinstance(node, str) or re.sub(r"[\t\n\r]", "", node).isprintable()

@@ -71,6 +71,7 @@ VALIDATING_WEBHOOKS = Kind(
     _ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", namespaced=False
 )
 
+AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 
 WORKLOADS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)
 # What an operator is made of, besides its workloads and APIs.

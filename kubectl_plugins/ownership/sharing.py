@@ -44,6 +44,7 @@ _REFERENCES = {
     "secretRef": SECRET.name,
     "secretKeyRef": SECRET.name,
     "nodePublishSecretRef": SECRET.name,
+    "azureFile": SECRET.name,
     "imagePullSecrets": SECRET.name,
     "configMap": CONFIG_MAP.name,
     "configMapRef": CONFIG_MAP.name,

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from enum import Enum
 
 from kubectl_plugins.cluster.kinds import (
+    AUTOSCALER,
     CRD,
     ENDPOINT_SLICE,
+    JOB,
     LEASE,
     NAMESPACE,
+    POD,
     SECRET,
     SERVICE_ACCOUNT,
     STATEFUL_SET,
@@ -23,11 +26,19 @@ from kubectl_plugins.cluster.restorable import KEPT_FROM
 from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.dependents import is_claim_of
-from kubectl_plugins.safety.data import RECLAIM_POLICY, goes_with_its_claim, is_in_every_namespace, is_storage
+from kubectl_plugins.safety.data import (
+    RECLAIM_POLICY,
+    goes_with_its_claim,
+    is_in_every_namespace,
+    is_storage,
+    may_hold_data,
+)
 from kubectl_plugins.safety.sight import Found, Sight
 
 RETENTION = "persistentVolumeClaimRetentionPolicy"
 _TOKEN_OF = "kubernetes.io/service-account.name"
+_TTL = "ttlSecondsAfterFinished"
+_NEW = "new: "  # in place of a uid
 _MADE_AGAIN = (Kind("v1", "Endpoints", "endpoints"), ENDPOINT_SLICE, LEASE)
 
 
@@ -83,7 +94,7 @@ class Cascade:
                 self._add([Consequence(effect, Link.STATED, position)])
             elif isinstance(effect, Update):
                 self._add(self._deleted_by(effect, position))
-            elif isinstance(effect, Creation) and is_storage(effect.kind):  # it may stand for data that exists
+            elif isinstance(effect, Creation):  # it may take over Pods, a claim or a disk that exists
                 self._add(self._deleted_by(_as_update(effect), position))
         # Contents come last, so that an object counts as such only if nothing else takes it.
         opened: set[str] = set()
@@ -125,6 +136,10 @@ class Cascade:
         else:
             yield dependent
 
+    def would_be_missed(self, content: Consequence) -> bool:
+        """Of what is in a Namespace. What has an owner is that one's part, and goes or stays with it."""
+        return may_hold_data(content.kind) or not content.object.owner_uids or self._has_an_owner_left(content.object)
+
     def _has_an_owner_left(self, item: Obj) -> bool:
         others = (owner for owner in item.parts("metadata.ownerReferences") if owner.text("uid") not in self.going)
         return any(self._sight.exists(owner, item.namespace) for owner in others)
@@ -164,14 +179,31 @@ class Cascade:
         itself = Consequence(Deletion(update.kind, before), Link.POLICY, position, cause=update)
         if before.deleting and before.texts("metadata.finalizers") and not after.texts("metadata.finalizers"):
             yield Consequence(Deletion(update.kind, before), Link.STATED, position, cause=update)
-        elif after.owner_uids - before.owner_uids and not self._has_an_owner_left(after):
+        elif _gains_an_owner(update) and not self._has_an_owner_left(after):
             yield itself  # as when a manifest was copied from another cluster
         elif update.kind == VOLUME and goes_with_its_claim(after):
             is_reclaimed_anyway = goes_with_its_claim(before) and before.text("status.phase") in ("Released", "Failed")
             yield from [itself] if self._is_released(before, after) and not is_reclaimed_anyway else ()
-        elif update.kind == STATEFUL_SET:
-            for claim in self._scaled_away(before, after):
+        elif update.kind == JOB and _TTL not in before.part("spec") and _TTL in after.part("spec") and _exists(before):
+            yield Consequence(Deletion(JOB, before), Link.STATED, position, cause=update)
+        elif update.kind == STATEFUL_SET or update.kind.resource == AUTOSCALER.resource:
+            for claim in (
+                self._scaled_away(before, after) if update.kind == STATEFUL_SET else self._autoscaled_away(update)
+            ):
                 yield Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update)
+
+    def _autoscaled_away(self, update: Update) -> list[Obj]:
+        """An autoscaler that is new, or whose bounds are lowered, may take its StatefulSet down to the lower one."""
+        before, after = update.object.part("spec"), update.after.part("spec")
+        target, place = after.part("scaleTargetRef"), update.object.namespace
+        is_lowered = any(after.number(bound, 1) < before.number(bound, 1) for bound in ("minReplicas", "maxReplicas"))
+        if target.kind != STATEFUL_SET.name or (target == before.part("scaleTargetRef") and not is_lowered):
+            return []
+        live = self._sight.named(STATEFUL_SET, place, target.text("name"))
+        smallest = apply_merge_patch(
+            self._updated.get(live.uid, live), {"spec": {"replicas": after.number("minReplicas", 1)}}
+        )
+        return self._scaled_away(live, Obj(smallest)) if live else []
 
     def _is_released(self, before: Obj, after: Obj) -> bool:
         """Whether the claim that a volume is bound to, by its uid, is gone."""
@@ -182,24 +214,41 @@ class Cascade:
         return bool(claim.text("uid")) and not self._sight.exists(reference, claim.text("namespace"))
 
     def _scaled_away(self, before: Obj, after: Obj) -> list[Obj]:
-        """A Pod that an earlier scale-down has yet to stop counts too."""
-        lost = set(_ordinals(before, before.number("status.replicas"))) - set(_ordinals(after))
-        if not (lost and after.text(f"spec.{RETENTION}.whenScaled") == "Delete"):
+        if after.text(f"spec.{RETENTION}.whenScaled") != "Delete":
             return []
-        claims = self._sight.snapshot.list(VOLUME_CLAIM, before.namespace, metadata_only=True)
+        place, snapshot = before.namespace, self._sight.snapshot
+        if _exists(before):  # a Pod that an earlier scale-down has yet to stop counts too
+            running = set(_ordinals(before, before.number("status.replicas")))
+        else:  # it adopts the Pods that were orphaned
+            pods = self._sight.need(POD, place, snapshot.list(POD, place, metadata_only=True))
+            names = (pod.name.rpartition("-") for pod in pods)
+            running = {int(ordinal) for name, _, ordinal in names if name == after.name and ordinal.isdecimal()}
+        if not (lost := running - set(_ordinals(after))):
+            return []
         return [
             claim
-            for claim in self._sight.need(VOLUME_CLAIM, before.namespace, claims)
-            if is_claim_of(before, claim) and int(claim.name.rpartition("-")[2]) in lost
+            for claim in self._sight.need(VOLUME_CLAIM, place, snapshot.list(VOLUME_CLAIM, place, metadata_only=True))
+            if is_claim_of(after, claim) and int(claim.name.rpartition("-")[2]) in lost
         ]
+
+
+def _exists(before: Obj) -> bool:
+    return not before.uid.startswith(_NEW)
+
+
+def _gains_an_owner(update: Update) -> bool:
+    """An object that is new holds nothing yet, unless it stands for a disk."""
+    return bool(update.after.owner_uids - update.object.owner_uids) and (
+        _exists(update.object) or is_storage(update.kind)
+    )
 
 
 def _as_update(creation: Creation) -> Update:
     kind, item = creation.kind, creation.object
-    identity = {"name": item.name, "namespace": item.namespace, "uid": f"new {Ref.to(item)}"}
+    identity = {"name": item.name, "namespace": item.namespace, "uid": f"{_NEW}{Ref.to(item)}"}
     defaults = {"spec": {RECLAIM_POLICY: "Retain"}} if kind == VOLUME else {}
     before = Obj(apiVersion=kind.api_version, kind=kind.name, metadata=identity, **defaults)
-    return Update(kind, before, Obj(apply_merge_patch(before, item)))
+    return Update(kind, before, Obj(apply_merge_patch(before, item | {"metadata": item.part("metadata") | identity})))
 
 
 def _ordinals(stateful_set: Obj, at_least: int = 0) -> range:

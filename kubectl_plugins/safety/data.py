@@ -25,6 +25,7 @@ from kubectl_plugins.ownership.marks import is_of_an_engine
 RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
 _SNAPSHOT_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _RECORDS_OF_DATA = ("Backup", "Snapshot")  # a schedule makes new ones, and never the past ones again
+_CLIENTS = ("kubectl", "helm", "kustomize-controller", "argocd", "Terraform")  # they apply what a person wrote
 _OLM_GROUPS = ("operators.coreos.com", "olm.operatorframework.io")  # their finalizers delete no data
 _IN_EVERY_NAMESPACE = {
     *((CONFIG_MAP.name, name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
@@ -70,14 +71,20 @@ def is_in_every_namespace(item: Obj) -> bool:
 
 
 def is_made_by_its_owner(resource: Obj) -> bool:
-    """Its spec has no other author than whoever gave it a controller. One that was adopted or edited is a person's."""
+    """Its only author is the program that gave it a controller. One that was adopted or edited is a person's."""
     entries = [entry for entry in resource.parts("metadata.managedFields") if entry.get("subresource") != "status"]
-    authors = {entry.text("manager") for entry in entries if entry.part("fieldsV1").keys() - {"f:metadata", "f:status"}}
+    authors = {entry.text("manager") for entry in entries if _has_content(entry.part("fieldsV1"))}
     adopters = {entry.text("manager") for entry in entries if "f:ownerReferences" in entry.part("fieldsV1.f:metadata")}
     has_controller = any(owner.get("controller") is True for owner in resource.parts("metadata.ownerReferences"))
-    adopters = {name for name in adopters if not name.startswith("kubectl")}  # a person, or a restore of ours
+    adopters = {name for name in adopters if not name.startswith(_CLIENTS)}
     is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
     return has_controller and bool(adopters) and authors <= adopters and not is_a_record
+
+
+def _has_content(fields: Obj) -> bool:
+    return bool(
+        fields.keys() - {"f:metadata", "f:status"} or fields.part("f:metadata").keys() & {"f:labels", "f:annotations"}
+    )
 
 
 def survives_in(item: Obj, *copies: Obj) -> bool:

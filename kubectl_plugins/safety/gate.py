@@ -130,7 +130,7 @@ class _Answer:
         if self._saved:
             yield Save(
                 list(self._saved.values()),
-                {*judgement.overwritten, *judgement.exposed},
+                judgement.overwritten.keys(),
                 plan.label,
                 plan.add_to_new_backup,
                 not judgement.consent.accept_data_loss,

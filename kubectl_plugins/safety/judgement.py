@@ -29,7 +29,7 @@ from kubectl_plugins.safety.data import (
     survives_in,
 )
 from kubectl_plugins.safety.exposure import exposed_by
-from kubectl_plugins.safety.keeping import reasons_to_stay, why_it_is_anothers, would_be_missed
+from kubectl_plugins.safety.keeping import reasons_to_stay, why_it_is_anothers
 from kubectl_plugins.safety.sight import Found, Sight
 from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_of_the_status, pruning_schemas
 
@@ -57,7 +57,7 @@ class Judgement:
             gone
             for gone in self.going
             if not is_storage(gone.kind)
-            if (gone.link is Link.CONTENT and would_be_missed(gone))
+            if (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
             or gone.link is Link.POLICY
             or why_it_is_anothers(gone.deletion)
             or (gone.link is Link.OWNER and self.plan.is_to_stay(gone.kind) and not _is_below_a_resource(gone))
@@ -113,7 +113,7 @@ class Judgement:
             return whole if kind == VOLUME and not goes_with_its_claim(whole := self.sight.whole(kind, item)) else Obj()
         if self.is_remade(gone):
             return Obj()
-        is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and would_be_missed(gone))
+        is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
         if not (is_data(kind) or kind == CRD or is_someones):
             return Obj()
         whole, recorded = self.sight.whole(kind, item), gone.deletion.recorded

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubectl_plugins.cluster.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, POD, ROLE_BINDING, VOLUME_CLAIM, WORKLOADS
+from kubectl_plugins.cluster.backups import is_helm_record
+from kubectl_plugins.cluster.kinds import (
+    CLUSTER_ROLE_BINDING,
+    NAMESPACE,
+    POD,
+    ROLE_BINDING,
+    SECRET,
+    VOLUME_CLAIM,
+    WORKLOADS,
+)
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Deletion, Effect, Update
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.marks import claimed_by
+from kubectl_plugins.ownership.marks import claimed_by, release_of
 from kubectl_plugins.ownership.sharing import can_be_named, can_serve_a_workload, needed_by_others
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
-from kubectl_plugins.safety.data import finalizers_of, is_in_every_namespace, is_storage, may_hold_data
+from kubectl_plugins.safety.data import finalizers_of, is_in_every_namespace, is_storage
 from kubectl_plugins.safety.sight import Sight
 
 YOUR_DATA = "your data, which goes only with --delete-volumes"
@@ -30,7 +39,7 @@ def reasons_to_stay(
     is_removal: bool,
 ) -> dict[str, str]:
     """By uid. Whether one can stay is up to its step, or to what takes it along."""
-    reasons = {uid: why for uid, gone in cascade.going.items() if (why := _why_it_stays(gone, consent))}
+    reasons = {uid: why for uid, gone in cascade.going.items() if (why := _why_it_stays(sight, cascade, gone, consent))}
     # What stays may need other objects, or be in a Namespace, so those are looked at only once it is known.
     if any(uid not in cascade.staying for uid in reasons):
         return reasons
@@ -42,15 +51,22 @@ def reasons_to_stay(
     return reasons
 
 
-def would_be_missed(content: Consequence) -> bool:
-    """Of what is in a Namespace. What has an owner is that one's part."""
-    return may_hold_data(content.kind) or not content.object.owner_uids
+def _why_it_stays(sight: Sight, cascade: Cascade, gone: Consequence, consent: Consent) -> str:
+    if why := why_it_is_anothers(gone.deletion):
+        return why
+    if gone.link is Link.OWNER and _is_of_a_release_that_stays(sight, cascade, gone):
+        return f"it belongs to {claimed_by(gone.object)}"
+    return YOUR_DATA if is_storage(gone.kind) and not consent.delete_volumes else ""
 
 
-def _why_it_stays(gone: Consequence, consent: Consent) -> str:
-    return why_it_is_anothers(gone.deletion) or (
-        YOUR_DATA if is_storage(gone.kind) and not consent.delete_volumes else ""
-    )
+def _is_of_a_release_that_stays(sight: Sight, cascade: Cascade, dependent: Consequence) -> bool:
+    """Controllers copy an owner's marks to its parts, and a Helm operator's release goes with its resource."""
+    release = release_of(dependent.object)
+    if not release or any(release_of(above.object) == release for above in dependent.ancestors):
+        return False
+    secrets = (found.object for found in sight.contents(release.namespace, [SECRET]))
+    records = (item for item in secrets if is_helm_record(item) and item.labels.get("name") == release.name)
+    return any(record.uid not in cascade.going for record in records)
 
 
 def why_it_is_anothers(deletion: Deletion) -> str:
@@ -105,7 +121,7 @@ def _not_empty(sight: Sight, cascade: Cascade) -> Iterator[tuple[str, str]]:
         if not namespace.deletion.only_if_empty:
             continue
         contents = (gone for gone in cascade.going.values() if gone.parent is namespace and gone.link is Link.CONTENT)
-        if names := [f"{gone.kind.name} {gone.object.name}" for gone in contents if would_be_missed(gone)]:
+        if names := [f"{gone.kind.name} {gone.object.name}" for gone in contents if cascade.would_be_missed(gone)]:
             yield uid, f"it holds {listed(names, 3)}"
         elif not sight.sees_all_of(namespace.object.name):
             yield uid, "not all that is in it can be listed"

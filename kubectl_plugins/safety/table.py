@@ -133,14 +133,15 @@ def _how_it_goes(judgement: Judgement, taker: Consequence) -> tuple[str, str, Sh
     kind, item, origin = taker.kind, taker.object, judgement.sight.snapshot.origin
     if cause := taker.cause:
         title = f"{cause.kind.name} {cause.object.name}"
-        if cause.kind == STATEFUL_SET and kind != STATEFUL_SET:
-            return f" as {title} loses Pods", f"To keep it, have its {RETENTION}.whenScaled be Retain.", NO_COMMAND
+        if cause.kind != kind:
+            why = f" as {title} {'loses Pods' if cause.kind == STATEFUL_SET else 'scales down'}"
+            return why, f"To keep it, have the StatefulSet's {RETENTION}.whenScaled be Retain.", NO_COMMAND
         if cause.kind == VOLUME and cause.after.part("spec.claimRef") != item.part("spec.claimRef"):
             advice = "To keep it, have its reclaim policy be Retain, or its claimRef have no uid."
             return ", since its claimRef would name a claim that doesn't exist", advice, NO_COMMAND
         if cause.kind == VOLUME and cause.after.owner_uids == item.owner_uids:
             return " by its new reclaim policy", "To keep it, have that be Retain.", NO_COMMAND
-        if not item.deleting:
+        if taker.link is Link.POLICY:
             return ", since its new owner doesn't exist", "To keep it, leave its ownerReferences out.", NO_COMMAND
     if whose := why_it_is_anothers(taker.deletion):
         return f", although {whose}", "", NO_COMMAND

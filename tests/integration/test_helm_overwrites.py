@@ -226,11 +226,10 @@ def test_resources_are_saved_before_their_edited_crd_is_reset(user):
     assert "precious" in backups()[0].read_text()
 
 
-def test_a_restore_over_an_immutable_secret_says_what_to_do(user):
+def test_a_restore_makes_an_immutable_secret_anew(user):
     user.run("op-install", chart(user, "1.0.0", secret(data={"key": "YQ=="})))
     rotate(user)
     user.run("op-install", chart(user, "2.0.0", secret(data={"key": "YQ=="}, immutable=True)), "--force")
     (backup,) = backups()
-    user.shell(user.run("op-uninstall", "--restore", backup, expect=1).stderr.rpartition("try again: ")[2])
     user.run("op-uninstall", "--restore", backup)
     assert user.report("get", "secret", "cert")["data"] == {"key": PRECIOUS}

@@ -6,7 +6,7 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.support.files import read_documents
-from tests.support.backups import backups
+from tests.support.backups import backups, saved_objects
 from tests.support.charts import HelmUser, controller, crd, owned_by
 from tests.support.sweeper import Sweeper
 
@@ -45,7 +45,7 @@ def test_a_child_that_a_person_wrote_is_saved_also_after_a_restore(user):
     assert {item["metadata"]["name"] for item in read_documents(uninstall(user))} == {"parent", "child"}
 
 
-def test_what_cannot_be_overwritten_stops_it_before_any_write(user):
+def test_what_cannot_be_overwritten_is_saved_and_made_anew(user):
     def secret(name, value, **more):
         return {
             "apiVersion": "v1",
@@ -59,8 +59,9 @@ def test_what_cannot_be_overwritten_stops_it_before_any_write(user):
     (user.folder / "old.yaml").write_text(
         "\n---\n".join(json.dumps(secret(name, "b2xk")) for name in ("first", "second"))
     )
-    assert "immutable" in user.run("op-uninstall", "--restore", "old.yaml", expect=1).stderr
-    assert user.report("get", "secret", "first").text("data.a") == "bmV3"
+    user.run("op-uninstall", "--restore", "old.yaml")
+    assert [item.text("data.a") for item in user.report("get", "secrets").parts("items")] == ["b2xk"] * 2
+    assert [item.text("data.a") for item in saved_objects()] == ["bmV3"] * 2
 
 
 def test_what_a_leftover_owns_is_kept(user):

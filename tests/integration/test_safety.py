@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import PlannedWrite
 from tests.support.backups import saved
-from tests.support.charts import HelmUser, controller, crd, owned_by
+from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
 
@@ -152,3 +152,65 @@ def test_a_finalizer_on_a_config_map_needs_a_choice_and_an_accounts_token_is_sav
     assert codes(user.report("op-uninstall", "keeper", "--yes", expect=1)) == ["FinalizersWouldRun"]
     user.run("op-uninstall", "keeper", "--yes", "--finalizers=skip")
     assert saved() == {"bucket", "token"} and not user.report("get", "configmaps")["items"]
+
+
+def pods_with_claims(user):
+    spec = controller(user.group, "db")[-1]["spec"] | {"replicas": 2, "serviceName": "db"}
+    spec["template"]["spec"].pop("serviceAccountName")
+    spec |= {"volumeClaimTemplates": [CLAIM], "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+    user.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+    for ordinal in range(2):
+        user.claim(f"data-db-{ordinal}")
+        user.apply({"apiVersion": "v1", "kind": "Pod", **spec["template"], "metadata": {"name": f"db-{ordinal}"}})
+    return {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec}
+
+
+def applied(user, item, expect=0):
+    return user.run("op-install", "-f", "-", stdin=json.dumps(item), expect=expect).stderr
+
+
+def test_a_new_stateful_set_may_not_scale_away_the_pods_that_it_adopts(user):
+    stateful_set = pods_with_claims(user)
+    smaller = stateful_set | {"spec": stateful_set["spec"] | {"replicas": 1}}
+    assert "PersistentVolumeClaim data-db-1 would be deleted" in applied(user, smaller, expect=1)
+    applied(user, stateful_set)
+
+
+def test_an_autoscaler_may_not_scale_away_a_claim(user):
+    user.apply(pods_with_claims(user))
+    spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db"}, "maxReplicas": 3}
+    head = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "db"}}
+    assert "as HorizontalPodAutoscaler db scales down" in applied(user, head | {"spec": spec}, expect=1)
+    applied(user, head | {"spec": spec | {"minReplicas": 2}})
+    applied(user, head | {"spec": spec | {"minReplicas": 2, "maxReplicas": 9}})
+    assert "[VolumesWouldGo]" in applied(user, head | {"spec": spec | {"minReplicas": 1}}, expect=1)
+
+
+def test_what_a_job_owns_is_saved_before_that_gets_a_time_to_live(user):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "a", "image": "none"}]}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "seed"}, "spec": {"template": {"spec": pod}}}
+    applied(user, job)
+    key = {"name": "key", **owned_by(user.report("get", "job/seed"))}
+    user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": key, "stringData": {"k": "v"}})
+    applied(user, job | {"spec": job["spec"] | {"ttlSecondsAfterFinished": 0}})
+    assert saved() == {"key"}
+
+
+def test_a_namespace_with_a_part_of_what_stays_is_not_empty(user):
+    space = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "agents"}}
+    user.apply(space)
+    agent = controller(user.group, "agent")[-1]
+    agent["metadata"] |= {"namespace": "agents", **owned_by(user.report("get", "namespace/demo"))}
+    user.kubectl("create", "-f", "-", stdin=json.dumps(agent), check=True)
+    said = user.run("op-uninstall", "-f", "-", "--yes", stdin=json.dumps(space)).stderr
+    assert "it holds Deployment agent" in said and not user.report("get", "namespace/agents").deleting
+
+
+def test_a_child_that_was_annotated_is_saved_and_one_of_another_release_stays(user, database):
+    child = {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "part", **owned_by(database)}}
+    user.run("create", "--field-manager=operator", "-f", "-", stdin=json.dumps(child))
+    user.run("annotate", "th", "part", "note=mine")
+    theirs = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs", **owned_by(database)}}
+    user.helm("install", "other", user.chart([theirs]))
+    user.run(*OPERANDS, "--yes", "--finalizers=skip")
+    assert saved() == {"ledger", "part"} and not user.report("get", "configmap/theirs").owner_uids

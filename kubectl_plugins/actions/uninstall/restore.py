@@ -41,6 +41,7 @@ from kubectl_plugins.model.plan import (
 )
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.writes import Remove
 from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import FileError, read_documents
@@ -48,6 +49,7 @@ from kubectl_plugins.upgrades.schemas import pruned
 
 _SECONDS_TO_APPEAR = 60.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
 _AS_SAVED = "as it was saved"
+_IMMUTABLE = "it is immutable, and is made anew"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +107,13 @@ class _Recreate(PlannedWrite):
             identity = {"name": self.saved.name, "namespace": self.saved.namespace}
             return writer.record("created", self.kind, Obj(kind=self.kind.name, metadata=identity), "")
         body, tries = restorable(self.saved), attempts(writer.cluster, _SECONDS_TO_APPEAR)
-        self.result = despite(_may_pass, lambda: writer.create(self.kind, body), tries)
+        try:
+            self.result = despite(_may_pass, lambda: writer.create(self.kind, body), tries)
+        except ApiError as error:
+            if error.status != 422:
+                raise
+            fix = "Its schema has become stricter. Correct that in the file, and run this again for the rest."
+            raise Error(error.message, fix=fix) from None
         return self.result
 
 
@@ -172,10 +180,11 @@ class _Planner:
                 steps.append(Together(links[item]))
         steps += comeback
         edits = [step for step in steps if isinstance(step, Edit) and step.note == _AS_SAVED]
+        replaced = [step.current for step in steps if isinstance(step, Remove)]
         if schemas := self._schemas_to_restore(recreations):  # the rest cannot even be tried before them
             edits, steps = [*schemas, *edits], [*schemas, RequireServed([edit.object for edit in schemas]), PlanAgain()]
-        if edits:
-            names = listed(f"{edit.kind.name} {edit.object.name}" for edit in edits)
+        if overwritten := [*(edit.object for edit in edits), *replaced]:
+            names = listed(f"{item.kind} {item.name}" for item in overwritten)
             question = f"Overwrite {names} in context {self._snapshot.origin.context}? They are saved first."
             steps = [*map(TryOut, schemas or edits), Confirm(question, required=False), *steps]
         restored = Restored(name="backup", namespace="", engine="", notes=self._notes)
@@ -246,9 +255,7 @@ class _Planner:
             return merge_patch(present, content) | ({"metadata": lacking} if lacking else {})
 
         if live.get("immutable") is True and as_saved(live).keys() - {"metadata"}:
-            message = f"{kind.name} {saved.name} exists with other content and is immutable, so nothing was restored"
-            delete = self._snapshot.origin.kubectl("delete", kind.resource, live.name, namespace=live.namespace)
-            raise Error(message, fix=f"If you can do without its present content, delete it and try again: {delete}")
+            return [Remove(kind, live, _IMMUTABLE), item]
         return [Edit(kind, live, as_saved, _AS_SAVED)] if as_saved(live) else []
 
     def _steps_for_claim(self, item: _Recreate) -> list[Step]:

@@ -191,7 +191,6 @@ def test_any_json_comes_back_through_the_printed_command(stage, kubectl, cluster
     command = said.partition("To restore:\n")[2].splitlines()[0]
     subprocess.run(command, shell=True, env=kubectl.environment | {"HOME": os.getcwd()}, check=True)
     assert {each.name: each["spec"] for each in cluster.fetch(Query(WIDGET))} == before
-    assert (" apply " in command) == printable
 
 
 def test_what_a_default_uninstall_would_harm_is_named_and_saved(stage, kubectl, cluster):

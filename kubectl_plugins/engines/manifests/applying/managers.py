@@ -13,13 +13,12 @@ from kubectl_plugins.cluster.field_sets import (
     with_stored_data,
     without,
 )
-from kubectl_plugins.cluster.kinds import SECRET, Kind
+from kubectl_plugins.cluster.kinds import AUTOSCALER, SECRET
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch, parse_object
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import FIELD_MANAGER
 from kubectl_plugins.ownership.fields import Field, fields_of_others, overwritten
 
-AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 _LAST_APPLIED = ("f:metadata", "f:annotations", f"f:{LAST_APPLIED}")
 _REPLICAS = ("f:spec", "f:replicas")
 _PLACEHOLDERS = ("", "Cg==")
