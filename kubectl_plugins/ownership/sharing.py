@@ -94,6 +94,15 @@ def needed_by_others(
     return needed | {role.uid: users[Ref.to(role)] for role in roles if Ref.to(role) in users}
 
 
+def has_claims(runner: Obj) -> bool:
+    is_named = any(reference.kind == VOLUME_CLAIM.name for reference in _references_of(runner))
+    return is_named or bool(runner.parts("spec.volumeClaimTemplates"))
+
+
+def mounts(runner: Obj, claim: Obj) -> bool:
+    return Ref.to(claim) in _references_of(runner) or is_claim_of(runner, claim)
+
+
 def can_be_named(kind: Kind) -> bool:
     """By a Pod's spec, or by a claim."""
     return (

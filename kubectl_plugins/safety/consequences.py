@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -9,6 +10,7 @@ from enum import Enum
 from kubectl_plugins.cluster.kinds import (
     AUTOSCALER,
     CRD,
+    CRON_JOB,
     ENDPOINT_SLICE,
     JOB,
     LEASE,
@@ -37,7 +39,7 @@ from kubectl_plugins.safety.sight import Found, Sight
 
 RETENTION = "persistentVolumeClaimRetentionPolicy"
 _TOKEN_OF = "kubernetes.io/service-account.name"
-_TTL = "ttlSecondsAfterFinished"
+_EXPIRY = {JOB: ["ttlSecondsAfterFinished"], CRON_JOB: ["successfulJobsHistoryLimit", "failedJobsHistoryLimit"]}
 _NEW = "new: "  # in place of a uid
 _MADE_AGAIN = (Kind("v1", "Endpoints", "endpoints"), ENDPOINT_SLICE, LEASE)
 
@@ -184,8 +186,9 @@ class Cascade:
         elif update.kind == VOLUME and goes_with_its_claim(after):
             is_reclaimed_anyway = goes_with_its_claim(before) and before.text("status.phase") in ("Released", "Failed")
             yield from [itself] if self._is_released(before, after) and not is_reclaimed_anyway else ()
-        elif update.kind == JOB and _TTL not in before.part("spec") and _TTL in after.part("spec") and _exists(before):
-            yield Consequence(Deletion(JOB, before), Link.STATED, position, cause=update)
+        elif _exists(before) and any(_is_lowered(update, f"spec.{limit}") for limit in _EXPIRY.get(update.kind, ())):
+            jobs = [Found(JOB, before)] if update.kind == JOB else self._sight.owned_by(before)
+            yield from (Consequence(Deletion(*job), Link.STATED, position, cause=update) for job in jobs)
         elif update.kind == STATEFUL_SET or update.kind.resource == AUTOSCALER.resource:
             for claim in (
                 self._scaled_away(before, after) if update.kind == STATEFUL_SET else self._autoscaled_away(update)
@@ -196,7 +199,9 @@ class Cascade:
         """An autoscaler that is new, or whose bounds are lowered, may take its StatefulSet down to the lower one."""
         before, after = update.object.part("spec"), update.after.part("spec")
         target, place = after.part("scaleTargetRef"), update.object.namespace
-        is_lowered = any(after.number(bound, 1) < before.number(bound, 1) for bound in ("minReplicas", "maxReplicas"))
+        is_lowered = after.number("minReplicas", 1) < before.number("minReplicas", 1) or _is_lowered(
+            update, "spec.maxReplicas"
+        )
         if target.kind != STATEFUL_SET.name or (target == before.part("scaleTargetRef") and not is_lowered):
             return []
         live = self._sight.named(STATEFUL_SET, place, target.text("name"))
@@ -234,6 +239,10 @@ class Cascade:
 
 def _exists(before: Obj) -> bool:
     return not before.uid.startswith(_NEW)
+
+
+def _is_lowered(update: Update, limit: str) -> bool:
+    return update.after.number(limit, sys.maxsize) < update.object.number(limit, sys.maxsize)
 
 
 def _gains_an_owner(update: Update) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubectl_plugins.cluster.backups import is_helm_record
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, POD, SECRET, STATEFUL_SET, VOLUME_CLAIM, WORKLOADS
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.effects import AtRisk, Deletion, Effect
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Update
+from kubectl_plugins.ownership.sharing import has_claims, mounts
 from kubectl_plugins.safety.consequences import Cascade, Consequence
 from kubectl_plugins.safety.data import finalizers_of, is_custom, is_storage
 from kubectl_plugins.safety.sight import Found, Sight
@@ -33,8 +34,27 @@ def exposed_by(
     for kept in (*cascade.spared.values(), *cascade.left_behind.values()):
         if is_storage(kept.kind) and any(is_custom(above.kind) for above in kept.ancestors):
             roots.append((kept.position, kept.deletion))
+    roots += _claims_on_their_way_out(sight, effects, cascade)
     reach = Cascade(sight).follow(roots)
     return {uid: item for uid, item in (reach.left_behind | reach.going).items() if uid not in cascade.going}
+
+
+def _claims_on_their_way_out(
+    sight: Sight, effects: Sequence[tuple[int, Effect]], cascade: Cascade
+) -> Iterator[tuple[int, Effect]]:
+    """Someone has deleted them already, and they last only as long as the Pods that mount them."""
+    for gone in (gone for gone in cascade.going.values() if gone.kind == POD):
+        for claim in (
+            found for found in sight.contents(gone.object.namespace, [VOLUME_CLAIM]) if found.object.deleting
+        ):
+            if mounts(sight.whole(POD, gone.object), claim.object):
+                yield gone.position, Deletion(*claim)
+    for position, effect in effects:
+        if isinstance(effect, Update) and effect.kind in WORKLOADS and has_claims(workload := effect.object):
+            claims = sight.snapshot.list(VOLUME_CLAIM, workload.namespace, metadata_only=True)
+            for item in sight.need(VOLUME_CLAIM, workload.namespace, claims):
+                if item.deleting and mounts(workload, item):
+                    yield position, Deletion(VOLUME_CLAIM, item)
 
 
 class _Ties:

@@ -66,7 +66,11 @@ class Judgement:
     @cached_property
     def held(self) -> list[Consequence]:
         """What an operator's finalizers would act on."""
-        return [gone for gone in self.going if not gone.cause and finalizers_of(gone.kind, gone.object)]
+        return [
+            gone
+            for gone in self.going
+            if finalizers_of(gone.kind, gone.cause.after if gone.cause and gone.object.deleting else gone.object)
+        ]
 
     @cached_property
     def pruned(self) -> dict[str, list[Affected]]:
@@ -83,10 +87,11 @@ class Judgement:
             if isinstance(effect, AtRisk) and not effect.may_go:
                 found.append(self.sight.whole(effect.kind, effect.object))
             elif isinstance(effect, Update):
-                is_lossy = is_data(effect.kind) and not survives_in(effect.object, effect.after, effect.recorded)
+                kind, item = self.sight.as_stored(effect.kind, effect.object)
+                is_lossy = is_data(kind) and not survives_in(item, effect.after, effect.recorded)
                 # A resource's values come back only under the schema that has a place for them.
                 if is_lossy or (effect.kind == CRD and effect.object.name in self.pruned):
-                    found.append(self.sight.whole(effect.kind, effect.object))
+                    found.append(self.sight.whole(kind, item))
         for affected in (affected for of_crd in self.pruned.values() for affected in of_crd):
             found.append(self.sight.named(affected.kind, affected.object.namespace, affected.object.name))
         return {item.uid: item for item in found if item}

@@ -11,6 +11,7 @@ from kubectl_plugins.cluster.kinds import (
     POD,
     ROLE_BINDING,
     SECRET,
+    SERVICE_ACCOUNT,
     VOLUME_CLAIM,
     WORKLOADS,
 )
@@ -110,7 +111,10 @@ def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade, is_remova
         pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)
     view = sight.snapshot.branch()
     for uid, user in needed_by_others(view, candidates, replaced, [update.after for update in updates]).items():
-        yield uid, f"{user.kind} {user.name}{user.namespace and f' in {user.namespace}'} uses it"
+        who = f"{user.kind} {user.name}{user.namespace and f' in {user.namespace}'}"
+        yield uid, f"{who} uses it"
+        if (account := cascade.going[uid].parent) and account.kind == SERVICE_ACCOUNT:
+            yield account.object.uid, f"{who} uses its token"
     for query, listing in view.asked.items():
         if query.kind in _USERS:
             sight.need(query.kind, query.namespace or "", listing)

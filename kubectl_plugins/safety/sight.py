@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.crds import defined_kind, is_built_in, served_versions
+from kubectl_plugins.cluster.crds import converts_by_webhook, defined_kind, is_built_in, served_versions
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing, Query
@@ -51,6 +51,13 @@ class Sight:
 
     def named(self, kind: Kind, namespace: str, name: str) -> Obj:
         return self.need(kind, namespace, self.snapshot.list(kind, namespace, name=name, with_managers=True)).first
+
+    def as_stored(self, kind: Kind, item: Obj) -> Found:
+        """With no webhook to convert it, a resource may have fields that the version in which it was read lacks."""
+        crd = Obj() if is_built_in(kind.group) else self.snapshot.list(CRD, name=kind.resource).first
+        if not crd or converts_by_webhook(crd) or (stored := defined_kind(crd)).api_version == kind.api_version:
+            return Found(kind, item)
+        return Found(stored, self.named(stored, item.namespace, item.name) or item)
 
     def owned_by(self, owner: Obj) -> list[Found]:
         return self._around(owner.namespace).by_owner.get(owner.uid, [])

@@ -137,7 +137,7 @@ def _how_it_goes(judgement: Judgement, taker: Consequence) -> tuple[str, str, Sh
             why = f" as {title} {'loses Pods' if cause.kind == STATEFUL_SET else 'scales down'}"
             return why, f"To keep it, have the StatefulSet's {RETENTION}.whenScaled be Retain.", NO_COMMAND
         if cause.kind == VOLUME and cause.after.part("spec.claimRef") != item.part("spec.claimRef"):
-            advice = "To keep it, have its reclaim policy be Retain, or its claimRef have no uid."
+            advice = "To keep it, have its reclaim policy be Retain."
             return ", since its claimRef would name a claim that doesn't exist", advice, NO_COMMAND
         if cause.kind == VOLUME and cause.after.owner_uids == item.owner_uids:
             return " by its new reclaim policy", "To keep it, have that be Retain.", NO_COMMAND

@@ -14,8 +14,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import PlannedWrite
-from tests.support.backups import saved
-from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by
+from tests.support.backups import saved, saved_objects
+from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by, restore
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
 
@@ -214,3 +214,57 @@ def test_a_child_that_was_annotated_is_saved_and_one_of_another_release_stays(us
     user.helm("install", "other", user.chart([theirs]))
     user.run(*OPERANDS, "--yes", "--finalizers=skip")
     assert saved() == {"ledger", "part"} and not user.report("get", "configmap/theirs").owner_uids
+
+
+def test_the_volume_of_a_claim_that_only_a_pod_holds_is_retained(user, cluster):
+    volume, workload = user.claim("data"), controller(user.group)[-1]
+    workload["spec"]["template"]["spec"]["volumes"] = [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]
+    applied(user, workload)
+    user.run("delete", "pvc/data", "--wait=false")
+    workload["spec"]["template"]["spec"]["containers"][0]["image"] = "busybox:2"
+    applied(user, workload)
+    assert cluster.get(VOLUME, volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
+
+
+def test_an_owner_that_is_gone_does_not_set_off_a_finalizer_by_force(user, database):
+    gone = Obj(apiVersion="v1", kind="ConfigMap", metadata={"name": "gone", "uid": "1"})
+    resource = {key: database[key] for key in ("apiVersion", "kind")} | {
+        "metadata": {"name": "ledger", **owned_by(gone)}
+    }
+    said = user.run("op-install", "-f", "-", "--force", stdin=json.dumps(resource), expect=1).stderr
+    assert "[FinalizersWouldRun]" in said
+
+
+def test_an_account_stays_while_its_token_is_mounted(user, database):
+    token = {"name": "token", "annotations": {"kubernetes.io/service-account.name": "keeper"}}
+    client = controller(user.group, "client")[-1]
+    client["spec"]["template"]["spec"]["volumes"] = [{"name": "t", "secret": {"secretName": "token"}}]
+    user.apply({"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/service-account-token", "metadata": token})
+    user.apply(client)
+    assert "ServiceAccount keeper (Deployment client" in user.run("op-uninstall", "keeper", "--yes").stderr
+    assert user.report("get", "serviceaccount/keeper")
+
+
+def with_narrow_version(user, *versions):
+    definition = crd(user.group, *versions, fields=("size", "key"))
+    (narrow,) = [version for version in definition["spec"]["versions"] if version["name"] == "v2"]
+    narrow["schema"] = crd(user.group)["spec"]["versions"][0]["schema"]
+    return definition
+
+
+def test_a_resource_is_saved_in_the_version_that_has_all_its_fields(user):
+    applied(user, with_narrow_version(user, "v1", "v2"))
+    user.make("ledger", spec={"size": 1, "key": 7})
+    applied(
+        user, {"apiVersion": f"{user.group}/v2", "kind": "Thing", "metadata": {"name": "ledger", "labels": {"a": "b"}}}
+    )
+    assert [item["spec"] for item in saved_objects()] == [{"size": 1, "key": 7}]
+
+
+def test_a_field_that_a_new_storage_version_has_pruned_is_restored(user):
+    applied(user, crd(user.group, fields=("size", "key")))
+    user.make("ledger", spec={"size": 1, "key": 7})
+    done = user.run("op-install", "-f", "-", "--force", stdin=json.dumps(with_narrow_version(user, "v2", "v1")))
+    user.run("label", "th", "ledger", "a=b")
+    restore(user, done)
+    assert user.report("get", f"things.v1.{user.group}", "ledger")["spec"] == {"size": 1, "key": 7}

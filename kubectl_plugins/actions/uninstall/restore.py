@@ -12,7 +12,7 @@ from typing import Any
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.crds import crd_differs, defined_kind, is_built_in, schema_of, spec_fields
+from kubectl_plugins.cluster.crds import crd_differs, defined_kind, is_built_in, served_versions, spec_fields
 from kubectl_plugins.cluster.dumps import MAX_FILE_BYTES
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
@@ -45,6 +45,7 @@ from kubectl_plugins.model.writes import Remove
 from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import FileError, read_documents
+from kubectl_plugins.upgrades.resources import pruning_schemas
 from kubectl_plugins.upgrades.schemas import pruned
 
 _SECONDS_TO_APPEAR = 60.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
@@ -117,8 +118,20 @@ class _Recreate(PlannedWrite):
         return self.result
 
 
-def _with_versions_of(saved: Obj, _: Obj) -> dict[str, Any]:
-    return {"spec": spec_fields(saved, "versions")}
+def _has_a_place_for(crd: Obj, resource: _Recreate) -> bool:
+    version = resource.kind.api_version.rpartition("/")[2]
+    lost = (path for schema in pruning_schemas(crd, version) for path in pruned(resource.saved, schema))
+    return version in served_versions(crd) and all(path[0] == "status" for path in lost)
+
+
+def _with_versions_of(saved: Obj, live: Obj) -> dict[str, Any]:
+    """A version that has been added since stays, since resources may be stored in it."""
+    versions = spec_fields(saved, "versions")["versions"]
+    names = {version["name"] for version in versions}
+    later = (
+        version | {"storage": False} for version in live.parts("spec.versions") if version.get("name") not in names
+    )
+    return {"spec": {"versions": [*versions, *later]}}
 
 
 def _may_pass(error: Error) -> bool:
@@ -197,12 +210,7 @@ class _Planner:
             item for item in recreations if item.kind == CRD and item.result and crd_differs(item.saved, item.result)
         ):
             resources = (item for item in recreations if item.kind.resource == crd.saved.name)
-            lost = (
-                path
-                for item in resources
-                for path in pruned(item.saved, schema_of(crd.result, item.kind.api_version.rpartition("/")[2]))
-            )
-            if any(path[0] != "status" for path in lost):
+            if not all(_has_a_place_for(crd.result, item) for item in resources):
                 edits.append(Edit(CRD, crd.result, partial(_with_versions_of, crd.saved), _AS_SAVED))
         return edits
 
