@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.consent import Finalizers
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
@@ -40,7 +41,7 @@ class Deletion:
     explain: Callable[[Snapshot, Obj], Finding | None] | None = None  # why the live object doesn't go
     # The gate sets these.
     is_saved: bool = False  # then `object` is whole, and goes only as it was saved
-    skips_finalizers: bool = False
+    finalizers: Finalizers | None = None  # what the user has chosen, also for one that it gets meanwhile
     note: str = ""
 
 

@@ -52,10 +52,13 @@ def may_hold_data(kind: Kind) -> bool:
     return is_data(kind) or is_storage(kind) or kind in (NAMESPACE, CRD)
 
 
+def may_have_finalizers(kind: Kind) -> bool:
+    """Such as run an operator's own code, which can drop a database. On a Service, say, they guard no data."""
+    return is_data(kind) or not (is_built_in(kind.group) or is_storage(kind) or kind.group in _OLM_GROUPS)
+
+
 def finalizers_of(kind: Kind, item: Obj) -> list[str]:
-    """Those that run an operator's own code, which can drop a database. On a Service, say, they guard no data."""
-    can_stand_for_data = is_data(kind) or not (is_built_in(kind.group) or is_storage(kind) or kind.group in _OLM_GROUPS)
-    return operator_finalizers(item) if can_stand_for_data else []
+    return operator_finalizers(item) if may_have_finalizers(kind) else []
 
 
 def goes_with_its_claim(volume: Obj) -> bool:

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Permit
 from kubectl_plugins.model.codes import CANNOT_CHECK, OBJECT_KEPT, Refused
-from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
 from kubectl_plugins.model.plan import Await, Confirm, Delete, Kept, Plan, RunProgram, Save, Step, TryOut, effects_of
@@ -18,7 +18,7 @@ from kubectl_plugins.model.removal import Removal, census
 from kubectl_plugins.model.report import Finding, Severity, State, in_order, worst
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.consequences import Consequence, Link
-from kubectl_plugins.safety.data import is_custom, is_storage, may_hold_data
+from kubectl_plugins.safety.data import is_custom, is_storage, may_have_finalizers, may_hold_data
 from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement, judge
 from kubectl_plugins.safety.keeping import YOUR_DATA
 from kubectl_plugins.safety.protecting import Protection
@@ -40,7 +40,7 @@ class Clearance(Generic[SomePlan]):
         for effect in (effect for step in self.plan.steps for effect in effects_of(step)):
             if isinstance(effect, Deletion):
                 permits.add(Permit.of(effect.kind, effect.object, is_deletion=True))
-            if isinstance(effect, Creation | Update) or (isinstance(effect, Deletion) and effect.skips_finalizers):
+            if isinstance(effect, Creation | Update) or (isinstance(effect, Deletion) and effect.finalizers == "skip"):
                 permits.add(Permit.of(effect.kind, effect.object))
         return permits
 
@@ -95,7 +95,8 @@ def unless_it_loses_data(snapshot: Snapshot, finding: Finding, effects: Sequence
         return finding
     answer = _Answer(judge(snapshot, Plan(steps=(), effects=effects), Consent()))
     judgement = answer.judgement
-    at_stake = [*judgement.saved.values(), *(found.object for found, _ in judgement.staying.values())]
+    saved = (item for item in judgement.saved.values() if not item.deleting)
+    at_stake = [*saved, *(found.object for found, _ in judgement.staying.values())]
     losses = [obstacle.message for obstacle in answer.obstacles if obstacle.code != CANNOT_CHECK.code]
     if at_stake and not losses:
         losses = [f"it would delete or overwrite {listed((f'{item.kind} {item.name}' for item in at_stake), 3)}"]
@@ -172,7 +173,15 @@ class _Answer:
             is_remade = self.judgement.is_remade(gone)
             note = "not saved; its owner makes it again" if is_remade else "not saved" if is_storage(gone.kind) else ""
             return replace(deletion, note=note)
-        return replace(deletion, object=saved, is_saved=True, note=self._how_it_is_saved(gone))
+        consent, note = self.judgement.consent, self._how_it_is_saved(gone)
+        choice: Finalizers | None = "run" if consent.runs_finalizers else consent.finalizers
+        return replace(
+            deletion,
+            object=saved,
+            is_saved=True,
+            note=note,
+            finalizers=choice if may_have_finalizers(gone.kind) else None,
+        )
 
     def _how_it_is_saved(self, gone: Consequence) -> str:
         if gone in self._held and not self.judgement.consent.skips_finalizers:

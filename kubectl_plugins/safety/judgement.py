@@ -121,7 +121,7 @@ class Judgement:
         is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
         if not (is_data(kind) or kind == CRD or is_someones):
             return Obj()
-        whole, recorded = self.sight.whole(kind, item), gone.deletion.recorded
+        whole, recorded = self.sight.as_stored(kind, self.sight.whole(kind, item)).object, gone.deletion.recorded
         return Obj() if recorded and kind != CRD and survives_in(whole, recorded) else whole
 
     def is_remade(self, gone: Consequence) -> bool:

@@ -118,9 +118,7 @@ class Protection:
                 self.before[gone.position].append(Edit(gone.kind, whole, partial(_owned_too, CRD, crd), note))
             elif whole.owner_uids & uids:
                 self.before[gone.position].append(Edit(gone.kind, whole, partial(released, uids), _DETACH))
-            self.skipped[gone.position] += (
-                [replace(gone.deletion, object=whole, skips_finalizers=True)] if whole else []
-            )
+            self.skipped[gone.position] += [replace(gone.deletion, object=whole, finalizers="skip")] if whole else []
 
     def _look_again_before_crds(self) -> None:
         kinds: dict[int, list[Kind]] = defaultdict(list)

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.resource_types import ListTypes, listable_kinds
 from kubectl_plugins.cluster.restorable import KEPT_FROM
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.effects import Unseen
-from kubectl_plugins.safety.data import may_hold_data
+from kubectl_plugins.safety.data import may_hold_data, survives_in
 
 
 class Found(NamedTuple):
@@ -53,11 +53,16 @@ class Sight:
         return self.need(kind, namespace, self.snapshot.list(kind, namespace, name=name, with_managers=True)).first
 
     def as_stored(self, kind: Kind, item: Obj) -> Found:
-        """With no webhook to convert it, a resource may have fields that the version in which it was read lacks."""
-        crd = Obj() if is_built_in(kind.group) else self.snapshot.list(CRD, name=kind.resource).first
-        if not crd or converts_by_webhook(crd) or (stored := defined_kind(crd)).api_version == kind.api_version:
-            return Found(kind, item)
-        return Found(stored, self.named(stored, item.namespace, item.name) or item)
+        """With no webhook to convert it, a resource may have fields that only the version it is stored in has."""
+        crd = Obj() if is_built_in(kind.group) or not item else self.snapshot.list(CRD, name=kind.resource).first
+        versions = {*crd.texts("status.storedVersions")} & {*served_versions(crd)} if crd else set()
+        fullest = Found(kind, item)
+        for stored in (kind._replace(api_version=f"{kind.group}/{version}") for version in sorted(versions)):
+            if stored.api_version != item.text("apiVersion") and not converts_by_webhook(crd):
+                view = self.named(stored, item.namespace, item.name)
+                if view.uid == item.uid and not survives_in(view, fullest.object):
+                    fullest = Found(stored, view)
+        return fullest
 
     def owned_by(self, owner: Obj) -> list[Found]:
         return self._around(owner.namespace).by_owner.get(owner.uid, [])

@@ -66,7 +66,7 @@ class RemovalConsole(Console):
         else:
             print_lines(report_lines(replace(report, name=f"the removal of {report.name}"), sys.stdout))
         if change.unfinished:
-            narration.note("The operator is still installed. Run the same command again to finish.")
+            narration.note("The rest has not been removed yet. Run the same command again to finish.")
 
 
 class RestoreConsole(Console):

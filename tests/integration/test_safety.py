@@ -1,5 +1,6 @@
 """The gate against a real API server: what reaches it, and in which order."""
 
+import contextlib
 import json
 import os
 import pty
@@ -9,6 +10,8 @@ import pytest
 
 import kubectl_plugins as op
 from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.status.explain.target import Explanation
+from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, VOLUME
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import NotCleared, Writer
@@ -268,3 +271,41 @@ def test_a_field_that_a_new_storage_version_has_pruned_is_restored(user):
     user.run("label", "th", "ledger", "a=b")
     restore(user, done)
     assert user.report("get", f"things.v1.{user.group}", "ledger")["spec"] == {"size": 1, "key": 7}
+
+
+@pytest.mark.parametrize("finalizers", [None, "skip"])
+def test_a_finalizer_that_comes_after_the_plan_does_not_run(user, cluster, proxy, through, finalizers):
+    user.helm("install", "keeper", user.chart(controller(user.group), [crd(user.group)]))
+    user.make("ledger")
+    late = ['{"metadata": {"finalizers": ["example.com/drop"]}}']
+
+    def add_finalizer(request):
+        if request.method == "DELETE" and request.path.endswith("/ledger") and late:
+            user.run("patch", "th", "ledger", "--type=merge", "-p", late.pop())
+
+    proxy.fault = add_finalizer
+    with contextlib.suppress(op.Error):
+        op.uninstall(through, "keeper", namespace="demo", delete_operands=True, finalizers=finalizers, timeout=5)
+    left = user.report("get", user.crd_name).parts("items")
+    assert not late and [item.deleting for item in left] == ([] if finalizers else [False])
+
+
+def test_a_resource_is_saved_in_the_older_version_that_it_is_still_stored_in(user):
+    applied(user, with_narrow_version(user, "v1", "v2"))
+    user.make("ledger", spec={"size": 1, "key": 7})
+    user.apply(with_narrow_version(user, "v2", "v1"))
+    resource = {"apiVersion": f"{user.group}/v2", "kind": "Thing", "metadata": {"name": "ledger"}}
+    user.run("op-uninstall", "-f", "-", "--yes", stdin=json.dumps(resource))
+    assert [item["spec"] for item in saved_objects()] == [{"size": 1, "key": 7}]
+
+
+def test_the_fix_for_a_held_resource_keeps_its_claim(user, cluster, database):
+    user.claim("data", database)
+    user.run("delete", "th", "ledger", "--wait=false")
+    later = cluster.now() + 600
+    cause = gather(
+        cluster, lambda seen: Explanation.of(cluster, "th/ledger", namespace="demo").one(seen, later)
+    ).findings
+    (fix,) = [finding.fix for finding in cause if finding.code == "FinalizerStuck"]
+    user.shell(fix)
+    assert not user.report("get", user.crd_name)["items"] and not user.report("get", "pvc/data").owner_uids

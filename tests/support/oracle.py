@@ -36,7 +36,7 @@ class Outcome:
                 self.saved += copy.deepcopy([dict(item) for item in step.objects])
             elif isinstance(step, Delete):
                 for deletion in step.deletions:
-                    if deletion.skips_finalizers:
+                    if deletion.finalizers == "skip":
                         self.patch(deletion.object.uid, {"metadata": {"finalizers": None}})
                     self.delete(deletion.object.uid)
                     self.settle()

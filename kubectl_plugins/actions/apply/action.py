@@ -147,7 +147,9 @@ def _with_outcome(executor: Executor, applied: Applied, outcome: Outcome) -> App
         # An approval has a note. A workload's operator is all that was written beside it.
         writes = (write for write in executor.writes if write.note or change in applied.workloads)
         changed = bool(member.changed) or any(write.result.namespace == member.namespace for write in writes)
-        is_under_way = outcome.under_way and change is not None and change.is_under_way(member)
+        is_under_way = (
+            outcome.under_way and change is not None and replace(change, changed=changed).is_under_way(member)
+        )
         members.append(Outcome(replace(member, changed=changed), is_under_way))
     theirs = causes_of(members_in(report))
     own = (finding for finding in (*applied.warnings, *report.findings) if finding not in theirs)

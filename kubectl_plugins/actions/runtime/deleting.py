@@ -13,6 +13,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.writing import Writer
+from kubectl_plugins.model.consent import Finalizers
+from kubectl_plugins.safety.data import finalizers_of
 from kubectl_plugins.support.errors import ApiError, Error
 
 _ROUNDS = 8
@@ -23,11 +25,10 @@ def delete_saved(
     kind: Kind,
     objects: Sequence[Obj],
     on_edit: Callable[[list[Obj]], object],
-    *,
-    skips_finalizers: bool,
+    finalizers: Finalizers | None,
 ) -> None:
     """`on_edit` is given the objects whose content is no longer what was read, and has to save them or raise."""
-    pending, edited = list(objects), []
+    pending, edited, skips_finalizers = list(objects), [], finalizers == "skip"
     for _ in range(_ROUNDS):
         deleted = in_parallel(lambda item: _delete_if_unchanged(writer, kind, item, skips_finalizers), pending)
         changed = {item.uid: item for item, is_gone in zip(pending, deleted, strict=True) if not is_gone}
@@ -36,12 +37,16 @@ def delete_saved(
             on_edit(edited)
         if not pending:
             return
+        held = next((item for item in pending if finalizers_of(kind, item) and not item.deleting), None)
+        if held and not finalizers:
+            message = f"{kind.name} {held.name} has just got a finalizer, so it was not deleted"
+            raise Error(message, fix="Run the command again, with --finalizers=run or skip.")
     if edited:
         message = f"{kind.name} {edited[0].name} keeps being edited, so it was not deleted"
         raise Error(message, fix="Stop whatever writes to it, and run the command again.")
-    if skips_finalizers:
-        message = f"{kind.name} {pending[0].name} keeps getting its finalizer back, so it was not deleted"
-        raise Error(message, fix="Scale its operator to zero, and run the command again.")
+    if held and skips_finalizers:
+        message = f"{kind.name} {held.name} keeps getting its finalizer back, so it was not deleted"
+        raise Error(message, fix="Stop the operator or the webhook that adds it, and run the command again.")
     _delete_despite_status(writer, kind, pending, on_edit)
 
 
@@ -52,6 +57,8 @@ def _delete_if_unchanged(writer: Writer, kind: Kind, item: Obj, skips_finalizers
             rest = [name for name in item.texts("metadata.finalizers") if name not in theirs]
             stripped = writer.aside().patch(kind, item, {"metadata": {"finalizers": rest}})
             item = stripped if writer.dry_run == "none" else item
+            if item is stripped and operator_finalizers(stripped):  # a mutating webhook has put it back
+                return False
         writer.delete(kind, item, item.namespace and f"in {item.namespace}", if_unchanged=True)
     except ApiError as error:
         if error.status not in (404, 409):

@@ -92,11 +92,11 @@ class StepRunner:
             if step.stop_if_edited:
                 raise changed_since_listed(edited[0])
 
-        ways = itertools.groupby(step.deletions, lambda gone: (gone.kind, gone.is_saved, gone.skips_finalizers))
-        for (kind, is_saved, skips_finalizers), alike in ways:
+        ways = itertools.groupby(step.deletions, lambda gone: (gone.kind, gone.is_saved, gone.finalizers))
+        for (kind, is_saved, finalizers), alike in ways:
             objects = [deletion.object for deletion in alike]
-            if is_saved or skips_finalizers:
-                delete_saved(self._writer, kind, objects, on_edit, skips_finalizers=skips_finalizers)
+            if is_saved or finalizers == "skip":
+                delete_saved(self._writer, kind, objects, on_edit, finalizers)
             elif step.at_once:
                 in_parallel(partial(self._writer.delete, kind), objects)
             else:

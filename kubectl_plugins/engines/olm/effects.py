@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.model.effects import Deletion, Effect, Unseen, Update
@@ -18,7 +20,7 @@ _REPLACED_WHOLE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP)}
 def bundle_effects(snapshot: Snapshot, namespace: str, objects: Sequence[Obj], old_csv: Obj) -> Iterator[Effect]:
     """The new CSV takes over what its bundle has too, and the rest goes with the old one."""
     for manifest in objects:
-        if (kind := _REPLACED_WHOLE.get(manifest.kind)) and manifest.text("apiVersion") == kind.api_version:
+        if kind := _kind_if_replaced_whole(snapshot, manifest):
             live = snapshot.list(kind, namespace, name=manifest.name)
             if live.gap in BLINDING:
                 yield Unseen(kind, namespace if kind.namespaced else "", live.gap)
@@ -29,6 +31,14 @@ def bundle_effects(snapshot: Snapshot, namespace: str, objects: Sequence[Obj], o
         new_csvs = [manifest for manifest in objects if manifest.kind == CSV.name]
         taken_over = {Ref(manifest.kind, manifest.name) for manifest in objects}.union(*map(_made_for, new_csvs))
         yield Deletion(CSV, old_csv, handed_over=taken_over)
+
+
+def _kind_if_replaced_whole(snapshot: Snapshot, manifest: Obj) -> Kind | None:
+    api_version = manifest.text("apiVersion")
+    if kind := _REPLACED_WHOLE.get(manifest.kind):
+        return kind if api_version == kind.api_version else None
+    is_custom = manifest.kind != CSV.name and not is_built_in(api_version.rpartition("/")[0])
+    return served_kind(snapshot, manifest) if is_custom else None
 
 
 def unless_csv_takes_data(snapshot: Snapshot, finding: Finding, csv: Obj) -> Finding:
