@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, served_versions
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, schema_of, served_versions
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.removal import RemovalChange
@@ -134,19 +134,35 @@ class Judgement:
     def _pruned_by(self, live: Obj, new: Obj) -> Iterator[Affected]:
         if not crd_differs(new, live) and converts_by_webhook(live) == converts_by_webhook(new):
             return
-        stored = defined_kind(live)
-        versions = {stored.api_version.rpartition("/")[2], *live.texts("status.storedVersions")}
+        stored, served = defined_kind(live), served_versions(live)
         seen: set[Ref] = set()
-        for version in sorted(versions.intersection(served_versions(live))):
-            kind = stored._replace(api_version=f"{stored.group}/{version}")
-            change = SchemaChange(
-                old=Obj(), validating=Obj(), pruning=pruning_schemas(new, version), applies_defaults=False
-            )
-            for resource in self.sight.need(kind, "", check_resources(self.sight.snapshot, kind, change)):
-                paths = [path for path in resource["dropped"] if not is_of_the_status(path)]
-                if paths and Ref.to(resource) not in seen:
-                    seen.add(Ref.to(resource))
-                    yield Affected(FIELDS_DROPPED.code, kind, Ref.to(resource), dict.fromkeys(paths, "is removed"))
+        for version in sorted({stored.api_version.rpartition("/")[2], *live.texts("status.storedVersions")}):
+            if version in served:
+                kind = stored._replace(api_version=f"{stored.group}/{version}")
+                dropped = self._dropped(kind, pruning_schemas(new, version))
+            else:
+                kind, dropped = stored, self._dropped_unserved(live, new, version)
+            for resource in (resource for resource in dropped if resource not in seen):
+                yield Affected(FIELDS_DROPPED.code, kind, resource, dict.fromkeys(dropped[resource], "is removed"))
+            seen.update(dropped)
+
+    def _dropped(self, kind: Kind, schemas: list[Obj], question: str = "") -> dict[Ref, list[str]]:
+        change = SchemaChange(old=Obj(), validating=Obj(), pruning=schemas, applies_defaults=False)
+        resources = self.sight.need(kind, "", check_resources(self.sight.snapshot, kind, change, question))
+        paths = {Ref.to(item): [path for path in item["dropped"] if not is_of_the_status(path)] for item in resources}
+        return {resource: lost for resource, lost in paths.items() if lost}
+
+    def _dropped_unserved(self, live: Obj, new: Obj, version: str) -> dict[Ref, list[str]]:
+        """What is stored in that version is still pruned by its schema, and can be read only in another."""
+        before, after, kind = schema_of(live, version), schema_of(new, version), defined_kind(live)
+        if before == after or not after or not served_versions(live):
+            return {}
+        never_had = self._dropped(kind, [before], f"{version} as it is")
+        lost = {
+            resource: [path for path in paths if path not in never_had.get(resource, ())]
+            for resource, paths in self._dropped(kind, [after], f"{version} as it will be").items()
+        }
+        return {resource: paths for resource, paths in lost.items() if paths}
 
     @property
     def unseen(self) -> list[Unseen]:

@@ -72,6 +72,7 @@ class RemovalConsole(Console):
 class RestoreConsole(Console):
     def print_change(self, change: Change) -> None:
         assert isinstance(change, Restored)
+        narration.lines(finding_title(warning, sys.stderr) for warning in change.warnings)
         for note in change.notes:
             narration.warning(note)
         if self.output in DOCUMENT_FORMATS:  # by name, since they hold secrets

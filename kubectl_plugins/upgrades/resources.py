@@ -39,6 +39,7 @@ class CheckResources(Probe):
 
     path: str
     token: str
+    question: str  # tells apart several changes of one version, since those cannot be compared
     change: SchemaChange = field(compare=False)
 
     def request(self) -> tuple[str, Any]:
@@ -75,11 +76,11 @@ def _check_of_new_rules(change: SchemaChange) -> Callable[[Obj], tuple[dict[str,
     return Rules(change.validating, change.old).check
 
 
-def check_resources(snapshot: Snapshot, kind: Kind, change: SchemaChange) -> Listing:
+def check_resources(snapshot: Snapshot, kind: Kind, change: SchemaChange, question: str = "") -> Listing:
     resources: list[Obj] = []
     token = ""
     while True:
-        page = snapshot.probe(CheckResources(path=kind.path(), token=token, change=change))
+        page = snapshot.probe(CheckResources(path=kind.path(), token=token, question=question, change=change))
         resources += page.first.parts("resources")
         if not (token := page.first.text("next")):
             return Listing(tuple(resources), page.gap, page.error)

@@ -106,3 +106,11 @@ def test_bringing_a_release_back_passes_the_gate(user, is_claim):
         assert not user.report("get", "pvc/data").deleting
     else:
         assert saved_keys() == ["bmV3"] and user.report("get", "deployment/keeper")
+
+
+def test_a_first_install_is_rendered_again_once_its_crds_are_there(user):
+    user.apply(CLAIM)
+    hook = json.dumps(marked(CLAIM, hook="pre-install"), indent=1)
+    lookup = f'lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "{user.crd_name}"'
+    chart = user.chart([f"{{{{ if {lookup} }}}}\n{hook}\n{{{{ end }}}}\n", *controller(user.group)], [crd(user.group)])
+    assert codes(user.report("op-install", chart, expect=1)) == ["VolumesWouldGo"]

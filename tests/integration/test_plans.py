@@ -34,8 +34,6 @@ def as_planned(cluster, stage, tmp_path, monkeypatch):
         planned = {Ref(write.kind.name, write.result.name, write.result.namespace) for write in plan.writes}
         releases = {ref.name for ref in planned if ref.kind == "Release"}
         changed = differing(before, after)
-        if releases:  # a first install leaves the creation of crds/ to Helm, which doesn't mark them
-            planned |= {ref for ref in changed if ref.kind == kinds.CRD.name and ref not in before}
         unplanned = {ref for ref in changed - planned if _release_of(after.get(ref) or before[ref]) not in releases}
         assert changed and not unplanned
         return change

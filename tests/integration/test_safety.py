@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import PlannedWrite
-from tests.support.backups import saved, saved_objects
+from tests.support.backups import backups, saved, saved_objects
 from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by, restore
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
@@ -297,6 +297,18 @@ def test_a_resource_is_saved_in_the_older_version_that_it_is_still_stored_in(use
     resource = {"apiVersion": f"{user.group}/v2", "kind": "Thing", "metadata": {"name": "ledger"}}
     user.run("op-uninstall", "-f", "-", "--yes", stdin=json.dumps(resource))
     assert [item["spec"] for item in saved_objects()] == [{"size": 1, "key": 7}]
+    assert "has no place for spec.key of ledger" in user.run("op-uninstall", "--restore", *backups(), expect=1).stderr
+
+
+def test_the_schema_of_a_stored_version_that_is_not_served_may_not_lose_a_field(user):
+    applied(user, crd(user.group, fields=("size", "key")))
+    user.make("ledger", spec={"size": 1, "key": 7})
+    definition = crd(user.group, "v2", "v1", fields=("size", "key"))
+    old = definition["spec"]["versions"][1]
+    old["served"] = False
+    applied(user, definition)
+    old["schema"] = crd(user.group)["spec"]["versions"][0]["schema"]
+    assert "drops fields of 1 resource (spec.key)" in applied(user, definition, expect=1)
 
 
 def test_the_fix_for_a_held_resource_keeps_its_claim(user, cluster, database):

@@ -46,9 +46,9 @@ from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import FileError, read_documents
 from kubectl_plugins.upgrades.resources import pruning_schemas
-from kubectl_plugins.upgrades.schemas import pruned
+from kubectl_plugins.upgrades.schemas import field_path, pruned
 
-_SECONDS_TO_APPEAR = 60.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
+_SECONDS_TO_APPEAR = 180.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
 _AS_SAVED = "as it was saved"
 _IMMUTABLE = "it is immutable, and is made anew"
 
@@ -100,6 +100,10 @@ class _Recreate(PlannedWrite):
     result: Obj  # the live object, once there is one
 
     @property
+    def version(self) -> str:
+        return self.kind.api_version.rpartition("/")[2]
+
+    @property
     def effects(self) -> Sequence[Effect]:
         return [Creation(self.kind, self.saved)]
 
@@ -119,9 +123,12 @@ class _Recreate(PlannedWrite):
 
 
 def _has_a_place_for(crd: Obj, resource: _Recreate) -> bool:
-    version = resource.kind.api_version.rpartition("/")[2]
-    lost = (path for schema in pruning_schemas(crd, version) for path in pruned(resource.saved, schema))
-    return version in served_versions(crd) and all(path[0] == "status" for path in lost)
+    return resource.version in served_versions(crd) and not _pruned_by(crd, resource)
+
+
+def _pruned_by(crd: Obj, resource: _Recreate) -> list[str]:
+    lost = (path for schema in pruning_schemas(crd, resource.version) for path in pruned(resource.saved, schema))
+    return [field_path(path) for path in lost if path[0] != "status"]
 
 
 def _with_versions_of(saved: Obj, live: Obj) -> dict[str, Any]:
@@ -196,6 +203,8 @@ class _Planner:
         replaced = [step.current for step in steps if isinstance(step, Remove)]
         if schemas := self._schemas_to_restore(recreations):  # the rest cannot even be tried before them
             edits, steps = [*schemas, *edits], [*schemas, RequireServed([edit.object for edit in schemas]), PlanAgain()]
+        else:
+            self._check_schemas(recreations)
         if overwritten := [*(edit.object for edit in edits), *replaced]:
             names = listed(f"{item.kind} {item.name}" for item in overwritten)
             question = f"Overwrite {names} in context {self._snapshot.origin.context}? They are saved first."
@@ -213,6 +222,18 @@ class _Planner:
             if not all(_has_a_place_for(crd.result, item) for item in resources):
                 edits.append(Edit(CRD, crd.result, partial(_with_versions_of, crd.saved), _AS_SAVED))
         return edits
+
+    def _check_schemas(self, recreations: Sequence[_Recreate]) -> None:
+        """Where the file has no CRD to put back, a value with no place would be dropped without a word."""
+        for item in (item for item in recreations if not is_built_in(item.kind.group)):
+            crd = self._snapshot.list(CRD, name=item.kind.resource).first
+            if crd and (lost := _pruned_by(crd, item)):
+                message = (
+                    f"CRD {crd.name} has no place for {listed(lost, 4)} of {item.saved.name}, so nothing was restored"
+                )
+                raise Error(
+                    message, fix="In the file, move those values to where that CRD expects them, or remove them."
+                )
 
     def _look_up(self, item: Obj) -> _Recreate:
         api_version = item.text("apiVersion")

@@ -69,8 +69,7 @@ class Planner:
         )
         first_objects = self._objects_of_crds_folders(stored)
         crds = [item for item in first_objects if item.kind == CRD.name]
-        is_left_to_helm = not stored and not self._has_any(crds)
-        if is_left_to_helm:  # for later plans too, since crds/ may hold other objects
+        if not stored and not self._has_any(crds):  # for later plans too, since crds/ may hold other objects
             self._crd_flags = []
         flags = [*self._crd_flags]
         wanted = ChartCrds(crds, chart.name, chart.version, subject)
@@ -78,13 +77,10 @@ class Planner:
             cluster,
             lambda seen: (
                 must_create_namespace(seen, options),
-                CrdChanges() if is_left_to_helm else plan_crds(seen, wanted, force=options.force),
+                plan_crds(seen, wanted, force=options.force),
             ),
         )
-        lacks_crds = bool(crds if is_left_to_helm else changes.writes)
-        rendered, adoption = self._render(subject, stored, flags, lacks_crds=lacks_crds)
-        if is_left_to_helm and not rendered:  # Helm would go on from them to objects that we have not checked
-            changes = self._plan_crds(wanted)
+        rendered, adoption = self._render(subject, stored, flags, lacks_crds=bool(changes.writes))
         # Until the chart can be rendered on the server, a rendering without the server can only refuse it.
         estimate = rendered or (self._render_offline(name, stored) if stored else Obj())
         manifests = self._manifests(stored, record, estimate)
