@@ -109,8 +109,3 @@ def plural_of(crd_name: str) -> str:
 
 def group_of(crd_name: str) -> str:
     return crd_name.partition(".")[2]
-
-
-def is_list(document: Obj) -> bool:
-    """A kind of resource may end in List too."""
-    return document.kind.endswith("List") and not document.name

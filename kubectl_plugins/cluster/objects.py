@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 from typing import Any, ClassVar, NoReturn
 
@@ -180,3 +181,17 @@ def parse_object(text: str | bytes) -> Obj:
     except (ValueError, RecursionError):
         return Obj()
     return Obj(value) if isinstance(value, dict) else Obj()
+
+
+def items_of(document: Obj) -> list[Any] | None:
+    """None unless it is a list. kubectl and Helm go by `items`, which may leave their kind to the list."""
+    if not isinstance(items := document.get("items"), list):
+        return [] if document.kind.endswith("List") and not document.name else None
+    inherited = {"apiVersion": document.get("apiVersion"), "kind": document.kind.removesuffix("List")}
+    return [inherited | item if isinstance(item, dict) and not item.get("kind") else item for item in items]
+
+
+def flattened(documents: Iterable[Any]) -> Iterator[Obj]:
+    for document in (Obj(document) for document in documents if isinstance(document, dict)):
+        items = items_of(document)
+        yield from [document] if items is None else flattened(items)

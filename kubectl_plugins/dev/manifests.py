@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kubectl_plugins.cluster.crds import converts_by_webhook
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, Kind
-from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, parse_documents, read_documents
 from kubectl_plugins.support.kustomizing import kustomize
@@ -179,4 +179,4 @@ def _objects(root: Path, folders: Iterable[str]) -> Iterator[tuple[Path, Obj]]:
 def documents_in(path: Path) -> Iterator[Obj]:
     for document in read_documents(path):
         if isinstance(document, dict):
-            yield from Obj(document).parts("items") if document.get("kind") == "List" else [Obj(document)]
+            yield from flattened([document])

@@ -149,6 +149,10 @@ def _other_users(
             )
         for account in (item for item in snapshot.list(SERVICE_ACCOUNT, namespace) if item.uid not in gone):
             yield from ((reference, account) for reference in _named_in(account, "", namespace))
+    for volume in snapshot.list(VOLUME) if any(kind == SECRET for kind, _ in going) else ():
+        keys = (Obj(value) for field, value in volume.part("spec.csi").items() if field.endswith("SecretRef"))
+        if volume.uid not in gone:
+            yield from ((Ref(SECRET.name, key.text("name"), key.text("namespace")), volume) for key in keys)
     for claim in (item for kind, item in going if kind == VOLUME_CLAIM):
         for stateful_set in snapshot.list(STATEFUL_SET, claim.namespace):
             if stateful_set.uid not in gone and is_claim_of(stateful_set, claim):

@@ -105,7 +105,8 @@ def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade, is_remova
     if not candidates:
         return
     updates = [effect for effect in effects if isinstance(effect, Update) and effect.kind in WORKLOADS]
-    replaced, pending = set(cascade.going), [*(update.object for update in updates), *cascade.handed_over]
+    replaced = set(cascade.going)
+    pending = [*(update.object for update in updates if _rolls_all_pods(update.after)), *cascade.handed_over]
     while pending:
         replaced.add((owner := pending.pop()).uid)
         pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)
@@ -118,6 +119,13 @@ def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade, is_remova
     for query, listing in view.asked.items():
         if query.kind in _USERS:
             sight.need(query.kind, query.namespace or "", listing)
+
+
+def _rolls_all_pods(workload: Obj) -> bool:
+    strategy = workload.part("spec.updateStrategy")
+    return not (
+        workload.at("spec.paused") or strategy.get("type") == "OnDelete" or strategy.number("rollingUpdate.partition")
+    )
 
 
 def _not_empty(sight: Sight, cascade: Cascade) -> Iterator[tuple[str, str]]:

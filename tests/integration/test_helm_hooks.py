@@ -114,3 +114,23 @@ def test_a_first_install_is_rendered_again_once_its_crds_are_there(user):
     lookup = f'lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "{user.crd_name}"'
     chart = user.chart([f"{{{{ if {lookup} }}}}\n{hook}\n{{{{ end }}}}\n", *controller(user.group)], [crd(user.group)])
     assert codes(user.report("op-install", chart, expect=1)) == ["VolumesWouldGo"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [{"kind": "List", "metadata": {"name": "storage"}}, {"kind": "PersistentVolumeClaimList"}],
+    ids=["named", "typed"],
+)
+def test_a_claim_in_any_sort_of_list_stays(user, head):
+    bare = {key: CLAIM[key] for key in ("metadata", "spec")}
+    install(user, {"apiVersion": "v1", **head, "items": [CLAIM if head["kind"] == "List" else bare]})
+    assert "VolumesKept" in codes(upgrade(user)) and not user.report("get", "pvc/data").deleting
+
+
+def test_a_secret_stays_while_pods_that_are_not_replaced_use_it(user):
+    workload = controller(user.group, "db", updateStrategy={"type": "OnDelete"}, serviceName="db")[-1]
+    workload["kind"] = "StatefulSet"
+    with_key = json.loads(json.dumps(workload))
+    with_key["spec"]["template"]["spec"]["volumes"] = [{"name": "key", "secret": {"secretName": "key"}}]
+    install(user, KEY, with_key)
+    assert "ObjectKept" in codes(upgrade(user, workload)) and user.report("get", "secret/key")

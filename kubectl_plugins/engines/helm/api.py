@@ -21,6 +21,7 @@ RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it name
 ROLLBACK_RESETS = "which also resets the fields of the chart that others have changed"
 MANAGER = "helm"  # its name in managedFields
 MANAGED_BY = "app.kubernetes.io/managed-by"
+KEEPS_HISTORY = "--history-max=0"  # or a rollback deletes the oldest record, with its values
 KEEP = "helm.sh/resource-policy"
 RUN = "kubectl-op/run"  # on a revision: tells ours from one that someone else has made meanwhile
 _LIVE = Selector.parse("owner=helm,status!=superseded")

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from kubectl_plugins.cluster.crds import is_list
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, ROLE, SECRET, VOLUME, Kind
-from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, parse_object
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened, parse_object
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -128,12 +127,8 @@ def is_crd_file(path: str) -> bool:
 
 def objects_in(text: str, source: str) -> list[Obj]:
     """Helm takes a key that appears twice, and so real charts have some."""
-    objects: list[Obj] = []
-    for document in parse_documents(text, source, repeats_allowed=True):
-        if isinstance(document, dict):
-            whole = Obj(document)
-            objects += (_in_list(item, whole) for item in whole.parts("items")) if is_list(whole) else [whole]
-    return objects
+    documents = (Obj(item) for item in parse_documents(text, source, repeats_allowed=True) if isinstance(item, dict))
+    return [item if item == whole else _in_list(item, whole) for whole in documents for item in flattened([whole])]
 
 
 def _in_list(item: Obj, document: Obj) -> Obj:

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.helm.api import RELEASE, newest, number_of, release_object, revisions
+from kubectl_plugins.engines.helm.api import KEEPS_HISTORY, RELEASE, newest, number_of, release_object, revisions
 from kubectl_plugins.engines.helm.effects import dropped, of_hooks, updated
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import ReadWhole, decode_release, objects_in, read_record, read_whole
@@ -99,6 +99,6 @@ class _Rollback(RunProgram):
         writer.require_permit(RELEASE, release)
         helm = Program(writer.cluster, release.namespace)
         if writer.dry_run == "none":
-            flags = ["--history-max=0", *["--force-conflicts"] * (helm.major >= 4)]
+            flags = [KEEPS_HISTORY, *["--force-conflicts"] * (helm.major >= 4)]
             helm.run("rollback", release.name, str(self.revision), *helm.time_limit, *flags)
         return writer.record("configured", RELEASE, release, f"rolled back to revision {self.revision}")

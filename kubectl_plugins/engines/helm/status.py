@@ -14,6 +14,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import (
+    KEEPS_HISTORY,
     NAME,
     RELEASE,
     ROLLBACK_RESETS,
@@ -197,7 +198,7 @@ class _Release(NamedTuple):
     def _rollback(self, revision: int) -> ShellCommand:
         """Helm 4 applies server-side, and refuses to take back a field that someone has edited."""
         flags = ["--force-conflicts"] if self.record.get("isServerSide") else []
-        words = ("rollback", self.found.name, str(revision), *flags)
+        words = ("rollback", self.found.name, str(revision), KEEPS_HISTORY, *flags)
         return self.notes.origin.helm(*words, namespace=self.found.namespace)
 
 
@@ -209,7 +210,7 @@ def pending_release(snapshot: Snapshot, revision: Obj, now: float) -> Finding:
         Ref(RELEASE.name, name, revision.namespace),
         f"release {name} has been {status} since {revision.text('metadata.creationTimestamp')}",
         advice='Helm refuses upgrades meanwhile, with "another operation is in progress". If that client is gone:',
-        fix=snapshot.origin.helm("rollback", name, str(goal), namespace=revision.namespace),
+        fix=snapshot.origin.helm("rollback", name, str(goal), KEEPS_HISTORY, namespace=revision.namespace),
     )
     finding = _if_harmless(snapshot, finding, finding.object, revision.namespace, goal)
     return finding if age >= _SECONDS_PENDING else replace(finding, state=State.PROGRESSING, severity=Severity.INFO)

@@ -10,7 +10,7 @@ from typing import Any
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, items_of
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.files import FileError, count_values, numbered_documents, read_text
@@ -66,8 +66,8 @@ def _files(path: str) -> list[str]:
 
 def _manifests(document: Any, position: str) -> Iterator[Manifest]:
     item = Obj(document) if isinstance(document, dict) else Obj()
-    if item.kind.endswith("List") and isinstance(item.get("items"), list):
-        for number, element in enumerate(item["items"], 1):
+    if (elements := items_of(item)) is not None:
+        for number, element in enumerate(elements, 1):
             yield from _manifests(element, f"{position}, item {number}")
         return
     if not item:
