@@ -95,7 +95,7 @@ def unless_it_loses_data(snapshot: Snapshot, finding: Finding, effects: Sequence
         return finding
     answer = _Answer(judge(snapshot, Plan(steps=(), effects=effects), Consent()))
     judgement = answer.judgement
-    saved = (item for item in judgement.saved.values() if not item.deleting)
+    saved = (item for item in judgement.saved.values() if not (item.deleting or item.kind == CRD.name))
     at_stake = [*saved, *(found.object for found, _ in judgement.staying.values())]
     losses = [obstacle.message for obstacle in answer.obstacles if obstacle.code != CANNOT_CHECK.code]
     if at_stake and not losses:

@@ -113,11 +113,14 @@ class Protection:
         uids = {gone.object.uid for gone in chosen}
         for gone in _owners_first([gone for gone in self._judgement.going if gone in chosen]):
             whole = self._sight.whole(gone.kind, gone.object)
-            if whole.owner_uids & uids and (crd := self._sight.named(CRD, "", gone.kind.resource)):
+            goes_earlier = bool(whole.owner_uids & uids) or any(above in chosen for above in gone.ancestors)
+            if goes_earlier and whole.owner_uids and (crd := self._sight.named(CRD, "", gone.kind.resource)):
                 note = "let its CRD own it, until its owner is gone"
                 self.before[gone.position].append(Edit(gone.kind, whole, partial(_owned_too, CRD, crd), note))
-            elif whole.owner_uids & uids:
-                self.before[gone.position].append(Edit(gone.kind, whole, partial(released, uids), _DETACH))
+            elif goes_earlier and whole.owner_uids:
+                self.before[gone.position].append(
+                    Edit(gone.kind, whole, partial(released, self._cascade.going.keys()), _DETACH)
+                )
             self.skipped[gone.position] += [replace(gone.deletion, object=whole, finalizers="skip")] if whole else []
 
     def _look_again_before_crds(self) -> None:

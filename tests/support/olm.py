@@ -7,6 +7,7 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.engines.olm.api import kinds as olm
+from kubectl_plugins.engines.olm.api.subscription import pin_of
 from tests.support.recordings import RECORDINGS, Event, World, load
 from tests.support.replay import Replay, eventually, install_crds, put
 from tests.support.sweeper import Sweeper
@@ -63,7 +64,9 @@ def approves(event):
 
 
 def edits_subscription(event):
-    return event.object.kind == "Subscription" and bool(event.before) and event.before["spec"] != event.object["spec"]
+    before, after = event.before, event.object
+    is_edit = after.kind == "Subscription" and bool(before)
+    return is_edit and (before["spec"], pin_of(before)) != (after["spec"], pin_of(after))
 
 
 def any_of(*matchers):

@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import Task
+from kubectl_plugins.engines.olm.api.subscription import pin_of
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.support.files import read_documents
 from tests.support.programs import ROOT
@@ -140,13 +141,14 @@ class Replay:
         item, kind = event.object, kind_of(event.object)
         # Of a change, the user must make the very one; a new object's spec is the user's own choice.
         change = merge_patch(event.before.part("spec"), item.part("spec")) if event.before else {}
+        is_new_pin = bool(event.before) and pin_of(event.before) != pin_of(item)
 
         def done():
             live = self._cluster.get(kind, item.name, item.namespace)
             if event.type == "DELETED" or item.deleting:
                 return not live or live.deleting
             self._uids[item.uid] = live.uid or item.uid
-            return live and contains(live.part("spec"), change)
+            return live and contains(live.part("spec"), change) and (not is_new_pin or pin_of(live) == pin_of(item))
 
         eventually(lambda: self._stopped.is_set() or done(), f"the user's write to {item.kind} {item.name}", 100)
 

@@ -160,7 +160,7 @@ def test_crds_are_applied_only_when_asked(op_dev, project, cluster):
     edit(source, "loud: {type: boolean, nullable: false}", "")
     assert warnings() == [f"warning: CRD {name} differs from the one in context test"]
     assert fields() == {"name", "loud"}
-    resource = {"metadata": {"name": "a", "namespace": "default"}, "spec": {"loud": True}}
+    resource = {"metadata": {"name": "a", "namespace": "default"}, "spec": {"name": "a", "loud": True}}
     create(cluster, defined_kind(cluster.get(CRD, name)), resource)
     dev = op_dev("--apply-crds", *TOUCH)
     assert dev.wait() == 1 and "drops fields of 1 resource (spec.loud)" in dev.output

@@ -240,7 +240,7 @@ def test_an_operator_that_breaks_without_the_permissions_fails_the_repair(stage,
         "PATCH", POD.path("demo", pod.name) + "/status", body={"status": {"containerStatuses": [crashing]}}
     )
     done = groups("repair", "--yes", "--timeout=0", expect=3)
-    assert "If an operator needs what was deleted: kubectl --context test apply" in done.stderr
+    assert "If an operator needs what was deleted: kubectl op-uninstall --restore" in done.stderr
 
 
 def test_repair_leaves_a_decision_to_a_person(stage, groups):

@@ -158,7 +158,6 @@ def test_a_failed_child(stage):
 def test_uninstall_and_restore(stage):
     stage.install("./shop", "-p", "GREETING=kept")
     words = ("op-uninstall", "shop", "--yes", "--wait", "--backup=saved.yaml")
-    assert codes(stage.report(*words, expect=1)) == ["FinalizersWouldRun"]
     assert stage.report(*words, "--finalizers=run")["state"] == "Ready"
     assert not instance(stage)
     assert stage.cluster.fetch(Query(POD, stage.namespace)).absent

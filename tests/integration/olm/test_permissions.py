@@ -110,7 +110,8 @@ def test_pin(stage, user):
     replay = stage.prepare("pinned-two-hops", "gizmo", also=[approves, edits_subscription])
     run = user("op-install --version")
     replay.start()
-    assert run("op-install", "gizmo", "--version=1.0.0", "--wait").returncode == 0
+    done = run("op-install", "gizmo", "--version=1.0.0", "--wait")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_an_install_that_may_not_subscribe_leaves_no_group(stage, user, kubectl):

@@ -155,7 +155,7 @@ def test_the_saved_file_restores(stage, kubectl, cluster, tmp_path):
     assert done.returncode == 0 and (tmp_path / "saved.yaml").read_text() == "an earlier backup"
     assert (tmp_path / "saved-2.yaml").stat().st_mode & 0o777 == 0o600
     eventually(lambda: not cluster.get(CRD, WIDGET.resource))
-    command = next(line for line in done.stderr.splitlines() if " apply " in line)
+    command = next(line for line in done.stderr.splitlines() if " --restore " in line)
     subprocess.run(command, shell=True, env=kubectl.environment | {"HOME": str(tmp_path)}, check=True)
     restored = cluster.get(WIDGET, "a", "demo")
     assert (restored["spec"], restored.labels) == (original["spec"], original.labels)
