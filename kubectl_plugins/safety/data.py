@@ -25,7 +25,6 @@ from kubectl_plugins.ownership.marks import is_of_an_engine
 RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
 _SNAPSHOT_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _RECORDS_OF_DATA = ("Backup", "Snapshot")  # a schedule makes new ones, and never the past ones again
-_CLIENTS = ("kubectl", "helm", "kustomize-controller", "argocd", "Terraform")  # they apply what a person wrote
 _OLM_GROUPS = ("operators.coreos.com", "olm.operatorframework.io")  # their finalizers delete no data
 _IN_EVERY_NAMESPACE = {
     *((CONFIG_MAP.name, name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
@@ -73,15 +72,22 @@ def is_in_every_namespace(item: Obj) -> bool:
     return item.name == "default" or not is_a_persons
 
 
-def is_made_by_its_owner(resource: Obj) -> bool:
-    """Its only author is the program that gave it a controller. One that was adopted or edited is a person's."""
+def is_made_by_its_owner(resource: Obj, owner: Obj) -> bool:
+    """Its only author is the program that reports on its owner. One that was adopted or edited is a person's."""
     entries = [entry for entry in resource.parts("metadata.managedFields") if entry.get("subresource") != "status"]
     authors = {entry.text("manager") for entry in entries if _has_content(entry.part("fieldsV1"))}
     adopters = {entry.text("manager") for entry in entries if "f:ownerReferences" in entry.part("fieldsV1.f:metadata")}
     has_controller = any(owner.get("controller") is True for owner in resource.parts("metadata.ownerReferences"))
-    adopters = {name for name in adopters if not name.startswith(_CLIENTS)}
+    reporters = (entry for entry in owner.parts("metadata.managedFields") if "f:status" in entry.part("fieldsV1"))
+    programs = {_program(entry.text("manager")) for entry in reporters} - {"kubectl"}
+    adopters = {name for name in adopters if _program(name) in programs}
     is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
     return has_controller and bool(adopters) and authors <= adopters and not is_a_record
+
+
+def _program(manager: str) -> str:
+    """Some give each of their controllers a manager of its own, as in cert-manager-orders."""
+    return manager.partition("-")[0]
 
 
 def _has_content(fields: Obj) -> bool:

@@ -127,9 +127,13 @@ class Judgement:
     def is_remade(self, gone: Consequence) -> bool:
         """Restored, such a child would stand in the way of the one that its owner makes."""
         owners = (self.cascade.going.get(uid) or self.exposed.get(uid) for uid in gone.object.owner_uids)
-        if not (is_custom(gone.kind) and any(owner and is_custom(owner.kind) for owner in owners)):
-            return False
-        return is_made_by_its_owner(self.sight.whole(gone.kind, gone.object, with_managers=True))
+        return is_custom(gone.kind) and any(
+            is_made_by_its_owner(
+                *(self.sight.whole(item.kind, item.object, with_managers=True) for item in (gone, owner))
+            )
+            for owner in owners
+            if owner and is_custom(owner.kind)
+        )
 
     def _pruned_by(self, live: Obj, new: Obj) -> Iterator[Affected]:
         if not crd_differs(new, live) and converts_by_webhook(live) == converts_by_webhook(new):

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.effects import Deletion, Effect, Update
+from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import claimed_by, release_of
 from kubectl_plugins.ownership.sharing import can_be_named, can_serve_a_workload, needed_by_others
@@ -110,8 +110,10 @@ def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade, is_remova
     while pending:
         replaced.add((owner := pending.pop()).uid)
         pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)
+    coming = [effect.object for effect in effects if isinstance(effect, Creation)]
+    coming += (effect.after for effect in effects if isinstance(effect, Update))
     view = sight.snapshot.branch()
-    for uid, user in needed_by_others(view, candidates, replaced, [update.after for update in updates]).items():
+    for uid, user in needed_by_others(view, candidates, replaced, coming).items():
         who = f"{user.kind} {user.name}{user.namespace and f' in {user.namespace}'}"
         yield uid, f"{who} uses it"
         if (account := cascade.going[uid].parent) and account.kind == SERVICE_ACCOUNT:

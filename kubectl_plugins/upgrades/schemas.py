@@ -7,6 +7,11 @@ from collections.abc import Iterable, Iterator
 from kubectl_plugins.cluster.objects import Obj
 
 NOT_EVALUATED = "is not evaluated against its new format"
+_OF_METADATA = (
+    *("name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "managedFields"),
+    *("uid", "resourceVersion", "generation", "selfLink"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+)
 _NEVER_PRUNED = ("apiVersion", "kind", "metadata")
 
 
@@ -22,6 +27,8 @@ def pruned(
         is_resource = not path or schema.get("x-kubernetes-embedded-resource")
         properties = schema.get("properties") or {}
         for name, member in value.items():
+            if is_resource and name == "metadata" and isinstance(member, dict) and path:
+                yield from ((*path, name, key) for key in member if key not in _OF_METADATA)
             if member in (None, {}, []) or (is_resource and name in _NEVER_PRUNED):
                 continue
             if isinstance(child := properties.get(name, schema.get("additionalProperties")), dict):

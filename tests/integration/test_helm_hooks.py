@@ -134,3 +134,31 @@ def test_a_secret_stays_while_pods_that_are_not_replaced_use_it(user):
     with_key["spec"]["template"]["spec"]["volumes"] = [{"name": "key", "secret": {"secretName": "key"}}]
     install(user, KEY, with_key)
     assert "ObjectKept" in codes(upgrade(user, workload)) and user.report("get", "secret/key")
+
+
+def as_hook(*items, **annotations):
+    return marked(
+        {"apiVersion": "v1", "kind": "List", "metadata": {}, "items": items},
+        hook="pre-install,pre-upgrade",
+        **annotations,
+    )
+
+
+def test_helm_deletes_a_hooks_crd_if_that_is_in_a_list(user):
+    templates = [as_hook(crd(user.group)), *controller(user.group)]
+    user.helm("install", "keeper", user.chart(templates))
+    user.make("ledger")
+    assert codes(user.report("op-install", user.chart(templates, [], "2.0.0"), expect=1)) == ["CustomResourcesRemain"]
+
+
+def test_a_hook_that_fails_takes_all_of_its_list_along(user):
+    hook = as_hook(CLAIM, hook_delete_policy="hook-failed")
+    install(user, hook)
+    assert codes(upgrade(user, hook, expect=1)) == ["VolumesWouldGo"]
+
+
+def test_a_secret_stays_for_a_workload_that_is_new(user):
+    workload = controller(user.group, "new")[-1]
+    workload["spec"]["template"]["spec"]["volumes"] = [{"name": "key", "secret": {"secretName": "key"}}]
+    install(user, KEY)
+    assert "ObjectKept" in codes(upgrade(user, workload)) and user.report("get", "secret/key")

@@ -213,10 +213,15 @@ def test_a_child_that_was_annotated_is_saved_and_one_of_another_release_stays(us
     child = {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "part", **owned_by(database)}}
     user.run("create", "--field-manager=operator", "-f", "-", stdin=json.dumps(child))
     user.run("annotate", "th", "part", "note=mine")
+    for name, manager in (("remade", "operator-parts"), ("by-hand", "my-ci")):
+        other = child | {"metadata": child["metadata"] | {"name": name}}
+        user.run("create", f"--field-manager={manager}", "-f", "-", stdin=json.dumps(other))
+    status = ("--subresource=status", "--type=merge", "-p", '{"status": {"phase": "Ready"}}')
+    user.run("patch", "th", "ledger", "--field-manager=operator", *status)
     theirs = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs", **owned_by(database)}}
     user.helm("install", "other", user.chart([theirs]))
     user.run(*OPERANDS, "--yes", "--finalizers=skip")
-    assert saved() == {"ledger", "part"} and not user.report("get", "configmap/theirs").owner_uids
+    assert saved() == {"ledger", "part", "by-hand"} and not user.report("get", "configmap/theirs").owner_uids
 
 
 def test_the_volume_of_a_claim_that_only_a_pod_holds_is_retained(user, cluster):
@@ -321,3 +326,12 @@ def test_the_fix_for_a_held_resource_keeps_its_claim(user, cluster, database):
     (fix,) = [finding.fix for finding in cause if finding.code == "FinalizerStuck"]
     user.shell(fix)
     assert not user.report("get", user.crd_name)["items"] and not user.report("get", "pvc/data").owner_uids
+
+
+def test_a_field_that_becomes_an_embedded_resource_loses_unknown_metadata(user):
+    definition, field = crd(user.group), {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["part"] = field
+    applied(user, definition)
+    user.make("ledger", spec={"part": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "owner": "b"}}})
+    field["x-kubernetes-embedded-resource"] = True
+    assert "(spec.part.metadata.owner)" in applied(user, definition, expect=1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
-from kubectl_plugins.cluster.kinds import CRD, SECRET, STATEFUL_SET
+from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, STATEFUL_SET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
@@ -70,9 +70,7 @@ def of_hooks(
         for item, hook in _hooks(rendered)
         if {f"pre-{command}", f"post-{command}"} & set(hook.texts("events"))
     ]
-    staying = [
-        item for item, hook in hooks if item.kind == CRD.name or hook.texts("delete_policies") == ["hook-failed"]
-    ]
+    staying = [item for item, hook in hooks if _is_never_deleted(item, hook)]
     effects = updated(snapshot, release, Manifests(list(earlier.values()), staying, release.namespace, is_server_side))
     found, unseen = live_objects(snapshot, (item for item, _ in hooks if item not in staying), release.namespace)
     for item, kind, live in found:
@@ -83,6 +81,12 @@ def of_hooks(
         )
         effects.append(Deletion(kind, live, manifest, recorded))
     return [*effects, *unseen]
+
+
+def _is_never_deleted(item: Obj, hook: Obj) -> bool:
+    """Helm goes by the hook's document, which may be a list. Only a Job or a Pod fails once it is applied."""
+    can_fail = hook.kind != item.kind or item.kind in (JOB.name, POD.name)
+    return hook.kind == CRD.name or (hook.texts("delete_policies") == ["hook-failed"] and not can_fail)
 
 
 def _hooks(record: Obj) -> Iterator[tuple[Obj, Obj]]:
