@@ -85,12 +85,14 @@ class Cascade:
         self.handed_over: list[Obj] = []
         self._sight, self.staying = sight, staying
         self._stated: dict[str, Deletion] = {}
-        self._updated: dict[str, Obj] = {}
+        self._planned: dict[Ref, Obj] = {}  # each object as it is going to be
 
     def follow(self, effects: Sequence[tuple[int, Effect]]) -> Cascade:
         """Each effect comes with the position of its step."""
         self._stated = {gone.object.uid: gone for _, gone in reversed(effects) if isinstance(gone, Deletion)}
-        self._updated = {effect.object.uid: effect.after for _, effect in effects if isinstance(effect, Update)}
+        for _, effect in effects:
+            if isinstance(effect, Creation | Update):
+                self._planned[Ref.to(effect.object)] = effect.after if isinstance(effect, Update) else effect.object
         for position, effect in effects:
             if isinstance(effect, Deletion):
                 self._add([Consequence(effect, Link.STATED, position)])
@@ -149,7 +151,7 @@ class Cascade:
     def _by_policy(self, gone: Consequence) -> Iterator[Consequence]:
         if gone.kind == VOLUME_CLAIM:
             volume = volume_of(self._sight, gone.object)
-            if goes_with_its_claim(self._updated.get(volume.uid, volume)):
+            if goes_with_its_claim(self._planned.get(Ref.to(volume), volume)):
                 yield self._below(gone, Found(VOLUME, volume), Link.POLICY)
         elif gone.kind == SERVICE_ACCOUNT:  # the token controller deletes its tokens
             for found in self._sight.contents(gone.object.namespace, [SECRET]):
@@ -205,10 +207,10 @@ class Cascade:
         if target.kind != STATEFUL_SET.name or (target == before.part("scaleTargetRef") and not is_lowered):
             return []
         live = self._sight.named(STATEFUL_SET, place, target.text("name"))
-        smallest = apply_merge_patch(
-            self._updated.get(live.uid, live), {"spec": {"replicas": after.number("minReplicas", 1)}}
-        )
-        return self._scaled_away(live, Obj(smallest)) if live else []
+        planned = self._planned.get(Ref(STATEFUL_SET.name, target.text("name"), place), live)
+        smallest = Obj(apply_merge_patch(planned, {"spec": {"replicas": after.number("minReplicas", 1)}}))
+        lost = (claim for state in (live, planned) if state for claim in self._scaled_away(state, smallest))
+        return list({claim.uid: claim for claim in lost}.values())
 
     def _is_released(self, before: Obj, after: Obj) -> bool:
         """Whether the claim that a volume is bound to, by its uid, is gone."""

@@ -162,3 +162,29 @@ def test_a_secret_stays_for_a_workload_that_is_new(user):
     workload["spec"]["template"]["spec"]["volumes"] = [{"name": "key", "secret": {"secretName": "key"}}]
     install(user, KEY)
     assert "ObjectKept" in codes(upgrade(user, workload)) and user.report("get", "secret/key")
+
+
+def test_a_volume_that_a_hooks_claim_names_is_retained(user):
+    volume = user.claim("data")
+    user.run("delete", "pvc/data", "--wait=false")
+    user.run("patch", "pvc/data", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+    claim = CLAIM | {"spec": CLAIM["spec"] | {"volumeName": volume}}
+    user.run("op-install", user.chart([marked(claim, hook="pre-install", hook_delete_policy="hook-succeeded")]))
+    assert user.report("get", "pv", volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
+
+
+@pytest.mark.parametrize("annotations", [{}, {"hook": "post-install"}])
+def test_an_autoscaler_may_not_scale_away_claims_that_a_new_stateful_set_finds(user, annotations):
+    policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+    workload = controller(user.group, "db", replicas=2, volumeClaimTemplates=[CLAIM], **policy)[-1]
+    spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db"}, "maxReplicas": 1}
+    autoscaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "db"}}
+    user.claim("data-db-1")
+    chart = user.chart([workload | {"kind": "StatefulSet"}, marked(autoscaler | {"spec": spec}, **annotations)])
+    assert codes(user.report("op-install", chart, expect=1)) == ["VolumesWouldGo"]
+
+
+def test_a_first_install_adopts_a_workload(user):
+    user.apply(*controller(user.group))
+    user.run("op-install", user.chart(controller(user.group), [crd(user.group)]), "--adopt")
+    assert "deployed" in user.helm("list")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
-from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, STATEFUL_SET
+from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, newest, number_of, release_marks, revisions
 from kubectl_plugins.engines.helm.record import identity, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import Manifests, live_objects
-from kubectl_plugins.model.effects import Creation, Deletion, Effect, Unseen, Update
+from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Unseen, Update
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, storage_namespace
 from kubectl_plugins.ownership.marks import release_of
@@ -50,12 +50,14 @@ def updated(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effe
         for item in existing
     )
     gaps = (gap for gap in unseen if may_hold_data(gap.kind) or gap.kind == STATEFUL_SET)
-    return [*updates, *_created(snapshot, release, manifests, [item.new for item in existing]), *gaps]
+    known = {identity(item.new, release.namespace) for item in existing}
+    new = [item for item in manifests.new if identity(item, release.namespace) not in known]
+    return [*updates, *_created(snapshot, release, new), *gaps]
 
 
-def _created(snapshot: Snapshot, release: Ref, manifests: Manifests, existing: Sequence[Obj]) -> Iterator[Creation]:
-    for item in manifests.new:
-        if item not in existing and (kind := served_kind(snapshot, item)):
+def _created(snapshot: Snapshot, release: Ref, items: Sequence[Obj]) -> Iterator[Creation]:
+    for item in items:
+        if kind := served_kind(snapshot, item):
             place = {"metadata": {"namespace": item.namespace or release.namespace}} if kind.namespaced else {}
             yield Creation(kind, Obj(apply_merge_patch(item, place)))
 
@@ -80,7 +82,11 @@ def of_hooks(
             for state in (item, earlier.get(identity(live, release.namespace), Obj()))
         )
         effects.append(Deletion(kind, live, manifest, recorded))
-    return [*effects, *unseen]
+    made = list(_created(snapshot, release, [item for item, _ in hooks if item not in staying]))
+    # Helm may delete a claim that it has only just made, which by then is bound.
+    names = (new.object.text("spec.volumeName") for new in made if new.kind == VOLUME_CLAIM)
+    volumes = (volume for name in names if name for volume in snapshot.list(VOLUME, name=name))
+    return [*effects, *made, *(AtRisk(VOLUME, volume, may_go=True) for volume in volumes), *unseen]
 
 
 def _is_never_deleted(item: Obj, hook: Obj) -> bool:

@@ -14,7 +14,7 @@ from kubectl_plugins.ownership.marks import release_of
 
 
 def check_release_is_ours(
-    snapshot: Snapshot, release: Ref, *, has_record: bool, force: bool, previews: bool
+    snapshot: Snapshot, release: Ref, *, has_record: bool, force: bool, adopts: bool, previews: bool
 ) -> list[Finding]:
     """With no record, Helm would see a first install, and put the chart's default values over what runs."""
     workloads = [
@@ -34,7 +34,7 @@ def check_release_is_ours(
     if not is_here:
         advice = warnings[0].advice if warnings else ""
         raise Refused(codes.RECORD_NOT_FOUND.at(release, f"{message}: Flux keeps that in {storage}", advice=advice))
-    if not force:
+    if not (force or adopts):  # an adoption marks them before there is a record
         advice = "An install would reset its values to the chart's defaults. Give all of its values, and add --force."
         raise Refused(codes.RECORD_NOT_FOUND.at(release, message, advice=advice))
     return warnings

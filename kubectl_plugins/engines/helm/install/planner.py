@@ -64,6 +64,7 @@ class Planner:
                 release=subject,
                 has_record=bool(revision),
                 force=options.force,
+                adopts=bool(options.adopt),
                 previews=previews,
             ),
         )
