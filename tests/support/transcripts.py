@@ -36,8 +36,9 @@ class Terminal:
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self):
-        with contextlib.suppress(OSError):
-            while data := os.read(self._master, 65536):
+        """It closes its side itself, or it could go on to read from the next terminal that gets this descriptor."""
+        with contextlib.suppress(OSError), open(self._master, "rb", buffering=0) as master:
+            while data := master.read(65536):
                 self._emulator.feed(data)
                 for _ in range(data.count(0)):
                     self._marks.release()
@@ -56,4 +57,3 @@ class Terminal:
 
     def __exit__(self, *_):
         self.stream.close()
-        os.close(self._master)
