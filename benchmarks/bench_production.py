@@ -24,7 +24,7 @@ from tests.support.recordings import final_state, load
 from tests.support.replay import eventually
 
 STATUS, INSTALL = ("op-status", "widget", "-n=demo"), ("op-install", "widget", "-n=demo", "--wait")
-UNINSTALL = ("op-uninstall", "widget", "-n=demo", "--delete-operands", "--yes", "--timeout=10m")
+UNINSTALL = ("op-uninstall", "widget", "-n=demo", "--delete-operands", "--finalizers=run", "--yes", "--timeout=10m")
 
 
 def create(cluster, kind, bodies):

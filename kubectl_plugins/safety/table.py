@@ -168,8 +168,9 @@ def _missing_rules(gaps: Sequence[Unseen]) -> Iterator[str]:
         places[unseen.namespace][unseen.kind.group, unseen.verb].add(unseen.kind.plural)
     for place, rules in places.items():
         yield f"  # in a Role in namespace {place}" if place else "  # in a ClusterRole"
-        if len(rules) > _MOST_GROUPS:
-            rules = {("*", verb): {"*"} for _, verb in rules}
+        if sum(verb == "list" for _, verb in rules) > _MOST_GROUPS:
+            # Never for get, which on all resources would include exec and proxy.
+            rules = {("*", "list"): {"*"}} | {key: names for key, names in rules.items() if key[1] != "list"}
         for (group, verb), resources in rules.items():
             if ListTypes.kind.plural in resources:
                 yield "  - {nonResourceURLs: [/api, /apis], verbs: [get]}"

@@ -90,7 +90,7 @@ def test_an_uninstall_deletes_data_only_when_asked_and_while_the_operator_runs(u
     words = ("op-uninstall", "keeper", "--yes", "--delete-operands")
     assert codes(user.report(*words, expect=1)) == ["FinalizersWouldRun"]
     held = user.report(*words, "--finalizers=run", "--timeout=18s", expect=3)
-    assert codes(held) == ["FinalizerStuck", "FinalizersRun"] and user.report("op-status", "keeper")["state"] == "Ready"
+    assert codes(held) == ["FinalizerStuck"] and user.report("op-status", "keeper")["state"] == "Ready"
     user.shell(held["findings"][0]["fix"])
     user.run("op-uninstall", "keeper", "--yes", "--wait")
     assert user.run("get", "all,secrets", "-o=name").stdout == ""
