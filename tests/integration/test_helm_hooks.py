@@ -169,7 +169,8 @@ def test_a_volume_that_a_hooks_claim_names_is_retained(user):
     user.run("delete", "pvc/data", "--wait=false")
     user.run("patch", "pvc/data", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
     claim = CLAIM | {"spec": CLAIM["spec"] | {"volumeName": volume}}
-    user.run("op-install", user.chart([marked(claim, hook="pre-install", hook_delete_policy="hook-succeeded")]))
+    # With no controller to let the claim go, Helm 3 would wait for ever under hook-succeeded.
+    user.run("op-install", user.chart([marked(claim, hook="pre-install")]))
     assert user.report("get", "pv", volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
 
 
