@@ -204,20 +204,14 @@ def _run(
     **waiting: Any,
 ) -> int:
     from kubectl_plugins.actions.groups.change import GroupAction
-    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.model.codes import Refused
     from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.terminal.groups.change import GroupConsole
 
     cluster = options.connected()
     console = GroupConsole(cluster, output, dry_run=dry_run, yes=yes)
-    executor = Executor(
-        cluster,
-        dry_run=dry_run,
-        timeout=options.since_start(timeout),
-        observer=console,
-        backup=backup,
-        consent=Consent(accept_data_loss=accept_data_loss),
+    executor = options.executor_for(
+        cluster, console, Consent(accept_data_loss=accept_data_loss), dry_run=dry_run, timeout=timeout, backup=backup
     )
     group = GroupAction(executor, name, None)
     console.announce(f"{doing} {f'OperatorGroup {name}' if name else 'the OperatorGroup'} in {group.namespace}")

@@ -188,18 +188,12 @@ class _How(NamedTuple):
 
     def start(self, console_type: type[SomeConsole], asked: dict[str, Any]) -> tuple[Executor, SomeConsole]:
         from kubectl_plugins.actions.install.action import connect_for_install, take_consent
-        from kubectl_plugins.actions.runtime.executor import Executor
         from kubectl_plugins.cluster.client import probing
 
         cluster = probing(connect_for_install(self.dry_run, **options.connection_flags()), not self.no_probe)
         console = console_type(cluster, self.output, dry_run=self.dry_run)
-        return Executor(
-            cluster,
-            dry_run=self.dry_run,
-            timeout=options.since_start(self.timeout),
-            observer=console,
-            backup=self.backup,
-            consent=take_consent(asked),
+        return options.executor_for(
+            cluster, console, take_consent(asked), dry_run=self.dry_run, timeout=self.timeout, backup=self.backup
         ), console
 
 

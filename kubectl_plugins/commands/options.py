@@ -14,9 +14,12 @@ from kubectl_plugins.commands.running import STARTED
 from kubectl_plugins.engines.api.registry import ENGINES
 
 if TYPE_CHECKING:
+    from kubectl_plugins.actions.runtime.executor import Executor
+    from kubectl_plugins.actions.runtime.observer import Observer
     from kubectl_plugins.actions.runtime.timeout import Timeout
     from kubectl_plugins.cluster.client import Cluster
     from kubectl_plugins.cluster.gathering import Source
+    from kubectl_plugins.model.consent import Consent
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -110,6 +113,16 @@ def since_start(seconds: float) -> Timeout:
     from kubectl_plugins.actions.runtime.timeout import Timeout
 
     return Timeout(seconds, STARTED)
+
+
+def executor_for(
+    cluster: Cluster, console: Observer, consent: Consent, *, dry_run: Any, timeout: float, backup: str | None
+) -> Executor:
+    from kubectl_plugins.actions.runtime.executor import Executor
+
+    return Executor(
+        cluster, dry_run=dry_run, timeout=since_start(timeout), observer=console, backup=backup, consent=consent
+    )
 
 
 def given_timeout(*, otherwise: float) -> float:

@@ -132,19 +132,13 @@ def run_removal(
     **consent: Any,
 ) -> int:
     """op-catalog removes a catalog in the same way."""
-    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.terminal.uninstall import RemovalConsole
 
     cluster = options.connected()
     console = RemovalConsole(cluster, output, dry_run=dry_run, yes=yes)
-    executor = Executor(
-        cluster,
-        dry_run=dry_run,
-        timeout=options.since_start(timeout),
-        observer=console,
-        backup=backup,
-        consent=Consent(**consent),
+    executor = options.executor_for(
+        cluster, console, Consent(**consent), dry_run=dry_run, timeout=timeout, backup=backup
     )
     console.announce(title(cluster.namespace))
     with console.explaining_failure(executor):
@@ -169,20 +163,14 @@ def _restore(
     wait: bool,
     **consent: Any,
 ) -> int:
-    from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.uninstall.restore import apply_restore
     from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.terminal.uninstall import RestoreConsole
 
     cluster = options.connected()
     console = RestoreConsole(cluster, output, dry_run=dry_run, yes=yes)
-    executor = Executor(
-        cluster,
-        dry_run=dry_run,
-        timeout=options.since_start(timeout),
-        observer=console,
-        backup=backup,
-        consent=Consent(**consent),
+    executor = options.executor_for(
+        cluster, console, Consent(**consent), dry_run=dry_run, timeout=timeout, backup=backup
     )
     console.announce(f"Restoring {path}")
     with console.explaining_failure(executor):

@@ -95,10 +95,11 @@ class Data:
     def around(self, before: Sequence[Step], after: Sequence[Step], running: Sequence[Deletion]) -> list[Step]:
         """The operator's own steps, between which its CRDs go. `running` are its workloads and Pods."""
         if self.outlives_operator:
-            stopped = Await(self._gone(running), REMOVAL_GRACE)
-            return [*before, *after, *[stopped] * bool(running), *self._operand_steps(), Delete(self.crds)]
+            stopped = [Await(self._gone(running), REMOVAL_GRACE)] if running else []
+            return [*before, *after, *stopped, *self._operand_steps(), Delete(self.crds)]
         # They come first, while the operator can still run finalizers.
-        return [*self._operand_steps(), *[PlanAgain()] * bool(self.operands), *before, Delete(self.crds), *after]
+        first: list[Step] = [*self._operand_steps(), PlanAgain()] if self.operands else []
+        return [*first, *before, Delete(self.crds), *after]
 
     def _operand_steps(self) -> list[Step]:
         if not self.operands:

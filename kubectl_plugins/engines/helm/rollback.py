@@ -99,6 +99,6 @@ class _Rollback(RunProgram):
         writer.require_permit(RELEASE, release)
         helm = Program(writer.cluster, release.namespace)
         if writer.dry_run == "none":
-            flags = [KEEPS_HISTORY, *["--force-conflicts"] * (helm.major >= 4)]
+            flags = [KEEPS_HISTORY, "--force-conflicts"] if helm.major >= 4 else [KEEPS_HISTORY]
             helm.run("rollback", release.name, str(self.revision), *helm.time_limit, *flags)
         return writer.record("configured", RELEASE, release, f"rolled back to revision {self.revision}")

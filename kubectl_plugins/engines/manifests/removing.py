@@ -97,7 +97,9 @@ def plan_removal(
             stragglers=operator.stragglers,
         )
         # Under --finalizers=skip its resources come later, and only this plan knows that they were its.
-        by_engines += [*operator.steps, Await(gone, REMOVAL_GRACE), *[PlanAgain()] * (not data.outlives_operator)]
+        by_engines += [*operator.steps, Await(gone, REMOVAL_GRACE)]
+        if not data.outlives_operator:
+            by_engines.append(PlanAgain())
     first, then = in_order_of_removal(options.name, plain, pods)
     steps = data.around([*by_engines, *first], then, [*(gone for gone in plain if gone.kind in WORKLOADS), *pods])
     if namespaces := [replace(item.deletion, only_if_empty=True) for item in ours if item.kind == NAMESPACE]:

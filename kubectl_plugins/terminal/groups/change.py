@@ -58,8 +58,9 @@ class GroupConsole(Console):
     def print_result(self, result: GroupResult) -> None:
         if result.state is State.REFUSED:
             self.print_findings(result.findings)
-            can_be_forced = bool(result.change.diff and result.change.diff.objections)
-            narration.note("Nothing was written." + " To go ahead all the same, add --force." * can_be_forced)
+            diff = result.change.diff
+            advice = " To go ahead all the same, add --force." if diff and diff.objections else ""
+            narration.note(f"Nothing was written.{advice}")
         elif not result.outcome:
             self._say_how_to_follow(result.change)
         if self.output in DOCUMENT_FORMATS:
