@@ -99,6 +99,11 @@ def schema_of(crd: Obj, version: str) -> Obj:
     return next(found, Obj()).part("schema.openAPIV3Schema")
 
 
+def has_status_subresource(crd: Obj) -> bool:
+    """Then a status is its operator's to write again. Otherwise it is a field like any other."""
+    return any("status" in entry.part("subresources") for entry in crd.parts("spec.versions"))
+
+
 def converts_by_webhook(crd: Obj) -> bool:
     return crd.text("spec.conversion.strategy") == "Webhook"
 

@@ -62,6 +62,7 @@ class Unseen:
     namespace: str
     gap: Gap
     verb: str = "list"
+    stays: bool = False  # it is at most updated
 
 
 Effect = Creation | Update | Deletion | AtRisk | Unseen

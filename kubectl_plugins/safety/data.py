@@ -96,19 +96,22 @@ def _has_content(fields: Obj) -> bool:
     )
 
 
-def survives_in(item: Obj, *copies: Obj) -> bool:
-    """Whether each of its values is in one of those, at the same place. A status is its operator's to write again."""
+def survives_in(item: Obj, *copies: Obj, with_status: bool) -> bool:
+    """Whether each of its values is in one of those, at the same place."""
     if not item.is_whole:
         return False
-    content = {key: value for key, value in restorable(item).items() if key not in ("apiVersion", "kind", "status")}
-    content["metadata"] = {"labels": item.labels, "annotations": restorable(item).annotations}
+    left_out = ("apiVersion", "kind") if with_status else ("apiVersion", "kind", "status")
+    content = {key: value for key, value in restorable(item).items() if key not in left_out}
+    marks = {"labels": item.labels, "annotations": restorable(item).annotations}
+    content["metadata"] = {key: table for key, table in marks.items() if table}
+    content = {key: value for key, value in content.items() if value != {}}
     return _is_in(content, copies)
 
 
 def _is_in(value: Any, copies: Sequence[Any]) -> bool:
     if isinstance(value, dict):
         maps = [copy for copy in copies if isinstance(copy, dict)]
-        return all(_is_in(inner, [copy.get(key) for copy in maps]) for key, inner in value.items())
+        return bool(maps) and all(_is_in(inner, [copy.get(key) for copy in maps]) for key, inner in value.items())
     if isinstance(value, list) and value:
         lists = [copy for copy in copies if isinstance(copy, list) and len(copy) >= len(value)]
         return any(all(_is_in(inner, [other]) for inner, other in zip(value, copy, strict=False)) for copy in lists)

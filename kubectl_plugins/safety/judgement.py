@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, schema_of, served_versions
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.removal import RemovalChange
@@ -26,12 +26,12 @@ from kubectl_plugins.safety.data import (
     is_data,
     is_made_by_its_owner,
     is_storage,
-    survives_in,
+    may_hold_data,
 )
 from kubectl_plugins.safety.exposure import exposed_by
 from kubectl_plugins.safety.keeping import reasons_to_stay, why_it_is_anothers
 from kubectl_plugins.safety.sight import Found, Sight
-from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_of_the_status, pruning_schemas
+from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_reported, pruning_schemas
 
 BY_A_CONTROLLER = -1  # the position of an effect that no step has itself
 
@@ -88,7 +88,7 @@ class Judgement:
                 found.append(self.sight.whole(effect.kind, effect.object))
             elif isinstance(effect, Update):
                 kind, item = self.sight.as_stored(effect.kind, effect.object)
-                is_lossy = is_data(kind) and not survives_in(item, effect.after, effect.recorded)
+                is_lossy = is_data(kind) and not self.sight.survives_in(kind, item, effect.after, effect.recorded)
                 # A resource's values come back only under the schema that has a place for them.
                 if is_lossy or (effect.kind == CRD and effect.object.name in self.pruned):
                     found.append(self.sight.whole(kind, item))
@@ -122,7 +122,7 @@ class Judgement:
         if not (is_data(kind) or kind == CRD or is_someones):
             return Obj()
         whole, recorded = self.sight.as_stored(kind, self.sight.whole(kind, item)).object, gone.deletion.recorded
-        return Obj() if recorded and kind != CRD and survives_in(whole, recorded) else whole
+        return Obj() if recorded and kind != CRD and self.sight.survives_in(kind, whole, recorded) else whole
 
     def is_remade(self, gone: Consequence) -> bool:
         """Restored, such a child would stand in the way of the one that its owner makes."""
@@ -143,17 +143,17 @@ class Judgement:
         for version in sorted({stored.api_version.rpartition("/")[2], *live.texts("status.storedVersions")}):
             if version in served:
                 kind = stored._replace(api_version=f"{stored.group}/{version}")
-                dropped = self._dropped(kind, pruning_schemas(new, version))
+                dropped = self._dropped(live, kind, pruning_schemas(new, version))
             else:
                 kind, dropped = stored, self._dropped_unserved(live, new, version)
             for resource in (resource for resource in dropped if resource not in seen):
                 yield Affected(FIELDS_DROPPED.code, kind, resource, dict.fromkeys(dropped[resource], "is removed"))
             seen.update(dropped)
 
-    def _dropped(self, kind: Kind, schemas: list[Obj], question: str = "") -> dict[Ref, list[str]]:
+    def _dropped(self, crd: Obj, kind: Kind, schemas: list[Obj], question: str = "") -> dict[Ref, list[str]]:
         change = SchemaChange(old=Obj(), validating=Obj(), pruning=schemas, applies_defaults=False)
         resources = self.sight.need(kind, "", check_resources(self.sight.snapshot, kind, change, question))
-        paths = {Ref.to(item): [path for path in item["dropped"] if not is_of_the_status(path)] for item in resources}
+        paths = {Ref.to(item): [path for path in item["dropped"] if not is_reported(path, crd)] for item in resources}
         return {resource: lost for resource, lost in paths.items() if lost}
 
     def _dropped_unserved(self, live: Obj, new: Obj, version: str) -> dict[Ref, list[str]]:
@@ -161,17 +161,19 @@ class Judgement:
         before, after, kind = schema_of(live, version), schema_of(new, version), defined_kind(live)
         if before == after or not after or not served_versions(live):
             return {}
-        never_had = self._dropped(kind, [before], f"{version} as it is")
+        never_had = self._dropped(live, kind, [before], f"{version} as it is")
         lost = {
             resource: [path for path in paths if path not in never_had.get(resource, ())]
-            for resource, paths in self._dropped(kind, [after], f"{version} as it will be").items()
+            for resource, paths in self._dropped(live, kind, [after], f"{version} as it will be").items()
         }
         return {resource: paths for resource, paths in lost.items() if paths}
 
     @property
     def unseen(self) -> list[Unseen]:
         """Ask for this last, since working out the rest is what finds the gaps."""
-        return list(dict.fromkeys([*(gap for gap in self.effects if isinstance(gap, Unseen)), *self.sight.unseen]))
+        stated = (gap for gap in self.effects if isinstance(gap, Unseen))
+        needed = (gap for gap in stated if not gap.stays or may_hold_data(gap.kind) or gap.kind == STATEFUL_SET)
+        return list(dict.fromkeys([*needed, *self.sight.unseen]))
 
 
 def judge(

@@ -7,7 +7,13 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.crds import converts_by_webhook, defined_kind, is_built_in, served_versions
+from kubectl_plugins.cluster.crds import (
+    converts_by_webhook,
+    defined_kind,
+    has_status_subresource,
+    is_built_in,
+    served_versions,
+)
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing, Query
@@ -54,15 +60,24 @@ class Sight:
 
     def as_stored(self, kind: Kind, item: Obj) -> Found:
         """With no webhook to convert it, a resource may have fields that only the version it is stored in has."""
-        crd = Obj() if is_built_in(kind.group) or not item else self.snapshot.list(CRD, name=kind.resource).first
+        crd = self._crd_of(kind) if item else Obj()
         versions = {*crd.texts("status.storedVersions")} & {*served_versions(crd)} if crd else set()
         fullest = Found(kind, item)
         for stored in (kind._replace(api_version=f"{kind.group}/{version}") for version in sorted(versions)):
             if stored.api_version != item.text("apiVersion") and not converts_by_webhook(crd):
                 view = self.named(stored, item.namespace, item.name)
-                if view.uid == item.uid and not survives_in(view, fullest.object):
+                if view.uid == item.uid and not self.survives_in(kind, view, fullest.object):
                     fullest = Found(stored, view)
         return fullest
+
+    def survives_in(self, kind: Kind, item: Obj, *copies: Obj) -> bool:
+        has_own_status = (
+            item.is_whole and "status" in item and (crd := self._crd_of(kind)) and not has_status_subresource(crd)
+        )
+        return survives_in(item, *copies, with_status=bool(has_own_status))
+
+    def _crd_of(self, kind: Kind) -> Obj:
+        return Obj() if is_built_in(kind.group) else self.snapshot.list(CRD, name=kind.resource).first
 
     def owned_by(self, owner: Obj) -> list[Found]:
         return self._around(owner.namespace).by_owner.get(owner.uid, [])

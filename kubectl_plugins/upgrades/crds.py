@@ -26,7 +26,7 @@ from kubectl_plugins.model.diff import Affected, Difference
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.upgrades.preview import Preview
-from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_of_the_status, pruning_schemas
+from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_reported, pruning_schemas
 from kubectl_plugins.upgrades.schemas import NOT_EVALUATED
 from kubectl_plugins.upgrades.stored_versions import stored_version_cure
 
@@ -118,7 +118,7 @@ class _Resources:
             }
 
         def dropped_from_status(resource: Obj) -> Mapping[str, str]:
-            return {path: "is removed" for path in resource["dropped"] if is_of_the_status(path)}
+            return {path: "is removed" for path in resource["dropped"] if is_reported(path, self._live)}
 
         def note(
             cause: Cause, fields: Callable[[Obj], Mapping[str, str]], what: str, advice: str = ""

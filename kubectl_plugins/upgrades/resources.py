@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from kubectl_plugins.cluster.client import with_parameters
-from kubectl_plugins.cluster.crds import converts_by_webhook, schema_of, storage_version
+from kubectl_plugins.cluster.crds import converts_by_webhook, has_status_subresource, schema_of, storage_version
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import refused
@@ -92,5 +92,11 @@ def pruning_schemas(crd: Obj, version: str) -> list[Obj]:
     return [schema for name in versions if (schema := schema_of(crd, name))]
 
 
-def is_of_the_status(path: str) -> bool:
-    return path.split(".")[0] == "status"
+def is_reported(path: str, crd: Obj) -> bool:
+    """Whether the operator writes that field again."""
+    return path.split(".")[0] == "status" and has_status_subresource(crd)
+
+
+def lost_fields(resource: Obj, crd: Obj, schemas: Iterable[Obj]) -> list[str]:
+    paths = {field_path(path) for schema in schemas for path in pruned(resource, schema)}
+    return sorted(path for path in paths if not is_reported(path, crd))

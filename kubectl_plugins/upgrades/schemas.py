@@ -18,7 +18,7 @@ _NEVER_PRUNED = ("apiVersion", "kind", "metadata")
 def pruned(
     value: object, schema: Obj, path: tuple[str | int, ...] = (), keeps: bool = False
 ) -> Iterator[tuple[str | int, ...]]:
-    """The fields with a value that the server would drop."""
+    """The fields that the server would drop. An empty one may say much, as `selfSigned: {}` does."""
     keeps = keeps or schema.get("x-kubernetes-preserve-unknown-fields") is True
     if isinstance(value, list):
         for index, element in enumerate(value):
@@ -29,7 +29,7 @@ def pruned(
         for name, member in value.items():
             if is_resource and name == "metadata" and isinstance(member, dict) and path:
                 yield from ((*path, name, key) for key in member if key not in _OF_METADATA)
-            if member in (None, {}, []) or (is_resource and name in _NEVER_PRUNED):
+            if member is None or (is_resource and name in _NEVER_PRUNED):
                 continue
             if isinstance(child := properties.get(name, schema.get("additionalProperties")), dict):
                 yield from pruned(member, Obj(child), (*path, name))

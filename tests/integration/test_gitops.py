@@ -48,7 +48,8 @@ def test_a_release_whose_record_flux_keeps_is_never_installed_over(user):
     assert codes(user.report("op-install", chart))[-1] == "ManagedElsewhere"
     record = user.report("get", "secret/sh.helm.release.v1.keeper.v1")
     user.run("delete", "secret", record.name)
-    assert codes(user.report("op-install", chart, expect=1)) == ["ReleaseRecordNotFound"]
+    for flags in ([], ["--adopt"]):
+        assert codes(user.report("op-install", chart, *flags, expect=1)) == ["ReleaseRecordNotFound"]
 
     create(
         user,

@@ -17,6 +17,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import PlannedWrite
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.backups import backups, saved, saved_objects
 from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by, restore
 from tests.support.stages import codes
@@ -335,3 +336,43 @@ def test_a_field_that_becomes_an_embedded_resource_loses_unknown_metadata(user):
     user.make("ledger", spec={"part": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "owner": "b"}}})
     field["x-kubernetes-embedded-resource"] = True
     assert "(spec.part.metadata.owner)" in applied(user, definition, expect=1)
+
+
+def test_an_empty_field_is_in_use(user):
+    definition = crd(user.group)
+    fields = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
+    fields["selfSigned"] = {"type": "object"}
+    applied(user, definition)
+    user.make("ledger", spec={"selfSigned": {}})
+    assert "(spec.selfSigned)" in applied(user, crd(user.group), expect=1)
+
+
+def test_a_status_with_no_subresource_is_data(user):
+    definition = crd(user.group)
+    (version,) = definition["spec"]["versions"]
+    del version["subresources"]
+    applied(user, definition)
+    thing = {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "ledger"}}
+    user.apply(thing | {"status": {"disk": "a"}})
+    done = user.run("op-install", "-f", "-", stdin=json.dumps(thing | {"spec": {"size": 2}}))
+    assert not user.report("get", "th", "ledger").get("status")
+    restore(user, done)
+    assert user.report("get", "th", "ledger")["status"] == {"disk": "a"}
+    del version["schema"]["openAPIV3Schema"]["properties"]["status"]
+    assert "(status)" in applied(user, definition, expect=1)
+
+
+def test_a_chart_that_renders_differently_with_its_new_crd_is_not_called_safe(user):
+    claim = f'{{{{ if not (.Capabilities.APIVersions.Has "{user.group}/v1") }}}}\n{to_yaml(CLAIM)}{{{{ end }}}}\n'
+    user.helm("install", "keeper", user.chart([claim]))
+    chart = user.chart([claim], [crd(user.group)], version="2.0.0")
+    assert "CannotPreview" in codes(user.report("op-install", chart, "--diff", expect=1))
+
+
+def test_no_fix_is_printed_for_what_cannot_be_seen(user, cluster, proxy, through, database):
+    user.run("delete", "th", "ledger", "--wait=false")
+    proxy.fault = lambda request: 403 if request.path.endswith("/persistentvolumeclaims") else None
+    later = cluster.now() + 600
+    report = gather(through, lambda seen: Explanation.of(through, "th/ledger", namespace="demo").one(seen, later))
+    (finding,) = [finding for finding in report.findings if finding.code == "FinalizerStuck"]
+    assert "cannot be read" in finding.advice and "patch" not in finding.fix

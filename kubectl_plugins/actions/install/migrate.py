@@ -36,7 +36,7 @@ from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.controllers import crds_of
 from kubectl_plugins.support.errors import Error
-from kubectl_plugins.upgrades.schemas import field_path, pruned
+from kubectl_plugins.upgrades.resources import is_reported, lost_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +111,7 @@ def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None
     if version not in served_versions(crd):
         lacking = set(field_paths(schema_of(crd, version))) - set(field_paths(schema))
         lacking |= {f"{path}.*" for path in _open_paths(schema_of(crd, version)) - _open_paths(schema)}
-        if lacking := {path.removeprefix(".") for path in lacking if not path.startswith(".status")}:
+        if lacking := {path.removeprefix(".") for path in lacking if not is_reported(path[1:], crd)}:
             fields = listed(sorted(lacking), 4)
             message = f"{storage} of CRD {crd.name} lacks {fields}, and {version} isn't served to look for values"
             raise Refused(CANNOT_CHECK.at(crd, message, advice=f"Serve {version} again, and run this again."))
@@ -120,7 +120,7 @@ def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None
     losses = {
         f"{item.namespace}/{item.name}".lstrip("/"): paths
         for item in old
-        if (paths := {field_path(path) for path in pruned(item, schema) if path[0] != "status"})
+        if (paths := lost_fields(item, crd, [schema]))
     }
     if losses:
         fields = listed(sorted(set().union(*losses.values())), 4)

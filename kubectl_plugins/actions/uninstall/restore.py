@@ -12,7 +12,14 @@ from typing import Any
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.crds import crd_differs, defined_kind, is_built_in, served_versions, spec_fields
+from kubectl_plugins.cluster.crds import (
+    crd_differs,
+    defined_kind,
+    has_status_subresource,
+    is_built_in,
+    served_versions,
+    spec_fields,
+)
 from kubectl_plugins.cluster.dumps import MAX_FILE_BYTES
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
@@ -45,8 +52,7 @@ from kubectl_plugins.model.writes import Remove
 from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.support.errors import ApiError, Error
 from kubectl_plugins.support.files import FileError, read_documents
-from kubectl_plugins.upgrades.resources import pruning_schemas
-from kubectl_plugins.upgrades.schemas import field_path, pruned
+from kubectl_plugins.upgrades.resources import lost_fields, pruning_schemas
 
 _SECONDS_TO_APPEAR = 180.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
 _AS_SAVED = "as it was saved"
@@ -127,8 +133,7 @@ def _has_a_place_for(crd: Obj, resource: _Recreate) -> bool:
 
 
 def _pruned_by(crd: Obj, resource: _Recreate) -> list[str]:
-    lost = (path for schema in pruning_schemas(crd, resource.version) for path in pruned(resource.saved, schema))
-    return [field_path(path) for path in lost if path[0] != "status"]
+    return lost_fields(resource.saved, crd, pruning_schemas(crd, resource.version))
 
 
 def _with_versions_of(saved: Obj, live: Obj) -> dict[str, Any]:
@@ -266,7 +271,9 @@ class _Planner:
             return self._steps_for_claim(item)
         if not live:
             return [item]
-        content = {key: value for key, value in restorable(saved).items() if key not in ("metadata", "status")}
+        crd = Obj() if is_built_in(kind.group) else self._snapshot.list(CRD, name=kind.resource).first
+        left_out = ("metadata",) if crd and not has_status_subresource(crd) else ("metadata", "status")
+        content = {key: value for key, value in restorable(saved).items() if key not in left_out}
         if kind not in (SECRET, CONFIG_MAP) and is_built_in(kind.group):
             if not contains(live, content):
                 self._notes.append(f"{kind.name} {saved.name} exists with other content, and was left as it is.")
@@ -274,7 +281,7 @@ class _Planner:
 
         def as_saved(current: Obj) -> Any:
             """Labels and annotations that it has gained stay."""
-            present = {key: value for key, value in restorable(current).items() if key not in ("metadata", "status")}
+            present = {key: value for key, value in restorable(current).items() if key not in left_out}
             marks = {key: restorable(saved).table(f"metadata.{key}") for key in ("labels", "annotations")}
             lacking = {
                 key: table

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
-from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
@@ -20,7 +20,6 @@ from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Un
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, storage_namespace
 from kubectl_plugins.ownership.marks import release_of
-from kubectl_plugins.safety.data import may_hold_data
 
 _MOST_REVISIONS = 10  # that helm upgrade keeps, unless HELM_MAX_HISTORY says otherwise
 
@@ -49,7 +48,7 @@ def updated(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effe
         Update(item.kind, item.live, item.result(snapshot) or item.patched, _as_installed(item.old, release))
         for item in existing
     )
-    gaps = (gap for gap in unseen if may_hold_data(gap.kind) or gap.kind == STATEFUL_SET)
+    gaps = (replace(gap, stays=True) for gap in unseen)
     known = {identity(item.new, release.namespace) for item in existing}
     new = [item for item in manifests.new if identity(item, release.namespace) not in known]
     return [*updates, *_created(snapshot, release, new), *gaps]

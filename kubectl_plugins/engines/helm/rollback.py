@@ -15,11 +15,12 @@ from kubectl_plugins.engines.helm.effects import dropped, of_hooks, updated
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import ReadWhole, decode_release, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import Creation, Effect
 from kubectl_plugins.model.plan import RunProgram, Step
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.gate import unless_it_loses_data
-from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 
@@ -41,6 +42,8 @@ def unless_rollback_loses_data(
         old, new = read_record(snapshot, storage, name, latest).first.parts("objects"), []
     try:
         effects = _effects(snapshot, release, Manifests(old, new, namespace, is_server_side=False), present, goal)
+    except Cancelled:
+        raise
     except Error as error:  # discovery is down, which must not cost the whole report
         return replace(finding, advice=f"Whether a rollback is safe cannot be told: {error.message}", fix=NO_COMMAND)
     instead = (
@@ -67,6 +70,11 @@ def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], 
     present, wanted = (decode_release(record.text("data.release")) for record in (last, goal))
     if latest := newest(live, release.name):
         present = read_whole(snapshot, release.namespace, release.name, latest).first
+        if not (present or snapshot.missing):
+            message = (
+                f"the record of release {release.name} cannot be read, so we can't tell what a rollback would delete"
+            )
+            raise Refused(CANNOT_CHECK.at(latest, message, advice="Try again."))
         if present and present.text("info.first_deployed") != wanted.text("info.first_deployed"):
             message = f"release {release.name} has been installed anew, so nothing was restored"
             uninstall = snapshot.origin.plugin("op-uninstall", release.name, namespace=release.namespace)

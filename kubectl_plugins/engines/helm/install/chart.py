@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -37,6 +38,11 @@ class Chart:
         """Whether its templates, or those of a subchart, may read the cluster."""
         templates = (self.tree.read(path) or b"" for path in self.tree.files_under("templates"))
         return bool(self.tree.files_under("charts")) or any(b"lookup" in template for template in templates)
+
+    def asks_for_api(self, group: str) -> bool:
+        """Whether its templates may render differently once that group is served."""
+        asking = re.compile(rb"APIVersions.*" + re.escape(group.encode()))
+        return any(asking.search(self.tree.read(path) or b"") for path in self.tree.files_under("templates"))
 
     @property
     def objects_of_crds_folder(self) -> list[Obj]:

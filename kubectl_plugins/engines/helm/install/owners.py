@@ -6,7 +6,7 @@ from kubectl_plugins.cluster.kinds import WORKLOADS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import storage_of
+from kubectl_plugins.engines.helm.api import MANAGER, storage_of
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.ownership.discovery import Discovered
@@ -20,7 +20,7 @@ def check_release_is_ours(
     workloads = [
         workload
         for kind in WORKLOADS
-        for workload in snapshot.list(kind, release.namespace)
+        for workload in snapshot.list(kind, release.namespace, with_managers=True)
         if release_of(workload) == (release.namespace, release.name) and not (workload.owner_uids or workload.deleting)
     ]
     storage = storage_of(snapshot, Discovered(release.name, release.namespace, True, workloads))
@@ -34,7 +34,9 @@ def check_release_is_ours(
     if not is_here:
         advice = warnings[0].advice if warnings else ""
         raise Refused(codes.RECORD_NOT_FOUND.at(release, f"{message}: Flux keeps that in {storage}", advice=advice))
-    if not (force or adopts):  # an adoption marks them before there is a record
+    managers = {entry.text("manager") for item in workloads for entry in item.parts("metadata.managedFields")}
+    is_being_adopted = adopts and MANAGER not in managers  # that marks them before there is a record
+    if not (force or is_being_adopted):
         advice = "An install would reset its values to the chart's defaults. Give all of its values, and add --force."
         raise Refused(codes.RECORD_NOT_FOUND.at(release, message, advice=advice))
     return warnings

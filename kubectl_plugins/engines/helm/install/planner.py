@@ -110,14 +110,15 @@ class Planner:
         steps += adoption.steps
         if adoption.steps or not rendered or (changes.writes and not is_unchanged):
             steps.append(PlanAgain())  # only then can Helm say exactly what it would delete
+        asked_for = (crd for crd in changes.results if chart.asks_for_api(crd.text("spec.group")))
+        may_change = bool(stored) and any(not self._has_any([crd]) for crd in asked_for)
+        previewed = stored if is_unchanged else Obj() if may_change else rendered
         run = None if is_unchanged else partial(self._upgrade, name, *flags)
         return ReleasePlan(
             setup=steps,
             main=Upgrade(subject, number_of(revision), f"chart {chart.name} {chart.version}", run, effects),
             effects=adoption.effects,
-            diff=self._diff(
-                name, stored, stored if is_unchanged else rendered, chart.version, changes.results, overwrites
-            ),
+            diff=self._diff(name, stored, previewed, chart.version, changes.results, overwrites),
             warnings=[*managed, *changes.warnings, *adoption.warnings],
         )
 
