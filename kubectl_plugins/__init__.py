@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.groups.change import repair_groups, set_targets
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
     from kubectl_plugins.actions.install.action import diff, install
+    from kubectl_plugins.actions.restore.action import restore
     from kubectl_plugins.actions.runtime.wait import wait
     from kubectl_plugins.actions.status.action import list_operators, status, wait_for, watch
     from kubectl_plugins.actions.status.dumps import load_dump, save_dump
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.status.operands import list_operands
     from kubectl_plugins.actions.uninstall.action import remove_leftovers, uninstall
     from kubectl_plugins.actions.uninstall.manifests import uninstall_manifests
-    from kubectl_plugins.actions.uninstall.restore import restore
+    from kubectl_plugins.cluster.backups import list_backups
     from kubectl_plugins.cluster.client import Cluster, connect
     from kubectl_plugins.cluster.fleet import Fleet, connect_fleet
     from kubectl_plugins.model.change import Change
@@ -57,6 +58,7 @@ __all__ = [
     "explain",
     "export",
     "install",
+    "list_backups",
     "list_catalogs",
     "list_operands",
     "list_operators",
@@ -95,7 +97,8 @@ _MODULES = {
     "actions.install.action": ("diff", "install"),
     "actions.uninstall.action": ("remove_leftovers", "uninstall"),
     "actions.uninstall.manifests": ("uninstall_manifests",),
-    "actions.uninstall.restore": ("restore",),
+    "actions.restore.action": ("restore",),
+    "cluster.backups": ("list_backups",),
     "actions.status.explain.target": ("explain",),
     "actions.apply.action": ("apply",),
     "actions.status.export": ("export",),

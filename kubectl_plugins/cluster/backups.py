@@ -7,33 +7,68 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from platformdirs import user_state_path
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import SECRET
+from kubectl_plugins.cluster.dumps import MAX_FILE_BYTES
+from kubectl_plugins.cluster.helm_records import decode_release, record_to_restore
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.restorable import as_backup, restorable
-from kubectl_plugins.support.files import FileError, cannot_write, write_private
+from kubectl_plugins.support.files import FileError, cannot_write, read_documents, write_private
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.yaml_writing import to_yaml
 
+HEADING = "# A backup by kubectl-op"
+RELEASE_SUFFIX, OPERATOR_SUFFIX = ".release.yml", ".operator.yml"
+_NAME_OF_A_BACKUP = r".+-backup-\d{8}-\d{6}([.-].*)?"
+
 
 class Backup:
-    """A file that is claimed at once, and never an existing one: that may hold objects which are gone by now."""
+    """One file."""
 
-    def __init__(self, path: Path, label: str, suffix: str = ".yaml") -> None:
-        """`path` may be a folder."""
-        if path.is_dir():
-            path /= f"{re.sub(r'[^A-Za-z0-9._-]', '_', label)}-backup-{time.strftime('%Y%m%d-%H%M%S')}.yaml"
-        self.path = _claim(path if suffix == ".yaml" else path.with_suffix(suffix)).absolute()
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.operator_path: Path | None = None  # the manifests that install the operator again
         self.afterwards: Sequence[str] = ()  # the commands that undo their pin
         self._saved: dict[tuple[str, str, str, str], Obj] = {}
         self._overwritten: set[str] = set()  # their uids
+
+    @classmethod
+    def new(cls, path: Path, label: str, suffix: str = ".yaml") -> Backup:
+        """`path` may be a folder. It never takes an existing file: that may hold objects which are gone by now."""
+        if path.is_dir():
+            path /= f"{re.sub(r'[^A-Za-z0-9._-]', '_', label)}-backup-{time.strftime('%Y%m%d-%H%M%S')}.yaml"
+        return cls(_claim(path if suffix == ".yaml" else path.with_suffix(suffix)).absolute())
+
+    @classmethod
+    def reopened(cls, progress: Obj) -> Backup:
+        backup = cls(Path(progress.text("path")))
+        backup.afterwards, backup._overwritten = progress.texts("afterwards"), {*progress.texts("overwritten")}
+        backup.operator_path = Path(path) if (path := progress.text("operator")) else None
+        for item in read_backup(backup.path):
+            identity = progress.part("identities").get("/".join(_key(item)), {})
+            backup._saved[_key(item)] = Obj(apply_merge_patch(item, {"metadata": identity}))
+        return backup
+
+    @property
+    def progress(self) -> dict[str, Any]:
+        """What another run needs to go on with it, and the file doesn't say."""
+        identities = {
+            "/".join(key): {"uid": item.uid, "ownerReferences": item.parts("metadata.ownerReferences")}
+            for key, item in self._saved.items()
+        }
+        return {
+            "path": str(self.path),
+            "operator": str(self.operator_path or ""),
+            "afterwards": list(self.afterwards),
+            "overwritten": sorted(self._overwritten),
+            "identities": identities,
+        }
 
     @property
     def objects(self) -> int:
@@ -41,6 +76,10 @@ class Backup:
 
     def has(self, item: Obj) -> bool:
         return _key(item) in self._saved
+
+    def is_of_another(self, item: Obj) -> bool:
+        """Whether it has an earlier object of that name."""
+        return self._saved.get(_key(item), item).uid != item.uid
 
     def would_lose(self, item: Obj) -> bool:
         """Whether saving this state would replace one from before the object was overwritten, or made anew."""
@@ -52,9 +91,10 @@ class Backup:
         self._overwritten.update(item.uid for item in objects if item.uid in overwritten)
         fresh = {key: item for item in objects if not is_same_content(item, self._saved.get(key := _key(item), Obj()))}
         if fresh:
-            documents = (f"---\n{to_yaml(item, quote_all=True)}" for item in as_backup((self._saved | fresh).values()))
+            everything = as_backup((self._saved | fresh).values())
+            documents = (f"---\n{to_yaml(item, quote_all=True)}" for item in everything)
             try:
-                write_private(self.path, "".join(documents))
+                write_private(self.path, "".join([_heading(everything), *documents]))
             except FileError:
                 if not self._saved:
                     self.path.unlink(missing_ok=True)
@@ -63,8 +103,8 @@ class Backup:
         return bool(fresh)
 
     def add_operator(self, manifests: str, afterwards: Sequence[str]) -> None:
-        self.operator_path, self.afterwards = _claim(self.path.with_suffix(".operator.yml")), afterwards
-        write_private(self.operator_path, manifests)
+        self.operator_path, self.afterwards = _claim(self.path.with_suffix(OPERATOR_SUFFIX)), afterwards
+        write_private(self.operator_path, f"{HEADING}\n{manifests}")
 
     @property
     def release(self) -> Obj:
@@ -73,6 +113,47 @@ class Backup:
     def restore_command(self, origin: Origin) -> ShellCommand:
         """kubectl can apply the file too, but would overwrite what is newer without saving it."""
         return origin.plugin("op-uninstall", "--restore", str(self.path))
+
+
+def _heading(objects: Sequence[Obj]) -> str:
+    """Helm's record is compressed, so this says what is in it."""
+    lines = [HEADING]
+    if record := record_to_restore(objects):
+        release = decode_release(record.text("data.release"))
+        chart = {key: release.text(f"chart.metadata.{key}") for key in ("name", "version")}
+        lines += [f"# Chart: {json.dumps(chart)}", f"# Values: {json.dumps(release.part('config'))}"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def read_backup(path: str | Path) -> list[Obj]:
+    objects = [Obj(item) if isinstance(item, dict) else Obj() for item in read_documents(path, limit=MAX_FILE_BYTES)]
+    if not (objects and all(item.text("apiVersion") and item.kind and item.name for item in objects)):
+        raise FileError(path, "it is not a backup", fix="Each of its documents has to be one Kubernetes object.")
+    return objects
+
+
+def is_backup(path: Path, text: str) -> bool:
+    """Those of earlier releases have no heading."""
+    return text.startswith(HEADING) or bool(re.fullmatch(_NAME_OF_A_BACKUP, path.name))
+
+
+class BackupFile(NamedTuple):
+    path: Path
+    saved_at: float  # in seconds since the epoch
+    holds: str  # data, release or operator
+
+
+def list_backups(cluster: Cluster) -> list[BackupFile]:
+    """Those of this cluster in the user's state folder, the oldest first."""
+    holds = {RELEASE_SUFFIX: "release", OPERATOR_SUFFIX: "operator"}
+    paths = (path for path in backup_folder(cluster).iterdir() if path.is_file() and not path.name.startswith("."))
+    files = (
+        BackupFile(
+            path, path.stat().st_mtime, next((what for end, what in holds.items() if path.name.endswith(end)), "data")
+        )
+        for path in paths
+    )
+    return sorted(files, key=lambda file: (file.saved_at, file.path))
 
 
 def backup_folder(cluster: Cluster) -> Path:
@@ -88,22 +169,6 @@ def backup_folder(cluster: Cluster) -> Path:
     except OSError as error:
         raise cannot_write(folder, error) from error
     return folder
-
-
-def is_helm_record(item: Obj) -> bool:
-    return item.kind == SECRET.name and item.labels.get("owner") == "helm" and item.name.startswith("sh.helm.release.")
-
-
-def record_to_restore(objects: Iterable[Obj]) -> Obj:
-    """The record that was deployed, if these have those of a Helm release that was deleted."""
-    records = [item for item in objects if is_helm_record(item)]
-    is_deleted = any(record.labels.get("status") != "superseded" for record in records)
-    return max(records, key=_rank_of_record) if is_deleted else Obj()
-
-
-def _rank_of_record(record: Obj) -> tuple[bool, int]:
-    number = record.labels.get("version", "")
-    return record.labels.get("status") == "deployed", int(number) if number.isdecimal() else 0
 
 
 def is_same_content(item: Obj, other: Obj) -> bool:
@@ -128,6 +193,9 @@ def _claim(wanted: Path) -> Path:
             candidate.touch(0o600, exist_ok=False)
             return candidate
         except FileExistsError:
-            candidate = wanted.with_name(f"{wanted.stem}-{next(numbers)}{wanted.suffix}")
+            suffix = next(
+                (end for end in (RELEASE_SUFFIX, OPERATOR_SUFFIX) if wanted.name.endswith(end)), wanted.suffix
+            )
+            candidate = wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{next(numbers)}{suffix}")
         except OSError as error:
             raise cannot_write(wanted, error) from error

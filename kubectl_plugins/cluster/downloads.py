@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.tls import system_context
 from kubectl_plugins.cluster.transport import NETWORK_ERRORS, http_client, in_words, root_cause
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import read_bytes
-from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.masking import without_credentials
 
 _SILENCE = 30.0
 _MOST_REDIRECTS = 10

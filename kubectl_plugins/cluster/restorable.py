@@ -24,7 +24,8 @@ from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 OWNERS = "kubectl-op/owners"  # its references to owners in the same backup, without their uids
 KEPT_FROM = "kubectl-op/kept-from"  # on a claim, while an uninstall runs: the uid of the owner that is going
-UNINSTALLING = "kubectl-op/uninstalling"  # on what names an operator: it leads a second run to the rest
+UNINSTALLING = "kubectl-op/uninstalling"  # it leads a second run to the rest, and to what we changed for the time being
+POLICY_BEFORE = "kubectl-op/reclaim-policy"  # on a volume that we have retained: the policy that it had
 _DROPPED_ANNOTATIONS = (
     UNINSTALLING,
     OWNERS,

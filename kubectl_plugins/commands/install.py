@@ -11,7 +11,7 @@ import click
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.parsing import Command, Names, SectionOption
 from kubectl_plugins.commands.running import run
-from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.masking import without_credentials
 
 if TYPE_CHECKING:
     from kubectl_plugins.actions.runtime.executor import Executor

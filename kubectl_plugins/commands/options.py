@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -48,10 +47,12 @@ def _set_verbosity(context: click.Context, _: click.Parameter, level: int | None
     if level and not context.meta.get("verbosity"):
         import logging
 
+        from kubectl_plugins.terminal.narration import LogLines
+
         context.meta["verbosity"] = level
         logger = logging.getLogger("kubectl_plugins")
         logger.setLevel(logging.DEBUG)
-        logger.addHandler(logging.StreamHandler(sys.stderr))
+        logger.addHandler(logging.StreamHandler(LogLines()))
 
 
 def stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:

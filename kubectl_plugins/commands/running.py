@@ -92,15 +92,20 @@ def _prepare_process() -> None:
 def _explain(error: Exception, verbose: bool) -> int:
     import traceback
 
+    from kubectl_plugins.model.codes import Refused
     from kubectl_plugins.terminal import narration
+    from kubectl_plugins.terminal.reports import finding_lines
 
+    if isinstance(error, Refused):
+        narration.lines(line for finding in error.findings for line in finding_lines(finding, sys.stderr))
+        return 1
     if isinstance(error, Error):
         narration.failure(error.message, error.fix)
         if isinstance(error, InvalidRequest):
             return 2
         return 4 if isinstance(error, TimedOut) else 1
     if verbose:
-        traceback.print_exception(error)
+        narration.LogLines().write("".join(traceback.format_exception(error)))
     narration.failure(f"unexpected {type(error).__name__}: {error}", "This is a bug. Add -v to see where it is.")
     return 1
 

@@ -69,6 +69,7 @@ _SPELLINGS = {"dumps": "-f", "output": "-o", "junit": "-o junit", "prometheus": 
     help="Your own rules for kinds of resource, as Flux's healthCheckExprs. Also KUBECTL_OP_HEALTH_RULES.",
 )
 @click.option("--export", is_flag=True, help="Print the operators as manifests for op-install -f.")
+@click.option("--show-secrets", is_flag=True, help="With --export, print literal credentials too.")
 @click.option("--wait", is_flag=True, help="Wait until NAME runs, or every operator in scope.")
 @click.option("--version", metavar="V", help="With NAME, count only this version as ready.")
 @click.option("-w", "--watch", is_flag=True, help="Keep the view live.")
@@ -80,7 +81,7 @@ _SPELLINGS = {"dumps": "-f", "output": "-o", "junit": "-o junit", "prometheus": 
 )
 @options.wait_options
 @options.dumps_option
-@click.option("--dump", metavar="FILE", help="Save what was looked at, for a bug report. Env values are masked.")
+@click.option("--dump", metavar="FILE", help="Save what was looked at, for a bug report. Values are masked.")
 @options.engine_option
 @options.output_option("json", "yaml", "wide", "name", "junit", "prometheus")
 @options.no_headers_option
@@ -127,7 +128,8 @@ def op_status(**flags: Any) -> int:
     if flags["export"]:
         from kubectl_plugins.actions.status.export import export
 
-        view.show_export(export(source, name, all_namespaces=flags["all_namespaces"], engine=flags["engine"]))
+        asked = {key: flags[key] for key in ("all_namespaces", "engine", "show_secrets")}
+        view.show_export(export(source, name, **asked))
         return 0
     is_junit = flags["output"] == "junit"
     depth = {"in_full": is_junit, "all_events": bool(flags["output"]) and not is_junit}

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.uninstall.removal import Removed
 
+_NO_FILE = "\0"
+
 
 @click.command(
     "op-uninstall",
@@ -41,7 +43,13 @@ if TYPE_CHECKING:
 @click.option("--delete-group", is_flag=True, help="OLM: delete the OperatorGroup, if no other operator needs it.")
 @click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag.")
 @options.data_options
-@click.option("--restore", metavar="FILE", help="Bring back what an uninstall has saved, with its owners and volumes.")
+@click.option(
+    "--restore",
+    metavar="[FILE]",
+    is_flag=False,
+    flag_value=_NO_FILE,
+    help="Bring back what was saved, with its owners and volumes. With no file, list this cluster's backups.",
+)
 @click.option("--ignore-not-found", is_flag=True, help="Exit 0 if there is no such operator.")
 @click.option("--wait", is_flag=True, help="Wait until everything is gone, or say what holds it.")
 @options.timeout_option
@@ -163,19 +171,24 @@ def _restore(
     wait: bool,
     **consent: Any,
 ) -> int:
-    from kubectl_plugins.actions.uninstall.restore import apply_restore
+    from kubectl_plugins.actions.restore.action import apply_restore
+    from kubectl_plugins.cluster.backups import list_backups
     from kubectl_plugins.model.consent import Consent
-    from kubectl_plugins.terminal.uninstall import RestoreConsole
+    from kubectl_plugins.terminal.restore import RestoreConsole, print_backups
 
     cluster = options.connected()
+    if path == _NO_FILE:
+        print_backups(list_backups(cluster), cluster.context, output)
+        return 0
     console = RestoreConsole(cluster, output, dry_run=dry_run, yes=yes)
     executor = options.executor_for(
         cluster, console, Consent(**consent), dry_run=dry_run, timeout=timeout, backup=backup
     )
     console.announce(f"Restoring {path}")
     with console.explaining_failure(executor):
-        console.print_change(apply_restore(executor, path))
-    return 0
+        change, outcome = apply_restore(executor, path, is_patient=wait)
+    console.print_result(change, outcome)
+    return outcome.exit_code if outcome else 0
 
 
 def main() -> None:

@@ -48,7 +48,8 @@ class Change(Awaited):
         report = self.assess(snapshot, now)
         known = {finding.code for finding in report.findings}
         warnings = (finding for finding in self.warnings if finding.code not in known)
-        return replace(report, changed=self.changed, findings=in_order((*report.findings, *warnings)))
+        findings, backup = in_order((*report.findings, *warnings)), str(self.backup) if self.backup else None
+        return replace(report, changed=self.changed, backup=backup, findings=findings)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubectl_plugins.model.report import Facts, Finding, Named, Ref, Report, Severity, State
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.masking import masked
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _LONGEST_EVIDENCE = 2000
@@ -31,7 +32,7 @@ class Cause(NamedTuple):
         fix: ShellCommand = NO_COMMAND,
         facts: Facts | None = None,
     ) -> Finding:
-        evidence = evidence.strip()
+        evidence = masked(evidence.strip())  # before it is cut, which may take what marks a credential
         if len(evidence) > _LONGEST_EVIDENCE:
             evidence = evidence[:_LONGEST_EVIDENCE] + "…"
         meaning = (self.retried, self.summary, self.state)
@@ -108,6 +109,11 @@ OPERATOR_NOT_RUNNING = warning("OperatorNotRunning", "finalizers won't run")
 FINALIZERS_LEFT = warning("FinalizersLeft", "kept resources have finalizers")
 OTHERS_DEPEND = warning("OtherOperatorDepends", "another operator uses it")
 OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
+
+# Restoring
+VOLUME_TAKEN = Cause("VolumeTaken", "its volume has another claim", State.REFUSED)
+NOT_RESTORED = Cause("NotRestored", "not as it was saved")
+NOT_RECONCILED_YET = warning("RestoreNotConfirmed", "its operator has not seen it")
 
 # Upgrading
 DROPS_STORED_VERSION = Cause("StoredVersionDropped", "drops a stored version")

@@ -12,6 +12,7 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.model.codes import LOSSES, Refused, as_warning
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
+from kubectl_plugins.support.masking import mask_fields
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Difference:
     facts: Mapping[str, Any] = field(default_factory=dict)  # the subject's parts, for programs
     fields: Sequence[FieldChange] = ()  # of an object
     effect: Fate | None = None
+
+    def __post_init__(self) -> None:
+        mask_fields(self, "subject", "detail")
 
     def to_dict(self) -> dict[str, Any]:
         parts = [self.detail, *(f"{change} ({change.change})" for change in self.fields)]

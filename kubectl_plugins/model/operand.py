@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.model.report import WORST_FIRST, Ref, State
+from kubectl_plugins.support.masking import mask_fields
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,9 @@ class Operand:
     message: str
     is_watched: bool
     operator: str = ""
+
+    def __post_init__(self) -> None:
+        mask_fields(self, "message")
 
     def to_dict(self) -> dict[str, Any]:
         about = {

@@ -174,6 +174,7 @@ class Plan:
         default=lambda kind: False
     )  # the resources that go only with --delete-operands
     label: str = "objects"  # for the name of its backup
+    job: str = ""  # the same for each run of one command, if a second run is to finish the first
     add_to_new_backup: Callable[[Backup], object] | None = None
     # The gate sets these.
     follows: Sequence[Deletion] = ()  # what goes without a Delete of ours

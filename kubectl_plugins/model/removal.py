@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj
@@ -37,6 +37,7 @@ class Removal(Plan):
     namespace: str
     engine: str
     stragglers: Callable[[Snapshot], list[Deletion]] | None = None  # what its engine has made since; may raise Refused
+    to_install_again: Sequence[Obj] = ()  # the manifests, where its engine has no export
     is_installing: bool = False  # so its engine may go on for a moment
 
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from kubectl_plugins.cluster.crds import group_of
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.support.masking import mask_fields
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 API_VERSION = "kubectl-op/v1"
@@ -113,6 +114,9 @@ class Finding:
     state: State = State.READY  # the best that the verdict can be while this stands
     facts: Facts | None = None  # for our own code, which never reads the sentences
 
+    def __post_init__(self) -> None:
+        mask_fields(self, "message", "evidence", "advice")
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "code": self.code,
@@ -133,12 +137,18 @@ class Condition:
     reason: str = ""
     message: str = ""
 
+    def __post_init__(self) -> None:
+        mask_fields(self, "message")
+
 
 @dataclass(frozen=True)
 class Event:
     reason: str
     message: str
     count: int = 1
+
+    def __post_init__(self) -> None:
+        mask_fields(self, "message")
 
 
 @dataclass(frozen=True)
@@ -152,6 +162,9 @@ class Component:
     conditions: tuple[Condition, ...] = ()
     events: tuple[Event, ...] = ()
     is_owned: bool = False  # it is in the tree below a resource
+
+    def __post_init__(self) -> None:
+        mask_fields(self, "message")
 
     def to_dict(self) -> dict[str, Any]:
         return self.object.to_dict() | {
@@ -232,6 +245,7 @@ class Report:
     components: tuple[Component, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     changed: bool | None = None  # only after an install
+    backup: str | None = None  # the file that has what a write saved first
     resources: Resources | None = None  # where they were looked at
     app_version: str | None = None  # where `version` is a chart's
     owners: tuple[ManagedBy, ...] = ()  # the nearest first
@@ -267,7 +281,7 @@ class Report:
             "targetVersion": self.target_version,
             "pendingUpgrade": self.pending_upgrade,
             "state": str(self.state),
-            **({} if self.changed is None else {"changed": self.changed}),
+            **({} if self.changed is None else {"changed": self.changed, "backup": self.backup}),
             **({"resources": {str(state): count for state, count in self.resources.counts}} if self.resources else {}),
             **({"apiGroups": sorted(self.api_groups)} if self.crds else {}),
             **({"owners": [owner.to_dict() for owner in self.owners]} if self.owners else {}),
@@ -289,7 +303,6 @@ class Summary(Report):
 class RemovalReport(Report):
     """Ready means gone."""
 
-    backup: str | None = None
     kept: tuple[tuple[str, str], ...] = ()  # what stays, and why
 
     def to_dict(self) -> dict[str, Any]:

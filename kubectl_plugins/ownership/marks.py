@@ -77,6 +77,13 @@ def managing_tool(item: Obj) -> str:
     return "Argo CD or a tool like it" if "app.kubernetes.io/instance" in marks else ""  # its label before 3.0
 
 
+def applied_by(item: Obj) -> str:
+    """The tool that applies it from Git by itself, and not as a part of a Helm release."""
+    if "argocd.argoproj.io/tracking-id" in item.annotations:
+        return "Argo CD"
+    return "Flux" if "kustomize.toolkit.fluxcd.io/name" in item.labels else ""
+
+
 def programs_of(workload: Obj) -> set[str]:
     """Its images, whatever their registries and versions, less the proxy that many operators run beside them."""
     images = (container.text("image") for container in workload.parts("spec.template.spec.containers"))

@@ -101,7 +101,9 @@ def survives_in(item: Obj, *copies: Obj, with_status: bool) -> bool:
     if not item.is_whole:
         return False
     left_out = ("apiVersion", "kind") if with_status else ("apiVersion", "kind", "status")
-    content = {key: value for key, value in restorable(item).items() if key not in left_out}
+    content = {
+        key: value for key, value in (restorable(item) | {"data": item.get("data")}).items() if key not in left_out
+    }
     marks = {"labels": item.labels, "annotations": restorable(item).annotations}
     content["metadata"] = {key: table for key, table in marks.items() if table}
     content = {key: value for key, value in content.items() if value != {}}

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
-from kubectl_plugins.cluster.backups import is_helm_record
+from kubectl_plugins.cluster.helm_records import is_helm_record
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, POD, SECRET, STATEFUL_SET, VOLUME_CLAIM, WORKLOADS
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Update
 from kubectl_plugins.ownership.sharing import has_claims, mounts
@@ -66,13 +68,34 @@ class _Ties:
 
     def of(self, resource: Consequence, *, is_finalized: bool) -> Iterator[Found]:
         by_label, by_name = self._index(resource)
-        for found in (*by_label.get(resource.object.name, ()), *by_label.get(resource.object.uid, ())):
-            if is_finalized or found.kind not in (STATEFUL_SET, NAMESPACE):
-                yield found
+        labelled = [*by_label.get(resource.object.name, ()), *by_label.get(resource.object.uid, ())]
+        yield from (found for found in labelled if is_finalized or found.kind not in (STATEFUL_SET, NAMESPACE))
+        yield from self._secrets_elsewhere(resource, labelled)
         if is_finalized:
             whole = self._sight.whole(resource.kind, resource.object)
             for name in {resource.object.name, *_texts_in([whole.get("spec"), whole.get("status")])}:
                 yield from by_name.get(name, ())
+
+    def _secrets_elsewhere(self, resource: Consequence, labelled: Sequence[Found]) -> Iterator[Found]:
+        """Such as a password for an application's namespace. It has a label that ties other objects to the resource."""
+        item, snapshot = resource.object, self._sight.snapshot
+        keys = {
+            key for found in labelled for key, value in found.object.labels.items() if value in (item.name, item.uid)
+        }
+        if not (keys and item.namespace):
+            return
+        namesakes = {
+            other.namespace for other in snapshot.list(resource.kind, metadata_only=True) if other.name == item.name
+        }
+        for secret in self._ownerless_secrets:
+            is_tied = any(secret.labels.get(key) in (item.name, item.uid) for key in keys)
+            if is_tied and secret.namespace not in namesakes:
+                yield Found(SECRET, secret)
+
+    @cached_property
+    def _ownerless_secrets(self) -> list[Obj]:
+        everywhere = self._sight.snapshot.list(SECRET, metadata_only=True)
+        return [secret for secret in everywhere if not (secret.owner_uids or is_helm_record(secret))]
 
     def _index(self, resource: Consequence) -> tuple[dict[str, list[Found]], dict[str, list[Found]]]:
         place = resource.object.namespace

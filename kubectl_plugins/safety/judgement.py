@@ -85,7 +85,7 @@ class Judgement:
         found: list[Obj] = []
         for effect in self.effects:
             if isinstance(effect, AtRisk) and not effect.may_go:
-                found.append(self.sight.whole(effect.kind, effect.object))
+                found.append(self.sight.as_stored(effect.kind, self.sight.whole(effect.kind, effect.object)).object)
             elif isinstance(effect, Update):
                 kind, item = self.sight.as_stored(effect.kind, effect.object)
                 is_lossy = is_data(kind) and not self.sight.survives_in(kind, item, effect.after, effect.recorded)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubectl_plugins.cluster.backups import is_helm_record
+from kubectl_plugins.cluster.helm_records import is_helm_record
 from kubectl_plugins.cluster.kinds import (
     CLUSTER_ROLE_BINDING,
     NAMESPACE,
@@ -19,7 +19,7 @@ from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.marks import claimed_by, release_of
+from kubectl_plugins.ownership.marks import applied_by, claimed_by, release_of
 from kubectl_plugins.ownership.sharing import can_be_named, can_serve_a_workload, needed_by_others
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import finalizers_of, is_in_every_namespace, is_storage
@@ -77,6 +77,9 @@ def why_it_is_anothers(deletion: Deletion) -> str:
         return ""
     if (owner := claimed_by(live)) not in ("", "Flux", "Argo CD", claimed_by(manifest)):
         return f"it belongs to {owner}"
+    is_helms = release_of(manifest) or "helm.sh/hook" in manifest.annotations
+    if is_helms and (tool := applied_by(live)) not in ("", applied_by(manifest)):
+        return f"it belongs to {tool}"
     if deletion.kind in WORKLOADS and manifest.get("spec") and not _is_the_same_workload(live, manifest):
         return "it has only its name in common with the manifest's"
     is_the_clusters = live.labels.get("kubernetes.io/bootstrapping") or is_in_every_namespace(live)

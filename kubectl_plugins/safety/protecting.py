@@ -12,7 +12,7 @@ from typing import Any
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import CRD, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.restorable import KEPT_FROM
+from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, UNINSTALLING
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import CANNOT_PROTECT, VOLUMES_KEPT
 from kubectl_plugins.model.effects import Deletion
@@ -47,6 +47,7 @@ class Protection:
         if judgement.consent.skips_finalizers:
             self._skip_finalizers()
         self._look_again_before_crds()
+        self._release_what_was_held()
 
     @property
     def edits(self) -> list[Edit]:
@@ -67,7 +68,8 @@ class Protection:
             volume = self._sight.whole(VOLUME, item.object)
         if goes_with_its_claim(volume) and volume.uid not in self._retained:
             self._retained[volume.uid] = volume
-            retaining = {"spec": {RECLAIM_POLICY: "Retain"}}
+            before = {POLICY_BEFORE: volume.text(f"spec.{RECLAIM_POLICY}")}
+            retaining = {"metadata": {"annotations": before}, "spec": {RECLAIM_POLICY: "Retain"}}
             edit = Edit(VOLUME, volume, lambda _: retaining, "set its reclaim policy to Retain")
             self.before[item.position].append(edit)
 
@@ -76,12 +78,14 @@ class Protection:
         if not (whole and parent) or whole.deleting:
             return
         going = self._cascade.going.keys()
-        release = Edit(item.kind, whole, partial(released, going), _DETACH)
+        # A write in another version would prune it.
+        release = Edit(*self._sight.as_stored(item.kind, whole), partial(released, going), _DETACH)
         volume = volume_of(self._sight, whole) if item.kind == VOLUME_CLAIM else Obj()
         is_watched = any(is_custom(above.kind) for above in item.ancestors)
         if volume and is_watched and item.position != BY_A_CONTROLLER:
             # Its operator would adopt it again, or undo an edit of its StatefulSet.
-            hold = partial(_held_by_volume, going, volume, item.ancestors[-1].object.uid)
+            marks = {KEPT_FROM: item.ancestors[-1].object.uid, UNINSTALLING: self._judgement.plan.job or None}
+            hold = partial(_held_by_volume, going, volume, marks)
             self.before[item.position].append(
                 Edit(item.kind, whole, hold, "let its volume own it, until its owner is gone")
             )
@@ -103,6 +107,17 @@ class Protection:
             self.after[position].append(Await(gone, seconds=_SECONDS_FOR_OWNERS, is_optional=True))
         self.after[position].append(release)
 
+    def _release_what_was_held(self) -> None:
+        """An earlier run of the same job was interrupted after the owner of these claims had gone."""
+        if not (job := self._judgement.plan.job):
+            return
+        for claim in self._sight.snapshot.list(VOLUME_CLAIM, metadata_only=True):
+            if claim.annotations.get(UNINSTALLING) == job and claim.uid not in (
+                self._cascade.spared | self._cascade.going
+            ):
+                edit = Edit(VOLUME_CLAIM, claim, partial(released, ()), "detach it from its volume")
+                self.before[BY_A_CONTROLLER].append(edit)
+
     def _skip_finalizers(self) -> None:
         """Each goes after the resource that owns it, which would make it again, and not with it."""
         held = self._judgement.held
@@ -112,14 +127,14 @@ class Protection:
         }
         uids = {gone.object.uid for gone in chosen}
         for gone in _owners_first([gone for gone in self._judgement.going if gone in chosen]):
-            whole = self._sight.whole(gone.kind, gone.object)
+            kind, whole = self._sight.as_stored(gone.kind, self._sight.whole(gone.kind, gone.object))
             goes_earlier = bool(whole.owner_uids & uids) or any(above in chosen for above in gone.ancestors)
             if goes_earlier and whole.owner_uids and (crd := self._sight.named(CRD, "", gone.kind.resource)):
                 note = "let its CRD own it, until its owner is gone"
-                self.before[gone.position].append(Edit(gone.kind, whole, partial(_owned_too, CRD, crd), note))
+                self.before[gone.position].append(Edit(kind, whole, partial(_owned_too, CRD, crd), note))
             elif goes_earlier and whole.owner_uids:
                 self.before[gone.position].append(
-                    Edit(gone.kind, whole, partial(released, self._cascade.going.keys()), _DETACH)
+                    Edit(kind, whole, partial(released, self._cascade.going.keys()), _DETACH)
                 )
             self.skipped[gone.position] += [replace(gone.deletion, object=whole, finalizers="skip")] if whole else []
 
@@ -167,15 +182,15 @@ def released(going_owners: Collection[str], item: Obj) -> dict[str, Any]:
     is_held = KEPT_FROM in item.annotations
     owners = (owner for owner in item.parts("metadata.ownerReferences") if owner.get("uid") not in going_owners)
     staying = [owner for owner in owners if not (is_held and owner.kind == VOLUME.name)]
-    return {"metadata": {"ownerReferences": staying or None, "annotations": {KEPT_FROM: None}}}
+    return {"metadata": {"ownerReferences": staying or None, "annotations": {KEPT_FROM: None, UNINSTALLING: None}}}
 
 
-def _held_by_volume(going_owners: Collection[str], volume: Obj, root_uid: str, claim: Obj) -> dict[str, Any]:
-    """The annotation leads a second run to it."""
+def _held_by_volume(
+    going_owners: Collection[str], volume: Obj, marks: dict[str, str | None], claim: Obj
+) -> dict[str, Any]:
+    """The marks lead a second run to it."""
     others = released(going_owners, claim)["metadata"]["ownerReferences"] or []
-    return {
-        "metadata": {"ownerReferences": [*others, _reference(VOLUME, volume)], "annotations": {KEPT_FROM: root_uid}}
-    }
+    return {"metadata": {"ownerReferences": [*others, _reference(VOLUME, volume)], "annotations": marks}}
 
 
 def _owned_too(kind: Kind, owner: Obj, item: Obj) -> dict[str, Any]:

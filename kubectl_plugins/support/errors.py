@@ -1,13 +1,15 @@
 """The exceptions that end a job."""
 
+from kubectl_plugins.support.masking import masked
+
 
 class Error(Exception):
     """The job couldn't be done. `message` names the thing and the cause; `fix` is the next step."""
 
     def __init__(self, message: str, *, fix: str = "") -> None:
-        super().__init__(message)
-        self.message = message
-        self.fix = fix
+        self.message = masked(message)
+        self.fix = masked(fix)
+        super().__init__(self.message)
 
 
 class InvalidRequest(Error):

@@ -37,7 +37,10 @@ class ApplyConsole(Console):
         narration.note(f"{', '.join(counts) or 'No object had to change'}.")
         if self.output in DOCUMENT_FORMATS:
             listing = as_list(report.to_dict() for report in applied.reports)
-            print_document(listing | verdict_fields(applied.warnings, ()), self.output)
+            print_document(
+                listing | {"backup": applied.backup and str(applied.backup)} | verdict_fields(applied.warnings, ()),
+                self.output,
+            )
             return
         if self.output == "junit":
             self._print_junit(applied)

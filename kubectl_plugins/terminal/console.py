@@ -73,16 +73,18 @@ class Console(Observer):
         if command in self._restore_commands:
             narration.success("The backup was brought up to date")
         elif release := backup.release:
-            self._say_done(f"Release {release.labels.get('name')} saved, with its values. To bring it back as it was:")
+            self._say_done(
+                f"Release {release.labels.get('name')} saved, with its values. To bring it back, before its data:"
+            )
             self._say_plainly(f"  {command}")
         else:
+            if backup.operator_path:
+                self._say_done("The operator is saved. To bring it back at this version, before its data:")
+                self._say_plainly(f"  {self.origin.plugin('op-install', '-f', str(backup.operator_path), '--wait')}")
             self._say_done(f"{counted(backup.objects, 'object')} saved. To restore:")
             self._say_plainly(f"  {command}")
-            if backup.operator_path:
-                narration.note("Before that, to bring the operator back at this version:")
-                narration.note(f"  {self.origin.plugin('op-install', '-f', str(backup.operator_path), '--wait')}")
-                for unpin in backup.afterwards:
-                    narration.note(f"That pins it. To have it upgrade by itself again: {unpin}")
+            for unpin in backup.afterwards:
+                self._say_plainly(f"The operator comes back pinned. To have it upgrade by itself again: {unpin}")
         self._restore_commands.add(command)
 
     def not_saved(self, why: Error) -> None:

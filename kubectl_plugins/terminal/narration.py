@@ -38,6 +38,13 @@ def lines(texts: Iterable[str]) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+class LogLines:
+    """A stream for `logging`."""
+
+    def write(self, text: str) -> None:
+        lines(visible_lines(text))
+
+
 def _say(mark: str, colour: str, message: str) -> None:
     sys.stderr.write(paint(mark, colour, sys.stderr) + visible(message) + "\n")
     sys.stderr.flush()

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from kubectl_plugins.support.masking import masked_object
 from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.text import visible
 
@@ -18,7 +19,8 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.flush()
 
 
-def print_document(document: Any, output: str) -> None:
+def print_document(document: Any, output: str, *, show_secrets: bool = False) -> None:
+    document = document if show_secrets else masked_object(document)
     print_lines([json.dumps(document, indent=2) if output == "json" else to_yaml(document).removesuffix("\n")])
 
 

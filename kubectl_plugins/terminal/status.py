@@ -84,7 +84,7 @@ class StatusView(NamedTuple):
         from kubectl_plugins.actions.status.export import as_manifests
 
         if self.output == "json":
-            print_document(as_list(exported.objects), self.output)
+            print_document(as_list(exported.objects), self.output, show_secrets=True)  # `export` has checked them
         else:
             print_lines(as_manifests(exported).splitlines())
         narration.lines(line for finding in exported.findings for line in finding_lines(finding, sys.stderr))

@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 from typing import TextIO
 
+from kubectl_plugins.support.masking import masked
 from kubectl_plugins.support.quoting import UNSAFE
 
 _COLOURS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
 def visible(text: object) -> str:
-    """One line, in which nothing from a cluster or a package can drive the terminal."""
-    return UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+    """One line with no credential, in which nothing from a cluster or a package can drive the terminal."""
+    return UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), masked(str(text)))
 
 
 def visible_lines(text: str, indent: str = "") -> list[str]:
-    return [indent + visible(line) for line in text.strip().split("\n") if line.strip()]
+    return [indent + visible(line) for line in masked(text.strip()).split("\n") if line.strip()]
 
 
 def takes_escapes(stream: TextIO) -> bool:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
-from kubectl_plugins.actions.uninstall.restore import Restored
 from kubectl_plugins.cluster.crds import group_of, is_built_in
 from kubectl_plugins.cluster.kinds import (
     API_SERVICE,
@@ -26,11 +25,11 @@ from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS, VOLUMES_K
 from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.plan import Edit, Kept, Plan, RunProgram
 from kubectl_plugins.model.removal import Removal, census
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
-from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
 from kubectl_plugins.terminal.reports import finding_lines, finding_title, paragraphs, report_lines
 from kubectl_plugins.terminal.text import visible
 
@@ -67,22 +66,6 @@ class RemovalConsole(Console):
             print_lines(report_lines(replace(report, name=f"the removal of {report.name}"), sys.stdout))
         if change.unfinished:
             narration.note("The rest has not been removed yet. Run the same command again to finish.")
-
-
-class RestoreConsole(Console):
-    def print_change(self, change: Change) -> None:
-        assert isinstance(change, Restored)
-        narration.lines(finding_title(warning, sys.stderr) for warning in change.warnings)
-        for note in change.notes:
-            narration.warning(note)
-        if self.output in DOCUMENT_FORMATS:  # by name, since they hold secrets
-            writes = ({"verb": write.verb, **Ref.to(write.result).to_dict()} for write in change.writes)
-            print_document(as_list(writes), self.output)
-        elif change.dry_run:
-            self._print_dry_run(change)
-        else:
-            objects = {Ref.to(write.result) for write in change.writes}
-            print_lines([f"{counted(len(objects), 'object')} restored" if objects else "Nothing had to be restored"])
 
 
 def _what_was_removed(change: RemovalChange, removed: str) -> str:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
 from kubectl_plugins.model.diff import FieldChange
-from kubectl_plugins.support.secrecy import HIDDEN, names_a_credential, without_secret_settings
+from kubectl_plugins.support.masking import masked, masked_object
+from kubectl_plugins.support.masking.names import credential_at
 
 # By which Kubernetes' own lists, and most others, tell their items apart.
 _LIST_KEYS = ("mountPath", "name", "containerPort", "port", "topologyKey", "key", "type", "ip")
@@ -19,14 +20,11 @@ _EMPTY: tuple[object, ...] = (None, {}, [])
 
 class _Place(NamedTuple):
     path: str = ""
-    is_secret: bool = False
+    credential: str = ""
 
     def field(self, name: str, holder: dict[str, Any]) -> _Place:
-        is_secret_variable = name == "value" and names_a_credential(str(holder.get("name")))
-        is_secret = names_a_credential(name) and isinstance(holder.get(name), str | int | float)
-        is_secret = is_secret and not isinstance(holder[name], bool)
         step = f"[{name}]" if "." in name else f".{name}"
-        return _Place(f"{self.path}{step}".removeprefix("."), self.is_secret or is_secret or is_secret_variable)
+        return _Place(f"{self.path}{step}".removeprefix("."), credential_at(name, holder, self.credential))
 
     def item(self, key: object) -> _Place:
         return self._replace(path=f"{self.path}[{key}]")
@@ -37,11 +35,13 @@ def changed_fields(old: Obj, new: Obj, asked: Obj | None = None) -> list[FieldCh
     versions = [_content(item) for item in (old, new, new if asked is None else asked)]
     changes: list[FieldChange] = []
     for name in dict.fromkeys([*versions[1], *versions[0]]):
-        is_secret = new.kind == SECRET.name and name in ("data", "stringData")
+        place = _Place().field(name, new)
         before, after, wanted = (version.get(name) for version in versions)
-        if is_secret:  # key by key, and whichever of the two fields it was asked for in
+        if (
+            new.kind == SECRET.name and place.credential
+        ):  # key by key, and whichever of the two fields it was asked for in
             before, after, wanted = before or {}, after or {}, after
-        changes += _compare(_Place(name, is_secret), before, after, wanted)
+        changes += _compare(place, before, after, wanted)
     return changes
 
 
@@ -68,7 +68,7 @@ def _compare(place: _Place, old: Any, new: Any, asked: Any) -> Iterator[FieldCha
             yield FieldChange(place.path, None, _shown(place, asked))
     elif isinstance(old, list) and isinstance(new, list):
         yield from _compare_words(place, old, new)
-    elif isinstance(old, str) and isinstance(new, str) and "\n" in old + new and not place.is_secret:
+    elif isinstance(old, str) and isinstance(new, str) and "\n" in old + new and not place.credential:
         yield from _compare_lines(place, old, new)
     else:
         yield FieldChange(place.path, _shown(place, old), _shown(place, new))
@@ -115,33 +115,15 @@ def _compare_words(place: _Place, old: list[Any], new: list[Any]) -> Iterator[Fi
 
 def _compare_lines(place: _Place, old: str, new: str) -> Iterator[FieldChange]:
     """Such as a file in a ConfigMap. Its lines are masked together, since a key takes many."""
-    before, after = old.splitlines(), new.splitlines()
-    is_all_secret = HIDDEN in (without_secret_settings(old), without_secret_settings(new))
-    if is_all_secret or before == after:
-        yield FieldChange(
-            place.path, *((HIDDEN, HIDDEN) if is_all_secret else map(without_secret_settings, (old, new)))
-        )
-        return
+    before, after = old.split("\n"), new.split("\n")
+    shown_before, shown_after = masked(old).split("\n"), masked(new).split("\n")
     for operation, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if operation != "equal":
-            sides = (before[start:end], after[new_start:new_end])
-            texts = (without_secret_settings("\n".join(lines)) if lines else None for lines in sides)
-            yield FieldChange(f"{place.path}, line {new_start + 1}", *texts)
+            sides = (shown_before[start:end], shown_after[new_start:new_end])
+            yield FieldChange(
+                f"{place.path}, line {new_start + 1}", *("\n".join(lines) if lines else None for lines in sides)
+            )
 
 
 def _shown(place: _Place, value: Any) -> Any:
-    if isinstance(value, dict):
-        holder = {str(key): item for key, item in value.items()}
-        return {name: _shown(place.field(name, holder), item) for name, item in holder.items()}
-    if isinstance(value, list):
-        return [
-            HIDDEN if _is_flag_for_a_credential(previous) else _shown(place, item)
-            for previous, item in itertools.pairwise([None, *value])
-        ]
-    if place.is_secret and value is not None:
-        return HIDDEN
-    return without_secret_settings(value) if isinstance(value, str) else value
-
-
-def _is_flag_for_a_credential(word: object) -> bool:
-    return isinstance(word, str) and word.startswith("-") and "=" not in word and names_a_credential(word)
+    return masked_object(value, place.credential)

@@ -376,3 +376,41 @@ def test_no_fix_is_printed_for_what_cannot_be_seen(user, cluster, proxy, through
     report = gather(through, lambda seen: Explanation.of(through, "th/ledger", namespace="demo").one(seen, later))
     (finding,) = [finding for finding in report.findings if finding.code == "FinalizerStuck"]
     assert "cannot be read" in finding.advice and "patch" not in finding.fix
+
+
+def test_a_labelled_secret_in_another_namespace_is_saved(user, database):
+    def secret(name, namespace):
+        metadata = {"name": name, "namespace": namespace, "labels": {"cluster-name": "ledger"}}
+        return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+
+    for item in (secret("admin", "demo"), secret("app", "default")):
+        user.kubectl("create", "-f", "-", stdin=json.dumps(item), check=True)
+    user.run(*OPERANDS, "--yes", "--finalizers=skip")
+    user.kubectl("delete", "secret", "app", "-n=default", check=True)
+    assert saved() == {"ledger", "admin", "app"}
+
+
+def test_a_resource_is_adopted_and_detached_in_the_version_that_has_all_its_fields(user):
+    applied(user, with_narrow_version(user, "v1", "v2"))
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "owner"}}
+    applied(user, owner)
+    user.make("ledger", spec={"size": 1, "key": 7})
+    narrow = {"apiVersion": f"{user.group}/v2", "kind": "Thing", "metadata": {"name": "ledger"}}
+    user.run("op-install", user.chart([narrow]), "--adopt")
+    assert {"size": 1, "key": 7} in [item["spec"] for item in saved_objects()]
+
+    patch = {"metadata": owned_by(user.report("get", "cm/owner")), "spec": {"key": 8}}
+    user.run("patch", f"things.v1.{user.group}", "ledger", "--type=merge", "-p", json.dumps(patch))
+    user.run("op-uninstall", "-f", "-", "--yes", stdin=json.dumps(owner))
+    kept = user.report("get", f"things.v1.{user.group}", "ledger")
+    assert (kept.owner_uids, kept.at("spec.key")) == (set(), 8)
+
+
+def test_what_git_has_taken_over_from_a_release_stays(user):
+    maps = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in "abc"]
+    user.helm("install", "keeper", user.chart([*maps, *controller(user.group)], [crd(user.group)]))
+    user.run("label", "cm/a", "kustomize.toolkit.fluxcd.io/name=apps")
+    user.run("annotate", "cm/b", "argocd.argoproj.io/tracking-id=apps:/ConfigMap:demo/b")
+    user.run("op-install", user.chart([*maps[1:], *controller(user.group)], [crd(user.group)], version="2.0.0"))
+    user.run("op-uninstall", "keeper", "--yes")
+    assert {item.name for item in user.report("get", "cm").parts("items")} & {*"abc"} == {"a", "b"}

@@ -15,9 +15,9 @@ from types import SimpleNamespace
 from kubectl_plugins.actions.catalog.remove import plan_catalog_removal
 from kubectl_plugins.actions.groups.repair import plan_steps
 from kubectl_plugins.actions.install.migrate import plan_migration
+from kubectl_plugins.actions.restore.plan import plan_restore
 from kubectl_plugins.actions.uninstall.action import plan_uninstall
 from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
-from kubectl_plugins.actions.uninstall.restore import plan_restore
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_kind

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.gitops_kinds import APPLICATION, APPLICATION_SET, H
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.support.secrecy import without_credentials_in
+from kubectl_plugins.support.masking import masked
 from tests.support.gitops import (
     REPOSITORY,
     application,
@@ -264,6 +264,6 @@ def test_an_application_set_would_undo_a_pause_and_a_dump_has_no_values(tmp_path
 
 def test_an_owners_error_keeps_its_ports_and_loses_its_passwords():
     ports = """unable to list 'http://git:8901/fleet': Get "http://git:8901/fleet/info": dial http://git:8901 failed"""
-    assert without_credentials_in(ports) == ports
+    assert masked(ports) == ports
     for password in ("hunter2", "1234", "12-34", "12/34"):
-        assert without_credentials_in(f"Get https://bot:{password}@git/fleet") == "Get https://bot:***@git/fleet"
+        assert masked(f"Get https://bot:{password}@git/fleet") == "Get https://bot:***@git/fleet"

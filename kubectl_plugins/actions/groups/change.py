@@ -101,6 +101,7 @@ class GroupResult:
             "changed": change.changed,
             **({"effect": change.diff.to_dict()} if change.diff else {}),
             "writes": [{"verb": write.verb, **Ref.to(write.result).to_dict()} for write in change.writes],
+            "backup": str(self.backups[0].path) if self.backups else None,
             "backups": [str(backup.path) for backup in self.backups],
             "components": [component.to_dict() for component in report.components] if report else [],
             **verdict_fields(self.findings, report.not_checked if report else ()),

@@ -26,7 +26,7 @@ from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Ref, Report, State
 from kubectl_plugins.support.errors import InvalidRequest, NoCluster
-from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.masking import without_credentials
 
 
 def install(

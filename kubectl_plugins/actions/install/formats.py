@@ -11,8 +11,8 @@ from kubectl_plugins.cluster.downloads import TooLarge, download
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, decode
+from kubectl_plugins.support.masking import without_credentials
 from kubectl_plugins.support.trees import MAX_ARCHIVE_BYTES, WHAT_A_PACKAGE_IS, Tree, open_path, unpack
-from kubectl_plugins.support.urls import without_credentials
 
 _DOWNLOAD_SECONDS = 60.0
 

@@ -35,7 +35,7 @@ def save_dump(
     from kubectl_plugins.actions.status.search import Search
     from kubectl_plugins.actions.status.subject import subject_of
     from kubectl_plugins.cluster.client import probing
-    from kubectl_plugins.cluster.masking import write_dump
+    from kubectl_plugins.cluster.dumping import write_dump
 
     search = subject_of(cluster, name, **scope)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.objects import Obj
@@ -11,18 +12,27 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import manifests_of
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.engines.api.registry import engines, exporters
-from kubectl_plugins.model.codes import NOT_EXPORTED
-from kubectl_plugins.model.report import Named, Ref, not_checked
+from kubectl_plugins.model.codes import LITERAL_VALUES, NOT_EXPORTED, Refused
+from kubectl_plugins.model.report import Finding, Named, Ref, not_checked
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.gitops import first_owned, source_of
 from kubectl_plugins.support.errors import Error, NotFound
+from kubectl_plugins.support.masking import masked_object
 from kubectl_plugins.support.quoting import UNSAFE
-from kubectl_plugins.support.urls import without_credentials
 from kubectl_plugins.support.yaml_writing import to_yaml
+from kubectl_plugins.upgrades.fields import changed_fields
 
 _WHY_NOT = {
     "helm": "is a Helm release, which doesn't record where its chart came from",
     "manifests": "came from plain manifests, and nothing records all that those applied",
+}
+
+_HOW_TO_MOVE = {
+    "Subscription": "Put it in a Secret, and give the variable valueFrom.secretKeyRef in place of its value.",
+    "HelmRelease": "Put it in a Secret, and name that in spec.valuesFrom.",
+    "HelmRepository": "Put the login in a Secret, and name that in spec.secretRef.",
+    "GitRepository": "Put the login in a Secret, and name that in spec.secretRef.",
+    "Instance": "Put it in a Secret, and set the package's parameter for that Secret's name, if it has one.",
 }
 
 
@@ -34,10 +44,19 @@ def export(
     all_namespaces: bool = False,
     engine: str | None = None,
     pinned: bool = False,
+    show_secrets: bool = False,
 ) -> Export:
-    """The `objects` that install the same operators again. `pinned` pins those that follow a channel too."""
+    """The `objects` that install the same operators again. `pinned` pins those that follow a channel too.
+
+    It raises Refused if they have a literal credential, unless it is to `show_secrets`.
+    """
     place = None if all_namespaces else namespace or cluster.namespace
-    return gather(cluster, lambda snapshot: _export(snapshot, name, place, engine, pinned))
+    result = gather(cluster, lambda snapshot: _export(snapshot, name, place, engine, pinned))
+    literals = [finding for item in result.objects for finding in _literal_credentials(item)]
+    if literals and not show_secrets:
+        raise Refused(*(replace(each, advice=f"{each.advice} Or add --show-secrets.") for each in literals))
+    result.findings += literals
+    return result
 
 
 def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: str | None, pinned: bool) -> Export:
@@ -79,19 +98,15 @@ def _export_owner(snapshot: Snapshot, result: Export, operator: Named) -> bool:
             break
         sources.append(source.object)
     for item in (*sources, owner):
-        result.add(item, spec=_without_logins(item.part("spec")), operation=None)
-    values = [*owner.part("spec.values"), *owner.part("spec.source.helm"), *owner.part("spec.postBuild.substitute")]
-    result.warn_of_values(owner, "the settings", values)
+        result.add(item, operation=None)
     return True
 
 
-def _without_logins(node: Any, key: str = "") -> Any:
-    if isinstance(node, dict):
-        return {name: _without_logins(value, name) for name, value in node.items()}
-    if isinstance(node, list):
-        return [_without_logins(item) for item in node]
-    is_address = key in ("url", "repoURL") and isinstance(node, str) and node.startswith("http")
-    return without_credentials(node) if is_address else node
+def _literal_credentials(item: Obj) -> Iterator[Finding]:
+    if paths := [change.path for change in changed_fields(Obj(masked_object(item)), item)]:
+        message = f"{item.kind} {item.name} has a literal credential in {listed(paths, 5)}"
+        move = _HOW_TO_MOVE.get(item.kind, "Move it to a Secret, and refer to that.")
+        yield LITERAL_VALUES.at(item, message, advice=move)
 
 
 def as_manifests(exported: Export) -> str:

@@ -86,7 +86,8 @@ def remove_manifests(
         by_flux = (effect for release in releases for effect in uninstalled_by_flux(snapshot, release))
         return replace(removal, effects=[*removal.effects, *by_flux])
 
-    return remove(executor, _NAME, "", plan, ignore_not_found=ignore_not_found)
+    objects = [manifest.object for manifest in manifests]
+    return remove(executor, _NAME, "", plan, ignore_not_found=ignore_not_found, manifests=objects)
 
 
 def _plan_operators(snapshot: Snapshot, applied: Sequence[Applied], options: UninstallOptions) -> list[Removal]:

@@ -12,8 +12,8 @@ from kubectl_plugins.dev.check.cases import Case
 from kubectl_plugins.dev.settings import Settings
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.files import FileError, read_document
+from kubectl_plugins.support.masking import masked_object
 from kubectl_plugins.support.quoting import ShellCommand
-from kubectl_plugins.support.secrecy import HIDDEN, names_a_credential
 
 ACCEPTED = ".op-dev-accepted.yaml"
 LONGEST_PAUSE = 10.0
@@ -42,13 +42,11 @@ class CheckOptions:
 
     def command_to_replay(self, settings: Settings, case: Case) -> ShellCommand:
         words = [] if settings.root == Path.cwd().resolve() else [os.path.join(".", os.path.relpath(settings.root))]
-        variables = (
-            f"{name}={HIDDEN if names_a_credential(name) else value}" for name, value in settings.environment.items()
-        )
+        variables = (f"{name}={value}" for name, value in masked_object(dict(settings.environment)).items())
         flags = [
             ("--type", settings.type),
             ("--build", settings.build),
-            ("--args", shlex.join(settings.arguments)),
+            ("--args", shlex.join(masked_object(settings.arguments))),
             *(("--env", variable) for variable in variables),
             ("--patience", self.longest_pause != LONGEST_PAUSE and format_duration(self.longest_pause)),
             ("--against", self.against),

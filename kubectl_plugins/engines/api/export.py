@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.codes import LITERAL_VALUES, NOT_EXPORTED
+from kubectl_plugins.model.codes import NOT_EXPORTED
 from kubectl_plugins.model.report import Finding, Ref
-from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
 
 _BOOKKEEPING = re.compile(
@@ -59,13 +58,6 @@ class Export:
 
     def leave_out(self, subject: Obj | Ref, why: str) -> None:
         self.findings.append(NOT_EXPORTED.at(subject, why))
-
-    def warn_of_values(self, subject: Obj, what: str, names: Collection[str]) -> None:
-        if names:
-            message = f"{subject.kind} {subject.name} has literal values for {what} {listed(names)}"
-            self.findings.append(
-                LITERAL_VALUES.at(subject, message, advice="Check that none is secret before you commit it.")
-            )
 
 
 # `export_operators` in an engine's `export` module. The flag asks for exactly the installed version of each.

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
+from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
@@ -45,11 +46,6 @@ def storage_of(snapshot: Snapshot, release: Discovered) -> str:
         return storage_namespace(owner.object)
     places = [place for place in (release.namespace, owner.ref.namespace) if place]
     return next((place for place in places if newest(revisions(snapshot, place), release.name)), release.namespace)
-
-
-def number_of(revision: Obj) -> int:
-    text = revision.labels.get("version", "")
-    return int(text) if text.isdecimal() else 0
 
 
 def newest(found: Iterable[Obj], name: str) -> Obj:

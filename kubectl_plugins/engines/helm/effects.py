@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
+from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.helm.api import KEEP, newest, number_of, release_marks, revisions
+from kubectl_plugins.engines.helm.api import KEEP, deployed_number, newest, release_marks, revisions
 from kubectl_plugins.engines.helm.record import identity, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import Manifests, live_objects
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Unseen, Update
@@ -112,7 +113,8 @@ def forgotten_records(snapshot: Snapshot, release: Ref) -> list[Effect]:
     setting = os.environ.get("HELM_MAX_HISTORY", "")
     most = int(setting) if setting.isdecimal() else _MOST_REVISIONS
     stored = [gone for gone in records(snapshot, release.name, release.namespace) if isinstance(gone, Deletion)]
-    outdated: list[Effect] = [gone for gone in stored if gone.object.labels.get("status") != "deployed"]
+    deployed = deployed_number((gone.object for gone in stored), release.name)
+    outdated: list[Effect] = [gone for gone in stored if number_of(gone.object) != deployed]
     return outdated[: max(0, len(stored) + 1 - most)] if most else []
 
 

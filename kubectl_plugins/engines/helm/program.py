@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from kubectl_plugins.cluster.pinning import pin, pinned
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
+from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.support.private_folders import private_folder
-from kubectl_plugins.support.secrecy import without_values
 
 _OLDEST = (3, 14)  # for --reset-then-reuse-values
 _SECONDS_TO_REPORT = 4.0
@@ -42,7 +42,7 @@ class HelmFailed(Error):
 class Program:
     def __init__(self, cluster: Cluster, namespace: str, private: Sequence[str] = ()) -> None:
         """No error quotes what is `private`."""
-        self._cluster, self._namespace, self._private = cluster, namespace, list(private)
+        self._cluster, self._namespace, self._private = cluster, namespace, list[object](private)
         if not (path := shutil.which("helm")):
             raise Error(
                 "helm is not on PATH, and only it may write a release",
@@ -58,6 +58,10 @@ class Program:
         if version and (int(version[1]), int(version[2])) < _OLDEST:
             raise Error(f"{path} is Helm {version[1]}.{version[2]}", fix="Install Helm 3.14 or later.")
 
+    def hide(self, values: object) -> None:
+        """Such as those that the release was given earlier."""
+        self._private.append(values)
+
     @property
     def time_limit(self) -> list[str]:
         """Helm has to give up before we do, so that it records the failure."""
@@ -65,11 +69,11 @@ class Program:
         return [f"--timeout={max(1, int(left - _SECONDS_TO_REPORT))}s"] if left < float("inf") else []
 
     def run(self, *words: str, files: Mapping[str, bytes] | None = None) -> str:
-        """A word that names one of `files` becomes its path, in a private folder."""
+        """A word that names one of `files`, or a setting that ends in one, gets its path in a private folder."""
         with private_folder() as folder:
             for name, data in (files or {}).items():
                 (folder / name).write_bytes(data)
-            return self._run([str(folder / word) if word in (files or {}) else word for word in words], folder)
+            return self._run([_with_path(word, folder, files or {}) for word in words], folder)
 
     def pull(self, *words: str) -> bytes:
         return self._archive_from("pull", *words)
@@ -101,6 +105,12 @@ class Program:
                 raise TimedOut(f"time ran out during helm {words[0]}", fix="Allow more time with --timeout.") from None
         if process.returncode:
             said = errors[errors.find("Error: ") :].removeprefix("Error: ") if "Error: " in errors else errors
-            said = without_values(said, self._private)
-            raise HelmFailed(re.sub(r"://[^/@\s]*@", "://", said.strip()) or f"helm exited with {process.returncode}")
+            raise HelmFailed(without_values(said, self._private).strip() or f"helm exited with {process.returncode}")
         return str(output)
+
+
+def _with_path(word: str, folder: Path, files: Collection[str]) -> str:
+    flag, equals, name = word.rpartition("=")
+    if name not in files:
+        return word
+    return f"{flag}={(folder / name).as_posix()}".replace(",", r"\,") if equals else str(folder / name)

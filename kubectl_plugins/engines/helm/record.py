@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import base64
-import gzip
-import io
-import zlib
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
+from kubectl_plugins.cluster.helm_records import decode_release, number_of
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, ROLE, SECRET, VOLUME, Kind
-from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened, parse_object
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.helm.api import KEEP, number_of
+from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.support.files import FileError, decode, parse_documents
-from kubectl_plugins.support.secrecy import without_values
-
-_MOST_BYTES = 64 * 2**20
+from kubectl_plugins.support.masking import without_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,15 +80,6 @@ def read_whole(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> 
     return snapshot.probe(
         ReadWhole(namespace=namespace, release=name, revision=number_of(revision), state=revision.resource_version)
     )
-
-
-def decode_release(encoded: str) -> Obj:
-    """Empty if it is damaged."""
-    try:
-        data = base64.b64decode(base64.b64decode(encoded))
-        return parse_object(gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MOST_BYTES))
-    except (ValueError, OSError, EOFError, zlib.error):
-        return Obj()
 
 
 def _digest(encoded: str) -> Obj:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kubectl_plugins.cluster.backups import is_helm_record, record_to_restore
+from kubectl_plugins.cluster.helm_records import decode_release, is_helm_record, number_of, record_to_restore
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
-from kubectl_plugins.engines.helm.api import KEEPS_HISTORY, RELEASE, newest, number_of, release_object, revisions
+from kubectl_plugins.engines.helm.api import KEEPS_HISTORY, RELEASE, newest, release_object, revisions
 from kubectl_plugins.engines.helm.effects import dropped, of_hooks, updated
 from kubectl_plugins.engines.helm.program import Program
-from kubectl_plugins.engines.helm.record import ReadWhole, decode_release, objects_in, read_record, read_whole
+from kubectl_plugins.engines.helm.record import ReadWhole, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import Manifests
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import Creation, Effect
@@ -85,7 +85,8 @@ def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], 
         return missing, []
     old, new = (objects_in(record.text("manifest"), "the release") for record in (present, wanted))
     manifests = Manifests(old, new, release.namespace, is_server_side=wanted.get("apply_method") == "ssa")
-    return missing, [_Rollback(release, number_of(goal), _effects(snapshot, release, manifests, present, wanted))]
+    effects = _effects(snapshot, release, manifests, present, wanted)
+    return missing, [_Rollback(release, number_of(goal), effects, wanted.part("config"))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,7 @@ class _Rollback(RunProgram):
     release: Ref
     revision: int
     changes: Sequence[Effect]
+    values: Obj
 
     @property
     def summary(self) -> str:
@@ -106,6 +108,7 @@ class _Rollback(RunProgram):
         release = release_object(self.release)
         writer.require_permit(RELEASE, release)
         helm = Program(writer.cluster, release.namespace)
+        helm.hide(self.values)
         if writer.dry_run == "none":
             flags = [KEEPS_HISTORY, "--force-conflicts"] if helm.major >= 4 else [KEEPS_HISTORY]
             helm.run("rollback", release.name, str(self.revision), *helm.time_limit, *flags)

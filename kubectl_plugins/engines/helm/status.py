@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import fields_of
+from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
@@ -20,7 +21,6 @@ from kubectl_plugins.engines.helm.api import (
     ROLLBACK_RESETS,
     deployed_number,
     newest,
-    number_of,
     revisions,
     storage_of,
 )

@@ -20,9 +20,9 @@ from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect
-from kubectl_plugins.model.plan import Delete, Edit, Plan, RunProgram, Step
+from kubectl_plugins.model.plan import Delete, Edit, Plan, RunProgram
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.safety.operands import as_installed, in_order_of_removal, plan_data, pods_below
 
@@ -79,17 +79,23 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         hooks=sorted(record.parts("deleteHooks"), key=lambda hook: hook.kind in _RUNS_NOTHING),
         of_hooks=of_delete_hooks(snapshot, release, namespace, revision) if record.parts("deleteHooks") else [],
         staying_crds=data.staying_crds,
-        would_take_more=bool(left_out) or any(part.object.uid in later for part in parts),
+        would_take_more=bool(left_out),
     )
+    running = [*(part for part in parts if part.kind in WORKLOADS), *uninstall.pods]
+    steps, warnings = data.around([], [uninstall], running), list[Finding]()
+    if data.outlives_operator:  # Helm would delete the records before the resources, and a second run needs them
+        instead = uninstall.without_helm()
+        *own, last = instead.steps
+        steps, warnings = [*data.around([], own, running), last], list(instead.warnings)
     return Removal(
         name=name,
         namespace=namespace,
         engine=NAME,
-        steps=data.around([], [uninstall], [*(part for part in parts if part.kind in WORKLOADS), *uninstall.pods]),
+        steps=steps,
         effects=[effect for effect in effects if not isinstance(effect, Deletion)],
         is_to_stay=data.is_to_stay,
         kept=data.kept,
-        warnings=[*managed, *data.warnings],
+        warnings=[*managed, *data.warnings, *warnings],
     )
 
 
@@ -113,28 +119,35 @@ class _Uninstall(RunProgram):
         at_risk = [AtRisk(CRD, crd, may_go=True) for crd in self.staying_crds if self.hooks]
         return [Creation(RELEASE, release_object(self.release)), *self.parts, *self.of_hooks, *self.records, *at_risk]
 
+    @property
+    def _hook_names(self) -> str:
+        return listed((f"{hook.kind} {hook.text('name')}" for hook in self.hooks), 3)
+
     def sparing(self, uids: Collection[str]) -> Plan:
         """Helm takes all or nothing, so we delete the rest ourselves."""
-        hooks = listed((f"{hook.kind} {hook.text('name')}" for hook in self.hooks), 3)
         in_reach = (effect.object.uid for effect in self.effects if isinstance(effect, Deletion | AtRisk))
-        if not (self.would_take_more or any(uid in uids for uid in in_reach)):
-            message = f"Helm runs the chart's pre-delete and post-delete hooks ({hooks}), which may delete anything"
-            warning = codes.DELETE_HOOKS_RUN.at(self.release, message, advice="Its CRDs and resources are saved first.")
-            return Plan(steps=[self], warnings=[warning] if hooks else [])
-        message = f"helm uninstall would take what has to stay, so it is not run, nor are the chart's hooks ({hooks})"
-        advice = "Whatever those would have cleaned up stays too."
-        warning = codes.DELETE_HOOKS_SKIPPED.at(self.release, message, advice=advice)
-        return Plan(steps=self._without_helm(), warnings=[warning] if hooks else [])
+        if self.would_take_more or any(uid in uids for uid in in_reach):
+            return self.without_helm()
+        message = (
+            f"Helm runs the chart's pre-delete and post-delete hooks ({self._hook_names}), which may delete anything"
+        )
+        warning = codes.DELETE_HOOKS_RUN.at(self.release, message, advice="Its CRDs and resources are saved first.")
+        return Plan(steps=[self], warnings=[warning] if self.hooks else [])
 
-    def _without_helm(self) -> list[Step]:
+    def without_helm(self) -> Plan:
         """The records go last, and the newest leads a second run to the rest."""
+        message = f"helm uninstall would take too much, so it is not run, nor are its hooks ({self._hook_names})"
+        warning = codes.DELETE_HOOKS_SKIPPED.at(
+            self.release, message, advice="Whatever those would have cleaned up stays too."
+        )
         mark = {"metadata": {"annotations": {UNINSTALLING: self.release.name}}}
         marking = [Edit(SECRET, record.object, lambda _: mark) for record in self.records[-1:]]
         home = [part for part in self.parts if (part.kind, part.object.name) == (NAMESPACE, self.release.namespace)]
         first, then = in_order_of_removal(
             self.release.name, [part for part in self.parts if part not in home], self.pods
         )
-        return [*marking, *first, *then, Delete([*self.records, *home])]
+        steps = [*marking, *first, *then, Delete([*self.records, *home])]
+        return Plan(steps=steps, warnings=[warning] if self.hooks else [])
 
     def apply(self, writer: Writer) -> Obj:
         release = release_object(self.release)

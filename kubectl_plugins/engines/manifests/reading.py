@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kubectl_plugins.cluster.backups import is_backup
 from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj, items_of
@@ -43,8 +44,14 @@ def read_manifests(paths: Sequence[str], kustomizations: Sequence[str]) -> list[
 
 
 def _texts(paths: Sequence[str], kustomizations: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for path in (path for given in paths for path in _files(given)):
-        yield "standard input" if path == "-" else path, read_text(path, limit=_MOST_BYTES)
+    for given in paths:
+        for path in _files(given):
+            text = read_text(path, limit=_MOST_BYTES)
+            # A backup that lies among manifests would undo all that was done since.
+            yield (
+                "standard input" if path == "-" else path,
+                "" if path != given and is_backup(Path(path), text) else text,
+            )
     yield from ((f"kubectl kustomize {folder}", kustomize(folder)) for folder in kustomizations)
 
 

@@ -113,11 +113,20 @@ def plan_removal(
         namespace="",
         engine="",
         steps=steps,
+        to_install_again=_operator_among(applied, data),
         effects=[*pods, *(effect for operator in operators for effect in operator.effects)],
         is_to_stay=lambda kind: data.is_to_stay(kind) or any(operator.is_to_stay(kind) for operator in operators),
         kept=[item for item in dict.fromkeys(kept) if item.why or item.what not in explained],
         warnings=[*managed, *data.warnings, *(warning for operator in operators for warning in operator.warnings)],
     )
+
+
+def _operator_among(applied: Sequence[Applied], data: Data) -> list[Obj]:
+    """Without its own resources, which it must not see before their Secrets are back."""
+    if not any(item.kind in WORKLOADS or is_of_an_engine(item.kind.resource) for item in applied):
+        return []
+    own = {kind.resource for kind in data.resources}
+    return [item.manifest.object for item in applied if item.kind.resource not in own]
 
 
 def _deletions_of(operator: Removal) -> list[Deletion]:

@@ -51,10 +51,6 @@ def _add_subscription(snapshot: Snapshot, export: Export, subscription: Obj, pin
     if csv and (pinned or is_manual(subscription)):
         pin = {"metadata": {"annotations": {PIN: csv.text("spec.version")}}, "spec": {"installPlanApproval": "Manual"}}
     export.add(Obj(apply_merge_patch(subscription, pin if csv else {})))
-    variables = subscription.parts("spec.config.env")
-    export.warn_of_values(
-        subscription, "the variables", [variable.text("name") for variable in variables if variable.text("value")]
-    )
 
 
 def _add_groups(snapshot: Snapshot, export: Export, namespace: str) -> None:

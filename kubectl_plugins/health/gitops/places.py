@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import ManagedBy
 from kubectl_plugins.ownership.gitops import Owner, source_of
-from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.masking import without_credentials
 
 
 def described(snapshot: Snapshot, owner: Owner) -> ManagedBy:

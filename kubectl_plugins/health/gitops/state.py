@@ -16,8 +16,8 @@ from kubectl_plugins.model.codes import Cause, as_warning
 from kubectl_plugins.model.report import Finding, SaidBy
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.gitops import Owner, source_of
+from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
-from kubectl_plugins.support.secrecy import without_credentials_in, without_values
 
 _ON_ITS_WAY = ("Progressing", "ProgressingWithRetry", "DependencyNotReady", "SourceNotReady")
 _TRY_AGAIN = "Remove the cause, in Git if it is there. Then have it try again:"
@@ -46,7 +46,7 @@ def findings_on(snapshot: Snapshot, owner: Owner) -> list[Finding]:
 def _said(
     cause: Cause, owner: Owner, what: str, evidence: str, advice: str = "", fix: ShellCommand = NO_COMMAND
 ) -> Finding:
-    evidence = without_credentials_in(without_values(evidence, owner.object.part("spec.values")))
+    evidence = without_values(evidence, owner.object.part("spec.values"))
     return cause.at(
         owner.ref, f"{owner.title} {what}", evidence=evidence, advice=advice, fix=fix, facts=SaidBy(owner.tool)
     )

@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.log_entries import LoggedError, errors_in, essence, without_colours
 from kubectl_plugins.model.wording import shortened
-from kubectl_plugins.support.secrecy import without_credentials_in
+from kubectl_plugins.support.masking import masked
 
 _MOST_QUOTED = 3
 _LONGEST_QUOTE = 400
@@ -82,5 +82,5 @@ def is_chatter(line: str) -> bool:
 
 def quoted(line: str) -> str:
     """Short, and without what looks like a credential."""
-    line = without_credentials_in(essence(without_colours(line))).replace("\t", " ").strip()
+    line = masked(essence(without_colours(line))).replace("\t", " ").strip()
     return shortened(line, _LONGEST_QUOTE)

@@ -70,7 +70,7 @@ class RemovalChange(Change):
             )
         report = notes.report(self.name, self.namespace, self.engine)
         kept = tuple((item.what, item.why) for item in self.kept)
-        return RemovalReport(**vars(report), backup=str(self.backup) if self.backup else None, kept=kept)
+        return RemovalReport(**vars(report), kept=kept)
 
     def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:
         try:

@@ -65,7 +65,7 @@ def remove_all(cluster, **options):
 
 def test_backups_made_at_once_never_share_a_file(tmp_path):
     def save(index):
-        backup = Backup(tmp_path, "widget")
+        backup = Backup.new(tmp_path, "widget")
         backup.save([Obj(apiVersion="v1", kind="Thing", metadata={"name": f"n{index}"})])
         return backup.path
 

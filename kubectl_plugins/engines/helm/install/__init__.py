@@ -16,7 +16,7 @@ from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import State, in_order
-from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.masking import without_credentials
 
 if TYPE_CHECKING:
     from kubectl_plugins.engines.helm.install.planner import Planner

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
@@ -16,7 +17,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import KEEP, NAME, RELEASE, RUN, newest, number_of, release_object, revisions
+from kubectl_plugins.engines.helm.api import KEEP, NAME, RELEASE, RUN, newest, release_object, revisions
 from kubectl_plugins.engines.helm.engine import ENGINE
 from kubectl_plugins.engines.helm.program import HelmFailed
 from kubectl_plugins.health.assessment import Assessment

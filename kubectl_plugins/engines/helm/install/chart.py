@@ -19,8 +19,8 @@ from kubectl_plugins.engines.helm.record import is_crd_file, objects_in
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Ref, SaidBy
 from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes
+from kubectl_plugins.support.masking import without_credentials
 from kubectl_plugins.support.trees import Tree, open_path, unpack
-from kubectl_plugins.support.urls import without_credentials
 
 _ARCHIVE = "kubectl-op-chart.tgz"
 

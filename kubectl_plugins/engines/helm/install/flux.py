@@ -6,12 +6,14 @@ import base64
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import crd_differs
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
+from kubectl_plugins.cluster.helm_records import decode_release
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -24,7 +26,7 @@ from kubectl_plugins.engines.helm.install.diff import diff_release
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.values import Values, values_from
 from kubectl_plugins.engines.helm.program import Program
-from kubectl_plugins.engines.helm.record import decode_release, objects_in
+from kubectl_plugins.engines.helm.record import objects_in
 from kubectl_plugins.engines.helm.updates import Manifests
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
@@ -35,7 +37,7 @@ from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
 from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.files import decode
-from kubectl_plugins.support.secrecy import without_values
+from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.upgrades.preview import Preview
 
 
@@ -89,6 +91,7 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
     options = _chart_options(cluster, wanted, given, release.namespace)
     chart = fetch_chart(helm, options, options.version)
     stored = _stored(cluster, storage_namespace(wanted), release.name)
+    helm.hide(stored.part("config"))
     flags = [*offline_flags(cluster, is_upgrade=bool(stored)), *values.flags]
     rendered = Obj(
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
@@ -167,7 +170,7 @@ def _values(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj]) -> tuple[Value
             texts.append((label, text))
         if text is not None and kind == SECRET:
             secret += [text] if path else values_from([(label, text)], ()).private
-    return values_from([*texts, ("spec.values", json.dumps(wanted.part("spec.values")))], settings), secret
+    return values_from([*texts, ("spec.values", json.dumps(wanted.part("spec.values")))], settings, secret), secret
 
 
 def _text_in(holder: Obj, key: str) -> str | None:
@@ -187,13 +190,7 @@ def _stored(cluster: Cluster, namespace: str, name: str) -> Obj:
 def _masked(diff: Diff, secret: Any) -> Diff:
     """The release's record doesn't say which of its old values came from a Secret, so all of those count."""
 
-    def mask(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: mask(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(mask, value))
-        return without_values(value, secret) if isinstance(value, str) else value
-
+    mask = partial(without_values, values=secret)
     differences = (
         replace(
             difference,

@@ -10,13 +10,14 @@ from functools import cached_property, partial
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.helm_records import decode_release, number_of
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, number_of, revisions, upgraded_from
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions, upgraded_from
 from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, of_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
@@ -29,7 +30,7 @@ from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
 from kubectl_plugins.engines.helm.install.subcharts import objects_of_crds_folders
 from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
-from kubectl_plugins.engines.helm.record import decode_release, objects_in, read_record
+from kubectl_plugins.engines.helm.record import objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
 from kubectl_plugins.engines.helm.updates import Manifests
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
@@ -298,6 +299,7 @@ class Planner:
         if not (release := decode_release(secret.text("data.release"))):
             message = f"the record of release {name} cannot be read, so we can't tell what an upgrade would delete"
             raise Refused(CANNOT_CHECK.at(revision, message, advice="Try again."))
+        self._helm.hide(release.part("config"))
         return release
 
     def _is_as_stored(self, stored: Obj, rendered: Obj) -> bool:

@@ -14,32 +14,30 @@ import yaml
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.support.files import FileError, read_text, yaml_events
 from kubectl_plugins.support.go_scalars import plain_scalar
+from kubectl_plugins.support.masking import masked, masked_object
+
+_NEXT_ASSIGNMENT = r"(?<!\\),(?=[^,{}=]+=)(?![^{]*\})"
 
 
 class Values(NamedTuple):
     """In the order in which they override each other."""
 
     files: Mapping[str, bytes]  # as UTF-8, however they were saved, under names for helm's private folder
-    settings: Sequence[str]  # each as --set takes it
+    flags: Sequence[str]  # for helm. A credential is in one of the files, since anyone can see a command line
     private: list[str]  # what an error of helm's might quote from them, the longest first
-
-    @property
-    def flags(self) -> list[str]:
-        files = (word for name in self.files for word in ("--values", name))
-        return [*files, *(f"--set={setting}" for setting in self.settings)]
 
     def on_top_of(self, release: Obj) -> Values:
         """For a command that doesn't reuse a release's values by itself."""
-        stored = {"kubectl-op-stored.json": json.dumps(release.part("config")).encode()}
-        return self._replace(files={**stored, **self.files})
+        name, stored = "kubectl-op-stored.json", json.dumps(release.part("config")).encode()
+        return self._replace(files={name: stored, **self.files}, flags=["--values", name, *self.flags])
 
 
 def read_values(paths: Sequence[str | os.PathLike[str]], settings: Sequence[str]) -> Values:
     return values_from([(os.fspath(path), read_text(os.fspath(path))) for path in paths], settings)
 
 
-def values_from(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> Values:
-    """Each text comes after what to call it in an error."""
+def values_from(texts: Sequence[tuple[str, str]], settings: Sequence[str], secret: Sequence[str] = ()) -> Values:
+    """Each text comes after what to call it in an error. `secret` are values that don't have to look it."""
     files, private = {}, {value for setting in settings for value in _values_in_setting(setting)}
     for index, (path, text) in enumerate(texts):
         events = yaml_events(text, path)
@@ -47,7 +45,26 @@ def values_from(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> Va
             raise FileError(path, "it is not a YAML map of values")
         files[f"kubectl-op-values-{index}.yaml"] = text.encode()
         private.update(_values_in_file(events))
-    return Values(files, settings, sorted(private, key=len, reverse=True))
+    flags = [word for name in files for word in ("--values", name)]
+    for setting in settings:
+        for assignment in [setting] if setting.partition("=")[2] in secret else re.split(_NEXT_ASSIGNMENT, setting):
+            flags += _flags_for(assignment, secret, files)
+    return Values(files, flags, sorted(private, key=len, reverse=True))
+
+
+def _flags_for(assignment: str, secret: Sequence[str], files: dict[str, bytes]) -> Iterator[str]:
+    """It adds to the `files`."""
+    path, _, value = assignment.partition("=")
+    nested: object = value
+    for name in reversed(re.split(r"(?<!\\)\.", re.sub(r"\[\d+\]", "", path))):
+        nested = {name: nested}
+    if masked_object(nested) == nested and masked(assignment) == assignment and value not in secret:
+        yield f"--set={assignment}"
+        return
+    is_list = value.startswith("{") and value.endswith("}")
+    for index, item in enumerate(re.split(r"(?<!\\),", value[1:-1]) if is_list else [value]):
+        files[name := f"kubectl-op-value-{len(files)}"] = re.sub(r"\\(.)", r"\1", item).encode()
+        yield f"--set-file={path}{f'[{index}]' if is_list else ''}={name}"
 
 
 def _starts_document(event: yaml.Event) -> bool:

@@ -16,8 +16,8 @@ from kubectl_plugins.engines.kudo.packages.repositories import Entry, Repository
 from kubectl_plugins.model.catalog import Catalog, Found, Package
 from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.support.errors import Error
+from kubectl_plugins.support.masking import without_credentials
 from kubectl_plugins.support.quoting import ShellCommand
-from kubectl_plugins.support.urls import without_credentials
 
 _TIMEOUT = 20.0  # one repository that hangs must not hold up the other catalogs for long
 

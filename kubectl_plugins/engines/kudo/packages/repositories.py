@@ -17,8 +17,8 @@ from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, read_bytes
+from kubectl_plugins.support.masking import without_credentials
 from kubectl_plugins.support.trees import MAX_ARCHIVE_BYTES, Archive, unpack
-from kubectl_plugins.support.urls import without_credentials
 from kubectl_plugins.support.versions import parse_version
 
 MAX_INDEX_BYTES = 16 * 2**20

@@ -25,8 +25,8 @@ from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError
+from kubectl_plugins.support.masking import without_credentials
 from kubectl_plugins.support.trees import MAX_ARCHIVE_BYTES, Tree, open_path, unpack
-from kubectl_plugins.support.urls import without_credentials
 
 MAX_PACKAGES = 100
 

@@ -12,12 +12,12 @@ from typing import Any
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_probe, describe_query
 from kubectl_plugins.cluster.gitops_kinds import is_of_gitops
-from kubectl_plugins.cluster.kinds import SECRET
-from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj
+from kubectl_plugins.cluster.kinds import CRD, SECRET
+from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.files import write_private
-from kubectl_plugins.support.urls import without_credentials
+from kubectl_plugins.support.masking import masked_object, without_credentials
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
@@ -69,7 +69,16 @@ def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
         "queries": [describe_query(query, listing.gap) for query, listing in lists.items()],
         "probes": [describe_probe(probe, listing) for probe, listing in probes if not probe.is_private],
     }
-    return {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": masker.mask(list(objects.values()))}
+    items = [_without_credentials(item) for item in masker.mask(list(objects.values()))]
+    return {"apiVersion": "v1", "kind": "List", OWN_KEY: masked_object(about), "items": items}
+
+
+def _without_credentials(item: dict[str, Any]) -> Any:
+    """What is left out above is only what verdicts can do without. A schema and labels hold names, and no values."""
+    as_they_are = {"metadata": {"labels": Obj(item).at("metadata.labels")}}
+    if item.get("kind") == CRD.name:
+        as_they_are["spec"] = {"versions": Obj(item).at("spec.versions")}
+    return apply_merge_patch(masked_object(item), as_they_are)
 
 
 def _with_brief_managers(item: Obj) -> Obj:
@@ -137,6 +146,8 @@ class _Masker:
                 return node
             masked = self.mask(embedded)
             return node if masked == embedded else json.dumps(masked)
+        if isinstance(node, str) and key in ("command", "args") and " " in node:  # a script
+            return self._hide(node)
         if isinstance(node, str) and key == "message":
             for value, mask in self._masks.items():
                 node = node.replace(value, mask) if len(value) >= _SHORTEST_VALUE_TO_SEEK else node
@@ -158,7 +169,7 @@ def _is_private(node: dict[str, Any], parent: str, name: str) -> bool:
         return name in ("data", "stringData", "binaryData", "manifest")
     if parent == "parameters":  # a map of values, or one of a list of definitions
         return name == "default" if "name" in node and "required" in node else True
-    if (parent, name) == ("env", "value"):
+    if parent in ("env", "httpHeaders") and name == "value":
         return node.get("name") not in _PLAIN_VARIABLES
     return name == "templates" or (name == "message" and (parent == "terminated" or _quotes_a_probe(node)))
 

@@ -1,0 +1,83 @@
+"""Brings a backup back, and checks that it stays so once its operator has seen it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from kubectl_plugins.actions.restore.plan import plan_reclaim_policies, plan_restore
+from kubectl_plugins.actions.restore.settling import Restored, has_an_operator
+from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.timeout import Timeout
+from kubectl_plugins.actions.runtime.wait_loop import Outcome
+from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+from kubectl_plugins.cluster.backups import read_backup
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.report import State
+from kubectl_plugins.support.errors import Error
+
+_MOST_ROUNDS = 3
+_SECONDS_OF_QUIET = 5.0  # an operator may go on for a moment after it has written a status
+_SECONDS_FOR_AN_OPERATOR = 45.0  # to start, to get its lease, and to come to each resource
+_SECONDS_TO_SETTLE = 120.0  # where there is no timeout
+
+
+def restore(
+    cluster: Cluster,
+    path: str | os.PathLike[str],
+    *,
+    backup: str | os.PathLike[str] | None = None,
+    dry_run: DryRun | bool = False,
+    timeout: float = 0.0,
+    force: bool = False,
+    accept_data_loss: bool = False,
+) -> Change:
+    """Makes the objects of a backup again. One that exists with other content is saved, and then overwritten.
+
+    It raises Error if they don't stay as they were saved.
+    """
+    consent = Consent(force=force, accept_data_loss=accept_data_loss)
+    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
+        change, outcome = apply_restore(executor, path)
+    if outcome and outcome.exit_code:
+        cause = outcome.report.cause
+        raise Error(
+            cause.message if cause else "time ran out before all of it was back", fix=cause.advice if cause else ""
+        )
+    return change
+
+
+def apply_restore(
+    executor: Executor, path: str | os.PathLike[str], *, is_patient: bool = False
+) -> tuple[Restored, Outcome | None]:
+    """One that `is_patient` gives the operator all the time that there is. A dry run has no outcome."""
+    objects = read_backup(os.fspath(path))
+    for _ in range(_MOST_ROUNDS):
+        made = executor.make_change(lambda: gather(executor.cluster, partial(plan_restore, objects=objects)))
+        assert isinstance(made, Restored)
+        change = made
+        if change.dry_run:
+            return change, None
+        executor.backups.forget(Path(path))
+        outcome = _settle(executor, change, is_patient)
+        if outcome.report.state is not State.STUCK:
+            break
+    if not outcome.exit_code:  # only now, since an operator may delete a claim that it has no use for
+        executor.execute(lambda: gather(executor.cluster, partial(plan_reclaim_policies, objects=objects)))
+    return executor.stamp(change), outcome
+
+
+def _settle(executor: Executor, change: Restored, is_patient: bool) -> Outcome:
+    seconds = executor.timeout.left or _SECONDS_TO_SETTLE
+    is_served = bool(change.changed) and gather(executor.cluster, partial(has_an_operator, expected=change.expected))
+    if is_served:
+        patience = seconds if is_patient else min(_SECONDS_FOR_AN_OPERATOR, seconds / 2)
+        change = replace(change, expects_operator_until=executor.cluster.now() + patience)
+    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if is_served else 0.0
+    return executor.wait(change, WaitPolicy(grace=quiet / 2, stable_for=quiet), timeout=Timeout(seconds))

@@ -1,0 +1,84 @@
+"""Whether the cluster has what a backup has. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.codes import NOT_RECONCILED_YET, NOT_RESTORED
+from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.controllers import controllers_of
+from kubectl_plugins.support.quoting import ShellCommand
+
+Expected = Sequence[tuple[Kind, Obj]]  # Secrets, ConfigMaps, claims and resources, as they were saved
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restored(Change):
+    """`notes` says what was left as it is."""
+
+    notes: Sequence[str] = ()
+    expected: Expected = field(default=(), repr=False)
+    expects_operator_until: float = 0.0  # 0 if none is installed
+
+    def assess(self, snapshot: Snapshot, now: float) -> Report:
+        assessment = Assessment(snapshot, now, Detail.BRIEF)
+        untouched, unbound = [], []
+        for kind, saved in self.expected:
+            found = assessment.snapshot.list(kind, saved.namespace)
+            if not assessment.need(found, kind.name, saved.namespace):
+                continue
+            live, title = found.named(saved.name), f"{kind.name} {saved.name}"
+            if difference := _difference(kind, saved, live):
+                advice = "Its operator replaces it. Stop the operator, restore again, and see what it expects."
+                assessment.found(NOT_RESTORED.at(saved, f"{title} {difference}", advice=advice))
+            elif kind == VOLUME_CLAIM and saved.text("status.phase") == "Bound" != live.text("status.phase"):
+                unbound.append(title)
+            elif self.expects_operator_until and not is_built_in(kind.group) and saved.get("status"):
+                untouched += [] if live.get("status") else [title]
+        subject = Ref("Backup", self.name)
+        if untouched and now >= self.expects_operator_until:
+            message = (
+                f"no operator has reported on {listed(untouched, 3)} yet, so it may still replace what was restored"
+            )
+            assessment.found(NOT_RECONCILED_YET.at(subject, message, advice="Restore again once the operator works."))
+            untouched = []
+        waiting = listed([*unbound, *untouched], 3)
+        state = State.PROGRESSING if waiting else State.READY
+        assessment.step(subject, state, f"waiting for {waiting}" if waiting else "compared with the cluster")
+        return assessment.report(self.name, self.namespace, self.engine)
+
+    def resume_command(self, origin: Origin) -> ShellCommand:
+        return origin.plugin("op-uninstall", "--restore")
+
+
+def has_an_operator(snapshot: Snapshot, expected: Expected) -> bool:
+    crds = {kind.resource for kind, _ in expected if not is_built_in(kind.group)}
+    found = [controllers_of(snapshot, engines(), name) for name in sorted(crds)]
+    return any(controllers.users or not controllers.is_complete for controllers in found)
+
+
+def _difference(kind: Kind, saved: Obj, live: Obj) -> str:
+    """What it has gained is none."""
+    if not live or live.deleting:
+        return "has been deleted again"
+    if kind == VOLUME_CLAIM:
+        volume = saved.text("spec.volumeName")
+        is_lost = volume and (live.text("spec.volumeName") != volume or live.text("status.phase") == "Lost")
+        return f"is not bound to volume {volume}" if is_lost else ""
+    paths = [
+        f"{part}.{key}"
+        for part in ("data", "binaryData", "spec")
+        for key, value in saved.part(part).items()
+        if not contains(live.part(part).get(key), value)
+    ]
+    return f"differs from the backup in {listed(paths, 3)}" if paths else ""
