@@ -74,6 +74,10 @@ class Backup:
     def objects(self) -> int:
         return len(self._saved)
 
+    @property
+    def contents(self) -> Collection[Obj]:
+        return self._saved.values()
+
     def has(self, item: Obj) -> bool:
         return _key(item) in self._saved
 

@@ -60,6 +60,8 @@ class Command(click.Command):
                 respelt += [name, value]
             elif name == "--dry-run" and rest[-1:] not in (["none"], ["client"], ["server"]):
                 respelt += [name, "client"]
+            elif name == "--restore" and rest and rest[-1].startswith("-") and rest[-1] != "-":
+                respelt.append(name)
             elif name in ("-v", "--v") and not (rest and rest[-1].isdecimal()):
                 respelt += [name, "6"]
             else:

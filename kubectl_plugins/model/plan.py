@@ -68,6 +68,7 @@ class Save:
     label: str
     add_to_new_backup: Callable[[Backup], object] | None
     is_required: bool = True
+    going: Collection[str] = ()  # the uids of those that we are going to delete ourselves
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS
+from kubectl_plugins.cluster.finalizers import operator_finalizers
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS, Kind
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Permit
 from kubectl_plugins.model.codes import CANNOT_CHECK, OBJECT_KEPT, Refused
@@ -24,7 +26,7 @@ from kubectl_plugins.safety.keeping import YOUR_DATA
 from kubectl_plugins.safety.protecting import Protection
 from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.safety.table import apply_table
-from kubectl_plugins.support.quoting import NO_COMMAND
+from kubectl_plugins.support.quoting import NO_COMMAND, Joint
 
 SomePlan = TypeVar("SomePlan", bound=Plan)
 
@@ -105,6 +107,18 @@ def unless_it_loses_data(snapshot: Snapshot, finding: Finding, effects: Sequence
     return finding
 
 
+def unless_it_takes_data_along(snapshot: Snapshot, finding: Finding, kind: Kind, resource: Obj) -> Finding:
+    """`finding` advises removing the finalizers of a resource that is being deleted."""
+    if not operator_finalizers(resource):
+        return finding
+    finished = Update(kind, resource, Obj(apply_merge_patch(resource, {"metadata": {"finalizers": None}})))
+    instead = "Its controller has not cleaned up. Don't remove the finalizer by hand, since {loss}. This is safe:"
+    gated, origin = unless_it_loses_data(snapshot, finding, [finished], instead), snapshot.origin
+    read = origin.kubectl("get", kind.resource, resource.name, "-o=yaml", namespace=resource.namespace)
+    remove = origin.plugin("op-uninstall", "-f", "-", "--finalizers=skip", "--yes", namespace=resource.namespace)
+    return gated if gated.fix else replace(gated, fix=read.then(remove, Joint.PIPE))
+
+
 class _Answer:
     def __init__(self, judgement: Judgement) -> None:
         self.judgement = judgement
@@ -135,6 +149,7 @@ class _Answer:
                 plan.label,
                 plan.add_to_new_backup,
                 not judgement.consent.accept_data_loss,
+                {gone.object.uid for gone in plan.own_deletions},
             )
         yield from self._before(BY_A_CONTROLLER)
         skipped = {gone.object.uid for deletions in protection.skipped.values() for gone in deletions}

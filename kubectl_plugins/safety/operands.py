@@ -224,6 +224,8 @@ def _check_crd_is_free(
 def _resources_of(snapshot: Snapshot, crd: Obj, *, to_delete: bool) -> Listing:
     """A CRD's resources in every namespace: whole if they are `to_delete`, and else only to be counted."""
     found = snapshot.list(defined_kind(crd), metadata_only=not to_delete, with_managers=True)
+    if crd.deleting and found.gap is Gap.NOT_SERVED:  # its last resource has gone
+        return Listing()
     if to_delete and found.gap:
         message = f"the resources of {crd.name} cannot all be listed ({found.gap.value}), so none is deleted"
         fix = snapshot.origin.kubectl("get", crd.name, "-A")

@@ -79,7 +79,8 @@ def _are_maps(value: Any) -> bool:
 
 
 def _compare_lists(place: _Place, old: list[Any], new: list[Any], asked: list[Any]) -> Iterator[FieldChange]:
-    if key := next((key for key in _LIST_KEYS if _tells_apart(key, old) and _tells_apart(key, new)), None):
+    keys = (key for key in _LIST_KEYS if key == "name" or not place.credential)  # its value becomes a part of the path
+    if key := next((key for key in keys if _tells_apart(key, old) and _tells_apart(key, new)), None):
         before, after, wanted = ({str(item.get(key)): item for item in items} for items in (old, new, asked))
         for name in dict.fromkeys([*after, *before]):
             yield from _compare(place.item(name), before.get(name), after.get(name), wanted.get(name))

@@ -1,13 +1,17 @@
 """op-uninstall --restore, over whatever it finds."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+import kubectl_plugins as op
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.support.files import read_documents
 from tests.support.backups import backups, saved_objects
 from tests.support.charts import HelmUser, controller, crd, owned_by
+from tests.support.programs import Kubectl
+from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
 
 
@@ -71,3 +75,84 @@ def test_what_a_leftover_owns_is_kept(user):
     user.run("delete", user.crd_name, "a", "--wait=false")
     user.run("op-uninstall", "--leftovers", "--force", "--yes")
     assert not user.report("get", "pvc", "data").owner_uids
+
+
+@pytest.fixture
+def with_a_password(user):
+    """The backup of a resource with a Secret that only a label ties to it."""
+    user.make("a")
+    user.run("create", "secret", "generic", "a", "--from-literal=password=old")
+    user.run("label", "secret", "a", "example.com/cluster=a", "team=blue")
+    backup = uninstall(user)
+    user.run("delete", "secret", "a")
+    return backup
+
+
+def test_no_label_names_a_resource_before_that_is_there(user, proxy, through, with_a_password):
+    seen = []
+
+    def look(request):
+        if request.is_write and request.path.endswith("/things"):
+            seen.append(user.report("get", "secret/a").labels)
+
+    proxy.fault = look
+    op.restore(through, with_a_password, timeout=8)
+    assert seen == [{"team": "blue"}] and user.report("get", "secret/a").labels["example.com/cluster"] == "a"
+
+
+@pytest.mark.parametrize("times", [1, 99])
+def test_what_is_replaced_is_put_back_or_named(user, proxy, through, with_a_password, tmp_path, times):
+    left = [times]
+
+    def replace_it(request):
+        if request.is_watch and request.path.endswith("/secrets") and not request.accept.count("Metadata") and left[0]:
+            left[0] -= 1
+            user.run("patch", "secret", "a", "-p", '{"stringData": {"password": "new"}}')
+
+    proxy.fault = replace_it
+    done = Kubectl(proxy.kubeconfig(tmp_path))("op-uninstall", "--restore", with_a_password, "-o=json")
+    result = json.loads(done.stdout)
+    if times == 1:
+        assert (done.returncode, user.report("get", "secret/a").text("data.password")) == (0, "b2xk")
+        assert "bmV3" in Path(result["backup"]).read_text()
+    else:
+        assert (done.returncode, codes(result)) == (3, ["NotRestored"])
+        assert result["findings"][0]["message"] == "Secret a differs from the backup in data.password"
+
+
+def test_a_volume_that_has_another_claim_is_refused(user):
+    user.make("a")
+    volume = user.claim("data", user.report("get", user.crd_name, "a"))
+    backup = uninstall(user)
+    user.run("delete", "pvc", "data", "--wait=false")
+    user.kubectl("patch", "pvc", "data", "-n=demo", "-p", '{"metadata": {"finalizers": null}}')
+    user.run("patch", "pv", volume, "-p", '{"spec": {"claimRef": {"namespace": "demo", "name": "rescue"}}}')
+    assert "[VolumeTaken]" in user.run("op-uninstall", "--restore", backup, expect=1).stderr
+    assert not user.report("get", user.crd_name)["items"]
+
+
+def test_backups_are_listed(user):
+    assert "no backups" in user.run("op-uninstall", "--restore").stderr
+    user.make("a")
+    backup = uninstall(user)
+    assert [(item["path"], item["holds"]) for item in user.report("op-uninstall", "--restore")["items"]] == [
+        (backup, "data")
+    ]
+
+
+def test_a_backup_in_a_folder_of_manifests_is_not_applied(user):
+    (folder := user.folder / "deploy").mkdir()
+    (folder / "a.json").write_text(json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}))
+    user.make("a")
+    user.run("op-uninstall", "keeper", "--delete-operands", "--yes", "--backup", "deploy/saved.yaml")
+    of_an_earlier_release = (folder / "saved.yaml").read_text().partition("\n")[2]
+    (folder / "keeper-demo-backup-20260102-030405.yaml").write_text(of_an_earlier_release)
+    assert "1 object created" in user.run("op-install", "-f", "deploy").stderr
+    assert not user.report("get", user.crd_name)["items"]
+
+
+def test_an_install_names_its_backup(user):
+    for value in "ab":
+        item = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a": value}}
+        result = user.report("op-install", "-f", "-", stdin=json.dumps(item))
+    assert [result["backup"]] == list(map(str, backups()))

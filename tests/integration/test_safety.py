@@ -414,3 +414,41 @@ def test_what_git_has_taken_over_from_a_release_stays(user):
     user.run("op-install", user.chart([*maps[1:], *controller(user.group)], [crd(user.group)], version="2.0.0"))
     user.run("op-uninstall", "keeper", "--yes")
     assert {item.name for item in user.report("get", "cm").parts("items")} & {*"abc"} == {"a", "b"}
+
+
+def test_a_key_that_goes_with_kubectls_fields_is_saved(user):
+    def settings(**data):
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data}
+
+    user.apply(settings(a="1", key="only here"))
+    user.run("replace", "-f", "-", stdin=json.dumps(settings(a="2", key="only here")))
+    applied(user, settings(a="2", b="1"))
+    assert "only here" in [item.text("data.key") for item in (*saved_objects(), user.report("get", "cm/a"))]
+
+
+def test_an_edit_that_a_server_side_upgrade_or_rollback_would_reset(user):
+    def chart(*fields):
+        thing = {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "ledger"}}
+        things = [thing | {"spec": dict.fromkeys(fields, 1)}] if fields else []
+        return user.chart([crd(user.group, fields=fields or ("size",)), *things, *controller(user.group)])
+
+    user.helm("install", "keeper", chart())
+    user.helm("upgrade", "keeper", chart("size"))
+    user.run("patch", "th", "ledger", "--type=merge", "-p", '{"spec": {"size": 7}}')
+    user.helm("upgrade", "keeper", chart("size"), expect=1)
+    assert not any("rollback" in item["fix"] for item in user.report("op-status", "keeper", expect=3)["findings"])
+    user.kubectl("op-install", chart("size", "age"), "--adopt", "-n=demo")
+    assert 7 in [item.at("spec.size") for item in (*saved_objects(), user.report("get", "th/ledger"))]
+
+
+def test_a_second_run_deletes_the_resources_of_an_operator_that_is_gone(user, proxy, through):
+    applied(user, crd(user.group))
+    user.helm("install", "keeper", user.chart(controller(user.group)))
+    user.make("ledger", finalizers=["example.com/drop"])
+    asked = {"namespace": "demo", "delete_operands": True, "finalizers": "skip"}
+    proxy.fault = lambda request: 403 if request.is_write and request.path.endswith("/ledger") else None
+    with pytest.raises(op.Error):
+        op.uninstall(through, "keeper", **asked)
+    proxy.fault = lambda request: None
+    op.uninstall(through, "keeper", **asked)
+    assert not user.report("get", user.crd_name)["items"] and len(backups()) == 1

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.kinds import VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import SECRET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -20,6 +22,7 @@ from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.support.quoting import ShellCommand
 
 Expected = Sequence[tuple[Kind, Obj]]  # Secrets, ConfigMaps, claims and resources, as they were saved
+_MADE_ANEW = rb"(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\s*|\b(\d{1,3}\.){3}\d{1,3}\b(:\d+)?\s*"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +48,7 @@ class Restored(Change):
                 unbound.append(title)
             elif self.expects_operator_until and not is_built_in(kind.group) and saved.get("status"):
                 untouched += [] if live.get("status") else [title]
-        subject = Ref("Backup", self.name)
+        subject = Ref("Backup", "")
         if untouched and now >= self.expects_operator_until:
             message = (
                 f"no operator has reported on {listed(untouched, 3)} yet, so it may still replace what was restored"
@@ -80,5 +83,13 @@ def _difference(kind: Kind, saved: Obj, live: Obj) -> str:
         for part in ("data", "binaryData", "spec")
         for key, value in saved.part(part).items()
         if not contains(live.part(part).get(key), value)
+        if part != "data" or _lasting(kind, value) != _lasting(kind, live.part(part).get(key))
     ]
     return f"differs from the backup in {listed(paths, 3)}" if paths else ""
+
+
+def _lasting(kind: Kind, value: object) -> bytes | None:
+    """Without what has to be new: Pods' addresses, and certificates, which name those. Keys have to stay."""
+    if not isinstance(value, str):
+        return None
+    return re.sub(_MADE_ANEW, b"", base64.b64decode(value) if kind == SECRET else value.encode(errors="replace"))

@@ -39,7 +39,8 @@ class WaitPolicy:
         else:
             self.ends_at = min(self._standing_since.values(), default=float("inf")) + self._grace
         if ready and clock < self.ends_at:
-            message = f"it runs, but has not yet done so for {format_duration(self._stable_for)} without a restart"
+            span = format_duration(self._stable_for)
+            message = f"it has not yet stayed so for {span}" + (", without a restart" if restarts else "")
             finding = NOT_STABLE_YET.at(Ref("Operator", report.name, report.namespace), message)
             return replace(report, state=State.PROGRESSING, findings=(finding, *report.findings))
         return report

@@ -68,7 +68,7 @@ def apply_uninstall(executor: Executor, options: UninstallOptions, *, ignore_not
     def plan(cluster: Cluster) -> Removal:
         return gather(cluster, lambda snapshot: plan_uninstall(snapshot, replace(options, consent=executor.consent)))
 
-    return remove(executor, options.name, options.namespace, plan, ignore_not_found=ignore_not_found)
+    return remove(executor, options.name, options.namespace, plan, ignore_not_found=ignore_not_found, options=options)
 
 
 def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal:

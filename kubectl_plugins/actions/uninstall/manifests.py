@@ -87,7 +87,7 @@ def remove_manifests(
         return replace(removal, effects=[*removal.effects, *by_flux])
 
     objects = [manifest.object for manifest in manifests]
-    return remove(executor, _NAME, "", plan, ignore_not_found=ignore_not_found, manifests=objects)
+    return remove(executor, _NAME, "", plan, ignore_not_found=ignore_not_found, manifests=objects, options=options)
 
 
 def _plan_operators(snapshot: Snapshot, applied: Sequence[Applied], options: UninstallOptions) -> list[Removal]:

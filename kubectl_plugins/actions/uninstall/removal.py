@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from kubectl_plugins.actions.runtime.executor import Executor
@@ -14,13 +15,18 @@ from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.actions.status.export import as_manifests, export
 from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.plan import Confirm, deletions_in
-from kubectl_plugins.model.removal import Removal
+from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.plan import Confirm, Delete, deletions_in
+from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import Ref, RemovalReport, State
+from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.support.errors import Error, NotFound
 
 _QUIET = 5.0  # for an install that was under way to show what it still makes
@@ -42,10 +48,13 @@ def remove(
     *,
     ignore_not_found: bool,
     manifests: Sequence[Obj] = (),
+    options: UninstallOptions | None = None,
 ) -> Removed:
     """`manifests` are those that say what to remove, if any do."""
     job = hashlib.sha256(repr([name, namespace, *map(Ref.to, manifests)]).encode()).hexdigest()[:16]
     is_resumed = not executor.is_dry_run and executor.backups.resume(job)
+    if is_resumed and options and options.delete_operands and executor.consent.skips_finalizers:
+        plan = partial(_with_the_rest, plan, options, executor.backups.were_to_go)
     try:
         execution = executor.execute(lambda: _asking_first(executor, plan(executor.cluster), job))
     except NotFound as absence:
@@ -78,6 +87,30 @@ def remove(
         everything = [*deleted, *follows.values()]
         change = replace(change, deletions=everything, stragglers=removal.stragglers, quiet_until=quiet_until)
     return Removed(executor.stamp(change), execution.stopped_at)
+
+
+def _with_the_rest(
+    plan: Callable[[Cluster], Removal], options: UninstallOptions, were_to_go: Sequence[Obj], cluster: Cluster
+) -> Removal:
+    """Without finalizers, resources go after their operator. Once that is gone, nothing shows that they were its."""
+    wanted = [item for item in were_to_go if options.delete_crds or item.kind != CRD.name]
+    kinds = gather(cluster, lambda seen: [served_kind(seen, item) for item in wanted])
+    saved = [
+        (kind, item) for kind, item in zip(kinds, wanted, strict=True) if kind and (kind == CRD or is_custom(kind))
+    ]
+    found = gather(
+        cluster, lambda seen: [seen.list(kind, item.namespace, name=item.name).first for kind, item in saved]
+    )
+    rest = [Deletion(kind, live) for (kind, item), live in zip(saved, found, strict=True) if live.uid == item.uid]
+    try:
+        removal = plan(cluster)
+    except NotFound:
+        if not rest:
+            raise
+        removal = Removal(name=options.name, namespace=options.namespace, engine="", steps=())
+    planned = {gone.object.uid for gone in removal.own_deletions}
+    rest = sorted((gone for gone in rest if gone.object.uid not in planned), key=lambda gone: gone.kind == CRD)
+    return replace(removal, steps=[*removal.steps, Delete(rest)])
 
 
 def _asking_first(executor: Executor, removal: Removal, job: str) -> Removal:

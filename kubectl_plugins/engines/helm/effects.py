@@ -46,7 +46,7 @@ def dropped(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effe
 def updated(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effect]:
     existing, unseen = manifests.existing(snapshot)
     updates = (
-        Update(item.kind, item.live, item.result(snapshot) or item.patched, _as_installed(item.old, release))
+        Update(item.kind, item.live, item.result(snapshot) or item.at_worst, _as_installed(item.old, release))
         for item in existing
     )
     gaps = (replace(gap, stays=True) for gap in unseen)

@@ -41,7 +41,8 @@ def unless_rollback_loses_data(
         # A dump has only the names of the newest revision's objects, so any of them may be dropped.
         old, new = read_record(snapshot, storage, name, latest).first.parts("objects"), []
     try:
-        effects = _effects(snapshot, release, Manifests(old, new, namespace, is_server_side=False), present, goal)
+        manifests = Manifests(old, new, namespace, is_server_side=finding.fix.has_flag("--force-conflicts"))
+        effects = _effects(snapshot, release, manifests, present, goal)
     except Cancelled:
         raise
     except Error as error:  # discovery is down, which must not cost the whole report

@@ -60,6 +60,11 @@ class ChartObject:
         path = self.kind.path(place, self.live.name)
         return snapshot.probe(DryRunApply(namespace=place, path=path, manager=MANAGER, manifest=manifest)).first
 
+    @property
+    def at_worst(self) -> Obj:
+        """With no dry run to go by: a server-side apply also resets what the chart has not changed."""
+        return with_stored_data(Obj(apply_merge_patch(self.patched, self.new)))
+
     @cached_property
     def patched(self) -> Obj:
         """As a client-side upgrade leaves it, except that the server merges some lists of built-in kinds."""

@@ -62,6 +62,8 @@ def masked(text: str) -> str:
     lowered = text.lower()
     if not any(hint in lowered for hint in _HINTS):
         return text
+    if text.startswith('{"') and "\n" not in text.strip() and (found := _nested("", text, 0, len(text))):
+        return found[2] + masked(text[found[1] :])
     text = re.sub(_PRIVATE_KEY, lambda key: key[1] + re.sub(r".+", HIDDEN, key[2]), text)
     for form in _FORMS:
         text = re.sub(form, rf"\1{HIDDEN}", text)
@@ -170,12 +172,11 @@ def _credential_of(setting: re.Match[str]) -> tuple[int, int, str] | None:
     return *value.span(), HIDDEN
 
 
-def _nested(name: str, text: str, start: int) -> tuple[int, int, str] | None:
+def _nested(name: str, text: str, start: int, most: int = 4096) -> tuple[int, int, str] | None:
     try:
-        node, length = json.JSONDecoder().raw_decode(text[start : start + 4096])
+        node, length = json.JSONDecoder().raw_decode(text[start : start + most])
     except (ValueError, RecursionError):
-        brackets = re.compile(r".[^\]}\n]*.?").match(text, start)
-        is_a_reference = not brackets or re.search(r"(?i)\bname\b", brackets[0]) or len(brackets[0]) <= 2
-        return (*brackets.span(), HIDDEN) if brackets and not is_a_reference else None
+        brackets = re.compile(r".[^\]}\n]+.?").match(text, start)
+        return (*brackets.span(), HIDDEN) if name and brackets and not re.search(r"(?i)\bname\b", brackets[0]) else None
     hidden = masked_object(node, name)
     return None if hidden == node else (start, start + length, json.dumps(hidden, ensure_ascii=False))

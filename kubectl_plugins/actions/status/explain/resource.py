@@ -7,13 +7,12 @@ from dataclasses import replace
 from kubectl_plugins.actions.status.explain.owners import assess_owner, report_on, trace_all, workloads_in
 from kubectl_plugins.actions.status.leftovers import bring_back, stranded
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.finalizers import operator_finalizers
 from kubectl_plugins.cluster.kinds import (
     CRD,
     NAMESPACE,
     Kind,
 )
-from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
@@ -26,7 +25,6 @@ from kubectl_plugins.health.resources.life import doubt_about_absence, signs_of_
 from kubectl_plugins.health.resources.tree import deepest_cause
 from kubectl_plugins.health.resources.verdict import Judged, own_verdict, with_operators_word
 from kubectl_plugins.model.codes import FINALIZER_STUCK, NO_OPERATOR, NOT_VISIBLE, NOT_WATCHED, as_warning
-from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.report import Component, Finding, Ref, Report, Severity, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, controllers_of
@@ -34,7 +32,7 @@ from kubectl_plugins.ownership.marks import has_declared_owner
 from kubectl_plugins.ownership.presence import Presence
 from kubectl_plugins.ownership.rbac import Permission
 from kubectl_plugins.ownership.scope import watched_namespaces
-from kubectl_plugins.support.quoting import NO_COMMAND, Joint, in_turn
+from kubectl_plugins.support.quoting import NO_COMMAND, in_turn
 
 _SECONDS_TO_FINALIZE = 60.0
 _PASSED_ON = (SECOND_COPY.code, RESOURCES_SAMPLED.code)  # of what leaves its operator Ready
@@ -182,21 +180,9 @@ def _held(notes: Assessment, kind: Kind, resource: Obj, report: Report | None) -
     why = f", although its operator {report.name} runs" if report and report.state is State.READY else ""
     events = "\n".join(event.message for event in notes.warnings_about(resource))
     finding = replace(finalizer_stuck(notes, kind, resource, why=why), evidence=events)
-    return Verdict(State.STUCK, message, _unless_it_takes_data_along(notes, finding, kind, resource))
+    from kubectl_plugins.safety.gate import unless_it_takes_data_along
 
-
-def _unless_it_takes_data_along(notes: Assessment, finding: Finding, kind: Kind, resource: Obj) -> Finding:
-    """`finding` advises removing the finalizers."""
-    from kubectl_plugins.safety.gate import unless_it_loses_data
-
-    if not operator_finalizers(resource):
-        return finding
-    finished = Update(kind, resource, Obj(apply_merge_patch(resource, {"metadata": {"finalizers": None}})))
-    instead = "Its controller has to run to finish. Don't remove the finalizer by hand, since {loss}. This is safe:"
-    gated = unless_it_loses_data(notes.aside, finding, [finished], instead)
-    read = notes.origin.kubectl("get", kind.resource, resource.name, "-o=yaml", namespace=resource.namespace)
-    remove = notes.origin.plugin("op-uninstall", "-f", "-", "--finalizers=skip", "--yes", namespace=resource.namespace)
-    return gated if gated.fix else replace(gated, fix=read.then(remove, Joint.PIPE))
+    return Verdict(State.STUCK, message, unless_it_takes_data_along(notes.aside, finding, kind, resource))
 
 
 def _left_behind(notes: Assessment, kind: Kind, resource: Obj, finalizers: list[str], doubt: str = "") -> Finding:

@@ -55,13 +55,15 @@ def why_it_stays(snapshot: Snapshot, instance: Obj) -> Finding | None:
         return version_missing(instance)
     for run, entry in last_runs(instance).items():
         if run.plan == "cleanup" and entry.text("status") == FATAL:
-            return _cleanup_failed(snapshot.origin, instance, entry)
+            return _cleanup_failed(snapshot, instance, entry)
         if run.plan == "cleanup":
             return step_error(snapshot.origin, instance, run, entry)
     return None
 
 
-def _cleanup_failed(origin: Origin, instance: Obj, entry: Obj) -> Finding:
+def _cleanup_failed(snapshot: Snapshot, instance: Obj, entry: Obj) -> Finding:
+    from kubectl_plugins.safety.gate import unless_it_takes_data_along
+
     where, evidence = trouble(entry, FATAL)
     message = f"Instance {instance.name} cannot go: its cleanup plan failed" + (f" in {where}" if where else "")
     finalizers = instance.texts("metadata.finalizers")
@@ -71,8 +73,9 @@ def _cleanup_failed(origin: Origin, instance: Obj, entry: Obj) -> Finding:
         {"op": "replace", "path": "/metadata/finalizers", "value": others},
     ]
     advice = "KUDO does not retry it. Do by hand what the plan was to do, then let the Instance go:"
-    fix = _patch_command(origin, instance, patch, "json")
-    return codes.CLEANUP_FAILED.at(instance, message, evidence=evidence, advice=advice, fix=fix)
+    fix = _patch_command(snapshot.origin, instance, patch, "json")
+    finding = codes.CLEANUP_FAILED.at(instance, message, evidence=evidence, advice=advice, fix=fix)
+    return unless_it_takes_data_along(snapshot, finding, INSTANCE, instance)
 
 
 def step_error(origin: Origin, instance: Obj, run: Run, entry: Obj) -> Finding | None:

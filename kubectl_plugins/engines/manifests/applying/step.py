@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.backups import is_same_content
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.retrying import attempts, despite
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.apply import Written
@@ -73,6 +74,12 @@ class ApplyManifest(PlannedWrite):
             managers = {"metadata": {"managedFields": with_earlier_fields(live, kind.api_version)}}
             writer.aside().patch(kind, live, managers)
             trial = try_out(cluster, kind, wanted, cluster.get(kind, wanted.name, wanted.namespace))
+            # Only now does a dry run show all that goes.
+            if entry.tried and not contains(restorable(trial.after), restorable(entry.tried.after)):
+                entry.tried = None
+                raise ApiError(
+                    f"{entry.manifest.title} would lose more than was checked", status=409, reason="Conflict"
+                )
         return Written(wanted, live, writer.apply(kind, trial.wanted if trial else wanted, live, Obj()))
 
 
