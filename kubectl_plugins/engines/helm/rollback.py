@@ -48,7 +48,7 @@ def unless_rollback_loses_data(
     except Error as error:  # discovery is down, which must not cost the whole report
         return replace(finding, advice=f"Whether a rollback is safe cannot be told: {error.message}", fix=NO_COMMAND)
     instead = (
-        "Don't use helm rollback, since {loss}. Remove the cause, and install the chart with op-install, "
+        "Don't roll it back, since {loss}. Remove the cause, and install the chart with op-install, "
         "which keeps or saves what is at stake."
     )
     return unless_it_loses_data(snapshot, finding, effects, instead)
