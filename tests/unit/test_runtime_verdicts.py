@@ -104,8 +104,8 @@ def test_a_lock_that_an_evicted_pod_never_gave_up():
     running = {"containerStatuses": [{"state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}}]}
     old, new = make(kinds.POD, "a-1", "ops", status={"phase": "Failed"}), make(kinds.POD, "a-2", "ops", status=running)
     log = Log(new, Obj(), Listing((Obj(text="Not the leader. Waiting."),)))
-    notes = notes_on(old, new, make(kinds.CONFIG_MAP, "a-lock", "ops", owners=[old]))
-    assert assess_lock_for_life(notes, [new], {"a-2": [log]}).finding.fix.endswith("delete configmap a-lock")
+    assessment = notes_on(old, new, make(kinds.CONFIG_MAP, "a-lock", "ops", owners=[old]))
+    assert assess_lock_for_life(assessment, [new], {"a-2": [log]}).finding.fix.endswith("delete configmap a-lock")
 
 
 def test_a_role_that_the_cluster_would_refuse_is_not_advised():

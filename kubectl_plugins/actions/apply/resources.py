@@ -31,20 +31,20 @@ class AppliedResources(Awaited):
     written: Sequence[tuple[Kind, Obj]] = field(repr=False)
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now, Detail.EVENTS)
-        everything = list(self._judged(notes))
+        assessment = Assessment(snapshot, now, Detail.EVENTS)
+        everything = list(self._judged(assessment))
         ready = Counter(judged.kind.name for judged in everything if judged.verdict.state is State.READY)
         for kind, count in ready.items():
-            notes.step(Ref(kind, f"({count})"), State.READY, "complete" if kind == JOB.name else "ready")
+            assessment.step(Ref(kind, f"({count})"), State.READY, "complete" if kind == JOB.name else "ready")
         if not self.written:
-            notes.step(Ref("Manifest", ""), State.READY, "has no resource to wait for")
+            assessment.step(Ref("Manifest", ""), State.READY, "has no resource to wait for")
         unready = [judged for judged in everything if judged.verdict.state is not State.READY]
         unready.sort(key=lambda judged: (_has_no_status(judged), judged.verdict.state is not State.STUCK))
         for index, judged in enumerate(unready):
             if index < _MOST_EXPLAINED and judged.kind != JOB:
-                judged = _explained(notes, judged)
-            _note(notes, judged)
-        return notes.report(self.name, self.namespace, self.engine)
+                judged = _explained(assessment, judged)
+            _note(assessment, judged)
+        return assessment.report(self.name, self.namespace, self.engine)
 
     def failing(self, snapshot: Snapshot, now: float) -> list[Finding]:
         """Warnings for those whose own status says so already."""
@@ -52,28 +52,30 @@ class AppliedResources(Awaited):
         failures = (verdict.finding for verdict in verdicts if verdict.state in (State.STUCK, State.FAILED))
         return [as_warning(finding) for finding in failures if finding]
 
-    def _judged(self, notes: Assessment) -> Iterator[Judged]:
+    def _judged(self, assessment: Assessment) -> Iterator[Judged]:
         groups = defaultdict(list)
         for kind, item in self.written:
-            groups[as_stored(notes.snapshot, kind), item.namespace].append(item)
+            groups[as_stored(assessment.snapshot, kind), item.namespace].append(item)
         for (kind, namespace), items in groups.items():
-            found = notes.snapshot.list(kind, namespace, with_managers=True)
-            if not notes.need(found, kind.name, namespace):
+            found = assessment.snapshot.list(kind, namespace, with_managers=True)
+            if not assessment.need(found, kind.name, namespace):
                 continue
             live = {resource.uid: resource for resource in found}
-            crd = Obj() if kind == JOB else notes.snapshot.list(CRD, name=kind.resource).first
+            crd = Obj() if kind == JOB else assessment.snapshot.list(CRD, name=kind.resource).first
             verdicts = (
-                {judged.resource.uid: judged.verdict for judged in judge_all(notes.snapshot, crd, found)} if crd else {}
+                {judged.resource.uid: judged.verdict for judged in judge_all(assessment.snapshot, crd, found)}
+                if crd
+                else {}
             )
             for item in items:
                 current = live.get(item.uid, Obj())
                 if not current or current.number("metadata.generation") < item.number("metadata.generation"):
-                    notes.step(item, notes.found(_not_there(item, current)), "not as applied")
+                    assessment.step(item, assessment.found(_not_there(item, current)), "not as applied")
                 elif kind == JOB:
-                    yield Judged(kind, current, _of_job(notes, current))
+                    yield Judged(kind, current, _of_job(assessment, current))
                 else:
                     yield Judged(
-                        kind, current, verdicts.get(item.uid) or own_verdict(notes.snapshot, kind, crd, current)
+                        kind, current, verdicts.get(item.uid) or own_verdict(assessment.snapshot, kind, crd, current)
                     )
 
 
@@ -83,12 +85,14 @@ def _not_there(item: Obj, current: Obj) -> Finding:
     return replace(DELETED.at(item, f"{item.kind} {item.name} was deleted while we waited"), state=State.UNKNOWN)
 
 
-def _of_job(notes: Assessment, job: Obj) -> Verdict:
+def _of_job(assessment: Assessment, job: Obj) -> Verdict:
     if job.condition("Complete", "True"):
         return Verdict(State.READY, "complete")
-    if job.condition("Failed", "True") and (fault := job_fault(notes, job) or fault_without_pods(notes, job, ())):
+    if job.condition("Failed", "True") and (
+        fault := job_fault(assessment, job) or fault_without_pods(assessment, job, ())
+    ):
         return Verdict(State.FAILED, "failed", replace(fault, state=State.FAILED))
-    if fault := job_fault(notes, job):
+    if fault := job_fault(assessment, job):
         return Verdict(State.STUCK, fault.summary, replace(fault, retried=True))  # it has tries left
     return Verdict(State.PROGRESSING, "running")
 
@@ -97,9 +101,9 @@ def _has_no_status(judged: Judged) -> bool:
     return judged.verdict.state is State.UNKNOWN and not judged.resource.part("status")
 
 
-def _explained(notes: Assessment, judged: Judged) -> Judged:
+def _explained(assessment: Assessment, judged: Judged) -> Judged:
     """As op-status TYPE/NAME would."""
-    own = Assessment(notes.snapshot, notes.now, Detail.EVENTS)
+    own = Assessment(assessment.snapshot, assessment.now, Detail.EVENTS)
     assess_resource(own, judged.kind, judged.resource)
     report = own.report(judged.resource.name, judged.resource.namespace, "")
     if report.state in (State.READY, State.UNKNOWN) or not report.cause:
@@ -107,14 +111,14 @@ def _explained(notes: Assessment, judged: Judged) -> Judged:
     return judged._replace(verdict=Verdict(report.state, report.cause.summary, report.cause))
 
 
-def _note(notes: Assessment, judged: Judged) -> None:
+def _note(assessment: Assessment, judged: Judged) -> None:
     resource, (state, message, finding) = judged.resource, judged.verdict[:3]
     if _has_no_status(judged):
-        notes.step(resource, State.READY, "has no status to wait for")
+        assessment.step(resource, State.READY, "has no status to wait for")
         return
     title = f"{resource.kind} {resource.name}"
     finding = finding or replace(NOT_READY_YET.at(resource, f"{title} is not ready: {message}"), state=state)
-    notes.found(
+    assessment.found(
         finding if resource.name in finding.message else replace(finding, message=f"{title}: {finding.message}")
     )
-    notes.step(resource, state, message)
+    assessment.step(resource, state, message)

@@ -46,13 +46,15 @@ class Migration(Change):
     crds: Sequence[str]
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
+        assessment = Assessment(snapshot, now)
         for name in self.crds:
-            found = notes.snapshot.list(CRD, name=name)
-            if notes.need(found, CRD.name):
+            found = assessment.snapshot.list(CRD, name=name)
+            if assessment.need(found, CRD.name):
                 stored = found.first.texts("status.storedVersions")
-                notes.step(found.first, State.PROGRESSING if _retired(found.first) else State.READY, listed(stored))
-        return notes.report(self.name, self.namespace, self.engine)
+                assessment.step(
+                    found.first, State.PROGRESSING if _retired(found.first) else State.READY, listed(stored)
+                )
+        return assessment.report(self.name, self.namespace, self.engine)
 
 
 def plan_migration(cluster: Cluster, name: str, namespace: str, engine: str) -> ChangePlan:

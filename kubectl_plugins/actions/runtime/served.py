@@ -48,6 +48,6 @@ def _is_in_discovery(snapshot: Snapshot, crd: Obj) -> bool:
 
 
 def _faults(crd: Obj, snapshot: Snapshot) -> list[Finding]:
-    notes = Assessment(snapshot, 0.0, Detail.BRIEF)
-    assess_crd(notes, crd.name, 0, whole=True)
-    return [finding for finding in notes.findings if finding.code == CRD_NOT_ESTABLISHED.code]
+    assessment = Assessment(snapshot, 0.0, Detail.BRIEF)
+    assess_crd(assessment, crd.name, 0, whole=True)
+    return [finding for finding in assessment.findings if finding.code == CRD_NOT_ESTABLISHED.code]

@@ -51,22 +51,22 @@ def list_operands(
         now = source.now()
         # A wait judges each operator in full, which a listing doesn't.
         operators = [search.one(snapshot, now)] if name else replace(search, waiting=True).all(snapshot, now)
-        notes = Assessment(snapshot, now)
-        items = [operand for operator in operators for operand in operands_of(notes, operator)]
+        assessment = Assessment(snapshot, now)
+        items = [operand for operator in operators for operand in operands_of(assessment, operator)]
         if name:
-            return Operands(operators[0], items, not_checked(notes.snapshot))
+            return Operands(operators[0], items, not_checked(assessment.snapshot))
         items.sort(key=lambda operand: operand.urgency)
-        return Operands(summary_of(snapshot.origin.context, operators), items, not_checked(notes.snapshot))
+        return Operands(summary_of(snapshot.origin.context, operators), items, not_checked(assessment.snapshot))
 
     return gather(source, judge)
 
 
-def operands_of(notes: Assessment, operator: Report) -> list[Operand]:
+def operands_of(assessment: Assessment, operator: Report) -> list[Operand]:
     watched: dict[Ref, Judged] = {}
     operands = {}
-    for name, user in crds_of(notes.snapshot, engines(operator.engine)[0], operator).items():
-        for crd in notes.snapshot.list(CRD, name=name):
-            for kind, resource, verdict in _resources(notes.snapshot, crd, user, operator.namespace):
+    for name, user in crds_of(assessment.snapshot, engines(operator.engine)[0], operator).items():
+        for crd in assessment.snapshot.list(CRD, name=name):
+            for kind, resource, verdict in _resources(assessment.snapshot, crd, user, operator.namespace):
                 ref = Ref.to(resource)
                 is_watched = not resource.namespace or user.may_serve(resource.namespace)
                 if is_watched:
@@ -74,7 +74,7 @@ def operands_of(notes: Assessment, operator: Report) -> list[Operand]:
                 outside = State.STUCK, "outside the operator's target namespaces"
                 operands[ref] = Operand(ref, kind.api_version, *outside, is_watched, operator.name)
     unready = {ref: judged for ref, judged in watched.items() if judged.verdict.state is not State.READY}
-    traces = trace_all(notes, operator, list(unready.values()))
+    traces = trace_all(assessment, operator, list(unready.values()))
     verdicts = {ref: judged.verdict for ref, judged in watched.items()}
     verdicts |= {ref: traced.verdict for ref, traced in zip(unready, traces, strict=True)}
     return [

@@ -101,11 +101,11 @@ class Suspension:
 
 
 def _served_by(snapshot: Snapshot, deployments: Sequence[Obj], crds: Collection[str]) -> tuple[list[Webhook], str]:
-    notes = Assessment(snapshot, 0.0)
-    webhooks = admission_webhooks(notes)
+    assessment = Assessment(snapshot, 0.0)
+    webhooks = admission_webhooks(assessment)
     webhooks += filter(None, (conversion_webhook(snapshot.list(CRD, name=name).first) for name in crds))
-    ours = [webhook for webhook in webhooks if webhook.endpoint.leads_to(notes, deployments)]
-    return ours, listed(dict.fromkeys(plural(gap.kind) for gap in not_checked(notes.snapshot)))
+    ours = [webhook for webhook in webhooks if webhook.endpoint.leads_to(assessment, deployments)]
+    return ours, listed(dict.fromkeys(plural(gap.kind) for gap in not_checked(assessment.snapshot)))
 
 
 def _key(webhook: Webhook) -> tuple[Kind, str]:

@@ -20,21 +20,27 @@ from kubectl_plugins.support.quoting import ShellCommand, in_turn
 _KINDS = {kind.name: kind for kind in (ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING)}
 
 
-def removed_permissions(notes: Assessment, found: Discovered, record: Obj, reapply: ShellCommand) -> Finding | None:
+def removed_permissions(
+    assessment: Assessment, found: Discovered, record: Obj, reapply: ShellCommand
+) -> Finding | None:
     """`reapply` has Helm make the objects again that are gone. It may not undo an edit, so that takes a grant."""
     lacking: dict[tuple[Subject, str], list[Permission]] = defaultdict(list)
     is_object_gone = False
     for account, binding, role in _shipped(found, record):
-        access = Account(notes.snapshot, account.namespace, account.name, role.parts("rules")).access(binding.namespace)
+        access = Account(assessment.snapshot, account.namespace, account.name, role.parts("rules")).access(
+            binding.namespace
+        )
         if access.lacking and not access.unseen:
             lacking[account, binding.namespace] += access.lacking
             is_object_gone |= not all(
-                notes.snapshot.list(_KINDS[item.kind], item.namespace).named(item.name) for item in (binding, role)
+                assessment.snapshot.list(_KINDS[item.kind], item.namespace).named(item.name) for item in (binding, role)
             )
     if not lacking:
         return None
     (account, _), permissions = next(iter(lacking.items()))
-    grants = (command for (holder, place), lost in lacking.items() for command in _grants(notes, holder, place, lost))
+    grants = (
+        command for (holder, place), lost in lacking.items() for command in _grants(assessment, holder, place, lost)
+    )
     remedy = f"have Helm apply this revision again, {ROLLBACK_RESETS}" if is_object_gone else "give it back"
     return PERMISSIONS_REMOVED.at(
         Ref(*account),
@@ -60,7 +66,7 @@ def _placed(item: Obj, namespace: str) -> Obj:
     return Obj(item, metadata={"name": item.name, "namespace": place})
 
 
-def _grants(notes: Assessment, account: Subject, place: str, lost: list[Permission]) -> Iterator[ShellCommand]:
+def _grants(assessment: Assessment, account: Subject, place: str, lost: list[Permission]) -> Iterator[ShellCommand]:
     """One for all the resources that lack the same verbs. A rule for named objects is never widened to all."""
     verbs: dict[Permission, set[str]] = defaultdict(set)
     for permission in lost:
@@ -69,4 +75,4 @@ def _grants(notes: Assessment, account: Subject, place: str, lost: list[Permissi
     for resource, lacked in verbs.items():
         alike[",".join(sorted(lacked)), resource.name].append(resource)
     for (words, _), resources in alike.items():
-        yield grant_command(notes.origin, account.namespace, account.name, place, words, resources)
+        yield grant_command(assessment.origin, account.namespace, account.name, place, words, resources)

@@ -45,16 +45,16 @@ _KINDS = {kind.name: kind for kind in WORKLOADS}
 
 
 def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
-    notes = Assessment(snapshot, now, options.detail)
-    storage = storage_of(notes.snapshot, found)
-    stored = revisions(notes.snapshot, storage)
+    assessment = Assessment(snapshot, now, options.detail)
+    storage = storage_of(assessment.snapshot, found)
+    stored = revisions(assessment.snapshot, storage)
     revision, record = newest(stored, found.name), Obj()
-    notes.check(stored, SECRET, storage)
+    assessment.check(stored, SECRET, storage)
     if stored.gap is Gap.NOT_IN_DUMP or (revision and options.detail > Detail.BRIEF):
-        answer = read_record(notes.snapshot, storage, found.name, revision)
-        notes.check(answer, ReadRelease.kind, storage)
+        answer = read_record(assessment.snapshot, storage, found.name, revision)
+        assessment.check(answer, ReadRelease.kind, storage)
         record = answer.first
-    release = _Release(notes, found, revision, record)
+    release = _Release(assessment, found, revision, record)
     is_installed = release.assess()
     if options.detail > Detail.BRIEF:
         found = release.with_all_workloads(is_installed)
@@ -62,25 +62,27 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
     own |= {crd.name: "it is in the chart's crds/" for crd in record.parts("crds")}
     removed = None
     if is_installed:
-        notes.found(release.outdated_crds())
-        removed = removed_permissions(notes, found, record, release.reapply_command)
+        assessment.found(release.outdated_crds())
+        removed = removed_permissions(assessment, found, record, release.reapply_command)
         removed = removed and release.if_harmless(removed, release.number)
     parts = parts_of(
-        notes,
+        assessment,
         found,
         own,
         restore_rbac=removed.fix if removed else NO_COMMAND,
         owns=lambda item: release_of(item) == (found.namespace, found.name),
         is_installed=is_installed,
     )
-    assess_operator(notes, parts, 1)
-    notes.found(None if parts.lost_access else removed)
-    if record and is_installed and not found.workloads and not notes.has_cause:
-        notes.found(NO_DEPLOYMENTS.at(release.subject, f"release {found.name} has no workload"))
+    assess_operator(assessment, parts, 1)
+    assessment.found(None if parts.lost_access else removed)
+    if record and is_installed and not found.workloads and not assessment.has_cause:
+        assessment.found(NO_DEPLOYMENTS.at(release.subject, f"release {found.name} has no workload"))
     version = record.text("chart.version") or _labelled_version(found)
     if options.version and not is_same(version, options.version):
-        notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
-    return notes.report(
+        assessment.step(
+            Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed"
+        )
+    return assessment.report(
         found.name,
         found.namespace,
         NAME,
@@ -97,7 +99,7 @@ def _labelled_version(found: Discovered) -> str:
 
 
 class _Release(NamedTuple):
-    notes: Assessment
+    assessment: Assessment
     found: Discovered
     revision: Obj  # its Secret's metadata
     record: Obj
@@ -116,12 +118,12 @@ class _Release(NamedTuple):
 
     def assess(self) -> bool:
         """Adds it as a step, and says whether Helm is done with it."""
-        notes, status = self.notes, self.revision.labels.get("status") or self.record.text("status")
+        assessment, status = self.assessment, self.revision.labels.get("status") or self.record.text("status")
         if not status:
-            notes.step(self.subject, State.UNKNOWN, "no record of it can be seen", counts=False)
+            assessment.step(self.subject, State.UNKNOWN, "no record of it can be seen", counts=False)
             return True
-        state = State.READY if status == "deployed" else worst(State.PROGRESSING, notes.found(self._fault(status)))
-        notes.step(self.subject, state, f"revision {self.number} is {status}")
+        state = State.READY if status == "deployed" else worst(State.PROGRESSING, assessment.found(self._fault(status)))
+        assessment.step(self.subject, state, f"revision {self.number} is {status}")
         return state is State.READY
 
     def _fault(self, status: str) -> Finding | None:
@@ -129,9 +131,9 @@ class _Release(NamedTuple):
         if status.startswith("uninstall"):
             return BEING_DELETED.at(self.subject, f"release {name} is {status}")
         if status.startswith("pending"):
-            return pending_release(self.notes.aside, self.revision, self.notes.now)
+            return pending_release(self.assessment.aside, self.revision, self.assessment.now)
         advice = "Remove the cause, and install or upgrade it again."
-        deployed = deployed_number(revisions(self.notes.snapshot, self._storage), name)
+        deployed = deployed_number(revisions(self.assessment.snapshot, self._storage), name)
         if fix := self._rollback(deployed) if deployed else NO_COMMAND:
             advice = f"{advice} Or go back to revision {deployed}, the last that was deployed, {ROLLBACK_RESETS}:"
         message, cause = f"revision {self.number} of release {name} is {status}", codes.RELEASE_FAILED
@@ -142,36 +144,36 @@ class _Release(NamedTuple):
         return self.if_harmless(cause.at(self.subject, message, evidence=evidence, advice=advice, fix=fix), deployed)
 
     def if_harmless(self, finding: Finding, revision: int) -> Finding:
-        return _if_harmless(self.notes.aside, finding, self.subject, self._storage, revision)
+        return _if_harmless(self.assessment.aside, finding, self.subject, self._storage, revision)
 
     @property
     def _storage(self) -> str:
         return self.revision.namespace or self.found.namespace
 
     def _why_it_failed(self, hook: Obj) -> Finding | None:
-        snapshot, namespace = self.notes.snapshot, self.found.namespace
+        snapshot, namespace = self.assessment.snapshot, self.found.namespace
         job = snapshot.list(JOB, namespace, name=hook.text("name")).first if hook.kind == JOB.name else Obj()
-        return job_fault(self.notes, job) if job else None
+        return job_fault(self.assessment, job) if job else None
 
     def with_all_workloads(self, is_installed: bool) -> Discovered:
         """Its record knows those of other namespaces, and those that someone has deleted."""
-        notes, found, more = self.notes, self.found, []
+        assessment, found, more = self.assessment, self.found, []
         known = {Ref.to(workload) for workload in found.workloads}
         for item in self.record.parts("objects"):
             subject = Ref(item.kind, item.name, item.namespace or found.namespace)
             if item.kind not in _KINDS or not item.text("apiVersion").startswith("apps/") or subject in known:
                 continue
-            listing = notes.snapshot.list(_KINDS[item.kind], subject.namespace)
+            listing = assessment.snapshot.list(_KINDS[item.kind], subject.namespace)
             if live := listing.named(item.name):
                 more.append(live)
-            elif notes.check(listing, _KINDS[item.kind], subject.namespace) and is_installed:
+            elif assessment.check(listing, _KINDS[item.kind], subject.namespace) and is_installed:
                 finding = codes.OBJECT_MISSING.at(
                     subject,
                     f"{item.kind} {item.name} of release {found.name} is gone",
                     advice=f"Have Helm apply this revision again, {ROLLBACK_RESETS}:",
                     fix=self.reapply_command,
                 )
-                notes.step(subject, notes.found(self.if_harmless(finding, self.number)), "absent", 1)
+                assessment.step(subject, assessment.found(self.if_harmless(finding, self.number)), "absent", 1)
         if not found.controllers:  # then any may be one, and none may be idle
             return replace(found, controllers=[*found.companions, *more], companions=())
         return replace(found, companions=[*found.companions, *more])
@@ -179,7 +181,7 @@ class _Release(NamedTuple):
     def outdated_crds(self) -> Finding | None:
         behind, advice = {}, "The server drops the fields that a CRD lacks. Bring them up to date:"
         for crd in self.record.parts("crds"):
-            live = self.notes.snapshot.list(CRD, name=crd.name)
+            live = self.assessment.snapshot.list(CRD, name=crd.name)
             if live.seen and (lacking := sorted(fields_of(crd) - fields_of(live.first))):
                 behind[crd.name] = f"{crd.name} lacks {listed(lacking, 3)}" if live else f"{crd.name} is absent"
                 if fields_of(live.first) - fields_of(crd):
@@ -192,14 +194,14 @@ class _Release(NamedTuple):
             f"CRD {listed(behind, 3)} is older than the chart's crds/, which helm upgrade never applies",
             evidence="\n".join(behind.values()),
             advice=advice,
-            fix=self.notes.origin.plugin(*words, namespace=self.found.namespace),
+            fix=self.assessment.origin.plugin(*words, namespace=self.found.namespace),
         )
 
     def _rollback(self, revision: int) -> ShellCommand:
         """Helm 4 applies server-side, and refuses to take back a field that someone has edited."""
         flags = ["--force-conflicts"] if self.record.get("isServerSide") else []
         words = ("rollback", self.found.name, str(revision), KEEPS_HISTORY, *flags)
-        return self.notes.origin.helm(*words, namespace=self.found.namespace)
+        return self.assessment.origin.helm(*words, namespace=self.found.namespace)
 
 
 def pending_release(snapshot: Snapshot, revision: Obj, now: float) -> Finding:

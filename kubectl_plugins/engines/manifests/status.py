@@ -22,11 +22,15 @@ from kubectl_plugins.support.versions import is_same
 
 
 def judge(snapshot: Snapshot, found: Discovered, now: float, options: StatusOptions) -> Report:
-    notes, version = Assessment(snapshot, now, options.detail), version_of(found.controllers[0])
-    assess_operator(notes, parts_of(notes, found, remedies=lambda workload: _Edits(snapshot.origin, workload)), 0)
+    assessment, version = Assessment(snapshot, now, options.detail), version_of(found.controllers[0])
+    assess_operator(
+        assessment, parts_of(assessment, found, remedies=lambda workload: _Edits(snapshot.origin, workload)), 0
+    )
     if options.version and not is_same(version, options.version):
-        notes.step(Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed")
-    return notes.report(
+        assessment.step(
+            Ref("Version", options.version), State.PROGRESSING, f"{version or 'an unknown one'} is installed"
+        )
+    return assessment.report(
         found.name, found.namespace, NAME, version=version or None, target_version=options.version or version or None
     )
 

@@ -32,16 +32,20 @@ class Denial(Facts):
 
 
 def denied_access(
-    notes: Assessment, workloads: Sequence[Obj], namespace: str, *alternatives: Permission, is_terminating: bool = False
+    assessment: Assessment,
+    workloads: Sequence[Obj],
+    namespace: str,
+    *alternatives: Permission,
+    is_terminating: bool = False,
 ) -> Finding | None:
     """If it is certain that none of the workloads' accounts has any of these permissions there."""
     accounts = sorted({account_of(workload) for workload in workloads}, key=lambda account: account.user)
     asked = (
-        Account(notes.snapshot, account.namespace, account.name, [permission.to_rule()])
+        Account(assessment.snapshot, account.namespace, account.name, [permission.to_rule()])
         for account in accounts
         for permission in alternatives
     )
-    answers = [lacks(notes, account, namespace) for account in asked]
+    answers = [lacks(assessment, account, namespace) for account in asked]
     if not (answers and all(answers)):
         return None
     wanted, own, name = alternatives[0], accounts[0].namespace, accounts[0].name
@@ -53,7 +57,7 @@ def denied_access(
         advice="No Role can be made in a namespace that is Terminating. Grant it across the cluster:"
         if is_terminating
         else "Grant it:",
-        fix=grant_command(notes.origin, own, name, "" if is_terminating else namespace, verbs, [wanted]),
+        fix=grant_command(assessment.origin, own, name, "" if is_terminating else namespace, verbs, [wanted]),
     )
 
 
@@ -63,17 +67,17 @@ def verbs_to_grant(denied: Permission) -> str:
     return "get,create,update" if (denied.group, denied.resource) == (LEASE.group, LEASE.plural) else denied.verb
 
 
-def lacks(notes: Assessment, account: Account, namespace: str) -> bool | None:
+def lacks(assessment: Assessment, account: Account, namespace: str) -> bool | None:
     (wanted,) = account.wanted
     question = {"verb": wanted.verb, "group": wanted.group, "resource": wanted.resource}
-    review = notes.probe(
+    review = assessment.probe(
         ReviewAccess(namespace=namespace, user=account.subject.user, groups=account.subject.groups, **question)
     )
     if review.seen or review.gap is Gap.NOT_FETCHED:
         return review.first.get("allowed") is False if review.seen else None
     access = account.access(namespace)
     if access.unseen:
-        notes.check(review, ReviewAccess.kind)
+        assessment.check(review, ReviewAccess.kind)
     return None if access.unseen else bool(access.lacking)
 
 

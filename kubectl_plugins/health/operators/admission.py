@@ -40,10 +40,12 @@ def refusal_in(origin: Origin, namespace: str, error: str) -> Refusal | None:
     return None
 
 
-def last_refusal(notes: Assessment, owner: Obj) -> str:
+def last_refusal(assessment: Assessment, owner: Obj) -> str:
     """Only a Deployment has a condition for that. It counts until a Pod is made."""
     events = (
-        event for event in notes.events_about(owner) if event.text("reason") in ("FailedCreate", "SuccessfulCreate")
+        event
+        for event in assessment.events_about(owner)
+        if event.text("reason") in ("FailedCreate", "SuccessfulCreate")
     )
     last = next(events, Obj())
     return last.text("message") if last.text("reason") == "FailedCreate" else ""

@@ -11,20 +11,20 @@ from kubectl_plugins.health.operators.parts import Parts, allowing_for_start
 from kubectl_plugins.model.report import State
 
 
-def own_api_services(notes: Assessment, parts: Parts) -> list[Obj]:
-    notes.check(found := notes.snapshot.list(API_SERVICE), API_SERVICE)
+def own_api_services(assessment: Assessment, parts: Parts) -> list[Obj]:
+    assessment.check(found := assessment.snapshot.list(API_SERVICE), API_SERVICE)
     return [
         api_service
         for api_service in found
         if (parts.api_services and api_service.name in parts.api_services)
         or (
             api_service.at("spec.service")
-            and Endpoint.of(api_service.part("spec.service")).leads_to(notes, parts.workloads)
+            and Endpoint.of(api_service.part("spec.service")).leads_to(assessment, parts.workloads)
         )
     ]
 
 
-def assess_api_service(notes: Assessment, api_service: Obj, age: float, depth: int) -> None:
+def assess_api_service(assessment: Assessment, api_service: Obj, age: float, depth: int) -> None:
     verdict = Verdict(State.READY, "available")
     available = api_service.condition("Available")
     if available.get("status") != "True":
@@ -36,5 +36,5 @@ def assess_api_service(notes: Assessment, api_service: Obj, age: float, depth: i
             advice=f"Its Pods have to serve it over TLS behind Service {endpoint.name}, where it can be reached.",
         )
         verdict = allowing_for_start(finding, "not available", age)
-    notes.found(verdict.finding)
-    notes.step(api_service, verdict.state, verdict.message, depth)
+    assessment.found(verdict.finding)
+    assessment.step(api_service, verdict.state, verdict.message, depth)

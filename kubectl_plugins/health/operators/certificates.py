@@ -18,34 +18,34 @@ from kubectl_plugins.model.report import Report
 Validity = tuple[float, frozenset[str]]  # its end in seconds since the epoch, and the hosts that it is for
 
 
-def certificate_expiry(notes: Assessment, report: Report) -> float | None:
+def certificate_expiry(assessment: Assessment, report: Report) -> float | None:
     """The first end among their CA bundles, and the serving certificates that we may read."""
-    snapshot, kinds = notes.snapshot, {kind.name: kind for kind in WORKLOADS}
+    snapshot, kinds = assessment.snapshot, {kind.name: kind for kind in WORKLOADS}
     parts = [component.object for component in report.components]
     workloads = [
         snapshot.list(kinds[part.kind], part.namespace).named(part.name) for part in parts if part.kind in kinds
     ]
     crds = [snapshot.list(CRD, name=name).first for name in sorted(report.crds)]
     ends = []
-    for webhook in [*admission_webhooks(notes), *filter(None, map(conversion_webhook, crds))]:
-        if server := webhook.endpoint.leads_to(notes, workloads):
-            authorities = [end for end, _ in _validities(notes, webhook.entry.text("clientConfig.caBundle"))]
+    for webhook in [*admission_webhooks(assessment), *filter(None, map(conversion_webhook, crds))]:
+        if server := webhook.endpoint.leads_to(assessment, workloads):
+            authorities = [end for end, _ in _validities(assessment, webhook.entry.text("clientConfig.caBundle"))]
             if authorities:
                 ends.append(max(authorities))  # during a rotation it holds the old one too
-            ends += _serving_ends(notes, server, webhook.endpoint)
+            ends += _serving_ends(assessment, server, webhook.endpoint)
     return min(ends, default=None)
 
 
-def _serving_ends(notes: Assessment, server: Obj, endpoint: Endpoint) -> Iterator[float]:
+def _serving_ends(assessment: Assessment, server: Obj, endpoint: Endpoint) -> Iterator[float]:
     for volume in server.parts("spec.template.spec.volumes"):
         if name := volume.text("secret.secretName"):
             probe = ReadCertificate(namespace=server.namespace, path=SECRET.path(server.namespace, name))
-            chain = _validities(notes, notes.snapshot.probe(probe).first.text("certificate"))
+            chain = _validities(assessment, assessment.snapshot.probe(probe).first.text("certificate"))
             if chain and f"{endpoint.name}.{endpoint.namespace}.svc" in chain[0][1]:
                 yield min(end for end, _ in chain)
 
 
-def _validities(notes: Assessment, encoded: str) -> list[Validity]:
+def _validities(assessment: Assessment, encoded: str) -> list[Validity]:
     """Nothing if it holds no certificate, which the check of the webhook reports."""
 
     def parse() -> list[Validity]:
@@ -59,4 +59,4 @@ def _validities(notes: Assessment, encoded: str) -> list[Validity]:
         except (ValueError, TypeError):
             return []
 
-    return notes.snapshot.derived((certificate_expiry, encoded), [], parse)
+    return assessment.snapshot.derived((certificate_expiry, encoded), [], parse)

@@ -30,9 +30,9 @@ class Rival(Facts):
     workload: Ref
 
 
-def assess_copies(notes: Assessment, work: Work) -> None:
-    for copy in copies_of(notes.snapshot, work.parts.found) if work.parts.found else ():
-        if _take_turns(notes, work, copy):
+def assess_copies(assessment: Assessment, work: Work) -> None:
+    for copy in copies_of(assessment.snapshot, work.parts.found) if work.parts.found else ():
+        if _take_turns(assessment, work, copy):
             continue
         other = copy.workload
         finding = SECOND_COPY.at(
@@ -40,14 +40,14 @@ def assess_copies(notes: Assessment, work: Work) -> None:
             f"another copy, {other.kind} {other.name} in {other.namespace}, serves {listed(copy.crds, 2)} too, "
             "with no Lease, class or scope between them",
             advice="Remove one of them, or give each its own namespaces. To stop that one:",
-            fix=notes.origin.kubectl(
+            fix=assessment.origin.kubectl(
                 "scale", other.kind.lower(), other.name, "--replicas=0", namespace=other.namespace
             ),
             facts=Rival(Ref.to(other)),
         )
-        if child := _rewritten_child(notes, work):
+        if child := _rewritten_child(assessment, work):
             finding = as_fight(finding, f"{child.kind} {child.namespace}/{child.name}")
-        notes.found(finding)
+        assessment.found(finding)
 
 
 def as_fight(second_copy: Finding, prize: str) -> Finding:
@@ -56,26 +56,26 @@ def as_fight(second_copy: Finding, prize: str) -> Finding:
     return COPIES_FIGHT.at(other, message, advice=second_copy.advice, fix=second_copy.fix, facts=second_copy.facts)
 
 
-def _take_turns(notes: Assessment, work: Work, copy: Copy) -> bool:
+def _take_turns(assessment: Assessment, work: Work, copy: Copy) -> bool:
     """With one Lease between them, the other copy waits for it."""
-    pods = [pod for pod in pods_of(notes.snapshot, copy.workload) if not (has_ended(pod) or pod.deleting)]
-    if any(holding_pod(lease, pods) for lease in notes.snapshot.list(LEASE, copy.workload.namespace)):
+    pods = [pod for pod in pods_of(assessment.snapshot, copy.workload) if not (has_ended(pod) or pod.deleting)]
+    if any(holding_pod(lease, pods) for lease in assessment.snapshot.list(LEASE, copy.workload.namespace)):
         return False
-    logs = [running_logs(notes, pod, start=True) for pod in pods[:2]]
+    logs = [running_logs(assessment, pod, start=True) for pod in pods[:2]]
     if not all(log.lines.seen for of_pod in logs for log in of_pod):
-        return any(component.object.kind == LEASE.name for component in notes.components)
+        return any(component.object.kind == LEASE.name for component in assessment.components)
     return all(map(awaited_leases, logs))
 
 
-def _rewritten_child(notes: Assessment, work: Work) -> Obj:
+def _rewritten_child(assessment: Assessment, work: Work) -> Obj:
     """A workload counts its rewrites, which a single look at any other kind doesn't show."""
     owners = {judged.resource.uid for judged in work.resources}
     places = sorted(
         {judged.resource.namespace for judged in work.resources if judged.verdict.state is not State.UNKNOWN}
     )
     for place, kind in itertools.product(filter(None, places[:_MOST_NAMESPACES]), WORKLOADS):
-        for child in notes.snapshot.list(kind, place, metadata_only=True, with_managers=True):
+        for child in assessment.snapshot.list(kind, place, metadata_only=True, with_managers=True):
             is_busy = child.number("metadata.generation") > _REWRITES_OF_A_FIGHT
-            if is_busy and child.owner_uids & owners and notes.now - edited_at(child) < _SECONDS_SINCE_A_REWRITE:
+            if is_busy and child.owner_uids & owners and assessment.now - edited_at(child) < _SECONDS_SINCE_A_REWRITE:
                 return child
     return Obj()

@@ -9,25 +9,25 @@ from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.report import Ref, State
 
 
-def assess_crd(notes: Assessment, name: str, depth: int, *, whole: bool, tie: str = "") -> Obj:
+def assess_crd(assessment: Assessment, name: str, depth: int, *, whole: bool, tie: str = "") -> Obj:
     """Adds it as a step, and returns it. Its body can be a megabyte, so a listing does without where it can."""
-    found = notes.snapshot.list(CRD, name=name, metadata_only=not whole)
-    notes.check(found, CRD)
+    found = assessment.snapshot.list(CRD, name=name, metadata_only=not whole)
+    assessment.check(found, CRD)
     crd = found.first
     if found.absent:
-        notes.step(Ref(CRD.name, name), State.PROGRESSING, "absent", depth)
+        assessment.step(Ref(CRD.name, name), State.PROGRESSING, "absent", depth)
     elif crd and (fault := _fault(crd)):
         why, evidence = fault
-        advice, fix = "See why:", notes.origin.kubectl("describe", "crd", name)
+        advice, fix = "See why:", assessment.origin.kubectl("describe", "crd", name)
         if crd.deleting:
             advice = "It goes once its resources have, and then has to be installed again. To see those that hold it:"
-            fix = notes.origin.kubectl("get", name, "-A")
+            fix = assessment.origin.kubectl("get", name, "-A")
         finding = CRD_NOT_ESTABLISHED.at(crd, f"CRD {name} {why}", evidence=evidence, advice=advice, fix=fix)
-        notes.step(crd, notes.found(finding), why.removeprefix("is "), depth)
+        assessment.step(crd, assessment.found(finding), why.removeprefix("is "), depth)
     elif crd:
         served = not whole or bool(crd.condition("Established", "True"))
         message = ("served" if served else "not served yet") + (f"; {tie}" if tie else "")
-        notes.step(crd, State.READY if served else State.PROGRESSING, message, depth)
+        assessment.step(crd, State.READY if served else State.PROGRESSING, message, depth)
     return crd
 
 

@@ -39,7 +39,7 @@ class Complaint(NamedTuple):
     confirmed: bool | None
 
 
-def denials(notes: Assessment, pod: Obj, matches: Iterable[re.Match[str]]) -> Iterator[Complaint]:
+def denials(assessment: Assessment, pod: Obj, matches: Iterable[re.Match[str]]) -> Iterator[Complaint]:
     """One for each scope, so that a single command grants all that is lacking there."""
     name = account_of(pod).name
     alike: dict[tuple[str, str, bool | None], dict[Permission, re.Match[str]]] = defaultdict(dict)
@@ -47,7 +47,9 @@ def denials(notes: Assessment, pod: Obj, matches: Iterable[re.Match[str]]) -> It
         if match["user"] == account_of(pod).user:
             permission = Permission(match["group"], match["resource"], match["verb"])
             namespace = match["namespace"] or ""
-            lacking = lacks(notes, Account(notes.snapshot, pod.namespace, name, [permission.to_rule()]), namespace)
+            lacking = lacks(
+                assessment, Account(assessment.snapshot, pod.namespace, name, [permission.to_rule()]), namespace
+            )
             alike[namespace, verbs_to_grant(permission), lacking].setdefault(permission, match)
     for (namespace, verbs, lacking), denied in alike.items():
         permissions = list(denied)
@@ -58,23 +60,23 @@ def denials(notes: Assessment, pod: Obj, matches: Iterable[re.Match[str]]) -> It
             f"may not {listed(map(str, permissions), 4)} {where}",
             evidence=quoted(denied[permissions[0]].string),
             advice="Its role lacks that rule. If the operator is meant to have it, grant it:",
-            fix=grant_command(notes.origin, pod.namespace, name, namespace, verbs, permissions),
+            fix=grant_command(assessment.origin, pod.namespace, name, namespace, verbs, permissions),
             facts=Denial(tuple(permissions), namespace, is_confirmed=bool(lacking)),
         )
         if lacking and namespace not in ("", pod.namespace):
-            finding = _if_no_role_can_be_made(notes, finding, namespace, permissions)
+            finding = _if_no_role_can_be_made(assessment, finding, namespace, permissions)
         # Any other denial fails some reconciles, and leaves the controller running.
         yield Complaint(finding if "," in verbs else as_warning(finding), lacking)
 
 
 def _if_no_role_can_be_made(
-    notes: Assessment, finding: Finding, namespace: str, permissions: list[Permission]
+    assessment: Assessment, finding: Finding, namespace: str, permissions: list[Permission]
 ) -> Finding:
     """A managed cluster keeps kube-system to itself."""
     is_lease = any(permission.resource == LEASE.plural for permission in permissions)
     move = "Have it elect its leader in its own namespace, through a setting such as --leader-election-namespace."
     role = {"metadata": {"generateName": "kubectl-op-probe-"}}
-    trial = notes.probe(DryRunCreate(namespace=namespace, path=ROLE.path(namespace), resource=json.dumps(role)))
+    trial = assessment.probe(DryRunCreate(namespace=namespace, path=ROLE.path(namespace), resource=json.dumps(role)))
     failure = classify(error := trial.first.text("error"))
     if failure.reason in (Reason.POLICY_DENIED, Reason.WEBHOOK_DENIED):
         otherwise = move if is_lease else "Ask whoever keeps that policy to allow it."

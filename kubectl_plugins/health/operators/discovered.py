@@ -22,7 +22,7 @@ from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand, in_turn
 
 
 def parts_of(
-    notes: Assessment,
+    assessment: Assessment,
     found: Discovered,
     more_crds: Mapping[str, str] | None = None,
     restore_rbac: ShellCommand = NO_COMMAND,
@@ -33,7 +33,7 @@ def parts_of(
     workloads = found.workloads
     workloads += [
         server
-        for server in _webhook_servers(notes, found, reasons)
+        for server in _webhook_servers(assessment, found, reasons)
         if server.uid not in {workload.uid for workload in workloads}
     ]
     places = {place for name in found.ties for place in found.targets_for(name)}
@@ -45,7 +45,7 @@ def parts_of(
         ties=reasons,
         acts_in=() if "" in places else sorted(places),
         found=found,
-        lost_access=_lost_access(notes.origin, found, restore_rbac) if found.has_lost_access else None,
+        lost_access=_lost_access(assessment.origin, found, restore_rbac) if found.has_lost_access else None,
         **known,
     )
 
@@ -67,16 +67,16 @@ def _lost_access(origin: Origin, found: Discovered, restore: ShellCommand) -> Fi
     )
 
 
-def _webhook_servers(notes: Assessment, found: Discovered, crds: Collection[str]) -> Iterator[Obj]:
+def _webhook_servers(assessment: Assessment, found: Discovered, crds: Collection[str]) -> Iterator[Obj]:
     """The neighbours behind a webhook for its resources."""
     groups = {name.partition(".")[2] for name in crds}
     endpoints = {
         webhook.endpoint
-        for webhook in admission_webhooks(notes)
+        for webhook in admission_webhooks(assessment)
         if webhook.endpoint.namespace == found.namespace
         and any(groups.intersection(rule.texts("apiGroups")) for rule in webhook.entry.parts("rules"))
     }
     for endpoint in sorted(endpoints):
-        server = endpoint.leads_to(notes, notes.snapshot.list(DEPLOYMENT, found.namespace))
+        server = endpoint.leads_to(assessment, assessment.snapshot.list(DEPLOYMENT, found.namespace))
         if server and not (release_of(server) or server.parts("metadata.ownerReferences")):
             yield server

@@ -50,36 +50,38 @@ class Endpoint(NamedTuple):
     def of(cls, reference: Obj) -> Endpoint:
         return cls(reference.text("namespace"), reference.text("name"), reference.number("port", 443))
 
-    def service(self, notes: Assessment) -> Listing:
-        services = notes.snapshot.list(SERVICE, self.namespace)
+    def service(self, assessment: Assessment) -> Listing:
+        services = assessment.snapshot.list(SERVICE, self.namespace)
         return services.narrowed(Query(SERVICE, name=self.name))
 
-    def leads_to(self, notes: Assessment, workloads: Iterable[Obj]) -> Obj:
+    def leads_to(self, assessment: Assessment, workloads: Iterable[Obj]) -> Obj:
         """The workload whose Pods its Service selects."""
         nearby = [workload for workload in workloads if workload.namespace == self.namespace]
-        selector = self.service(notes).first.table("spec.selector").items() if nearby else None
+        selector = self.service(assessment).first.table("spec.selector").items() if nearby else None
         return next(
             (workload for workload in nearby if selector and selector <= workload.part("spec.template").labels.items()),
             Obj(),
         )
 
-    def is_vacant(self, notes: Assessment) -> bool:
+    def is_vacant(self, assessment: Assessment) -> bool:
         """Its Service is absent, or selects no Pod at all."""
-        found = self.service(notes)
+        found = self.service(assessment)
         if not (labels := found.first.table("spec.selector")):
             return found.absent
-        return notes.snapshot.list(POD, self.namespace, labels=Selector.from_object(Obj(matchLabels=labels))).absent
+        return assessment.snapshot.list(
+            POD, self.namespace, labels=Selector.from_object(Obj(matchLabels=labels))
+        ).absent
 
-    def target_port(self, notes: Assessment) -> object:
-        ports = self.service(notes).first.parts("spec.ports")
+    def target_port(self, assessment: Assessment) -> object:
+        ports = self.service(assessment).first.parts("spec.ports")
         return next((port.get("targetPort") or self.port for port in ports if port.get("port") == self.port), None)
 
-    def selector_advice(self, notes: Assessment, workloads: Sequence[Obj]) -> tuple[str, ShellCommand] | None:
+    def selector_advice(self, assessment: Assessment, workloads: Sequence[Obj]) -> tuple[str, ShellCommand] | None:
         """If its Service selects none of the workloads. There is a fix where just one of them may have its port."""
-        selector = self.service(notes).first.table("spec.selector")
-        port = self.target_port(notes)
+        selector = self.service(assessment).first.table("spec.selector")
+        port = self.target_port(assessment)
         nearby = [workload for workload in workloads if workload.namespace == self.namespace]
-        if not (selector and port and nearby) or self.leads_to(notes, nearby):
+        if not (selector and port and nearby) or self.leads_to(assessment, nearby):
             return None
         labels = ",".join(map("=".join, selector.items()))
         advice = f"Service {self.name} selects {labels}, which none of the operator's Pods has."
@@ -89,17 +91,17 @@ class Endpoint(NamedTuple):
         patch = [{"op": "replace", "path": "/spec/selector", "value": servers[0].table("spec.selector.matchLabels")}]
         words = ("patch", "service", self.name, "--type=json", "-p", json.dumps(patch))
         advice += f" If {servers[0].name} is meant, correct the chart or manifest, and meanwhile:"
-        return advice, notes.origin.kubectl(*words, namespace=self.namespace)
+        return advice, assessment.origin.kubectl(*words, namespace=self.namespace)
 
-    def trouble_in_objects(self, notes: Assessment) -> Trouble | None:
-        found = self.service(notes)
-        if not notes.check(found, SERVICE, self.namespace) or found.first.text("spec.type") == "ExternalName":
+    def trouble_in_objects(self, assessment: Assessment) -> Trouble | None:
+        found = self.service(assessment)
+        if not assessment.check(found, SERVICE, self.namespace) or found.first.text("spec.type") == "ExternalName":
             return None
         if not found:
             return Trouble(Fault.SERVICE, f"Service {self.name} does not exist")
-        if not self.target_port(notes):
+        if not self.target_port(assessment):
             return Trouble(Fault.SERVICE, f"Service {self.name} has no port {self.port}")
-        slices = notes.snapshot.list(ENDPOINT_SLICE, self.namespace)
+        slices = assessment.snapshot.list(ENDPOINT_SLICE, self.namespace)
         ours = (
             endpoint_slice
             for endpoint_slice in slices
@@ -111,12 +113,12 @@ class Endpoint(NamedTuple):
             if endpoint_slice.parts("ports")
             for endpoint in endpoint_slice.parts("endpoints")
         )
-        if notes.check(slices, ENDPOINT_SLICE, self.namespace) and not is_ready:
+        if assessment.check(slices, ENDPOINT_SLICE, self.namespace) and not is_ready:
             return Trouble(Fault.SERVICE, f"Service {self.name} leads to no ready Pod")
         return None
 
-    def call(self, notes: Assessment) -> Listing:
-        return notes.probe(CallService(namespace=self.namespace, name=self.name, port=self.port))
+    def call(self, assessment: Assessment) -> Listing:
+        return assessment.probe(CallService(namespace=self.namespace, name=self.name, port=self.port))
 
 
 def declared_ports(workload: Obj) -> list[object]:

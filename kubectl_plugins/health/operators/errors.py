@@ -22,43 +22,45 @@ from kubectl_plugins.ownership.rbac import account_of
 _MOST_DENIALS = 12  # each takes a request to confirm
 
 
-def assess_errors(notes: Assessment, work: Work) -> dict[Ref, Finding]:
-    logged = [error for log in work.logs for error in errors_of(notes, log)]
+def assess_errors(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
+    logged = [error for log in work.logs for error in errors_of(assessment, log)]
     kinds = {kind.name for kind, listing in work.listings if listing.seen}
-    reported, loose = reported_errors(notes, work.resources, kinds, logged, work.started)
-    denied = _denied(notes, work, reported)
+    reported, loose = reported_errors(assessment, work.resources, kinds, logged, work.started)
+    denied = _denied(assessment, work, reported)
     blocked: dict[Finding, list[Ref]] = defaultdict(list)
     for ref, complaint in denied.items():
         if complaint.confirmed:
             blocked[complaint.finding].append(ref)
     troubles: dict[Ref, Finding] = {}
     for denial, refs in blocked.items():
-        notes.found(finding := _blocking(notes, work, denial, refs))
+        assessment.found(finding := _blocking(assessment, work, denial, refs))
         troubles |= dict.fromkeys(refs, finding)
     # A denial that has been lifted since only waits for the next try.
     failing = {ref: said for ref, said in reported.items() if ref not in denied or denied[ref].confirmed is None}
     resources = {Ref.to(judged.resource): judged.resource for judged in work.resources} if failing else {}
     for ref, said in failing.items():
-        advice, fix = advice_on(notes.origin, resources[ref], said.text, work.parts.workloads)
+        advice, fix = advice_on(assessment.origin, resources[ref], said.text, work.parts.workloads)
         message = f"its operator fails to reconcile {ref.kind} {ref.name}"
         troubles[ref] = RECONCILE_FAILS.at(
             ref, message, evidence=quoted(said.text), advice=advice, fix=fix, facts=SaidBy("The operator")
         )
     if failing:
-        notes.found(_some_fail(notes, failing, work))
+        assessment.found(_some_fail(assessment, failing, work))
     elif not troubles and (texts := [said.text for said in loose if not DENIED.search(said.text)]):
         message = "its reconciles keep failing, for no resource that its log names"
-        notes.found(RECONCILES_FAIL.at(work.pods[0], message, evidence=quoted(texts[0]), facts=SaidBy("The operator")))
+        assessment.found(
+            RECONCILES_FAIL.at(work.pods[0], message, evidence=quoted(texts[0]), facts=SaidBy("The operator"))
+        )
     return troubles
 
 
-def _complaints_in(notes: Assessment, work: Work, text: str) -> list[Complaint]:
+def _complaints_in(assessment: Assessment, work: Work, text: str) -> list[Complaint]:
     matches = list(DENIED.finditer(text))
     pods = {account_of(pod): pod for rollout in work.rollouts for pod in rollout.pods} if matches else {}
-    return [complaint for pod in pods.values() for complaint in denials(notes, pod, matches)]
+    return [complaint for pod in pods.values() for complaint in denials(assessment, pod, matches)]
 
 
-def _denied(notes: Assessment, work: Work, reported: Mapping[Ref, Reported]) -> dict[Ref, Complaint]:
+def _denied(assessment: Assessment, work: Work, reported: Mapping[Ref, Reported]) -> dict[Ref, Complaint]:
     """For each resource whose error is a denial, whether that still holds."""
     alike: dict[tuple[str, ...], list[Ref]] = defaultdict(list)
     for ref, said in reported.items():
@@ -67,25 +69,25 @@ def _denied(notes: Assessment, work: Work, reported: Mapping[Ref, Reported]) -> 
     return {
         ref: complaint
         for refs in list(alike.values())[:_MOST_DENIALS]
-        for complaint in _complaints_in(notes, work, reported[refs[0]].text)[:1]
+        for complaint in _complaints_in(assessment, work, reported[refs[0]].text)[:1]
         for ref in refs
     }
 
 
-def _blocking(notes: Assessment, work: Work, denial: Finding, refs: Sequence[Ref]) -> Finding:
+def _blocking(assessment: Assessment, work: Work, denial: Finding, refs: Sequence[Ref]) -> Finding:
     """The restart spares its resources the backoff, which reaches 1,000 seconds."""
-    notes.withdraw(lambda finding: isinstance(finding.facts, Denial) and finding.severity is Severity.WARNING)
+    assessment.withdraw(lambda finding: isinstance(finding.facts, Denial) and finding.severity is Severity.WARNING)
     pods = [pod for pod in work.pods if pod.namespace == denial.object.namespace]
     return replace(
         denial,
         message=f"{denial.message}, so it cannot reconcile {_named(refs)}",
-        fix=denial.fix and denial.fix.then(restart_command(notes.origin, pods)),
+        fix=denial.fix and denial.fix.then(restart_command(assessment.origin, pods)),
         state=State.STUCK,
         severity=Severity.ERROR,
     )
 
 
-def _some_fail(notes: Assessment, failing: Mapping[Ref, Reported], work: Work) -> Finding:
+def _some_fail(assessment: Assessment, failing: Mapping[Ref, Reported], work: Work) -> Finding:
     shapes = Counter(shape_of(said.text) for said in failing.values())
     commonest = shapes.most_common(1)[0][0]
     example = next(ref for ref, said in failing.items() if shape_of(said.text) == commonest)
@@ -96,7 +98,7 @@ def _some_fail(notes: Assessment, failing: Mapping[Ref, Reported], work: Work) -
         f"it fails to reconcile {len(failing)} of its {total}: {_named(list(failing))}",
         evidence=quoted(failing[example].text),
         advice="To see what to do about it:",
-        fix=notes.origin.plugin("op-status", f"{kind.resource}/{example.name}", namespace=example.namespace),
+        fix=assessment.origin.plugin("op-status", f"{kind.resource}/{example.name}", namespace=example.namespace),
         facts=SaidBy("The operator"),
     )
 

@@ -14,19 +14,19 @@ _SECONDS_TO_TRUST = 15.0
 _NODE_LEAVING = ("Terminated", "Shutdown", "NodeShutdown", "Preempting")
 
 
-def assess_evictions(notes: Assessment, workload: Obj, pods: list[Obj], wanted: int) -> Finding | None:
+def assess_evictions(assessment: Assessment, workload: Obj, pods: list[Obj], wanted: int) -> Finding | None:
     """`pods` are all of its present template, the ended ones too."""
     lost = [
         pod
         for pod in pods
         if pod.text("status.phase") == "Failed"
         and pod.text("status.reason") not in ("", *_NODE_LEAVING)
-        and notes.now - (_ended_at(pod) or notes.now) < _RECENT
+        and assessment.now - (_ended_at(pod) or assessment.now) < _RECENT
     ]
     if not lost:
         return None
     last = max(lost, key=_ended_at)
-    reason, origin = last.text("status.reason"), notes.origin
+    reason, origin = last.text("status.reason"), assessment.origin
     if reason == "Evicted":
         verb, advice = "evicts", "Give them the memory or storage that they lack, or free it on the node:"
     else:
@@ -41,7 +41,7 @@ def assess_evictions(notes: Assessment, workload: Obj, pods: list[Obj], wanted: 
     lasted = _ended_at(last) - (last.time("status.startTime") or _ended_at(last))
     trial = min(lasted * 1.2, _RECENT) + _SECONDS_TO_TRUST
     outlived = sum(
-        bool(since := running_since(pod)) and notes.now - since >= trial for pod in pods if not has_ended(pod)
+        bool(since := running_since(pod)) and assessment.now - since >= trial for pod in pods if not has_ended(pod)
     )
     # As many as it has replicas may have gone in one event, such as a node under pressure.
     return finding if len(lost) > wanted > outlived else as_warning(finding)

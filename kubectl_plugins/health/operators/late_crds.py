@@ -27,17 +27,17 @@ _SKIPPED = re.compile(
 _SECONDS_TO_DISCOVER = 60.0  # a busy server lists a kind some time after its CRD is established
 
 
-def assess_late_crds(notes: Assessment, work: Work) -> dict[Ref, Finding]:
-    late = [crd for crd in work.crds if _is_near(notes, work, crd) and _is_ignored(notes, work, crd)]
+def assess_late_crds(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
+    late = [crd for crd in work.crds if _is_near(assessment, work, crd) and _is_ignored(assessment, work, crd)]
     if not late:
         return {}
     waiting = [
         Ref.to(judged.resource)
         for crd in late
         for judged in work.of_kind(crd)
-        if is_unseen(judged.verdict) and notes.now - edited_at(judged.resource) >= _SECONDS_TO_NOTICE
+        if is_unseen(judged.verdict) and assessment.now - edited_at(judged.resource) >= _SECONDS_TO_NOTICE
     ]
-    said = [line for crd in late for _, line in _skipping(notes, work, crd)]
+    said = [line for crd in late for _, line in _skipping(assessment, work, crd)]
     names, those = listed((crd.name for crd in late), 3), "that kind" if len(late) == 1 else "those kinds"
     message = f"it started before CRD {names} was served, and has never touched {those}"
     finding = STARTED_BEFORE_CRD.at(
@@ -47,45 +47,45 @@ def assess_late_crds(notes: Assessment, work: Work) -> dict[Ref, Finding]:
         else message,
         evidence=quoted(said[0]) if said else "",
         advice="An operator may look for its kinds only as it starts. Restart it:",
-        fix=restart_command(notes.origin, work.pods),
+        fix=restart_command(assessment.origin, work.pods),
     )
-    notes.found(finding if waiting else as_warning(finding))
+    assessment.found(finding if waiting else as_warning(finding))
     return dict.fromkeys(waiting, finding)
 
 
-def _is_near(notes: Assessment, work: Work, crd: Obj) -> bool:
+def _is_near(assessment: Assessment, work: Work, crd: Obj) -> bool:
     established = crd.condition("Established").time("lastTransitionTime") or crd.time("metadata.creationTimestamp")
-    return work.started - _SECONDS_TO_DISCOVER < (established or 0.0) <= notes.now
+    return work.started - _SECONDS_TO_DISCOVER < (established or 0.0) <= assessment.now
 
 
-def _is_ignored(notes: Assessment, work: Work, crd: Obj) -> bool:
+def _is_ignored(assessment: Assessment, work: Work, crd: Obj) -> bool:
     if any(is_touched(judged.resource) or judged.verdict.state is State.READY for judged in work.of_kind(crd)):
         return False
-    made, logs = crd.time("metadata.creationTimestamp") or 0.0, _starts(notes, work)
+    made, logs = crd.time("metadata.creationTimestamp") or 0.0, _starts(assessment, work)
     watches = [(time, match.string) for log in logs for time, match in log.matching(_WATCHING)]
-    if skipped := _skipping(notes, work, crd):
+    if skipped := _skipping(assessment, work, crd):
         has_found_it = any(time >= skipped[-1][0] and _names(crd, line) for time, line in watches)
-        is_retrying = any(log.matching(_RETRYING) for log in logs) and notes.now - made < _SECONDS_TO_NOTICE
+        is_retrying = any(log.matching(_RETRYING) for log in logs) and assessment.now - made < _SECONDS_TO_NOTICE
         return not (has_found_it or is_retrying)
     # It may have taken a while to look, or to be elected. And one that makes or watches CRDs knows of new ones.
     if made <= work.started or any(time >= made for time, _ in watches):
         return False
     about_crds = [Permission(CRD.group, CRD.plural, verb).to_rule() for verb in ("create", "watch")]
     return all(
-        lacks(notes, Account(notes.snapshot, pod.namespace, account_of(pod).name, [rule]), "")
+        lacks(assessment, Account(assessment.snapshot, pod.namespace, account_of(pod).name, [rule]), "")
         for pod in work.pods[:1]
         for rule in about_crds
     )
 
 
-def _starts(notes: Assessment, work: Work) -> list[Log]:
+def _starts(assessment: Assessment, work: Work) -> list[Log]:
     logs = [log for log in work.logs if log.pod in work.pods]
-    return [*logs, *(read_log(notes, log.pod, log.container, start=True) for log in logs if not log.is_whole)]
+    return [*logs, *(read_log(assessment, log.pod, log.container, start=True) for log in logs if not log.is_whole)]
 
 
-def _skipping(notes: Assessment, work: Work, crd: Obj) -> list[tuple[float, str]]:
+def _skipping(assessment: Assessment, work: Work, crd: Obj) -> list[tuple[float, str]]:
     """The lines in which it found the kind absent."""
-    matches = (found for log in _starts(notes, work) for found in log.matching(_SKIPPED))
+    matches = (found for log in _starts(assessment, work) for found in log.matching(_SKIPPED))
     return sorted((time, match.string) for time, match in matches if _names(crd, match.string))
 
 

@@ -32,14 +32,16 @@ _USUAL_DURATION, _LONGEST_DURATION = 15, 137  # controller-runtime's, and OpenSh
 _SECONDS_TO_SUSPECT_A_LOCK, _SECONDS_TO_BLAME_A_LOCK = 15.0, 60.0
 
 
-def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mapping[str, list[Log]], depth: int) -> None:
+def assess_leader(
+    assessment: Assessment, workload: Obj, pods: list[Obj], logs: Mapping[str, list[Log]], depth: int
+) -> None:
     """For a workload that has rolled out. `logs` are by Pod."""
-    if verdict := assess_lock_for_life(notes, pods, logs):
-        notes.found(verdict.finding)
-        notes.step(Ref("Lock", workload.name, workload.namespace), verdict.state, verdict.message, depth)
+    if verdict := assess_lock_for_life(assessment, pods, logs):
+        assessment.found(verdict.finding)
+        assessment.step(Ref("Lock", workload.name, workload.namespace), verdict.state, verdict.message, depth)
         return
-    nearby = notes.snapshot.list(LEASE, workload.namespace)
-    notes.check(nearby, LEASE, workload.namespace)
+    nearby = assessment.snapshot.list(LEASE, workload.namespace)
+    assessment.check(nearby, LEASE, workload.namespace)
     awaited = set.intersection(*(awaited_leases(logs.get(pod.name, [])) for pod in pods))
     leases = {
         (lease.namespace, lease.name): lease
@@ -47,39 +49,39 @@ def assess_leader(notes: Assessment, workload: Obj, pods: list[Obj], logs: Mappi
         if holding_pod(lease, pods) or _was_pod_of(workload, _holder(lease))
     }
     for key in sorted({key for log in logs.values() for key in _named_in(log, _ACQUIRED)} - leases.keys()):
-        if elsewhere := notes.snapshot.list(LEASE, key[0], name=key[1]).first:
+        if elsewhere := assessment.snapshot.list(LEASE, key[0], name=key[1]).first:
             leases[key] = elsewhere
     for namespace, name in sorted(awaited):
         unseen = Obj(kind=LEASE.name, metadata={"namespace": namespace, "name": name})
-        leases[namespace, name] = notes.snapshot.list(LEASE, namespace, name=name).first or unseen
+        leases[namespace, name] = assessment.snapshot.list(LEASE, namespace, name=name).first or unseen
     for lease in leases.values():
-        if (holder := holding_pod(lease, pods)) and is_lease_held(lease, notes.now, since=_first_start(holder)):
-            notes.step(Ref.to(lease), State.READY, f"held by {holder.name}", depth)
+        if (holder := holding_pod(lease, pods)) and is_lease_held(lease, assessment.now, since=_first_start(holder)):
+            assessment.step(Ref.to(lease), State.READY, f"held by {holder.name}", depth)
             return
     if leases:
         # One from an earlier version, under another name, stays behind for ever.
         key = max(awaited or leases, key=lambda key: (_renewed(leases[key]), key))
-        verdict = _without_leader(notes, workload, pods, leases[key], is_awaited=bool(awaited))
-        notes.found(verdict.finding)
-        notes.step(Ref.to(leases[key]), verdict.state, verdict.message, depth)
+        verdict = _without_leader(assessment, workload, pods, leases[key], is_awaited=bool(awaited))
+        assessment.found(verdict.finding)
+        assessment.step(Ref.to(leases[key]), verdict.state, verdict.message, depth)
 
 
-def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Obj, *, is_awaited: bool) -> Verdict:
+def _without_leader(assessment: Assessment, workload: Obj, pods: list[Obj], lease: Obj, *, is_awaited: bool) -> Verdict:
     # One that was released says a single second, however seldom its candidates try.
     duration = lease.number("spec.leaseDurationSeconds", _USUAL_DURATION) if _holder(lease) else _LONGEST_DURATION // 2
     holder = holding_pod(lease, pods)
     started = max(map(running_since, pods))
-    is_held = is_lease_held(lease, notes.now)
-    elects = True if is_awaited or (holder and _renewed(lease) >= started) else _elects(notes, pods[0])
+    is_held = is_lease_held(lease, assessment.now)
+    elects = True if is_awaited or (holder and _renewed(lease) >= started) else _elects(assessment, pods[0])
     if elects is False:
         return Verdict(State.READY, "left by an earlier version")
     # A Pod may take over once it has itself seen the Lease unrenewed for the whole duration.
     due = max(started, 0.0 if is_held else _renewed(lease)) + 2 * duration + _USUAL_DURATION
-    if notes.now < due:
-        if finding := _abandoned_lease(notes, workload, lease, duration, started):
+    if assessment.now < due:
+        if finding := _abandoned_lease(assessment, workload, lease, duration, started):
             return Verdict(State.STUCK, "held by a Pod that is gone", finding)
         return Verdict(State.PROGRESSING, "waiting for a current Pod to take it")
-    origin, title = notes.origin, f"Lease {lease.namespace}/{lease.name}"
+    origin, title = assessment.origin, f"Lease {lease.namespace}/{lease.name}"
     if is_held:
         why, advice, fix = f"{_holder(lease)} holds {title}", "Stop that other copy of the operator.", NO_COMMAND
     elif holder:
@@ -99,12 +101,14 @@ def _without_leader(notes: Assessment, workload: Obj, pods: list[Obj], lease: Ob
     return Verdict(State.READY, "not held by a current Pod", as_warning(finding))
 
 
-def _abandoned_lease(notes: Assessment, workload: Obj, lease: Obj, duration: int, started: float) -> Finding | None:
+def _abandoned_lease(
+    assessment: Assessment, workload: Obj, lease: Obj, duration: int, started: float
+) -> Finding | None:
     """One that lasts so long that waiting for it is no way out."""
     quiet_since = max(started, _renewed(lease))
-    if duration <= 2 * _LONGEST_DURATION or notes.now - quiet_since < _SECONDS_TO_BLAME_A_LOCK:
+    if duration <= 2 * _LONGEST_DURATION or assessment.now - quiet_since < _SECONDS_TO_BLAME_A_LOCK:
         return None
-    pods = notes.snapshot.list(POD, workload.namespace, metadata_only=True)
+    pods = assessment.snapshot.list(POD, workload.namespace, metadata_only=True)
     if not (pods.seen and _was_pod_of(workload, _holder(lease))) or holding_pod(lease, pods.items):
         return None
     title = f"Lease {lease.namespace}/{lease.name}"
@@ -112,11 +116,11 @@ def _abandoned_lease(notes: Assessment, workload: Obj, lease: Obj, duration: int
         lease,
         f"a Pod that is gone never gave up {title}, which lasts {format_duration(duration)}",
         advice="Delete it, so that a current Pod takes over:",
-        fix=notes.origin.kubectl("delete", "lease", lease.name, namespace=lease.namespace),
+        fix=assessment.origin.kubectl("delete", "lease", lease.name, namespace=lease.namespace),
     )
 
 
-def _elects(notes: Assessment, pod: Obj) -> bool | None:
+def _elects(assessment: Assessment, pod: Obj) -> bool | None:
     """Whether it takes part in an election, as an earlier Pod did. None if there is no sign either way."""
     words = (
         word
@@ -125,28 +129,28 @@ def _elects(notes: Assessment, pod: Obj) -> bool | None:
     )
     if flag := next(filter(None, map(_ELECTION_FLAG.fullmatch, words)), None):
         return (flag[1] or "true").lower() in ("true", "1")
-    logs = [log for log in running_logs(notes, pod, start=True) if log.lines.seen]
+    logs = [log for log in running_logs(assessment, pod, start=True) if log.lines.seen]
     if not logs:
         return None
     return any(log.matching(_ATTEMPTING) for log in logs) or not any(log.matching(SYNC_ENDED) for log in logs)
 
 
-def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding | None:
+def lock_holding_up(assessment: Assessment, new: Obj, old_pods: list[Obj]) -> Finding | None:
     """A new Pod that is ready only once it leads waits for the old one to go, which waits for it to be ready."""
-    overdue = overdue_by(new, notes.now)
+    overdue = overdue_by(new, assessment.now)
     if overdue < _SECONDS_TO_SUSPECT_A_LOCK or new.condition("Ready", "True") or not old_pods:
         return None
     locks = [
         (lock, old)
         for kind in (CONFIG_MAP, LEASE)
-        for lock in notes.snapshot.list(kind, new.namespace, metadata_only=kind == CONFIG_MAP)
+        for lock in assessment.snapshot.list(kind, new.namespace, metadata_only=kind == CONFIG_MAP)
         for old in old_pods
         if old.uid in lock.owner_uids or (kind == LEASE and holding_pod(lock, [old]))
     ]
     if not locks:
         return None
     lock, old = locks[0]
-    last_lines = (line.text("text") for log in running_logs(notes, new) for line in log.lines.items[-2:])
+    last_lines = (line.text("text") for log in running_logs(assessment, new) for line in log.lines.items[-2:])
     said = next(filter(_WAITS_FOR_LOCK.search, last_lines), "")
     owner = next(iter(old.parts("metadata.ownerReferences")), Obj()).text("name")
     finding = ROLLOUT_AWAITS_LOCK.at(
@@ -154,7 +158,7 @@ def lock_holding_up(notes: Assessment, new: Obj, old_pods: list[Obj]) -> Finding
         f"the old Pod {old.name} holds the leader lock, {lock.kind} {lock.name}, until the new Pod {new.name} is ready",
         evidence=quoted(said),
         advice="If the new one is ready only once it leads, neither gives way. Stop the old one:",
-        fix=notes.origin.kubectl("scale", "replicaset", owner, "--replicas=0", namespace=new.namespace),
+        fix=assessment.origin.kubectl("scale", "replicaset", owner, "--replicas=0", namespace=new.namespace),
     )
     if overdue >= _SECONDS_TO_BLAME_A_LOCK and (said or lock.kind == CONFIG_MAP.name):
         return finding

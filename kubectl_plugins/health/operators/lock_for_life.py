@@ -20,7 +20,7 @@ _LEADING = re.compile(r"(?i)became the leader|continuing as the leader")
 _SECONDS_TO_BLAME = 60.0
 
 
-def assess_lock_for_life(notes: Assessment, pods: Sequence[Obj], logs: Mapping[str, list[Log]]) -> Verdict | None:
+def assess_lock_for_life(assessment: Assessment, pods: Sequence[Obj], logs: Mapping[str, list[Log]]) -> Verdict | None:
     """None unless every Pod says that it waits. Such a Pod may well read ready."""
     waits = [_last_wait(logs.get(pod.name, [])) for pod in pods]
     if not all(waits):
@@ -28,21 +28,21 @@ def assess_lock_for_life(notes: Assessment, pods: Sequence[Obj], logs: Mapping[s
     namespace = pods[0].namespace
     locks = [
         (lock, owner)
-        for lock in notes.snapshot.list(CONFIG_MAP, namespace, metadata_only=True)
+        for lock in assessment.snapshot.list(CONFIG_MAP, namespace, metadata_only=True)
         for owner in lock.parts("metadata.ownerReferences")
         if owner.kind == POD.name and owner.get("uid") not in {pod.uid for pod in pods}
     ]
-    if not locks or notes.now - max(map(running_since, pods)) < _SECONDS_TO_BLAME:
+    if not locks or assessment.now - max(map(running_since, pods)) < _SECONDS_TO_BLAME:
         return Verdict(State.PROGRESSING, "waiting for the leader lock")
     lock, owner = max(locks, key=lambda pair: SequenceMatcher(a=pair[1].text("name"), b=pods[0].name).ratio())
-    found = notes.snapshot.list(POD, namespace, name=owner.text("name"))
+    found = assessment.snapshot.list(POD, namespace, name=owner.text("name"))
     holder, title = found.first, f"Pod {owner.text('name')}"
     if found.absent or has_ended(holder):
         why, advice = f"{title} has ended, and never gave up", "Delete the lock, so that a current Pod takes over:"
-        fix = notes.origin.kubectl("delete", "configmap", lock.name, namespace=namespace)
+        fix = assessment.origin.kubectl("delete", "configmap", lock.name, namespace=namespace)
     elif holder.deleting:
         why, advice = f"{title} doesn't finish terminating, and holds", "If its node is down for good, remove it:"
-        fix = notes.origin.kubectl("delete", "pod", holder.name, "--force", namespace=namespace)
+        fix = assessment.origin.kubectl("delete", "pod", holder.name, "--force", namespace=namespace)
     else:
         why, advice, fix = f"{title} holds", "Stop that other copy of the operator.", NO_COMMAND
     message = f"no current Pod leads: {why} the lock, ConfigMap {lock.name}"

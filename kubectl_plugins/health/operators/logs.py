@@ -48,32 +48,32 @@ class Log(NamedTuple):
         return list(reversed(dict.fromkeys(reversed(telling or said[-1:]))))[-_MOST_QUOTED:]
 
 
-def read_log(notes: Assessment, pod: Obj, container: Obj, *, previous: bool = False, start: bool = False) -> Log:
+def read_log(assessment: Assessment, pod: Obj, container: Obj, *, previous: bool = False, start: bool = False) -> Log:
     which = {"pod": pod.name, "container": container.text("name"), "namespace": pod.namespace}
     probe = ReadLog(**which, restarts=container.number("restartCount"), previous=previous, start=start)
-    return Log(pod, container, notes.probe(probe))
+    return Log(pod, container, assessment.probe(probe))
 
 
-def last_run_log(notes: Assessment, pod: Obj, container: Obj) -> Log:
+def last_run_log(assessment: Assessment, pod: Obj, container: Obj) -> Log:
     """Of the run that has ended. Between two runs, the kubelet may have either under the other's name."""
     previous = container.at("state.terminated") is None
-    log = read_log(notes, pod, container, previous=previous)
+    log = read_log(assessment, pod, container, previous=previous)
     if log.lines or log.lines.gap not in (None, Gap.NOT_SERVED, Gap.UNAVAILABLE):
         return log
-    other = read_log(notes, pod, container, previous=not previous)
+    other = read_log(assessment, pod, container, previous=not previous)
     return other if other.lines else log
 
 
-def running_logs(notes: Assessment, pod: Obj, *, start: bool = False) -> list[Log]:
+def running_logs(assessment: Assessment, pod: Obj, *, start: bool = False) -> list[Log]:
     running = (
         container for container in pod.parts("status.containerStatuses") if container.at("state.running") is not None
     )
-    return [read_log(notes, pod, container, start=start) for container in running]
+    return [read_log(assessment, pod, container, start=start) for container in running]
 
 
-def errors_of(notes: Assessment, log: Log) -> list[LoggedError]:
+def errors_of(assessment: Assessment, log: Log) -> list[LoggedError]:
     key = (LoggedError, log.pod.uid, log.container.text("name"))
-    return notes.snapshot.derived(key, [log.lines], lambda: list(errors_in(log.lines.items)))
+    return assessment.snapshot.derived(key, [log.lines], lambda: list(errors_in(log.lines.items)))
 
 
 def is_chatter(line: str) -> bool:

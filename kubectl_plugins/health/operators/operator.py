@@ -15,43 +15,47 @@ from kubectl_plugins.health.operators.workloads import assess_workload
 from kubectl_plugins.model.report import Finding, State
 
 
-def assess_operator(notes: Assessment, parts: Parts, depth: int) -> None:
+def assess_operator(assessment: Assessment, parts: Parts, depth: int) -> None:
     """Workloads, then CRDs, then what its Pods serve and do. That is judged once they run, and is a symptom before."""
-    webhooks, api_services = admission_webhooks(notes), own_api_services(notes, parts)
+    webhooks, api_services = admission_webhooks(assessment), own_api_services(assessment, parts)
     rollouts = [
         assess_workload(
-            notes, workload, depth, may_be_idle=workload.name in parts.may_be_idle, remedies=parts.remedies(workload)
+            assessment,
+            workload,
+            depth,
+            may_be_idle=workload.name in parts.may_be_idle,
+            remedies=parts.remedies(workload),
         )
         for workload in parts.workloads
     ]
     if parts.lost_access:
         if parts.lost_access.fix:  # the others follow from it
-            notes.withdraw(lambda finding: finding.code in (MISSING_PERMISSION.code, CRASH_LOOP.code))
-        notes.findings.insert(0, parts.lost_access)
+            assessment.withdraw(lambda finding: finding.code in (MISSING_PERMISSION.code, CRASH_LOOP.code))
+        assessment.findings.insert(0, parts.lost_access)
     if rollouts and all(rollout.is_idle for rollout in rollouts) and not parts.runs_otherwise:
-        notes.found(_nothing_runs(parts.workloads[0], parts))
-    whole = notes.detail > Detail.BRIEF
+        assessment.found(_nothing_runs(parts.workloads[0], parts))
+    whole = assessment.detail > Detail.BRIEF
     crds = [
-        assess_crd(notes, name, depth, whole=whole or name in parts.converted, tie=parts.ties.get(name, ""))
+        assess_crd(assessment, name, depth, whole=whole or name in parts.converted, tie=parts.ties.get(name, ""))
         for name in parts.crds
     ]
-    check = WebhookCheck(notes, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
-    runs = not notes.has_cause and all(rollout.is_complete for rollout in rollouts) and parts.is_installed
+    check = WebhookCheck(assessment, parts, crds, [*webhooks, *filter(None, map(conversion_webhook, crds))])
+    runs = not assessment.has_cause and all(rollout.is_complete for rollout in rollouts) and parts.is_installed
     if runs:
-        age = notes.now - max((rollout.last_change for rollout in rollouts), default=0.0)
+        age = assessment.now - max((rollout.last_change for rollout in rollouts), default=0.0)
         check.assess(age, depth)
         for api_service in api_services:
-            assess_api_service(notes, api_service, age, depth)
+            assess_api_service(assessment, api_service, age, depth)
         for workload in parts.workloads:
-            notes.found(unwatched_targets(workload, parts.targets, parts.remedies(workload)))
+            assessment.found(unwatched_targets(workload, parts.targets, parts.remedies(workload)))
     if whole:  # a listing need not load all that it takes to judge resources
         from kubectl_plugins.health.operators.reconciling import assess_work, read_work, tally
 
-        work = read_work(notes, parts, rollouts, crds)
-        troubles = assess_work(notes, work) if runs and work.pods and notes.state is State.READY else {}
+        work = read_work(assessment, parts, rollouts, crds)
+        troubles = assess_work(assessment, work) if runs and work.pods and assessment.state is State.READY else {}
         # A dependency's come later, and are not its own.
-        if work.resources and not (notes.resources or work.sampled_kinds):
-            notes.resources = tally(notes, work, troubles)
+        if work.resources and not (assessment.resources or work.sampled_kinds):
+            assessment.resources = tally(assessment, work, troubles)
 
 
 def _nothing_runs(workload: Obj, parts: Parts) -> Finding:

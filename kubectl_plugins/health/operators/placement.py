@@ -13,13 +13,13 @@ from kubectl_plugins.support.quoting import ShellCommand
 SECONDS_TO_BE_TAKEN = 60.0
 
 
-def assess_placement(notes: Assessment, pod: Obj) -> Verdict | None:
+def assess_placement(assessment: Assessment, pod: Obj) -> Verdict | None:
     """None if a node has taken it, or may be about to."""
     scheduled = pod.condition("PodScheduled")
     reason, evidence = scheduled.text("reason"), scheduled.text("message")
 
     def stuck(cause: Cause, word: str, message: str, advice: str, said: str = evidence) -> Verdict:
-        finding = cause.at(pod, message, evidence=said, advice=advice, fix=describe_pod(notes, pod))
+        finding = cause.at(pod, message, evidence=said, advice=advice, fix=describe_pod(assessment, pod))
         return Verdict(State.STUCK, word, finding)
 
     if pod.text("status.phase") == "Failed" and (why := pod.text("status.reason")):
@@ -32,7 +32,7 @@ def assess_placement(notes: Assessment, pod: Obj) -> Verdict | None:
         return stuck(UNSCHEDULABLE, reason, f"no node can take Pod {pod.name}", advice)
     if reason == "SchedulerError":
         return stuck(UNSCHEDULABLE, reason, f"the scheduler fails on Pod {pod.name}", "See the details:")
-    is_overdue = notes.now - (pod.time("metadata.creationTimestamp") or notes.now) > SECONDS_TO_BE_TAKEN
+    is_overdue = assessment.now - (pod.time("metadata.creationTimestamp") or assessment.now) > SECONDS_TO_BE_TAKEN
     if gates := listed(gate.text("name") for gate in pod.parts("spec.schedulingGates")):
         if not is_overdue:
             return Verdict(State.PROGRESSING, f"waiting at the scheduling gate {gates}")
@@ -41,9 +41,9 @@ def assess_placement(notes: Assessment, pod: Obj) -> Verdict | None:
     return None
 
 
-def untaken(notes: Assessment, pod: Obj) -> Verdict | None:
+def untaken(assessment: Assessment, pod: Obj) -> Verdict | None:
     """For a Pod of which nobody has said anything."""
-    age, node = notes.now - (pod.time("metadata.creationTimestamp") or notes.now), pod.text("spec.nodeName")
+    age, node = assessment.now - (pod.time("metadata.creationTimestamp") or assessment.now), pod.text("spec.nodeName")
     if age <= SECONDS_TO_BE_TAKEN or pod.text("status.startTime") or pod.parts("status.containerStatuses"):
         return None
     if node:
@@ -55,9 +55,9 @@ def untaken(notes: Assessment, pod: Obj) -> Verdict | None:
         message = f"scheduler {pod.text('spec.schedulerName') or 'default-scheduler'} has not placed Pod {pod.name}"
         advice = "Start that scheduler, or give the Pod another schedulerName:"
     return Verdict(
-        State.STUCK, "not taken up", UNSCHEDULABLE.at(pod, message, advice=advice, fix=describe_pod(notes, pod))
+        State.STUCK, "not taken up", UNSCHEDULABLE.at(pod, message, advice=advice, fix=describe_pod(assessment, pod))
     )
 
 
-def describe_pod(notes: Assessment, pod: Obj) -> ShellCommand:
-    return notes.origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)
+def describe_pod(assessment: Assessment, pod: Obj) -> ShellCommand:
+    return assessment.origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)

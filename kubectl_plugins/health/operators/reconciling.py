@@ -29,63 +29,64 @@ _MOST_TRACED, _MOST_NAMESPACES = 20, 4
 _SECONDS_TO_WRITE_A_STATUS = 180.0
 
 
-def read_work(notes: Assessment, parts: Parts, rollouts: Sequence[Rollout], crds: Sequence[Obj]) -> Work:
+def read_work(assessment: Assessment, parts: Parts, rollouts: Sequence[Rollout], crds: Sequence[Obj]) -> Work:
     crds = [crd for crd in crds if crd and crd.is_whole and crd.condition("Established", "True")]
-    if notes.detail is Detail.SAMPLE:
+    if assessment.detail is Detail.SAMPLE:
         samples = [
-            (crd, notes.snapshot.read(Query(defined_kind(crd), with_managers=True, limit=SAMPLE_SIZE))) for crd in crds
+            (crd, assessment.snapshot.read(Query(defined_kind(crd), with_managers=True, limit=SAMPLE_SIZE)))
+            for crd in crds
         ]
-        work = _judge_work(notes, parts, rollouts, crds, samples)
-        if _is_enough(notes, work):
+        work = _judge_work(assessment, parts, rollouts, crds, samples)
+        if _is_enough(assessment, work):
             return work
     homes = [*parts.targets, *parts.acts_in, *(workload.namespace for workload in parts.workloads)]
-    listings = [(crd, listing) for crd in crds for listing in resources_of(notes.snapshot, crd, homes)]
-    return _judge_work(notes, parts, rollouts, crds, listings)
+    listings = [(crd, listing) for crd in crds for listing in resources_of(assessment.snapshot, crd, homes)]
+    return _judge_work(assessment, parts, rollouts, crds, listings)
 
 
 def _judge_work(
-    notes: Assessment,
+    assessment: Assessment,
     parts: Parts,
     rollouts: Sequence[Rollout],
     crds: Sequence[Obj],
     listings: Sequence[tuple[Obj, Listing]],
 ) -> Work:
-    judged = (judged for crd, listing in listings for judged in judge_all(notes.snapshot, crd, listing))
+    judged = (judged for crd, listing in listings for judged in judge_all(assessment.snapshot, crd, listing))
     serves = cache(parts.serves)
     served = [resource for resource in judged if serves(resource.resource.namespace)]
     return Work(parts, rollouts, crds, served, [(defined_kind(crd), listing) for crd, listing in listings])
 
 
-def _is_enough(notes: Assessment, sample: Work) -> bool:
+def _is_enough(assessment: Assessment, sample: Work) -> bool:
     """What any trouble means for the operator depends on all of its resources."""
     if any(listing.gap is Gap.FORBIDDEN for _, listing in sample.listings):
         return False
     if not sample.sampled_kinds:
         return True
     states = {judged.verdict.state for judged in sample.resources}
-    return states == {State.READY} and not any(errors_of(notes, log) for log in sample.logs)
+    return states == {State.READY} and not any(errors_of(assessment, log) for log in sample.logs)
 
 
-def assess_work(notes: Assessment, work: Work) -> dict[Ref, Finding]:
+def assess_work(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
     """Notes the operator's own faults, and gives a finding for each resource that its status alone misjudges."""
     for kind, listing in work.listings:
-        notes.check(listing, kind)
+        assessment.check(listing, kind)
     for kind in work.sampled_kinds:
         message = (
             f"of its operator's {plural(kind.name)}, only the first {SAMPLE_SIZE} were looked at, and those are well"
         )
         advice = "To judge the operator by all of them, give op-status its name."
-        notes.found(RESOURCES_SAMPLED.at(Ref(kind.name, ""), message, advice=advice))
-    troubles = assess_errors(notes, work)
-    if not notes.has_cause:
-        troubles |= assess_late_crds(notes, work)
-    assess_copies(notes, work)
-    if not notes.has_cause:
-        troubles |= assess_stall(notes, work, troubles.keys())
-    return troubles if notes.has_cause else _never_written(notes, work) | troubles
+        assessment.found(RESOURCES_SAMPLED.at(Ref(kind.name, ""), message, advice=advice))
+    troubles = assess_errors(assessment, work)
+    if not assessment.has_cause:
+        troubles |= assess_late_crds(assessment, work)
+    assess_copies(assessment, work)
+    if not assessment.has_cause:
+        troubles |= assess_stall(assessment, work, troubles.keys())
+    return troubles if assessment.has_cause else _never_written(assessment, work) | troubles
 
 
-def _traced(notes: Assessment, work: Work, known: Collection[Ref]) -> dict[Ref, Finding]:
+def _traced(assessment: Assessment, work: Work, known: Collection[Ref]) -> dict[Ref, Finding]:
     """A resource that reads Progressing may be Stuck for what it owns. Only a few are followed down."""
     waiting = [
         judged
@@ -100,7 +101,7 @@ def _traced(notes: Assessment, work: Work, known: Collection[Ref]) -> dict[Ref, 
         return {}
     from kubectl_plugins.health.resources.causes import Tracer
 
-    traces = Tracer(Assessment(notes.snapshot, notes.now), work.crds, work.parts.workloads).trace(waiting)
+    traces = Tracer(Assessment(assessment.snapshot, assessment.now), work.crds, work.parts.workloads).trace(waiting)
     return {
         Ref.to(judged.resource): traced.verdict.finding
         for judged, traced in zip(waiting, traces, strict=True)
@@ -108,19 +109,19 @@ def _traced(notes: Assessment, work: Work, known: Collection[Ref]) -> dict[Ref, 
     }
 
 
-def _never_written(notes: Assessment, work: Work) -> dict[Ref, Finding]:
+def _never_written(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
     """A CRD may declare a status that its operator has no use for."""
     unseen = [judged for judged in work.resources if is_unseen(judged.verdict)]
     written = {judged.kind for judged in work.resources if is_touched(judged.resource)} if unseen else set()
     return {
         Ref.to(judged.resource): no_status(judged.resource)
         for judged in unseen
-        if judged.kind not in written and notes.now - edited_at(judged.resource) > _SECONDS_TO_WRITE_A_STATUS
+        if judged.kind not in written and assessment.now - edited_at(judged.resource) > _SECONDS_TO_WRITE_A_STATUS
     }
 
 
-def tally(notes: Assessment, work: Work, troubles: Mapping[Ref, Finding]) -> Resources:
-    known = {**(_traced(notes, work, troubles) if notes.state is State.READY else {}), **troubles}
+def tally(assessment: Assessment, work: Work, troubles: Mapping[Ref, Finding]) -> Resources:
+    known = {**(_traced(assessment, work, troubles) if assessment.state is State.READY else {}), **troubles}
     states = Counter(
         known.get(Ref.to(judged.resource), judged.verdict).state if known else judged.verdict.state
         for judged in work.resources

@@ -33,8 +33,8 @@ _UNSET = re.compile(
 class ContainerRestarts:
     """One container's, by its status."""
 
-    def __init__(self, notes: Assessment, pod: Obj, container: Obj, remedies: Remedies) -> None:
-        self._notes, self._pod, self._container, self._remedies = notes, pod, container, remedies
+    def __init__(self, assessment: Assessment, pod: Obj, container: Obj, remedies: Remedies) -> None:
+        self._assessment, self._pod, self._container, self._remedies = assessment, pod, container, remedies
         self._count = container.number("restartCount")
         self._has_just_ended = container.at("state.terminated") is not None
         self._end = container.part("state.terminated" if self._has_just_ended else "lastState.terminated")
@@ -51,7 +51,7 @@ class ContainerRestarts:
                 return Verdict(State.STUCK, "crashed" if self._exit_code else "exited", self._cause())
             return Verdict(State.PROGRESSING, "restarting")
         started = container.time("state.running.startedAt")
-        return self._after_restart(self._notes.now - started) if started and self._count and self._end else None
+        return self._after_restart(self._assessment.now - started) if started and self._count and self._end else None
 
     def _is_loop(self, ends: int) -> bool:
         return ends > 1 and self._lasted < _LONGEST_RUN_OF_A_LOOP
@@ -88,11 +88,11 @@ class ContainerRestarts:
 
     @cached_property
     def _log(self) -> Log:
-        return last_run_log(self._notes, self._pod, self._container)
+        return last_run_log(self._assessment, self._pod, self._container)
 
     @cached_property
     def _complaints(self) -> list[Complaint]:
-        return fatal_complaints(self._notes, self._log, self._remedies)
+        return fatal_complaints(self._assessment, self._log, self._remedies)
 
     @property
     def _is_cured(self) -> bool:
@@ -101,7 +101,7 @@ class ContainerRestarts:
     @cached_property
     def _failed_probe(self) -> Obj:
         """The Event of the liveness or startup probe for which the kubelet killed it."""
-        notes, ended = self._notes, self._end.time("finishedAt") or self._notes.now
+        assessment, ended = self._assessment, self._end.time("finishedAt") or self._assessment.now
 
         def recent(events: list[Obj], pattern: str) -> Obj:
             path = f"spec.containers{{{self._container.text('name')}}}"
@@ -112,13 +112,17 @@ class ContainerRestarts:
                     return event
             return Obj()
 
-        failure = recent(notes.events_about(self._pod, type="Warning"), "(Liveness|Startup) probe")
+        failure = recent(assessment.events_about(self._pod, type="Warning"), "(Liveness|Startup) probe")
         if failure and self._exit_code not in _SIGNALLED:  # one failure needn't be why it ended
-            return failure if recent(notes.events_about(self._pod, reason="Killing"), r".* failed \w+ probe") else Obj()
+            return (
+                failure
+                if recent(assessment.events_about(self._pod, reason="Killing"), r".* failed \w+ probe")
+                else Obj()
+            )
         return failure
 
     def _cause(self) -> Finding:
-        pod, end, origin = self._pod, self._end, self._notes.origin
+        pod, end, origin = self._pod, self._end, self._assessment.origin
         who = f"container {self._container.text('name')} of Pod {pod.name}"
         facts = f"{end.text('reason') or 'Exited'}, {counted(self._count, 'restart')}."
         if end.text("reason") == "OOMKilled":
@@ -160,4 +164,4 @@ class ContainerRestarts:
         words = ["logs", pod.name, "-c", self._container.text("name")]
         if not self._has_just_ended:
             words.append("--previous")
-        return "Read its logs:", self._notes.origin.kubectl(*words, namespace=pod.namespace)
+        return "Read its logs:", self._assessment.origin.kubectl(*words, namespace=pod.namespace)

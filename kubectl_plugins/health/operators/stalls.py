@@ -19,12 +19,12 @@ from kubectl_plugins.support.durations import format_time
 _SECONDS_UNSEEN = 180.0
 
 
-def assess_stall(notes: Assessment, work: Work, explained: Collection[Ref]) -> dict[Ref, Finding]:
+def assess_stall(assessment: Assessment, work: Work, explained: Collection[Ref]) -> dict[Ref, Finding]:
     overdue = [
         judged
         for judged in work.resources
         if is_unseen(judged.verdict)
-        and notes.now - max(edited_at(judged.resource), work.started) > _SECONDS_UNSEEN
+        and assessment.now - max(edited_at(judged.resource), work.started) > _SECONDS_UNSEEN
         and Ref.to(judged.resource) not in explained
     ]
     if not overdue:
@@ -46,9 +46,9 @@ def assess_stall(notes: Assessment, work: Work, explained: Collection[Ref]) -> d
         f"it has stalled: it runs, but has not looked at {oldest.kind} {oldest.name}{others}, "
         f"or written any status, since {format_time(edited_at(oldest))}",
         advice="A worker may hang, or a watch may have died. Keep its log for its author, and restart it:",
-        fix=restart_command(notes.origin, work.pods),
+        fix=restart_command(assessment.origin, work.pods),
     )
-    notes.found(finding)
+    assessment.found(finding)
     return dict.fromkeys(map(Ref.to, waiting), finding)
 
 

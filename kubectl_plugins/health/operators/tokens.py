@@ -23,30 +23,30 @@ _SECONDS_OF_A_TOKEN = 3600.0
 _SLACK = 2.0
 
 
-def rejected_token(notes: Assessment, pods: Sequence[Obj], logs: Mapping[str, list[Log]]) -> Finding | None:
+def rejected_token(assessment: Assessment, pods: Sequence[Obj], logs: Mapping[str, list[Log]]) -> Finding | None:
     """`logs` are those of the running containers, by Pod."""
-    if notes.detail is Detail.BRIEF or not (pods := [pod for pod in pods if pod.name in logs and _has_token(pod)]):
+    if assessment.detail is Detail.BRIEF or not (pods := [pod for pod in pods if pod.name in logs and _has_token(pod)]):
         return None
     name, namespace = account_of(pods[0]).name, pods[0].namespace
-    account = notes.snapshot.list(SERVICE_ACCOUNT, namespace, name=name, metadata_only=True)
+    account = assessment.snapshot.list(SERVICE_ACCOUNT, namespace, name=name, metadata_only=True)
     made = account.first.time("metadata.creationTimestamp") or 0.0
     older = [pod for pod in pods if made > (pod.time("metadata.creationTimestamp") or made) + _SLACK]
-    said = [(pod, line) for pod in pods for line in _rejections(notes, pod, logs[pod.name])]
+    said = [(pod, line) for pod in pods for line in _rejections(assessment, pod, logs[pod.name])]
     if older or account.absent:
         said = [(pod, line) for pod, line in said if pod in older or account.absent]
     else:
         said = [(pod, line) for pod, line in said if _BY_THE_SERVER.search(line)]
-    fix = restart_command(notes.origin, older or pods)
+    fix = restart_command(assessment.origin, older or pods)
     why = f"ServiceAccount {name} was made again after it had started" if older else ""
     if account.absent:
         why = f"ServiceAccount {name} is gone"
-        fix = notes.origin.kubectl("create", "serviceaccount", name, namespace=namespace).then(fix)
+        fix = assessment.origin.kubectl("create", "serviceaccount", name, namespace=namespace).then(fix)
     advice = "A new Pod gets a new token. Restart it:"
     if len(said) > 1 or (said and why):
         pod, line = said[-1]
         message = f"the API server rejects the token of Pod {pod.name}" + (f": {why}" if why else "")
         return TOKEN_REJECTED.at(pod, message, evidence=quoted(line), advice=advice, fix=fix)
-    if older and notes.now - made < _SECONDS_OF_A_TOKEN:
+    if older and assessment.now - made < _SECONDS_OF_A_TOKEN:
         if failing := next((pod for pod in older if _has_failed_since(pod, made)), None):
             message = f"Pod {failing.name} has failed since its token became void: {why}"
             return TOKEN_REJECTED.at(failing, message, advice=advice, fix=fix)
@@ -70,17 +70,17 @@ def _has_token(pod: Obj) -> bool:
     return any("serviceAccountToken" in source for source in sources)
 
 
-def _rejections(notes: Assessment, pod: Obj, logs: list[Log]) -> list[str]:
+def _rejections(assessment: Assessment, pod: Obj, logs: list[Log]) -> list[str]:
     """Those of just now, and the last log lines of a container that waits to start again."""
     lines = [
         match.string
         for log in logs
         for time, match in log.matching(_REJECTED)
-        if notes.now - time < _SECONDS_BETWEEN_RETRIES and not is_chatter(match.string)
+        if assessment.now - time < _SECONDS_BETWEEN_RETRIES and not is_chatter(match.string)
     ]
     for container in pod.parts("status.containerStatuses"):
         if container.at("state.running") is None and (
             container.number("restartCount") or container.at("state.terminated")
         ):
-            lines += filter(_REJECTED.search, last_run_log(notes, pod, container).last_errors())
+            lines += filter(_REJECTED.search, last_run_log(assessment, pod, container).last_errors())
     return lines

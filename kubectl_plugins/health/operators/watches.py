@@ -34,18 +34,21 @@ _SECONDS_TO_SYNC = 150.0  # controller-runtime gives up after two minutes
 _MOST_COMPLAINTS = 12
 
 
-def assess_watches(notes: Assessment, log: Log, remedies: Remedies) -> Verdict | None:
+def assess_watches(assessment: Assessment, log: Log, remedies: Remedies) -> Verdict | None:
     """For a container that runs. A scaffolded operator reads ready long before its caches have synced."""
-    if not notes.check(log.lines, ReadLog.kind, log.pod.namespace):
+    if not assessment.check(log.lines, ReadLog.kind, log.pod.namespace):
         return None
     recurring = complaints(
-        notes, log, remedies, lambda times: len(times) > 1 and notes.now - times[-1] < _SECONDS_BETWEEN_RETRIES
+        assessment,
+        log,
+        remedies,
+        lambda times: len(times) > 1 and assessment.now - times[-1] < _SECONDS_BETWEEN_RETRIES,
     )
     for complaint in recurring:
         if complaint.confirmed and complaint.finding.state is State.STUCK:
             return Verdict(State.STUCK, f"running, but it {complaint.finding.summary}", complaint.finding)
-    fresh = complaints(notes, log, remedies, lambda times: notes.now - times[-1] < _SECONDS_TO_RECUR)
-    if _is_starting(notes, log) or any(
+    fresh = complaints(assessment, log, remedies, lambda times: assessment.now - times[-1] < _SECONDS_TO_RECUR)
+    if _is_starting(assessment, log) or any(
         complaint.confirmed and complaint.finding.state is State.STUCK for complaint in fresh
     ):
         return Verdict(State.PROGRESSING, "running, and starting to watch")
@@ -53,33 +56,33 @@ def assess_watches(notes: Assessment, log: Log, remedies: Remedies) -> Verdict |
     return Verdict(State.READY, "running", as_warning(suspicion)) if suspicion else None
 
 
-def _is_starting(notes: Assessment, log: Log) -> bool:
+def _is_starting(assessment: Assessment, log: Log) -> bool:
     started = log.container.time("state.running.startedAt") or 0.0
     # Its controllers start only once it leads.
     begun = max([started, *(time for time, _ in log.matching(_ELECTED))])
-    if abs(notes.now - begun) < _SECONDS_TO_COMPLAIN:
+    if abs(assessment.now - begun) < _SECONDS_TO_COMPLAIN:
         return True
     syncing = log.is_whole and log.matching(_SYNC_STARTED) and not log.matching(SYNC_ENDED)
-    return bool(syncing) and notes.now - begun < _SECONDS_TO_SYNC
+    return bool(syncing) and assessment.now - begun < _SECONDS_TO_SYNC
 
 
-def fatal_complaints(notes: Assessment, log: Log, remedies: Remedies) -> list[Complaint]:
+def fatal_complaints(assessment: Assessment, log: Log, remedies: Remedies) -> list[Complaint]:
     """For a container that has ended: what it kept saying until then, or said as it gave up."""
     end = log.lines.items[-1].time("time") or 0.0 if log.lines else 0.0
     last = log.last_errors()[-1:]
     dying = log._replace(lines=Listing(tuple(line for line in log.lines if line.text("text") in last)))
     found = complaints(
-        notes, log, remedies, lambda times: len(times) > 1 and end - times[-1] < _SECONDS_BETWEEN_RETRIES
+        assessment, log, remedies, lambda times: len(times) > 1 and end - times[-1] < _SECONDS_BETWEEN_RETRIES
     )
     return [
         complaint
-        for complaint in found or complaints(notes, dying, remedies, bool)
+        for complaint in found or complaints(assessment, dying, remedies, bool)
         if complaint.finding.state is State.STUCK
     ]
 
 
 def complaints(
-    notes: Assessment, log: Log, remedies: Remedies, counts: Callable[[list[float]], bool]
+    assessment: Assessment, log: Log, remedies: Remedies, counts: Callable[[list[float]], bool]
 ) -> list[Complaint]:
     """`counts` says by the times of its lines whether a complaint is one."""
 
@@ -92,13 +95,13 @@ def complaints(
                 first.setdefault(match.groups(), match)
         return [match for key, match in first.items() if counts(times[key])][:_MOST_COMPLAINTS]
 
-    absent = [_absent_api(notes, log.pod, match, remedies) for match in distinct(_NO_MATCH)]
-    return [*denials(notes, log.pod, distinct(DENIED)), *absent]
+    absent = [_absent_api(assessment, log.pod, match, remedies) for match in distinct(_NO_MATCH)]
+    return [*denials(assessment, log.pod, distinct(DENIED)), *absent]
 
 
-def _absent_api(notes: Assessment, pod: Obj, match: re.Match[str], remedies: Remedies) -> Complaint:
+def _absent_api(assessment: Assessment, pod: Obj, match: re.Match[str], remedies: Remedies) -> Complaint:
     kind, api = match["kind"] or "", match["api"] or match["bare"]
-    served = is_served(notes, api, kind)
+    served = is_served(assessment, api, kind)
     what = f"{kind} ({api})" if kind else f"the API {api}"
     package, fix = remedies.provider_of(api.partition("/")[0], kind) if served is False else ("", NO_COMMAND)
     message = f"it watches {what}, which this cluster doesn't serve"
@@ -114,12 +117,12 @@ def _absent_api(notes: Assessment, pod: Obj, match: re.Match[str], remedies: Rem
     return Complaint(finding, None if served is None else not served)
 
 
-def is_served(notes: Assessment, api: str, kind: str) -> bool | None:
+def is_served(assessment: Assessment, api: str, kind: str) -> bool | None:
     """`api` is `group/version`, or a group alone. None if we can't tell."""
-    found = notes.probe(Discover(api=api))
-    if not notes.check(found, Discover.kind):
+    found = assessment.probe(Discover(api=api))
+    if not assessment.check(found, Discover.kind):
         return None
     if versions := found.first.parts("versions"):
-        answers = [is_served(notes, version.text("groupVersion"), kind) for version in versions]
+        answers = [is_served(assessment, version.text("groupVersion"), kind) for version in versions]
         return any(answers) or (None if None in answers else False)
     return any(kind in ("", resource.kind) for resource in found.first.parts("resources"))

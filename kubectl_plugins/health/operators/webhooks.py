@@ -111,10 +111,10 @@ def _covers(rule: Obj, operation: str, group: str, plural: str) -> bool:
     return all(values.intersection(rule.texts(key)) for key, values in accepted.items())
 
 
-def admission_webhooks(notes: Assessment) -> list[Webhook]:
+def admission_webhooks(assessment: Assessment) -> list[Webhook]:
     webhooks = []
     for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
-        notes.check(found := notes.snapshot.list(kind), kind)
+        assessment.check(found := assessment.snapshot.list(kind), kind)
         webhooks += [
             Webhook(configuration, entry) for configuration in found for entry in configuration.parts("webhooks")
         ]
@@ -133,20 +133,20 @@ def conversion_webhook(crd: Obj) -> Webhook | None:
 class WebhookCheck:
     """A step for each Service. `webhooks` are all in sight, of which it picks the operator's own."""
 
-    def __init__(self, notes: Assessment, parts: Parts, crds: list[Obj], webhooks: list[Webhook]) -> None:
-        self._notes, self._parts, self._crds, self._all = notes, parts, crds, webhooks
+    def __init__(self, assessment: Assessment, parts: Parts, crds: list[Obj], webhooks: list[Webhook]) -> None:
+        self._assessment, self._parts, self._crds, self._all = assessment, parts, crds, webhooks
         self.own = [webhook for webhook in webhooks if self._is_own(webhook)]
 
     def _is_own(self, webhook: Webhook) -> bool:
         parts, endpoint = self._parts, webhook.endpoint
-        if webhook.converts or parts.owns(webhook.owner) or endpoint.leads_to(self._notes, parts.workloads):
+        if webhook.converts or parts.owns(webhook.owner) or endpoint.leads_to(self._assessment, parts.workloads):
             return True
         groups = {group for rule in webhook.entry.parts("rules") for group in rule.texts("apiGroups")}
         is_nearby = any(workload.namespace == endpoint.namespace for workload in parts.workloads)
         return (
             is_nearby
             and any(name.partition(".")[2] in groups for name in parts.crds)
-            and endpoint.is_vacant(self._notes)
+            and endpoint.is_vacant(self._assessment)
         )
 
     def assess(self, age: float, depth: int) -> None:
@@ -161,14 +161,14 @@ class WebhookCheck:
                 ((webhook, trouble) for webhook, trouble in troubles if trouble), key=lambda pair: pair[0].is_ignored
             )
             what = counted(len(webhooks), "webhook")
-            answered = endpoint in proven or (endpoint.name and not down and endpoint.call(self._notes).seen)
+            answered = endpoint in proven or (endpoint.name and not down and endpoint.call(self._assessment).seen)
             verdict = Verdict(State.READY, f"answers for {what}" if answered else f"is set up for {what}")
             if down:
                 finding = self._finding(*down[0], others=len(down) - 1)
                 verdict = allowing_for_start(finding, f"fails {len(down)} of {what}", age)
-            self._notes.found(verdict.finding)
+            self._assessment.found(verdict.finding)
             subject = Ref(SERVICE.name, endpoint.name, endpoint.namespace) if endpoint.name else webhooks[0].owner
-            self._notes.step(subject, verdict.state, verdict.message, depth)
+            self._assessment.step(subject, verdict.state, verdict.message, depth)
 
     def _is_blamed(self, other: Webhook, failed: Mapping[str, str]) -> bool:
         """Another install of the same operator has webhooks of the same names."""
@@ -178,16 +178,18 @@ class WebhookCheck:
         )
 
     def _trouble(self, webhook: Webhook, error: str | None, proven: set[Endpoint]) -> Trouble | None:
-        notes, endpoint = self._notes, webhook.endpoint
+        assessment, endpoint = self._assessment, webhook.endpoint
         failure = trouble_in_call(error or "")
         if not endpoint.name or webhook not in self.own:
             return failure
         bundle = webhook.entry.text("clientConfig.caBundle")
-        if trouble := endpoint.trouble_in_objects(notes) or trouble_in_ca_bundle(webhook.owner, bundle, notes.now):
+        if trouble := endpoint.trouble_in_objects(assessment) or trouble_in_ca_bundle(
+            webhook.owner, bundle, assessment.now
+        ):
             # With no bundle, the API server trusts its host's authorities.
             return None if not (bundle or failure) and endpoint in proven else trouble._replace(evidence=error or "")
-        called = endpoint.call(notes)
-        if failure or endpoint in proven or not notes.check(called, CallService.kind, endpoint.namespace):
+        called = endpoint.call(assessment)
+        if failure or endpoint in proven or not assessment.check(called, CallService.kind, endpoint.namespace):
             return failure
         return trouble_in_call(called.first.text("error"))
 
@@ -235,8 +237,8 @@ class WebhookCheck:
         ]
         namespace = places[0] if kind.namespaced else ""
         resource = json.dumps(sample_of(crd, version, namespace, self._parts.examples))
-        answer = self._notes.probe(DryRunCreate(namespace=namespace, path=kind.path(namespace), resource=resource))
-        self._notes.check(answer, DryRunCreate.kind, namespace)
+        answer = self._assessment.probe(DryRunCreate(namespace=namespace, path=kind.path(namespace), resource=resource))
+        self._assessment.check(answer, DryRunCreate.kind, namespace)
         return answer.first
 
     def _finding(self, webhook: Webhook, trouble: Trouble, others: int) -> Finding:
@@ -257,30 +259,30 @@ class WebhookCheck:
         homes = {workload.namespace for workload in self._parts.workloads}
         if not (webhook.converts and homes) or webhook.endpoint.namespace in homes:
             return False
-        return self._notes.snapshot.list(defined_kind(webhook.owner), metadata_only=True).absent
+        return self._assessment.snapshot.list(defined_kind(webhook.owner), metadata_only=True).absent
 
     def _restart_of_injector(self, webhook: Webhook) -> ShellCommand:
-        notes = self._notes
+        assessment = self._assessment
         kind = next(kind for kind in (CRD, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS) if kind.name == webhook.owner.kind)
         for workload in self._parts.workloads:
             rules = [Permission(kind.group, kind.plural, verb).to_rule() for verb in ("update", "patch")]
             rules = [Obj(rule, resourceNames=[webhook.owner.name]) for rule in rules]
-            access = Account(notes.snapshot, workload.namespace, account_of(workload).name, rules).access("")
+            access = Account(assessment.snapshot, workload.namespace, account_of(workload).name, rules).access("")
             if len(access.lacking) < len(rules):
-                return restart_command(notes.origin, pods_of(notes.snapshot, workload))
+                return restart_command(assessment.origin, pods_of(assessment.snapshot, workload))
         return NO_COMMAND
 
     def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, ShellCommand]:
-        notes, endpoint, parts = self._notes, webhook.endpoint, self._parts
+        assessment, endpoint, parts = self._assessment, webhook.endpoint, self._parts
         if webhook not in self.own:
-            fix = notes.origin.kubectl("delete", webhook.owner.kind.lower(), webhook.owner.name)
+            fix = assessment.origin.kubectl("delete", webhook.owner.kind.lower(), webhook.owner.name)
             return "Repair what serves it. If that is gone for good, delete its configuration:", fix
         if trouble.fault is Fault.NOT_INJECTED:
             return (
                 "Install that, or repair it, and check that the certificate which it copies from is issued.",
                 NO_COMMAND,
             )
-        workload = endpoint.leads_to(notes, parts.workloads) or next(iter(parts.workloads), Obj())
+        workload = endpoint.leads_to(assessment, parts.workloads) or next(iter(parts.workloads), Obj())
         remedies = parts.remedies(workload)
         if trouble.fault is not Fault.CONNECTION:
             what = "Service" if trouble.fault is Fault.SERVICE else "certificate and CA bundle"
@@ -289,7 +291,7 @@ class WebhookCheck:
                 return f"Have its {what} made anew:", fix
             if trouble.fault is Fault.CERTIFICATE and (fix := self._restart_of_injector(webhook)):
                 return "It may write that CA bundle itself, as it starts. Restart it:", fix
-            wrong_selector = endpoint.selector_advice(notes, parts.workloads) if what == "Service" else None
+            wrong_selector = endpoint.selector_advice(assessment, parts.workloads) if what == "Service" else None
             return wrong_selector or (f"Restore its {what}, or install it again.", NO_COMMAND)
         containers = workload.parts("spec.template.spec.containers")
         if any(
@@ -300,9 +302,9 @@ class WebhookCheck:
             fix = remedies.set_variable("ENABLE_WEBHOOKS", "true")
             return f"ENABLE_WEBHOOKS=false turns its server off. Turn it on{':' if fix else '.'}", fix
         if re.search(r"(?i)timeout(?!=)|deadline|timed out", trouble.evidence):
-            fix = notes.origin.kubectl("get", "networkpolicies", namespace=endpoint.namespace)
+            fix = assessment.origin.kubectl("get", "networkpolicies", namespace=endpoint.namespace)
             return "Let the API server reach its Pods, through any firewall and these policies:", fix
-        port = endpoint.target_port(notes) or endpoint.port
+        port = endpoint.target_port(assessment) or endpoint.port
         declared = declared_ports(workload)
         numbers = listed(str(number) for number in declared if isinstance(number, int))
         hint = f", and they declare only {numbers}" if numbers and port not in declared else ""

@@ -49,47 +49,47 @@ class Rollout(NamedTuple):
 
 
 def assess_workload(
-    notes: Assessment, workload: Obj, depth: int, *, may_be_idle: bool = False, remedies: Remedies = NO_REMEDIES
+    assessment: Assessment, workload: Obj, depth: int, *, may_be_idle: bool = False, remedies: Remedies = NO_REMEDIES
 ) -> Rollout:
     """Adds the workload, its Pods and its Lease as steps, with the deepest cause once."""
-    listing = _selected(notes.snapshot, POD, workload)
-    notes.check(listing, POD, workload.namespace)
-    current, old = _by_template(notes, workload)
+    listing = _selected(assessment.snapshot, POD, workload)
+    assessment.check(listing, POD, workload.namespace)
+    current, old = _by_template(assessment, workload)
     pods, wanted = [pod for pod in current if not has_ended(pod)], _wanted(workload)
     outstanding = _outstanding(workload) or ("no Pod runs" if wanted and listing.seen and not pods else "")
-    logs = {pod.name: running_logs(notes, pod) for pod in pods[:_MOST_LOGS]}
-    verdicts = [_assess_with_logs(notes, pod, logs.get(pod.name, []), remedies) for pod in pods]
+    logs = {pod.name: running_logs(assessment, pod) for pod in pods[:_MOST_LOGS]}
+    verdicts = [_assess_with_logs(assessment, pod, logs.get(pod.name, []), remedies) for pod in pods]
     findings = list(
         {verdict.finding.code: verdict.finding for verdict in reversed(verdicts) if verdict.finding}.values()
     )
-    if token := rejected_token(notes, pods, logs):
+    if token := rejected_token(assessment, pods, logs):
         findings = [token] if token.state is State.STUCK else [*findings, token]
-    findings += filter(None, [assess_evictions(notes, workload, current, wanted)])
+    findings += filter(None, [assess_evictions(assessment, workload, current, wanted)])
     if not any(finding.state is State.STUCK for finding in findings):
-        locks = (lock_holding_up(notes, pod, old) for pod in pods)
-        findings += list(filter(None, locks))[:1] or _own_faults(notes, workload, may_be_idle)
-    state = worst(notes.found(*findings), State.PROGRESSING if outstanding else State.READY)
-    notes.step(workload, state, outstanding or f"{wanted} of {wanted} {_counted_as(workload)}", depth)
+        locks = (lock_holding_up(assessment, pod, old) for pod in pods)
+        findings += list(filter(None, locks))[:1] or _own_faults(assessment, workload, may_be_idle)
+    state = worst(assessment.found(*findings), State.PROGRESSING if outstanding else State.READY)
+    assessment.step(workload, state, outstanding or f"{wanted} of {wanted} {_counted_as(workload)}", depth)
     for pod, verdict in zip(pods, verdicts, strict=True):
-        notes.step(pod, verdict.state, verdict.message, depth + 1)
+        assessment.step(pod, verdict.state, verdict.message, depth + 1)
     if pods and state is State.READY:
-        assess_leader(notes, workload, pods, logs, depth + 1)
+        assess_leader(assessment, workload, pods, logs, depth + 1)
     return Rollout(workload, pods, is_complete=state is State.READY, logs=logs)
 
 
-def rollout_verdict(notes: Assessment, workload: Obj) -> Verdict:
+def rollout_verdict(assessment: Assessment, workload: Obj) -> Verdict:
     """By the workload alone, for one that is no operator. Its Pods are judged by themselves."""
-    if fault := next(iter(_own_faults(notes, workload, may_be_idle=True)), None):
+    if fault := next(iter(_own_faults(assessment, workload, may_be_idle=True)), None):
         return Verdict(State.STUCK, _outstanding(workload), fault)
     if outstanding := _outstanding(workload):
         return Verdict(State.PROGRESSING, outstanding)
     return Verdict(State.READY, f"{_wanted(workload)} of {_wanted(workload)} {_counted_as(workload)}")
 
 
-def _assess_with_logs(notes: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
+def _assess_with_logs(assessment: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
     """What a controller says now is nearer the cause than how its last run ended."""
-    verdict = assess_pod(notes, pod, remedies)
-    said = [log_verdict for log in logs if (log_verdict := assess_watches(notes, log, remedies))]
+    verdict = assess_pod(assessment, pod, remedies)
+    said = [log_verdict for log in logs if (log_verdict := assess_watches(assessment, log, remedies))]
     return gravest([*(log_verdict for log_verdict in said if log_verdict.state is State.STUCK), verdict, *said])
 
 
@@ -146,16 +146,16 @@ def _selected(snapshot: Snapshot, kind: Kind, workload: Obj) -> Listing:
     )
 
 
-def _by_template(notes: Assessment, workload: Obj) -> tuple[list[Obj], list[Obj]]:
+def _by_template(assessment: Assessment, workload: Obj) -> tuple[list[Obj], list[Obj]]:
     """The Pods of the latest template, and the older ones that run. Their trouble may be what this rollout cures."""
-    pods = sorted((pod for pod in pods_of(notes.snapshot, workload) if not pod.deleting), key=lambda pod: pod.name)
+    pods = sorted((pod for pod in pods_of(assessment.snapshot, workload) if not pod.deleting), key=lambda pod: pod.name)
     if not _observed(workload):
         return [], []
     older: set[str] = set()
     is_mixed = workload.number("status.replicas") > workload.number("status.updatedReplicas")
     if workload.kind == DEPLOYMENT.name and (is_mixed or len(set(map(_owner, pods))) > 1):
         revision = workload.annotations.get(_REVISION)
-        replica_sets = _selected(notes.snapshot, REPLICA_SET, workload)
+        replica_sets = _selected(assessment.snapshot, REPLICA_SET, workload)
         older = {replica_set.name for replica_set in replica_sets if replica_set.annotations.get(_REVISION) != revision}
     return [pod for pod in pods if _owner(pod) not in older], [
         pod for pod in pods if _owner(pod) in older and not has_ended(pod)
@@ -171,23 +171,23 @@ def _lacks_pods(workload: Obj) -> bool:
     return workload.number(count) < _wanted(workload)
 
 
-def _own_faults(notes: Assessment, workload: Obj, may_be_idle: bool) -> list[Finding]:
+def _own_faults(assessment: Assessment, workload: Obj, may_be_idle: bool) -> list[Finding]:
     kind, name, namespace = workload.kind, workload.name, workload.namespace
-    describe = notes.origin.kubectl("describe", kind.lower(), name, namespace=namespace)
+    describe = assessment.origin.kubectl("describe", kind.lower(), name, namespace=namespace)
     if workload.number("spec.replicas", 1) == 0 and not may_be_idle:
-        fix = notes.origin.kubectl("scale", kind.lower(), name, "--replicas=1", namespace=namespace)
+        fix = assessment.origin.kubectl("scale", kind.lower(), name, "--replicas=1", namespace=namespace)
         message = f"{kind} {name} is scaled to zero"
         return [SCALED_TO_ZERO.at(workload, message, advice="Scale it up:", fix=fix)]
     if not (_observed(workload) and _outstanding(workload)):
         return []
     if refusal := workload.condition("ReplicaFailure", "True"):
-        return [pods_refused(notes.origin, workload, refusal.text("message"))]
+        return [pods_refused(assessment.origin, workload, refusal.text("message"))]
     if (refusal := workload.condition("Progressing", "False")).text("reason") == "ReplicaSetCreateError":
-        return [pods_refused(notes.origin, workload, refusal.text("message"))]
-    if kind != DEPLOYMENT.name and _lacks_pods(workload) and (error := last_refusal(notes, workload)):
-        return [pods_refused(notes.origin, workload, error)]
+        return [pods_refused(assessment.origin, workload, refusal.text("message"))]
+    if kind != DEPLOYMENT.name and _lacks_pods(workload) and (error := last_refusal(assessment, workload)):
+        return [pods_refused(assessment.origin, workload, error)]
     if workload.at("spec.paused") is True:
-        fix = notes.origin.kubectl("rollout", "resume", kind.lower(), name, namespace=namespace)
+        fix = assessment.origin.kubectl("rollout", "resume", kind.lower(), name, namespace=namespace)
         return [ROLLOUT_STALLED.at(workload, f"{kind} {name} is paused", advice="Resume it:", fix=fix)]
     if (progress := workload.condition("Progressing")).text("reason") == "ProgressDeadlineExceeded":
         message = f"{kind} {name} has passed its progress deadline"

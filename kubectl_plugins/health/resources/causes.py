@@ -35,14 +35,14 @@ class Traced(NamedTuple):
 class Tracer:
     """`crds` and `workloads` are those of the resources' operator."""
 
-    notes: Assessment
+    assessment: Assessment
     crds: Sequence[Obj]
     workloads: Sequence[Obj]
 
     def trace(self, resources: Sequence[Judged]) -> list[Traced]:
-        trees = Trees(self.notes, [(judged.kind, judged.resource) for judged in resources], self.workloads)
+        trees = Trees(self.assessment, [(judged.kind, judged.resource) for judged in resources], self.workloads)
         # While an answer is outstanding, these verdicts are thrown away. A few show what to fetch for all.
-        count = _MOST_TRACED_AHEAD if self.notes.snapshot.missing else len(resources)
+        count = _MOST_TRACED_AHEAD if self.assessment.snapshot.missing else len(resources)
         traces = [self._trace(judged, trees.below(judged.resource)) for judged in resources[:count]]
         return [*traces, *(Traced(judged.verdict) for judged in resources[count:])]
 
@@ -72,17 +72,17 @@ class Tracer:
         return Traced(Verdict(State.STUCK, verdict.message if own else cause.summary, cause), tree, symptoms)
 
     def _left_out(self, resource: Obj) -> Finding | None:
-        by_settings = left_out_by_settings(self.notes, resource, self.workloads)
-        return by_settings or left_out_by_resources(self.notes, resource, self._choosers(resource.kind))
+        by_settings = left_out_by_settings(self.assessment, resource, self.workloads)
+        return by_settings or left_out_by_resources(self.assessment, resource, self._choosers(resource.kind))
 
     def _missing_reference(self, judged: Judged) -> Finding | None:
         if (
             judged.verdict.state is not State.STUCK
-            and self.notes.now - edited_at(judged.resource) < _SECONDS_TO_MAKE_IT
+            and self.assessment.now - edited_at(judged.resource) < _SECONDS_TO_MAKE_IT
         ):
             return None
         crd = next((crd for crd in self.crds if crd.name == judged.kind.resource), Obj())
-        return missing_reference(self.notes, crd, judged.resource, self._kinds)
+        return missing_reference(self.assessment, crd, judged.resource, self._kinds)
 
 
 def _root_first(own: Finding | None, reference: Finding | None, below: Finding | None) -> list[Finding]:

@@ -15,28 +15,28 @@ _SECONDS_TO_BIND = 5.0  # to a volume that exists
 _SECONDS_TO_PROVISION = 120.0
 
 
-def assess_claim(notes: Assessment, claim: Obj) -> Verdict:
+def assess_claim(assessment: Assessment, claim: Obj) -> Verdict:
     phase, volume = claim.text("status.phase"), claim.text("spec.volumeName")
     if phase == "Bound":
         return Verdict(State.READY, "bound")
-    age = notes.now - (claim.time("metadata.creationTimestamp") or notes.now)
+    age = assessment.now - (claim.time("metadata.creationTimestamp") or assessment.now)
     if phase == "Lost":
-        finding = _unbound(notes, claim, f"its volume {volume} is gone")
+        finding = _unbound(assessment, claim, f"its volume {volume} is gone")
     elif age < _SECONDS_TO_BIND:
         finding = None
     elif volume:
-        finding = _unbound(notes, claim, f"volume {volume} is absent, taken, or doesn't fit")
+        finding = _unbound(assessment, claim, f"volume {volume} is absent, taken, or doesn't fit")
     else:
-        finding = _for_lack_of_a_class(notes, claim) or _not_provisioned(notes, claim, age)
+        finding = _for_lack_of_a_class(assessment, claim) or _not_provisioned(assessment, claim, age)
     return Verdict(State.STUCK if finding else State.PROGRESSING, phase or "Pending", finding)
 
 
-def _for_lack_of_a_class(notes: Assessment, claim: Obj) -> Finding | None:
-    classes, wanted = notes.snapshot.list(STORAGE_CLASS), claim.at("spec.storageClassName")
+def _for_lack_of_a_class(assessment: Assessment, claim: Obj) -> Finding | None:
+    classes, wanted = assessment.snapshot.list(STORAGE_CLASS), claim.at("spec.storageClassName")
     if wanted == "":
-        return _unbound(notes, claim, "it asks for no StorageClass, and no free PersistentVolume fits it")
+        return _unbound(assessment, claim, "it asks for no StorageClass, and no free PersistentVolume fits it")
     if not classes.seen:
-        return _unbound(notes, claim, "it has no StorageClass") if wanted is None else None
+        return _unbound(assessment, claim, "it has no StorageClass") if wanted is None else None
     others = f" The cluster has {listed(item.name for item in classes)}." if classes else ""
     if wanted and not classes.named(wanted):
         advice = (
@@ -55,24 +55,24 @@ def _for_lack_of_a_class(notes: Assessment, claim: Obj) -> Finding | None:
             else "Install a storage provisioner, or create a PersistentVolume that fits."
         )
         return CLAIM_UNBOUND.at(claim, message, advice=advice + others)
-    fix = notes.origin.kubectl("annotate", "storageclass", classes.first.name, f"{_DEFAULT}=true", "--overwrite")
+    fix = assessment.origin.kubectl("annotate", "storageclass", classes.first.name, f"{_DEFAULT}=true", "--overwrite")
     return CLAIM_UNBOUND.at(claim, message, advice=f"Make {classes.first.name} the default for all claims:", fix=fix)
 
 
-def _not_provisioned(notes: Assessment, claim: Obj, age: float) -> Finding | None:
-    events = notes.events_about(claim)
+def _not_provisioned(assessment: Assessment, claim: Obj, age: float) -> Finding | None:
+    events = assessment.events_about(claim)
     if failure := next(
         (event for event in events if event.text("reason") in ("ProvisioningFailed", "FailedBinding")), None
     ):
-        return _unbound(notes, claim, "no volume can be provisioned for it", failure.text("message"))
+        return _unbound(assessment, claim, "no volume can be provisioned for it", failure.text("message"))
     provisioner = claim.annotations.get("volume.kubernetes.io/storage-provisioner")
     if provisioner and age > _SECONDS_TO_PROVISION:
-        return _unbound(notes, claim, f"provisioner {provisioner} has made no volume for it")
+        return _unbound(assessment, claim, f"provisioner {provisioner} has made no volume for it")
     return None
 
 
-def _unbound(notes: Assessment, claim: Obj, why: str, evidence: str = "") -> Finding:
-    fix = notes.origin.kubectl("describe", "pvc", claim.name, namespace=claim.namespace)
+def _unbound(assessment: Assessment, claim: Obj, why: str, evidence: str = "") -> Finding:
+    fix = assessment.origin.kubectl("describe", "pvc", claim.name, namespace=claim.namespace)
     return CLAIM_UNBOUND.at(
         claim, f"claim {claim.name} is unbound: {why}", evidence=evidence, advice="See the details:", fix=fix
     )

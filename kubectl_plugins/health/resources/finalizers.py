@@ -16,8 +16,8 @@ from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import in_turn
 
 
-def finalizer_stuck(notes: Assessment, kind: Kind, item: Obj, *, why: str = "") -> Finding:
-    origin, finalizers = notes.origin, item.texts("metadata.finalizers")
+def finalizer_stuck(assessment: Assessment, kind: Kind, item: Obj, *, why: str = "") -> Finding:
+    origin, finalizers = assessment.origin, item.texts("metadata.finalizers")
     theirs = operator_finalizers(item)
     message = f"{item.kind} {item.name} is held by the finalizer {listed(theirs or finalizers)}{why}"
     if not theirs:
@@ -39,20 +39,20 @@ def finalizer_stuck(notes: Assessment, kind: Kind, item: Obj, *, why: str = "") 
         )
     ]
     advice = "Its controller has to run to finish. If that can't be, this skips the clean-up that it would do"
-    if blocking := _dead_webhooks(notes, kind, item):
+    if blocking := _dead_webhooks(assessment, kind, item):
         advice += ", after deleting the dead webhook that would refuse the edit"
         steps.insert(0, origin.kubectl("delete", *blocking))
     return FINALIZER_STUCK.at(item, message, advice=f"{advice}:", fix=in_turn(steps))
 
 
-def _dead_webhooks(notes: Assessment, kind: Kind, item: Obj) -> list[str]:
+def _dead_webhooks(assessment: Assessment, kind: Kind, item: Obj) -> list[str]:
     """Removing a finalizer is an update."""
-    aside = Assessment(notes.snapshot, notes.now)
+    aside = Assessment(assessment.snapshot, assessment.now)
     webhooks = (
         webhook
         for webhook in admission_webhooks(aside)
         if webhook.intercepts("UPDATE", kind) and webhook.endpoint.name and not webhook.is_ignored
-        if webhook.may_select(notes.snapshot, item)
+        if webhook.may_select(assessment.snapshot, item)
     )
     dead = (
         webhook

@@ -49,7 +49,7 @@ class Reference(NamedTuple):
     name: str
 
 
-def missing_reference(notes: Assessment, crd: Obj, resource: Obj, siblings: Sequence[Kind]) -> Finding | None:
+def missing_reference(assessment: Assessment, crd: Obj, resource: Obj, siblings: Sequence[Kind]) -> Finding | None:
     """`siblings` are the other kinds of its operator."""
     schema = schema_of(crd, resource.text("apiVersion").rpartition("/")[2]).part("properties.spec")
     found = _Walk(resource.namespace, siblings).references(resource.get("spec"), schema, ("spec",))
@@ -57,7 +57,7 @@ def missing_reference(notes: Assessment, crd: Obj, resource: Obj, siblings: Sequ
     absent = [
         reference
         for reference in references
-        if notes.snapshot.list(reference.kind, reference.namespace, name=reference.name, metadata_only=True).absent
+        if assessment.snapshot.list(reference.kind, reference.namespace, name=reference.name, metadata_only=True).absent
     ]
     if not absent:
         return None
@@ -67,7 +67,7 @@ def missing_reference(notes: Assessment, crd: Obj, resource: Obj, siblings: Sequ
         Ref(kind.name, name, namespace if kind.namespaced else ""),
         f"{field} of {resource.kind} {resource.name} names {kind.name} {name}, which does not exist{where}",
         advice="Create it, or name another. To see those that exist:",
-        fix=notes.origin.kubectl("get", kind.resource, namespace=namespace if kind.namespaced else ""),
+        fix=assessment.origin.kubectl("get", kind.resource, namespace=namespace if kind.namespaced else ""),
     )
 
 

@@ -39,36 +39,37 @@ class RemovalChange(Change):
         return any(warning.code == OPERATOR_STAYS.code for warning in self.warnings)
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now, Detail.BRIEF)
+        assessment = Assessment(snapshot, now, Detail.BRIEF)
         try:
-            deletions = [*self.deletions, *self._late(notes.snapshot)]
+            deletions = [*self.deletions, *self._late(assessment.snapshot)]
         except Refused as refusal:
             deletions = list(self.deletions)
-            notes.found(replace(refusal.findings[0], state=State.FAILED))
+            assessment.found(replace(refusal.findings[0], state=State.FAILED))
         if now < self.quiet_until:
-            notes.step(
+            assessment.step(
                 Ref("Operator", self.name, self.namespace),
                 State.PROGRESSING,
                 "making sure that its install has stopped",
             )
         for kind in dict.fromkeys(deletion.kind for deletion in deletions):
             of_kind = [deletion for deletion in deletions if deletion.kind == kind]
-            left = [(deletion, live) for deletion in of_kind if (live := _still_there(notes, deletion))]
+            left = [(deletion, live) for deletion in of_kind if (live := _still_there(assessment, deletion))]
             state = worst(
-                State.PROGRESSING, notes.found(next(filter(None, (_why(notes, *deletion) for deletion in left)), None))
+                State.PROGRESSING,
+                assessment.found(next(filter(None, (_why(assessment, *deletion) for deletion in left)), None)),
             )
             one = of_kind[0].object
             subject = Ref.to(one) if len(of_kind) == 1 else Ref(kind.name, f"({len(of_kind)})")
             waiting = "being deleted" if len(of_kind) == 1 else f"{len(left)} left"
-            notes.step(subject, state if left else State.READY, waiting if left else "gone")
+            assessment.step(subject, state if left else State.READY, waiting if left else "gone")
         if self.operator_stays and not (self.unfinished or self.deletions):
-            notes.step(Ref("Operator", self.name, self.namespace), State.READY, "stays, and has nothing to delete")
+            assessment.step(Ref("Operator", self.name, self.namespace), State.READY, "stays, and has nothing to delete")
         elif self.unfinished or not self.deletions:
             state = State.PROGRESSING if self.unfinished else State.READY
-            notes.step(
+            assessment.step(
                 Ref("Operator", self.name, self.namespace), state, "not deleted yet" if self.unfinished else "gone"
             )
-        report = notes.report(self.name, self.namespace, self.engine)
+        report = assessment.report(self.name, self.namespace, self.engine)
         kept = tuple((item.what, item.why) for item in self.kept)
         return RemovalReport(**vars(report), kept=kept)
 
@@ -91,25 +92,25 @@ class RemovalChange(Change):
         )
 
 
-def _still_there(notes: Assessment, deletion: Deletion) -> Obj:
+def _still_there(assessment: Assessment, deletion: Deletion) -> Obj:
     item = deletion.object
     # By namespace where there is one: such objects can be many, and a watch each would be too.
-    found = notes.snapshot.list(
+    found = assessment.snapshot.list(
         deletion.kind, item.namespace, name=None if item.namespace else item.name, metadata_only=not deletion.explain
     )
     if found.gap is not Gap.NOT_SERVED:  # then its CRD has gone too
-        notes.need(found, deletion.kind.name, item.namespace)
+        assessment.need(found, deletion.kind.name, item.namespace)
     live = found.named(item.name)
     return live if live.uid == item.uid else Obj()
 
 
-def _why(notes: Assessment, deletion: Deletion, live: Obj) -> Finding | None:
-    if deletion.explain and (finding := deletion.explain(notes.snapshot, live)):
+def _why(assessment: Assessment, deletion: Deletion, live: Obj) -> Finding | None:
+    if deletion.explain and (finding := deletion.explain(assessment.snapshot, live)):
         return finding
     since, finalizers = live.time("metadata.deletionTimestamp"), live.texts("metadata.finalizers")
     is_the_clusters = set(operator_finalizers(live)) <= {"operators.coreos.com/csv-cleanup"}
     if not (
-        finalizers and since and notes.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)
+        finalizers and since and assessment.now - since >= (_CLEANUP_SECONDS if is_the_clusters else _FINALIZER_SECONDS)
     ):
         return None
-    return finalizer_stuck(notes, deletion.kind, live)
+    return finalizer_stuck(assessment, deletion.kind, live)

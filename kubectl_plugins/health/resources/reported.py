@@ -59,7 +59,11 @@ class Reported:
 
 
 def reported_errors(
-    notes: Assessment, resources: Sequence[Judged], kinds: Collection[str], errors: Iterable[LoggedError], since: float
+    assessment: Assessment,
+    resources: Sequence[Judged],
+    kinds: Collection[str],
+    errors: Iterable[LoggedError],
+    since: float,
 ) -> tuple[dict[Ref, Reported], list[Reported]]:
     """Those that hold, by resource, and those that recur and are about none. `since` is when the operator started."""
     index = _Index(resources)
@@ -75,11 +79,11 @@ def reported_errors(
         is_of_one_that_is_gone = any(mention.kind in kinds for mention in error.mentions)
         if error.ends_a_reconcile and not (subjects or is_of_one_that_is_gone):
             loose[shape_of(error.text)].add(error)
-    holding = {ref: said for ref, said in tied.items() if _holds(notes, index.by_ref[ref], said)}
-    for judged, said in _warning_events(notes, resources, since):
-        if _holds(notes, judged, said):
+    holding = {ref: said for ref, said in tied.items() if _holds(assessment, index.by_ref[ref], said)}
+    for judged, said in _warning_events(assessment, resources, since):
+        if _holds(assessment, judged, said):
             holding.setdefault(Ref.to(judged.resource), said)
-    return holding, [said for said in loose.values() if said.recurs(notes.now)]
+    return holding, [said for said in loose.values() if said.recurs(assessment.now)]
 
 
 def shape_of(error: str) -> str:
@@ -87,36 +91,38 @@ def shape_of(error: str) -> str:
     return re.sub(r'"[^"]*"|\S+/\S+|\d+', "", error)
 
 
-def _holds(notes: Assessment, judged: Judged, said: Reported) -> bool:
+def _holds(assessment: Assessment, judged: Judged, said: Reported) -> bool:
     resource, state = judged.resource, judged.verdict.state
     written, last = status_written_at(resource), said.times[-1]
-    if _has_come_since(notes, resource, said.text):
+    if _has_come_since(assessment, resource, said.text):
         return False
     if state is State.READY:
-        return written <= last - _SLACK and said.recurs(notes.now)
-    if said.recurs(notes.now):
+        return written <= last - _SLACK and said.recurs(assessment.now)
+    if said.recurs(assessment.now):
         return True
-    if written > last + _SLACK or (state is not State.STUCK and notes.now - said.times[0] < _SECONDS_TO_PASS):
+    if written > last + _SLACK or (state is not State.STUCK and assessment.now - said.times[0] < _SECONDS_TO_PASS):
         return False
     # After a single error, the next try may have gone well and left the status as it was.
     return state is State.STUCK or not written or said.count >= _TRIES_OF_A_HABIT
 
 
-def _has_come_since(notes: Assessment, resource: Obj, error: str) -> bool:
+def _has_come_since(assessment: Assessment, resource: Obj, error: str) -> bool:
     if not (absent := _ABSENT.search(error)):
         return False
     kind = next(kind for kind in (SERVICE, SECRET, CONFIG_MAP) if kind.name.lower() == absent["kind"].lower())
     place, name = absent["namespace"] or resource.namespace, absent["key"] or absent["name"]
-    return bool(place and notes.snapshot.list(kind, place, name=name, metadata_only=True))
+    return bool(place and assessment.snapshot.list(kind, place, name=name, metadata_only=True))
 
 
-def _warning_events(notes: Assessment, resources: Sequence[Judged], since: float) -> Iterator[tuple[Judged, Reported]]:
+def _warning_events(
+    assessment: Assessment, resources: Sequence[Judged], since: float
+) -> Iterator[tuple[Judged, Reported]]:
     """A list of Events costs the server a scan, so only where a resource isn't Ready."""
     unready = {judged.resource.uid: judged for judged in resources if judged.verdict.state is not State.READY}
     # The Events of a cluster-scoped object are in the namespace default.
     places = {(judged.resource.namespace or "default", judged.kind.name) for judged in unready.values()}
     for place, kind in sorted(places):
-        events = notes.snapshot.list(EVENT, place, fields={"type": "Warning", "involvedObject.kind": kind})
+        events = assessment.snapshot.list(EVENT, place, fields={"type": "Warning", "involvedObject.kind": kind})
         for event in sorted(events, key=lambda event: -last_seen(event)):
             judged, text = unready.get(event.text("involvedObject.uid")), event.text("message")
             if judged and last_seen(event) >= max(since, edited_at(judged.resource)) and not _PASSING.search(text):

@@ -39,10 +39,12 @@ def choosers_of(kind: str, crds: Sequence[Obj]) -> list[tuple[Kind, str]]:
     return [(defined_kind(crd), field) for crd in crds if (field := _selector_field(crd, kind))]
 
 
-def left_out_by_resources(notes: Assessment, resource: Obj, choosers: Sequence[tuple[Kind, str]]) -> Finding | None:
+def left_out_by_resources(
+    assessment: Assessment, resource: Obj, choosers: Sequence[tuple[Kind, str]]
+) -> Finding | None:
     """Such as a ServiceMonitor, by the serviceMonitorSelector of each Prometheus."""
-    listings = [(notes.snapshot.list(kind, with_managers=True), field) for kind, field in choosers]
-    misses = [_miss(notes, chooser, field, resource) for listing, field in listings for chooser in listing]
+    listings = [(assessment.snapshot.list(kind, with_managers=True), field) for kind, field in choosers]
+    misses = [_miss(assessment, chooser, field, resource) for listing, field in listings for chooser in listing]
     if not misses or not all(misses) or not all(listing.seen for listing, _ in listings):
         return None
     return next((miss for miss in misses if miss and miss.fix), misses[0])
@@ -62,7 +64,7 @@ def _selector_field(crd: Obj, kind: str) -> str:
     return ""
 
 
-def _miss(notes: Assessment, chooser: Obj, field: str, resource: Obj) -> Finding | None:
+def _miss(assessment: Assessment, chooser: Obj, field: str, resource: Obj) -> Finding | None:
     """Why this one doesn't select it. With no selector it selects nothing, and by default only beside itself."""
     title, spec = f"{chooser.kind} {chooser.namespace}/{chooser.name}", chooser.part("spec")
     start, wider = (
@@ -73,19 +75,21 @@ def _miss(notes: Assessment, chooser: Obj, field: str, resource: Obj) -> Finding
         return NOT_SELECTED.at(resource, f"{start} has no {field}", advice=f"Give that a spec.{field}.")
     with contextlib.suppress(ValueError):
         if not (selector := Selector.from_object(spec.part(field))).matches(resource.labels):
-            return _lacks_labels(notes, resource, f"{start} selects by {field} {selector}", selector, resource)
+            return _lacks_labels(assessment, resource, f"{start} selects by {field} {selector}", selector, resource)
         if spec.get(wider) is not None:
             selector = Selector.from_object(spec.part(wider))
-            for namespace in notes.snapshot.list(NAMESPACE, name=resource.namespace, metadata_only=True):
+            for namespace in assessment.snapshot.list(NAMESPACE, name=resource.namespace, metadata_only=True):
                 if not selector.matches(namespace.labels):
-                    return _lacks_labels(notes, resource, f"{start} selects by {wider} {selector}", selector, namespace)
+                    return _lacks_labels(
+                        assessment, resource, f"{start} selects by {wider} {selector}", selector, namespace
+                    )
         elif chooser.namespace not in ("", resource.namespace):
             advice = f"Move it there, or give that a spec.{wider}."
             return NOT_SELECTED.at(resource, f"{start} selects only in its own namespace", advice=advice)
     return None
 
 
-def _lacks_labels(notes: Assessment, resource: Obj, message: str, selector: Selector, labelled: Obj) -> Finding:
+def _lacks_labels(assessment: Assessment, resource: Obj, message: str, selector: Selector, labelled: Obj) -> Finding:
     wanted = {term.key: term.values[0] for term in selector.requirements if term.operator == "In"}
     if (
         not wanted
@@ -95,11 +99,11 @@ def _lacks_labels(notes: Assessment, resource: Obj, message: str, selector: Sele
         return NOT_SELECTED.at(resource, message, advice="Change that selector, or the labels.")
     group = labelled.text("apiVersion").rpartition("/")[0]
     words = (".".join(filter(None, [labelled.kind.lower(), group])), labelled.name, *map("=".join, wanted.items()))
-    fix = notes.origin.kubectl("label", *words, "--overwrite", namespace=labelled.namespace)
+    fix = assessment.origin.kubectl("label", *words, "--overwrite", namespace=labelled.namespace)
     return NOT_SELECTED.at(resource, message, advice="Change that selector, or add what it asks for:", fix=fix)
 
 
-def left_out_by_settings(notes: Assessment, resource: Obj, workloads: Sequence[Obj]) -> Finding | None:
+def left_out_by_settings(assessment: Assessment, resource: Obj, workloads: Sequence[Obj]) -> Finding | None:
     """By a flag or a variable of its operator."""
     for workload in workloads:
         for name, value in narrowing_settings(workload).items():
@@ -120,7 +124,7 @@ def left_out_by_settings(notes: Assessment, resource: Obj, workloads: Sequence[O
             else:
                 with contextlib.suppress(ValueError):
                     if not (selector := Selector.parse(value)).matches(resource.labels):
-                        return _lacks_labels(notes, resource, message, selector, resource)
+                        return _lacks_labels(assessment, resource, message, selector, resource)
     return None
 
 

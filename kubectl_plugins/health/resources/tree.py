@@ -60,11 +60,13 @@ def deepest_cause(nodes: Sequence[Node]) -> Finding | None:
 class Trees:
     """Of several resources at once, which takes no more requests than one."""
 
-    def __init__(self, notes: Assessment, roots: Sequence[tuple[Kind, Obj]], controllers: Sequence[Obj] = ()) -> None:
-        self._notes = notes
+    def __init__(
+        self, assessment: Assessment, roots: Sequence[tuple[Kind, Obj]], controllers: Sequence[Obj] = ()
+    ) -> None:
+        self._assessment = assessment
         self._owned: dict[str, list[Dependent]] = defaultdict(list)
         # Some operators set no owner on their StatefulSets, and know them by a label and a name.
-        for dependent in dependents_of(notes.snapshot, roots, also=[STATEFUL_SET], controllers=controllers).items:
+        for dependent in dependents_of(assessment.snapshot, roots, also=[STATEFUL_SET], controllers=controllers).items:
             if dependent.link is not Link.LABEL or dependent.object.name.startswith(dependent.owner.name):
                 self._owned[dependent.owner.uid].append(dependent)
 
@@ -97,37 +99,37 @@ class Trees:
         is_custom = not is_built_in(kind.group)
         if not is_custom and kind not in (*WORKLOADS, POD, JOB, VOLUME_CLAIM, VOLUME):
             return Obj()
-        return self._notes.snapshot.list(kind, item.namespace, name=item.name, with_managers=is_custom).first
+        return self._assessment.snapshot.list(kind, item.namespace, name=item.name, with_managers=is_custom).first
 
     def _verdict(self, kind: Kind, item: Obj) -> Verdict:
-        notes = self._notes
+        assessment = self._assessment
         if item.deleting:
             return Verdict(State.PROGRESSING, "being deleted")
         if kind in WORKLOADS:
-            return rollout_verdict(notes, item)
+            return rollout_verdict(assessment, item)
         if kind == POD:
             return self._of_pod(item)
         if kind == JOB:
             return self._of_job(item)
         if kind == VOLUME_CLAIM:
-            return assess_claim(notes, item)
+            return assess_claim(assessment, item)
         if kind == VOLUME:
             phase = item.text("status.phase")
             return Verdict(
                 State.PROGRESSING if phase in ("Pending", "Failed") else State.READY, phase.lower() or EXISTS
             )
-        verdict = own_verdict(notes.snapshot, kind, notes.snapshot.list(CRD, name=kind.resource).first, item)
+        verdict = own_verdict(assessment.snapshot, kind, assessment.snapshot.list(CRD, name=kind.resource).first, item)
         return Verdict(State.READY, EXISTS) if verdict.state is State.UNKNOWN and not item.part("status") else verdict
 
     def _of_pod(self, pod: Obj) -> Verdict:
-        notes = self._notes
+        assessment = self._assessment
         if _is_well(pod):
             return Verdict(State.READY, "completed" if has_ended(pod) else "running")
-        verdict = assess_pod(notes, pod)
+        verdict = assess_pod(assessment, pod)
         for volume in pod.parts("spec.volumes") if not pod.text("spec.nodeName") else ():
             if name := volume.text("persistentVolumeClaim.claimName"):
-                for claim in notes.snapshot.list(VOLUME_CLAIM, pod.namespace, name=name):
-                    if finding := assess_claim(notes, claim).finding:
+                for claim in assessment.snapshot.list(VOLUME_CLAIM, pod.namespace, name=name):
+                    if finding := assess_claim(assessment, claim).finding:
                         return Verdict(State.STUCK, f"waiting for claim {name}", finding)
                     if claim.text("status.phase") != "Bound" and "unbound immediate" in pod.condition(
                         "PodScheduled"
@@ -141,7 +143,7 @@ class Trees:
         pods = [self._whole(dependent) for dependent in self._children(job) if dependent.kind == POD]
         if job.at("spec.suspend") is True:  # its owner has decided that
             return Verdict(State.UNKNOWN, "suspended")
-        fault = fault_without_pods(self._notes, job, list(filter(None, pods)))
+        fault = fault_without_pods(self._assessment, job, list(filter(None, pods)))
         return (
             Verdict(State.STUCK, "failed" if pods else "has no Pod", fault)
             if fault

@@ -17,10 +17,10 @@ class Labelled(Engine):
         return [each for each in self.operators(snapshot, namespace) if each.name == name]
 
     def judge(self, snapshot, operator, now, options):
-        notes = Assessment(snapshot, now, options.detail)
+        assessment = Assessment(snapshot, now, options.detail)
         crds = operator.annotations.get("example.com/crds", "").split()
-        assess_operator(notes, Parts(workloads=[operator], crds=crds), depth=0)
-        return notes.report(operator.name, operator.namespace, self.name)
+        assess_operator(assessment, Parts(workloads=[operator], crds=crds), depth=0)
+        return assessment.report(operator.name, operator.namespace, self.name)
 
 
 ENGINE = Labelled()

@@ -29,41 +29,41 @@ from kubectl_plugins.ownership.registrations import services_of
 _MOST_EXAMPLES = 3
 
 
-def assess_definition(notes: Assessment, crd: Obj, depth: int = 0) -> Report | None:
-    controllers = controllers_of(notes.snapshot, engines(), crd.name)
-    report = report_on(notes.snapshot, controllers.users[0], notes.now) if controllers.users else None
+def assess_definition(assessment: Assessment, crd: Obj, depth: int = 0) -> Report | None:
+    controllers = controllers_of(assessment.snapshot, engines(), crd.name)
+    report = report_on(assessment.snapshot, controllers.users[0], assessment.now) if controllers.users else None
     if report and not crd.deleting:
-        assess_owner(notes, report, depth)
+        assess_owner(assessment, report, depth)
     webhooks = list(filter(None, [conversion_webhook(crd)]))
-    if webhooks and not report and is_abandoned(notes.snapshot, engines(), crd):
-        notes.step(crd, notes.found(leftover(notes.origin, crd)), "its conversion is dead", depth)
+    if webhooks and not report and is_abandoned(assessment.snapshot, engines(), crd):
+        assessment.step(crd, assessment.found(leftover(assessment.origin, crd)), "its conversion is dead", depth)
         return None
     if crd.deleting:
-        assess_held(notes, defined_kind(crd), None, depth + 1)
-    assess_crd(notes, crd.name, depth + bool(report), whole=True)
-    if not notes.has_cause:
-        WebhookCheck(notes, Parts(workloads=[]), [crd], [*admission_webhooks(notes), *webhooks]).assess(
+        assess_held(assessment, defined_kind(crd), None, depth + 1)
+    assess_crd(assessment, crd.name, depth + bool(report), whole=True)
+    if not assessment.has_cause:
+        WebhookCheck(assessment, Parts(workloads=[]), [crd], [*admission_webhooks(assessment), *webhooks]).assess(
             float("inf"), depth + 1
         )
     if not report and not crd.deleting:
         where = "that we can find" if controllers.is_complete else "where you may look"
-        notes.found(NO_CONTROLLER.at(crd, f"CRD {crd.name} has no controller {where}"))
+        assessment.found(NO_CONTROLLER.at(crd, f"CRD {crd.name} has no controller {where}"))
     return report
 
 
-def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int) -> None:
+def assess_held(assessment: Assessment, kind: Kind, namespace: str | None, depth: int) -> None:
     """One resource for each set of finalizers stands for all that have it."""
-    found = notes.snapshot.list(kind, namespace, metadata_only=is_built_in(kind.group), with_managers=True)
+    found = assessment.snapshot.list(kind, namespace, metadata_only=is_built_in(kind.group), with_managers=True)
     alike: dict[tuple[str, ...], list[Obj]] = defaultdict(list)
     for resource in (resource for resource in found if resource.deleting and resource.texts("metadata.finalizers")):
         alike[tuple(resource.texts("metadata.finalizers"))].append(resource)
-    notes.check(found, kind, namespace or "")
+    assessment.check(found, kind, namespace or "")
     for first, *others in list(alike.values())[:_MOST_EXAMPLES]:
-        aside = Assessment(notes.snapshot, notes.now)
+        aside = Assessment(assessment.snapshot, assessment.now)
         assess_resource(aside, kind, first, depth)
-        notes.adopt(aside)
+        assessment.adopt(aside)
         if others:
-            notes.step(
+            assessment.step(
                 Ref(kind.name, f"({len(others)} more)"),
                 State.PROGRESSING,
                 listed((finding.name for finding in others), 3),
@@ -71,24 +71,26 @@ def assess_held(notes: Assessment, kind: Kind, namespace: str | None, depth: int
             )
 
 
-def assess_registration(notes: Assessment, registration: Obj, depth: int = 0) -> Report | None:
+def assess_registration(assessment: Assessment, registration: Obj, depth: int = 0) -> Report | None:
     """Of a webhook configuration or an APIService."""
     endpoints = [Endpoint.of(service) for service in services_of(registration) if service.text("name")]
-    if is_abandoned(notes.snapshot, engines(), registration):
-        notes.step(registration, notes.found(leftover(notes.origin, registration)), "its Service is gone", depth)
+    if is_abandoned(assessment.snapshot, engines(), registration):
+        assessment.step(
+            registration, assessment.found(leftover(assessment.origin, registration)), "its Service is gone", depth
+        )
         return None
-    report = next(filter(None, (operator_behind(notes, endpoint) for endpoint in endpoints)), None)
+    report = next(filter(None, (operator_behind(assessment, endpoint) for endpoint in endpoints)), None)
     if report:
-        assess_owner(notes, report, depth)
-    if notes.has_cause:
-        notes.step(registration, State.STUCK, "depends on that operator", depth + 1)
+        assess_owner(assessment, report, depth)
+    if assessment.has_cause:
+        assessment.step(registration, State.STUCK, "depends on that operator", depth + 1)
     elif registration.kind == API_SERVICE.name:
-        assess_api_service(notes, registration, float("inf"), depth + bool(report))
+        assess_api_service(assessment, registration, float("inf"), depth + bool(report))
     else:
         webhooks = [Webhook(registration, entry) for entry in registration.parts("webhooks")]
-        notes.step(registration, State.READY, counted(len(webhooks), "webhook"), depth + bool(report))
-        crds = _crds_under(notes.snapshot, webhooks)
-        WebhookCheck(notes, Parts(workloads=[], owns=lambda _: True), crds, webhooks).assess(
+        assessment.step(registration, State.READY, counted(len(webhooks), "webhook"), depth + bool(report))
+        crds = _crds_under(assessment.snapshot, webhooks)
+        WebhookCheck(assessment, Parts(workloads=[], owns=lambda _: True), crds, webhooks).assess(
             float("inf"), depth + 1 + bool(report)
         )
     return report

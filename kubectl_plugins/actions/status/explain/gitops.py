@@ -26,22 +26,22 @@ _SHARED = ("CatalogSource", "OperatorGroup")  # a part of other operators too
 _WORKLOADS = {kind.name: kind for kind in WORKLOADS}
 
 
-def assess_gitops(notes: Assessment, kind: Kind, item: Obj, above: tuple[Ref, ...] = ()) -> Report | None:
+def assess_gitops(assessment: Assessment, kind: Kind, item: Obj, above: tuple[Ref, ...] = ()) -> Report | None:
     """Returns the report on an operator in it, the most troubled one. `above` are the owners that led here."""
     owner, depth = Owner(kind, Ref.to(item), item, is_confirmed=True), len(above)
-    own = findings_on(notes.snapshot, owner)
-    inside = Assessment(notes.snapshot, notes.now, notes.detail)
+    own = findings_on(assessment.snapshot, owner)
+    inside = Assessment(assessment.snapshot, assessment.now, assessment.detail)
     operators = _assess_contents(inside, owner, (*above, owner.ref)) if is_for_this_cluster(item) else []
     if not inside.has_cause:
         own = own or _by_argos_health(owner)
     elif not any(finding.code == codes.SOURCE_UNAVAILABLE.code for finding in own):
         own = [as_warning(finding) for finding in own if finding.code != codes.OWNER_WAITS.code]  # only a symptom
     state = worst(*(finding.state for finding in own), inside.state if inside.components else State.READY)
-    notes.step(item, state, described(notes.snapshot, owner).where or "has applied nothing yet", depth)
+    assessment.step(item, state, described(assessment.snapshot, owner).where or "has applied nothing yet", depth)
     said = {(finding.code, finding.object) for finding in own}
     inside.withdraw(lambda finding: (finding.code, finding.object) in said)
-    notes.adopt(inside)
-    notes.found(*own)
+    assessment.adopt(inside)
+    assessment.found(*own)
     return min(operators, key=lambda report: report.state is State.READY, default=None)
 
 
@@ -55,18 +55,18 @@ def _by_argos_health(owner: Owner) -> list[Finding]:
     return [cause.at(owner.ref, message, evidence=health.text("message"))]
 
 
-def _assess_contents(notes: Assessment, owner: Owner, path: tuple[Ref, ...]) -> list[Report]:
-    contents, depth = _contents(notes, owner), len(path)
-    operators = _operators_among(notes, contents)
+def _assess_contents(assessment: Assessment, owner: Owner, path: tuple[Ref, ...]) -> list[Report]:
+    contents, depth = _contents(assessment, owner), len(path)
+    operators = _operators_among(assessment, contents)
     for report in operators:
-        notes.found(
+        assessment.found(
             *(
                 replace(finding, message=f"{report.name}: {finding.message}")
                 for finding in report.findings
                 if finding.object not in path
             )
         )
-        notes.step(
+        assessment.step(
             Ref("Operator", report.name, report.namespace),
             report.state,
             " ".join(filter(None, [report.version, report.state.value])),
@@ -75,53 +75,57 @@ def _assess_contents(notes: Assessment, owner: Owner, path: tuple[Ref, ...]) -> 
     judged = {component.object for report in operators for component in report.components}
     for group, ref in contents:
         if (kind := applying_kind(group, ref.kind)) and ref not in path and depth < _DEEPEST:
-            found = read(notes.snapshot, kind, ref)
-            if notes.need(found, kind.name, ref.namespace) and found:
-                operators += filter(None, [assess_gitops(notes, kind, found.first, path)])
+            found = read(assessment.snapshot, kind, ref)
+            if assessment.need(found, kind.name, ref.namespace) and found:
+                operators += filter(None, [assess_gitops(assessment, kind, found.first, path)])
         elif group == "apps" and ref.kind in _WORKLOADS and ref not in judged:
-            _assess_workload(notes, ref, depth)
+            _assess_workload(assessment, ref, depth)
     return operators
 
 
-def _contents(notes: Assessment, owner: Owner) -> list[tuple[str, Ref]]:
+def _contents(assessment: Assessment, owner: Owner) -> list[tuple[str, Ref]]:
     if owner.kind != HELM_RELEASE:
         return inventory_of(owner.object)
     group, namespace = HELM_RELEASE.group, release_name(owner.object).namespace
     labels = Selector.parse(f"{group}/name={owner.ref.name},{group}/namespace={owner.ref.namespace}")
     labelled = (
-        ("apps", Ref.to(item)) for kind in WORKLOADS for item in notes.snapshot.list(kind, namespace, labels=labels)
+        ("apps", Ref.to(item))
+        for kind in WORKLOADS
+        for item in assessment.snapshot.list(kind, namespace, labels=labels)
     )
     return list(dict.fromkeys([*labelled, *inventory_of(owner.object)]))
 
 
-def _operators_among(notes: Assessment, contents: list[tuple[str, Ref]]) -> list[Report]:
+def _operators_among(assessment: Assessment, contents: list[tuple[str, Ref]]) -> list[Report]:
     refs = {ref for group, ref in contents if ref.kind in _WORKLOADS or is_of_an_engine(f".{group}")}
     reports: list[Report] = []
     for namespace in sorted({ref.namespace for ref in refs if ref.kind not in _SHARED}):
-        for brief in Search(name="", namespace=namespace, engine="").find(notes.snapshot, notes.now):
+        for brief in Search(name="", namespace=namespace, engine="").find(assessment.snapshot, assessment.now):
             if any(part.object in refs and part.object.kind not in _SHARED for part in brief.components):
                 search = Search(name=brief.name, namespace=brief.namespace, engine=brief.engine, waiting=True)
-                reports += search.find(notes.snapshot, notes.now)
+                reports += search.find(assessment.snapshot, assessment.now)
     return list({(report.name, report.namespace): report for report in reports}.values())
 
 
-def _assess_workload(notes: Assessment, ref: Ref, depth: int) -> None:
+def _assess_workload(assessment: Assessment, ref: Ref, depth: int) -> None:
     kind = _WORKLOADS[ref.kind]
-    found = notes.snapshot.list(kind, ref.namespace)
-    if not notes.check(found, kind, ref.namespace):
+    found = assessment.snapshot.list(kind, ref.namespace)
+    if not assessment.check(found, kind, ref.namespace):
         return
     if not (workload := found.named(ref.name)):
-        notes.step(ref, State.PROGRESSING, "absent", depth)
+        assessment.step(ref, State.PROGRESSING, "absent", depth)
         return
-    verdict = rollout_verdict(notes, workload)
+    verdict = rollout_verdict(assessment, workload)
     cause = verdict.finding
     if verdict.state is not State.READY:
         cause = (
             deepest_cause(
-                Trees(Assessment(notes.snapshot, notes.now, Detail.TROUBLE), [(kind, workload)]).below(workload)
+                Trees(Assessment(assessment.snapshot, assessment.now, Detail.TROUBLE), [(kind, workload)]).below(
+                    workload
+                )
             )
             or cause
         )
-    if cause and (chain := owners_of(notes.snapshot, workload)):
-        cause = Adviser(notes.snapshot, workload, chain, [workload.name]).lasting(cause)
-    notes.step(workload, worst(verdict.state, notes.found(cause)), verdict.message, depth)
+    if cause and (chain := owners_of(assessment.snapshot, workload)):
+        cause = Adviser(assessment.snapshot, workload, chain, [workload.name]).lasting(cause)
+    assessment.step(workload, worst(verdict.state, assessment.found(cause)), verdict.message, depth)

@@ -25,17 +25,17 @@ def report_on(snapshot: Snapshot, controller: CrdUser, now: float, detail: Detai
     return engine.verdict(snapshot, found[0], now, StatusOptions(detail=detail)) if found else None
 
 
-def operator_behind(notes: Assessment, endpoint: Endpoint) -> Report | None:
-    snapshot, namespace = notes.snapshot, endpoint.namespace
+def operator_behind(assessment: Assessment, endpoint: Endpoint) -> Report | None:
+    snapshot, namespace = assessment.snapshot, endpoint.namespace
     workloads = [workload for kind in WORKLOADS for workload in snapshot.list(kind, namespace)]
     # A Service that selects no workload may still be an operator's, by its release.
-    server = endpoint.leads_to(notes, workloads)
+    server = endpoint.leads_to(assessment, workloads)
     part = Ref.to(server) if server else Ref(SERVICE.name, endpoint.name, namespace)
     for engine in engines():
         for operator in engine.operators(snapshot, namespace):
-            brief = engine.judge(snapshot, operator, notes.now, StatusOptions(detail=Detail.BRIEF))
+            brief = engine.judge(snapshot, operator, assessment.now, StatusOptions(detail=Detail.BRIEF))
             if any(component.object == part for component in brief.components):
-                return engine.verdict(snapshot, operator, notes.now, StatusOptions())
+                return engine.verdict(snapshot, operator, assessment.now, StatusOptions())
     return None
 
 
@@ -48,23 +48,27 @@ def workloads_in(snapshot: Snapshot, report: Report) -> list[Obj]:
     )
 
 
-def assess_owner(notes: Assessment, report: Report, depth: int = 0) -> None:
+def assess_owner(assessment: Assessment, report: Report, depth: int = 0) -> None:
     """Adds the operator as a step. What keeps it from working is the cause of whatever else goes wrong."""
     title = f"its operator, {report.name} in {report.namespace},"
     fault = "doesn't work" if report.state in (State.STUCK, State.FAILED) else "is not ready"
     causes = (finding for finding in report.findings if finding.state is not State.READY)
-    notes.found(*(replace(cause, message=f"{title} {fault}: {cause.message}") for cause in causes))
+    assessment.found(*(replace(cause, message=f"{title} {fault}: {cause.message}") for cause in causes))
     words = " ".join(filter(None, [report.version, str(report.state), f"({report.engine}, in {report.namespace})"]))
-    notes.step(Ref("Operator", report.name, report.namespace), report.state, words, depth)
+    assessment.step(Ref("Operator", report.name, report.namespace), report.state, words, depth)
 
 
-def trace_all(notes: Assessment, operator: Report | None, resources: Sequence[Judged], *more_crds: Obj) -> list[Traced]:
+def trace_all(
+    assessment: Assessment, operator: Report | None, resources: Sequence[Judged], *more_crds: Obj
+) -> list[Traced]:
     names = sorted(crds_shown_in(operator)) if operator else []
     crds = {
-        crd.name: crd for crd in (*more_crds, *(notes.snapshot.list(CRD, name=name).first for name in names)) if crd
+        crd.name: crd
+        for crd in (*more_crds, *(assessment.snapshot.list(CRD, name=name).first for name in names))
+        if crd
     }
-    workloads = workloads_in(notes.snapshot, operator) if operator else []
+    workloads = workloads_in(assessment.snapshot, operator) if operator else []
     # Until its workloads are known, it would search the whole cluster for those.
-    if not resources or (notes.snapshot.missing and not workloads):
+    if not resources or (assessment.snapshot.missing and not workloads):
         return [Traced(judged.verdict) for judged in resources]
-    return Tracer(Assessment(notes.snapshot, notes.now), list(crds.values()), workloads).trace(resources)
+    return Tracer(Assessment(assessment.snapshot, assessment.now), list(crds.values()), workloads).trace(resources)

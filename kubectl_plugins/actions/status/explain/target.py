@@ -70,8 +70,8 @@ class Explanation(Awaited):
         return gather(source, lambda snapshot: self.one(snapshot, source.now(), may_sample=may_sample))
 
     def one(self, snapshot: Snapshot, now: float, *, may_sample: bool = False) -> Report:
-        notes = Assessment(snapshot, now, self.detail)
-        kind, found = find_target(notes.snapshot, self.name, self.namespace)
+        assessment = Assessment(snapshot, now, self.detail)
+        kind, found = find_target(assessment.snapshot, self.name, self.namespace)
         item, operator = found.first, None
         if len(found) > 1:
             raise Error(f"{self.name} is in {listed(item.namespace for item in found)}", fix="Choose with -n.")
@@ -81,57 +81,61 @@ class Explanation(Awaited):
         if item.deleting and not self._seen_going:
             self._seen_going.append(item)
         if found.failure.reason is Reason.CONVERSION_FAILED and (
-            crd := notes.snapshot.list(CRD, name=kind.resource).first
+            crd := assessment.snapshot.list(CRD, name=kind.resource).first
         ):
-            operator = assess_definition(notes, crd)
-        if notes.need(found, kind.name, self.namespace):
-            operator = _assess(notes, kind, item, may_sample)
+            operator = assess_definition(assessment, crd)
+        if assessment.need(found, kind.name, self.namespace):
+            operator = _assess(assessment, kind, item, may_sample)
         place = item.namespace or (self.namespace if kind.namespaced else "")
         return ResourceReport(
-            **vars(notes.report(self.name, place, operator.engine if operator else "")), operator=operator
+            **vars(assessment.report(self.name, place, operator.engine if operator else "")), operator=operator
         )
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         try:
             return self.one(snapshot, now)
         except NotFound as absence:
-            notes, subject = Assessment(snapshot, now), Ref(*split_target(self.name))
+            assessment, subject = Assessment(snapshot, now), Ref(*split_target(self.name))
             if self._seen_going:
-                notes.step(subject, State.READY, "gone")
+                assessment.step(subject, State.READY, "gone")
             else:
-                notes.found(NOT_CREATED_YET.at(subject, f"{absence.message} yet"))
-            return ResourceReport(**vars(notes.report(self.name, self.namespace, "")), is_gone=bool(self._seen_going))
+                assessment.found(NOT_CREATED_YET.at(subject, f"{absence.message} yet"))
+            return ResourceReport(
+                **vars(assessment.report(self.name, self.namespace, "")), is_gone=bool(self._seen_going)
+            )
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-status", self.name, "--wait", namespace=self.namespace)
 
 
-def _assess(notes: Assessment, kind: Kind, item: Obj, may_sample: bool) -> Report | None:
+def _assess(assessment: Assessment, kind: Kind, item: Obj, may_sample: bool) -> Report | None:
     if kind == NAMESPACE:
-        assess_namespace(notes, item)
+        assess_namespace(assessment, item)
         return None
     if kind == CRD:
-        return assess_definition(notes, item)
+        return assess_definition(assessment, item)
     if kind in REGISTRATIONS:
-        return assess_registration(notes, item)
+        return assess_registration(assessment, item)
     if not item.deleting and (applying := applying_kind(kind.group, kind.name)):
         from kubectl_plugins.actions.status.explain.gitops import assess_gitops
 
-        return assess_gitops(notes, applying, item)
+        return assess_gitops(assessment, applying, item)
     if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):
-        if is_built_in(kind.group) and (above := resource_above(notes.snapshot, item)):
-            return assess_resource(notes, *above, part=item, may_sample=may_sample)
-        return _as_part_of_an_operator(notes, item)
-    return assess_resource(notes, kind, item, may_sample=may_sample)
+        if is_built_in(kind.group) and (above := resource_above(assessment.snapshot, item)):
+            return assess_resource(assessment, *above, part=item, may_sample=may_sample)
+        return _as_part_of_an_operator(assessment, item)
+    return assess_resource(assessment, kind, item, may_sample=may_sample)
 
 
-def _as_part_of_an_operator(notes: Assessment, item: Obj) -> Report:
+def _as_part_of_an_operator(assessment: Assessment, item: Obj) -> Report:
     """Such as a Subscription, or a controller's Deployment."""
-    for report in Search(name="", namespace=item.namespace, engine="", waiting=False).find(notes.snapshot, notes.now):
+    for report in Search(name="", namespace=item.namespace, engine="", waiting=False).find(
+        assessment.snapshot, assessment.now
+    ):
         if any(component.object == Ref.to(item) for component in report.components):
             whole = Search(name=report.name, namespace=report.namespace, engine=report.engine).one(
-                notes.snapshot, notes.now
+                assessment.snapshot, assessment.now
             )
-            assess_owner(notes, whole)
+            assess_owner(assessment, whole)
             return whole
     raise Error(f"{item.kind} {item.name} is no custom resource, is owned by none, and is no part of an operator")

@@ -43,7 +43,7 @@ class Inspection(Awaited):
     with_certificates: bool = False
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        subject, notes = self.subject, Assessment(snapshot, now)
+        subject, assessment = self.subject, Assessment(snapshot, now)
         if isinstance(subject, Search):
             found = self._find(subject, snapshot, now)
             reports, findings = self._compared(subject, found)
@@ -62,9 +62,11 @@ class Inspection(Awaited):
         if self.with_operands:
             from kubectl_plugins.actions.status.operands import operands_of
 
-            operands = [operand for report in reports for operand in operands_of(notes, report)]
+            operands = [operand for report in reports for operand in operands_of(assessment, report)]
         summary = summary_of(snapshot.origin.context, reports, findings)
-        summary = replace(summary, name=self.name, not_checked=tuple(sorted({*gaps, *not_checked(notes.snapshot)})))
+        summary = replace(
+            summary, name=self.name, not_checked=tuple(sorted({*gaps, *not_checked(assessment.snapshot)}))
+        )
         return Inspected(**vars(summary), operands=tuple(operands))
 
     def _explained(self, subject: Explanation, snapshot: Snapshot, now: float) -> tuple[list[Report], list[Finding]]:

@@ -99,26 +99,26 @@ class ReleaseChange(Change):
     revision: int
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes, subject = Assessment(snapshot, now), Ref(RELEASE.name, self.name, self.namespace)
-        stored = revisions(notes.snapshot, self.namespace)
+        assessment, subject = Assessment(snapshot, now), Ref(RELEASE.name, self.name, self.namespace)
+        stored = revisions(assessment.snapshot, self.namespace)
         number = number_of(newest(stored, self.name))
         found = discover_operators(snapshot, self.namespace).release(self.name, self.namespace)
-        if not notes.need(stored, SECRET.name, self.namespace):
+        if not assessment.need(stored, SECRET.name, self.namespace):
             pass
         elif not number:
-            notes.found(DELETED.at(subject, f"release {self.name} was uninstalled while we waited"))
+            assessment.found(DELETED.at(subject, f"release {self.name} was uninstalled while we waited"))
         elif number > self.revision:
             message = f"someone made revision {number} of release {self.name}, after our {self.revision}"
-            notes.found(
-                SUPERSEDED.at(subject, message, advice="To follow that:", fix=self.resume_command(notes.origin))
+            assessment.found(
+                SUPERSEDED.at(subject, message, advice="To follow that:", fix=self.resume_command(assessment.origin))
             )
         elif number < self.revision:
-            notes.step(subject, State.PROGRESSING, f"waiting for revision {self.revision} to show")
+            assessment.step(subject, State.PROGRESSING, f"waiting for revision {self.revision} to show")
         else:
             return ENGINE.verdict(
                 snapshot, found or Discovered(self.name, self.namespace, is_release=True), now, StatusOptions()
             )
-        return notes.report(self.name, self.namespace, self.engine)
+        return assessment.report(self.name, self.namespace, self.engine)
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-install", self.name, "--engine", NAME, "--wait", namespace=self.namespace)

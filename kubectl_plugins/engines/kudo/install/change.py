@@ -32,20 +32,20 @@ class InstanceChange(Change):
     earlier: frozenset[str] = frozenset()  # the uids of the runs before ours
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
-        instances = notes.snapshot.list(INSTANCE, self.namespace)
-        if notes.need(instances, INSTANCE.name, self.namespace):
+        assessment = Assessment(snapshot, now)
+        instances = assessment.snapshot.list(INSTANCE, self.namespace)
+        if assessment.need(instances, INSTANCE.name, self.namespace):
             instance = instances.named(self.name)
             run = self._own_run(instance)
             if instance.uid != self.uid or instance.deleting:
-                notes.found(self._deleted(instance))
-            elif run and self._is_superseded(instance, run) and not (instance := self._as_it_ended(notes, run)):
-                notes.found(self._superseded(notes, run, instances.named(self.name)))
+                assessment.found(self._deleted(instance))
+            elif run and self._is_superseded(instance, run) and not (instance := self._as_it_ended(assessment, run)):
+                assessment.found(self._superseded(assessment, run, instances.named(self.name)))
             else:
-                judge = Judge(notes, instance, since=self.written_at)
+                judge = Judge(assessment, instance, since=self.written_at)
                 judge.assess(run)
                 return judge.report(self.version)
-        return notes.report(self.name, self.namespace, self.engine, target_version=self.version)
+        return assessment.report(self.name, self.namespace, self.engine, target_version=self.version)
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         return wait_command(origin, self.name, self.namespace)
@@ -55,9 +55,9 @@ class InstanceChange(Change):
             return runs.latest(instance)
         return self.run if self.run.uid else runs.first_new(instance, self.run.plan, self.earlier) or self.run
 
-    def _as_it_ended(self, notes: Assessment, run: Run) -> Obj:
+    def _as_it_ended(self, assessment: Assessment, run: Run) -> Obj:
         """An Instance keeps only each plan's last run, so a quick rerun can overwrite a result before we see it."""
-        history = notes.snapshot.read(Query(INSTANCE, self.namespace, self.name, since=self.resource_version))
+        history = assessment.snapshot.read(Query(INSTANCE, self.namespace, self.name, since=self.resource_version))
         return next((then for then in history if runs.has_ended(runs.last_runs(then).get(run, Obj()))), Obj())
 
     def _deleted(self, instance: Obj) -> Finding:
@@ -66,11 +66,11 @@ class InstanceChange(Change):
         advice = "Find out who deleted it before you install it again."
         return DELETED.at(Ref(INSTANCE.name, self.name, self.namespace), message, advice=advice)
 
-    def _superseded(self, notes: Assessment, run: Run, instance: Obj) -> Finding:
+    def _superseded(self, assessment: Assessment, run: Run, instance: Obj) -> Finding:
         other = runs.latest(instance) or run
         message = f"another write started plan {other.plan} before this one's run of {run.plan} had a result"
         advice = "That write may have changed the same parameters. To follow its run:"
-        return SUPERSEDED.at(instance, message, advice=advice, fix=self.resume_command(notes.origin))
+        return SUPERSEDED.at(instance, message, advice=advice, fix=self.resume_command(assessment.origin))
 
     def _is_superseded(self, instance: Obj, run: Run) -> bool:
         """Whether a later run has shown up, while ours has no result."""
@@ -86,11 +86,11 @@ class VersionChange(Change):
     version: str
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
-        found = notes.snapshot.list(OPERATOR_VERSION, self.namespace, name=self.name)
+        assessment = Assessment(snapshot, now)
+        found = assessment.snapshot.list(OPERATOR_VERSION, self.namespace, name=self.name)
         subject = Ref(OPERATOR_VERSION.name, self.name, self.namespace)
         if found.absent:
-            notes.found(DELETED.at(subject, f"OperatorVersion {self.name} was deleted"))
-        elif notes.need(found, subject.kind, self.namespace):
-            notes.step(subject, State.READY, "stored")
-        return notes.report(self.name, self.namespace, self.engine, target_version=self.version)
+            assessment.found(DELETED.at(subject, f"OperatorVersion {self.name} was deleted"))
+        elif assessment.need(found, subject.kind, self.namespace):
+            assessment.step(subject, State.READY, "stored")
+        return assessment.report(self.name, self.namespace, self.engine, target_version=self.version)

@@ -16,7 +16,7 @@ _MEANINGS = {
 }
 
 
-def show_run(notes: Assessment, plan: str, entry: Obj, depth: int, *, dated: bool = False) -> None:
+def show_run(assessment: Assessment, plan: str, entry: Obj, depth: int, *, dated: bool = False) -> None:
     """These steps only show: the judge decides which run counts."""
 
     def show(kind: str, path: str, part: Obj, level: int, note: str = "") -> None:
@@ -24,7 +24,7 @@ def show_run(notes: Assessment, plan: str, entry: Obj, depth: int, *, dated: boo
         state, message = _MEANINGS.get(status, (State.PROGRESSING, status))
         if status == "PENDING" and has_ended(entry):
             message = "not reached"
-        notes.step(Ref(kind, path), state, message + note, depth + level, counts=False)
+        assessment.step(Ref(kind, path), state, message + note, depth + level, counts=False)
 
     when = entry.text("lastUpdatedTimestamp")
     show("Plan", plan, entry, 0, f" at {when}" if dated and when and has_ended(entry) else "")

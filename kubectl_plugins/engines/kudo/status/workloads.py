@@ -21,8 +21,8 @@ from kubectl_plugins.health.operators.pods import assess_pod
 from kubectl_plugins.model.report import State
 
 
-def _made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
-    listing = notes.snapshot.list(kind, instance.namespace, labels=MADE_BY_KUDO)
+def _made_by(assessment: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
+    listing = assessment.snapshot.list(kind, instance.namespace, labels=MADE_BY_KUDO)
     made = (
         resource
         for resource in listing
@@ -31,39 +31,41 @@ def _made_by(notes: Assessment, kind: Kind, instance: Obj) -> list[Obj]:
     return sorted(made, key=lambda resource: resource.name)
 
 
-def assess_workloads(notes: Assessment, instance: Obj, depth: int, *, running_a_plan: bool) -> None:
-    workloads = [workload for kind in (DEPLOYMENT, STATEFUL_SET) for workload in _made_by(notes, kind, instance)]
-    pods = [pod for pod in _made_by(notes, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")]
+def assess_workloads(assessment: Assessment, instance: Obj, depth: int, *, running_a_plan: bool) -> None:
+    workloads = [workload for kind in (DEPLOYMENT, STATEFUL_SET) for workload in _made_by(assessment, kind, instance)]
+    pods = [
+        pod for pod in _made_by(assessment, POD, instance) if pod.text("status.phase") not in ("Succeeded", "Failed")
+    ]
     # Outside a plan, a Job is some CronJob's, and says nothing about the operator.
     lasting = ["", "Instance", "DaemonSet"]
     if running_a_plan:
         lasting.append("Job")
     others = [pod for pod in pods if _owner_kind(pod) in lasting]
     children = [
-        other for other in notes.snapshot.list(INSTANCE, instance.namespace) if instance.name in parents_of(other)
+        other for other in assessment.snapshot.list(INSTANCE, instance.namespace) if instance.name in parents_of(other)
     ]
     parts = Parts(
         workloads=workloads,
         may_be_idle={workload.name for workload in workloads},
         runs_otherwise=bool(running_a_plan or others or children),
-        crds=[crd.name for crd in crds_made_by(notes.snapshot, instance)],
+        crds=[crd.name for crd in crds_made_by(assessment.snapshot, instance)],
         is_installed=not running_a_plan,
     )
-    assess_operator(notes, parts, depth)
-    _assess_pods(notes, others, depth)
-    if not running_a_plan and notes.state is State.READY:
-        _quote_readiness(notes, instance)
+    assess_operator(assessment, parts, depth)
+    _assess_pods(assessment, others, depth)
+    if not running_a_plan and assessment.state is State.READY:
+        _quote_readiness(assessment, instance)
 
 
-def _assess_pods(notes: Assessment, pods: list[Obj], depth: int) -> None:
+def _assess_pods(assessment: Assessment, pods: list[Obj], depth: int) -> None:
     for pod in pods:
-        verdict = assess_pod(notes, pod)
-        if verdict.finding and all(known.code != verdict.finding.code for known in notes.findings):
-            notes.found(verdict.finding)
-        notes.step(pod, verdict.state, verdict.message, depth)
+        verdict = assess_pod(assessment, pod)
+        if verdict.finding and all(known.code != verdict.finding.code for known in assessment.findings):
+            assessment.found(verdict.finding)
+        assessment.step(pod, verdict.state, verdict.message, depth)
 
 
-def _quote_readiness(notes: Assessment, instance: Obj) -> None:
+def _quote_readiness(assessment: Assessment, instance: Obj) -> None:
     """KUDO sees what we may not. But it also counts the Pod of every finished Job as not ready, for ever."""
     condition = instance.condition("Ready", "False")
     complaints = condition.text("message").split(", ")
@@ -72,9 +74,9 @@ def _quote_readiness(notes: Assessment, instance: Obj) -> None:
     ):
         message = f"KUDO reports that resources of Instance {instance.name} are not ready"
         selector = f"{INSTANCE_LABEL}={instance.name}"
-        fix = notes.origin.kubectl("get", "all", "-l", selector, namespace=instance.namespace)
+        fix = assessment.origin.kubectl("get", "all", "-l", selector, namespace=instance.namespace)
         evidence = condition.text("message")
-        notes.found(RESOURCES_NOT_READY.at(instance, message, evidence=evidence, advice="See which:", fix=fix))
+        assessment.found(RESOURCES_NOT_READY.at(instance, message, evidence=evidence, advice="See which:", fix=fix))
 
 
 def _owner_kind(pod: Obj) -> str:

@@ -25,20 +25,22 @@ class WorkloadChange(Change):
     written: Sequence[Obj] = field(repr=False)
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes, live = Assessment(snapshot, now), []
+        assessment, live = Assessment(snapshot, now), []
         for workload in self.written:
-            found = notes.snapshot.list(next(kind for kind in WORKLOADS if kind.name == workload.kind), self.namespace)
+            found = assessment.snapshot.list(
+                next(kind for kind in WORKLOADS if kind.name == workload.kind), self.namespace
+            )
             current = found.named(workload.name)
-            if not notes.need(found, workload.kind, self.namespace):
+            if not assessment.need(found, workload.kind, self.namespace):
                 continue
             if current.uid != workload.uid:
-                notes.found(DELETED.at(workload, f"{workload.kind} {workload.name} was deleted while we waited"))
+                assessment.found(DELETED.at(workload, f"{workload.kind} {workload.name} was deleted while we waited"))
             elif current.number("metadata.generation") < workload.number("metadata.generation"):
-                notes.step(workload, State.PROGRESSING, "waiting for the change to show")
+                assessment.step(workload, State.PROGRESSING, "waiting for the change to show")
             else:
                 live.append(current)
         if len(live) < len(self.written):
-            return notes.report(self.name, self.namespace, self.engine)
+            return assessment.report(self.name, self.namespace, self.engine)
         operator = _operator_with(snapshot, live[0]) or Discovered(self.name, self.namespace, False, live)
         return engines(self.engine)[0].verdict(snapshot, operator, now, StatusOptions(waiting=True))
 

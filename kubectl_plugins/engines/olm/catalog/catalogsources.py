@@ -38,15 +38,15 @@ def _source(catalog: Obj) -> str:
     return catalog.text("spec.image") or catalog.text("spec.address") or catalog.text("spec.configMap")
 
 
-def _assess(notes: Assessment, catalog: Obj) -> None:
+def _assess(assessment: Assessment, catalog: Obj) -> None:
     if is_ready(catalog):
-        notes.step(catalog, State.READY, "ready")
-    elif is_starting(notes, catalog):
-        notes.step(catalog, State.PROGRESSING, "starting")
+        assessment.step(catalog, State.READY, "ready")
+    elif is_starting(assessment, catalog):
+        assessment.step(catalog, State.PROGRESSING, "starting")
     elif connection_state(catalog) == "TRANSIENT_FAILURE" or catalog.text("status.message"):
-        notes.step(catalog, notes.found(catalog_down(notes, catalog)), connection_state(catalog))
+        assessment.step(catalog, assessment.found(catalog_down(assessment, catalog)), connection_state(catalog))
     else:
-        notes.step(catalog, State.PROGRESSING, connection_state(catalog))
+        assessment.step(catalog, State.PROGRESSING, connection_state(catalog))
 
 
 def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now: float) -> Found[Catalog]:
@@ -58,34 +58,34 @@ def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now:
         sources = snapshot.list(CATALOG_SOURCE, namespace or own_namespace)
     found = []
     for source in sources:
-        notes = Assessment(snapshot, now, Detail.BRIEF)
-        _assess(notes, source)
+        assessment = Assessment(snapshot, now, Detail.BRIEF)
+        _assess(assessment, source)
         identity = {
             "name": source.name,
             "namespace": source.namespace,
             "engine": NAME,
             "source": _source(source),
         }
-        found.append(Catalog(**identity, state=notes.state, finding=next(iter(notes.findings), None)))
+        found.append(Catalog(**identity, state=assessment.state, finding=next(iter(assessment.findings), None)))
     return Found(found, unsearched, sources.seen)
 
 
-def _assess_packages(notes: Assessment, catalog: Obj) -> None:
+def _assess_packages(assessment: Assessment, catalog: Obj) -> None:
     """An install goes by the package server, which reads a catalog some time after OLM has connected to it."""
     labels = Selector.from_object(
         Obj(matchLabels={"catalog": catalog.name[:63].rstrip(".-"), "catalog-namespace": catalog.namespace})
     )
-    offered = notes.snapshot.list(PACKAGE_MANIFEST, catalog.namespace, labels=labels, metadata_only=True)
-    if not notes.check(offered, PACKAGE_MANIFEST, catalog.namespace):
+    offered = assessment.snapshot.list(PACKAGE_MANIFEST, catalog.namespace, labels=labels, metadata_only=True)
+    if not assessment.check(offered, PACKAGE_MANIFEST, catalog.namespace):
         return
     subject = Ref(PACKAGE_MANIFEST.name, "")
-    connected = catalog.time("status.connectionState.lastConnect") or notes.now
+    connected = catalog.time("status.connectionState.lastConnect") or assessment.now
     if offered:
-        notes.step(subject, State.READY, f"{counted(len(offered), 'package')} on offer", 1)
-    elif notes.now - connected < _SECONDS_TO_LIST_PACKAGES:
-        notes.step(subject, State.PROGRESSING, "waiting for the package server to list its packages", 1)
+        assessment.step(subject, State.READY, f"{counted(len(offered), 'package')} on offer", 1)
+    elif assessment.now - connected < _SECONDS_TO_LIST_PACKAGES:
+        assessment.step(subject, State.PROGRESSING, "waiting for the package server to list its packages", 1)
     else:
-        notes.found(
+        assessment.found(
             codes.PACKAGE_SERVER_DOWN.at(catalog, "the package server lists none of its packages: it may be empty")
         )
 
@@ -95,37 +95,39 @@ class CatalogSourceChange(CatalogChange):
     engine: str = NAME
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
-        found = notes.snapshot.list(CATALOG_SOURCE, self.namespace, name=self.name)
+        assessment = Assessment(snapshot, now)
+        found = assessment.snapshot.list(CATALOG_SOURCE, self.namespace, name=self.name)
         catalog = found.first
-        if not notes.need(found, CATALOG_SOURCE.name, self.namespace):
+        if not assessment.need(found, CATALOG_SOURCE.name, self.namespace):
             pass
         elif catalog.uid != self.written.uid:
-            notes.found(DELETED.at(self.written, f"CatalogSource {self.name} was deleted while we waited"))
+            assessment.found(DELETED.at(self.written, f"CatalogSource {self.name} was deleted while we waited"))
         elif _source(catalog) != _source(self.written):
-            notes.found(SUPERSEDED.at(catalog, f"someone pointed CatalogSource {self.name} at {_source(catalog)}"))
+            assessment.found(SUPERSEDED.at(catalog, f"someone pointed CatalogSource {self.name} at {_source(catalog)}"))
         else:
-            self._assess_source(notes, catalog)
-        return notes.report(self.name, self.namespace, self.engine)
+            self._assess_source(assessment, catalog)
+        return assessment.report(self.name, self.namespace, self.engine)
 
-    def _assess_source(self, notes: Assessment, catalog: Obj) -> None:
+    def _assess_source(self, assessment: Assessment, catalog: Obj) -> None:
         """READY may still be that of the source before ours."""
         address, image = catalog.text("spec.address"), catalog.text("spec.image")
         if address and catalog.text("status.connectionState.address") != address:
-            notes.step(catalog, State.PROGRESSING, f"not connected to {address} yet")
+            assessment.step(catalog, State.PROGRESSING, f"not connected to {address} yet")
             return
-        _assess(notes, catalog)
-        if image and notes.need(pods := catalog_pods(notes.snapshot, catalog), "Pod", self.namespace):
+        _assess(assessment, catalog)
+        if image and assessment.need(pods := catalog_pods(assessment.snapshot, catalog), "Pod", self.namespace):
             containers = {pod.name: pod.parts("spec.containers") + pod.parts("spec.initContainers") for pod in pods}
             ours = [pod for pod in pods if any(container.get("image") == image for container in containers[pod.name])]
             for pod in ours:
-                verdict = assess_pod(notes, pod)
-                notes.found(None if notes.has_cause else verdict.finding)
-                notes.step(pod, verdict.state, verdict.message, 1)
+                verdict = assess_pod(assessment, pod)
+                assessment.found(None if assessment.has_cause else verdict.finding)
+                assessment.step(pod, verdict.state, verdict.message, 1)
             if not ours:
-                notes.step(Ref("Pod", "", self.namespace), State.PROGRESSING, f"waiting for one that runs {image}", 1)
-        if notes.state is State.READY:
-            _assess_packages(notes, catalog)
+                assessment.step(
+                    Ref("Pod", "", self.namespace), State.PROGRESSING, f"waiting for one that runs {image}", 1
+                )
+        if assessment.state is State.READY:
+            _assess_packages(assessment, catalog)
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         source = ["--address"] if self.written.text("spec.address") else []

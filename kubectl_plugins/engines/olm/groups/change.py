@@ -44,13 +44,13 @@ class GroupChange(Change):
     _marked: set[str] = field(default_factory=set)  # uids of copies
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now, Detail.BRIEF)
-        scope = GroupScope(notes.snapshot, self.namespace)
-        if notes.found(self._overtaken(scope)) is not State.FAILED:
-            _assess_scope(notes, scope, self.group)
+        assessment = Assessment(snapshot, now, Detail.BRIEF)
+        scope = GroupScope(assessment.snapshot, self.namespace)
+        if assessment.found(self._overtaken(scope)) is not State.FAILED:
+            _assess_scope(assessment, scope, self.group)
         for gap in scope.not_checked:
-            notes.need(Listing(gap=Gap(gap.reason)), gap.kind, gap.namespace)
-        return notes.report(self.name, self.namespace, NAME)
+            assessment.need(Listing(gap=Gap(gap.reason)), gap.kind, gap.namespace)
+        return assessment.report(self.name, self.namespace, NAME)
 
     def _overtaken(self, scope: GroupScope) -> Finding | None:
         if not (self.group and scope.groups.seen):
@@ -89,34 +89,34 @@ def _choice(group: Obj) -> tuple[set[str], Obj]:
     return set(group.texts("spec.targetNamespaces")), group.part("spec.selector")
 
 
-def _assess_scope(notes: Assessment, scope: GroupScope, group: Obj) -> None:
+def _assess_scope(assessment: Assessment, scope: GroupScope, group: Obj) -> None:
     members = members_of(scope)
     findings = [drifted.finding for drifted in drift_of(scope, members)]
-    notes.found(*(finding for finding in findings if not finding.retried))
+    assessment.found(*(finding for finding in findings if not finding.retried))
     caught_up = scope.is_current or not group
     if group:
         words = f"{'targets' if caught_up else 'waiting for OLM to target'} {describe_targets(scope.targets)}"
-        notes.step(Ref.to(group), State.READY if caught_up else State.PROGRESSING, words)
+        assessment.step(Ref.to(group), State.READY if caught_up else State.PROGRESSING, words)
     for member in members:
-        _assess_member(notes, member)
+        _assess_member(assessment, member)
     judged = caught_up and all(member.is_active or member.is_leaving for member in members)
     for title, causes in _STEPS.items():
         relevant = [finding for finding in findings if finding.code in {cause.code for cause in causes}]
         if pending := next(
             (finding.message for finding in relevant if finding.retried), "" if judged else "waiting for OLM"
         ):
-            notes.step(Ref(title, ""), State.PROGRESSING, pending, 1)
+            assessment.step(Ref(title, ""), State.PROGRESSING, pending, 1)
         elif relevant:  # no amount of waiting helps, so the finding decides
-            notes.step(Ref(title, ""), State.STUCK, relevant[0].summary, 1, counts=False)
+            assessment.step(Ref(title, ""), State.STUCK, relevant[0].summary, 1, counts=False)
         else:
-            notes.step(Ref(title, ""), State.READY, "match the targets", 1)
+            assessment.step(Ref(title, ""), State.READY, "match the targets", 1)
 
 
-def _assess_member(notes: Assessment, member: Member) -> None:
+def _assess_member(assessment: Assessment, member: Member) -> None:
     subject = Ref.to(member.csv)
     if member.fault:
-        notes.step(subject, State.STUCK, member.fault.summary, 1)
+        assessment.step(subject, State.STUCK, member.fault.summary, 1)
     elif not member.is_active and not member.is_leaving:
-        notes.step(subject, State.PROGRESSING, "waiting for OLM to give it the targets", 1)
+        assessment.step(subject, State.PROGRESSING, "waiting for OLM to give it the targets", 1)
     else:  # with no targets given, it leaves the permissions to us, who know whether OLM is still granting them
-        assess_csv(notes, member.csv, Surroundings(member.scope.members, member.scope.group), 1)
+        assess_csv(assessment, member.csv, Surroundings(member.scope.members, member.scope.group), 1)

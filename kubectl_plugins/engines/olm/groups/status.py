@@ -21,30 +21,30 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.report import Finding, Ref
 
 
-def assess_group(notes: Assessment, namespace: str, csv: Obj, package: str) -> Surroundings:
-    groups = notes.snapshot.list(OPERATOR_GROUP, namespace)
-    around = Surroundings(originals(notes.snapshot, namespace))
+def assess_group(assessment: Assessment, namespace: str, csv: Obj, package: str) -> Surroundings:
+    groups = assessment.snapshot.list(OPERATOR_GROUP, namespace)
+    around = Surroundings(originals(assessment.snapshot, namespace))
     told = annotated_targets(csv.annotations)
-    if not notes.need(groups, OPERATOR_GROUP.name, namespace):
+    if not assessment.need(groups, OPERATOR_GROUP.name, namespace):
         return around
     if not groups:
-        state = notes.found(no_group(notes.origin, namespace, package=package, last_targets=told))
-        notes.step(Ref(OPERATOR_GROUP.name, "", namespace), state, "absent")
+        state = assessment.found(no_group(assessment.origin, namespace, package=package, last_targets=told))
+        assessment.step(Ref(OPERATOR_GROUP.name, "", namespace), state, "absent")
         return around
     if len(groups) > 1:
-        state = notes.found(too_many_groups(notes.origin, groups.items))
+        state = assessment.found(too_many_groups(assessment.origin, groups.items))
         for group in groups:
-            notes.step(group, state, f"one of {len(groups)}")
+            assessment.step(group, state, f"one of {len(groups)}")
         return around
     group = groups.first
-    resolved = resolve_targets(notes.snapshot, group)
-    faults = group_faults(notes.snapshot, group, resolved)
-    state = notes.found(*faults, None if faults else _lag(notes, group, resolved.targets))
-    notes.step(group, state, f"targets {describe_targets(resolved.targets)}")
+    resolved = resolve_targets(assessment.snapshot, group)
+    faults = group_faults(assessment.snapshot, group, resolved)
+    state = assessment.found(*faults, None if faults else _lag(assessment, group, resolved.targets))
+    assessment.step(group, state, f"targets {describe_targets(resolved.targets)}")
     return replace(around, group=group, targets=None if faults else resolved.targets)
 
 
-def _lag(notes: Assessment, group: Obj, targets: Targets) -> Finding | None:
+def _lag(assessment: Assessment, group: Obj, targets: Targets) -> Finding | None:
     """OLM doesn't reconcile for a new namespace that matches a selector, as it does for any edit of the group."""
     known = status_targets(group)
     if not known or known == targets or group.texts("spec.targetNamespaces") or "" in targets | known:
@@ -53,5 +53,5 @@ def _lag(notes: Assessment, group: Obj, targets: Targets) -> Finding | None:
         group,
         f"OLM has not noticed that OperatorGroup {group.name} now selects {describe_targets(targets)}",
         advice="It will within about five minutes. To have it reconcile now:",
-        fix=notes.origin.plugin("op-groups", "repair", group.name, namespace=group.namespace),
+        fix=assessment.origin.plugin("op-groups", "repair", group.name, namespace=group.namespace),
     )

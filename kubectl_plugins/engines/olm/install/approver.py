@@ -31,13 +31,13 @@ class Approvals(Change):
     goal: Goal
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
-        if install := self._install(notes.snapshot):
+        assessment = Assessment(snapshot, now)
+        if install := self._install(assessment.snapshot):
             return judge_subscription(snapshot, install.subscription, self.goal, now, Detail.CHAIN)
-        if notes.need(notes.snapshot.list(SUBSCRIPTION, self.namespace), SUBSCRIPTION.name, self.namespace):
+        if assessment.need(assessment.snapshot.list(SUBSCRIPTION, self.namespace), SUBSCRIPTION.name, self.namespace):
             message = f"there is no Subscription to {self.name} in {self.namespace} yet that allows {self.goal.version}"
-            notes.found(NOT_CREATED_YET.at(Ref(SUBSCRIPTION.name, self.name, self.namespace), message))
-        return notes.report(self.name, self.namespace, self.engine, target_version=self.goal.version)
+            assessment.found(NOT_CREATED_YET.at(Ref(SUBSCRIPTION.name, self.name, self.namespace), message))
+        return assessment.report(self.name, self.namespace, self.engine, target_version=self.goal.version)
 
     def _install(self, snapshot: Snapshot) -> Install | None:
         """One that is pinned to an earlier version is yet to be updated by its owner."""

@@ -32,14 +32,14 @@ class SubscriptionChange(Change):
     goal: Goal
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
-        subscriptions = notes.snapshot.list(SUBSCRIPTION, self.namespace)
+        assessment = Assessment(snapshot, now)
+        subscriptions = assessment.snapshot.list(SUBSCRIPTION, self.namespace)
         subscription = subscriptions.named(self.written.name)
-        if notes.need(subscriptions, SUBSCRIPTION.name, self.namespace):
+        if assessment.need(subscriptions, SUBSCRIPTION.name, self.namespace):
             if not (overtaken := self._overtaken(snapshot.origin, subscription)):
                 return judge_subscription(snapshot, subscription, self.goal, now, Detail.CHAIN)
-            notes.found(overtaken)
-        return notes.report(self.name, self.namespace, self.engine, target_version=self.goal.version or None)
+            assessment.found(overtaken)
+        return assessment.report(self.name, self.namespace, self.engine, target_version=self.goal.version or None)
 
     def _overtaken(self, origin: Origin, subscription: Obj) -> Finding | None:
         """Whether what OLM works on is no longer what we asked for, so that its success wouldn't be ours."""

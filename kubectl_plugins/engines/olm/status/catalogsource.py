@@ -15,20 +15,20 @@ from kubectl_plugins.model.report import Finding, Ref
 _SECONDS_TO_START = 150.0  # what OLM's startup probe allows a catalog's Pod
 
 
-def is_starting(notes: Assessment, catalog: Obj) -> bool:
+def is_starting(assessment: Assessment, catalog: Obj) -> bool:
     if is_ready(catalog) or catalog.text("status.message") or catalog.text("spec.address"):
         return False
-    pods = catalog_pods(notes.snapshot, catalog)
+    pods = catalog_pods(assessment.snapshot, catalog)
     moments = [resource.time("metadata.creationTimestamp") or 0.0 for resource in (catalog, *pods)]
-    is_young = notes.now - max([*moments, *map(running_since, pods)]) < _SECONDS_TO_START
-    return is_young and not any(assess_pod(notes, pod).finding for pod in pods)
+    is_young = assessment.now - max([*moments, *map(running_since, pods)]) < _SECONDS_TO_START
+    return is_young and not any(assess_pod(assessment, pod).finding for pod in pods)
 
 
-def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequence: str = "") -> Finding:
+def catalog_down(assessment: Assessment, catalog: Obj, evidence: str = "", *, consequence: str = "") -> Finding:
     """The deepest cause that we can see: the catalog's own status, else its pod's."""
-    origin, name, namespace = notes.origin, catalog.name, catalog.namespace
+    origin, name, namespace = assessment.origin, catalog.name, catalog.namespace
     subject = Ref(CATALOG_SOURCE.name, name, namespace)
-    if is_starting(notes, catalog):
+    if is_starting(assessment, catalog):
         return codes.CATALOG_STARTING.at(subject, f"catalog {namespace}/{name} is starting")
     message = f"catalog {namespace}/{name} is down{consequence}"
     evidence = catalog.text("status.message") or evidence or connection_state(catalog)
@@ -39,8 +39,8 @@ def catalog_down(notes: Assessment, catalog: Obj, evidence: str = "", *, consequ
         advice = "Its namespace admits only restricted pods. Have OLM make one:"
         fix = origin.kubectl("patch", CATALOG_SOURCE.resource, name, "--type=merge", "-p", patch, namespace=namespace)
     elif not catalog.text("spec.address"):
-        for pod in catalog_pods(notes.snapshot, catalog):
-            if cause := assess_pod(notes, pod).finding:
+        for pod in catalog_pods(assessment.snapshot, catalog):
+            if cause := assess_pod(assessment, pod).finding:
                 message = f"{message}: {cause.message}"
                 evidence, advice, fix = cause.evidence, cause.advice, cause.fix
                 break

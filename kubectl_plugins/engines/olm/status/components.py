@@ -13,15 +13,17 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.report import Ref, State
 
 
-def add_other_components(notes: Assessment, package: str, namespace: str, csv: Obj) -> None:
-    shown = {component.object for component in notes.components}
-    for ref in sorted(set(_components(notes, package, namespace, csv)) - shown, key=lambda ref: (ref.kind, ref.name)):
-        notes.step(ref, State.READY, "present", 1, counts=False)
+def add_other_components(assessment: Assessment, package: str, namespace: str, csv: Obj) -> None:
+    shown = {component.object for component in assessment.components}
+    for ref in sorted(
+        set(_components(assessment, package, namespace, csv)) - shown, key=lambda ref: (ref.kind, ref.name)
+    ):
+        assessment.step(ref, State.READY, "present", 1, counts=False)
 
 
-def _components(notes: Assessment, package: str, namespace: str, csv: Obj) -> Iterator[Ref]:
+def _components(assessment: Assessment, package: str, namespace: str, csv: Obj) -> Iterator[Ref]:
     name = operator_name(package, namespace)
-    operator = notes.snapshot.list(OPERATOR, name=name).first
+    operator = assessment.snapshot.list(OPERATOR, name=name).first
     refs = [
         Ref(ref.text("kind"), ref.text("name"), ref.text("namespace"))
         for ref in operator.parts("status.components.refs")
@@ -32,5 +34,5 @@ def _components(notes: Assessment, package: str, namespace: str, csv: Obj) -> It
     yield from (ref for ref in refs if whole and not ref.namespace)
     for kind in SUPPORTING_KINDS:
         if csv and not (refs and (whole or kind.namespaced)):
-            found = notes.snapshot.list(kind, namespace, metadata_only=True)
+            found = assessment.snapshot.list(kind, namespace, metadata_only=True)
             yield from (Ref.to(resource) for resource in found if is_owned_by(resource, csv))

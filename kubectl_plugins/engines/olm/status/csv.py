@@ -47,12 +47,12 @@ class Surroundings:
     dropped_config: Obj = field(default_factory=Obj)
 
 
-def assess_csv(notes: Assessment, csv: Obj, around: Surroundings, depth: int, role: str = "") -> None:
+def assess_csv(assessment: Assessment, csv: Obj, around: Surroundings, depth: int, role: str = "") -> None:
     phase = csv.text("status.phase")
     fault = None
-    if not notes.has_cause:
-        fault = _blocking_predecessor(notes, csv, around) or csv_fault(
-            notes, csv, around.group, around.targets, plan_running=around.plan_running
+    if not assessment.has_cause:
+        fault = _blocking_predecessor(assessment, csv, around) or csv_fault(
+            assessment, csv, around.group, around.targets, plan_running=around.plan_running
         )
     told = annotated_targets(csv.annotations)
     lagging = phase == "Succeeded" and around.targets not in (None, told)
@@ -64,15 +64,17 @@ def assess_csv(notes: Assessment, csv: Obj, around: Surroundings, depth: int, ro
         message = _phase_in_words(csv)
     settled = phase == "Succeeded" and not (csv.deleting or lagging)
     state = worst(State.READY if settled else State.PROGRESSING, fault.state if fault else State.READY)
-    notes.step(csv, State.STUCK if phase == "Failed" and not fault else state, message + role, depth)
+    assessment.step(csv, State.STUCK if phase == "Failed" and not fault else state, message + role, depth)
     if fault and fault.code not in _SYMPTOMS:
-        notes.found(fault)
-    assess_operator(notes, _parts(notes, csv, around, _current_deployments(notes, csv, around, depth + 1)), depth + 1)
-    if not notes.has_cause:
-        notes.found(fault)
-    if around.targets and phase and not notes.has_cause:
-        is_due = settled and notes.now - (csv.time("status.lastTransitionTime") or 0) >= _SECONDS_TO_GRANT
-        _assess_permissions(notes, csv, around, depth + 1, due=is_due)
+        assessment.found(fault)
+    assess_operator(
+        assessment, _parts(assessment, csv, around, _current_deployments(assessment, csv, around, depth + 1)), depth + 1
+    )
+    if not assessment.has_cause:
+        assessment.found(fault)
+    if around.targets and phase and not assessment.has_cause:
+        is_due = settled and assessment.now - (csv.time("status.lastTransitionTime") or 0) >= _SECONDS_TO_GRANT
+        _assess_permissions(assessment, csv, around, depth + 1, due=is_due)
 
 
 def _phase_in_words(csv: Obj) -> str:
@@ -83,7 +85,7 @@ def _phase_in_words(csv: Obj) -> str:
     return f"{phase}: {reason}" if telling else phase or "not looked at by OLM yet"
 
 
-def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> Finding | None:
+def _blocking_predecessor(assessment: Assessment, csv: Obj, around: Surroundings) -> Finding | None:
     """Only a Succeeded CSV can be replaced. That OLM waits for one shows only in its log."""
     fail_forward = around.group.text("spec.upgradeStrategy") == "TechPreviewUnsafeFailForward"
     if csv.text("status.phase") != "Pending" or around.plan_running:
@@ -92,7 +94,7 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
         phase = older.text("status.phase")
         if phase in ("Succeeded", "Replacing", "Deleting") or (fail_forward and phase == "Failed"):
             continue
-        aside = Assessment(notes.snapshot, notes.now, Detail.BRIEF)
+        aside = Assessment(assessment.snapshot, assessment.now, Detail.BRIEF)
         assess_csv(aside, older, replace(around, neighbours=Listing(), subscription=Obj(), dropped_config=Obj()), 0)
         if why := aside.cause:
             finding = codes.PREDECESSOR_UNHEALTHY._replace(retried=why.retried).at(
@@ -100,39 +102,39 @@ def _blocking_predecessor(notes: Assessment, csv: Obj, around: Surroundings) -> 
                 f"OLM won't replace {older.name} by {csv.name} while it is unhealthy: {why.message}",
                 evidence=why.evidence,
                 advice="Delete the old CSV, and the new one takes over. CRDs and custom resources stay:",
-                fix=notes.origin.kubectl("delete", CSV.resource, older.name, namespace=csv.namespace),
+                fix=assessment.origin.kubectl("delete", CSV.resource, older.name, namespace=csv.namespace),
             )
-            return unless_csv_takes_data(notes.aside, finding, older)
+            return unless_csv_takes_data(assessment.aside, finding, older)
     return None
 
 
-def _current_deployments(notes: Assessment, csv: Obj, around: Surroundings, depth: int) -> list[Obj]:
+def _current_deployments(assessment: Assessment, csv: Obj, around: Surroundings, depth: int) -> list[Obj]:
     """Those that OLM has brought up to date. Each other one becomes a step."""
-    deployments = notes.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
+    deployments = assessment.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
     current = []
     phase = csv.text("status.phase")
     for spec in csv.parts("spec.install.spec.deployments"):
         name = spec.text("name")
         if not deployments.seen:
             if phase == "Succeeded":
-                notes.need(deployments, DEPLOYMENT.name, csv.namespace)
+                assessment.need(deployments, DEPLOYMENT.name, csv.namespace)
         elif not (deployment := deployments.named(name)):
             if phase in ("Succeeded", "Installing"):
-                notes.step(Ref(DEPLOYMENT.name, name, csv.namespace), State.PROGRESSING, "absent", depth)
+                assessment.step(Ref(DEPLOYMENT.name, name, csv.namespace), State.PROGRESSING, "absent", depth)
         elif stale := _what_is_stale(csv, around, deployment):
-            withheld = deployment.labels.get(OWNER) == csv.name and not notes.has_cause
-            state = notes.found(_update_withheld(notes, deployment, stale) if withheld else None)
-            notes.step(deployment, worst(state, State.PROGRESSING), f"waiting for OLM to give it {stale}", depth)
+            withheld = deployment.labels.get(OWNER) == csv.name and not assessment.has_cause
+            state = assessment.found(_update_withheld(assessment, deployment, stale) if withheld else None)
+            assessment.step(deployment, worst(state, State.PROGRESSING), f"waiting for OLM to give it {stale}", depth)
         else:
             current.append(deployment)
     return current
 
 
-def _parts(notes: Assessment, csv: Obj, around: Surroundings, deployments: list[Obj]) -> Parts:
+def _parts(assessment: Assessment, csv: Obj, around: Surroundings, deployments: list[Obj]) -> Parts:
     declared, phase = csv.parts("spec.install.spec.deployments"), csv.text("status.phase")
     is_whole = len(deployments) == len(declared)
     if phase == "Succeeded" and not declared:
-        notes.found(NO_DEPLOYMENTS.at(csv, f"CSV {csv.name} has no Deployment"))
+        assessment.found(NO_DEPLOYMENTS.at(csv, f"CSV {csv.name} has no Deployment"))
     return Parts(
         workloads=deployments,
         may_be_idle={spec.text("name") for spec in declared if spec.at("spec.replicas") == 0},
@@ -148,7 +150,7 @@ def _parts(notes: Assessment, csv: Obj, around: Surroundings, deployments: list[
         examples=examples_in(csv.annotations) or (),
         targets=annotated_targets(csv.annotations) or (),
         is_installed=is_whole and phase in ("Installing", "Succeeded", "Failed"),
-        remedies=lambda deployment: CsvRemedies(notes.snapshot, csv, around.subscription, deployment),
+        remedies=lambda deployment: CsvRemedies(assessment.snapshot, csv, around.subscription, deployment),
     )
 
 
@@ -157,9 +159,9 @@ def _is_available(deployment: Obj) -> bool:
     return counts == {deployment.number("spec.replicas", 1)}
 
 
-def _update_withheld(notes: Assessment, deployment: Obj, stale: str) -> Finding | None:
+def _update_withheld(assessment: Assessment, deployment: Obj, stale: str) -> Finding | None:
     """OLM compares a Deployment with its settings only once it is available, even if they would make it so."""
-    aside = Assessment(notes.snapshot, notes.now, notes.detail)
+    aside = Assessment(assessment.snapshot, assessment.now, assessment.detail)
     assess_workload(aside, deployment, 0, may_be_idle=True)
     if not (why := aside.cause) or _is_available(deployment):
         return None
@@ -176,7 +178,7 @@ def _update_withheld(notes: Assessment, deployment: Obj, stale: str) -> Finding 
         f"OLM won't give Deployment {name} {stale} while it is unhealthy: {why.message}",
         evidence=why.evidence,
         advice=advice,
-        fix=notes.origin.kubectl(*words, namespace=deployment.namespace),
+        fix=assessment.origin.kubectl(*words, namespace=deployment.namespace),
     )
 
 
@@ -191,22 +193,22 @@ def _what_is_stale(csv: Obj, around: Surroundings, deployment: Obj) -> str:
     return f"the new {listed(pending)}" if pending else ""
 
 
-def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth: int, *, due: bool) -> None:
+def _assess_permissions(assessment: Assessment, csv: Obj, around: Surroundings, depth: int, *, due: bool) -> None:
     """OLM checks the permissions in the CSV's own namespace. In its other targets it can fall short in silence."""
     targets = around.targets or frozenset()
     places = sorted(targets - {csv.namespace})
     if going := [
         place
         for place in places
-        if place and notes.snapshot.list(NAMESPACE, name=place, metadata_only=True).first.deleting
+        if place and assessment.snapshot.list(NAMESPACE, name=place, metadata_only=True).first.deleting
     ]:
         places = [place for place in places if place not in going]
         message = f"its target {listed(going)} is Terminating, and OLM can grant no permissions there"
-        fix = notes.origin.plugin("op-status", f"namespace/{going[0]}")
-        notes.found(
+        fix = assessment.origin.plugin("op-status", f"namespace/{going[0]}")
+        assessment.found(
             codes.TARGET_TERMINATING.at(Ref(NAMESPACE.name, going[0]), message, advice="See what holds it:", fix=fix)
         )
-    for account in accounts(notes.snapshot, csv) if places else ():
+    for account in accounts(assessment.snapshot, csv) if places else ():
         accesses = {place: account.access(place) for place in places}
         lacking = {place: access for place, access in accesses.items() if access.lacking and not access.unseen}
         unseen = next((access.unseen for access in accesses.values() if access.unseen), None)
@@ -218,11 +220,11 @@ def _assess_permissions(notes: Assessment, csv: Obj, around: Surroundings, depth
                 subject,
                 f"ServiceAccount {account.name} may not {listed(map(str, first.lacking), 3)} in {where}",
                 advice="Have OLM grant the permissions again:",
-                fix=notes.origin.plugin("op-groups", "repair", around.group.name, namespace=csv.namespace),
+                fix=assessment.origin.plugin("op-groups", "repair", around.group.name, namespace=csv.namespace),
             )
-            state = notes.found(finding) if due else State.PROGRESSING
-            notes.step(subject, state, f"{'lacks' if due else 'waiting for'} its permissions in {where}", depth)
+            state = assessment.found(finding) if due else State.PROGRESSING
+            assessment.step(subject, state, f"{'lacks' if due else 'waiting for'} its permissions in {where}", depth)
         elif not unseen:
-            notes.step(subject, State.READY, f"has its permissions in {describe_targets(targets)}", depth)
+            assessment.step(subject, State.READY, f"has its permissions in {describe_targets(targets)}", depth)
         elif targets != GLOBAL:  # that silence has only been seen with listed or selected targets
-            notes.need(unseen[1], unseen[0])
+            assessment.need(unseen[1], unseen[0])

@@ -33,25 +33,27 @@ _GROUP_REASONS = {
 
 
 def csv_fault(
-    notes: Assessment, csv: Obj, group: Obj, targets: Targets | None, *, plan_running: bool
+    assessment: Assessment, csv: Obj, group: Obj, targets: Targets | None, *, plan_running: bool
 ) -> Finding | None:
     status = _lasting_failure(csv) or csv.part("status")
     phase, reason, evidence = status.text("phase"), status.text("reason"), status.text("message")
     if phase == "Succeeded":
         return None
     if reason == "NoOperatorGroup" or reason in _GROUP_REASONS:
-        return _group_fault(notes, csv, group, targets)
+        return _group_fault(assessment, csv, group, targets)
     if reason == "RequirementsNotMet":
-        return _too_old(notes, csv) or (None if plan_running or _is_met_by_now(notes, csv) else _unmet(notes, csv))
+        return _too_old(assessment, csv) or (
+            None if plan_running or _is_met_by_now(assessment, csv) else _unmet(assessment, csv)
+        )
 
     def finding(cause: Cause, message: str, advice: str, fix: ShellCommand = NO_COMMAND) -> Finding:
-        fix = fix or notes.origin.kubectl("describe", CSV.resource, csv.name, namespace=csv.namespace)
+        fix = fix or assessment.origin.kubectl("describe", CSV.resource, csv.name, namespace=csv.namespace)
         return cause.at(csv, message, evidence=evidence, advice=advice, fix=fix)
 
-    origin, namespace = notes.origin, csv.namespace
+    origin, namespace = assessment.origin, csv.namespace
     if reason in _INVALID:
         advice = "Its author has to correct it. Remove it, and choose another version:"
-        return finding(codes.INVALID_CSV, f"CSV {csv.name} is invalid: {reason}", advice, _uninstall(notes, csv))
+        return finding(codes.INVALID_CSV, f"CSV {csv.name} is invalid: {reason}", advice, _uninstall(assessment, csv))
     if reason == "CannotModifyStaticOperatorGroupProvidedAPIs":
         message = f"its OperatorGroup has static APIs, which don't allow {listed(sorted(provided_apis(csv)))}"
         fix = origin.kubectl("edit", OPERATOR_GROUP.resource, *filter(None, [group.name]), namespace=namespace)
@@ -60,14 +62,14 @@ def csv_fault(
         message = f"another CSV in namespace {namespace}, perhaps a copy, owns an API of {csv.name}"
         fix = origin.kubectl("get", CSV.resource, namespace=namespace)
         return finding(codes.OWNER_CONFLICT, message, "Uninstall one of the two. To list them:", fix)
-    if reason.startswith("InstallComponentFailed") and (refused := _component_refused(notes, csv, group, status)):
+    if reason.startswith("InstallComponentFailed") and (refused := _component_refused(assessment, csv, group, status)):
         return refused
     if reason == "InstallComponentFailed":
         if immutable := re.search(r'Deployment\.apps "([^"]+)" is invalid.*field is immutable', evidence, re.DOTALL):
             message = f"{csv.name} changes a field of Deployment {immutable[1]} that cannot be changed"
             fix = origin.kubectl("delete", "deployment", immutable[1], namespace=namespace)
             found = finding(codes.COMPONENT_FAILED, message, "Delete the Deployment, and OLM creates it anew:", fix)
-            return unless_deployment_takes_data(notes.aside, found, namespace, immutable[1])
+            return unless_deployment_takes_data(assessment.aside, found, namespace, immutable[1])
         message = f"the API server refuses a component of {csv.name}"
         return finding(
             codes.COMPONENT_FAILED, message, "Correct the Subscription's config, or the policy. For details:"
@@ -83,9 +85,9 @@ def csv_fault(
     return finding(codes.CSV_UNHEALTHY, f"CSV {csv.name} is {phase}: {reason or 'no reason given'}", "See its history:")
 
 
-def _component_refused(notes: Assessment, csv: Obj, group: Obj, status: Obj) -> Finding | None:
+def _component_refused(assessment: Assessment, csv: Obj, group: Obj, status: Obj) -> Finding | None:
     """OLM gives up on any 403, and tries again by itself only when RBAC changes."""
-    origin, namespace, evidence = notes.origin, csv.namespace, status.text("message")
+    origin, namespace, evidence = assessment.origin, csv.namespace, status.text("message")
     gave_up = status.text("reason").endswith("NoRetry")
     refusal = refusal_in(origin, namespace, evidence)
     if refusal and not gave_up:
@@ -117,23 +119,23 @@ def _lasting_failure(csv: Obj) -> Obj:
     return failures[0] if repeats and going_round and failures[0].text("reason") in _FLAPPING else Obj()
 
 
-def _uninstall(notes: Assessment, csv: Obj) -> ShellCommand:
-    return notes.origin.plugin("op-uninstall", package_of(csv) or csv.name, namespace=csv.namespace)
+def _uninstall(assessment: Assessment, csv: Obj) -> ShellCommand:
+    return assessment.origin.plugin("op-uninstall", package_of(csv) or csv.name, namespace=csv.namespace)
 
 
-def _group_fault(notes: Assessment, csv: Obj, group: Obj, targets: Targets | None) -> Finding:
+def _group_fault(assessment: Assessment, csv: Obj, group: Obj, targets: Targets | None) -> Finding:
     """In the group's own terms where we can see it, else in OLM's."""
     reason, evidence, finding = csv.text("status.reason"), csv.text("status.message"), None
     if group and targets and reason == "UnsupportedOperatorGroup":
-        finding = unsupported_mode(notes.origin, csv.name, csv.part("spec"), group, targets)
+        finding = unsupported_mode(assessment.origin, csv.name, csv.part("spec"), group, targets)
     elif targets and reason == "InterOperatorGroupOwnerConflict":
-        finding = api_conflict(notes.snapshot, csv.namespace, targets, provided_apis(csv))
+        finding = api_conflict(assessment.snapshot, csv.namespace, targets, provided_apis(csv))
     elif reason == "NoOperatorGroup" and not group:
-        finding = no_group(notes.origin, csv.namespace, last_targets=annotated_targets(csv.annotations))
+        finding = no_group(assessment.origin, csv.namespace, last_targets=annotated_targets(csv.annotations))
     if finding:
         return replace(finding, evidence=evidence)
     cause, why = _GROUP_REASONS.get(reason, (codes.NO_GROUP, "its namespace had no OperatorGroup"))
-    fix = notes.origin.plugin("op-groups", "describe", namespace=csv.namespace)
+    fix = assessment.origin.plugin("op-groups", "describe", namespace=csv.namespace)
     return cause.at(csv, f"OLM has failed {csv.name}: {why}", evidence=evidence, advice="See the group:", fix=fix)
 
 
@@ -147,30 +149,30 @@ def _unmet_requirements(csv: Obj) -> list[Obj]:
     ]
 
 
-def _too_old(notes: Assessment, csv: Obj) -> Finding | None:
+def _too_old(assessment: Assessment, csv: Obj) -> Finding | None:
     for requirement in _unmet_requirements(csv):
         evidence = requirement.text("message")
         if versions := re.search(r"minKubeVersion \((.+?)\) > server version \((.+?)\)", evidence):
             message = f"{csv.name} needs Kubernetes {versions[1]}, and this cluster runs {versions[2]}"
             advice = "Upgrade the cluster, or remove this install and choose an older version:"
             return codes.KUBERNETES_TOO_OLD.at(
-                csv, message, evidence=evidence, advice=advice, fix=_uninstall(notes, csv)
+                csv, message, evidence=evidence, advice=advice, fix=_uninstall(assessment, csv)
             )
     return None
 
 
-def _is_met_by_now(notes: Assessment, csv: Obj) -> bool:
+def _is_met_by_now(assessment: Assessment, csv: Obj) -> bool:
     """In an upgrade, OLM looks at the CRDs before the plan has marked them as the new CSV's, and again only later."""
     unmet = _unmet_requirements(csv)
     return bool(unmet) and all(
         "installed alongside" in requirement.text("message")
         and f"{csv.namespace}/{csv.name}"
-        in notes.snapshot.list(CRD, name=requirement.text("name")).first.annotations.values()
+        in assessment.snapshot.list(CRD, name=requirement.text("name")).first.annotations.values()
         for requirement in unmet
     )
 
 
-def _unmet(notes: Assessment, csv: Obj) -> Finding:
+def _unmet(assessment: Assessment, csv: Obj) -> Finding:
     unmet = _unmet_requirements(csv)
     lines = [
         f"{_requirement_title(requirement)}: {requirement.text('message') or requirement.text('status')}"
@@ -187,7 +189,7 @@ def _unmet(notes: Assessment, csv: Obj) -> Finding:
         for requirement in unmet
     )
     advice = "Restore them, or uninstall it and install it again; its data stays:"
-    fix = _uninstall(notes, csv)
+    fix = _uninstall(assessment, csv)
     ours = set(crd_names(csv))
     if foreign := [
         requirement
@@ -196,7 +198,7 @@ def _unmet(notes: Assessment, csv: Obj) -> Finding:
     ]:
         advice = "Install what provides that API. To look for it:"
         wanted_api = foreign[0].text("name") or foreign[0].text("kind")
-        fix = notes.origin.plugin("op-catalog", "search", wanted_api, namespace=csv.namespace)
+        fix = assessment.origin.plugin("op-catalog", "search", wanted_api, namespace=csv.namespace)
     evidence = "\n".join(lines) or csv.text("status.message")
     message = f"{csv.name} lacks {wanted or 'something that it requires'}"
     return codes.REQUIREMENTS_NOT_MET.at(csv, message, evidence=evidence, advice=advice, fix=fix)

@@ -48,15 +48,17 @@ def _text_field(number: int, text: bytes) -> bytes:
     return bytes([number << 3 | 2, *([low | 128, high] if high else [low])]) + text
 
 
-def unreachable_head(notes: Assessment, install: Install, goal: Goal) -> Finding | None:
+def unreachable_head(assessment: Assessment, install: Install, goal: Goal) -> Finding | None:
     subscription, csv = install.subscription, install.csvs.named(install.installed)
-    at_rest_since = max(goal.since, csv.time("status.lastTransitionTime") or notes.now)
-    is_at_rest = subscription.text("status.state") == "AtLatestKnown" and notes.now - at_rest_since >= QUIET_SECONDS
-    channel = subscribed_channel(notes.snapshot, subscription) if is_at_rest else None
+    at_rest_since = max(goal.since, csv.time("status.lastTransitionTime") or assessment.now)
+    is_at_rest = (
+        subscription.text("status.state") == "AtLatestKnown" and assessment.now - at_rest_since >= QUIET_SECONDS
+    )
+    channel = subscribed_channel(assessment.snapshot, subscription) if is_at_rest else None
     if not channel or not goal.is_target(install, channel.head_csv):
         return None
-    packages, apis = _requirements(notes, subscription, channel)
-    offers = notes.snapshot.list(PACKAGE_MANIFEST, install.namespace) if packages or apis else Listing()
+    packages, apis = _requirements(assessment, subscription, channel)
+    offers = assessment.snapshot.list(PACKAGE_MANIFEST, install.namespace) if packages or apis else Listing()
     heads = [other.head for manifest in offers for other in Offer(manifest).channels.values()]
     provided = {api for head in heads for api in declared_apis(head, "owned")}
     provided.update(api for neighbour in install.csvs for api in provided_apis(neighbour))
@@ -70,20 +72,20 @@ def unreachable_head(notes: Assessment, install: Install, goal: Goal) -> Finding
         subscription,
         f"{channel.head_csv} needs {needs}, which no catalog in sight has, so OLM stays at {install.installed}",
         advice=f"To stay there, give --version {settled}. Or add a catalog that has it. To look for it:",
-        fix=notes.origin.plugin(*words),
+        fix=assessment.origin.plugin(*words),
     )
 
 
-def _requirements(notes: Assessment, subscription: Obj, channel: Channel) -> tuple[dict[str, str], set[str]]:
+def _requirements(assessment: Assessment, subscription: Obj, channel: Channel) -> tuple[dict[str, str], set[str]]:
     """The packages with their ranges of versions, and the APIs."""
     packages, apis = {}, declared_apis(channel.head, "required")
     namespace, catalog = catalog_of(subscription)
-    pods = notes.snapshot.list(
+    pods = assessment.snapshot.list(
         POD, namespace, labels=Selector.from_object(Obj(matchLabels={"olm.catalogSource": catalog}))
     )
     if pod := next((pod for pod in pods if pod.condition("Ready", "True")), None):
         which = {"package": subscription.text("spec.name"), "channel": channel.name, "csv": channel.head_csv}
-        for needed in notes.probe(ReadBundle(namespace=namespace, pod=pod.name, port=_GRPC_PORT, **which)):
+        for needed in assessment.probe(ReadBundle(namespace=namespace, pod=pod.name, port=_GRPC_PORT, **which)):
             if name := needed.text("packageName"):
                 packages[name] = needed.text("versionRange")
             else:

@@ -21,29 +21,32 @@ from kubectl_plugins.support.quoting import ShellCommand
 _APPLIED = ("Present", "Created", "NotCreated")
 
 
-def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_name: str) -> None:
+def assess_plan(assessment: Assessment, install: Install, goal: Goal, plan: Obj, csv_name: str) -> None:
     """Adds the plan that brings `csv_name` as a step."""
     phase, steps = plan.text("status.phase"), plan.parts("status.plan")
     if phase == "Complete":
-        notes.step(plan, State.READY, f"applied, {counted(len(steps), 'object')}", 1)
+        assessment.step(plan, State.READY, f"applied, {counted(len(steps), 'object')}", 1)
     elif phase == "Failed":
         own_steps = [step for step in steps if step.text("resolving") == csv_name]
-        finding = plan_failed(notes, install, plan, _message(plan))
+        finding = plan_failed(assessment, install, plan, _message(plan))
         if (
             own_steps
             and all(step.text("status") in _APPLIED for step in own_steps)
             and install.others_in(plan, csv_name)
         ):
             finding = as_warning(finding)  # a neighbour's part failed, after all of ours was applied
-        notes.step(plan, State.FAILED, "failed", 1, counts=notes.found(finding) is not State.READY)
+        assessment.step(plan, State.FAILED, "failed", 1, counts=assessment.found(finding) is not State.READY)
     elif awaits_approval(plan):
         approving = bool(goal.plan_to_approve(install))
         is_moot = (goal.exact and goal.is_past(install, install.installed)) or goal.awaits_companions(install)
-        why = None if approving or is_moot else _why_unapproved(notes, install, goal, plan)
-        state = worst(State.PROGRESSING, notes.found(why))
-        notes.step(plan, state, f"{'approving' if approving else 'awaits approval for'} {csv_name}", 1)
+        why = None if approving or is_moot else _why_unapproved(assessment, install, goal, plan)
+        state = worst(State.PROGRESSING, assessment.found(why))
+        assessment.step(plan, state, f"{'approving' if approving else 'awaits approval for'} {csv_name}", 1)
     else:
-        state = worst(State.PROGRESSING, notes.found(None if notes.has_cause else _interim_fault(notes, install, plan)))
+        state = worst(
+            State.PROGRESSING,
+            assessment.found(None if assessment.has_cause else _interim_fault(assessment, install, plan)),
+        )
         unpacking = any(lookup.parts("conditions") for lookup in plan.parts("status.bundleLookups"))
         if phase == "RequiresApproval":
             doing = "approved"
@@ -53,7 +56,7 @@ def assess_plan(notes: Assessment, install: Install, goal: Goal, plan: Obj, csv_
             doing = "applying"
         else:
             doing = phase or "created"
-        notes.step(plan, state, doing, 1)
+        assessment.step(plan, state, doing, 1)
 
 
 def _message(plan: Obj) -> str:
@@ -68,9 +71,9 @@ def _lookup_message(plan: Obj, type_: str) -> str:
     return ""
 
 
-def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | None:
+def _interim_fault(assessment: Assessment, install: Install, plan: Obj) -> Finding | None:
     if evidence := _message(plan):
-        if known := explain_step(notes, install, evidence):
+        if known := explain_step(assessment, install, evidence):
             message = f"a step of InstallPlan {plan.name} fails: {known.why}"
             advice = f"{known.advice}{':' if known.fix else '.'}"
             return codes.PLAN_RETRYING.at(plan, message, evidence=evidence, advice=advice, fix=known.fix)
@@ -81,22 +84,22 @@ def _interim_fault(notes: Assessment, install: Install, plan: Obj) -> Finding | 
                 f"InstallPlan {plan.name} runs as the group's ServiceAccount {account}, which lacks a permission",
                 evidence=evidence,
                 advice="Grant it that permission, and all that the operator itself asks for. To see what it has:",
-                fix=notes.origin.kubectl("auth", "can-i", "--list", user, namespace=plan.namespace),
+                fix=assessment.origin.kubectl("auth", "can-i", "--list", user, namespace=plan.namespace),
             )
-        fix = notes.origin.kubectl("describe", INSTALL_PLAN.resource, plan.name, namespace=plan.namespace)
+        fix = assessment.origin.kubectl("describe", INSTALL_PLAN.resource, plan.name, namespace=plan.namespace)
         message = f"a step of InstallPlan {plan.name} fails, and OLM is trying it again"
         return codes.PLAN_RETRYING.at(plan, message, evidence=evidence, advice="See which step:", fix=fix)
     pending = _lookup_message(plan, "BundleLookupPending")
-    return unpack_stalled(notes, install.subscription, pending) if pending else None
+    return unpack_stalled(assessment, install.subscription, pending) if pending else None
 
 
-def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -> Finding:
-    origin, namespace, failed = notes.origin, install.namespace, f"InstallPlan {plan.name} failed"
+def plan_failed(assessment: Assessment, install: Install, plan: Obj, evidence: str) -> Finding:
+    origin, namespace, failed = assessment.origin, install.namespace, f"InstallPlan {plan.name} failed"
     if lookup := _lookup_message(plan, "BundleLookupFailed"):
-        job = unpack_failed(notes, install.subscription, lookup)
+        job = unpack_failed(assessment, install.subscription, lookup)
         fix = job.fix.then(origin.kubectl("delete", INSTALL_PLAN.resource, plan.name, namespace=namespace))
         return codes.PLAN_FAILED.at(plan, f"{failed}: {job.message}", evidence=lookup, advice=job.advice, fix=fix)
-    known = explain_step(notes, install, evidence) or StepFailure("", "Remove the cause")
+    known = explain_step(assessment, install, evidence) or StepFailure("", "Remove the cause")
     advice, fix = f"{known.advice}{':' if known.fix else '.'}", known.fix
     if known.is_curable:
         # Unlike a reinstall, this leaves the running version and the Subscription's settings alone.
@@ -108,8 +111,8 @@ def plan_failed(notes: Assessment, install: Install, plan: Obj, evidence: str) -
     return codes.PLAN_FAILED.at(plan, message, evidence=evidence, advice=advice, fix=fix)
 
 
-def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) -> Finding:
-    origin, namespace, upcoming = notes.origin, install.namespace, install.upcoming
+def _why_unapproved(assessment: Assessment, install: Install, goal: Goal, plan: Obj) -> Finding:
+    origin, namespace, upcoming = assessment.origin, install.namespace, install.upcoming
     if is_outdated(install, goal):
         return codes.PLAN_OUTDATED.at(
             plan,
@@ -132,20 +135,20 @@ def _why_unapproved(notes: Assessment, install: Install, goal: Goal, plan: Obj) 
         flags = []
     else:
         flags = ["--approve"]
-    message, advice, fix = _approval_words(notes, install, plan, *flags)
+    message, advice, fix = _approval_words(assessment, install, plan, *flags)
     cause = codes.SHARED_PLAN if install.others_in(plan, upcoming) else codes.APPROVAL_REQUIRED
     diff = origin.plugin("op-install", install.package, "--diff", namespace=namespace)
     return cause.at(plan, message, advice=f"To see what it changes: {diff}\n{advice}", fix=fix)
 
 
-def upgrade_awaits_approval(notes: Assessment, install: Install, plan: Obj) -> Finding:
-    message, advice, fix = _approval_words(notes, install, plan, "--approve")
-    diff = notes.origin.plugin("op-install", install.package, "--diff", namespace=install.namespace)
+def upgrade_awaits_approval(assessment: Assessment, install: Install, plan: Obj) -> Finding:
+    message, advice, fix = _approval_words(assessment, install, plan, "--approve")
+    diff = assessment.origin.plugin("op-install", install.package, "--diff", namespace=install.namespace)
     advice = f"To see what it changes: {diff}\n{advice}"
     return codes.UPGRADE_AWAITS_APPROVAL.at(plan, f"an upgrade is on offer: {message}", advice=advice, fix=fix)
 
 
-def _approval_words(notes: Assessment, install: Install, plan: Obj, *flags: str) -> tuple[str, str, ShellCommand]:
+def _approval_words(assessment: Assessment, install: Install, plan: Obj, *flags: str) -> tuple[str, str, ShellCommand]:
     message = f"InstallPlan {plan.name} for {install.upcoming} awaits approval"
     if not is_manual(install.subscription):
         manual = [other.name for other in install.neighbours if is_manual(other)]
@@ -153,5 +156,5 @@ def _approval_words(notes: Assessment, install: Install, plan: Obj, *flags: str)
     if others := install.others_in(plan, install.upcoming):
         message += f"; it would also install {listed(others)}"
         flags += ("--approve-shared",)
-    fix = notes.origin.plugin("op-install", install.package, *flags, "--wait", namespace=install.namespace)
+    fix = assessment.origin.plugin("op-install", install.package, *flags, "--wait", namespace=install.namespace)
     return message, "To approve all of that:" if others else "To approve it:", fix

@@ -53,35 +53,35 @@ def judge_operator(snapshot: Snapshot, operator: Obj, now: float, options: Statu
 
 
 def judge_subscription(snapshot: Snapshot, subscription: Obj, goal: Goal, now: float, detail: Detail) -> Report:
-    notes = Assessment(snapshot, now, detail)
-    install = Install.read(notes.snapshot, subscription)
-    goal = aimed(notes.snapshot, install, goal)
+    assessment = Assessment(snapshot, now, detail)
+    install = Install.read(assessment.snapshot, subscription)
+    goal = aimed(assessment.snapshot, install, goal)
     arrived = has_arrived(install, goal, now)
     csv = install.csvs.named(install.installed if arrived else install.upcoming) or install.csvs.named(
         install.installed
     )
 
-    _assess_catalog(notes, subscription)
-    around = assess_group(notes, install.namespace, csv, install.package)
-    _assess_subscription(notes, install, goal, around.group, arrived)
-    plan = _assess_plans(notes, install, goal, arrived)
+    _assess_catalog(assessment, subscription)
+    around = assess_group(assessment, install.namespace, csv, install.package)
+    _assess_subscription(assessment, install, goal, around.group, arrived)
+    plan = _assess_plans(assessment, install, goal, arrived)
     running = bool(plan) and plan.text("status.phase") not in ("Complete", "Failed") and not awaits_approval(plan)
     around = replace(around, plan_running=running)
     if csv:
-        assess_csv(notes, csv, replace(around, subscription=subscription, dropped_config=goal.dropped_config), 1)
-        _assess_dependencies(notes, install, csv, plan, around)
+        assess_csv(assessment, csv, replace(around, subscription=subscription, dropped_config=goal.dropped_config), 1)
+        _assess_dependencies(assessment, install, csv, plan, around)
     if install.installed and not install.csvs.named(install.installed) and not (install.upcoming and csv):
-        _explain_absent_csv(notes, install, plan_running=running)
+        _explain_absent_csv(assessment, install, plan_running=running)
     elif not csv and plan.text("status.phase") == "Complete":
-        notes.need(install.csvs, CSV.name, install.namespace)
-    if arrived and not notes.has_cause:
-        notes.found(*_remarks(notes, install, around.group))
+        assessment.need(install.csvs, CSV.name, install.namespace)
+    if arrived and not assessment.has_cause:
+        assessment.found(*_remarks(assessment, install, around.group))
     if detail is Detail.EVERYTHING:
-        add_other_components(notes, install.package, install.namespace, csv)
+        add_other_components(assessment, install.package, install.namespace, csv)
 
     installed = goal.version_of(install, install.installed) if install.csvs.named(install.installed) else ""
     upcoming = install.upcoming and goal.version_of(install, install.upcoming)
-    return notes.report(
+    return assessment.report(
         install.package or subscription.name,
         install.namespace,
         NAME,
@@ -94,68 +94,72 @@ def judge_subscription(snapshot: Snapshot, subscription: Obj, goal: Goal, now: f
 
 def _judge_lone_csv(snapshot: Snapshot, csv: Obj, now: float, detail: Detail, wanted_version: str | None) -> Report:
     """An operator that was installed without a Subscription, or has lost it."""
-    notes = Assessment(snapshot, now, detail)
-    around = assess_group(notes, csv.namespace, csv, package="")
+    assessment = Assessment(snapshot, now, detail)
+    around = assess_group(assessment, csv.namespace, csv, package="")
     for assessed in (csv, *dependencies(csv, around.neighbours)):
-        assess_csv(notes, assessed, around, 0 if assessed is csv else 1, "" if assessed is csv else " (a dependency)")
-    notes.found(codes.NO_SUBSCRIPTION.at(csv, f"CSV {csv.name} has no Subscription, so it gets no upgrades"))
+        assess_csv(
+            assessment, assessed, around, 0 if assessed is csv else 1, "" if assessed is csv else " (a dependency)"
+        )
+    assessment.found(codes.NO_SUBSCRIPTION.at(csv, f"CSV {csv.name} has no Subscription, so it gets no upgrades"))
     if detail is Detail.EVERYTHING:
-        add_other_components(notes, package_of(csv), csv.namespace, csv)
+        add_other_components(assessment, package_of(csv), csv.namespace, csv)
     version = csv.text("spec.version")
     if wanted_version and not is_same(version, wanted_version):
-        notes.step(Ref(CSV.name, "", csv.namespace), State.PROGRESSING, f"none of version {wanted_version} yet")
+        assessment.step(Ref(CSV.name, "", csv.namespace), State.PROGRESSING, f"none of version {wanted_version} yet")
     versions = {"version": version or None, "target_version": wanted_version or version or None}
-    return notes.report(package_of(csv) or csv.name, csv.namespace, NAME, **versions)
+    return assessment.report(package_of(csv) or csv.name, csv.namespace, NAME, **versions)
 
 
-def _assess_catalog(notes: Assessment, subscription: Obj) -> None:
+def _assess_catalog(assessment: Assessment, subscription: Obj) -> None:
     namespace, name = catalog_of(subscription)
-    found = notes.snapshot.list(CATALOG_SOURCE, namespace, name=name)
+    found = assessment.snapshot.list(CATALOG_SOURCE, namespace, name=name)
     if found.absent:
-        notes.step(Ref(CATALOG_SOURCE.name, name, namespace), State.STUCK, "absent", counts=False)
+        assessment.step(Ref(CATALOG_SOURCE.name, name, namespace), State.STUCK, "absent", counts=False)
     elif catalog := found.first:
         state, message = (State.READY, "ready") if is_ready(catalog) else (State.STUCK, connection_state(catalog))
-        if is_starting(notes, catalog):
+        if is_starting(assessment, catalog):
             state, message = State.PROGRESSING, "starting"
-        notes.step(catalog, state, message, counts=False)
+        assessment.step(catalog, state, message, counts=False)
 
 
-def _assess_subscription(notes: Assessment, install: Install, goal: Goal, group: Obj, arrived: bool) -> None:
+def _assess_subscription(assessment: Assessment, install: Install, goal: Goal, group: Obj, arrived: bool) -> None:
     subscription = install.subscription
     pin = f", pinned to {pinned}" if (pinned := pin_of(subscription)) else ""
     if subscription.deleting:
-        notes.step(subscription, State.PROGRESSING, "being deleted")
+        assessment.step(subscription, State.PROGRESSING, "being deleted")
     elif goal.exact and goal.is_past(install, install.installed):
         message = f"{install.installed} is installed, which is past {goal.version}, and OLM cannot go back"
-        fix = notes.origin.plugin("op-status", install.package, namespace=install.namespace)
+        fix = assessment.origin.plugin("op-status", install.package, namespace=install.namespace)
         finding = codes.VERSION_SKIPPED.at(subscription, message, advice="See how that version fares:", fix=fix)
-        breach = is_same(goal.version, pinned) and _pin_breached(notes, install)
-        notes.step(subscription, notes.found(breach or finding), f"at {install.installed}")
+        breach = is_same(goal.version, pinned) and _pin_breached(assessment, install)
+        assessment.step(subscription, assessment.found(breach or finding), f"at {install.installed}")
     elif arrived:
-        notes.step(subscription, State.READY, f"resolved to {install.installed}{pin}")
+        assessment.step(subscription, State.READY, f"resolved to {install.installed}{pin}")
     elif install.upcoming:
-        notes.step(subscription, State.PROGRESSING, f"resolved to {install.upcoming}{pin}")
+        assessment.step(subscription, State.PROGRESSING, f"resolved to {install.upcoming}{pin}")
     else:
         fault = None
-        if not notes.has_cause:
-            fault = bad_unpack_annotation(notes.origin, group) or resolution_fault(notes, subscription)
-        if install.installed and not (fault or notes.has_cause):
-            fault = unreachable_head(notes, install, goal)
+        if not assessment.has_cause:
+            fault = bad_unpack_annotation(assessment.origin, group) or resolution_fault(assessment, subscription)
+        if install.installed and not (fault or assessment.has_cause):
+            fault = unreachable_head(assessment, install, goal)
         aim = goal.csv or goal.version or "the channel's head"
         message = f"at {install.installed}, on the way to {aim}" if install.installed else "not resolved yet"
-        state = worst(State.PROGRESSING, notes.found(fault))
+        state = worst(State.PROGRESSING, assessment.found(fault))
         unpacking = bool(subscription.condition("BundleUnpacking", "True"))
-        notes.step(subscription, State.PROGRESSING if unpacking else state, "resolved" if unpacking else message)
+        assessment.step(subscription, State.PROGRESSING if unpacking else state, "resolved" if unpacking else message)
         if unpacking:
-            notes.step(Ref("Bundle", install.package, subscription.text("spec.sourceNamespace")), state, "unpacking", 1)
+            assessment.step(
+                Ref("Bundle", install.package, subscription.text("spec.sourceNamespace")), state, "unpacking", 1
+            )
         elif goal.versions and install.installed and install.installed not in goal.versions and not fault:
-            notes.found(_outside_the_channel(notes, install))
+            assessment.found(_outside_the_channel(assessment, install))
     if goal.follow_channel and not goal.is_set and install.installed:
         message = "the channel's head can't be seen, so we wait until OLM has been at rest for a while"
-        notes.found(codes.PACKAGE_SERVER_DOWN.at(subscription, message))
+        assessment.found(codes.PACKAGE_SERVER_DOWN.at(subscription, message))
 
 
-def _pin_breached(notes: Assessment, install: Install) -> Finding | None:
+def _pin_breached(assessment: Assessment, install: Install) -> Finding | None:
     pin, version = pin_of(install.subscription), install.version_of(install.installed)
     if not Goal(version=pin).is_past(install, install.installed):
         return None
@@ -163,23 +167,23 @@ def _pin_breached(notes: Assessment, install: Install) -> Finding | None:
         install.subscription,
         f"it is pinned to {pin}, but someone approved a plan that took it to {version}",
         advice="OLM cannot go back. To accept that version, and pin it there:",
-        fix=notes.origin.plugin(
+        fix=assessment.origin.plugin(
             "op-install", install.package, "--version", version, "--wait", namespace=install.namespace
         ),
     )
 
 
-def _outside_the_channel(notes: Assessment, install: Install) -> Finding:
+def _outside_the_channel(assessment: Assessment, install: Install) -> Finding:
     """With no edge from the installed version, OLM stays where it is and reports no fault."""
     return codes.OUTSIDE_THE_CHANNEL.at(
         install.subscription,
         f"its channel doesn't list {install.installed}, so OLM upgrades it only if a version there skips it",
         advice="If nothing happens, go by way of a channel that has both versions. To see them:",
-        fix=show_command(notes.origin, install.subscription),
+        fix=show_command(assessment.origin, install.subscription),
     )
 
 
-def _assess_plans(notes: Assessment, install: Install, goal: Goal, arrived: bool) -> Obj:
+def _assess_plans(assessment: Assessment, install: Install, goal: Goal, arrived: bool) -> Obj:
     """Adds the plan that matters now, and returns it."""
     csv_name = install.installed if arrived else install.upcoming or install.installed
     if install.plan_that_delivered(install.installed).text("status.phase") == "Failed" and awaits_approval(
@@ -188,22 +192,24 @@ def _assess_plans(notes: Assessment, install: Install, goal: Goal, arrived: bool
         csv_name = install.installed  # no upgrade helps an install that never finished
     plan = install.upcoming_plan if csv_name == install.upcoming else install.plan_that_delivered(csv_name)
     if plan:
-        assess_plan(notes, install, goal, plan, csv_name)
+        assess_plan(assessment, install, goal, plan, csv_name)
     elif not install.plans.seen:
         if failure := install.subscription.condition("InstallPlanFailed", "True"):
             metadata = {"name": install.subscription.text("status.installPlanRef.name"), "namespace": install.namespace}
-            notes.found(
-                plan_failed(notes, install, Obj(kind=INSTALL_PLAN.name, metadata=metadata), failure.text("message"))
+            assessment.found(
+                plan_failed(
+                    assessment, install, Obj(kind=INSTALL_PLAN.name, metadata=metadata), failure.text("message")
+                )
             )
         elif not arrived:
-            notes.need(install.plans, INSTALL_PLAN.name, install.namespace)
-    has_failed = plan.text("status.phase") == "Failed" and notes.has_cause
+            assessment.need(install.plans, INSTALL_PLAN.name, install.namespace)
+    has_failed = plan.text("status.phase") == "Failed" and assessment.has_cause
     if arrived and not has_failed and awaits_approval(pending := install.upcoming_plan):
-        notes.found(upgrade_awaits_approval(notes, install, pending))
+        assessment.found(upgrade_awaits_approval(assessment, install, pending))
     return plan
 
 
-def _assess_dependencies(notes: Assessment, install: Install, csv: Obj, plan: Obj, around: Surroundings) -> None:
+def _assess_dependencies(assessment: Assessment, install: Install, csv: Obj, plan: Obj, around: Surroundings) -> None:
     needed = {dependency.name: dependency for dependency in dependencies(csv, install.csvs)}
     if plan and not install.others_in(plan, csv.name):
         # A bundle can ask for a dependency in ways that only its plan shows.
@@ -214,33 +220,35 @@ def _assess_dependencies(notes: Assessment, install: Install, csv: Obj, plan: Ob
             if dependency.text("status.phase") not in ("Replacing", "Deleting")
         }
     for dependency in needed.values():
-        assess_csv(notes, dependency, around, 1, " (a dependency)")
+        assess_csv(assessment, dependency, around, 1, " (a dependency)")
 
 
-def _explain_absent_csv(notes: Assessment, install: Install, *, plan_running: bool) -> None:
-    name, namespace, origin = install.installed, install.namespace, notes.origin
+def _explain_absent_csv(assessment: Assessment, install: Install, *, plan_running: bool) -> None:
+    name, namespace, origin = install.installed, install.namespace, assessment.origin
     subject, finding = Ref(CSV.name, name, namespace), None
-    if not notes.need(install.csvs, CSV.name, namespace):
+    if not assessment.need(install.csvs, CSV.name, namespace):
         return
     unsubscribe = origin.kubectl("delete", SUBSCRIPTION.resource, install.subscription.name, namespace=namespace)
-    if copy := copies(notes.snapshot, namespace).named(name):
+    if copy := copies(assessment.snapshot, namespace).named(name):
         finding = codes.CSV_IS_A_COPY.at(
             subject,
             f"CSV {name} here is only a copy from namespace {source_namespace(copy)}, so nothing was installed",
             advice="That install serves this namespace already. Keep it, and drop this Subscription:",
             fix=unsubscribe,
         )
-    elif not (plan_running or notes.has_cause):
+    elif not (plan_running or assessment.has_cause):
         finding = codes.CSV_MISSING.at(
             subject,
             f"CSV {name} is gone, and OLM does not install it again",
             advice="Save the Subscription's settings if you need them, then subscribe afresh:",
-            fix=unsubscribe.then(_subscribe_again(notes, install)),
+            fix=unsubscribe.then(_subscribe_again(assessment, install)),
         )
-    notes.step(subject, worst(State.PROGRESSING, notes.found(finding)), "only a copy" if copy else "absent", 1)
+    assessment.step(
+        subject, worst(State.PROGRESSING, assessment.found(finding)), "only a copy" if copy else "absent", 1
+    )
 
 
-def _subscribe_again(notes: Assessment, install: Install) -> ShellCommand:
+def _subscribe_again(assessment: Assessment, install: Install) -> ShellCommand:
     subscription = install.subscription
     flags = {
         "--catalog": "/".join(catalog_of(subscription)),
@@ -248,15 +256,15 @@ def _subscribe_again(notes: Assessment, install: Install) -> ShellCommand:
         "--version": is_manual(subscription) and (install.version_of(install.installed) or install.installed),
     }
     words = (word for flag, value in flags.items() if value for word in (flag, value))
-    return notes.origin.plugin("op-install", install.package, *words, "--wait", namespace=install.namespace)
+    return assessment.origin.plugin("op-install", install.package, *words, "--wait", namespace=install.namespace)
 
 
-def _remarks(notes: Assessment, install: Install, group: Obj) -> list[Finding]:
+def _remarks(assessment: Assessment, install: Install, group: Obj) -> list[Finding]:
     """What a running operator's owner should know. A neighbour's trouble never fails it."""
     subscription, remarks = install.subscription, []
-    if breach := _pin_breached(notes, install):
+    if breach := _pin_breached(assessment, install):
         remarks.append(as_warning(breach))
-    blocker = bad_unpack_annotation(notes.origin, group) or resolution_fault(notes, subscription)
+    blocker = bad_unpack_annotation(assessment.origin, group) or resolution_fault(assessment, subscription)
     if blocker and blocker.severity is not Severity.INFO:
         message = f"it gets no upgrades for now: {blocker.message}"
         remarks.append(

@@ -20,31 +20,35 @@ _REF = "operatorframework.io/bundle-unpack-ref"
 _UNPACKING = Selector.parse(_REF)
 
 
-def unpack_fault(notes: Assessment, subscription: Obj) -> Finding | None:
+def unpack_fault(assessment: Assessment, subscription: Obj) -> Finding | None:
     failure = subscription.condition("BundleUnpackFailed", "True")
     reason, evidence = failure.text("reason"), failure.text("message")
     if reason == "ErrorPreventedUnpacking":
         message, advice = "OLM cannot use the bundle", "Tell the catalog's author, and choose another version:"
         return codes.BUNDLE_UNUSABLE.at(
-            subscription, message, evidence=evidence, advice=advice, fix=show_command(notes.origin, subscription)
+            subscription, message, evidence=evidence, advice=advice, fix=show_command(assessment.origin, subscription)
         )
     if reason == "EnsureInstallPlanFailed":
-        fix = notes.origin.kubectl(
+        fix = assessment.origin.kubectl(
             "describe", SUBSCRIPTION.resource, subscription.name, namespace=subscription.namespace
         )
         message = "OLM fails to create the InstallPlan"
         return codes.PLAN_RETRYING.at(subscription, message, evidence=evidence, advice="See the details:", fix=fix)
     unpacking = subscription.condition("BundleUnpacking", "True")
     if failure:  # OLM leaves the condition in place while another Job tries
-        jobs = (job for job in _unfinished_jobs(notes, subscription) if unpacking or _is_for(job, subscription))
+        jobs = (job for job in _unfinished_jobs(assessment, subscription) if unpacking or _is_for(job, subscription))
         is_retried = any(not job.condition("Failed", "True") for job in jobs)
-        return unpack_stalled(notes, subscription, "") if is_retried else unpack_failed(notes, subscription, evidence)
-    return unpack_stalled(notes, subscription, unpacking.text("message")) if unpacking else None
+        return (
+            unpack_stalled(assessment, subscription, "")
+            if is_retried
+            else unpack_failed(assessment, subscription, evidence)
+        )
+    return unpack_stalled(assessment, subscription, unpacking.text("message")) if unpacking else None
 
 
-def unpack_stalled(notes: Assessment, subscription: Obj, evidence: str) -> Finding | None:
-    jobs = [job for job in _unfinished_jobs(notes, subscription) if not job.condition("Failed", "True")]
-    causes = [job_fault(notes, job) for job in jobs]
+def unpack_stalled(assessment: Assessment, subscription: Obj, evidence: str) -> Finding | None:
+    jobs = [job for job in _unfinished_jobs(assessment, subscription) if not job.condition("Failed", "True")]
+    causes = [job_fault(assessment, job) for job in jobs]
     ours = [cause for job, cause in zip(jobs, causes, strict=True) if _is_for(job, subscription)]
     # Another Job may be for a dependency, or for someone else. We wait for one of them, if all are in trouble.
     if why := next(filter(None, ours or (causes if all(causes) else ())), None):
@@ -58,16 +62,16 @@ def unpack_stalled(notes: Assessment, subscription: Obj, evidence: str) -> Findi
         "a bundle's image cannot be pulled",
         evidence=evidence,
         advice="Check that the image exists, and that the cluster may pull it:",
-        fix=notes.origin.kubectl("describe", "pods", "-l", "job-name", namespace=catalog_of(subscription)[0]),
+        fix=assessment.origin.kubectl("describe", "pods", "-l", "job-name", namespace=catalog_of(subscription)[0]),
     )
 
 
-def unpack_failed(notes: Assessment, subscription: Obj, evidence: str) -> Finding:
-    origin, (namespace, _) = notes.origin, catalog_of(subscription)
-    failed = [job for job in _unfinished_jobs(notes, subscription) if job.condition("Failed", "True")]
+def unpack_failed(assessment: Assessment, subscription: Obj, evidence: str) -> Finding:
+    origin, (namespace, _) = assessment.origin, catalog_of(subscription)
+    failed = [job for job in _unfinished_jobs(assessment, subscription) if job.condition("Failed", "True")]
     failed.sort(key=lambda job: not _is_for(job, subscription))
     which = [job.name for job in failed] or ["-l", _REF, "--field-selector=status.successful=0"]
-    why = job_fault(notes, failed[0]) if failed else None
+    why = job_fault(assessment, failed[0]) if failed else None
     return codes.UNPACK_FAILED.at(
         failed[0] if failed else subscription,
         f"the Job that unpacks a bundle in namespace {namespace} has failed" + (f": {why.message}" if why else ""),
@@ -77,8 +81,8 @@ def unpack_failed(notes: Assessment, subscription: Obj, evidence: str) -> Findin
     )
 
 
-def _unfinished_jobs(notes: Assessment, subscription: Obj) -> list[Obj]:
-    jobs = notes.snapshot.list(JOB, catalog_of(subscription)[0], labels=_UNPACKING)
+def _unfinished_jobs(assessment: Assessment, subscription: Obj) -> list[Obj]:
+    jobs = assessment.snapshot.list(JOB, catalog_of(subscription)[0], labels=_UNPACKING)
     return [job for job in jobs if not (job.condition("Complete", "True") or job.number("status.succeeded"))]
 
 

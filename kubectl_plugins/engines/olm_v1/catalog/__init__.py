@@ -70,20 +70,22 @@ class _AddPlan(Installation):
 @dataclass(frozen=True, kw_only=True)
 class ClusterCatalogChange(CatalogChange):
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes = Assessment(snapshot, now)
-        found = notes.snapshot.list(CATALOG, name=self.name)
+        assessment = Assessment(snapshot, now)
+        found = assessment.snapshot.list(CATALOG, name=self.name)
         catalog = found.first
-        if not notes.need(found, CATALOG.name):
+        if not assessment.need(found, CATALOG.name):
             pass
         elif catalog.uid != self.written.uid or catalog.deleting:
-            notes.found(DELETED.at(self.written, f"ClusterCatalog {self.name} was deleted"))
+            assessment.found(DELETED.at(self.written, f"ClusterCatalog {self.name} was deleted"))
         elif catalog.text(_IMAGE) != self.written.text(_IMAGE):
-            notes.found(SUPERSEDED.at(catalog, f"someone pointed ClusterCatalog {self.name} at {catalog.text(_IMAGE)}"))
+            assessment.found(
+                SUPERSEDED.at(catalog, f"someone pointed ClusterCatalog {self.name} at {catalog.text(_IMAGE)}")
+            )
         else:
-            state, message, finding = catalog_health(notes.origin, catalog)
-            notes.found(finding)
-            notes.step(catalog, state, message)
-        return notes.report(self.name, self.namespace, self.engine)
+            state, message, finding = catalog_health(assessment.origin, catalog)
+            assessment.found(finding)
+            assessment.step(catalog, state, message)
+        return assessment.report(self.name, self.namespace, self.engine)
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-catalog", "add", self.name, self.written.text(_IMAGE), "--engine", NAME, "--wait")

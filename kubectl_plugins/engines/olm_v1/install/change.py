@@ -22,24 +22,24 @@ class ExtensionChange(Change):
     needs_catalog: bool = False
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        notes, subject = Assessment(snapshot, now), Ref(EXTENSION.name, self.name)
-        found = notes.snapshot.list(EXTENSION, name=self.name)
+        assessment, subject = Assessment(snapshot, now), Ref(EXTENSION.name, self.name)
+        found = assessment.snapshot.list(EXTENSION, name=self.name)
         extension, source = found.first, "spec.source.catalog"
-        if not notes.need(found, EXTENSION.name):
+        if not assessment.need(found, EXTENSION.name):
             pass
         elif extension.uid != self.written.uid or extension.deleting:
             advice = "Find out who deleted it before you install it again."
-            notes.found(DELETED.at(subject, f"ClusterExtension {self.name} was deleted", advice=advice))
+            assessment.found(DELETED.at(subject, f"ClusterExtension {self.name} was deleted", advice=advice))
         elif extension.number("metadata.generation") < self.written.number("metadata.generation"):
-            notes.step(subject, State.PROGRESSING, "waiting for the change to show")
+            assessment.step(subject, State.PROGRESSING, "waiting for the change to show")
         elif extension.at(source) != self.written.at(source):
             message = f"someone else has changed the version, channel or catalog of ClusterExtension {self.name}"
-            fix = self.resume_command(notes.origin)
-            notes.found(SUPERSEDED.at(subject, message, advice="To follow their change:", fix=fix))
+            fix = self.resume_command(assessment.origin)
+            assessment.found(SUPERSEDED.at(subject, message, advice="To follow their change:", fix=fix))
         else:
-            return judge(notes, extension, needs_catalog=self.needs_catalog)
+            return judge(assessment, extension, needs_catalog=self.needs_catalog)
         version = self.written.text(f"{source}.version") or None
-        return notes.report(self.name, self.namespace, self.engine, target_version=version)
+        return assessment.report(self.name, self.namespace, self.engine, target_version=version)
 
     def resume_command(self, origin: Origin) -> ShellCommand:
         return origin.plugin("op-status", self.name, "--engine", self.engine, "--wait", namespace=self.namespace)
