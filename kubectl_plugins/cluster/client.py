@@ -114,8 +114,7 @@ class Cluster:
             if query.probe:
                 return asker._probe(query.probe)
             asker = asker.without_retries() if query.kind.dispensable else asker
-            items = tuple(asker._history(query) if query.since else asker.list(query)[0])
-            return Listing(items, is_sample=0 < query.limit <= len(items))
+            return Listing(tuple(asker._history(query) if query.since else asker.list(query)[0]))
         except ApiError as error:
             if gap := self.gap_for(query.kind, error):
                 return Listing(gap=gap, error=error.message)
@@ -182,7 +181,7 @@ class Cluster:
         """All pages of a list, and the resourceVersion to watch from."""
         for page_size in (PAGE_SIZE, PAGE_SIZE):
             try:
-                return self._list(query, query.limit or page_size)
+                return self._list(query, page_size)
             except ApiError as error:
                 if error.status != 410:  # the continue token expired: start over
                     raise
@@ -203,7 +202,7 @@ class Cluster:
                 raise Error(f"{self.transport.address} did not answer with a list of {query.kind.plural}")
             found += map(query.adopt, page.parts("items"))
             token = page.text("metadata.continue")
-            if not token or 0 < query.limit <= len(found):
+            if not token:
                 return found, page.resource_version
 
     def request(

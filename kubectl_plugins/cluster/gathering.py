@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Memo, Snapshot
+from kubectl_plugins.cluster.snapshot import Memo, Progress, Snapshot
 from kubectl_plugins.cluster.threads import AT_ONCE, in_parallel
 from kubectl_plugins.support.errors import Error
 
@@ -48,10 +48,11 @@ def gather(
     """
     listings = dict(known or {})
     memo: Memo = {}
+    progress = Progress()
     wanted = [query for query in expecting if query not in listings]
     while True:
         listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile, at_once=at_once), strict=True))
-        snapshot = Snapshot(source.origin, listings, memo)
+        snapshot = Snapshot(source.origin, listings, memo, progress)
         try:
             verdict = judge(snapshot)
         except Error:
@@ -67,7 +68,7 @@ def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int 
     by_kind: dict[tuple[Kind, bool, bool], list[Query]] = defaultdict(list)
     wanted: list[Query] = []
     for query in missing:
-        if query.probe or query.limit:
+        if query.probe:
             wanted.append(query)
         else:
             by_kind[query.kind, query.metadata_only, query.with_managers].append(query)

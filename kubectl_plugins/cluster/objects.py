@@ -80,6 +80,11 @@ class Obj(dict[str, Any]):
         return self.text("kind")
 
     @property
+    def type(self) -> str:
+        """As kubectl takes it, such as `certificate.cert-manager.io`."""
+        return ".".join(filter(None, [self.kind.lower(), self.text("apiVersion").rpartition("/")[0]]))
+
+    @property
     def name(self) -> str:
         return self._metadata("name")
 

@@ -6,7 +6,7 @@ import json
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from enum import Enum
 from functools import cached_property
@@ -42,7 +42,6 @@ class Query(NamedTuple):
     since: str = ""  # a resourceVersion: asks for each state that the objects have had after it, oldest first
     probe: Probe | None = None  # asks for its answer, in place of objects
     with_managers: bool = False  # keeps managedFields
-    limit: int = 0  # a sample of this many is enough. Only a server, asked once, heeds it
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -72,7 +71,6 @@ class Query(NamedTuple):
         """Whether the answer to `other` is a part of the answer to this."""
         return (
             (self.kind, self.since, self.probe) == (other.kind, other.since, other.probe)
-            and not self.limit
             and self.namespace in (None, other.namespace)
             and self.name in (None, other.name)
             and self.metadata_only <= other.metadata_only
@@ -97,7 +95,6 @@ class Listing:
     items: tuple[Obj, ...] = ()
     gap: Gap | None = None
     error: str = ""  # the server's words for the gap
-    is_sample: bool = False  # there may be more than its query's limit
 
     @property
     def seen(self) -> bool:
@@ -122,6 +119,9 @@ class Listing:
     def named(self, name: str) -> Obj:
         return next(iter(self._by_name.get(name, ())), Obj())
 
+    def owned_by(self, owner: Obj) -> Sequence[Obj]:
+        return self._by_owner.get(owner.uid, ())
+
     def narrowed(self, query: Query) -> Listing:
         candidates: Iterable[Obj] = self.items
         if query.name is not None:
@@ -145,6 +145,14 @@ class Listing:
     @cached_property
     def _by_namespace(self) -> dict[str, list[Obj]]:
         return self._index("metadata.namespace")
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[Obj]]:
+        index = defaultdict(list)
+        for item in self.items:
+            for uid in item.owner_uids:
+                index[uid].append(item)
+        return index
 
     @cached_property
     def _by_label(self) -> dict[tuple[str, str], list[Obj]]:

@@ -9,6 +9,7 @@ from kubectl_plugins.actions.status.fleet.action import survey, wait_for_fleet, 
 from kubectl_plugins.actions.status.fleet.survey import SECONDS_FOR_A_CLUSTER
 from kubectl_plugins.cluster.fleet import Fleet, connect_fleet
 from kubectl_plugins.commands import options
+from kubectl_plugins.commands.status_requests import FleetRequest, ListOperands, Look, Serve, Wait, Watch
 from kubectl_plugins.model.fleet import FleetReport
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.memory import share_one_heap
@@ -18,23 +19,26 @@ from kubectl_plugins.terminal.fleet import FleetView, FleetWatchView, as_progres
 from kubectl_plugins.terminal.progress import Progress
 
 
-def status_of_fleet(flags: dict[str, Any], scope: dict[str, Any]) -> int:
-    patterns = _patterns(flags)
-    if flags["dumps"]:
-        fleet = Fleet.of(options.source(flags["dumps"]))
+def status_of_fleet(request: FleetRequest) -> int:
+    if isinstance(request, Look) and request.dumps:
+        fleet = Fleet.of(options.source(request.dumps))
     else:
-        fleet = connect_fleet(*patterns, **options.connection_flags())
-    is_metrics = bool(flags["serve_metrics"]) or flags["output"] == "prometheus"
-    question = scope | {key: flags[key] for key in ("name", "expect", "operands", "health_rules")}
-    question |= {"namespace": options.given_namespace(), "probe": not flags["no_probe"]}
-    question |= {"in_full": is_metrics or flags["output"] == "junit", "certificates": is_metrics}
-    is_brief = not (flags["name"] or flags["wait"] or flags["operands"])
-    view = FleetView(flags["output"], flags["no_headers"], is_fleet=bool(patterns), is_brief=is_brief)
-    if flags["serve_metrics"]:
-        return _serve(fleet, question, *flags["serve_metrics"])
-    if flags["wait"]:
-        return _wait(fleet, question, view, flags)
-    if flags["watch"]:
+        fleet = connect_fleet(*request.patterns, **options.connection_flags())
+    question: dict[str, Any] = request.scope | {
+        "name": request.name,
+        "namespace": options.given_namespace(),
+        "expect": request.expect,
+        "health_rules": request.health_rules,
+        "probe": not request.no_probe,
+        "operands": isinstance(request, ListOperands),
+        "certificates": isinstance(request, Serve) or request.output == "prometheus",
+    }
+    view = FleetView(request.output, request.no_headers, is_fleet=bool(request.patterns))
+    if isinstance(request, Serve):
+        return _serve(fleet, question, *request.serve_metrics)
+    if isinstance(request, Wait):
+        return _wait(fleet, question, view, request)
+    if isinstance(request, Watch):
         timeout = options.given_timeout(otherwise=float("inf"))
         return watch_fleet(fleet, on_change=FleetWatchView(view).show, timeout=timeout, **question).exit_code
     report = survey(fleet, timeout=options.given_timeout(otherwise=SECONDS_FOR_A_CLUSTER), **question)
@@ -42,17 +46,11 @@ def status_of_fleet(flags: dict[str, Any], scope: dict[str, Any]) -> int:
     return report.exit_code
 
 
-def _patterns(flags: dict[str, Any]) -> list[str]:
-    if flags["contexts"] is not None:
-        return [pattern.strip() for pattern in flags["contexts"].split(",")]
-    return ["*"] if flags["all_contexts"] else []
-
-
-def _wait(fleet: Fleet, question: dict[str, Any], view: FleetView, flags: dict[str, Any]) -> int:
-    timeout = options.since_start(flags["timeout"])
-    policy = {key: flags[key] for key in ("grace", "stable_for", "fail_fast")}
+def _wait(fleet: Fleet, question: dict[str, Any], view: FleetView, request: Wait) -> int:
+    timeout = options.since_start(request.timeout)
+    policy: dict[str, Any] = {"grace": request.grace, "stable_for": request.stable_for, "fail_fast": request.fail_fast}
     latest: FleetReport | None = None
-    narration.note(f"Waiting for {flags['name'] or 'every operator'} in {_described(fleet)}")
+    narration.note(f"Waiting for {request.name or 'every operator'} in {_described(fleet)}")
 
     def on_progress(report: FleetReport) -> None:
         nonlocal latest

@@ -20,7 +20,6 @@ from kubectl_plugins.model.report import (
     Finding,
     Ref,
     Report,
-    Resources,
     State,
     in_order,
     not_checked,
@@ -40,12 +39,11 @@ _WHY_UNSEEN = {
 
 
 class Detail(IntEnum):
-    BRIEF = 0  # for a listing: the verdict, from API objects alone, without events or large bodies
-    SAMPLE = 1  # as the next, with only a sample of its resources while that and its logs show no trouble
-    TROUBLE = 2  # the events of what isn't ready. Each object's cost the server a scan of its namespace's
-    CHAIN = 3  # those of running Pods too
-    EVENTS = 4  # those of every component
-    EVERYTHING = 5  # RBAC and the other components too
+    BRIEF = 0  # to find an operator and its parts: from API objects alone, without events or large bodies
+    TROUBLE = 1  # the events of what isn't ready. Each object's cost the server a scan of its namespace's
+    CHAIN = 2  # those of running Pods too
+    EVENTS = 3  # those of every component
+    EVERYTHING = 4  # RBAC and the other components too
 
 
 class Assessment:
@@ -57,7 +55,7 @@ class Assessment:
         self.detail = detail
         self.findings: list[Finding] = []
         self.components: list[Component] = []
-        self.resources: Resources | None = None
+        self.troubles: dict[Ref, Finding] = {}
         self._states: list[State] = []
         self._adjustments: list[Callable[[Finding], Finding]] = []
 
@@ -70,6 +68,11 @@ class Assessment:
     @property
     def cause(self) -> Finding | None:
         return next((finding for finding in self.findings if finding.state in (State.FAILED, State.STUCK)), None)
+
+    @property
+    def quietly(self) -> Assessment:
+        """For what is no check, so that not seeing it is not reported."""
+        return Assessment(self.aside, self.now, Detail.TROUBLE)
 
     @property
     def has_cause(self) -> bool:
@@ -118,7 +121,7 @@ class Assessment:
         self.found(*other.findings)
         self.components += (component for component in other.components if component not in self.components)
         self._states += other._states
-        self.resources = self.resources or other.resources
+        self.troubles |= other.troubles
 
     def need(self, listing: Listing, kind: str, namespace: str = "") -> bool:
         """Whether a listing that the verdict depends on was seen. If not, the verdict is Unknown at best."""
@@ -166,7 +169,7 @@ class Assessment:
             findings=in_order(finding for finding in self.findings if finding.code not in beside_the_point),
             components=tuple(self.components),
             not_checked=not_checked(self.snapshot),
-            resources=self.resources,
+            troubles=self.troubles,
             **fields,
         )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.model.codes import Cause, info, warning
+from kubectl_plugins.model.codes import Cause, warning
 from kubectl_plugins.model.report import Severity, State
 
 IMAGE_PULL_FAILED = Cause("ImagePullFailed", "image cannot be pulled", retried=True)
@@ -17,7 +17,7 @@ SCALED_TO_ZERO = Cause("ScaledToZero", "scaled to zero")
 PODS_REJECTED = Cause("PodsRejected", "the kubelet ends its pods", retried=True)
 NEVER_READY = Cause("ReadinessProbeFailing", "never becomes ready", retried=True)
 JOB_HELD = Cause("JobNotRunning", "a Job doesn't run", retried=True)
-NO_DEPLOYMENTS = warning("NoDeployments", "it has no Deployment")
+NO_DEPLOYMENTS = Cause("NoDeployments", "it has no workload", State.UNKNOWN, Severity.WARNING)
 
 CRD_NOT_ESTABLISHED = Cause("CRDNotEstablished", "a CRD isn't served")
 WEBHOOK_UNAVAILABLE = Cause("WebhookUnavailable", "a webhook is down")
@@ -48,4 +48,4 @@ CLAIM_UNBOUND = Cause("ClaimUnbound", "a claim has no volume", retried=True)
 REFERENCE_MISSING = Cause("ReferenceNotFound", "refers to something absent", retried=True)
 NOT_SELECTED = Cause("NotSelected", "nothing selects it")
 RECONCILE_UNKNOWN = Cause("ReconcileUnknown", "no way to tell", State.UNKNOWN, Severity.WARNING)
-RESOURCES_SAMPLED = info("ResourcesSampled", "judged by a sample of its resources")
+PART_FAILING = warning("PartFailing", "a part of it fails")

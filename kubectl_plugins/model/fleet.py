@@ -7,8 +7,8 @@ from typing import Any
 
 from kubectl_plugins.model.codes import EXPECTATION_UNKNOWN, SAME_CLUSTER, UNEXPECTED_VERSION
 from kubectl_plugins.model.identity import FleetOperator, fleet_operators
-from kubectl_plugins.model.operand import Operand
-from kubectl_plugins.model.report import Finding, NotChecked, Ref, Report, State, verdict_fields, worst
+from kubectl_plugins.model.problems import Problem, problems_of
+from kubectl_plugins.model.report import Finding, NotChecked, Operand, Ref, Report, State, verdict_fields, worst
 from kubectl_plugins.model.wording import listed
 
 OPERATOR = "Operator"  # the kind of a finding's object, where it is about an operator that isn't there
@@ -50,6 +50,10 @@ class ClusterReport:
     @property
     def reports(self) -> list[Report]:
         return [*self.stand_ins, *self.operators]
+
+    @property
+    def problems(self) -> list[Problem]:
+        return problems_of(self.operators, self.operands)
 
     @property
     def all_not_checked(self) -> list[NotChecked]:
@@ -120,6 +124,7 @@ class FleetReport:
             "kind": "List",
             "items": from_all("operands" if self.of_operands else "reports"),
             "findings": [*from_all("findings"), *(finding.to_dict() for finding in self.findings)],
+            "problems": from_all("problems"),
             "notChecked": from_all("not_checked"),
             "clusters": [cluster.to_dict() for cluster in self.clusters],
             "operators": [operator.to_dict() for operator in self.operators],

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Protocol
 
@@ -113,9 +114,14 @@ class Finding:
     summary: str = ""  # the cause in a few words, for a table
     state: State = State.READY  # the best that the verdict can be while this stands
     facts: Facts | None = None  # for our own code, which never reads the sentences
+    root: Finding | None = None  # the cause as it is said of its own object, if this says what that holds up
 
     def __post_init__(self) -> None:
         mask_fields(self, "message", "evidence", "advice")
+
+    def behind(self, words: str) -> Finding:
+        """The same cause, for something that depends on its object. `words` say how."""
+        return replace(self, message=f"{words}: {self.message}", root=self.root or self)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -197,11 +203,48 @@ def not_checked(snapshot: Snapshot) -> tuple[NotChecked, ...]:
 
 
 @dataclass(frozen=True)
-class Resources:
-    """How an operator's resources are. `troubles` has the causes that only the operator's own report shows."""
+class Operand:
+    """An operator's custom resource, with its verdict."""
 
-    counts: tuple[tuple[State, int], ...]
-    troubles: Mapping[Ref, Finding] = field(default_factory=dict, compare=False, repr=False)
+    object: Ref
+    api_version: str
+    state: State
+    message: str
+    is_watched: bool
+    operator: str = ""
+    findings: tuple[Finding, ...] = ()
+
+    def __post_init__(self) -> None:
+        mask_fields(self, "message")
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {
+            "apiVersion": self.api_version,
+            "state": str(self.state),
+            "message": self.message,
+            "watched": self.is_watched,
+            "operator": self.operator,
+            "findings": [finding.to_dict() for finding in self.findings],
+        }
+        return self.object.to_dict() | about
+
+    @property
+    def urgency(self) -> int:
+        """To sort by. One that is on its way is no more urgent than one that we cannot judge."""
+        return WORST_FIRST.index(State.UNKNOWN if self.state is State.PROGRESSING else self.state)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """How an operator's resources are."""
+
+    items: tuple[Operand, ...]
+
+    @property
+    def counts(self) -> list[tuple[State, int]]:
+        """The worst first."""
+        states = Counter(operand.state for operand in self.items)
+        return [(state, states[state]) for state in WORST_FIRST if states[state]]
 
     def __str__(self) -> str:
         return ", ".join(f"{count} {state}" for state, count in self.counts)
@@ -247,6 +290,8 @@ class Report:
     changed: bool | None = None  # only after an install
     backup: str | None = None  # the file that has what a write saved first
     resources: Resources | None = None  # where they were looked at
+    # What its logs, or its silence, say of the resources that their status alone misjudges.
+    troubles: Mapping[Ref, Finding] = field(default_factory=dict, compare=False, repr=False)
     app_version: str | None = None  # where `version` is a chart's
     owners: tuple[ManagedBy, ...] = ()  # the nearest first
     crds: frozenset[str] = frozenset()  # only in a fleet, where they tell which operator it is

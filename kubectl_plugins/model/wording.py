@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 _MOST_NAMES = 8
+_LONGEST_IN_A_HEADLINE = 200
 _CHECKS = {
     "PodLog": "logs",
     "ServiceProxy": "calls to Services",
@@ -25,12 +27,21 @@ def listed(names: Iterable[str], most: int = _MOST_NAMES) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return f"{count} {noun if count == 1 else _pluralized(noun)}"
 
 
 def plural(kind: str) -> str:
     """What to call the objects of a kind, or the probes that go by that name under `notChecked`."""
-    return _CHECKS.get(kind, f"{kind}s")
+    return _CHECKS.get(kind, _pluralized(kind))
+
+
+def _pluralized(noun: str) -> str:
+    """By the rules that the API's own plurals follow."""
+    if noun.endswith("Endpoints"):
+        return noun
+    if re.search("[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
 
 
 def near_matches(name: str, known: Iterable[str]) -> list[str]:
@@ -39,6 +50,25 @@ def near_matches(name: str, known: Iterable[str]) -> list[str]:
     known = sorted(set(known))
     close = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.7)
     return list(dict.fromkeys([*close, *(other for other in known if name.lower() in other)]))[:5]
+
+
+def misspelt(name: str, known: Iterable[str]) -> str:
+    """The one of these that a slip of a letter or two would turn into that name, if there is one."""
+    import difflib
+
+    close = difflib.get_close_matches(name, sorted({*known} - {name}), n=1, cutoff=0.75)
+    is_a_slip = close and sum(step[0] != " " for step in difflib.ndiff(name, close[0])) <= 2
+    return close[0] if is_a_slip else ""
+
+
+def in_brief(message: str, evidence: str) -> str:
+    """With the evidence, if that fits a headline."""
+    evidence = evidence.strip()
+    return (
+        f"{message}: {evidence}"
+        if evidence and len(evidence) <= _LONGEST_IN_A_HEADLINE and "\n" not in evidence
+        else message
+    )
 
 
 def shortened(text: str, most: int) -> str:

@@ -15,6 +15,7 @@ from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.versions import is_newer, parse_version
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table
+from kubectl_plugins.terminal.problems import operand_cells, problem_lines
 from kubectl_plugins.terminal.progress import Canvas
 from kubectl_plugins.terminal.reports import (
     cause_in_table,
@@ -24,7 +25,7 @@ from kubectl_plugins.terminal.reports import (
     paragraphs,
     report_lines,
 )
-from kubectl_plugins.terminal.status import LISTING_NOTE, operand_names, operator_names
+from kubectl_plugins.terminal.status import operand_names, operator_names
 from kubectl_plugins.terminal.text import paint, takes_escapes, visible
 
 _MOST_EXPLAINED = 5
@@ -50,7 +51,6 @@ class FleetView(NamedTuple):
     output: str | None
     no_headers: bool
     is_fleet: bool  # and not one cluster with --expect
-    is_brief: bool  # it made only the checks of a listing
 
     def show(self, fleet: FleetReport) -> None:
         if self.output in DOCUMENT_FORMATS:
@@ -66,7 +66,7 @@ class FleetView(NamedTuple):
         elif self._explains(fleet):
             print_lines(paragraphs([self.lines(fleet), *self._explanations(fleet)]))
         else:
-            print_lines(self.lines(fleet))
+            print_lines(paragraphs([self.lines(fleet), *self._problems(fleet)]))
         narration.lines(self._notes(fleet))
 
     def lines(self, fleet: FleetReport) -> list[str]:
@@ -82,6 +82,15 @@ class FleetView(NamedTuple):
             return listing_lines(reports, wide=wide, no_headers=self.no_headers)
         headers = ["NAME", "CONTEXT", "NAMESPACE", "STATE", "VERSION", "DRIFT", *(["ENGINE"] if wide else []), "CAUSE"]
         return table(headers, (_cells(row, wide) for row in _rows(fleet, fold=not wide)), no_headers=self.no_headers)
+
+    def _problems(self, fleet: FleetReport) -> Iterator[list[str]]:
+        if self.output == "name" or self.no_headers or fleet.of_operands:
+            return
+        troubled, wide = [cluster for cluster in fleet.clusters if cluster.problems], self.output == "wide"
+        for cluster in troubled if wide else troubled[:_MOST_NAMED]:
+            yield problem_lines(cluster.problems, wide=wide, context=cluster.context if self.is_fleet else "")
+        if not wide and troubled[_MOST_NAMED:]:
+            yield [f"And problems in {counted(len(troubled) - _MOST_NAMED, 'more cluster')}, which -o wide shows."]
 
     def _explains(self, fleet: FleetReport) -> bool:
         return not fleet.is_listing and self.output in (None, "wide")
@@ -113,9 +122,6 @@ class FleetView(NamedTuple):
             for line in not_checked_lines(cluster.all_not_checked):
                 contexts.setdefault(line, []).append(cluster.context)
         yield from (f"{self._label(listed(names, _MOST_NAMED))}{line}" for line, names in contexts.items())
-        is_for_people = self.output in (None, "wide") and not self.no_headers
-        if self.is_brief and is_for_people and any(cluster.operators for cluster in fleet.clusters):
-            yield LISTING_NOTE
 
     def _label(self, context: str) -> str:
         return f"{visible(context)}: " if self.is_fleet and context else ""
@@ -183,18 +189,7 @@ def _operand_lines(fleet: FleetReport, no_headers: bool) -> list[str]:
     ]
     operands = [(cluster.context, operand) for cluster in fleet.clusters for operand in cluster.operands]
     for context, operand in sorted(operands, key=lambda pair: pair[1].urgency):
-        resource = operand.object
-        rows.append(
-            [
-                context,
-                resource.namespace,
-                resource.kind,
-                resource.name,
-                operand.operator,
-                operand.state,
-                operand.message,
-            ]
-        )
+        rows.append([context, *operand_cells(operand, with_operator=True, wide=False)])
     headers = ["CONTEXT", "NAMESPACE", "KIND", "NAME", "OPERATOR", "STATE", "REASON"]
     return table(headers, rows, no_headers=no_headers) if rows else []
 

@@ -12,8 +12,7 @@ from xml.etree import ElementTree
 import click
 
 from kubectl_plugins.model.fleet import FleetReport
-from kubectl_plugins.model.operand import Operand
-from kubectl_plugins.model.report import Component, Finding, Report, State, members_in
+from kubectl_plugins.model.report import Component, Finding, Operand, Report, State, members_in
 from kubectl_plugins.terminal.output import print_lines
 from kubectl_plugins.terminal.reports import finding_lines, report_lines, title
 from kubectl_plugins.terminal.text import visible

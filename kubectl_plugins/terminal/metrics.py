@@ -80,7 +80,7 @@ def _registry(latest: Callable[[], FleetReport | None]) -> CollectorRegistry:
 
 
 def to_prometheus(fleet: FleetReport) -> str:
-    """In Prometheus' text format. For every metric, `survey` needs `in_full` and `certificates`."""
+    """In Prometheus' text format. For every metric, `survey` needs `certificates`."""
     return generate_latest(_registry(lambda: fleet)).decode()
 
 

@@ -91,8 +91,12 @@ def report_lines(
     if chain:
         components = report.components if wide else folded(report.components)
         shown = [component for component in components if wide or (conditions and component.state is not State.READY)]
-        blocks.append(chain_lines(components, stream, detailed=shown))
-    blocks += (finding_lines(finding, stream, titled=finding is not report.cause) for finding in report.findings)
+        quoted = "" if wide else "\n".join(finding.evidence for finding in report.findings)
+        blocks.append(chain_lines(components, stream, detailed=shown, quoted=quoted))
+    said = ""
+    for finding in report.findings:
+        blocks.append(finding_lines(finding, stream, titled=finding is not report.cause, said=said))
+        said += finding.evidence
     if chain:
         blocks.append([_owner_line(owner) for owner in (report.owners if wide else report.owners[:1])])
     if report.resources and chain:
@@ -164,9 +168,14 @@ def folded(components: Sequence[Component]) -> list[Component]:
 
 
 def chain_lines(
-    components: Sequence[Component], stream: TextIO, *, detailed: Sequence[Component] = (), columns: int | None = None
+    components: Sequence[Component],
+    stream: TextIO,
+    *,
+    detailed: Sequence[Component] = (),
+    columns: int | None = None,
+    quoted: str = "",
 ) -> list[str]:
-    """Within `columns`, a name gives way to its status."""
+    """Within `columns`, a name gives way to its status. What is `quoted` further down is left out."""
     widest = _WIDEST_TITLE if columns is None else max(_NARROWEST_TITLE, min(_WIDEST_TITLE, columns - _ROOM_FOR_STATUS))
     names = [
         title(component) if columns is None else _shortened(title(component), widest - 2 * component.depth)
@@ -180,7 +189,11 @@ def chain_lines(
         padded = name.ljust(width - 2 * component.depth)
         lines.append(f"{indent}{mark(component.state, stream)} {padded}   {visible(component.message)}".rstrip())
         if component in detailed:
-            lines += (paint(f"{indent}    {visible(line)}", "dim", stream) for line in _details(component))
+            lines += (
+                paint(line, "dim", stream)
+                for detail in _details(component, quoted)
+                for line in visible_lines(detail, f"{indent}    ")
+            )
     return lines
 
 
@@ -194,7 +207,7 @@ def _short(kind: str) -> str:
     return _SHORT_KINDS.get(kind, kind)
 
 
-def _details(component: Component) -> list[str]:
+def _details(component: Component, quoted: str) -> list[str]:
     """Where all is well, one line of conditions is enough. Elsewhere each gets its reason and message."""
     if component.state is State.READY:
         lines = [", ".join(f"{condition.type}={condition.status}" for condition in component.conditions)]
@@ -203,13 +216,13 @@ def _details(component: Component) -> list[str]:
             condition.type
             + (f"={condition.status}" if condition.status else "")  # Argo CD's have none
             + (f" ({condition.reason})" if condition.reason else "")
-            + (f": {condition.message}" if condition.message else "")
+            + (f": {condition.message}" if condition.message.strip() not in quoted else "")
             for condition in component.conditions
         ]
     for event in component.events:
         times = f" ({event.count} times)" if event.count > 1 else ""
         first_paragraph = event.message.strip().partition("\n\n")[0]  # Flux appends a whole log
-        lines.append(f"Warning {event.reason}{times}: {first_paragraph}")
+        lines.append(f"Warning {event.reason}{times}" + ("" if first_paragraph in quoted else f": {first_paragraph}"))
     return [line for line in lines if line]
 
 
@@ -218,11 +231,11 @@ def finding_title(finding: Finding, stream: TextIO) -> str:
     return f"{severity} {visible(finding.message)} [{finding.code}]"
 
 
-def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True) -> list[str]:
-    """Not `titled`, it goes under a headline that has its message already."""
+def finding_lines(finding: Finding, stream: TextIO, *, titled: bool = True, said: str = "") -> list[str]:
+    """Not `titled`, it goes under a headline that has its message already. What was `said` is not quoted again."""
     indent = "  " if titled else ""
     lines = [finding_title(finding, stream)] if titled else []
-    if finding.evidence:
+    if finding.evidence and finding.evidence not in finding.message and finding.evidence not in said:
         speaker = finding.facts.program if isinstance(finding.facts, SaidBy) else "The cluster"
         lines += [f"{indent}{speaker} says:", *visible_lines(finding.evidence, indent + "  ")]
     return lines + visible_lines(finding.advice, indent) + visible_lines(finding.fix, indent + "  ")
@@ -247,17 +260,14 @@ def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: 
         "APP-VERSION": lambda report: report.app_version,
         "CHANNEL": lambda report: report.channel,
         "STATE": lambda report: report.state,
+        "RESOURCES": lambda report: report.resources,
         "UPGRADE": lambda report: report.pending_upgrade,
         "ENGINE": lambda report: report.engine,
         "OWNER": lambda report: ",".join(f"{owner.object.kind}/{owner.object.name}" for owner in report.owners),
         "CAUSE": lambda report: cause_in_table(report, wide),
     }
-    if not any(report.app_version for report in reports):
-        del columns["APP-VERSION"]
-    if not wide:
-        del columns["ENGINE"]
-    if not (wide and any(report.owners for report in reports)):
-        del columns["OWNER"]
+    shown = (name for name in columns if wide or name not in ("ENGINE", "OWNER"))
+    columns = {name: columns[name] for name in shown if any(map(columns[name], reports))}
     rows = [[cell(report) for cell in columns.values()] for report in reports]
     return table(list(columns), rows, no_headers=no_headers)
 

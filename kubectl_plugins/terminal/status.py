@@ -10,12 +10,14 @@ from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.model.report import Report, State, Summary, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
-from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines, table
+from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
+from kubectl_plugins.terminal.problems import operand_lines, problem_lines
 from kubectl_plugins.terminal.reports import (
     finding_lines,
     headline,
     listing_lines,
     not_checked_lines,
+    paragraphs,
     print_report,
     report_lines,
     say_how_to_resume,
@@ -25,9 +27,9 @@ from kubectl_plugins.terminal.text import visible
 if TYPE_CHECKING:
     from kubectl_plugins.actions.status.operands import Operands
     from kubectl_plugins.engines.api.export import Export
-    from kubectl_plugins.model.operand import Operand
+    from kubectl_plugins.model.report import Operand
 
-LISTING_NOTE = "A listing reads no logs and calls no webhooks. For the full check, name an operator."
+_MOST_RESOURCES = 20
 
 
 class StatusView(NamedTuple):
@@ -65,15 +67,8 @@ class StatusView(NamedTuple):
 
             print_junit(case_of_operand(found.operator.context, operand) for operand in found)
         elif found:
-            rows = [
-                [operand.object.namespace, operand.object.kind, operand.object.name, operand.state, operand.message]
-                for operand in found
-            ]
-            headers = ["NAMESPACE", "KIND", "NAME", "STATE", "REASON"]
-            if isinstance(found.operator, Summary):
-                headers.insert(3, "OPERATOR")
-                rows = [[*row[:3], operand.operator, *row[3:]] for row, operand in zip(rows, found, strict=True)]
-            print_lines(table(headers, rows, no_headers=self.no_headers))
+            many, wide = isinstance(found.operator, Summary), self.output == "wide"
+            print_lines(operand_lines(found.items, with_operators=many, wide=wide, no_headers=self.no_headers))
         if not found:
             narration.note(f"No resources of {found.operator.name} found.")
         if found.operator.state is not State.READY:
@@ -103,23 +98,34 @@ class StatusView(NamedTuple):
             return operator_names(reports)
         return listing_lines(reports, wide=self.output == "wide", no_headers=self.no_headers)
 
+    def _beneath(self, found: Operators) -> list[list[str]]:
+        if self.output == "name" or self.no_headers:
+            return []
+        wide, nearby = self.output == "wide", sorted(found.nearby, key=lambda operand: operand.urgency)
+        shown = nearby if wide else nearby[:_MOST_RESOURCES]
+        resources = operand_lines(shown, with_operators=True, wide=wide, no_headers=False) if shown else []
+        if rest := len(nearby) - len(shown):
+            resources.append(f"And {rest} more, which --operands shows.")
+        return [resources, problem_lines(found.problems, wide=wide)]
+
     def show_all(self, found: Operators, search: Search) -> None:
         gaps = sorted({*found.not_checked, *(gap for report in found for gap in report.not_checked)})
         if self.output in DOCUMENT_FORMATS:
             listing = as_list(report.to_dict() for report in found)
+            listing["resources"] = [operand.to_dict() for operand in found.resources]
+            listing["problems"] = [problem.to_dict() for problem in found.problems]
             print_document(listing | verdict_fields(found.findings, found.not_checked), self.output)
         elif self.output == "junit":
             from kubectl_plugins.terminal.junit import to_junit
 
             print_lines([to_junit(found)])
         else:
-            print_lines(self.lines_of_all(found))
-        if not found and found.may_hide_some:
+            print_lines(paragraphs([self.lines_of_all(found), *self._beneath(found)]))
+        is_empty = not (found or found.nearby)
+        if is_empty and found.may_hide_some:
             narration.note(f"Cannot tell whether {search.scope} has operators: not all that shows them can be listed.")
-        elif not found:
+        elif is_empty:
             narration.note(f"No operators found in {search.scope}.")
-        elif not search.waiting and self.output in (None, "wide") and not self.no_headers:
-            narration.note(LISTING_NOTE)
         narration.lines(line for finding in found.findings for line in finding_lines(finding, sys.stderr))
         for line in not_checked_lines(gaps):
             narration.note(line)

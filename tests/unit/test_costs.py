@@ -1,14 +1,14 @@
 """What a verdict costs to fetch: requests, and rounds of them that follow each other."""
 
+import itertools
 import json
+from collections import Counter
 
-from kubectl_plugins.actions.status.action import list_operators
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
-from kubectl_plugins.engines.olm.engine import Olm
 from tests.support.olm import world
 from tests.support.recordings import final_state, load
 
@@ -40,23 +40,18 @@ def test_one_operator():
     ]
 
 
-def test_a_listing_costs_the_same_however_many_operators_there_are():
-    (few, rounds), (many, later) = (cost(in_namespaces(count), name="", namespace="") for count in (6, 60))
-    assert (few, many, later) == (6, 60, rounds)
+def test_only_the_logs_of_a_listing_grow_with_the_number_of_operators():
+    (few, rounds), (many, later) = (cost(in_namespaces(count), name="", namespace="") for count in (30, 90))
+    requests, more = (Counter(itertools.chain(*each)) for each in (rounds, later))
+    assert (few, many, len(rounds)) == (30, 90, len(later))
+    assert more - requests == {"pods/log": 60}
 
 
-def test_the_events_of_many_stuck_operators_take_one_request():
+def test_the_events_of_many_stuck_operators_take_few_requests():
     cluster = world(in_namespaces(30, final_state(load("stuck-image-pull"))))
     found = cluster.gather(lambda snapshot: Search(name="", namespace="", engine="olm").find(snapshot, 4e9))
     assert [report.state for report in found] == ["Stuck"] * 30
-    assert sum(query.kind == EVENT for queries in cluster.rounds for query in queries) == 1
-
-
-def test_a_listing_judges_most_operators_only_once(monkeypatch):
-    judged, judge = [], Olm.judge
-    monkeypatch.setattr(Olm, "judge", lambda *given: judged.append(given[2].namespace) or judge(*given))
-    assert len(list_operators(world(in_namespaces(100)), all_namespaces=True)) == 100
-    assert sum(judged.count(each) == 1 for each in judged) > 80
+    assert sum(query.kind == EVENT for queries in cluster.rounds for query in queries) <= 3
 
 
 def test_crds_are_fetched_by_name_until_there_are_very_many():

@@ -68,7 +68,7 @@ def test_who_is_an_operator(workloads, expected):
     assert {r.name: [c.object.name for c in r.components if c.object.kind == "Deployment"] for r in reports} == expected
 
 
-def test_the_cost_of_a_listing_does_not_grow_and_takes_no_schema():
+def test_the_cost_of_a_listing_does_not_grow_and_takes_only_the_schemas_of_operators():
     def queries(count):
         releases = (
             workload(f"w{i}", annotations={RELEASE_NAME: f"r{i}", RELEASE_NAMESPACE: "demo"}) for i in range(count)
@@ -77,8 +77,8 @@ def test_the_cost_of_a_listing_does_not_grow_and_takes_no_schema():
         assert len(cluster.gather(lambda seen: Search(name="", namespace="", engine="").all(seen, 0))) == count
         return [query for each in cluster.rounds for query in each]
 
-    assert len(queries(20)) == len(many := queries(80))
-    assert all(query.metadata_only for query in many if query.kind in (CRD, SECRET))
+    assert len(queries(60)) == len(many := queries(120))
+    assert all(query.metadata_only or query.name == f"things.{GROUP}" for query in many if query.kind in (CRD, SECRET))
 
 
 def test_operands_that_another_operator_serves_too_stay():

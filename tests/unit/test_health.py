@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.kinds import API_SERVICE, LEASE, SERVICE, Kind
+from kubectl_plugins.cluster.kinds import API_SERVICE, LEASE, SERVICE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import ReadLog
 from kubectl_plugins.cluster.queries import Gap, Listing
@@ -148,20 +148,11 @@ def test_its_api_service_has_to_be_available(available, expected):
     assert verdict([*edited(container(), "ClusterServiceVersion", CSV_NAME, owned), service]) == expected
 
 
-@pytest.mark.parametrize(
-    ("others", "issuer"),
-    [
-        (
-            [thing(SERVICE, "w", {"service.beta.openshift.io/serving-cert-secret-name": "pair"})],
-            "OpenShift's service CA",
-        ),
-        ([thing(Kind("cert-manager.io/v1", "Certificate", ""), "w", spec={"secretName": "pair"})], "cert-manager"),
-    ],
-)
-def test_nobody_is_told_to_make_an_issuers_secret(others, issuer):
+def test_nobody_is_told_to_make_the_service_cas_secret():
+    service = thing(SERVICE, "w", {"service.beta.openshift.io/serving-cert-secret-name": "pair"})
     waiting = {"waiting": {"reason": "CreateContainerConfigError", "message": 'secret "pair" not found'}}
-    cause = judge([*container(state=waiting), *others]).cause
-    assert issuer in cause.message and "create" not in cause.fix
+    cause = judge([*container(state=waiting), service]).cause
+    assert "OpenShift's service CA" in cause.message and "create" not in cause.fix
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from kubectl_plugins.actions.status.dumps import load_dump, save_dump
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.probes import ReadLog
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, parse_document
@@ -72,7 +73,7 @@ def test_what_a_container_said_stays_out_of_a_dump(tmp_path):
     assert plugin("status", "-f=-", "--dump", tmp_path / "again.yaml", input=json.dumps(objects)).returncode == 0
     assert "hunter2" not in (tmp_path / "again.yaml").read_text()
     cluster = world(objects)
-    cluster.probes = lambda probe: Listing((Obj(time="", text="fatal: hunter2"),))
+    cluster.probes = lambda probe: Listing((Obj(time="", text="fatal: hunter2"),) if isinstance(probe, ReadLog) else ())
     save_dump(cluster, tmp_path / "dump.yaml", "widget")
     assert "hunter2" not in (text := (tmp_path / "dump.yaml").read_text()) and "terminated" in text
 

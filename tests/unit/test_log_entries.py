@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.health.operators.log_entries import errors_in
-from kubectl_plugins.health.operators.logs import quoted
+from kubectl_plugins.cluster.queries import Listing
+from kubectl_plugins.health.operators.logs import Log, quoted
 from kubectl_plugins.health.resources.reported import Reported
 
 WHY = "the quota is used up"
@@ -40,7 +40,8 @@ LOGS = {
 
 
 def parsed(log):
-    return list(errors_in([Obj(time="2026-01-02T03:04:05Z", text=text) for text in log.split("\n")]))
+    lines = tuple(Obj(time="2026-01-02T03:04:05Z", text=text) for text in log.split("\n"))
+    return Log(Obj(), Obj(), Listing(lines)).errors
 
 
 @pytest.mark.parametrize("framework", LOGS)

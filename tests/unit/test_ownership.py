@@ -6,8 +6,9 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.model.report import not_checked
 from kubectl_plugins.ownership.controllers import controllers_of
-from kubectl_plugins.ownership.dependents import Link, dependents_of
+from kubectl_plugins.ownership.dependents import Dependents
 from kubectl_plugins.ownership.rbac import RbacIndex, service_account
 from tests.support.objects import account, controls, definition, discoverable, granted, make, rule, workload
 from tests.support.recordings import World
@@ -37,19 +38,24 @@ CLUSTER = [
 
 
 def below_ledger(world):
-    return discoverable(world).gather(lambda snapshot: dependents_of(snapshot, [(DATABASE, LEDGER)]))
+    def judge(snapshot):
+        view = snapshot.branch()
+        return Dependents(view, snapshot).below([(DATABASE, LEDGER)]), not_checked(view)
+
+    return discoverable(world).gather(judge)
 
 
 def test_down_goes_through_other_operators_claims_and_volumes():
-    found = below_ledger(World(CLUSTER))
-    assert found.is_complete and {(item.object.name, item.owner.name, item.link) for item in found.items} == {
-        ("ledger", "ledger", Link.OWNER_REFERENCE),
-        ("tls", "ledger", Link.OWNER_REFERENCE),
-        ("ledger-0", "ledger", Link.OWNER_REFERENCE),
-        ("key", "tls", Link.OWNER_REFERENCE),
-        ("shared", "tls", Link.OWNER_REFERENCE),
-        ("data-ledger-0", "ledger", Link.CLAIM_TEMPLATE),
-        ("disk", "data-ledger-0", Link.BOUND_VOLUME),
+    found, unseen = below_ledger(World(CLUSTER))
+    assert not unseen
+    assert {item.object.name for item in found} == {
+        "ledger",
+        "tls",
+        "ledger-0",
+        "key",
+        "shared",
+        "data-ledger-0",
+        "disk",
     }
 
 
@@ -65,8 +71,8 @@ def test_down_lists_only_metadata_only_there_and_only_what_may_be_made():
 
 
 def test_down_says_what_it_could_not_see():
-    found = below_ledger(World(CLUSTER, {"Secret": Gap.FORBIDDEN}))
-    assert [(gap.kind, gap.reason) for gap in found.unseen] == [("Secret", "Forbidden")]
+    _, unseen = below_ledger(World(CLUSTER, {"Secret": Gap.FORBIDDEN}))
+    assert [(gap.kind, gap.reason) for gap in unseen] == [("Secret", "Forbidden")]
 
 
 def test_up_has_its_evidence_and_says_whether_it_saw_everything():

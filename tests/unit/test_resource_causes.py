@@ -5,12 +5,13 @@ from functools import partial
 
 import pytest
 
+from kubectl_plugins.actions.status.action import list_operators
 from kubectl_plugins.actions.status.dumps import save_dump
 from kubectl_plugins.actions.status.explain.target import Explanation, explain
 from kubectl_plugins.actions.status.operands import list_operands
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.dumps import Dump
-from kubectl_plugins.health.resources import selection
+from kubectl_plugins.health.causes import selection
 from kubectl_plugins.terminal.reports import report_lines
 from tests.support.objects import account, controls, definition, discoverable, granted, make, rule, workload
 from tests.support.recordings import World
@@ -68,7 +69,7 @@ def test_an_unbound_claim_is_the_cause_from_wherever_one_starts(tmp_path):
         assert (report.state, report.cause.code, report.operator.name) == ("Stuck", "ClaimUnbound", "db-operator")
     assert "annotate storageclass fast" in report.cause.fix
     assert [operand.state for operand in list_operands(world, all_namespaces=True)] == ["Stuck"]
-    assert str(report.operator.resources) == "1 Stuck"
+    assert [str(each.resources) for each in list_operators(world, all_namespaces=True)] == ["1 Stuck"]
     save_dump(world, tmp_path / "dump.json", "databases/main")
     assert (
         explain(Dump([str(tmp_path / "dump.json")]), "databases/main").components

@@ -117,22 +117,22 @@ def test_a_role_that_the_cluster_would_refuse_is_not_advised():
         'User "system:serviceaccount:ops:default" cannot get resource "leases" '
         'in API group "coordination.k8s.io" in the namespace "kube-system"'
     )
-    ((finding, _),) = denials(notes_on(probes=probes), make(kinds.POD, "a", "ops"), DENIED.finditer(line))
+    ((finding, _),) = denials(notes_on(probes=probes), make(kinds.POD, "a", "ops"), [DENIED.search(line)])
     assert (finding.fix, "in its own namespace" in finding.advice) == ("", True)
 
 
 @pytest.mark.parametrize(
     ("error", "advice"),
     [
-        ("spec.size: Invalid value", "Correct the resource."),
-        ("cannot pull example.com/reloader:v9", "That points at the operator's own setting --reloader."),
-        ("no Pod is ready", "Remove the cause"),
+        ("spec.size: Invalid value", "Correct spec.size:"),
+        ("cannot pull example.com/reloader:v9", "That points at the operator's own setting --reloader"),
+        ("no Pod is ready", ""),
     ],
 )
 def test_advice_goes_by_where_the_error_points(error, advice):
     operator = workload("keeper", "ops")
     operator["spec"]["template"]["spec"]["containers"] = [{"args": ["--reloader=example.com/reloader:v9"]}]
-    assert advice_on(World([]).origin, Obj(), error, [operator])[0].startswith(advice)
+    assert advice_on(World([]).origin, Obj(), error, [operator])[0].partition(". ")[0] == advice
 
 
 def written_by(manager):

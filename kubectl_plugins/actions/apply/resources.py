@@ -6,19 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from kubectl_plugins.actions.status.explain.resource import assess_resource
+from kubectl_plugins.actions.status.verdicts import ResourceVerdict, Verdicts
 from kubectl_plugins.cluster.kinds import CRD, JOB, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import as_stored
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
 from kubectl_plugins.health.operators.jobs import fault_without_pods, job_fault
-from kubectl_plugins.health.resources.verdict import Judged, judge_all, own_verdict
+from kubectl_plugins.health.resources.verdict import Judged, own_verdict
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import DELETED, NOT_READY_YET, as_warning
 from kubectl_plugins.model.report import Finding, Ref, Report, State
-
-_MOST_EXPLAINED = 5  # each takes requests of its own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +30,7 @@ class AppliedResources(Awaited):
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         assessment = Assessment(snapshot, now, Detail.EVENTS)
-        everything = list(self._judged(assessment))
+        everything = list(self._judged(assessment, Verdicts(assessment.quietly)))
         ready = Counter(judged.kind.name for judged in everything if judged.verdict.state is State.READY)
         for kind, count in ready.items():
             assessment.step(Ref(kind, f"({count})"), State.READY, "complete" if kind == JOB.name else "ready")
@@ -40,19 +38,18 @@ class AppliedResources(Awaited):
             assessment.step(Ref("Manifest", ""), State.READY, "has no resource to wait for")
         unready = [judged for judged in everything if judged.verdict.state is not State.READY]
         unready.sort(key=lambda judged: (_has_no_status(judged), judged.verdict.state is not State.STUCK))
-        for index, judged in enumerate(unready):
-            if index < _MOST_EXPLAINED and judged.kind != JOB:
-                judged = _explained(assessment, judged)
+        for judged in unready:
             _note(assessment, judged)
         return assessment.report(self.name, self.namespace, self.engine)
 
     def failing(self, snapshot: Snapshot, now: float) -> list[Finding]:
         """Warnings for those whose own status says so already."""
-        verdicts = [judged.verdict for judged in self._judged(Assessment(snapshot, now, Detail.BRIEF))]
+        verdicts = [judged.verdict for judged in self._judged(Assessment(snapshot, now, Detail.BRIEF), None)]
         failures = (verdict.finding for verdict in verdicts if verdict.state in (State.STUCK, State.FAILED))
         return [as_warning(finding) for finding in failures if finding]
 
-    def _judged(self, assessment: Assessment) -> Iterator[Judged]:
+    def _judged(self, assessment: Assessment, verdicts: Verdicts | None) -> Iterator[Judged]:
+        """With no `verdicts`, by their status alone."""
         groups = defaultdict(list)
         for kind, item in self.written:
             groups[as_stored(assessment.snapshot, kind), item.namespace].append(item)
@@ -62,11 +59,6 @@ class AppliedResources(Awaited):
                 continue
             live = {resource.uid: resource for resource in found}
             crd = Obj() if kind == JOB else assessment.snapshot.list(CRD, name=kind.resource).first
-            verdicts = (
-                {judged.resource.uid: judged.verdict for judged in judge_all(assessment.snapshot, crd, found)}
-                if crd
-                else {}
-            )
             for item in items:
                 current = live.get(item.uid, Obj())
                 if not current or current.number("metadata.generation") < item.number("metadata.generation"):
@@ -74,9 +66,8 @@ class AppliedResources(Awaited):
                 elif kind == JOB:
                     yield Judged(kind, current, _of_job(assessment, current))
                 else:
-                    yield Judged(
-                        kind, current, verdicts.get(item.uid) or own_verdict(assessment.snapshot, kind, crd, current)
-                    )
+                    own = own_verdict(assessment.snapshot, kind, crd, current)
+                    yield Judged(kind, current, _as_step(verdicts.on(kind, current)) if verdicts else own)
 
 
 def _not_there(item: Obj, current: Obj) -> Finding:
@@ -101,14 +92,11 @@ def _has_no_status(judged: Judged) -> bool:
     return judged.verdict.state is State.UNKNOWN and not judged.resource.part("status")
 
 
-def _explained(assessment: Assessment, judged: Judged) -> Judged:
-    """As op-status TYPE/NAME would."""
-    own = Assessment(assessment.snapshot, assessment.now, Detail.EVENTS)
-    assess_resource(own, judged.kind, judged.resource)
-    report = own.report(judged.resource.name, judged.resource.namespace, "")
-    if report.state in (State.READY, State.UNKNOWN) or not report.cause:
-        return judged
-    return judged._replace(verdict=Verdict(report.state, report.cause.summary, report.cause))
+def _as_step(verdict: ResourceVerdict) -> Verdict:
+    """One that we can say nothing of is left to its own status."""
+    if verdict.state in (State.READY, State.UNKNOWN) or not verdict.findings:
+        return verdict.own if verdict.own.state is not State.READY else Verdict(State.READY, verdict.own.message)
+    return Verdict(verdict.state, verdict.findings[0].summary, verdict.findings[0])
 
 
 def _note(assessment: Assessment, judged: Judged) -> None:

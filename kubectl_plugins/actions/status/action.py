@@ -62,10 +62,20 @@ def observed(source: Source, report: Report, seconds: float) -> Report:
 
 
 def list_operators(
-    cluster: Source, *, namespace: str | None = None, all_namespaces: bool = False, engine: str | None = None
+    cluster: Source,
+    *,
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    engine: str | None = None,
+    probe: bool = True,
+    health_rules: RulesFile = None,
 ) -> Operators:
-    """A list of reports, one an operator. Its `not_checked` says where more could be hiding."""
-    return Search.of(cluster, None, namespace=namespace, all_namespaces=all_namespaces, engine=engine).read_all(cluster)
+    """A list of reports, one an operator.
+
+    Its `problems` are all that is broken, by root cause, and its `not_checked` says where more could be hiding.
+    """
+    search = Search.of(cluster, None, namespace=namespace, all_namespaces=all_namespaces, engine=engine)
+    return search.read_all(judging(cluster, probe, health_rules))
 
 
 def wait_for(

@@ -37,9 +37,9 @@ def names_in_cluster(cluster: Cluster, command: str, param: str, given: Mapping[
     if param == "name" and command == "op-catalog remove":
         return names(olm.CATALOG_SOURCE, cluster.namespace)
     if param == "release" or (param == "name" and command.startswith(("op-status", "op-uninstall"))):
-        from kubectl_plugins.actions.status.action import list_operators
+        from kubectl_plugins.actions.status.search import Search
 
         engine = "helm" if param == "release" else None
-        found = list_operators(cluster, all_namespaces="all_namespaces" in given, engine=engine)
-        return [report.name for report in found]
+        search = Search.of(cluster, None, all_namespaces="all_namespaces" in given, engine=engine)
+        return [report.name for report in search.briefly().read_all(cluster)]
     return []

@@ -11,6 +11,7 @@ from typing import Any
 from kubectl_plugins.cluster.dumps import Dump
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.assessment import Detail
 
 
 def load_dump(
@@ -44,12 +45,9 @@ def save_dump(
             search.assess(snapshot, cluster.now())
             return snapshot
         # A report on each operator too, so that the dump answers for any NAME in it, and as a listing.
-        listed = replace(search, name="").find(snapshot, cluster.now())
-        if name:
-            search.find(snapshot, cluster.now())
-        else:
-            for report in listed:
-                replace(search, name=report.name, namespace=report.namespace).find(snapshot, cluster.now())
+        listed = replace(search, name="", version=None, detail=Detail.TROUBLE).find(snapshot, cluster.now())
+        for one in [search] if name else (replace(search, name=each.name, namespace=each.namespace) for each in listed):
+            one.find(snapshot, cluster.now())
         return snapshot
 
     write_dump(Path(path), gather(probing(cluster, probe), read), search.namespace, cluster.now())

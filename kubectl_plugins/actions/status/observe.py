@@ -26,10 +26,10 @@ from kubectl_plugins.health.operators.metrics import findings_in, metrics_probe
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.health.resources.verdict import resources_of
 from kubectl_plugins.model.codes import NOT_VISIBLE
-from kubectl_plugins.model.report import Component, Finding, NotChecked, Ref, Report, in_order, not_checked, worst
+from kubectl_plugins.model.report import Component, Finding, NotChecked, Ref, Report, in_order, worst
 from kubectl_plugins.model.wording import counted, listed, plural
-from kubectl_plugins.ownership.controllers import crds_of
-from kubectl_plugins.ownership.dependents import dependents_of
+from kubectl_plugins.ownership.controllers import crds_of, unseen_in
+from kubectl_plugins.ownership.dependents import Dependents
 from kubectl_plugins.support.durations import format_duration
 
 # These change by design, or only follow their Pods.
@@ -88,8 +88,8 @@ def _subjects(snapshot: Snapshot, report: Report) -> _Subjects:
                 for item in listing
                 if user.may_serve(item.namespace) or not item.namespace
             ]
-    dependents = dependents_of(snapshot, owners)
-    watched = [*owners, *((item.kind, item.object) for item in dependents.items if item.kind.name not in _RESTLESS)]
+    dependents = Dependents(view, snapshot).below(owners)
+    watched = [*owners, *((item.kind, item.object) for item in dependents if item.kind.name not in _RESTLESS)]
     places: dict[Kind, set[str]] = defaultdict(set)
     for kind, item in watched:
         places[kind].add(item.namespace)
@@ -99,8 +99,7 @@ def _subjects(snapshot: Snapshot, report: Report) -> _Subjects:
         for place in (sorted(namespaces) if len(namespaces) <= _MOST_NAMESPACES else [""])
     ]
     pods = [pod for workload in workloads_in(snapshot, report) for pod in pods_of(snapshot, workload)]
-    unseen = (*not_checked(view), *dependents.unseen)
-    return _Subjects({item.uid for _, item in watched}, len(owners), queries, pods, unseen)
+    return _Subjects({item.uid for _, item in watched}, len(owners), queries, pods, tuple(unseen_in(view)))
 
 
 def _as_step(subjects: _Subjects, seconds: float, found: Sequence[Finding]) -> Component:

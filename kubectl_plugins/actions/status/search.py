@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,15 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.api.registry import engines
-from kubectl_plugins.health.assessment import Detail
+from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
+from kubectl_plugins.model.problems import Problem, problems_of
 from kubectl_plugins.model.report import (
     Finding,
     Named,
     NotChecked,
+    Operand,
     Ref,
     Report,
     not_checked,
@@ -33,17 +35,16 @@ from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import parse_version
 
-_CHECKS = "kubectl_plugins.health.operators.operator"  # every engine's judge needs them
+_CHECKS = ("kubectl_plugins.health.operators.operator", "kubectl_plugins.actions.status.verdicts")
 _NAMESPACES_TO_SAMPLE = 12
 _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
-
-Finished = dict[tuple[str, int, Ref], Report]  # the verdicts that lacked no answer, by engine, position and operator
 
 
 class Operators(list[Report]):
     """Reports, sorted by namespace and name. `not_checked` says where we couldn't look for more.
 
-    `findings` are about no operator that is there, such as a CRD that nothing controls.
+    `findings` are about no operator that is there, such as a CRD that nothing controls. `nearby` are the resources
+    in the namespace that was asked about, wherever their operators run.
     """
 
     def __init__(
@@ -56,6 +57,18 @@ class Operators(list[Report]):
         self._essential = sorted(set(not_checked))
         self.not_checked = tuple(sorted({*self._essential, *optional}))
         self.findings: tuple[Finding, ...] = ()
+        self.nearby: Sequence[Operand] = ()
+        self.resources_not_checked: Sequence[NotChecked] = ()
+
+    @property
+    def resources(self) -> list[Operand]:
+        """Each once."""
+        own = (operand for report in self if report.resources for operand in report.resources.items)
+        return list({(operand.api_version, operand.object): operand for operand in (*own, *self.nearby)}.values())
+
+    @property
+    def problems(self) -> list[Problem]:
+        return problems_of(self, self.resources)
 
     @property
     def blind_spots(self) -> str:
@@ -83,9 +96,8 @@ class Search(Awaited):
     fallback: str = ""  # the namespace to look in, if we may not look in all of them
     detail: Detail = Detail.CHAIN
     waiting: bool = False
-    in_full: bool = False  # a listing makes every check too
+    with_resources: bool = False
     version: str | None = None
-    finished: Finished | None = field(default=None, compare=False)  # only where no answer changes, so never in a wait
 
     @classmethod
     def of(
@@ -100,7 +112,6 @@ class Search(Awaited):
         version: str | None = None,
         waiting: bool = False,
         all_events: bool = True,
-        in_full: bool = False,
     ) -> Search:
         for what, value in (("NAME", name), ("--version", version)):
             if value == "":  # an unset shell variable must not turn a verdict into a listing, which exits 0
@@ -112,7 +123,7 @@ class Search(Awaited):
         namespace = namespace or source.namespace
         if waiting:
             detail = Detail.CHAIN
-        elif all_events:
+        elif all_events and name:
             detail = Detail.EVENTS
         else:
             detail = Detail.TROUBLE
@@ -123,22 +134,22 @@ class Search(Awaited):
             engine=engine or "",
             detail=Detail.EVERYTHING if all_components else detail,
             waiting=waiting,
-            in_full=in_full,
+            with_resources=not waiting,
             version=version,
         )
 
     def read_one(self, source: Source) -> Report:
-        meanwhile = partial(_import, _CHECKS, "kubectl_plugins.health.operators.reconciling")
+        meanwhile = partial(_import, *_CHECKS)
         return gather(source, lambda snapshot: self.one(snapshot, source.now()), meanwhile=meanwhile)
 
     def read_all(self, source: Source, *needed_next: str) -> Operators:
         """`needed_next` are modules that the caller is about to import."""
-        search, meanwhile = replace(self, finished={}), partial(_import, _CHECKS, *needed_next)
-        return gather(source, lambda snapshot: search.all(snapshot, source.now()), meanwhile=meanwhile)
+        meanwhile = partial(_import, *_CHECKS, *needed_next)
+        return gather(source, lambda snapshot: self.all(snapshot, source.now()), meanwhile=meanwhile)
 
     def all(self, snapshot: Snapshot, now: float) -> Operators:
         found = self.find(snapshot, now)
-        if not found and found.blind_spots and not _saw_anything(snapshot):
+        if not (found or found.nearby) and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
         found.findings = self.leftovers(snapshot)
         return found
@@ -158,7 +169,7 @@ class Search(Awaited):
             raise Error(f"cannot tell whether {self.name} is in {self.scope}: cannot list {found.blind_spots}")
         if elsewhere := self._elsewhere(snapshot, now):
             raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=elsewhere)
-        names = (report.name for report in replace(self, name="").find(snapshot, now))
+        names = (report.name for report in self.briefly(name="").find(snapshot, now))
         guesses = near_matches(self.name, names)
         fix = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
         if lacking := listed(
@@ -202,7 +213,26 @@ class Search(Awaited):
     def scope(self) -> str:
         return f"namespace {self.namespace}" if self.namespace else "any namespace"
 
+    def briefly(self, **changes: Any) -> Search:
+        return replace(self, detail=Detail.BRIEF, with_resources=False, **changes)
+
     def find(self, snapshot: Snapshot, now: float) -> Operators:
+        found = self._operators(snapshot, now)
+        if self.detail is Detail.BRIEF:
+            return found
+        from kubectl_plugins.actions.status.verdicts import Verdicts
+
+        verdicts = Verdicts(assessment := Assessment(snapshot, now, Detail.TROUBLE), found)
+        found[:] = map(verdicts.with_root_causes, found)
+        if self.with_resources:
+            found[:] = map(verdicts.with_resources, found)
+            is_confined = self.namespace or (found.forbidden and self.fallback)
+            if is_confined and not (self.name or self.engine):
+                found.nearby = verdicts.in_namespace(self.namespace or self.fallback)
+            found.resources_not_checked = not_checked(assessment.snapshot)
+        return found
+
+    def _operators(self, snapshot: Snapshot, now: float) -> Operators:
         found = self._ask_engines(snapshot, self.namespace or None, now)
         if self.namespace or not self.fallback or found or not found.forbidden:
             return found
@@ -213,9 +243,7 @@ class Search(Awaited):
         gaps: set[NotChecked] = set()
         optional: set[NotChecked] = set()
         absent: set[NotChecked] = set()
-        options = StatusOptions(detail=Detail.CHAIN if self.waiting else Detail.BRIEF, waiting=self.waiting)
-        if self.name or self.in_full:
-            options = replace(options, detail=self.detail, version=self.version)
+        options = StatusOptions(detail=self.detail, waiting=self.waiting, version=self.version)
         for tier in by_certainty(engines(self.engine or None)):
             if self.name and (reports or any(gap.reason == Gap.NOT_FETCHED for gap in gaps)):
                 break
@@ -239,24 +267,21 @@ class Search(Awaited):
     def _judge_all(
         self, engine: Engine[Any], snapshot: Snapshot, operators: list[Named], now: float, options: StatusOptions
     ) -> list[Report]:
-        """A verdict that lacks an answer is thrown away. A few of those show what to fetch for all."""
+        """A verdict that lacks an answer is thrown away. A few of those show which lists to fetch for all."""
         reports, lacking = [], set()
-        for index, operator in enumerate(operators):
-            key, view = (engine.name, index, Ref.to(operator)), snapshot.branch()
-            reports.append(report := (self.finished or {}).get(key) or engine.verdict(view, operator, now, options))
-            if view.missing:
+        for operator in operators:
+            reports.append(report := engine.verdict(view := snapshot.branch(), operator, now, options))
+            if any(not query.probe for query in view.missing):
                 lacking.add(report.namespace)
                 if len(lacking) == _NAMESPACES_TO_SAMPLE:
                     break
-            elif self.finished is not None:
-                self.finished[key] = report
         return reports
 
     def _elsewhere(self, snapshot: Snapshot, now: float) -> str:
         """Where it is instead, and whether it serves this namespace from there."""
         if not self.namespace or snapshot.missing:
             return ""
-        found = replace(self, namespace="", fallback="", detail=Detail.BRIEF).find(snapshot, now)
+        found = self.briefly(namespace="", fallback="").find(snapshot, now)
         places = {report.namespace: _serves(snapshot, report, self.namespace) for report in found}
         if not places:
             places = {

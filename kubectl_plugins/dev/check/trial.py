@@ -100,7 +100,8 @@ class Trial:
 
     def errors(self) -> set[str]:
         """What has gone wrong for the operator in this step, by its own word or the server's."""
-        logged = (error.text for error in errors_in(self._lines()) if self.namespace in error.line)
+        lines = self._lines()
+        logged = (error.text for error in errors_in(lines, range(len(lines))) if self.namespace in error.line)
         said = [*logged, *self.activity.refusals, *self.activity.warnings]
         if (verdict := self.verdict()).state in (State.STUCK, State.FAILED):
             said.append(verdict.finding.evidence or verdict.message if verdict.finding else verdict.message)

@@ -52,6 +52,10 @@ class Engine(Records, Generic[Operator]):
 
     def verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
         """`judge`, with what Flux or Argo CD means for it."""
+        key = (self.name, operator.kind, operator.namespace, operator.name, options)
+        return snapshot.once(key, lambda view: self._verdict(view, operator, now, options))
+
+    def _verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
         report, view = self.judge(snapshot, operator, now, options), snapshot.branch()
         item, chain = first_owned(view, manifests_of(operator))
         if not chain:

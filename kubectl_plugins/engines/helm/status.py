@@ -75,7 +75,8 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
     )
     assess_operator(assessment, parts, 1)
     assessment.found(None if parts.lost_access else removed)
-    if record and is_installed and not found.workloads and not assessment.has_cause:
+    is_more_than_crds = any(item.kind != CRD.name for item in record.parts("objects"))
+    if own and is_more_than_crds and is_installed and not (found.workloads or assessment.has_cause):
         assessment.found(NO_DEPLOYMENTS.at(release.subject, f"release {found.name} has no workload"))
     version = record.text("chart.version") or _labelled_version(found)
     if options.version and not is_same(version, options.version):

@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import MISSING_PERMISSION
 from kubectl_plugins.model.report import Facts, Finding, Ref
-from kubectl_plugins.ownership.rbac import Account, Permission, RoleRef, Subject, account_of, service_account
+from kubectl_plugins.ownership.rbac import Access, Account, Permission, RoleRef, Subject, account_of, service_account
 from kubectl_plugins.support.quoting import ShellCommand
 
 
@@ -40,12 +40,10 @@ def denied_access(
 ) -> Finding | None:
     """If it is certain that none of the workloads' accounts has any of these permissions there."""
     accounts = sorted({account_of(workload) for workload in workloads}, key=lambda account: account.user)
-    asked = (
-        Account(assessment.snapshot, account.namespace, account.name, [permission.to_rule()])
-        for account in accounts
-        for permission in alternatives
-    )
-    answers = [lacks(assessment, account, namespace) for account in asked]
+    questions = [(account.namespace, account.name, [each.to_rule()]) for account in accounts for each in alternatives]
+    if any(Account(assessment.aside, *each).access("") == Access() for each in questions):
+        return None  # which spares a review for each namespace
+    answers = [lacks(assessment, Account(assessment.snapshot, *each), namespace) for each in questions]
     if not (answers and all(answers)):
         return None
     wanted, own, name = alternatives[0], accounts[0].namespace, accounts[0].name

@@ -18,6 +18,8 @@ from kubectl_plugins.health.resources.reconcile import edited_at
 from kubectl_plugins.model.report import Facts, Finding, Ref, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.copies import Copy, copies_of
+from kubectl_plugins.ownership.marks import version_of
+from kubectl_plugins.support.versions import is_newer
 
 _MOST_NAMESPACES = 4
 _REWRITES_OF_A_FIGHT, _SECONDS_SINCE_A_REWRITE = 10, 10.0
@@ -35,19 +37,27 @@ def assess_copies(assessment: Assessment, work: Work) -> None:
         if _take_turns(assessment, work, copy):
             continue
         other = copy.workload
+        older = _older_of(other, copy.original)
         finding = SECOND_COPY.at(
             other,
             f"another copy, {other.kind} {other.name} in {other.namespace}, serves {listed(copy.crds, 2)} too, "
             "with no Lease, class or scope between them",
-            advice="Remove one of them, or give each its own namespaces. To stop that one:",
+            advice=f"Remove one of them, or give each its own namespaces. To stop the older, in {older.namespace}:",
             fix=assessment.origin.kubectl(
-                "scale", other.kind.lower(), other.name, "--replicas=0", namespace=other.namespace
+                "scale", older.kind.lower(), older.name, "--replicas=0", namespace=older.namespace
             ),
             facts=Rival(Ref.to(other)),
         )
         if child := _rewritten_child(assessment, work):
             finding = as_fight(finding, f"{child.kind} {child.namespace}/{child.name}")
         assessment.found(finding)
+
+
+def _older_of(one: Obj, other: Obj) -> Obj:
+    """By version, and else by age."""
+    if is_newer(version_of(one), version_of(other)) or is_newer(version_of(other), version_of(one)):
+        return other if is_newer(version_of(one), version_of(other)) else one
+    return min(one, other, key=lambda item: (item.text("metadata.creationTimestamp"), item.namespace, item.name))
 
 
 def as_fight(second_copy: Finding, prize: str) -> Finding:

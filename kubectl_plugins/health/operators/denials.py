@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.probes import DryRunCreate
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import MISSING_PERMISSION
 from kubectl_plugins.health.operators.access import Denial, grant_command, lacks, verbs_to_grant
-from kubectl_plugins.health.operators.logs import quoted
+from kubectl_plugins.health.operators.logs import Phrase, quoted
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
@@ -25,10 +25,11 @@ from kubectl_plugins.support.quoting import NO_COMMAND
 
 QUOTE = r'\\*"'  # perhaps inside JSON
 NAME = r"[a-z0-9][a-z0-9.-]*"
-DENIED = re.compile(
+DENIED = Phrase(
     rf"User {QUOTE}(?P<user>[\w:.-]+){QUOTE} cannot (?P<verb>[a-z]+) "
     rf"resource {QUOTE}(?P<resource>{NAME}(?:/[a-z]+)?){QUOTE} in API group {QUOTE}(?P<group>(?:{NAME})?){QUOTE} "
-    rf"(?:in the namespace {QUOTE}(?P<namespace>{NAME}){QUOTE}|at the cluster)"
+    rf"(?:in the namespace {QUOTE}(?P<namespace>{NAME}){QUOTE}|at the cluster)",
+    (" in api group ",),
 )
 
 
@@ -60,13 +61,18 @@ def denials(assessment: Assessment, pod: Obj, matches: Iterable[re.Match[str]]) 
             f"may not {listed(map(str, permissions), 4)} {where}",
             evidence=quoted(denied[permissions[0]].string),
             advice="Its role lacks that rule. If the operator is meant to have it, grant it:",
-            fix=grant_command(assessment.origin, pod.namespace, name, namespace, verbs, permissions),
+            fix=grant_command(assessment.origin, pod.namespace, name, namespace, _to_grant(verbs), permissions),
             facts=Denial(tuple(permissions), namespace, is_confirmed=bool(lacking)),
         )
         if lacking and namespace not in ("", pod.namespace):
             finding = _if_no_role_can_be_made(assessment, finding, namespace, permissions)
         # Any other denial fails some reconciles, and leaves the controller running.
         yield Complaint(finding if "," in verbs else as_warning(finding), lacking)
+
+
+def _to_grant(verbs: str) -> str:
+    """A controller that may only create an object is denied again as soon as it keeps that up to date."""
+    return "get,list,watch,create,update,patch" if verbs == "create" else verbs
 
 
 def _if_no_role_can_be_made(

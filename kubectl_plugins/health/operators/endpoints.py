@@ -33,6 +33,7 @@ class Fault(Enum):
     CERTIFICATE = "it cannot be trusted"
     NOT_INJECTED = "its CA bundle is yet to be filled in"
     CONNECTION = "nothing answers"
+    NETWORK = "the API server cannot reach the Pods' network"
 
 
 class Trouble(NamedTuple):
@@ -131,6 +132,8 @@ def trouble_in_call(error: str) -> Trouble | None:
     """What the API server's words for a failed call mean."""
     if not error or _PROXY_TURNED_AWAY.search(error):
         return None
+    if re.search("Address is not allowed|No agent available", error):
+        return Trouble(Fault.NETWORK, "the API server cannot reach its Pods' network", error)
     if "remote error: tls" in error:
         return Trouble(Fault.CERTIFICATE, "its server breaks off every TLS handshake", error)
     if re.search("x509|PEM|root certificates", error):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,20 +11,20 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import RECONCILE_FAILS, RECONCILES_FAIL
 from kubectl_plugins.health.operators.access import Denial
 from kubectl_plugins.health.operators.denials import DENIED, Complaint, denials
-from kubectl_plugins.health.operators.logs import errors_of, quoted
+from kubectl_plugins.health.operators.logs import quoted
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.resources.advice import advice_on
 from kubectl_plugins.health.resources.reported import Reported, reported_errors, shape_of
 from kubectl_plugins.model.report import Finding, Ref, SaidBy, Severity, State
-from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.model.wording import counted, in_brief, listed
 from kubectl_plugins.ownership.rbac import account_of
 
 _MOST_DENIALS = 12  # each takes a request to confirm
 
 
 def assess_errors(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
-    logged = [error for log in work.logs for error in errors_of(assessment, log)]
+    logged = [error for log in work.logs for error in log.errors]
     kinds = {kind.name for kind, listing in work.listings if listing.seen}
     reported, loose = reported_errors(assessment, work.resources, kinds, logged, work.started)
     denied = _denied(assessment, work, reported)
@@ -40,7 +41,7 @@ def assess_errors(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
     resources = {Ref.to(judged.resource): judged.resource for judged in work.resources} if failing else {}
     for ref, said in failing.items():
         advice, fix = advice_on(assessment.origin, resources[ref], said.text, work.parts.workloads)
-        message = f"its operator fails to reconcile {ref.kind} {ref.name}"
+        message = in_brief(f"its operator fails to reconcile {ref.kind} {ref.name}", quoted(said.text))
         troubles[ref] = RECONCILE_FAILS.at(
             ref, message, evidence=quoted(said.text), advice=advice, fix=fix, facts=SaidBy("The operator")
         )
@@ -55,7 +56,7 @@ def assess_errors(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
 
 
 def _complaints_in(assessment: Assessment, work: Work, text: str) -> list[Complaint]:
-    matches = list(DENIED.finditer(text))
+    matches = list(re.finditer(DENIED.pattern, text))
     pods = {account_of(pod): pod for rollout in work.rollouts for pod in rollout.pods} if matches else {}
     return [complaint for pod in pods.values() for complaint in denials(assessment, pod, matches)]
 

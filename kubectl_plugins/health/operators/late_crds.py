@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import STARTED_BEFORE_CRD
 from kubectl_plugins.health.operators.access import lacks
-from kubectl_plugins.health.operators.logs import Log, quoted, read_log
+from kubectl_plugins.health.operators.logs import Log, Phrase, quoted, read_log
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.resources.reconcile import edited_at, is_touched, is_unseen
@@ -19,10 +19,14 @@ from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.rbac import Account, Permission, account_of
 
 _SECONDS_TO_NOTICE = 20.0  # controller-runtime looks for a kind every 10 s
-_WATCHING = re.compile("(?i)starting (workers|controller)|caches (are |populated)|successfully synced")
-_RETRYING = re.compile("it should be installed before calling Start")
-_SKIPPED = re.compile(
-    r"(?i)not (installed|served|registered)|no matches for|\b(CRD|API|kind)\b.*\b(not (found|available)|missing)"
+_WATCHING = Phrase(
+    "(?i)starting (workers|controller)|caches (are |populated)|successfully synced",
+    ("starting workers", "starting controller", "caches ", "successfully synced"),
+)
+_RETRYING = Phrase("it should be installed before calling Start", ("should be installed",))
+_SKIPPED = Phrase(
+    r"(?i)not (installed|served|registered)|no matches for|\b(CRD|API|kind)\b.*\b(not (found|available)|missing)",
+    ("not installed", "not served", "not registered", "no matches for", "not found", "not available", "missing"),
 )
 _SECONDS_TO_DISCOVER = 60.0  # a busy server lists a kind some time after its CRD is established
 

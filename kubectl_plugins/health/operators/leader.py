@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import NO_LEADER, ROLLOUT_AWAITS_LOCK
 from kubectl_plugins.health.operators.lock_for_life import assess_lock_for_life
-from kubectl_plugins.health.operators.logs import Log, quoted, running_logs
+from kubectl_plugins.health.operators.logs import Log, Phrase, quoted, running_logs
 from kubectl_plugins.health.operators.pods import containers, overdue_by, running_since
 from kubectl_plugins.health.operators.watches import SYNC_ENDED
 from kubectl_plugins.model.codes import as_warning
@@ -21,8 +21,8 @@ from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 _LEASE_IN_LOG = r"""(?:.*?\block\W+|\s)(?P<namespace>[a-z0-9-]+)/(?P<name>[a-z0-9][a-z0-9.-]*[a-z0-9])"""
-_ATTEMPTING = re.compile(rf"(?i:attempting to acquire leader lease){_LEASE_IN_LOG}")
-_ACQUIRED = re.compile(rf"(?i:successfully acquired lease){_LEASE_IN_LOG}")
+_ATTEMPTING = Phrase(rf"(?i:attempting to acquire leader lease){_LEASE_IN_LOG}", ("leader lease",))
+_ACQUIRED = Phrase(rf"(?i:successfully acquired lease){_LEASE_IN_LOG}", ("acquired lease",))
 _WAITS_FOR_LOCK = re.compile(r"(?i)leader|\block\b")
 _ELECTION_FLAG = re.compile(r"--(?:enable-)?leader-elect(?:ion)?(?:=(\w+))?")
 _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"  # Kubernetes makes up names without vowels
@@ -169,7 +169,7 @@ def awaited_leases(logs: list[Log]) -> set[tuple[str, str]]:
     return set() if _named_in(logs, _ACQUIRED) else _named_in(logs, _ATTEMPTING)
 
 
-def _named_in(logs: list[Log], pattern: re.Pattern[str]) -> set[tuple[str, str]]:
+def _named_in(logs: list[Log], pattern: Phrase) -> set[tuple[str, str]]:
     return {(match["namespace"], match["name"]) for log in logs for _, match in log.matching(pattern)}
 
 

@@ -10,13 +10,13 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import NO_LEADER
-from kubectl_plugins.health.operators.logs import Log, quoted
+from kubectl_plugins.health.operators.logs import Log, Phrase, quoted
 from kubectl_plugins.health.operators.pods import has_ended, running_since
 from kubectl_plugins.model.report import State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 _WAITING = re.compile(r"(?i)not the leader\. waiting|waiting for (?:the )?(?:leader )?lock")
-_LEADING = re.compile(r"(?i)became the leader|continuing as the leader")
+_LEADING = Phrase(r"(?i)became the leader|continuing as the leader", ("leader", "lock"))
 _SECONDS_TO_BLAME = 60.0
 
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj, parse_object
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m|\r")
 _PAIR = re.compile(r'(?<![\w.-])([A-Za-z][\w.-]*)=("(?:[^"\\]|\\.)*"|\{[^\s]*\}|\S*)')
-_WORTH_PARSING = re.compile(r"(?i)err|fail|panic|fatal|exhausted|^E\d{4} ")
-_ERROR_LEVEL = re.compile(r"^[EF]\d{4} |^.{0,70}?\b(ERROR|ERR|FATAL|CRITICAL|SEVERE)\b")
+WORDS_OF_AN_ERROR = ("err", "fail", "panic", "fatal", "exhausted", "\ne0", "\ne1")  # klog's lines start with E
+_LEVEL = re.compile(r"^([IWEF])\d{4} |^.{0,70}?\b(TRACE|DEBUG|INFO|WARN\w*|ERROR|ERR|FATAL|CRITICAL|SEVERE)\b")
 _KLOG_HEADER = re.compile(r"^[EF]\d{4} [^\]]*\] ")
 _LEVEL_KEYS = ("level", "severity", "levelname", "lvl", "log.level")
 _MESSAGE_KEYS = ("msg", "message", "fields.message")
@@ -75,21 +76,37 @@ def essence(line: str) -> str:
     return _said_in(_json_fields(line)) or line
 
 
-def errors_in(lines: Sequence[Obj]) -> Iterator[LoggedError]:
-    for index, logged in enumerate(lines):
-        if not _WORTH_PARSING.search(line := without_colours(logged.text("text"))):
-            continue
+def errors_in(lines: Sequence[Obj], candidates: Iterable[int]) -> Iterator[LoggedError]:
+    """`candidates` are the numbers of the lines that are worth parsing."""
+    for index in candidates:
+        logged = lines[index]
+        line = without_colours(logged.text("text"))
+        if line.endswith("=<"):  # klog goes on with that value, on indented lines
+            rest = itertools.takewhile(
+                lambda text: text.startswith("\t"), (item.text("text") for item in lines[index + 1 :])
+            )
+            line = line[:-1] + json.dumps("\n".join(text[1:] for text in rest))
         fields = _json_fields(line) or Obj({key: _unquoted(value) for key, value in _PAIR.findall(line)})
-        level = _first_of(fields, _LEVEL_KEYS).lower()
-        is_error = level.startswith(("err", "fatal", "crit", "panic", "dpanic")) or _ERROR_LEVEL.search(line)
-        is_warning = level.startswith("warn") or re.search(r"^.{0,70}?\bWARN", line)
-        ends_a_reconcile = bool(_RECONCILE_FAILED.search(line.replace('\\"', '"')))
-        if is_error or (is_warning and ends_a_reconcile):
+        level = _level_of(line, fields)
+        ends_a_reconcile = level != "other" and bool(_RECONCILE_FAILED.search(line.replace('\\"', '"')))
+        if level == "error" or ends_a_reconcile:
             text = _first_of(fields, _ERROR_KEYS)
             if not text and ends_a_reconcile:
                 text = _cause_in(_first_of(fields, _TRACE_KEYS) or trace_after(lines, index))
             text = text or _first_of(fields, _MESSAGE_KEYS) or _KLOG_HEADER.sub("", line)
             yield LoggedError(logged.time("time") or 0.0, text, line, _mentions(line, fields), ends_a_reconcile)
+
+
+def _level_of(line: str, fields: Obj) -> str:
+    """The first that it states. In Kubernetes' own JSON format, an error has `err`, and the rest a verbosity."""
+    stated = _first_of(fields, _LEVEL_KEYS)
+    if not stated and line.startswith("{"):
+        stated = "error" if "err" in fields and "v" not in fields else ""
+    elif not stated and (word := _LEVEL.search(line)):
+        stated = word[1] or word[2]
+    if stated.lower().startswith(("e", "f", "crit", "sev", "panic", "dpanic")):
+        return "error"
+    return "warning" if stated.lower().startswith("w") else "other"
 
 
 def _json_fields(line: str) -> Obj:

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import LOG_LINES, ReadLog
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.operators.log_entries import LoggedError, errors_in, essence, without_colours
-from kubectl_plugins.model.wording import shortened
-from kubectl_plugins.support.masking import masked
+from kubectl_plugins.health.operators.log_entries import (
+    WORDS_OF_AN_ERROR,
+    LoggedError,
+    errors_in,
+    essence,
+    without_colours,
+)
 
 _MOST_QUOTED = 3
-_LONGEST_QUOTE = 400
 _LAST_LINES = 200  # a Go panic is followed by the stack of each goroutine
 _FATAL = re.compile(r"(?i)\b(fatal|panic|critical)\b|^F\d{4} |exec format error")
 _ERROR = re.compile(
@@ -25,19 +32,55 @@ _STACK_FRAME = re.compile(r"^\s|^\S+\(.*\)$|^[\w./*()\[\]-]+$|^goroutine |^creat
 _CHATTER = re.compile(r"""(?i)^(\S+\s+){0,2}?\[?(info|debug)\b|^I\d{4} |level"?[=:] ?"?(info|debug)""")
 
 
-class Log(NamedTuple):
-    pod: Obj
-    container: Obj  # its status
-    lines: Listing
+class Phrase(NamedTuple):
+    """A pattern to look for in logs. It is tried only on the lines that have one of the `words`, in lower case."""
+
+    pattern: str
+    words: tuple[str, ...]
+
+    def search(self, line: str) -> re.Match[str] | None:
+        return re.search(self.pattern, line)
+
+
+class Log:
+    """Each question about it is answered once."""
+
+    def __init__(self, pod: Obj, container: Obj, lines: Listing) -> None:
+        self.pod, self.lines = pod, lines
+        self.container = container  # its status
+        self._matches: dict[Phrase, list[tuple[float, re.Match[str]]]] = {}
 
     @property
     def is_whole(self) -> bool:
         return len(self.lines) < LOG_LINES
 
-    def matching(self, pattern: re.Pattern[str]) -> list[tuple[float, re.Match[str]]]:
+    def matching(self, phrase: Phrase) -> list[tuple[float, re.Match[str]]]:
         """Each match with its time, the oldest first."""
-        matches = ((line, pattern.search(line.text("text"))) for line in self.lines)
-        return [(line.time("time") or 0.0, match) for line, match in matches if match]
+        if phrase not in self._matches:
+            lines = (self.lines.items[index] for index in self._having(phrase.words))
+            matches = ((line, phrase.search(line.text("text"))) for line in lines)
+            self._matches[phrase] = [(line.time("time") or 0.0, match) for line, match in matches if match]
+        return self._matches[phrase]
+
+    @cached_property
+    def errors(self) -> list[LoggedError]:
+        return list(errors_in(self.lines.items, self._having(WORDS_OF_AN_ERROR)))
+
+    @cached_property
+    def _lowered(self) -> tuple[str, list[int]]:
+        """All of its text, and where each line ends in that."""
+        texts = [line.text("text").lower() for line in self.lines]
+        return "\n" + "\n".join(texts), list(itertools.accumulate(len(text) + 1 for text in texts))
+
+    def _having(self, words: Sequence[str]) -> list[int]:
+        """The numbers of the lines with any of these words. A search for a word is far quicker than a pattern."""
+        (text, ends), found = self._lowered, set()
+        for word in words:
+            start = text.find(word)
+            while start >= 0:
+                found.add(index := bisect.bisect_right(ends, start))
+                start = text.find(word, ends[index])
+        return sorted(found)
 
     def last_errors(self) -> list[str]:
         """What the container complained of before it ended, or else its last line."""
@@ -51,7 +94,10 @@ class Log(NamedTuple):
 def read_log(assessment: Assessment, pod: Obj, container: Obj, *, previous: bool = False, start: bool = False) -> Log:
     which = {"pod": pod.name, "container": container.text("name"), "namespace": pod.namespace}
     probe = ReadLog(**which, restarts=container.number("restartCount"), previous=previous, start=start)
-    return Log(pod, container, assessment.probe(probe))
+    lines = assessment.probe(probe)
+    log = assessment.snapshot.derived(probe, [lines], lambda: Log(pod, container, lines))
+    log.pod, log.container = pod, container
+    return log
 
 
 def last_run_log(assessment: Assessment, pod: Obj, container: Obj) -> Log:
@@ -71,16 +117,10 @@ def running_logs(assessment: Assessment, pod: Obj, *, start: bool = False) -> li
     return [read_log(assessment, pod, container, start=start) for container in running]
 
 
-def errors_of(assessment: Assessment, log: Log) -> list[LoggedError]:
-    key = (LoggedError, log.pod.uid, log.container.text("name"))
-    return assessment.snapshot.derived(key, [log.lines], lambda: list(errors_in(log.lines.items)))
-
-
 def is_chatter(line: str) -> bool:
     return bool(_CHATTER.search(line))
 
 
 def quoted(line: str) -> str:
-    """Short, and without what looks like a credential."""
-    line = masked(essence(without_colours(line))).replace("\t", " ").strip()
-    return shortened(line, _LONGEST_QUOTE)
+    """Whole, with its line breaks."""
+    return essence(without_colours(line)).replace("\t", " ").strip()

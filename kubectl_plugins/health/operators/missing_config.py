@@ -1,4 +1,4 @@
-"""A Secret or ConfigMap that a Pod waits for, and who is meant to make it."""
+"""A Secret or ConfigMap that a Pod waits for."""
 
 from __future__ import annotations
 
@@ -6,21 +6,16 @@ import re
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, SERVICE, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.causes.needs import Need, how_to_create, needs_of_pod
 from kubectl_plugins.health.codes import MISSING_CONFIG
 from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
-_CERT_MANAGER = "cert-manager.io/v1"
-_CERTIFICATE = Kind(_CERT_MANAGER, "Certificate", "certificates")
-_ISSUERS = {
-    "Issuer": Kind(_CERT_MANAGER, "Issuer", "issuers"),
-    "ClusterIssuer": Kind(_CERT_MANAGER, "ClusterIssuer", "clusterissuers", namespaced=False),
-}
 _SERVICE_CA = Kind("operator.openshift.io/v1", "ServiceCA", "servicecas", namespaced=False)
 _SERVING_CERT = tuple(f"service.{stage}.openshift.io/serving-cert-secret-name" for stage in ("beta", "alpha"))
-_LOOKS_LIKE_TLS = re.compile(r"(^|[-.])(certs?|certificates?|tls)($|[-.])")
 _ABSENT = re.compile(r'\b(secret|configmap) "([^"]+)" not found', re.IGNORECASE)
 
 
@@ -40,38 +35,28 @@ def missing_config(assessment: Assessment, pod: Obj, evidence: str) -> Finding |
             pod, f"Pod {pod.name} needs a CA bundle, {why}", evidence=evidence, advice=advice, fix=fix
         )
     if absent := _ABSENT.search(evidence):
-        kind, name = SECRET if absent[1].lower() == "secret" else CONFIG_MAP, absent[2]
-        create = ("create", "secret", "generic") if kind == SECRET else ("create", "configmap")
-        why, advice, fix = (kind == SECRET and _issued(assessment, namespace, name)) or (
-            "which does not exist",
-            "Create it, with the keys and values that the operator expects:",
-            origin.kubectl(*create, name, "--from-literal=KEY=VALUE", namespace=namespace),
-        )
-        return MISSING_CONFIG.at(
-            pod, f"Pod {pod.name} needs {kind.name} {name}, {why}", evidence=evidence, advice=advice, fix=fix
-        )
+        return _absent(assessment, pod, SECRET if absent[1].lower() == "secret" else CONFIG_MAP, absent[2], evidence)
     if absent := re.search(r"couldn't find key (\S+) in (Secret|ConfigMap) \S+/(\S+)", evidence):
-        message = f"Pod {pod.name} needs the key {absent[1]} in {absent[2]} {absent[3]}"
-        fix = origin.kubectl("edit", absent[2].lower(), absent[3], namespace=namespace)
-        return MISSING_CONFIG.at(pod, message, evidence=evidence, advice="Add the key:", fix=fix)
+        need = Need(SECRET if absent[2] == SECRET.name else CONFIG_MAP, namespace, absent[3], absent[1])
+        message = f"Pod {pod.name} needs the key {need.key} in {absent[2]} {need.name}"
+        fix = origin.kubectl("edit", absent[2].lower(), need.name, namespace=namespace)
+        return MISSING_CONFIG.at(pod, message, evidence=evidence, advice="Add the key:", fix=fix, facts=need)
     return None
 
 
-def _issued(assessment: Assessment, namespace: str, secret: str) -> tuple[str, str, ShellCommand] | None:
-    """Why an issuer hasn't made this Secret, with advice and a fix. None if it is for a person to make."""
-    services = assessment.snapshot.list(SERVICE, namespace)
-    certificates = assessment.snapshot.list(_CERTIFICATE, namespace)
-    if any(service.annotations.get(key) == secret for service in services for key in _SERVING_CERT):
-        return _service_ca(assessment)
-    if certificate := next(
-        (candidate for candidate in certificates if candidate.text("spec.secretName") == secret), None
-    ):
-        return _cert_manager(assessment, certificate)
-    if not _LOOKS_LIKE_TLS.search(secret):
-        return None
-    absent = ", and cert-manager is not installed" if certificates.gap is Gap.NOT_SERVED else ""
-    advice = "Set up the issuer that the operator's documentation asks for: usually cert-manager, with a Certificate."
-    return f"a certificate that no issuer has made{absent}", advice, NO_COMMAND
+def _absent(assessment: Assessment, pod: Obj, kind: Kind, name: str, evidence: str) -> Finding:
+    start, namespace = f"Pod {pod.name} needs {kind.name} {name}", pod.namespace
+    services = assessment.snapshot.list(SERVICE, namespace) if kind == SECRET else ()
+    if any(service.annotations.get(key) == name for service in services for key in _SERVING_CERT):
+        why, advice, fix = _service_ca(assessment)
+        return MISSING_CONFIG.at(pod, f"{start}, {why}", evidence=evidence, advice=advice, fix=fix)
+    need, needs = Need(kind, namespace, name), needs_of_pod(pod)
+    lacking = [need, *(other for other in needs if other.name != name and other.find(assessment.aside).absent)]
+    lacking += (other for other in needs if other.name == name and other.key)
+    advice, fix = how_to_create(assessment.origin, lacking)
+    others = listed(dict.fromkeys(other.title for other in lacking if other.title != need.title))
+    message = f"{start}, which does not exist" + (others and f", and neither does {others}")
+    return MISSING_CONFIG.at(pod, message, evidence=evidence, advice=advice, fix=fix, facts=need)
 
 
 def _service_ca(assessment: Assessment) -> tuple[str, str, ShellCommand]:
@@ -84,28 +69,3 @@ def _service_ca(assessment: Assessment) -> tuple[str, str, ShellCommand]:
         "Check that the service CA runs:",
         assessment.origin.kubectl("get", "pods", namespace="openshift-service-ca"),
     )
-
-
-def _cert_manager(assessment: Assessment, certificate: Obj) -> tuple[str, str, ShellCommand]:
-    why = f"which cert-manager is meant to issue for Certificate {certificate.name}"
-    reference = certificate.part("spec.issuerRef")
-    if not certificate.parts("status.conditions"):
-        fix = assessment.origin.kubectl("get", "pods", "-A", "-l", "app.kubernetes.io/name=cert-manager")
-        return (
-            f"{why}, and cert-manager has not looked at that",
-            "Install or repair cert-manager. To see whether it runs:",
-            fix,
-        )
-    kind, name = _ISSUERS.get(reference.text("kind") or "Issuer"), reference.text("name")
-    issuer = assessment.snapshot.list(kind, certificate.namespace, name=name) if kind else Listing(gap=Gap.NOT_SERVED)
-    if kind and issuer.absent:
-        return (
-            f"{why}, whose {kind.name} {name} does not exist",
-            f"Create that {kind.name}, or name another in the Certificate.",
-            NO_COMMAND,
-        )
-    trouble = issuer.first.condition("Ready", "False") or certificate.condition("Ready", "False")
-    fix = assessment.origin.kubectl(
-        "describe", _CERTIFICATE.resource, certificate.name, namespace=certificate.namespace
-    )
-    return f"{why}: {trouble.text('message') or 'it has not yet'}", "See what it waits for:", fix

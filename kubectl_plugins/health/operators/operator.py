@@ -9,6 +9,7 @@ from kubectl_plugins.health.codes import CRASH_LOOP, MISSING_PERMISSION, SCALED_
 from kubectl_plugins.health.operators.apiservices import assess_api_service, own_api_services
 from kubectl_plugins.health.operators.crds import assess_crd
 from kubectl_plugins.health.operators.parts import Parts
+from kubectl_plugins.health.operators.reconciling import assess_work, read_work
 from kubectl_plugins.health.operators.watch_namespace import unwatched_targets
 from kubectl_plugins.health.operators.webhooks import WebhookCheck, admission_webhooks, conversion_webhook
 from kubectl_plugins.health.operators.workloads import assess_workload
@@ -48,14 +49,9 @@ def assess_operator(assessment: Assessment, parts: Parts, depth: int) -> None:
             assess_api_service(assessment, api_service, age, depth)
         for workload in parts.workloads:
             assessment.found(unwatched_targets(workload, parts.targets, parts.remedies(workload)))
-    if whole:  # a listing need not load all that it takes to judge resources
-        from kubectl_plugins.health.operators.reconciling import assess_work, read_work, tally
-
+    if whole and runs and assessment.state is State.READY:
         work = read_work(assessment, parts, rollouts, crds)
-        troubles = assess_work(assessment, work) if runs and work.pods and assessment.state is State.READY else {}
-        # A dependency's come later, and are not its own.
-        if work.resources and not (assessment.resources or work.sampled_kinds):
-            assessment.resources = tally(assessment, work, troubles)
+        assessment.troubles |= assess_work(assessment, work) if work.pods else {}
 
 
 def _nothing_runs(workload: Obj, parts: Parts) -> Finding:

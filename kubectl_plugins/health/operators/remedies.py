@@ -17,6 +17,10 @@ def restart_command(origin: Origin, pods: Sequence[Obj]) -> ShellCommand:
     return origin.kubectl("delete", "pod", *names, namespace=pods[0].namespace)
 
 
+def scale_up(origin: Origin, workload: Obj) -> ShellCommand:
+    return origin.kubectl("scale", workload.kind.lower(), workload.name, "--replicas=1", namespace=workload.namespace)
+
+
 class Remedies:
     """Each gives a command, or else NO_COMMAND, and the advice then has to do."""
 

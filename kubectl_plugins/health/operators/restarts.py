@@ -8,6 +8,7 @@ from functools import cached_property
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict, last_seen
+from kubectl_plugins.health.causes.needs import mounted_secret_in
 from kubectl_plugins.health.codes import CRASH_LOOP, MISSING_API, MISSING_PERMISSION, OUT_OF_MEMORY
 from kubectl_plugins.health.operators.denials import Complaint
 from kubectl_plugins.health.operators.logs import Log, last_run_log, quoted
@@ -16,6 +17,7 @@ from kubectl_plugins.health.operators.watches import fatal_complaints
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import counted
+from kubectl_plugins.ownership.scope import setting_in
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 # With no readiness probe, a container reads ready from each restart until it ends again.
@@ -145,7 +147,10 @@ class ContainerRestarts:
         else:
             fate = "crashed"
         advice, fix = self._advice("\n".join(lines))
-        return CRASH_LOOP.at(pod, f"{who} {fate}", evidence="\n".join([facts, *lines]), advice=advice, fix=fix)
+        need = mounted_secret_in("\n".join(lines), pod)
+        return CRASH_LOOP.at(
+            pod, f"{who} {fate}", evidence="\n".join([facts, *lines]), advice=advice, fix=fix, facts=need
+        )
 
     def _advice(self, said: str) -> tuple[str, ShellCommand]:
         pod = self._pod
@@ -158,7 +163,8 @@ class ContainerRestarts:
             fix = self._remedies.set_variable(variable := unset[1] or unset[2], "VALUE")
             return f"Set {variable} to what the operator expects{':' if fix else '.'}", fix
         if said:
-            return "Correct what it complains of, in its settings or in the cluster.", NO_COMMAND
+            setting = setting_in(said, pod.parts("spec.containers"))
+            return setting and f"That points at its setting {setting}.", NO_COMMAND
         if self._log.lines.seen:
             return "Its log names no cause. Check its command, or ask its author.", NO_COMMAND
         words = ["logs", pod.name, "-c", self._container.text("name")]

@@ -9,13 +9,15 @@ from kubectl_plugins.cluster.kinds import SERVICE_ACCOUNT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import TOKEN_REJECTED
-from kubectl_plugins.health.operators.logs import Log, is_chatter, last_run_log, quoted
+from kubectl_plugins.health.operators.logs import Log, Phrase, is_chatter, last_run_log, quoted
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.ownership.rbac import account_of
 
-_REJECTED = re.compile(r"\bUnauthorized\b|asked for the client to provide credentials")
+_REJECTED = Phrase(
+    r"\bUnauthorized\b|asked for the client to provide credentials", ("unauthorized", "provide credentials")
+)
 # Others answer 401 too, such as a cloud's API.
 _BY_THE_SERVER = re.compile(r"(?i)failed to (list|watch)|resource lock|\blease\b|server groups|provide credentials")
 _SECONDS_BETWEEN_RETRIES = 120.0

@@ -12,20 +12,21 @@ from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import MISSING_API
 from kubectl_plugins.health.operators.denials import DENIED, NAME, QUOTE, Complaint, denials
-from kubectl_plugins.health.operators.logs import Log, is_chatter, quoted
+from kubectl_plugins.health.operators.logs import Log, Phrase, is_chatter, quoted
 from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
-_NO_MATCH = re.compile(
+_NO_MATCH = Phrase(
     rf"no matches for (?:kind {QUOTE}(?P<kind>\w+){QUOTE} "
     rf"in (?:versions? \[?|group ){QUOTE}(?P<api>{NAME}(?:/v\w+)?){QUOTE}"
-    rf"|(?P<bare>{NAME}/v\w+), Resource=)"
+    rf"|(?P<bare>{NAME}/v\w+), Resource=)",
+    ("no matches for",),
 )
-_SYNC_STARTED = re.compile("Starting EventSource")
-SYNC_ENDED = re.compile("(?i)starting workers|workers started")
-_ELECTED = re.compile("(?i)successfully acquired lease")
+_SYNC_STARTED = Phrase("Starting EventSource", ("starting eventsource",))
+SYNC_ENDED = Phrase("(?i)starting workers|workers started", ("workers",))
+_ELECTED = Phrase("(?i)successfully acquired lease", ("acquired lease",))
 
 _SECONDS_BETWEEN_RETRIES = 120.0  # client-go tries a list again within a minute
 _SECONDS_TO_RECUR = 15.0  # controller-runtime looks for a kind every 10 s
@@ -70,7 +71,7 @@ def fatal_complaints(assessment: Assessment, log: Log, remedies: Remedies) -> li
     """For a container that has ended: what it kept saying until then, or said as it gave up."""
     end = log.lines.items[-1].time("time") or 0.0 if log.lines else 0.0
     last = log.last_errors()[-1:]
-    dying = log._replace(lines=Listing(tuple(line for line in log.lines if line.text("text") in last)))
+    dying = Log(log.pod, log.container, Listing(tuple(line for line in log.lines if line.text("text") in last)))
     found = complaints(
         assessment, log, remedies, lambda times: len(times) > 1 and end - times[-1] < _SECONDS_BETWEEN_RETRIES
     )
@@ -86,7 +87,7 @@ def complaints(
 ) -> list[Complaint]:
     """`counts` says by the times of its lines whether a complaint is one."""
 
-    def distinct(pattern: re.Pattern[str]) -> list[re.Match[str]]:
+    def distinct(pattern: Phrase) -> list[re.Match[str]]:
         times = defaultdict(list)
         first: dict[tuple[str, ...], re.Match[str]] = {}
         for time, match in log.matching(pattern):

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.probes import CallService, DryRunCreate
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
+from kubectl_plugins.health.codes import SCALED_TO_ZERO, WEBHOOK_UNAVAILABLE
 from kubectl_plugins.health.operators.endpoints import (
     Endpoint,
     Fault,
@@ -27,7 +27,7 @@ from kubectl_plugins.health.operators.endpoints import (
     trouble_in_call,
 )
 from kubectl_plugins.health.operators.parts import Parts, allowing_for_start
-from kubectl_plugins.health.operators.remedies import restart_command
+from kubectl_plugins.health.operators.remedies import restart_command, scale_up
 from kubectl_plugins.health.operators.samples import sample_of
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import as_warning
@@ -247,6 +247,11 @@ class WebhookCheck:
         if webhook not in self.own:
             message = f"its resources are refused, because another's {message}"
         advice, fix = self._advice(webhook, trouble)
+        server = webhook.endpoint.leads_to(self._assessment, self._parts.workloads)
+        if server.at("spec.replicas") == 0 and not webhook.is_ignored:
+            message = f"{server.kind} {server.name} is scaled to zero, so {who} cannot be called"
+            fix = scale_up(self._assessment.origin, server)
+            return SCALED_TO_ZERO.at(server, message, evidence=trouble.evidence, advice="Scale it up:", fix=fix)
         cause = WEBHOOK_UNAVAILABLE._replace(retried=trouble.fault is Fault.NOT_INJECTED)
         finding = cause.at(webhook.owner, message, evidence=trouble.evidence, advice=advice, fix=fix)
         if self._is_idle_placeholder(webhook):
@@ -284,7 +289,7 @@ class WebhookCheck:
             )
         workload = endpoint.leads_to(assessment, parts.workloads) or next(iter(parts.workloads), Obj())
         remedies = parts.remedies(workload)
-        if trouble.fault is not Fault.CONNECTION:
+        if trouble.fault in (Fault.SERVICE, Fault.CERTIFICATE):
             what = "Service" if trouble.fault is Fault.SERVICE else "certificate and CA bundle"
             fix = remedies.reinstall() if parts.owns(webhook.owner) or webhook.name in parts.converted else NO_COMMAND
             if fix:
@@ -301,6 +306,12 @@ class WebhookCheck:
         ):
             fix = remedies.set_variable("ENABLE_WEBHOOKS", "true")
             return f"ENABLE_WEBHOOKS=false turns its server off. Turn it on{':' if fix else '.'}", fix
+        if trouble.fault is Fault.NETWORK:
+            advice = (
+                "A managed cluster's API server reaches only the provider's own network, and through its agents. "
+                "Run these Pods with hostNetwork: true, or check those agents, such as konnectivity's."
+            )
+            return advice, NO_COMMAND
         if re.search(r"(?i)timeout(?!=)|deadline|timed out", trouble.evidence):
             fix = assessment.origin.kubectl("get", "networkpolicies", namespace=endpoint.namespace)
             return "Let the API server reach its Pods, through any firewall and these policies:", fix

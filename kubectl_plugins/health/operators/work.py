@@ -25,11 +25,6 @@ class Work:
     listings: Sequence[tuple[Kind, Listing]] = ()  # from which they came
 
     @property
-    def sampled_kinds(self) -> list[Kind]:
-        """Those of which it has only some resources."""
-        return [kind for kind, listing in self.listings if listing.is_sample]
-
-    @property
     def pods(self) -> list[Obj]:
         """Those of the workloads that control its resources, where that is known."""
         return [pod for rollout in self.controllers for pod in rollout.pods]

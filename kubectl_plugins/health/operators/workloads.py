@@ -17,7 +17,7 @@ from kubectl_plugins.health.operators.evictions import assess_evictions
 from kubectl_plugins.health.operators.leader import assess_leader, lock_holding_up
 from kubectl_plugins.health.operators.logs import Log, running_logs
 from kubectl_plugins.health.operators.pods import assess_pod, has_ended, running_since
-from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
+from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies, scale_up
 from kubectl_plugins.health.operators.tokens import rejected_token
 from kubectl_plugins.health.operators.watches import assess_watches
 from kubectl_plugins.model.report import Finding, State, worst
@@ -69,7 +69,10 @@ def assess_workload(
         locks = (lock_holding_up(assessment, pod, old) for pod in pods)
         findings += list(filter(None, locks))[:1] or _own_faults(assessment, workload, may_be_idle)
     state = worst(assessment.found(*findings), State.PROGRESSING if outstanding else State.READY)
-    assessment.step(workload, state, outstanding or f"{wanted} of {wanted} {_counted_as(workload)}", depth)
+    if state is State.READY and not wanted:
+        assessment.step(workload, State.UNKNOWN, "has no Pod", depth, counts=False)
+    else:
+        assessment.step(workload, state, outstanding or f"{wanted} of {wanted} {_counted_as(workload)}", depth)
     for pod, verdict in zip(pods, verdicts, strict=True):
         assessment.step(pod, verdict.state, verdict.message, depth + 1)
     if pods and state is State.READY:
@@ -84,6 +87,12 @@ def rollout_verdict(assessment: Assessment, workload: Obj) -> Verdict:
     if outstanding := _outstanding(workload):
         return Verdict(State.PROGRESSING, outstanding)
     return Verdict(State.READY, f"{_wanted(workload)} of {_wanted(workload)} {_counted_as(workload)}")
+
+
+def fault_of(assessment: Assessment, workload: Obj) -> Finding | None:
+    """Of one that something else depends on, such as a provisioner."""
+    assess_workload(apart := assessment.quietly, workload, 0)
+    return apart.cause
 
 
 def _assess_with_logs(assessment: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
@@ -175,8 +184,7 @@ def _own_faults(assessment: Assessment, workload: Obj, may_be_idle: bool) -> lis
     kind, name, namespace = workload.kind, workload.name, workload.namespace
     describe = assessment.origin.kubectl("describe", kind.lower(), name, namespace=namespace)
     if workload.number("spec.replicas", 1) == 0 and not may_be_idle:
-        fix = assessment.origin.kubectl("scale", kind.lower(), name, "--replicas=1", namespace=namespace)
-        message = f"{kind} {name} is scaled to zero"
+        message, fix = f"{kind} {name} is scaled to zero", scale_up(assessment.origin, workload)
         return [SCALED_TO_ZERO.at(workload, message, advice="Scale it up:", fix=fix)]
     if not (_observed(workload) and _outstanding(workload)):
         return []

@@ -6,8 +6,10 @@ from kubectl_plugins.cluster.kinds import STORAGE_CLASS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import CLAIM_UNBOUND
+from kubectl_plugins.health.operators.workloads import fault_of
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.provisioners import provisioners_named
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _MARKS_OF_A_DEFAULT = (_DEFAULT, "storageclass.beta.kubernetes.io/is-default-class")
@@ -66,6 +68,10 @@ def _not_provisioned(assessment: Assessment, claim: Obj, age: float) -> Finding 
     ):
         return _unbound(assessment, claim, "no volume can be provisioned for it", failure.text("message"))
     provisioner = claim.annotations.get("volume.kubernetes.io/storage-provisioner")
+    for workload in provisioners_named(assessment.aside, provisioner) if provisioner else ():
+        if fault := fault_of(assessment, workload):
+            where = f"{workload.kind} {workload.name} in {workload.namespace}"
+            return fault.behind(f"claim {claim.name} waits for its provisioner {provisioner}, and {where} doesn't work")
     if provisioner and age > _SECONDS_TO_PROVISION:
         return _unbound(assessment, claim, f"provisioner {provisioner} has made no volume for it")
     return None

@@ -11,7 +11,7 @@ from kubectl_plugins.health.codes import PAUSED, RECONCILE_UNKNOWN, RESOURCE_FAI
 from kubectl_plugins.health.resources.signals import Signal
 from kubectl_plugins.health.resources.vocabulary import Mood
 from kubectl_plugins.model.report import State
-from kubectl_plugins.model.wording import shortened
+from kubectl_plugins.model.wording import in_brief, shortened
 
 _MOST_FIELDS, _LONGEST_VALUE = 8, 80
 
@@ -22,15 +22,16 @@ def weigh(resource: Obj, signals: Sequence[Signal]) -> Verdict:
     def first(mood: Mood | None, *, main_only: bool = False) -> Signal | None:
         return next((sign for sign in current if sign.mood is mood and (sign.is_main or not main_only)), None)
 
+    said = next((sign.evidence for sign in current if sign.evidence and sign.mood in (Mood.FAILING, Mood.UNMET)), "")
     if failure := first(Mood.FAILING):
-        return failing(resource, failure.what, failure.evidence)
+        return failing(resource, failure.what, failure.evidence or said)
     if pause := first(Mood.PAUSED):
         message = f"{resource.kind} {resource.name} is paused ({pause.what}), so its status says little"
         return Verdict(State.UNKNOWN, f"paused: {pause.what}", PAUSED.at(resource, message, evidence=pause.evidence))
     if busy := first(Mood.BUSY, main_only=bool(first(Mood.UNMET, main_only=True))):
         return Verdict(State.PROGRESSING, busy.what)
     if unmet := first(Mood.UNMET):
-        return failing(resource, unmet.what, unmet.evidence)
+        return failing(resource, unmet.what, unmet.evidence or said)
     if good := first(Mood.GOOD, main_only=True):
         return Verdict(State.READY, good.what)
     if (good := first(Mood.GOOD)) and not first(None):
@@ -41,7 +42,7 @@ def weigh(resource: Obj, signals: Sequence[Signal]) -> Verdict:
 
 
 def failing(resource: Obj, what: str, evidence: str) -> Verdict:
-    message = f"its operator reports {what} on {resource.kind} {resource.name}"
+    message = in_brief(f"its operator reports {what} on {resource.kind} {resource.name}", evidence)
     return Verdict(State.STUCK, what, RESOURCE_FAILING.at(resource, message, evidence=evidence))
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import HealthRule
 from kubectl_plugins.health.assessment import Verdict
-from kubectl_plugins.health.codes import NOT_RECONCILED, PAUSED, RECONCILE_UNKNOWN
+from kubectl_plugins.health.codes import NOT_RECONCILED, PART_FAILING, PAUSED, RECONCILE_UNKNOWN
 from kubectl_plugins.health.resources.reading import weigh
 from kubectl_plugins.health.resources.rules import by_rule
-from kubectl_plugins.health.resources.signals import pause_marks, signals_of
+from kubectl_plugins.health.resources.signals import hidden_failure, pause_marks, signals_of
 from kubectl_plugins.model.report import Finding, State
 from kubectl_plugins.model.wording import listed
 
@@ -67,6 +67,9 @@ def assess_reconcile(resource: Obj, reading: Reading, other_sign: str = "") -> V
         return Verdict(
             State.UNKNOWN, "its status may be from before its last edit", RECONCILE_UNKNOWN.at(resource, message)
         )
+    if failure := hidden_failure(resource):
+        message = f"{title} is ready, but reports {failure.text('type')}=False ({failure.text('reason')})"
+        return verdict._replace(finding=PART_FAILING.at(resource, message, evidence=failure.text("message")))
     return verdict
 
 

@@ -9,12 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, EVENT, SECRET, SERVICE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, last_seen
 from kubectl_plugins.health.operators.denials import DENIED
 from kubectl_plugins.health.operators.log_entries import LoggedError, Mention
 from kubectl_plugins.health.resources.reconcile import edited_at, status_written_at
+from kubectl_plugins.health.resources.signals import complaints_of
 from kubectl_plugins.health.resources.verdict import Judged
 from kubectl_plugins.model.report import Ref, State
 
@@ -22,6 +24,7 @@ from kubectl_plugins.model.report import Ref, State
 _PASSING = re.compile(
     r"the object has been modified|context canceled|^events?\b\S* (\S+ )?is forbidden|because it is being terminated"
 )
+_REFUSALS = (Reason.POLICY_DENIED, Reason.WEBHOOK_DENIED, Reason.QUOTA_EXCEEDED)  # which its spec doesn't explain
 _QUOTED_NAME = re.compile(r'"([a-z0-9][a-z0-9.-]*)"')
 _ABSENT = re.compile(
     r"(?i)\b(?P<kind>service|secret|configmap)s? "
@@ -83,6 +86,12 @@ def reported_errors(
     for judged, said in _warning_events(assessment, resources, since):
         if _holds(assessment, judged, said):
             holding.setdefault(Ref.to(judged.resource), said)
+    for judged in filter(_waits, resources):
+        refusals = (
+            text for text in complaints_of(judged.resource) if DENIED.search(text) or classify(text).reason in _REFUSALS
+        )
+        if (text := next(refusals, "")) and not _PASSING.search(text):
+            holding[Ref.to(judged.resource)] = Reported(text, [assessment.now], 1)
     return holding, [said for said in loose.values() if said.recurs(assessment.now)]
 
 
@@ -96,6 +105,8 @@ def _holds(assessment: Assessment, judged: Judged, said: Reported) -> bool:
     written, last = status_written_at(resource), said.times[-1]
     if _has_come_since(assessment, resource, said.text):
         return False
+    if said.text.startswith("terminal error: "):  # controller-runtime doesn't try again, so it says so only once
+        return written <= last + _SLACK
     if state is State.READY:
         return written <= last - _SLACK and said.recurs(assessment.now)
     if said.recurs(assessment.now):
@@ -126,6 +137,8 @@ def _warning_events(
         for event in sorted(events, key=lambda event: -last_seen(event)):
             judged, text = unready.get(event.text("involvedObject.uid")), event.text("message")
             if judged and last_seen(event) >= max(since, edited_at(judged.resource)) and not _PASSING.search(text):
+                if assessment.now - last_seen(event) > 2 * _LONGEST_BACKOFF and complaints_of(judged.resource):
+                    continue  # it no longer happens, and the status says what does
                 first = event.time("firstTimestamp") or event.time("eventTime") or last_seen(event)
                 count = event.number("series.count") or event.number("count", 1)
                 yield judged, Reported(text, [first, last_seen(event)], count)

@@ -17,6 +17,7 @@ _ESSENTIAL = (
 _LIFE_STAGES = ("Configured", "Created", "Admitted", "Accepted", "Installed", "Initialized", "Active")
 _STATE_WORDS = ("phase", "state", "status", "health", "stage", "compliant")
 _OF_THE_PAST = ("history", "previous", "measurements", "events", "old", "versions")
+_WELL = ("ready", "healthy", "available", "synced", "applied")
 _COUNTED = ("ready", "available", "updated", "healthy")
 _ENDING_KINDS = ("run", "job", "workflow", "experiment", "backup", "restore", "migration", "build", "task", "test")
 _PAUSING = ("pause", "paused", "suspend", "suspended")
@@ -44,6 +45,22 @@ class Subject(NamedTuple):
 def signals_of(resource: Obj, columns: dict[str, str]) -> list[Signal]:
     subject = Subject(resource, list(_parts_of(resource.part("status"), ())), columns)
     return [signal for rule in RULES for signal in rule(subject)]
+
+
+def complaints_of(resource: Obj) -> list[str]:
+    """All that its status says in words about what isn't well, whichever of those decides the verdict."""
+    status = resource.part("status")
+    texts = [
+        signal.evidence for signal in signals_of(resource, {}) if signal.mood is not Mood.GOOD and not signal.is_stale
+    ]
+    return list(dict.fromkeys(filter(None, [*texts, _explanation(status)])))
+
+
+def hidden_failure(resource: Obj) -> Obj:
+    """A condition that has failed beside Ready, such as that of a database's backups."""
+    conditions = resource.parts("status.conditions")
+    failed = (entry for entry in conditions if _truth(entry) is False and mood_of(entry.text("reason")) is Mood.FAILING)
+    return next((entry for entry in failed if mood_of(entry.text("type")) in (None, Mood.GOOD)), Obj())
 
 
 def _parts_of(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Obj]]:
@@ -74,7 +91,8 @@ def _conditions(subject: Subject) -> Iterator[Signal]:
         for entry in conditions:
             name, reason = entry.text("type").rpartition("/")[2], entry.text("reason")
             is_essential = name in _ESSENTIAL or (name in shown and not is_ready)
-            if mood := _mood_of_condition(name, _truth(entry), reason, is_essential, is_ready):
+            mood = _mood_of_condition(name, _truth(entry), reason, is_essential, is_ready)
+            if mood := mood or (Mood.FAILING if _is_bad_news(entry) and not is_ready else None):
                 where = f" in {'.'.join(path)}" if path else ""
                 what = f"{name}={entry.get('status')}" + (f" ({reason})" if reason else "") + where
                 observed = entry.get("observedGeneration")
@@ -85,6 +103,15 @@ def _conditions(subject: Subject) -> Iterator[Signal]:
 
 def _truth(condition: Obj) -> bool | None:
     return {"true": True, "false": False}.get(str(condition.get("status")).lower())
+
+
+def _is_bad_news(condition: Obj) -> bool:
+    """Of a type with no word that we know, such as NoMatchingInstances."""
+    words = words_of(condition.text("type").rpartition("/")[2])
+    if not _truth(condition) or any(map(mood_of, words)):
+        return False
+    said = (mood_of(condition.text("reason")), mood_of(condition.text("message")))
+    return words[:1] in (["no"], ["not"], ["missing"]) or Mood.FAILING in said
 
 
 def _mood_of_condition(name: str, truth: bool | None, reason: str, is_essential: bool, is_ready: bool) -> Mood | None:
@@ -140,7 +167,7 @@ def _mood_of_state(resource: Obj, field: list[str], value: str) -> Mood | None:
 
 
 def _explanation(part: Obj) -> str:
-    keys = (key for key in part if _has_word(key, ("message", "reason", "description")))
+    keys = (key for key in part if _has_word(key, ("message", "reason", "description", "error")))
     return max((part[key] for key in keys if isinstance(part[key], str)), key=len, default="")
 
 
@@ -150,8 +177,8 @@ def _booleans(subject: Subject) -> Iterator[Signal]:
         if not isinstance(value, bool):
             continue
         mood, what = mood_of(str(key)), f"{key}={str(value).lower()}"
-        if _has_word(key, ("ready", "healthy", "available", "synced")) and mood is Mood.GOOD:
-            is_main = words_of(str(key))[0] in ("ready", "healthy", "available", "synced", "is")
+        if _has_word(key, _WELL) and mood is Mood.GOOD:
+            is_main = words_of(str(key))[0] in (*_WELL, "is")
             if value or is_main:
                 yield Signal(Mood.GOOD if value else Mood.UNMET, what, _explanation(subject.status), is_main)
         elif value and mood in (Mood.FAILING, Mood.PAUSED, Mood.BUSY):

@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
     CRD,
+    CRON_JOB,
     ENDPOINT_SLICE,
     JOB,
     POD,
     REPLICA_SET,
-    STATEFUL_SET,
     VOLUME,
     VOLUME_CLAIM,
     WORKLOADS,
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import as_stored
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.codes import CLAIM_UNBOUND
 from kubectl_plugins.health.operators.jobs import fault_without_pods
 from kubectl_plugins.health.operators.pods import assess_pod, has_ended
 from kubectl_plugins.health.operators.workloads import rollout_verdict
 from kubectl_plugins.health.resources.claims import assess_claim
 from kubectl_plugins.health.resources.verdict import own_verdict
 from kubectl_plugins.model.report import EXISTS, Finding, State
-from kubectl_plugins.ownership.dependents import Dependent, Link, dependents_of
+from kubectl_plugins.ownership.dependents import Dependent, Dependents
 
-_PASSED_OVER = (REPLICA_SET.name, "ControllerRevision", ENDPOINT_SLICE.name)  # their children hang one level up
+_PASSED_OVER = ("ControllerRevision", ENDPOINT_SLICE.name)
+_SPEAKING_FOR_THEIR_PARTS = {kind.name for kind in (*WORKLOADS, JOB, POD, VOLUME_CLAIM)}
 _MOST_DIAGNOSED = 3  # of the Pods of one owner, since each may take a log
 
 
@@ -39,58 +39,60 @@ class Node:
     object: Obj
     verdict: Verdict
     children: Sequence[Node]
+    has_a_state: bool = True
 
-    def walk(self, depth: int = 0) -> Iterator[tuple[int, Node]]:
+    @property
+    def is_settled(self) -> bool:
+        """Kubernetes says that it is well, which speaks for what it owns."""
+        return self.verdict.state is State.READY and self.object.kind in _SPEAKING_FOR_THEIR_PARTS
+
+    def walk(self, depth: int = 0, *, only_troubled: bool = False) -> Iterator[tuple[int, Node]]:
         yield depth, self
-        for child in self.children:
-            yield from child.walk(depth + 1)
+        for child in () if only_troubled and self.is_settled else self.children:
+            yield from child.walk(depth + 1, only_troubled=only_troubled)
 
 
 def deepest_cause(nodes: Sequence[Node]) -> Finding | None:
     """A claim comes first, since the Pod that waits for it can only say that it does."""
     causes = [
-        (node.verdict.finding.code == CLAIM_UNBOUND.code, depth, node.verdict.finding)
+        (node.object.kind == VOLUME_CLAIM.name, depth, node.verdict.finding)
         for root in nodes
-        for depth, node in root.walk()
+        for depth, node in root.walk(only_troubled=True)
         if node.verdict.finding and node.verdict.state is State.STUCK
     ]
     return max(causes, key=lambda cause: cause[:2])[2] if causes else None
 
 
 class Trees:
-    """Of several resources at once, which takes no more requests than one."""
+    """Unless they are `whole`, they have only what can be a cause."""
 
-    def __init__(
-        self, assessment: Assessment, roots: Sequence[tuple[Kind, Obj]], controllers: Sequence[Obj] = ()
-    ) -> None:
-        self._assessment = assessment
-        self._owned: dict[str, list[Dependent]] = defaultdict(list)
-        # Some operators set no owner on their StatefulSets, and know them by a label and a name.
-        for dependent in dependents_of(assessment.snapshot, roots, also=[STATEFUL_SET], controllers=controllers).items:
-            if dependent.link is not Link.LABEL or dependent.object.name.startswith(dependent.owner.name):
-                self._owned[dependent.owner.uid].append(dependent)
+    def __init__(self, assessment: Assessment, *, whole: bool = False) -> None:
+        self._assessment, self._is_whole = assessment, whole
+        self._dependents = Dependents(assessment.snapshot, assessment.aside, lambda kind: whole or _has_a_state(kind))
 
-    def below(self, owner: Obj) -> list[Node]:
-        nodes, diagnosed = [], 0
-        for dependent in self._children(owner):
+    def below(self, kind: Kind, owner: Obj, above: frozenset[str] = frozenset()) -> list[Node]:
+        nodes, diagnosed, above = [], 0, above | {owner.uid}
+        for dependent in (child for child in self._children(kind, owner) if child.object.uid not in above):
             whole = self._whole(dependent)
             is_troubled_pod = dependent.kind == POD and bool(whole) and not _is_well(whole)
-            diagnosed += is_troubled_pod
+            if is_troubled_pod:
+                diagnosed += 1
             if is_troubled_pod and diagnosed > _MOST_DIAGNOSED:
                 verdict = Verdict(State.PROGRESSING, "not ready")
             else:
                 verdict = self._verdict(dependent.kind, whole) if whole else Verdict(State.READY, EXISTS)
-            children = self.below(dependent.object)
-            if dependent.kind == JOB and verdict.state is State.READY:
-                children = []  # its failed tries no longer matter
-            nodes.append(Node(whole or dependent.object, verdict, children))
+            node = Node(whole or dependent.object, verdict, [], _has_a_state(dependent.kind))
+            # A Job's failed tries no longer matter once it is complete.
+            if node.has_a_state and (not node.is_settled or (self._is_whole and dependent.kind != JOB)):
+                node = Node(node.object, verdict, self.below(*dependent, above))
+            nodes.append(node)
         return nodes
 
-    def _children(self, owner: Obj) -> Iterator[Dependent]:
-        for dependent in self._owned.get(owner.uid, ()):
-            if dependent.kind.name in _PASSED_OVER:
-                yield from self._children(dependent.object)
-            else:
+    def _children(self, kind: Kind, owner: Obj) -> Iterator[Dependent]:
+        for dependent in self._dependents.of(kind, owner):
+            if dependent.kind == REPLICA_SET:  # its Pods hang one level up
+                yield from self._children(*dependent)
+            elif dependent.kind.name not in _PASSED_OVER:
                 yield dependent
 
     def _whole(self, dependent: Dependent) -> Obj:
@@ -99,7 +101,9 @@ class Trees:
         is_custom = not is_built_in(kind.group)
         if not is_custom and kind not in (*WORKLOADS, POD, JOB, VOLUME_CLAIM, VOLUME):
             return Obj()
-        return self._assessment.snapshot.list(kind, item.namespace, name=item.name, with_managers=is_custom).first
+        snapshot = self._assessment.snapshot
+        kind = as_stored(snapshot, kind)
+        return snapshot.list(kind, item.namespace, name=item.name, with_managers=is_custom).first
 
     def _verdict(self, kind: Kind, item: Obj) -> Verdict:
         assessment = self._assessment
@@ -140,7 +144,7 @@ class Trees:
     def _of_job(self, job: Obj) -> Verdict:
         if job.condition("Complete", "True"):
             return Verdict(State.READY, "complete")
-        pods = [self._whole(dependent) for dependent in self._children(job) if dependent.kind == POD]
+        pods = [self._whole(dependent) for dependent in self._children(JOB, job) if dependent.kind == POD]
         if job.at("spec.suspend") is True:  # its owner has decided that
             return Verdict(State.UNKNOWN, "suspended")
         fault = fault_without_pods(self._assessment, job, list(filter(None, pods)))
@@ -149,6 +153,11 @@ class Trees:
             if fault
             else Verdict(State.PROGRESSING, "running")
         )
+
+
+def _has_a_state(kind: Kind) -> bool:
+    """Or owns objects that do."""
+    return not is_built_in(kind.group) or kind in (*WORKLOADS, REPLICA_SET, POD, JOB, CRON_JOB, VOLUME_CLAIM, VOLUME)
 
 
 def _is_well(pod: Obj) -> bool:

@@ -4,14 +4,12 @@ import json
 
 import pytest
 
-import kubectl_plugins
 from kubectl_plugins.cluster.threads import in_parallel
-from kubectl_plugins.health.operators.reconciling import SAMPLE_SIZE
 from tests.support.olm import WIDGET, widget
 from tests.support.recordings import final_state, load
 
-COUNT = SAMPLE_SIZE + 5
-FIRST, SECOND, LAST = "widget-000", "widget-001", f"widget-{COUNT - 1}"
+COUNT = 105
+FIRST, LAST = "widget-000", f"widget-{COUNT - 1}"
 
 
 def set_ready(cluster, name, status="True", reason="Reconciled"):
@@ -31,36 +29,15 @@ def many_widgets(stage, cluster):
     in_parallel(create, [f"widget-{number:03}" for number in range(COUNT)])
 
 
-def explained(kubectl, name, *flags):
-    report = json.loads(kubectl("op-status", f"widget/{name}", "-n=demo", "-o=json", *flags).stdout)
-    return report, [finding["code"] for finding in report["findings"]]
+def asked(kubectl, *words):
+    return json.loads(kubectl("op-status", *words, "-n=demo", "-o=json").stdout)
 
 
 @pytest.mark.usefixtures("many_widgets")
-def test_a_ready_resource_costs_one_short_page_and_the_report_says_so(kubectl, proxy, through):
-    report, codes = explained(kubectl, LAST)
-    assert (report["state"], codes) == ("Ready", ["ResourcesSampled"])
-    assert not report["operator"].get("resources")  # a count of the sample would mislead
-    assert f"only the first {SAMPLE_SIZE}" in kubectl("op-status", f"widget/{LAST}", "-n=demo").stdout
-
-    kubectl_plugins.explain(through, f"widget/{LAST}", namespace="demo")
-    lists = [request.query for request in proxy.requests if request.path == WIDGET.path(None)]
-    assert [query["limit"] for query in lists] == [[str(SAMPLE_SIZE)]]
-
-
-@pytest.mark.usefixtures("many_widgets")
-def test_all_are_read_at_any_sign_of_trouble_and_by_a_wait_or_a_dump(kubectl, cluster, tmp_path):
-    def resources_seen(name, *flags):
-        report, codes = explained(kubectl, name, *flags)
-        assert "ResourcesSampled" not in codes
-        return report["operator"]["resources"]
-
-    explained(kubectl, FIRST, "--dump", tmp_path / "dump.json")
-    assert resources_seen(FIRST, "-f", tmp_path / "dump.json") == {"Ready": COUNT}
-    assert resources_seen(FIRST, "--wait", "--timeout=30s") == {"Ready": COUNT}
-
-    set_ready(cluster, LAST, "False", "Failed")  # the one asked about, outside the sample
-    assert resources_seen(LAST) == {"Ready": COUNT - 1, "Stuck": 1}
-
-    set_ready(cluster, SECOND, "False", "Failed")  # another, inside it
-    assert resources_seen(FIRST) == {"Ready": COUNT - 2, "Stuck": 2}
+def test_the_last_of_many_has_the_same_verdict_in_every_view(kubectl, cluster):
+    set_ready(cluster, LAST, "False", "Failed")
+    alone = asked(kubectl, "widget", LAST)
+    assert (alone["state"], asked(kubectl, f"widget/{FIRST}")["state"]) == ("Stuck", "Ready")
+    (listed,) = (item for item in asked(kubectl, "--operands")["items"] if item["name"] == LAST)
+    assert (listed["state"], listed["findings"][0]) == ("Stuck", alone["findings"][0])
+    assert [item["resources"] for item in asked(kubectl)["items"]] == [{"Ready": COUNT - 1, "Stuck": 1}]

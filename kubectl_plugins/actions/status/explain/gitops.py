@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.actions.status.search import Search
+from kubectl_plugins.actions.status.explain.owners import operators_with
 from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, applying_kind
 from kubectl_plugins.cluster.kinds import WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.gitops import codes
 from kubectl_plugins.health.gitops.advice import Adviser
@@ -97,13 +98,10 @@ def _contents(assessment: Assessment, owner: Owner) -> list[tuple[str, Ref]]:
 
 
 def _operators_among(assessment: Assessment, contents: list[tuple[str, Ref]]) -> list[Report]:
-    refs = {ref for group, ref in contents if ref.kind in _WORKLOADS or is_of_an_engine(f".{group}")}
-    reports: list[Report] = []
-    for namespace in sorted({ref.namespace for ref in refs if ref.kind not in _SHARED}):
-        for brief in Search(name="", namespace=namespace, engine="").find(assessment.snapshot, assessment.now):
-            if any(part.object in refs and part.object.kind not in _SHARED for part in brief.components):
-                search = Search(name=brief.name, namespace=brief.namespace, engine=brief.engine, waiting=True)
-                reports += search.find(assessment.snapshot, assessment.now)
+    parts = {ref for group, ref in contents if ref.kind in _WORKLOADS or is_of_an_engine(f".{group}")}
+    parts = {ref for ref in parts if ref.kind not in _SHARED}
+    places, options = sorted({ref.namespace for ref in parts}), StatusOptions(waiting=True)
+    reports = (report for place in places for report in operators_with(assessment, place, parts, options))
     return list({(report.name, report.namespace): report for report in reports}.values())
 
 
@@ -119,11 +117,7 @@ def _assess_workload(assessment: Assessment, ref: Ref, depth: int) -> None:
     cause = verdict.finding
     if verdict.state is not State.READY:
         cause = (
-            deepest_cause(
-                Trees(Assessment(assessment.snapshot, assessment.now, Detail.TROUBLE), [(kind, workload)]).below(
-                    workload
-                )
-            )
+            deepest_cause(Trees(Assessment(assessment.snapshot, assessment.now, Detail.TROUBLE)).below(kind, workload))
             or cause
         )
     if cause and (chain := owners_of(assessment.snapshot, workload)):

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
-from kubectl_plugins.cluster.kinds import CRD, SERVICE, WORKLOADS
+from kubectl_plugins.cluster.kinds import SERVICE, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.endpoints import Endpoint
-from kubectl_plugins.health.resources.causes import Traced, Tracer
-from kubectl_plugins.health.resources.verdict import Judged
-from kubectl_plugins.model.report import Ref, Report, State
-from kubectl_plugins.ownership.controllers import CrdUser, crds_shown_in
+from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.ownership.controllers import CrdUser
 
 
-def report_on(snapshot: Snapshot, controller: CrdUser, now: float, detail: Detail = Detail.CHAIN) -> Report | None:
+def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | None:
     (engine,) = engines(controller.engine)
     name, namespace = controller.operator.name, controller.operator.namespace
     found = [controller.discovered] if controller.discovered else engine.find(snapshot, name, namespace)
-    return engine.verdict(snapshot, found[0], now, StatusOptions(detail=detail)) if found else None
+    return engine.verdict(snapshot, found[0], now, StatusOptions(detail=Detail.TROUBLE)) if found else None
 
 
 def operator_behind(assessment: Assessment, endpoint: Endpoint) -> Report | None:
@@ -31,12 +28,17 @@ def operator_behind(assessment: Assessment, endpoint: Endpoint) -> Report | None
     # A Service that selects no workload may still be an operator's, by its release.
     server = endpoint.leads_to(assessment, workloads)
     part = Ref.to(server) if server else Ref(SERVICE.name, endpoint.name, namespace)
+    return next(operators_with(assessment, namespace, {part}, StatusOptions()), None)
+
+
+def operators_with(assessment: Assessment, namespace: str, parts: set[Ref], options: StatusOptions) -> Iterator[Report]:
+    """The reports on the operators in that namespace that have any of these as a component."""
+    snapshot, now = assessment.snapshot, assessment.now
     for engine in engines():
-        for operator in engine.operators(snapshot, namespace):
-            brief = engine.judge(snapshot, operator, assessment.now, StatusOptions(detail=Detail.BRIEF))
-            if any(component.object == part for component in brief.components):
-                return engine.verdict(snapshot, operator, assessment.now, StatusOptions())
-    return None
+        for operator in engine.operators(snapshot, namespace or None):
+            brief = engine.judge(snapshot, operator, now, StatusOptions(detail=Detail.BRIEF))
+            if any(component.object in parts for component in brief.components):
+                yield engine.verdict(snapshot, operator, now, options)
 
 
 def workloads_in(snapshot: Snapshot, report: Report) -> list[Obj]:
@@ -50,25 +52,19 @@ def workloads_in(snapshot: Snapshot, report: Report) -> list[Obj]:
 
 def assess_owner(assessment: Assessment, report: Report, depth: int = 0) -> None:
     """Adds the operator as a step. What keeps it from working is the cause of whatever else goes wrong."""
-    title = f"its operator, {report.name} in {report.namespace},"
+    assessment.found(*causes_in(report))
+    add_operator(assessment, report, depth)
+
+
+def causes_in(report: Report) -> list[Finding]:
+    """Of an operator, for what depends on it."""
+    if report.state is State.READY:
+        return []
     fault = "doesn't work" if report.state in (State.STUCK, State.FAILED) else "is not ready"
     causes = (finding for finding in report.findings if finding.state is not State.READY)
-    assessment.found(*(replace(cause, message=f"{title} {fault}: {cause.message}") for cause in causes))
+    return [cause.behind(f"its operator, {report.name} in {report.namespace}, {fault}") for cause in causes]
+
+
+def add_operator(assessment: Assessment, report: Report, depth: int) -> None:
     words = " ".join(filter(None, [report.version, str(report.state), f"({report.engine}, in {report.namespace})"]))
     assessment.step(Ref("Operator", report.name, report.namespace), report.state, words, depth)
-
-
-def trace_all(
-    assessment: Assessment, operator: Report | None, resources: Sequence[Judged], *more_crds: Obj
-) -> list[Traced]:
-    names = sorted(crds_shown_in(operator)) if operator else []
-    crds = {
-        crd.name: crd
-        for crd in (*more_crds, *(assessment.snapshot.list(CRD, name=name).first for name in names))
-        if crd
-    }
-    workloads = workloads_in(assessment.snapshot, operator) if operator else []
-    # Until its workloads are known, it would search the whole cluster for those.
-    if not resources or (assessment.snapshot.missing and not workloads):
-        return [Traced(judged.verdict) for judged in resources]
-    return Tracer(Assessment(assessment.snapshot, assessment.now), list(crds.values()), workloads).trace(resources)

@@ -7,25 +7,28 @@ from typing import Any
 
 from kubectl_plugins.actions.status.explain.apis import assess_definition, assess_registration
 from kubectl_plugins.actions.status.explain.namespace import assess_namespace
-from kubectl_plugins.actions.status.explain.owners import assess_owner
+from kubectl_plugins.actions.status.explain.owners import assess_owner, operators_with
 from kubectl_plugins.actions.status.explain.resource import assess_resource
 from kubectl_plugins.actions.status.judging import RulesFile, judging
-from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.actions.status.verdicts import Verdicts
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.gitops_kinds import applying_kind
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.resource_types import find_target, split_target
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.install import flag_for
 from kubectl_plugins.health.assessment import Assessment, Detail
+from kubectl_plugins.health.causes.needs import Need
+from kubectl_plugins.health.causes.neighbours import look_next_door
+from kubectl_plugins.health.causes.producers import producer_of
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
-from kubectl_plugins.model.report import Ref, Report, ResourceReport, State
+from kubectl_plugins.model.report import EXISTS, Ref, Report, ResourceReport, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.ownership.owners import resource_above
@@ -56,7 +59,7 @@ class Explanation(Awaited):
         cls, source: Source, target: str, *, namespace: str | None = None, all_events: bool = True, **others: Any
     ) -> Explanation:
         split_target(target)
-        if given := [name for name, value in others.items() if value and name not in ("waiting", "in_full")]:
+        if given := [name for name, value in others.items() if value and name != "waiting"]:
             raise InvalidRequest(f"{flag_for(given[0])} doesn't go with TYPE/NAME")
         detail = Detail.EVENTS if all_events else Detail.TROUBLE
         return cls(name=target, namespace=namespace or source.namespace, engine="", detail=detail)
@@ -66,18 +69,31 @@ class Explanation(Awaited):
         return f"namespace {self.namespace}"
 
     def read_one(self, source: Source) -> Report:
-        may_sample = isinstance(source, Cluster)  # a dump has all at hand, as a watch has
-        return gather(source, lambda snapshot: self.one(snapshot, source.now(), may_sample=may_sample))
+        return gather(source, lambda snapshot: self.one(snapshot, source.now()))
 
-    def one(self, snapshot: Snapshot, now: float, *, may_sample: bool = False) -> Report:
+    def one(self, snapshot: Snapshot, now: float) -> Report:
         assessment = Assessment(snapshot, now, self.detail)
         kind, found = find_target(assessment.snapshot, self.name, self.namespace)
         item, operator = found.first, None
         if len(found) > 1:
             raise Error(f"{self.name} is in {listed(item.namespace for item in found)}", fix="Choose with -n.")
+        is_made = kind in (SECRET, CONFIG_MAP) and (found.absent or (item and not item.owner_uids))
+        need = Need(kind, item.namespace or self.namespace, split_target(self.name)[1])
+        if is_made and (producer := producer_of(assessment.aside, need, Obj())):
+            operator = assess_resource(assessment, *producer)
+            assessment.step(need.ref, State.READY if item else State.PROGRESSING, EXISTS if item else "not made yet", 2)
+            return self._report(assessment, need.namespace, operator)
         if found.absent:
             where = f" in {self.scope}" if kind.namespaced and self.namespace else ""
-            raise NotFound(f'there is no {kind.name} "{split_target(self.name)[1]}"{where}')
+            similar, elsewhere = look_next_door(assessment, need)
+            fix = (
+                f"Did you mean {similar}?"
+                if similar
+                else f"There is one in {listed(elsewhere, 3)}."
+                if elsewhere
+                else ""
+            )
+            raise NotFound(f'there is no {kind.name} "{need.name}"{where}', fix=fix)
         if item.deleting and not self._seen_going:
             self._seen_going.append(item)
         if found.failure.reason is Reason.CONVERSION_FAILED and (
@@ -85,11 +101,12 @@ class Explanation(Awaited):
         ):
             operator = assess_definition(assessment, crd)
         if assessment.need(found, kind.name, self.namespace):
-            operator = _assess(assessment, kind, item, may_sample)
-        place = item.namespace or (self.namespace if kind.namespaced else "")
-        return ResourceReport(
-            **vars(assessment.report(self.name, place, operator.engine if operator else "")), operator=operator
-        )
+            operator = _assess(assessment, kind, item)
+        return self._report(assessment, item.namespace or (self.namespace if kind.namespaced else ""), operator)
+
+    def _report(self, assessment: Assessment, namespace: str, operator: Report | None) -> Report:
+        report = assessment.report(self.name, namespace, operator.engine if operator else "")
+        return ResourceReport(**vars(Verdicts(assessment).with_root_causes(report)), operator=operator)
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         try:
@@ -108,7 +125,7 @@ class Explanation(Awaited):
         return origin.plugin("op-status", self.name, "--wait", namespace=self.namespace)
 
 
-def _assess(assessment: Assessment, kind: Kind, item: Obj, may_sample: bool) -> Report | None:
+def _assess(assessment: Assessment, kind: Kind, item: Obj) -> Report | None:
     if kind == NAMESPACE:
         assess_namespace(assessment, item)
         return None
@@ -122,20 +139,14 @@ def _assess(assessment: Assessment, kind: Kind, item: Obj, may_sample: bool) -> 
         return assess_gitops(assessment, applying, item)
     if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):
         if is_built_in(kind.group) and (above := resource_above(assessment.snapshot, item)):
-            return assess_resource(assessment, *above, part=item, may_sample=may_sample)
+            return assess_resource(assessment, *above, part=item)
         return _as_part_of_an_operator(assessment, item)
-    return assess_resource(assessment, kind, item, may_sample=may_sample)
+    return assess_resource(assessment, kind, item)
 
 
 def _as_part_of_an_operator(assessment: Assessment, item: Obj) -> Report:
     """Such as a Subscription, or a controller's Deployment."""
-    for report in Search(name="", namespace=item.namespace, engine="", waiting=False).find(
-        assessment.snapshot, assessment.now
-    ):
-        if any(component.object == Ref.to(item) for component in report.components):
-            whole = Search(name=report.name, namespace=report.namespace, engine=report.engine).one(
-                assessment.snapshot, assessment.now
-            )
-            assess_owner(assessment, whole)
-            return whole
+    for report in operators_with(assessment, item.namespace, {Ref.to(item)}, StatusOptions()):
+        assess_owner(assessment, report)
+        return report
     raise Error(f"{item.kind} {item.name} is no custom resource, is owned by none, and is no part of an operator")

@@ -30,8 +30,8 @@ def survey(
 ) -> FleetReport:
     """The operators of every cluster, or the one that `name` stands for. Each cluster has `timeout` seconds.
 
-    It takes the keywords of `status`, and `expect=`, `operands=`, `in_full=` and `certificates=`.
-    A cluster that fails is a part of the result, and raises nothing.
+    It takes the keywords of `status`, and `expect=`, `operands=` and `certificates=`. `in_full=` adds the Events
+    of healthy parts. A cluster that fails is a part of the result, and raises nothing.
     """
     with _surveying(Survey(Fleet.of(fleet), Question.of(name, **question), timeout)) as running:
         running.check()

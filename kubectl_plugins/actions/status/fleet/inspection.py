@@ -10,13 +10,21 @@ from kubectl_plugins.actions.status.fleet.expectations import Expectation
 from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
-from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE, OPERATOR_NOT_FOUND
 from kubectl_plugins.model.fleet import OPERATOR
 from kubectl_plugins.model.identity import Crds, is_same_operator
-from kubectl_plugins.model.operand import Operand
-from kubectl_plugins.model.report import Finding, NotChecked, Ref, Report, Summary, in_order, not_checked, worst
+from kubectl_plugins.model.report import (
+    Finding,
+    NotChecked,
+    Operand,
+    Ref,
+    Report,
+    Summary,
+    in_order,
+    worst,
+)
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.controllers import crds_of, crds_shown_in
@@ -43,14 +51,18 @@ class Inspection(Awaited):
     with_certificates: bool = False
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
-        subject, assessment = self.subject, Assessment(snapshot, now)
+        subject, operands = self.subject, list[Operand]()
         if isinstance(subject, Search):
             found = self._find(subject, snapshot, now)
             reports, findings = self._compared(subject, found)
             findings += self._absence(subject, found, is_expected=bool(findings))
             if not (self.name or self.waiting or self.with_operands):
                 findings += subject.leftovers(snapshot)
-            gaps: Sequence[NotChecked] = found.not_checked
+            gaps: Sequence[NotChecked] = [
+                *found.not_checked,
+                *(found.resources_not_checked if self.with_operands else ()),
+            ]
+            operands = found.resources
         else:
             reports, findings, gaps = *self._explained(subject, snapshot, now), ()
         if self.with_certificates and not snapshot.missing:
@@ -58,15 +70,8 @@ class Inspection(Awaited):
 
             quiet = Assessment(snapshot, now)  # a Secret that we may not read leaves no check undone
             reports = [replace(report, certificate_expiry=certificate_expiry(quiet, report)) for report in reports]
-        operands: list[Operand] = []
-        if self.with_operands:
-            from kubectl_plugins.actions.status.operands import operands_of
-
-            operands = [operand for report in reports for operand in operands_of(assessment, report)]
         summary = summary_of(snapshot.origin.context, reports, findings)
-        summary = replace(
-            summary, name=self.name, not_checked=tuple(sorted({*gaps, *not_checked(assessment.snapshot)}))
-        )
+        summary = replace(summary, name=self.name, not_checked=tuple(sorted({*gaps})))
         return Inspected(**vars(summary), operands=tuple(operands))
 
     def _explained(self, subject: Explanation, snapshot: Snapshot, now: float) -> tuple[list[Report], list[Finding]]:
@@ -78,7 +83,9 @@ class Inspection(Awaited):
     def _find(self, search: Search, snapshot: Snapshot, now: float) -> Operators:
         found = search.find(snapshot, now)
         if not found and self.known_apis.get(self.name) and not snapshot.missing:
-            listing = replace(search, name="", waiting=False, in_full=False).find(snapshot, now)
+            listing = replace(search, name="", waiting=False, with_resources=False, detail=Detail.BRIEF).find(
+                snapshot, now
+            )
             for other in (_with_crds(snapshot, report) for report in listing):
                 if self._goes_by(other, self.name):
                     there = replace(search, name=other.name, namespace=other.namespace, engine=other.engine)
@@ -114,7 +121,7 @@ class Inspection(Awaited):
     def _absence(self, search: Search, found: Operators, *, is_expected: bool) -> list[Finding]:
         """That operators may be hidden from us, or that what was asked for isn't there."""
         subject = Ref(OPERATOR, self.name, search.namespace)
-        speaks_for_all = not self.name and (self.waiting or search.in_full)
+        speaks_for_all = not self.name
         is_yet_to_come = self.name and self.waiting and not found.blind_spots
         if (found.blind_spots and speaks_for_all) or (not found and found.may_hide_some and not is_yet_to_come):
             message = f"cannot list {_unseen(found)} in {search.scope}"

@@ -27,7 +27,6 @@ class Question:
     rules: tuple[HealthRule, ...]
     expectations: Sequence[Expectation]
     operands: bool
-    in_full: bool
     certificates: bool
     waiting: bool
     known_apis: Mapping[str, set[Crds]] = field(default_factory=dict)
@@ -56,22 +55,19 @@ class Question:
             scope["all_namespaces"] = True
         return cls(
             name=name,
-            scope={"all_events": False, **scope},
+            scope={"all_events": in_full, **scope},
             probe=probe,
             rules=rules_in(health_rules),
             expectations=read_expectations(expect) if expect else (),
             operands=operands,
-            in_full=in_full,
             certificates=certificates,
             waiting=waiting,
         )
 
-    def inspection(self, source: Source, *, once: bool) -> Inspection:
-        """Looking `once`, it may keep the verdicts that are finished while it fetches for the others."""
-        in_full = self.in_full or self.operands
-        subject = subject_of(source, self.name, waiting=self.waiting, in_full=in_full, **self.scope)
-        if once and isinstance(subject, Search) and not self.name:
-            subject = replace(subject, finished={})
+    def inspection(self, source: Source) -> Inspection:
+        subject = subject_of(source, self.name, waiting=self.waiting, **self.scope)
+        if self.operands and isinstance(subject, Search):
+            subject = replace(subject, with_resources=True)
         return Inspection(
             name=subject.name,
             namespace=subject.namespace,

@@ -108,7 +108,7 @@ class Survey:
 
     def _check(self, context: str) -> None:
         def read(source: Source) -> None:
-            inspection = self._question.inspection(source, once=True)
+            inspection = self._question.inspection(source)
 
             def judge(snapshot: Snapshot) -> tuple[Report, Restarts]:
                 report = inspection.report(snapshot, source.now())
@@ -126,7 +126,7 @@ class Survey:
             if not isinstance(source, Cluster):
                 raise InvalidRequest("a dump doesn't change, so there is nothing to wait for")
             view = partial(LiveView, pace=BRISK if until is Until.FINAL else STEADY)
-            inspection = self._question.inspection(source, once=False)
+            inspection = self._question.inspection(source)
             waiting = Wait(source, inspection, self._policies[context], until=until, open_view=view)
             self._waits[context] = waiting
             waiting.run(timeout.left, lambda report: self._record(report, waiting.seen_at))
