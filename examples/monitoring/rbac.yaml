@@ -1,4 +1,4 @@
-# The exporter can change nothing, and reads no Secret. Give it more in ClusterRoles with the label below.
+# The exporter can change nothing. Its role is the sum of the ClusterRoles with the label below.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: kubectl-op-exporter, namespace: kubectl-op}
@@ -48,3 +48,13 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions, clustercatalogs], verbs: [list, watch]}
   - {apiGroups: [kudo.dev], resources: [instances, operatorversions], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubectl-op-exporter-resources
+  labels: {kubectl-op/aggregate-to-exporter: "true"}
+rules:
+  # To judge custom resources, and what they own and need. RBAC cannot leave Secrets out of "*".
+  # To keep them from it, name your operators' API groups here instead.
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}

@@ -9,8 +9,11 @@ from enum import IntEnum
 from kubectl_plugins.cluster.gitops_kinds import (
     APPLICATION,
     APPLICATION_SET,
+    FLUX_OPERATORS_SWITCH,
     HELM_RELEASE,
     KUSTOMIZATION,
+    LABEL_PREFIXES,
+    OF_FLUX_OPERATOR,
     SOURCES,
     versions_of,
 )
@@ -52,7 +55,8 @@ class Owner:
 
     @property
     def is_suspended(self) -> bool:
-        return self.object.at("spec.suspend") is True
+        is_disabled = self.object.annotations.get(FLUX_OPERATORS_SWITCH, "").lower() == "disabled"
+        return is_disabled or self.object.at("spec.suspend") is True
 
     @property
     def syncs_by_itself(self) -> bool:
@@ -69,10 +73,33 @@ class Owner:
         elif self.kind == KUSTOMIZATION:
             is_spared = marks.get(f"{KUSTOMIZATION.group}/ssa", "").lower() in ("ignore", "ifnotpresent")
             is_active = not is_spared and marks.get(f"{KUSTOMIZATION.group}/reconcile") != "disabled"
+        elif self.kind in OF_FLUX_OPERATOR:
+            is_active = marks.get(FLUX_OPERATORS_SWITCH, "").lower() != "disabled"
         else:
             is_watched = marks.get(f"{HELM_RELEASE.group}/driftDetection") != "disabled"
             is_active = by_helm or (is_watched and self.object.text("spec.driftDetection.mode") == "enabled")
         return Undo.SOON if is_active and not self.is_suspended else Undo.LATER
+
+    def ignores(self, item: Obj, field: str) -> bool:
+        """Whether it is told to leave that field of that object out when it compares. `field` is a JSON pointer."""
+        group, ref = _identity(item)
+        identity = {"group": group, "kind": ref.kind, "name": ref.name, "namespace": ref.namespace}
+        places = ("spec.ignoreDifferences", "spec.driftDetection.ignore", "spec.ignore")
+        for rule in (rule for place in places for rule in self.object.parts(place)):
+            target = rule if self.kind == APPLICATION else rule.part("target")
+            paths = [*rule.texts("paths"), *rule.texts("jsonPointers")]
+            paths += (path.replace(".", "/") for path in rule.texts("jqPathExpressions"))
+            is_meant = all(target.text(key) in ("", "*", value) for key, value in identity.items())
+            is_meant = is_meant and not any(key.endswith("Selector") for key in target)
+            if is_meant and any(f"{field}/".startswith(f"{path}/") for path in paths):
+                return True
+        return False
+
+    @property
+    def keeps_what_it_ignores(self) -> bool:
+        """Also when it applies something else."""
+        options = self.object.texts("spec.syncPolicy.syncOptions")
+        return self.kind == KUSTOMIZATION or "RespectIgnoreDifferences=true" in options
 
 
 def owners_of(snapshot: Snapshot, item: Obj) -> list[Owner]:
@@ -93,9 +120,9 @@ def first_owned(snapshot: Snapshot, items: Iterable[Obj]) -> tuple[Obj, list[Own
 
 def owner_of(snapshot: Snapshot, item: Obj) -> Owner | None:
     labels = item.labels
-    for kind in (HELM_RELEASE, KUSTOMIZATION):
-        if name := labels.get(f"{kind.group}/name"):
-            ref = Ref(kind.name, name, labels.get(f"{kind.group}/namespace", ""))
+    for kind, prefix in LABEL_PREFIXES.items():
+        if name := labels.get(f"{prefix}/name"):
+            ref = Ref(kind.name, name, labels.get(f"{prefix}/namespace", ""))
             found = read(snapshot, kind, ref)
             return Owner(kind, ref, found.first, _flux_has(found.first, item), found.gap)
     for reference in item.parts("metadata.ownerReferences"):
@@ -120,7 +147,18 @@ def source_of(snapshot: Snapshot, owner: Obj) -> Owner | None:
     reference = next(filter(None, references), Obj())
     if not (kind := SOURCES.get(reference.kind)):
         return None
-    ref = Ref(kind.name, reference.text("name"), reference.text("namespace") or owner.namespace)
+    return referred_to(snapshot, kind, reference, owner)
+
+
+def chart_of(snapshot: Snapshot, helm_release: Obj) -> Owner | None:
+    """The HelmChart that Flux has made for it."""
+    namespace, _, name = helm_release.text("status.helmChart").partition("/")
+    chart = name and referred_to(snapshot, SOURCES["HelmChart"], Obj(name=name, namespace=namespace), helm_release)
+    return chart if chart and chart.object else None
+
+
+def referred_to(snapshot: Snapshot, kind: Kind, reference: Obj, holder: Obj) -> Owner:
+    ref = Ref(kind.name, reference.text("name"), reference.text("namespace") or holder.namespace)
     found = read(snapshot, kind, ref)
     return Owner(kind, ref, found.first, bool(found), found.gap)
 
@@ -167,8 +205,9 @@ def _identity(item: Obj) -> tuple[str, Ref]:
 def _flux_has(owner: Obj, item: Obj) -> bool:
     if not (owner and is_for_this_cluster(owner)):
         return False
-    if owner.kind == KUSTOMIZATION.name:
-        return _identity(item) in inventory_of(owner)
+    if owner.kind != HELM_RELEASE.name:
+        has_never_finished = not owner.part("status.inventory") and bool(owner.condition("Ready", "False"))
+        return has_never_finished or _identity(item) in inventory_of(owner)
     release = release_name(owner)
     return release_of(item) == (release.namespace, release.name) or (item.kind == CRD.name and not release_of(item))
 

@@ -13,6 +13,8 @@ from celpy.adapter import json_to_cel
 from celpy.celparser import CELParseError
 from celpy.evaluation import CELEvalError, Evaluator
 
+from kubectl_plugins.support.cel_extensions import FUNCTIONS, in_plain_cel
+
 _SECONDS = 1.0  # of this thread's own work
 _LONGEST_VALUE = 2**20
 
@@ -50,7 +52,7 @@ class _Bounded(Evaluator):
 def compiled(expression: str) -> celpy.Runner:
     environment = celpy.Environment()
     try:
-        return environment.program(environment.compile(expression))
+        return environment.program(environment.compile(in_plain_cel(expression)), FUNCTIONS)
     except CELParseError as error:
         raise CelError(
             f"it is not valid CEL, at column {error.column}" if error.column else "it is not valid CEL"

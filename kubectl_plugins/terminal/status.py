@@ -109,12 +109,13 @@ class StatusView(NamedTuple):
         return [resources, problem_lines(found.problems, wide=wide)]
 
     def show_all(self, found: Operators, search: Search) -> None:
-        gaps = sorted({*found.not_checked, *(gap for report in found for gap in report.not_checked)})
+        unseen = sorted({*found.not_checked, *found.resources_not_checked})
+        gaps = sorted({*unseen, *(gap for report in found for gap in report.not_checked)})
         if self.output in DOCUMENT_FORMATS:
             listing = as_list(report.to_dict() for report in found)
             listing["resources"] = [operand.to_dict() for operand in found.resources]
             listing["problems"] = [problem.to_dict() for problem in found.problems]
-            print_document(listing | verdict_fields(found.findings, found.not_checked), self.output)
+            print_document(listing | verdict_fields(found.findings, unseen), self.output)
         elif self.output == "junit":
             from kubectl_plugins.terminal.junit import to_junit
 

@@ -1,5 +1,7 @@
 """Operators that Flux or Argo CD manages: their owners, those owners' states, and advice that lasts."""
 
+from pathlib import Path
+
 import pytest
 
 from kubectl_plugins import export, load_dump, save_dump, status
@@ -267,3 +269,56 @@ def test_an_owners_error_keeps_its_ports_and_loses_its_passwords():
     assert masked(ports) == ports
     for password in ("hunter2", "1234", "12-34", "12/34"):
         assert masked(f"Get https://bot:{password}@git/fleet") == "Get https://bot:***@git/fleet"
+
+
+def in_dump(name):
+    return load_dump(Path(__file__).parents[1] / f"data/dumps/{name}.json")
+
+
+def test_a_release_leads_to_the_chart_that_cannot_be_had():
+    report = explain(in_dump("flux-chart-version-absent"), "helmrelease/widget", namespace="flux-system")
+    assert (report.state, report.cause.object.kind) == ("Stuck", "HelmChart")
+    assert "9.9.9" in report.cause.evidence and "spec.chart.spec" in report.cause.advice
+
+
+def test_an_owner_whose_first_apply_failed_has_no_inventory_yet():
+    assert "OwnerFailing" in codes(status(in_dump("flux-first-apply-failed"), "widget-operator", namespace="ops"))
+
+
+def test_a_resource_set_undoes_an_edit():
+    cause = status(in_dump("resourceset-owner"), "widget-operator", namespace="ops").cause
+    assert "the spec of ResourceSet flux-system/operators" in cause.advice and " scale " not in cause.fix
+
+
+def test_pruning_alone_is_a_warning_with_no_command_that_deletes():
+    report = explain(in_dump("argo-only-prunes"), "application/operators", namespace="argocd")
+    (warning,) = (finding for finding in report.findings if "only pruning" in finding.message)
+    assert (warning.state, warning.fix) == ("Ready", "")
+
+
+@pytest.mark.parametrize(
+    ("needed", "cause"), [("first", "OwnerGaveUp"), ("absent", "OwnerFailing"), ("second", "OwnerFailing")]
+)
+def test_a_release_leads_to_what_it_depends_on(needed, cause):
+    waiting = [condition("Ready", "False", "DependencyNotReady")]
+    second = helm_release("second", "demo", waiting, dependsOn=[{"name": needed}])
+    world = cluster(None, helm_release("first", "demo", GAVE_UP), second, helm_repository())
+    found = explain(world, "helmrelease/second", namespace="flux-system").cause
+    assert found.code == cause and needed in found.message
+
+
+@pytest.mark.parametrize(
+    ("rule", "options", "advice"),
+    [
+        ({"jsonPointers": ["/spec/replicas"]}, ["RespectIgnoreDifferences=true"], "Scale it up"),
+        ({"jqPathExpressions": [".spec.replicas"]}, [], "when it next applies"),
+        ({"jsonPointers": ["/spec/replicas"], "name": "other"}, [], "undoes an edit in the cluster"),
+        ({"jsonPointers": ["/spec/template"]}, ["RespectIgnoreDifferences=true"], "undoes an edit in the cluster"),
+    ],
+)
+def test_a_field_that_its_owner_ignores_may_be_edited(rule, options, advice):
+    owner = application(deployment := operator(0, annotations=TRACKED), automated=SELF_HEAL)
+    owner["spec"]["ignoreDifferences"] = [{"group": "apps", "kind": "Deployment", **rule}]
+    owner["spec"]["syncPolicy"]["syncOptions"] = options
+    cause = status(cluster(deployment, owner), "widget").cause
+    assert advice in cause.advice and ("undoes" in cause.advice) == (advice != "Scale it up")

@@ -12,12 +12,12 @@ from tests.support.programs import ROOT
 from tests.support.transcripts import Terminal
 
 
-def test_the_exporter_may_change_nothing_and_read_no_secret():
+def test_the_exporter_may_change_nothing_and_may_list_every_resource():
     documents = parse_documents((ROOT / "examples/monitoring/rbac.yaml").read_text(), "rbac.yaml")
     rules = [rule for document in documents for rule in document.get("rules", ())]
     allowed = {(resource, verb) for rule in rules for resource in rule["resources"] for verb in rule["verbs"]}
     assert {pair for pair in allowed if pair[1] not in ("get", "list", "watch")} == {("subjectaccessreviews", "create")}
-    assert not {resource for resource, _ in allowed} & {"secrets", "*"}
+    assert {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]} in rules
 
 
 def test_metrics_are_served_on_loopback_unless_a_host_is_given():

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from kubectl_plugins.actions.status.verdicts import ResourceVerdict, Verdicts
+from kubectl_plugins.actions.verdicts.resources import ResourceVerdict, Verdicts
 from kubectl_plugins.cluster.kinds import CRD, JOB, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import as_stored

@@ -9,11 +9,13 @@ from enum import Enum
 from typing import NamedTuple
 
 from kubectl_plugins.actions.runtime.wait_policy import Restarts, WaitPolicy
+from kubectl_plugins.actions.verdicts.resources import Verdicts
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.live_view import LiveView
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.pods import restart_count
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.change import Change
@@ -139,6 +141,7 @@ class Wait:
         report = awaited.report(snapshot, now)
         if not isinstance(awaited, Change):
             return _Verdict(report, restarts_in(snapshot, report), None, writes_ahead=False)
+        report = Verdicts(Assessment(snapshot, now, Detail.TROUBLE)).with_root_causes(report)
         ahead = self._until is Until.HANDED_OVER and awaited.has_writes_ahead(snapshot, report, now)
         return _Verdict(report, restarts_in(snapshot, report), awaited.due_write(snapshot, report), ahead)
 

@@ -12,13 +12,11 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.webhooks import conversion_webhook
-from kubectl_plugins.model.codes import LEFTOVER, NAMESPACE_GONE, NO_CONTROLLER, as_warning
+from kubectl_plugins.model.codes import LEFTOVER, NO_CONTROLLER, as_warning
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.marks import olm_packages_of, release_of
 from kubectl_plugins.ownership.presence import Presence, is_abandoned
 from kubectl_plugins.ownership.registrations import REGISTRATIONS, services_of
-from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _MOST_CRDS = 16  # each costs a request
 
@@ -97,24 +95,4 @@ def leftover(origin: Origin, registration: Obj) -> Finding:
         f"{what} is left from an operator that is gone: Service {endpoint.namespace}/{endpoint.name} does not exist",
         advice="Bring that operator back. If it is gone for good:",
         fix=origin.plugin("op-uninstall", "--leftovers", target),
-    )
-
-
-def bring_back(origin: Origin, marked: Obj) -> tuple[str, ShellCommand]:
-    """Advice and a command, by the marks that its install left on a CRD."""
-    for namespace, package in olm_packages_of(marked):
-        return "Install its operator again:", origin.plugin(
-            "op-install", package, "--create-namespace", "--wait", namespace=namespace
-        )
-    if release := release_of(marked):
-        return f"Install Helm release {release.name} in {release.namespace} again.", NO_COMMAND
-    return "Install its operator.", NO_COMMAND
-
-
-def stranded(origin: Origin, resource: Obj) -> Finding:
-    return NAMESPACE_GONE.at(
-        resource,
-        f"{resource.kind} {resource.name} cannot be edited, because namespace {resource.namespace} was forced away",
-        advice="Make the namespace again, and then deal with its finalizer:",
-        fix=origin.kubectl("create", "namespace", resource.namespace),
     )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.actions.status.explain.owners import workloads_in
+from kubectl_plugins.actions.verdicts.owners import workloads_in
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.gathering import gather

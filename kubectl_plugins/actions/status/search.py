@@ -35,7 +35,7 @@ from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import parse_version
 
-_CHECKS = ("kubectl_plugins.health.operators.operator", "kubectl_plugins.actions.status.verdicts")
+_CHECKS = ("kubectl_plugins.health.operators.operator", "kubectl_plugins.actions.verdicts.resources")
 _NAMESPACES_TO_SAMPLE = 12
 _NO_SUCH_ENGINE = (Gap.NOT_SERVED, Gap.NOT_IN_DUMP)
 
@@ -164,7 +164,8 @@ class Search(Awaited):
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
         if found := self.find(snapshot, now):
-            return self._only(found)
+            report = self._only(found)
+            return replace(report, not_checked=tuple(sorted({*report.not_checked, *found.resources_not_checked})))
         if found.blind_spots:
             raise Error(f"cannot tell whether {self.name} is in {self.scope}: cannot list {found.blind_spots}")
         if elsewhere := self._elsewhere(snapshot, now):
@@ -220,7 +221,7 @@ class Search(Awaited):
         found = self._operators(snapshot, now)
         if self.detail is Detail.BRIEF:
             return found
-        from kubectl_plugins.actions.status.verdicts import Verdicts
+        from kubectl_plugins.actions.verdicts.resources import Verdicts
 
         verdicts = Verdicts(assessment := Assessment(snapshot, now, Detail.TROUBLE), found)
         found[:] = map(verdicts.with_root_causes, found)

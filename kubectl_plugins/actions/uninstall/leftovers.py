@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.actions.status.leftovers import bring_back, stranded
+from kubectl_plugins.actions.verdicts.obstacles import bring_back, stranded
 from kubectl_plugins.cluster.crds import NO_CONVERSION, defined_kind
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.finalizers import operator_finalizers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUSTOMIZATION
+from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUSTOMIZATION, OF_FLUX_OPERATOR
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.gitops.codes import OWNER_WOULD_UNDO
@@ -18,6 +18,7 @@ from kubectl_plugins.ownership.gitops import Owner, Undo, owners_of
 _TO_KEEP_CRDS = {
     HELM_RELEASE: "helm.sh/resource-policy: keep, through the chart's values",
     KUSTOMIZATION: "kustomize.toolkit.fluxcd.io/prune: disabled",
+    **dict.fromkeys(OF_FLUX_OPERATOR, "fluxcd.controlplane.io/prune: disabled"),
     APPLICATION: "argocd.argoproj.io/sync-options: Prune=false,Delete=false",
 }
 
@@ -68,6 +69,8 @@ def _through_git(snapshot: Snapshot, chain: Sequence[Owner], *, removing: bool) 
     removal = f"Remove {owner.title}{where_it_is_defined(snapshot, chain)}."
     if owner.kind == KUSTOMIZATION or owner.object.text("spec.source.path"):
         removal = f"Remove it from {described(snapshot, owner).where or f'the source of {owner.title}'}."
+    elif owner.kind in OF_FLUX_OPERATOR:
+        removal = f"Remove it from {where_to_edit(snapshot, chain)}."
     return (
         f"{removal} Pruning a CRD deletes all of its resources, with no backup. "
         f"So first give its CRDs the annotation {_TO_KEEP_CRDS[owner.kind]}, and let that be applied."

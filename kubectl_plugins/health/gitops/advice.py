@@ -50,6 +50,12 @@ class Adviser:
             return finding
         owner, place = self._owner, where_to_edit(self._snapshot, self._chain)
         undo = owner.undoes(self._item)
+        if (fields := [field for words in commands for field in _fields_set_by(words)]) and all(
+            owner.ignores(self._item, field) for field in fields
+        ):
+            if owner.keeps_what_it_ignores:
+                return finding
+            undo = min(undo, Undo.LATER)
         if undo is Undo.SOON:
             advice = f"{owner.title} undoes an edit in the cluster. Make the change in {place}: {'; '.join(edits)}."
             advice += " To apply it at once:"
@@ -103,6 +109,14 @@ def _commands(origin: Origin, fix: ShellCommand) -> Iterator[list[str]]:
         if not is_joint:
             pairs = itertools.pairwise(["", *map(str, tokens)])
             yield [word for before, word in pairs if word not in choosing and before not in choosing]
+
+
+def _fields_set_by(words: list[str]) -> list[str]:
+    """As JSON pointers. An empty one stands for the whole object."""
+    if words[1:2] == ["patch"] and "-p" in words:
+        settings = _settings(json.loads(words[words.index("-p") + 1]), "")
+        return ["/" + setting.partition(" ")[0].replace(".", "/").lstrip("/") for setting in settings]
+    return [{"scale": "/spec/replicas", "rollout": "/spec/paused"}.get(words[1], "")]
 
 
 def _change(verb: str, arguments: list[str]) -> str:

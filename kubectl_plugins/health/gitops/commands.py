@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE
+from kubectl_plugins.cluster.gitops_kinds import APPLICATION, FLUX_OPERATORS_SWITCH, HELM_RELEASE, OF_FLUX_OPERATOR
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.ownership.gitops import Owner
 from kubectl_plugins.support.quoting import ShellCommand
@@ -27,11 +27,17 @@ def try_again(origin: Origin, owner: Owner) -> ShellCommand:
 def pause(origin: Origin, owner: Owner) -> ShellCommand:
     if owner.kind == APPLICATION:  # every version takes this, and only 3.1 and later take `enabled: false`
         return _patch(origin, owner, {"spec": {"syncPolicy": {"automated": None}}})
-    return _patch(origin, owner, {"spec": {"suspend": True}}).with_words(_KEPT_BY_FLUX)
+    return _suspend(origin, owner, True)
 
 
 def resume(origin: Origin, owner: Owner) -> ShellCommand:
-    return _patch(origin, owner, {"spec": {"suspend": False}}).with_words(_KEPT_BY_FLUX)
+    return _suspend(origin, owner, False)
+
+
+def _suspend(origin: Origin, owner: Owner, is_suspended: bool) -> ShellCommand:
+    switch = {"metadata": {"annotations": {FLUX_OPERATORS_SWITCH: "disabled" if is_suspended else "enabled"}}}
+    patch = switch if owner.kind in OF_FLUX_OPERATOR else {"spec": {"suspend": is_suspended}}
+    return _patch(origin, owner, patch).with_words(_KEPT_BY_FLUX)
 
 
 def _patch(origin: Origin, owner: Owner, patch: object) -> ShellCommand:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.cluster.gitops_kinds import APPLICATION, APPLICATION_SET, HELM_RELEASE
+from kubectl_plugins.cluster.gitops_kinds import APPLICATION, APPLICATION_SET, HELM_RELEASE, OF_FLUX_OPERATOR
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.report import ManagedBy
@@ -48,6 +48,8 @@ def applied_revision(owner: Obj) -> str:
 def where_to_edit(snapshot: Snapshot, chain: Sequence[Owner]) -> str:
     """For what the first owner applies. A chart is changed through its values, which are a part of the owner."""
     owner = chain[0]
+    if owner.kind in OF_FLUX_OPERATOR:
+        return f"the spec of {owner.title}{where_it_is_defined(snapshot, chain)}"
     if owner.kind == HELM_RELEASE or _main_source(owner.object).text("chart"):
         return f"the values of {owner.title}{where_it_is_defined(snapshot, chain)}"
     return described(snapshot, owner).where or f"the source of {owner.title}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.gitops_kinds import APPLICATION, APPLICATION_SET, HELM_RELEASE, KUSTOMIZATION
@@ -13,27 +13,28 @@ from kubectl_plugins.health.gitops import codes
 from kubectl_plugins.health.gitops.commands import resume, try_again
 from kubectl_plugins.health.gitops.places import applied_revision
 from kubectl_plugins.model.codes import Cause, as_warning
-from kubectl_plugins.model.report import Finding, SaidBy
+from kubectl_plugins.model.report import Finding, Ref, SaidBy, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.gitops import Owner, source_of
+from kubectl_plugins.ownership.gitops import Owner, chart_of, referred_to, source_of
 from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _ON_ITS_WAY = ("Progressing", "ProgressingWithRetry", "DependencyNotReady", "SourceNotReady")
-_TRY_AGAIN = "Remove the cause, in Git if it is there. Then have it try again:"
+_TRY_AGAIN = "Once that is put right, have it try again:"
 
 
-def findings_on(snapshot: Snapshot, owner: Owner) -> list[Finding]:
+def findings_on(snapshot: Snapshot, owner: Owner, dependents: Sequence[Ref] = ()) -> list[Finding]:
     """The deepest cause first. With none, it has applied all that its source has."""
     if owner.kind == APPLICATION_SET:
         return []
     if owner.kind == APPLICATION:
         return list(_of_application(snapshot.origin, owner))
     source = source_of(snapshot, owner.object)
-    of_source = _of_source(snapshot.origin, source) if source else None
+    sources = (source and source_of(snapshot, source.object), source, chart_of(snapshot, owner.object))
+    of_source = next(filter(None, (_of_source(snapshot.origin, each, owner) for each in sources if each)), None)
     own = _of_flux(snapshot.origin, owner)
-    if of_source and own and own.code == codes.OWNER_WAITS.code:
-        own = None
+    if own and own.code == codes.OWNER_WAITS.code:
+        own = None if of_source else next(_of_dependencies(snapshot, owner, dependents), own)
     ahead = _newer_revision(owner, source)
     findings = list(filter(None, [of_source, own]))
     if ahead and (own or owner.is_suspended):
@@ -41,6 +42,21 @@ def findings_on(snapshot: Snapshot, owner: Owner) -> list[Finding]:
     elif ahead:
         findings.append(codes.OWNER_WAITS.at(owner.ref, ahead))
     return findings
+
+
+def _of_dependencies(snapshot: Snapshot, owner: Owner, dependents: Sequence[Ref]) -> Iterator[Finding]:
+    if owner.object.condition("Ready").get("reason") != "DependencyNotReady":
+        return
+    for reference in (entry for entry in owner.object.parts("spec.dependsOn") if entry.kind in ("", owner.kind.name)):
+        other, path = referred_to(snapshot, owner.kind, reference, owner.object), (*dependents, owner.ref)
+        if other.ref in path:
+            yield _said(codes.OWNER_FAILING, owner, f"and {other.title} wait for each other", "", "Edit a dependsOn.")
+        elif other.object:
+            causes = (finding for finding in findings_on(snapshot, other, path) if finding.state is not State.READY)
+            yield from (cause.behind(f"{owner.title} depends on {other.title}") for cause in causes)
+        elif not other.gap:
+            what = f"depends on {other.title}, which does not exist"
+            yield _said(codes.OWNER_FAILING, owner, what, "", "Create that, or correct spec.dependsOn.")
 
 
 def _said(
@@ -52,7 +68,7 @@ def _said(
     )
 
 
-def _of_source(origin: Origin, source: Owner) -> Finding | None:
+def _of_source(origin: Origin, source: Owner, user: Owner) -> Finding | None:
     if not source.object:
         absent = _said(codes.SOURCE_UNAVAILABLE, source, "does not exist", "", "Create it, or correct the reference.")
         return None if source.gap else absent
@@ -62,6 +78,10 @@ def _of_source(origin: Origin, source: Owner) -> Finding | None:
     ready = source.object.condition("FetchFailed", "True") or source.object.condition("Ready", "False")
     if not ready or ready.get("reason") == "Progressing":
         return None
+    if source.kind.name == "HelmChart":
+        holder = f"spec.chart.spec of {user.title}" if user.object.part("spec.chart") else "its spec"
+        advice = f"Check the chart's name and version in {holder}."
+        return _said(codes.SOURCE_UNAVAILABLE, source, "cannot get its chart", ready.text("message"), advice)
     advice = "Check its address and credentials. Then have it try again:"
     return _said(
         codes.SOURCE_UNAVAILABLE, source, "cannot be fetched", ready.text("message"), advice, try_again(origin, source)
@@ -129,6 +149,7 @@ def _of_application(origin: Origin, owner: Owner) -> Iterator[Finding]:
     has_new_commit = bool(tried and in_git) and tried != in_git
     entries = [entry for entry in item.parts("status.resources") if entry.get("status") == "OutOfSync"]
     has_more_than_pruning = any(not entry.get("requiresPruning") for entry in entries)
+    behind = listed((f"{entry.kind} {entry.text('name')}" for entry in entries), 3)
     has_failed = operation.get("phase") in ("Failed", "Error")
     unreadable = (
         conditions.get("ComparisonError") or conditions.get("InvalidSpecError") or conditions.get("UnknownError")
@@ -141,12 +162,15 @@ def _of_application(origin: Origin, owner: Owner) -> Iterator[Finding]:
     elif has_new_commit and has_more_than_pruning and owner.syncs_by_itself and "SyncError" not in conditions:
         yield _said(codes.OWNER_WAITS, owner, "is about to sync a new commit", "")
     elif has_failed and (_has_failed_hook(operation) if is_synced else not has_new_commit):
-        advice = "An automatic sync never tries a failed commit again. Remove the cause, and then sync it:"
+        advice = "An automatic sync never tries a failed commit again. Once that is put right, sync it:"
         yield _said(codes.OWNER_GAVE_UP, owner, "has failed to sync", operation.text("message"), advice, sync)
     elif "SyncError" in conditions:
         yield _said(codes.OWNER_FAILING, owner, "cannot sync", conditions["SyncError"], _TRY_AGAIN, sync)
+    elif entries and not has_more_than_pruning:
+        what = f"has applied all that Git has, and only pruning is outstanding: {behind}"
+        advice = "Pruning deletes that. Once you know that nothing needs it, sync with pruning, or put it back in Git."
+        yield as_warning(_said(codes.GIT_IS_AHEAD, owner, what, "", advice))
     elif item.text("status.sync.status") == "OutOfSync":
-        behind = listed((f"{entry.kind} {entry.text('name')}" for entry in entries), 3)
         what = f"is out of sync with Git: {behind}"
         finding = _said(codes.GIT_IS_AHEAD, owner, what, "", "To sync it:", sync)
         yield replace(finding, retried=owner.syncs_by_itself)

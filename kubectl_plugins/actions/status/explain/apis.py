@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kubectl_plugins.actions.status.explain.owners import assess_owner, operator_behind, report_on
 from kubectl_plugins.actions.status.explain.resource import assess_resource
 from kubectl_plugins.actions.status.leftovers import leftover
+from kubectl_plugins.actions.verdicts.owners import assess_owner, operator_behind, report_on
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.kinds import API_SERVICE, CRD, Kind
 from kubectl_plugins.cluster.names import is_object_name

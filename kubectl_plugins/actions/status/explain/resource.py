@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.actions.status.explain.owners import add_operator
-from kubectl_plugins.actions.status.verdicts import Verdicts
+from kubectl_plugins.actions.verdicts.owners import add_operator
+from kubectl_plugins.actions.verdicts.resources import Verdicts
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment

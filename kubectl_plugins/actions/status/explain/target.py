@@ -7,10 +7,10 @@ from typing import Any
 
 from kubectl_plugins.actions.status.explain.apis import assess_definition, assess_registration
 from kubectl_plugins.actions.status.explain.namespace import assess_namespace
-from kubectl_plugins.actions.status.explain.owners import assess_owner, operators_with
 from kubectl_plugins.actions.status.explain.resource import assess_resource
 from kubectl_plugins.actions.status.judging import RulesFile, judging
-from kubectl_plugins.actions.status.verdicts import Verdicts
+from kubectl_plugins.actions.verdicts.owners import assess_owner, operators_with
+from kubectl_plugins.actions.verdicts.resources import Verdicts
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
@@ -134,7 +134,7 @@ def _assess(assessment: Assessment, kind: Kind, item: Obj) -> Report | None:
     if kind in REGISTRATIONS:
         return assess_registration(assessment, item)
     if not item.deleting and (applying := applying_kind(kind.group, kind.name)):
-        from kubectl_plugins.actions.status.explain.gitops import assess_gitops
+        from kubectl_plugins.actions.verdicts.gitops import assess_gitops
 
         return assess_gitops(assessment, applying, item)
     if not item.deleting and (is_built_in(kind.group) or is_of_an_engine(kind.resource)):

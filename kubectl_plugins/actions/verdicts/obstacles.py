@@ -5,27 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_plugins.actions.status.leftovers import bring_back
 from kubectl_plugins.cluster.kinds import (
     CRD,
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.operators.access import Denial, denied_access
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
 from kubectl_plugins.health.resources.life import doubt_about_absence, signs_of_life, too_early_to_tell
-from kubectl_plugins.model.codes import FINALIZER_STUCK, NO_OPERATOR, NOT_WATCHED
+from kubectl_plugins.model.codes import FINALIZER_STUCK, NAMESPACE_GONE, NO_OPERATOR, NOT_WATCHED
 from kubectl_plugins.model.report import Finding, Report, Severity, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser
-from kubectl_plugins.ownership.marks import has_declared_owner
+from kubectl_plugins.ownership.marks import has_declared_owner, olm_packages_of, release_of
 from kubectl_plugins.ownership.presence import Presence
 from kubectl_plugins.ownership.rbac import Permission
 from kubectl_plugins.ownership.scope import watched_namespaces
-from kubectl_plugins.support.quoting import NO_COMMAND, in_turn
+from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand, in_turn
 
 _SECONDS_TO_FINALIZE = 60.0
 
@@ -140,3 +140,23 @@ def _left_behind(assessment: Assessment, kind: Kind, resource: Obj, finalizers: 
         advice = f"Bring that operator back, so that it cleans up. Note that {caveat}. If you are sure that it is gone:"
         fix = fix.with_words("--force")
     return replace(FINALIZER_STUCK.at(resource, message, advice=advice, fix=fix), retried=bool(doubt))
+
+
+def bring_back(origin: Origin, marked: Obj) -> tuple[str, ShellCommand]:
+    """Advice and a command, by the marks that its install left on a CRD."""
+    for namespace, package in olm_packages_of(marked):
+        return "Install its operator again:", origin.plugin(
+            "op-install", package, "--create-namespace", "--wait", namespace=namespace
+        )
+    if release := release_of(marked):
+        return f"Install Helm release {release.name} in {release.namespace} again.", NO_COMMAND
+    return "Install its operator.", NO_COMMAND
+
+
+def stranded(origin: Origin, resource: Obj) -> Finding:
+    return NAMESPACE_GONE.at(
+        resource,
+        f"{resource.kind} {resource.name} cannot be edited, because namespace {resource.namespace} was forced away",
+        advice="Make the namespace again, and then deal with its finalizer:",
+        fix=origin.kubectl("create", "namespace", resource.namespace),
+    )

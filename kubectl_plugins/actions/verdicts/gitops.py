@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_plugins.actions.status.explain.owners import operators_with
+from kubectl_plugins.actions.verdicts.owners import operators_with
 from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, applying_kind
 from kubectl_plugins.cluster.kinds import WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.actions.status.explain.obstacles import denial, held, no_operator, unwatched
-from kubectl_plugins.actions.status.explain.owners import causes_in, report_on, workloads_in
-from kubectl_plugins.actions.status.leftovers import stranded
+from kubectl_plugins.actions.verdicts.obstacles import denial, held, no_operator, stranded, unwatched
+from kubectl_plugins.actions.verdicts.owners import causes_in, report_on, workloads_in
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.gitops_kinds import applying_kind
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
@@ -222,7 +221,7 @@ class Verdicts:
         return Adviser(self._assessment.aside, resource, chain, [resource.name]).lasting(finding)
 
     def _judge_gitops(self, kind: Kind, resource: Obj) -> ResourceVerdict:
-        from kubectl_plugins.actions.status.explain.gitops import assess_gitops
+        from kubectl_plugins.actions.verdicts.gitops import assess_gitops
 
         apart = Assessment(self._snapshot, self._assessment.now, Detail.TROUBLE)
         assess_gitops(apart, kind, resource)

@@ -1,0 +1,1 @@
+"""The verdict on a resource, and the root of any cause. Every command gets them here."""
