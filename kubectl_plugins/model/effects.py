@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import Kind
@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Finalizers
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.report import Facts, Finding, Ref
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
@@ -66,3 +66,10 @@ class Unseen:
 
 
 Effect = Creation | Update | Deletion | AtRisk | Unseen
+
+
+@dataclass(frozen=True)
+class FixEffects(Facts):
+    """What a finding's fix would do. The report gives that fix only if the gate would let it pass."""
+
+    effects: Sequence[Effect] = field(compare=False, kw_only=True)

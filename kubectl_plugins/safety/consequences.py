@@ -39,6 +39,7 @@ from kubectl_plugins.safety.sight import Found, Sight
 
 RETENTION = "persistentVolumeClaimRetentionPolicy"
 _TOKEN_OF = "kubernetes.io/service-account.name"
+_DEFAULT_LIMITS = {"spec.successfulJobsHistoryLimit": 3, "spec.failedJobsHistoryLimit": 1}
 _EXPIRY = {JOB: ["ttlSecondsAfterFinished"], CRON_JOB: ["successfulJobsHistoryLimit", "failedJobsHistoryLimit"]}
 _NEW = "new: "  # in place of a uid
 _MADE_AGAIN = (Kind("v1", "Endpoints", "endpoints"), ENDPOINT_SLICE, LEASE)
@@ -244,7 +245,8 @@ def _exists(before: Obj) -> bool:
 
 
 def _is_lowered(update: Update, limit: str) -> bool:
-    return update.after.number(limit, sys.maxsize) < update.object.number(limit, sys.maxsize)
+    default = _DEFAULT_LIMITS.get(limit, sys.maxsize)
+    return update.after.number(limit, default) < update.object.number(limit, default)
 
 
 def _gains_an_owner(update: Update) -> bool:

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.engines.helm.api import upgraded_from
 from tests.support.backups import saved, saved_objects
 from tests.support.charts import CLAIM, controller, crd
 from tests.support.stages import codes
@@ -189,3 +191,24 @@ def test_a_first_install_adopts_a_workload(user):
     user.apply(*controller(user.group))
     user.run("op-install", user.chart(controller(user.group), [crd(user.group)]), "--adopt")
     assert "deployed" in user.helm("list")
+
+
+def test_a_release_with_only_superseded_records_is_upgraded(user):
+    install(user, KEY)
+    user.helm("upgrade", "keeper", user.chart([KEY, *controller(user.group)], [crd(user.group)], "1.1.0"))
+    rotate(user)
+    user.run("delete", "secret/sh.helm.release.v1.keeper.v2")
+    upgrade(user)
+    assert "bmV3" in saved_keys()
+
+
+def test_a_release_that_was_uninstalled_after_a_failure_is_installed_anew(user):
+    hook = marked(KEY, hook="pre-install")
+    install(user, hook)
+    user.helm("uninstall", "keeper", "--keep-history")
+    record = user.report("get", "secret/sh.helm.release.v1.keeper.v1")
+    earlier = {"name": "sh.helm.release.v1.keeper.v0", "labels": record.labels | {"status": "deployed", "version": "0"}}
+    assert not upgraded_from([Obj(metadata=earlier), record], "keeper")
+    rotate(user)
+    upgrade(user, hook)
+    assert "bmV3" in saved_keys()

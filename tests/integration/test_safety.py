@@ -12,12 +12,16 @@ import kubectl_plugins as op
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.status.explain.target import Explanation
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, VOLUME
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRON_JOB, NAMESPACE, VOLUME
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import PlannedWrite
+from kubectl_plugins.model.report import Finding, Ref, Severity
+from kubectl_plugins.safety.gate import unless_it_loses_data
+from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.yaml_writing import to_yaml
+from kubectl_plugins.terminal.output import as_list
 from tests.support.backups import backups, saved, saved_objects
 from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by, restore
 from tests.support.stages import codes
@@ -198,6 +202,37 @@ def test_what_a_job_owns_is_saved_before_that_gets_a_time_to_live(user):
     user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": key, "stringData": {"k": "v"}})
     applied(user, job | {"spec": job["spec"] | {"ttlSecondsAfterFinished": 0}})
     assert saved() == {"key"}
+
+
+def test_a_resource_is_saved_before_its_list_becomes_atomic(user):
+    def with_users(merging, **spec):
+        definition = crd(user.group)
+        items = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
+        schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+        schema["properties"]["users"] = {"type": "array", "items": items, **merging}
+        thing = {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "db"}}
+        return as_list([definition, thing | {"spec": {"users": [{"name": "admin"}], **spec}}])
+
+    applied(user, with_users({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}))
+    user.run(
+        "patch", user.crd_name, "db", "--type=json", '-p=[{"op":"add","path":"/spec/users/-","value":{"name":"b"}}]'
+    )
+    applied(user, with_users({"x-kubernetes-list-type": "atomic"}, size=2))
+    assert [len(item.parts("spec.users")) for item in saved_objects()] == [2]
+
+
+def test_a_history_limit_that_is_left_out_falls_to_its_default(cluster, user):
+    pod = {"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "none"}]}}
+    head, template = {"apiVersion": "batch/v1", "metadata": {"name": "dump"}}, {"spec": {"template": pod}}
+    spec = {"schedule": "@daily", "suspend": True, "jobTemplate": template}
+    user.apply(head | {"kind": "CronJob", "spec": spec | {"successfulJobsHistoryLimit": 10}})
+    live = user.report("get", "cronjob/dump")
+    user.apply(head | template | {"kind": "Job", "metadata": {"name": "dump", **owned_by(live)}})
+    key = {"name": "key", **owned_by(user.report("get", "job/dump"))}
+    user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": key, "stringData": {"k": "v"}})
+    fix = Finding("Any", Severity.INFO, Ref.to(live), "", fix=ShellCommand("true"))
+    effects = [Update(CRON_JOB, live, Obj(live, spec=spec))]
+    assert "Secret key" in gather(cluster, lambda seen: unless_it_loses_data(seen, fix, effects, "{loss}")).advice
 
 
 def test_a_namespace_with_a_part_of_what_stays_is_not_empty(user):

@@ -3,11 +3,12 @@
 import pytest
 
 from kubectl_plugins import explain, list_operands, list_operators
+from kubectl_plugins.actions.status.action import status
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.terminal.problems import problem_lines
-from tests.support.objects import account, controls, definition, granted, make, workload
+from tests.support.objects import account, controls, definition, granted, make, rule, workload
 from tests.unit.test_resource_causes import DATABASE, MONITOR, OLD, READY_POD, cluster, database, with_a_pending_claim
 
 COPY = kinds.Kind("vault.example.com/v1", "VaultCopy", "vaultcopies")
@@ -109,6 +110,7 @@ def test_a_claim_leads_to_its_provisioner():
     claim["metadata"]["annotations"] = {"volume.kubernetes.io/storage-provisioner": "example.com/local-disks"}
     storage_class = make(kinds.STORAGE_CLASS, "local", provisioner="example.com/local-disks")
     provisioner = running("local-disks-provisioner", 0, ["--provisioner-name=example.com/local-disks"])
+    provisioner += granted(account(provisioner[0]), [rule("", ["persistentvolumes"], ["create"])])
     cause = explain(cluster(owner, store, pod, claim, storage_class, *provisioner), "database/main").cause
     assert (cause.object.name, " scale " in cause.fix) == ("local-disks-provisioner", True)
 
@@ -139,3 +141,22 @@ def test_a_namespace_shows_its_resources_wherever_their_operator_runs(hidden):
     world = cluster(database("Failed"))
     world.hidden = hidden
     assert [(each.object.name, each.state) for each in list_operators(world).resources] == [("main", "Stuck")]
+
+
+@pytest.mark.parametrize("policy", ["Retain", "Delete"])
+def test_the_older_copy_is_stopped_only_if_its_claims_stay(policy):
+    def installed(place, created):
+        copy, pod = running("twin")
+        copy["kind"], copy["status"]["readyReplicas"] = "StatefulSet", 1
+        copy["spec"]["template"]["spec"]["containers"][0]["image"] = "twin:1"
+        copy["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
+        copy["spec"]["persistentVolumeClaimRetentionPolicy"] = {"whenScaled": policy}
+        for item in (copy, pod):
+            item["metadata"] |= {"namespace": place, "creationTimestamp": created}
+        claim = make(kinds.VOLUME_CLAIM, "data-twin-0", place)
+        return [copy, pod, claim, *granted(account(copy), [controls(STORE)])]
+
+    crd = definition(STORE, status={"conditions": [{"type": "Established", "status": "True"}]})
+    world = cluster(crd, *installed("ops", "2019-01-01T00:00:00Z"), *installed("demo", "2020-01-01T00:00:00Z"))
+    (finding,) = status(world, "twin").findings
+    assert (finding.code, "-n ops scale" in finding.fix) == ("SecondCopy", policy == "Retain")

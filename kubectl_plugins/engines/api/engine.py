@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.report import Named, Report
+from kubectl_plugins.model.effects import FixEffects
+from kubectl_plugins.model.report import Finding, Named, Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.gitops import first_owned
@@ -57,6 +58,7 @@ class Engine(Records, Generic[Operator]):
 
     def _verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
         report, view = self.judge(snapshot, operator, now, options), snapshot.branch()
+        report = replace(report, findings=tuple(_gated(snapshot, finding) for finding in report.findings))
         item, chain = first_owned(view, manifests_of(operator))
         if not chain:
             return report
@@ -78,3 +80,12 @@ class Engine(Records, Generic[Operator]):
     def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> ShellCommand:
         """Makes the operator act on one more namespace, or on all for the empty name."""
         return NO_COMMAND
+
+
+def _gated(snapshot: Snapshot, finding: Finding) -> Finding:
+    if not isinstance(finding.facts, FixEffects):
+        return finding
+    from kubectl_plugins.safety.gate import unless_it_loses_data
+
+    instead = "Decide which is to stay, and remove the other with op-uninstall. Don't scale it down, since {loss}."
+    return unless_it_loses_data(snapshot, finding, finding.facts.effects, instead)

@@ -33,6 +33,11 @@ def revisions(snapshot: Snapshot, namespace: str | None) -> Listing:
     return snapshot.list(SECRET, namespace, labels=_LIVE, metadata_only=True)
 
 
+def history(snapshot: Snapshot, namespace: str, name: str) -> Listing:
+    """With the superseded revisions, of which Helm upgrades the last if it has no other."""
+    return snapshot.list(SECRET, namespace, labels=Selector.parse(f"owner=helm,name={name}"), metadata_only=True)
+
+
 def storage_of(snapshot: Snapshot, release: Discovered) -> str:
     """The namespace of its revisions. Flux keeps them with the HelmRelease, unless that says otherwise."""
     owners = (
@@ -63,7 +68,8 @@ def deployed_number(found: Iterable[Obj], name: str) -> int:
 
 def upgraded_from(found: Listing, name: str) -> Obj:
     """The revision that an upgrade compares with, and so deletes the objects of. A later failed one doesn't count."""
-    return _deployed(found, name) or newest(found, name)
+    last = newest(found, name)
+    return Obj() if last.labels.get("status") == "uninstalled" else _deployed(found, name) or last
 
 
 def release_marks(release: Ref) -> dict[str, Any]:

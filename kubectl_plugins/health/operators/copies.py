@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.kinds import LEASE, WORKLOADS
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import COPIES_FIGHT, SECOND_COPY
 from kubectl_plugins.health.operators.leader import awaited_leases, holding_pod
@@ -15,7 +15,8 @@ from kubectl_plugins.health.operators.pods import has_ended
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.health.resources.reconcile import edited_at
-from kubectl_plugins.model.report import Facts, Finding, Ref, State
+from kubectl_plugins.model.effects import FixEffects, Update
+from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.copies import Copy, copies_of
 from kubectl_plugins.ownership.marks import version_of
@@ -26,7 +27,7 @@ _REWRITES_OF_A_FIGHT, _SECONDS_SINCE_A_REWRITE = 10, 10.0
 
 
 @dataclass(frozen=True)
-class Rival(Facts):
+class Rival(FixEffects):
     """Of a SecondCopy."""
 
     workload: Ref
@@ -38,6 +39,8 @@ def assess_copies(assessment: Assessment, work: Work) -> None:
             continue
         other = copy.workload
         older = _older_of(other, copy.original)
+        kind = next(kind for kind in WORKLOADS if kind.name == older.kind)
+        stopped = Obj(apply_merge_patch(older, {"spec": {"replicas": 0}}))
         finding = SECOND_COPY.at(
             other,
             f"another copy, {other.kind} {other.name} in {other.namespace}, serves {listed(copy.crds, 2)} too, "
@@ -46,7 +49,7 @@ def assess_copies(assessment: Assessment, work: Work) -> None:
             fix=assessment.origin.kubectl(
                 "scale", older.kind.lower(), older.name, "--replicas=0", namespace=older.namespace
             ),
-            facts=Rival(Ref.to(other)),
+            facts=Rival(Ref.to(other), effects=[Update(kind, older, stopped)]),
         )
         if child := _rewritten_child(assessment, work):
             finding = as_fight(finding, f"{child.kind} {child.namespace}/{child.name}")

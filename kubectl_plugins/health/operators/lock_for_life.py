@@ -30,7 +30,7 @@ def assess_lock_for_life(assessment: Assessment, pods: Sequence[Obj], logs: Mapp
         (lock, owner)
         for lock in assessment.snapshot.list(CONFIG_MAP, namespace, metadata_only=True)
         for owner in lock.parts("metadata.ownerReferences")
-        if owner.kind == POD.name and owner.get("uid") not in {pod.uid for pod in pods}
+        if owner.kind == POD.name and owner.get("uid") not in {pod.uid for pod in pods} and _is_empty(assessment, lock)
     ]
     if not locks or assessment.now - max(map(running_since, pods)) < _SECONDS_TO_BLAME:
         return Verdict(State.PROGRESSING, "waiting for the leader lock")
@@ -48,6 +48,12 @@ def assess_lock_for_life(assessment: Assessment, pods: Sequence[Obj], logs: Mapp
     message = f"no current Pod leads: {why} the lock, ConfigMap {lock.name}"
     finding = NO_LEADER.at(lock, message, evidence=quoted(waits[0]), advice=advice, fix=fix)
     return Verdict(State.STUCK, "not held by a current Pod", finding)
+
+
+def _is_empty(assessment: Assessment, config_map: Obj) -> bool:
+    """As a lock is."""
+    whole = assessment.snapshot.list(CONFIG_MAP, config_map.namespace, name=config_map.name).first
+    return bool(whole) and not (whole.get("data") or whole.get("binaryData"))
 
 
 def _last_wait(logs: list[Log]) -> str:

@@ -18,7 +18,7 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
-from kubectl_plugins.engines.helm.api import NAME, revisions, upgraded_from
+from kubectl_plugins.engines.helm.api import NAME, history, upgraded_from
 from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
 from kubectl_plugins.engines.helm.effects import dropped, records, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
@@ -180,7 +180,7 @@ def _text_in(holder: Obj, key: str) -> str | None:
 
 
 def _stored(cluster: Cluster, namespace: str, name: str) -> Obj:
-    found = gather(cluster, lambda snapshot: revisions(snapshot, namespace))
+    found = gather(cluster, lambda snapshot: history(snapshot, namespace, name))
     if found.gap:
         raise Error(f"the Secrets of {namespace}, where Flux keeps the release, cannot be listed ({found.gap.value})")
     revision = upgraded_from(found, name)

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, newest, revisions, upgraded_from
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, history, newest, upgraded_from
 from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, of_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
@@ -214,7 +214,7 @@ class Planner:
         namespace, now = self._options.namespace, self._cluster.now
 
         def read(snapshot: Snapshot) -> tuple[Obj, Obj]:
-            stored = revisions(snapshot, namespace)
+            stored = history(snapshot, namespace, name)
             revision = newest(stored, name)
             record = read_record(snapshot, namespace, name, revision) if revision else stored
             if gap := stored.gap or record.gap:
@@ -292,8 +292,8 @@ class Planner:
 
     def _upgraded_from(self, name: str) -> Obj:
         """The whole record, with its values. Empty for a first install."""
-        revision = gather(self._cluster, lambda seen: upgraded_from(revisions(seen, self._options.namespace), name))
-        if not revision or revision.labels.get("status") == "uninstalled":
+        revision = gather(self._cluster, lambda seen: upgraded_from(history(seen, self._options.namespace, name), name))
+        if not revision:
             return Obj()
         secret = self._cluster.fetch(Query(SECRET, revision.namespace, revision.name)).first
         if not (release := decode_release(secret.text("data.release"))):

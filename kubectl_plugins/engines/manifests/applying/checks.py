@@ -54,6 +54,9 @@ class Input:
         self.entries = self._distinct(
             gather(cluster, lambda snapshot: [self._entry(snapshot, manifest) for manifest in manifests])
         )
+        crds = {entry.object.name: entry for entry in self.entries if entry.manifest.is_a(CRD)}
+        for entry in self.entries:
+            entry.crd = crds.get(entry.kind.resource) if entry.kind else None
         self.findings += gather(cluster, lambda snapshot: list(self._check_together(snapshot, namespace)))
         self._refuse_faults()
         catalogs = [entry for entry in self.entries if entry.applier and not entry.is_operator]

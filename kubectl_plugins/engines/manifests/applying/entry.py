@@ -24,6 +24,7 @@ class Entry:
     is_served: bool
     applier: Applier | None = None  # if it stands for an operator or a catalog
     tried: Trial | None = None  # if the server has accepted a dry run of it
+    crd: Entry | None = None  # if the same input has it
     live: Obj = field(default_factory=Obj)
     refusal: ApiError | None = None  # of that dry run
     prepared: Obj = field(default_factory=Obj)  # what its engine wants applied for it
@@ -65,6 +66,11 @@ class Entry:
         if self.tried:
             return self.tried.is_changed
         return self.awaits_migration or not (self.live and contains(self.live, self.object))
+
+    @property
+    def foreseen(self) -> Obj:
+        """With no dry run to go by, all that the manifest lacks is taken to go. A new CRD may merge lists otherwise."""
+        return self.tried.after if self.tried and not (self.crd and self.crd.is_changed) else self.wanted
 
     @property
     def awaits_migration(self) -> bool:

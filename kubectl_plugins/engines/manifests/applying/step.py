@@ -34,10 +34,9 @@ class ApplyManifest(PlannedWrite):
 
     @property
     def _foreseen(self) -> Apply:
-        """With no dry run to go by, all that the manifest lacks is taken to go."""
         entry, item = self.entry, self.entry.wanted
         kind = entry.kind or Kind(item.text("apiVersion"), item.kind, "")
-        return Apply(kind, item, entry.live, entry.tried.after if entry.tried else item)
+        return Apply(kind, item, entry.live, entry.foreseen)
 
     @property
     def effects(self) -> Sequence[Effect]:
