@@ -23,6 +23,7 @@ def _no_cluster_of_the_users():
 def _state_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
+        patch.setenv("KUBECACHEDIR", str(tmp_path_factory.mktemp("cache")))
         yield folder
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol, TypeVar
 
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
@@ -38,7 +38,7 @@ def gather(
     expecting: Iterable[Query] = (),
     known: Mapping[Query, Listing] | None = None,
     most_narrow: int = _MOST_NARROW_QUERIES,
-    meanwhile: Callable[[], None] = lambda: None,
+    meanwhile: Callable[[], object] = lambda: None,
     at_once: int = AT_ONCE,
 ) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
@@ -52,6 +52,7 @@ def gather(
     wanted = [query for query in expecting if query not in listings]
     while True:
         listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile, at_once=at_once), strict=True))
+        _cache_crds(source.origin, {query: listings[query] for query in wanted})
         snapshot = Snapshot(source.origin, listings, memo, progress)
         try:
             verdict = judge(snapshot)
@@ -61,6 +62,13 @@ def gather(
         if not snapshot.missing:
             return verdict
         wanted = widen(snapshot.missing, listings, most_narrow)
+
+
+def _cache_crds(origin: Origin, fetched: Mapping[Query, Listing]) -> None:
+    for query, listing in fetched.items():
+        if origin.crd_cache and query == Query(CRD, name=query.name):
+            for crd in listing:
+                origin.crd_cache.put(crd)
 
 
 def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int = _MOST_NARROW_QUERIES) -> list[Query]:

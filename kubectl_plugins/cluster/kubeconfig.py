@@ -42,7 +42,7 @@ class Flags:
     as_groups: Sequence[str] = ()
     as_user_extra: Sequence[str] = ()  # each KEY=VALUE
     kuberc: str | os.PathLike[str] | None = None
-    cache_dir: str | None = None  # we keep no cache
+    cache_dir: str | None = None
     proxy_url: str | None = None
     disable_compression: bool = False
     request_timeout: float | None = None

@@ -45,7 +45,7 @@ class Obj(dict[str, Any]):
         return [Obj(item) for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
     def texts(self, path: str) -> list[str]:
-        items = self.at(path)
+        items = self.at(path) if "." in path else self.get(path)
         return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
 
     def table(self, path: str) -> dict[str, str]:

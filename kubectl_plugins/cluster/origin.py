@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kubectl_plugins.cluster.crd_cache import CrdCache
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _IN_HELM = {
@@ -32,6 +33,7 @@ class Origin(NamedTuple):
     context: str = ""
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
     health_rules: tuple[HealthRule, ...] = ()  # the user's own, for this cluster's resources
+    crd_cache: CrdCache | None = None
 
     def kubectl(self, *words: str, namespace: str = "") -> ShellCommand:
         return ShellCommand("kubectl", *self.flags, *_scope(namespace), *words)

@@ -70,7 +70,11 @@ class Task(Generic[T]):
 
 
 def in_parallel(
-    work: Callable[[T], U], inputs: Iterable[T], meanwhile: Callable[[], None] = lambda: None, *, at_once: int = AT_ONCE
+    work: Callable[[T], U],
+    inputs: Iterable[T],
+    meanwhile: Callable[[], object] = lambda: None,
+    *,
+    at_once: int = AT_ONCE,
 ) -> list[U]:
     """The results, in order. A slow input holds up no other, and none is started after one has failed."""
     tasks = [Task(partial(work, item), queued=True) for item in inputs]

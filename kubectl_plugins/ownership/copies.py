@@ -49,13 +49,10 @@ def copies_of(snapshot: Snapshot, operator: Discovered) -> Iterator[Copy]:
 
 
 def _may_control(grant: Grant, groups: set[str]) -> bool:
+    if not grant.is_personal or groups.isdisjoint(grant.rule.texts("apiGroups")):
+        return False
     resources = [name for name in grant.rule.texts("resources") if name.endswith(("/status", "*"))]
-    return (
-        grant.is_personal
-        and any(map(grant.names_group, groups))
-        and bool(resources)
-        and grant.allows(WRITE, *resources)
-    )
+    return bool(resources) and grant.allows(WRITE, *resources)
 
 
 def _overlap(one: Discovered, other: Discovered, crd_name: str) -> bool:

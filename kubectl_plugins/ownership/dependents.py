@@ -102,10 +102,12 @@ class Dependents:
 
         def creatable() -> list[Kind]:
             grants = [grant for account in accounts for grant in discovery.rbac.grants_of(account)]
+            groups = {child.group for child in kinds}
+            by_group = {group: [grant for grant in grants if grant.is_for_group(group)] for group in groups}
             return [
                 child
                 for child in kinds
-                if any(grant.is_for_group(child.group) and grant.allows(_CREATING, child.plural) for grant in grants)
+                if any(grant.allows(_CREATING, child.plural) for grant in by_group[child.group])
             ]
 
         return view.derived((Dependents, accounts), [*view.asked.values()], creatable)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, ROLE, ROLE_BINDING, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.queries import Gap, Query
+from kubectl_plugins.cluster.snapshot import CRD_NAMES, Snapshot
 from kubectl_plugins.ownership.marks import InstallName, has_declared_owner, release_of
 from kubectl_plugins.ownership.rbac import RbacIndex
 from kubectl_plugins.ownership.scope import watched_namespaces
@@ -44,11 +45,15 @@ class Discovered:
     def targets_for(self, crd_name: str) -> frozenset[str]:
         """Where it may act on that CRD's resources, less what WATCH_NAMESPACE rules out."""
         places = self.ties[crd_name].places if crd_name in self.ties else frozenset({""})
-        watched = [watched_namespaces(controller) for controller in self.controllers]
+        watched = self._watched
         if not watched or any(names is None or "" in names for names in watched):
             return frozenset({""}) if "" in places else places
         named = frozenset(name for names in watched for name in names or ())
         return named if "" in places else named & places
+
+    @cached_property
+    def _watched(self) -> list[Collection[str] | None]:
+        return [watched_namespaces(controller) for controller in self.controllers]
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,9 @@ class Discovery:
     def controlled(self) -> set[str]:
         """The CRDs that any workload controls."""
         return {name for group in (*self.groups, *self.owned) for name in group.ties}
+
+
+CLUSTER_WIDE = (CRD_NAMES, *map(Query, (*WORKLOADS, CLUSTER_ROLE_BINDING, ROLE_BINDING, CLUSTER_ROLE, ROLE)))
 
 
 def discover_operators(snapshot: Snapshot, namespace: str | None) -> Discovery:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -155,6 +155,7 @@ class RbacIndex:
 
     def __init__(self, bindings: Iterable[Obj], find_role: Callable[[RoleRef], Obj]) -> None:
         self._find_role = find_role
+        self._grants: dict[Subject, list[Grant]] = {}
         self._bindings: dict[Subject, list[Obj]] = defaultdict(list)
         for binding in bindings:
             for subject in subjects_of(binding):
@@ -172,8 +173,13 @@ class RbacIndex:
     def bindings_naming(self, subject: Subject) -> list[Obj]:
         return self._bindings.get(subject, [])
 
-    def grants_of(self, subject: Subject) -> Iterator[Grant]:
+    def grants_of(self, subject: Subject) -> Sequence[Grant]:
         """With those that a ServiceAccount has through its Groups."""
+        if subject not in self._grants:
+            self._grants[subject] = list(self._find_grants(subject))
+        return self._grants[subject]
+
+    def _find_grants(self, subject: Subject) -> Iterator[Grant]:
         groups = subject.groups if subject.kind == SERVICE_ACCOUNT.name else ()
         for holder in (subject, *(Subject("Group", group) for group in groups)):
             for binding in self.bindings_naming(holder):
@@ -196,8 +202,11 @@ class Account:
     def __init__(self, snapshot: Snapshot, namespace: str, name: str, rules: Iterable[Obj]) -> None:
         self.name = name
         self.subject = service_account(namespace, name)
-        self.wanted = sorted(set(permissions_in(rules)))
-        self._snapshot = snapshot
+        self._snapshot, self._rules = snapshot, list(rules)
+
+    @cached_property
+    def wanted(self) -> list[Permission]:
+        return sorted(set(permissions_in(self._rules)))
 
     def access(self, namespace: str) -> Access:
         """In one namespace, or in all of them for the empty name."""
@@ -222,6 +231,7 @@ class Account:
             return listings[role.kind.name].named(role.name)
 
         rules = [grant.rule for grant in RbacIndex(bindings, find_role).grants_of(self.subject)]
-        lacking = tuple(permission for permission in self.wanted if not any(map(permission.is_granted_by, rules)))
+        doubtful = self.wanted if not all(rule in rules for rule in self._rules) else ()
+        lacking = tuple(permission for permission in doubtful if not any(map(permission.is_granted_by, rules)))
         unseen = next(((name, listing) for name, listing in listings.items() if listing.gap), None)
         return Access(lacking, unseen) if lacking else Access()

@@ -4,13 +4,20 @@ import itertools
 import json
 from collections import Counter
 
+import pytest
+
+from kubectl_plugins import explain
 from kubectl_plugins.actions.status.search import Search
+from kubectl_plugins.cluster.crd_cache import CrdCache
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
+from kubectl_plugins.cluster.snapshot import CRD_NAMES, Snapshot
 from tests.support.olm import world
 from tests.support.recordings import final_state, load
+from tests.unit.test_resource_causes import cluster as with_databases
+from tests.unit.test_resource_causes import database
 
 HEALTHY = final_state(load("install-succeeds"))
 
@@ -59,3 +66,23 @@ def test_crds_are_fetched_by_name_until_there_are_very_many():
         return widen([Query(CRD, name=f"crd-{index}") for index in range(count)], {})
 
     assert (len(sent(12)), sent(100)) == (12, [Query(CRD)])
+
+
+@pytest.mark.parametrize("trouble", ["none", "changed", "cut short", "edited", "a folder"])
+def test_a_cached_crd_spares_a_request_and_never_changes_a_verdict(tmp_path, trouble):
+    def look():
+        return explain(cluster, "databases/main")
+
+    cluster = with_databases(database("Ready"))
+    cluster.origin, crd = cluster.origin._replace(crd_cache=CrdCache(tmp_path)), cluster.by_kind[CRD.group, CRD.name][0]
+    first = look()
+    for path in tmp_path.iterdir():
+        data = path.read_bytes()
+        path.write_bytes({"cut short": data[:-9], "edited": data.replace(b"True", b"Nope")}.get(trouble, data))
+        if trouble == "a folder":
+            path.unlink()
+            path.mkdir()
+    crd["metadata"] |= {"resourceVersion": "2"} if trouble == "changed" else {}
+    heads = {CRD_NAMES: cluster.fetch(CRD_NAMES)}
+    assert Snapshot(cluster.origin, heads).list(CRD, name=crd.name).first == (crd if trouble == "none" else {})
+    assert look() == first

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -16,6 +17,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.support.files import FileError, decode, parse_documents
 from kubectl_plugins.support.masking import without_values
+
+_SPEC = re.compile(r"(?s)\nspec:\n.*?(?=\n[^\s#]|\Z)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +88,7 @@ def read_whole(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> 
 def _digest(encoded: str) -> Obj:
     release = decode_release(encoded)
     try:
-        objects = objects_in(release.text("manifest"), "the release")
+        objects = _without_schemas(release.text("manifest"))
         files = (file for file in release.parts("chart.files") if is_crd_file(file.text("name")))
         crds = [crd for file in files for crd in crds_in(decode(base64.b64decode(file.text("data")), ""), "")]
     except (FileError, ValueError):
@@ -106,6 +109,18 @@ def _digest(encoded: str) -> Obj:
         crds=crds,
         rbac=[_rbac_part(item) for item in objects if item.text("apiVersion") == ROLE.api_version],
     )
+
+
+def _without_schemas(manifest: str) -> list[Obj]:
+    """The specs of its CRDs can be megabytes, which take seconds to parse."""
+    documents = manifest.split("\n---\n")
+    lean = (
+        _SPEC.sub("", text) if f"\nkind: {CRD.name}\n" in text and "\n---" not in text else text for text in documents
+    )
+    try:
+        return objects_in("\n---\n".join(lean), "the release")
+    except FileError:  # such as for an anchor in there
+        return objects_in(manifest, "the release")
 
 
 def is_crd_file(path: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.crds import defined_kind
+from kubectl_plugins.cluster.crds import defined_kind, group_of
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, NAMESPACE, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
@@ -67,6 +67,12 @@ class Webhook(NamedTuple):
     def is_ignored(self) -> bool:
         return self.entry.get("failurePolicy") == "Ignore"
 
+    @property
+    def groups(self) -> set[str]:
+        """The API groups that it names."""
+        named = {group for rule in self.entry.parts("rules") for group in rule.texts("apiGroups")}
+        return {group_of(self.name)} if self.converts else named
+
     def intercepts(self, operation: str, kind: Kind) -> bool:
         return any(_covers(rule, operation, kind.group, kind.plural) for rule in self.entry.parts("rules"))
 
@@ -88,10 +94,10 @@ class Webhook(NamedTuple):
 
     def versions_of(self, crd: Obj) -> list[str]:
         """Those in which creating a resource calls it. A rule for every API group is not about this CRD."""
+        plural, _, group = crd.name.partition(".")
         served = [version for version in crd.parts("spec.versions") if version.get("served") is True]
         if self.converts:
             return [version.text("name") for version in served if crd.name == self.name and not version.get("storage")]
-        group, plural = crd.text("spec.group"), crd.text("spec.names.plural")
         return [
             version.text("name")
             for rule in self.entry.parts("rules")
@@ -141,11 +147,10 @@ class WebhookCheck:
         parts, endpoint = self._parts, webhook.endpoint
         if webhook.converts or parts.owns(webhook.owner) or endpoint.leads_to(self._assessment, parts.workloads):
             return True
-        groups = {group for rule in webhook.entry.parts("rules") for group in rule.texts("apiGroups")}
         is_nearby = any(workload.namespace == endpoint.namespace for workload in parts.workloads)
         return (
             is_nearby
-            and any(name.partition(".")[2] in groups for name in parts.crds)
+            and not webhook.groups.isdisjoint(map(group_of, parts.crds))
             and endpoint.is_vacant(self._assessment)
         )
 
@@ -196,11 +201,15 @@ class WebhookCheck:
     def _dry_runs(self) -> tuple[dict[str, str], set[Endpoint]]:
         """The error of each webhook that a create fails on, and the endpoints that one shows to work."""
         failed, proven = {}, set()
+        by_group = defaultdict(list)
+        for webhook in self._all:
+            for group in webhook.groups:
+                by_group[group].append(webhook)
         tries = {
             (crd.name, versions[0]): crd
             for crd in self._crds
             if crd.is_whole
-            for webhook in self._all
+            for webhook in by_group[group_of(crd.name)]
             if (versions := webhook.versions_of(crd))
         }
         for (_, version), crd in list(tries.items())[:_MOST_DRY_RUNS]:

@@ -18,10 +18,12 @@ from kubectl_plugins.cluster.gitops_kinds import applying_kind
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.resource_types import find_target, split_target
+from kubectl_plugins.cluster.queries import Query
+from kubectl_plugins.cluster.resource_types import ListTypes, find_target, split_target
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.install import flag_for
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.neighbours import look_next_door
@@ -30,6 +32,7 @@ from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import EXISTS, Ref, Report, ResourceReport, State
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.ownership.discovery import CLUSTER_WIDE
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.ownership.owners import resource_above
 from kubectl_plugins.ownership.registrations import REGISTRATIONS
@@ -69,7 +72,14 @@ class Explanation(Awaited):
         return f"namespace {self.namespace}"
 
     def read_one(self, source: Source) -> Report:
-        return gather(source, lambda snapshot: self.one(snapshot, source.now()))
+        """The slowest lists, which find its operator, don't wait until its type is known."""
+        expecting = [*(Query(ListTypes.kind, probe=ListTypes(root=root)) for root in ("/api", "/apis")), *CLUSTER_WIDE]
+        return gather(
+            source,
+            lambda snapshot: self.one(snapshot, source.now()),
+            expecting=expecting,
+            meanwhile=engines,
+        )
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
         assessment = Assessment(snapshot, now, self.detail)
