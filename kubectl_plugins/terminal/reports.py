@@ -252,7 +252,10 @@ def not_checked_lines(gaps: Iterable[NotChecked]) -> list[str]:
     return [visible(f"Not checked: {'; '.join(kinds)} ({reason})") for reason, kinds in by_reason.items()]
 
 
-def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: bool = False) -> list[str]:
+def listing_lines(
+    reports: Sequence[Report], *, wide: bool = False, no_headers: bool = False, keeps_columns: bool = False
+) -> list[str]:
+    """Columns that are empty in every row are left out, unless it `keeps_columns` for rows that are yet to come."""
     columns: dict[str, Callable[[Report], object]] = {
         "NAMESPACE": lambda report: report.namespace,
         "NAME": lambda report: report.name,
@@ -267,7 +270,7 @@ def listing_lines(reports: Sequence[Report], *, wide: bool = False, no_headers: 
         "CAUSE": lambda report: cause_in_table(report, wide),
     }
     shown = (name for name in columns if wide or name not in ("ENGINE", "OWNER"))
-    columns = {name: columns[name] for name in shown if any(map(columns[name], reports))}
+    columns = {name: columns[name] for name in shown if keeps_columns or any(map(columns[name], reports))}
     rows = [[cell(report) for cell in columns.values()] for report in reports]
     return table(list(columns), rows, no_headers=no_headers)
 

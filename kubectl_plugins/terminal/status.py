@@ -93,10 +93,12 @@ class StatusView(NamedTuple):
             else report_lines(report, sys.stdout, conditions=True, wide=self.output == "wide")
         )
 
-    def lines_of_all(self, reports: Sequence[Report]) -> list[str]:
+    def lines_of_all(self, reports: Sequence[Report], *, keeps_columns: bool = False) -> list[str]:
         if self.output == "name" or not reports:
             return operator_names(reports)
-        return listing_lines(reports, wide=self.output == "wide", no_headers=self.no_headers)
+        return listing_lines(
+            reports, wide=self.output == "wide", no_headers=self.no_headers, keeps_columns=keeps_columns
+        )
 
     def _beneath(self, found: Operators) -> list[list[str]]:
         if self.output == "name" or self.no_headers:

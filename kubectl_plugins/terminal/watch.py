@@ -31,7 +31,7 @@ class WatchView:
             for finding in report.findings
             if finding.code == CONNECTION_LOST.code
         ]
-        lines = view.lines_of_one(report) if search.name else view.lines_of_all(members)
+        lines = view.lines_of_one(report) if search.name else view.lines_of_all(members, keeps_columns=not self._canvas)
         if view.output in DOCUMENT_FORMATS:
             print_lines(["---"] if view.output == "yaml" else [])
             print_document(

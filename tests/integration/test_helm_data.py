@@ -159,7 +159,7 @@ def test_a_generated_key_and_the_values_come_back_with_the_printed_command(user)
     user.helm("install", "keeper", user.chart([key, *controller(user.group)], [crd(user.group)]), "--set=a=mine")
     before, said = user.report("get", "secret/key")["data"], user.run("op-uninstall", "keeper", "--yes").stderr
     assert [item["data"] for item in saved_objects()] == [before]
-    command = said.partition("as it was:\n")[2].splitlines()[0]
+    command = said.partition("before its data:\n")[2].splitlines()[0]
     user.shell(command)
     assert (user.report("get", "secret/key")["data"], "mine" in user.helm("get", "values", "keeper")) == (before, True)
     assert user.shell(command) == "Nothing had to be restored\n"

@@ -103,7 +103,7 @@ def test_bringing_a_release_back_passes_the_gate(user, is_claim):
     if not is_claim:
         rotate(user)
     said = user.run("op-uninstall", "keeper", "--yes").stderr
-    user.shell(said.partition("as it was:\n")[2].splitlines()[0], expect=int(is_claim))
+    user.shell(said.partition("before its data:\n")[2].splitlines()[0], expect=int(is_claim))
     if is_claim:
         assert not user.report("get", "pvc/data").deleting
     else:

@@ -329,4 +329,4 @@ def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
 
 
 def _saw_anything(snapshot: Snapshot) -> bool:
-    return any(listing.seen for listing in snapshot.asked.values())
+    return any(listing.seen and not query.probe for query, listing in snapshot.asked.items())

@@ -51,7 +51,7 @@ class Verdicts:
 
     def __init__(self, assessment: Assessment, known: Iterable[Report] = (), *, whole_trees: bool = False) -> None:
         self._assessment, self._snapshot = assessment, assessment.snapshot
-        self._known = {(report.engine, report.namespace, report.name): report for report in known}
+        self._known = {_identity(report): report for report in known}
         self._hops = Hops(assessment, lambda kind, resource: self.on(kind, resource).cause)
         self._trees = Trees(assessment)
         self._first_trees = Trees(assessment, whole=True) if whole_trees else self._trees
@@ -125,11 +125,8 @@ class Verdicts:
 
     def _is_of(self, report: Report, kind: Kind, resource: Obj) -> bool:
         user = self._user_for(kind, resource)
-        return not user or (user.engine, user.operator.namespace, user.operator.name) == (
-            report.engine,
-            report.namespace,
-            report.name,
-        )
+        serving = self._operator(user) if user else None
+        return not serving or _identity(serving.report) == _identity(report)
 
     def _controllers_of(self, kind: Kind) -> CrdUsers:
         """For someone who may not look everywhere, one that is known already will do."""
@@ -227,3 +224,7 @@ class Verdicts:
         assess_gitops(apart, kind, resource)
         report = self.with_root_causes(apart.report(resource.name, resource.namespace, ""))
         return ResourceVerdict(report.state, report.findings, Verdict(report.state, report.components[0].message))
+
+
+def _identity(report: Report) -> tuple[str, str, str]:
+    return report.engine, report.namespace, report.name

@@ -53,6 +53,7 @@ _VALUE = (
     r"""|(?:[^\s"\\,;&]|[,;&](?![\w.-]+=|\s|$))+"""
 )
 _WORD = r"(?:[A-Za-z][a-z']*(?:[A-Z][a-z]+)*|\d{1,3}|EOF)[.)]?|\S+:"
+_JOINING_WORDS = ("is", "was", "and", "or", "must", "needs", "cannot", "flag", "to", "with")
 _YAML_LINE = r"""(?P<indent> *)(?P<dash>- +)?(?:["']?(?P<name>[\w./-]+)["']?:(?: +|$))?(?P<value>.*)"""
 
 
@@ -165,6 +166,8 @@ def _credential_of(setting: re.Match[str]) -> tuple[int, int, str] | None:
     ):
         return None
     rest = text[value.end() :].partition("\n")[0]
+    if sign == " " and value[0] in _JOINING_WORDS:
+        return None  # a flag that a sentence is about, as in "--token is required"
     if starts_line and ("\n" in text or sign == "="):
         return value.start(), value.end() + len(rest), HIDDEN
     if sign == ": " and re.fullmatch(_WORD, value[0]) and (rest[:1] == " " or "pass" not in name.lower()):

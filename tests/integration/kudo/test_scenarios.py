@@ -81,7 +81,7 @@ def test_life_of_an_instance(stage, repository):
 
     tree = [line.split()[1:3] for line in stage.run("op-status", "shop").splitlines() if " Plan " in line]
     assert tree == [["Plan", "backup"], ["Plan", "upgrade"], ["Plan", "deploy"]]
-    assert stage.run("op-status", "--no-headers").split()[1:5] == ["shop-instance", "1.1.0", "<none>", "Ready"]
+    assert stage.run("op-status", "--no-headers").split()[1:] == ["shop-instance", "1.1.0", "Ready"]
 
 
 def test_fatal_plans(stage):
@@ -240,7 +240,7 @@ def test_an_instance_is_applied_exported_and_previewed(control_plane, kubectl, o
         exported = kubectl("op-status", "-A", "--export", check=True)
         kinds = {each["kind"] for each in parse_documents(exported.stdout, "export")}
         assert kinds == {"Namespace", "Operator", "OperatorVersion", "Instance"}
-        assert "[LiteralValues]" in exported.stderr and "planExecution" not in exported.stdout
+        assert not exported.stderr and "planExecution" not in exported.stdout
 
         before = instance(stage)
         assert json.loads(kubectl(*shop, "--diff", "-o=json").stdout)["verdict"] == "NoChange"

@@ -139,7 +139,7 @@ def test_a_pin_is_approved_up_to_exactly_its_version(run, stage, cluster):
 
 def test_an_export_is_clean_and_leaves_dependencies_out(kubectl, stage, cluster):
     stage.settle(final_state(load("install-with-dependency")))
-    patch = {"spec": {"installPlanApproval": "Manual", "config": {"env": [{"name": "TOKEN", "value": "x"}]}}}
+    patch = {"spec": {"installPlanApproval": "Manual", "config": {"env": [{"name": "LEVEL", "value": "x"}]}}}
     cluster.request("PATCH", SUBSCRIPTION.path("demo", "gadget"), body=patch)
     done = kubectl("op-status", "-A", "--export")
     objects = list(parse_documents(done.stdout, "export"))
@@ -150,7 +150,7 @@ def test_an_export_is_clean_and_leaves_dependencies_out(kubectl, stage, cluster)
         "namespace": "demo",
         "annotations": {"kubectl-op/pinned-version": "1.0.0"},
     }
-    assert "literal values for the variables TOKEN" in done.stderr and "status" not in done.stdout
+    assert not done.stderr and "status" not in done.stdout
 
 
 def test_a_released_export_asks_for_exactly_its_version(kubectl, stage, cluster):

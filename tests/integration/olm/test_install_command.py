@@ -99,7 +99,7 @@ def test_running_it_again_changes_nothing(stage, kubectl, cluster):
     before = everything(cluster)
     done = kubectl("op-install", "widget", "-n", "demo", "--channel", "stable", "--wait", "-o", "yaml")
     report = yaml.safe_load(done.stdout)
-    assert (done.returncode, report["state"], report.pop("changed")) == (0, "Ready", False)
+    assert (done.returncode, report["state"], report.pop("changed"), report.pop("backup")) == (0, "Ready", False, None)
     assert everything(cluster) == before
     assert json.loads(kubectl("op-status", "widget", "-n", "demo", "-o", "json").stdout) == report
 

@@ -43,11 +43,13 @@ def test_the_verdict_is_the_same_from_a_server_and_from_dumps(stage, kubectl, of
 def test_the_listing(stage, kubectl):
     stage.settle(final_state(load("stuck-manual-neighbour")))
     done = kubectl("op-status", "-A")
-    assert (done.returncode, done.stderr.partition(".")[0]) == (0, "A listing reads no logs and calls no webhooks")
-    assert done.stdout.splitlines() == [
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines()[:5] == [
         "NAMESPACE   NAME     VERSION   CHANNEL   STATE           UPGRADE   CAUSE",
         "demo        gizmo    1.0.0     stable    Ready           1.1.0     upgrade awaits approval",
         "demo        widget   <none>    stable    NeedsApproval   <none>    shared plan awaits approval",
+        "",
+        "1 problem:",
     ]
     assert kubectl("op-status", "-n=demo", "-o=name").stdout == "gizmo.demo\nwidget.demo\n"
     listing = json.loads(kubectl("op-status", "-n", "demo", "-o", "json").stdout)

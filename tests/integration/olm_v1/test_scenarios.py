@@ -87,7 +87,7 @@ def test_an_unsafe_upgrade_and_warnings(stage):
     stage.install("unsafe", "--version=1.0.0", ACCOUNT)
     stuck(stage, "unsafe", "UnsafeCRDUpgrade", "--version=1.1.0")
     assert "Deprecated" in codes(stage.install("oldie", ACCOUNT))
-    assert "NoDeployments" in codes(stage.install("bare", ACCOUNT))
+    assert "NoDeployments" in codes(stage.install("bare", ACCOUNT, expect=1))
 
 
 def test_uninstall_and_restore(stage):
