@@ -27,10 +27,10 @@ class Keeper:
         self.user, self.framework = user, framework
         self.role = f"{user.namespace}-keeper"
 
-    def rules(self, child_verbs=("create", "update")):
+    def rules(self, child_verbs=("create", "update"), resources=("things", "things/status")):
         reading = ["get", "list", "watch"]
         rules = [
-            {"apiGroups": [self.user.group], "resources": ["things", "things/status"], "verbs": [*reading, "patch"]},
+            {"apiGroups": [self.user.group], "resources": list(resources), "verbs": [*reading, "patch"]},
             {"apiGroups": [""], "resources": ["configmaps"], "verbs": [*reading, *child_verbs]},
             {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]},
         ]

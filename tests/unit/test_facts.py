@@ -56,7 +56,7 @@ def test_a_resource_has_one_verdict_in_a_listing_by_itself_and_from_its_dump(tmp
     def state_in(source):
         return explain(source, "database/ledger").components[-1].state
 
-    assert [operand.message for operand in list_operands(world, "keeper", namespace="ops")] == ["Ready"]
+    assert [operand.state for operand in list_operands(world, "keeper", namespace="ops")] == ["Ready"]
     assert state_in(world) == state_in(load_dump(tmp_path / "dump.json")) == "Ready"
     assert "hunter2" not in (tmp_path / "dump.json").read_text()
 

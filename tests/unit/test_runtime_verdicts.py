@@ -100,10 +100,11 @@ def test_the_other_runs_log_is_read_when_one_cannot_be():
     assert "no licence" in assess_pod(notes_on(probes=logs), pod).finding.evidence
 
 
-def test_a_lock_that_an_evicted_pod_never_gave_up():
+@pytest.mark.parametrize("said", ["Not the leader. Waiting.", "another pod is the leader and holds a-lock; waiting"])
+def test_a_lock_that_an_evicted_pod_never_gave_up(said):
     running = {"containerStatuses": [{"state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}}]}
     old, new = make(kinds.POD, "a-1", "ops", status={"phase": "Failed"}), make(kinds.POD, "a-2", "ops", status=running)
-    log = Log(new, Obj(), Listing((Obj(text="Not the leader. Waiting."),)))
+    log = Log(new, Obj(), Listing((Obj(text=said),)))
     assessment = notes_on(old, new, make(kinds.CONFIG_MAP, "a-lock", "ops", owners=[old]))
     assert assess_lock_for_life(assessment, [new], {"a-2": [log]}).finding.fix.endswith("delete configmap a-lock")
     assessment = notes_on(old, new, make(kinds.CONFIG_MAP, "a-result", "ops", owners=[old], data={"rows": "7"}))

@@ -174,7 +174,7 @@ class Verdicts:
             findings.append(self._lasting(verdict.finding, resource))
         findings += (finding for finding in said if finding.code == SECOND_COPY.code)
         findings += (finding for finding in beside if finding not in said)
-        steps = (verdict.state, report.state if report else State.READY)
+        steps = (verdict.state, report.state if report and not _is_unaffected(verdict, report) else State.READY)
         state = worst(
             *(finding.state for finding in findings),
             *(step if step is State.READY else State.PROGRESSING for step in steps),
@@ -196,7 +196,7 @@ class Verdicts:
                 None if resource.deleting or not is_sure else no_operator(assessment, kind, resource, verdict),
             ]
         report, workloads = operator.report, operator.tracer.workloads
-        found += causes_in(report)
+        found += () if _is_unaffected(verdict, report) else causes_in(report)
         obstacle = unwatched(assessment, user, report, workloads, resource)
         is_going, denied = bool(namespace and namespace.first.deleting), None
         if verdict.state is not State.READY or obstacle:
@@ -228,3 +228,8 @@ class Verdicts:
 
 def _identity(report: Report) -> tuple[str, str, str]:
     return report.engine, report.namespace, report.name
+
+
+def _is_unaffected(own: Verdict, operator: Report) -> bool:
+    """A resource that is reconciled stays Ready while its operator restarts."""
+    return own.state is State.READY and operator.state is State.PROGRESSING

@@ -20,7 +20,7 @@ def assess_evictions(assessment: Assessment, workload: Obj, pods: list[Obj], wan
         pod
         for pod in pods
         if pod.text("status.phase") == "Failed"
-        and pod.text("status.reason") not in ("", *_NODE_LEAVING)
+        and pod.text("status.reason") not in ("", "DeadlineExceeded", *_NODE_LEAVING)
         and assessment.now - (_ended_at(pod) or assessment.now) < _RECENT
     ]
     if not lost:

@@ -15,9 +15,9 @@ from kubectl_plugins.health.operators.pods import has_ended, running_since
 from kubectl_plugins.model.report import State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
-_WAITING = re.compile(r"(?i)not the leader\. waiting|waiting for (?:the )?(?:leader )?lock")
+_WAITING = re.compile(r"(?i)^(?=.*\bwaiting\b).*\b(the leader|lock)\b")
 _LEADING = Phrase(r"(?i)became the leader|continuing as the leader", ("leader", "lock"))
-_SECONDS_TO_BLAME = 60.0
+_SECONDS_TO_BLAME, _SECONDS_TO_NOTICE_AN_END = 60.0, 16.0  # the library removes some Pods that have ended
 
 
 def assess_lock_for_life(assessment: Assessment, pods: Sequence[Obj], logs: Mapping[str, list[Log]]) -> Verdict | None:
@@ -32,12 +32,16 @@ def assess_lock_for_life(assessment: Assessment, pods: Sequence[Obj], logs: Mapp
         for owner in lock.parts("metadata.ownerReferences")
         if owner.kind == POD.name and owner.get("uid") not in {pod.uid for pod in pods} and _is_empty(assessment, lock)
     ]
-    if not locks or assessment.now - max(map(running_since, pods)) < _SECONDS_TO_BLAME:
-        return Verdict(State.PROGRESSING, "waiting for the leader lock")
+    waiting = Verdict(State.PROGRESSING, "waiting for the leader lock")
+    if not locks:
+        return waiting if "not the leader" in waits[0].lower() else None  # the others may mean a Lease
     lock, owner = max(locks, key=lambda pair: SequenceMatcher(a=pair[1].text("name"), b=pods[0].name).ratio())
     found = assessment.snapshot.list(POD, namespace, name=owner.text("name"))
     holder, title = found.first, f"Pod {owner.text('name')}"
-    if found.absent or has_ended(holder):
+    is_over = found.absent or has_ended(holder)
+    if assessment.now - max(map(running_since, pods)) < (_SECONDS_TO_NOTICE_AN_END if is_over else _SECONDS_TO_BLAME):
+        return waiting
+    if is_over:
         why, advice = f"{title} has ended, and never gave up", "Delete the lock, so that a current Pod takes over:"
         fix = assessment.origin.kubectl("delete", "configmap", lock.name, namespace=namespace)
     elif holder.deleting:
