@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 FREEZER := .tools/freezer
 
-.PHONY: test unit e2e test-dist golden lint demo bench soak dist docs
+.PHONY: test unit e2e test-dist golden lint demo bench trials soak dist docs
 
 $(READY): setup.cfg
 	$(PYTHON) -m venv .venv
@@ -35,6 +35,9 @@ demo: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+trials: $(READY)
+	$(BIN)/python -m benchmarks.trials $(ARGS)
 
 soak: $(READY)
 	$(BIN)/python -m benchmarks.soak_exporter $(ARGS)

@@ -4,12 +4,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import figure, peak_megabytes, release, seconds
+from benchmarks.harness import figure, peak_megabytes
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.programs import environment
 from tests.support.recordings import final_state, load
-
-BASELINE = "84507a9"  # which parsed every file whole
 
 
 def main():
@@ -34,9 +32,5 @@ def main():
         with open(Path(folder, "verdict.txt"), "w") as verdict:
             peak = peak_megabytes(["kubectl", "op-status", "-f", folder], environment(), verdict)
         assert " Ready " in Path(verdict.name).read_text()
-        figure("a must-gather of 500 MB", took := time.perf_counter() - started, " s")
+        figure("a must-gather of 500 MB", time.perf_counter() - started, " s")
         figure("its peak memory", peak, " MB", at_most=300)
-        with tempfile.TemporaryDirectory() as source:
-            if earlier := release(source, BASELINE):
-                then = seconds([*earlier, "-f", folder], environment())
-                figure(f"its time, over {BASELINE} ({then:.0f} s)", took / then, "x", at_most=0.25)

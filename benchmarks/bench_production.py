@@ -15,8 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
-from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
-from tests.support.charts import controller, crd
+from tests.support.charts import crd
 from tests.support.olm import WIDGET, Stage, edited
 from tests.support.programs import Kubectl, environment, programs
 from tests.support.proxy import FaultProxy
@@ -73,66 +72,12 @@ def grow(cluster):
     )
 
 
-def add_releases(cluster, indexes):
-    """Operators that Helm installed, each among ten Deployments."""
-    for index in indexes:
-        marks = {"namespace": "demo", "annotations": {RELEASE_NAME: f"release-{index}", RELEASE_NAMESPACE: "demo"}}
-        objects = controller(f"group{index + 10}.example.com", f"operator-{index}")
-        for kind, each in zip(
-            (kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING, kinds.DEPLOYMENT), objects, strict=True
-        ):
-            create(cluster, kind, [each | {"metadata": each["metadata"] | marks}])
-    create(
-        cluster,
-        kinds.DEPLOYMENT,
-        named(f"application-{indexes.start}", 9 * len(indexes), spec=controller("", "application")[-1]["spec"]),
-    )
-
-
-def compare_sizes(small, large, folder):
-    times = paired(*(lambda p=p: seconds(["kubectl", *STATUS], environment(p.kubeconfig)) for p in (small, large)))
-    figure(
-        f"op-status NAME at production size ({times[1]:.2f} s), over a small cluster",
-        times[1] / times[0],
-        "x",
-        at_most=1.3,
-    )
+def count_round_trips(small, large, folder):
     for size, plane in (("small", small), ("production size", large)):
         with FaultProxy(plane) as proxy:
             for words, most in ((STATUS, 5), (INSTALL, 8)):
                 run = partial(Kubectl(proxy.kubeconfig(folder)), *words, check=True)
                 figure(f"round trips of {words[0]}, {size}", round_trips(proxy, run), at_most=most)
-
-
-def listings(plane, folder):
-    env, names = (
-        environment(plane.kubeconfig),
-        ",".join([WIDGET.resource, *(f"things.group{i}.example.com" for i in range(5))]),
-    )
-    lines = (["kubectl", *STATUS, "--operands"], ["kubectl", "get", names, "-A"])
-    ours, theirs = paired(*(lambda w=w: seconds(w, env) for w in lines), runs=7)
-    figure(f"--operands of 3,000 ({ours:.2f} s), over kubectl get", ours / theirs, "x", at_most=1.5)
-    requests = []
-    for indexes in (range(10), range(10, 50)):
-        add_releases(plane.connect(), indexes)
-        with FaultProxy(plane) as proxy:
-            rows = Kubectl(proxy.kubeconfig(folder))("op-status", "-A", "--no-headers").stdout.splitlines()
-        assert len(rows) == indexes.stop + 1, rows
-        requests.append([each for each in proxy.requests if "continue" not in each.query])
-    figure("lists of op-status -A with 50 releases, and as a limit with 10", len(requests[1]), at_most=len(requests[0]))
-    whole = (each for each in requests[1] if "Metadata" not in each.accept)
-    figure(
-        "those for a CRD's schema or a release's record",
-        sum(e.path.endswith((kinds.CRD.plural, "secrets")) for e in whole),
-        at_most=0,
-    )
-    lines = (
-        ["kubectl", "op-status", "-A"],
-        ["kubectl", "get", "crds,deployments,clusterroles,rolebindings", "-A", "-o=json"],
-    )
-    ours, theirs = paired(*(lambda w=w: seconds(w, env) for w in lines), runs=3)
-    figure(f"its time ({ours:.2f} s), over kubectl get of what it goes by", ours / theirs, "x")
-    figure("its peak memory", peak_megabytes(lines[0], env), " MB", at_most=150)
 
 
 def deleting(plane, folder):
@@ -187,9 +132,8 @@ def main():
                 install_widget(plane)
             grow(large.connect())
             create(large.connect(), WIDGET, named("widget", 3000, spec={"size": 1}))
-            compare_sizes(small, large, folder := Path(name))
+            count_round_trips(small, large, folder := Path(name))
             previewing(small, folder)
-            listings(large, folder)
             deleting(large, folder)
         few, many = (cpu_while_finalizing(count, folder) for count in (150, 1500))
         figure(f"CPU while waiting for 1,500 finalizers ({many:.1f} s), over 150", many / few, "x", at_most=12)

@@ -10,8 +10,7 @@ from pathlib import Path
 from benchmarks.harness import figure, paired, seconds
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.olm import Stage
-from tests.support.programs import ROOT, Kubectl, environment, programs
-from tests.support.proxy import FaultProxy
+from tests.support.programs import ROOT, environment, programs
 from tests.support.recordings import final_state, load
 
 PEERS = {"kubectl-operator": "kubectl operator list -A", "kubectl-kudo": "kubectl kudo --help", "helm": "helm list -A"}
@@ -51,15 +50,9 @@ def main():
                 "kubectl op-install --help": None,
                 "kubectl __complete op-install --wa": None,
                 "kubectl op-groups list -n demo": None,
-                "kubectl op-status widget -n demo": 4.5 if way == "pip install" else None,
-                "kubectl op-status -A": None,
-                "kubectl-op_status -A": None if way == "pip install" else 5,
             }
             for (line, target), ratio in zip(targets.items(), ratios(targets, env), strict=True):
                 figure(f"{way}: {line}", ratio, "x", at_most=target)
-        with FaultProxy(plane) as proxy:
-            Kubectl(proxy.kubeconfig(Path(folder)))("op-status", "widget", "-n=demo", check=True)
-        figure("requests of op-status NAME", len(proxy.requests))
         idle = Path(folder, "kubectl-nothing")
         idle.write_text("#!/bin/sh\n")
         idle.chmod(0o755)

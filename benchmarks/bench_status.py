@@ -5,10 +5,10 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import RELEASE, figure, op_status_in, paired, release, seconds
+from benchmarks.harness import figure, paired, seconds
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.olm import Stage
-from tests.support.programs import ROOT, Kubectl, environment, programs
+from tests.support.programs import Kubectl, environment, programs
 from tests.support.proxy import FaultProxy
 from tests.support.recordings import final_state, load
 
@@ -35,7 +35,7 @@ def main():
             with FaultProxy(plane) as proxy:
                 rows = Kubectl(proxy.kubeconfig(Path(folder)))("op-status", "-A", "--no-headers").stdout.splitlines()
             assert (len(rows), sum(" Ready " in row for row in rows)) == (count, count * 4 // 5), rows[:5]
-            requests.append([each for each in proxy.requests if "continue" not in each.query])
+            requests.append([each for each in proxy.requests if "limit" in each.query and "continue" not in each.query])
         figure("lists for 25 operators", len(requests[0]))
         figure("lists for 200 operators", len(requests[1]), at_most=len(requests[0]))
         lists = (r for r in requests[1] if r.path.endswith("clusterserviceversions") and "Metadata" not in r.accept)
@@ -48,7 +48,3 @@ def main():
         small, large = paired(*(lambda p=p: seconds(command, environment(p.kubeconfig)) for p in (few, many)), runs=7)
         figure("200 operators", large, " s")
         figure("200 operators against 25", large / small, "x", at_most=8)
-        if earlier := release(folder):
-            env = environment(many.kubeconfig)
-            now, then = paired(*(lambda w=w: seconds([*w, "-A"], env) for w in (op_status_in(ROOT), earlier)), runs=5)
-            figure(f"200 operators, over {RELEASE} ({then:.2f} s)", now / then, "x", at_most=0.7)

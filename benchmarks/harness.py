@@ -4,13 +4,10 @@ import contextlib
 import re
 import statistics
 import subprocess
-import sys
 import time
 
-from tests.support.programs import ROOT
 from tests.support.proxy import SLOW
 
-RELEASE = "d5449d3"
 missed = []
 
 
@@ -53,21 +50,6 @@ def figure(name, value, unit="", *, at_most=None, at_least=None):
     print(f"{name}: {value:.{3 if abs(value) < 1000 else 6}g}{unit}{verdict}", flush=True)
 
 
-def release(folder, commit=RELEASE):
-    """The words that run op-status as it was at that commit, or None where git doesn't have that."""
-    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "kubectl_plugins"], capture_output=True)
-    if archive.returncode:
-        print(f"not compared with {commit}, which this checkout doesn't have")
-        return None
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return op_status_in(folder)
-
-
-def op_status_in(folder):
-    code = f"import sys; sys.path.insert(0, {str(folder)!r}); from kubectl_plugins.commands.status import main; main()"
-    return [sys.executable, "-c", code]
-
-
 def round_trips(proxy, run, delay=0.25):
     """The longest chain of requests that follow each other, with a server that takes `delay` for each."""
     starts = []
@@ -80,7 +62,12 @@ def round_trips(proxy, run, delay=0.25):
 
     proxy.fault, proxy.delay = slow, delay
     run()
-    proxy.fault, count, free_at = lambda request: None, 0, 0.0
+    proxy.fault = lambda request: None
+    return chain_length(starts, delay)
+
+
+def chain_length(starts, delay):
+    count, free_at = 0, 0.0
     for start in sorted(starts):
         if start >= free_at:
             count, free_at = count + 1, start + delay

@@ -62,13 +62,11 @@ def misspelt(name: str, known: Iterable[str]) -> str:
 
 
 def in_brief(message: str, evidence: str) -> str:
-    """With the evidence, if that fits a headline."""
-    evidence = evidence.strip()
-    return (
-        f"{message}: {evidence}"
-        if evidence and len(evidence) <= _LONGEST_IN_A_HEADLINE and "\n" not in evidence
-        else message
-    )
+    """With as much of the evidence as fits a headline. An error ends with its cause, so it loses its start."""
+    parts = evidence.strip().rpartition("\n")[2].strip(" \t*").split(": ")
+    endings = (": ".join(parts[start:]) for start in range(len(parts)))
+    ending = next((text for text in endings if len(text) <= _LONGEST_IN_A_HEADLINE), "")
+    return f"{message}: {ending}" if ending else message
 
 
 def shortened(text: str, most: int) -> str:

@@ -160,3 +160,39 @@ def test_the_older_copy_is_stopped_only_if_its_claims_stay(policy):
     world = cluster(crd, *installed("ops", "2019-01-01T00:00:00Z"), *installed("demo", "2020-01-01T00:00:00Z"))
     (finding,) = status(world, "twin").findings
     assert (finding.code, "-n ops scale" in finding.fix) == ("SecondCopy", policy == "Retain")
+
+
+def test_a_store_that_its_operator_may_not_even_watch_is_switched_off():
+    deployment, *rest = (item for item in vault() if item.kind not in ("ClusterRole", "ClusterRoleBinding"))
+    deployment["spec"]["template"]["spec"]["containers"][0]["args"] = ["--enable-store-reconciler=false"]
+    marks = OLD | {"finalizers": ["vault.example.com/cleanup"]}
+    user = make(COPY, "db-pass", "demo", metadata=marks, spec={"storeRef": {"kind": "Store", "name": "vault"}})
+    store, grants = make(STORE, "vault", "demo", metadata=OLD), granted(account(deployment), [controls(COPY)])
+    world = cluster(deployment, *rest, *grants, store, user)
+    for target in ("store/vault", "vaultcopy/db-pass"):
+        assert "--enable-store-reconciler=false" in explain(world, target).cause.message
+    assert status(world, "vault-operator", namespace="ops").state == "Ready"
+
+
+def test_a_resource_that_waits_to_be_selected_does_not_stay_progressing():
+    world = cluster(reporting(MONITOR, "selected"), make(MONITOR, "idle", "demo", metadata=OLD))
+    world.by_kind[kinds.CRD.group, kinds.CRD.name][1]["spec"]["versions"][0]["subresources"] = {"status": {}}
+    report = explain(world, "querymonitor/idle")
+    assert (report.state, "until another resource selects it" in report.cause.message) == ("Unknown", True)
+
+
+@pytest.mark.parametrize(("condition", "state"), [("NoWarnings", "Progressing"), ("NoMatchingInstances", "Stuck")])
+def test_a_negated_condition_is_bad_news_only_if_something_good_is_missing(condition, state):
+    resource = database()
+    resource["status"]["conditions"] = [{"type": condition, "status": "True"}]
+    assert explain(cluster(resource), "database/main").state == state
+
+
+def test_a_long_error_ends_the_headline_and_is_quoted_whole():
+    error = "1 error occurred:\n\t* " + "error reconciling a part: " * 20 + "the disk is full"
+    cause = explain(cluster(reporting(DATABASE, "main", error)), "database/main").cause
+    assert (cause.message.endswith(": the disk is full"), len(cause.message) < 300, cause.evidence) == (
+        True,
+        True,
+        error,
+    )

@@ -15,6 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
+from kubectl_plugins.health.causes.selection import switched_off_nearby
 from kubectl_plugins.health.causes.tracing import Hops, Tracer
 from kubectl_plugins.health.codes import SECOND_COPY
 from kubectl_plugins.health.resources.tree import Node, Trees
@@ -190,11 +191,10 @@ class Verdicts:
         namespace = assessment.aside.list(NAMESPACE, name=place, metadata_only=True) if place else None
         found = [stranded(assessment.origin, resource) if namespace is not None and namespace.absent else None]
         if not (user and operator):
-            is_sure = self._controllers_of(kind).is_complete
-            return [
-                *found,
-                None if resource.deleting or not is_sure else no_operator(assessment, kind, resource, verdict),
-            ]
+            if resource.deleting or not self._controllers_of(kind).is_complete:
+                return found
+            off = switched_off_nearby(assessment.aside, kind, resource)
+            return [*found, off or no_operator(assessment, kind, resource, verdict)]
         report, workloads = operator.report, operator.tracer.workloads
         found += () if _is_unaffected(verdict, report) else causes_in(report)
         obstacle = unwatched(assessment, user, report, workloads, resource)

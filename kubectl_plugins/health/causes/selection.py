@@ -7,15 +7,18 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
-from kubectl_plugins.cluster.crds import defined_kind, schema_of, storage_version
+from kubectl_plugins.cluster.crds import defined_kind, group_of, schema_of, storage_version
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import NOT_SELECTED, RECONCILE_UNKNOWN
+from kubectl_plugins.health.resources.reconcile import edited_at
 from kubectl_plugins.health.resources.vocabulary import words_of
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed, plural
+from kubectl_plugins.ownership.discovery import discover_operators
 from kubectl_plugins.ownership.scope import narrowing_settings, setting_that_leaves_out, settings_of
 
 # A setting with any other word may be about something else than these resources.
@@ -33,6 +36,7 @@ _GENERAL_WORDS = {
     "class",
     "name",
 }
+_SECONDS_TO_SELECT = 30.0
 _SWITCH_WORDS = {"enable", "enabled", "disable", "disabled", "process", "reconciler", "controller", "controllers"}
 
 
@@ -47,16 +51,35 @@ class Selection:
         self._choosers = cache(
             lambda kind: [(defined_kind(crd), field) for crd in crds if (field := _selector_field(crd, kind))]
         )
+        self._is_selected = cache(partial(is_selected, crds=crds))
         self._switches = cache(partial(_switch_against, settings=self._settings))
 
     def left_out(self, resource: Obj) -> Finding | None:
         if switch := self._switches(resource.kind):
-            message = f"{plural(resource.kind)} are switched off in its operator, by its setting {switch}"
-            return NOT_SELECTED.at(
-                resource, message, advice="Change that setting, in its chart's values if it has a chart."
-            )
+            return _switched_off(resource, switch)
         by_settings = _left_out_by_settings(self._assessment, resource, self._workloads)
-        return by_settings or _left_out_by_resources(self._assessment, resource, self._choosers(resource.kind))
+        by_resources = by_settings or _left_out_by_resources(self._assessment, resource, self._choosers(resource.kind))
+        return by_resources or self._awaiting_selection(resource)
+
+    def _awaiting_selection(self, resource: Obj) -> Finding | None:
+        if self._assessment.now - edited_at(resource) < _SECONDS_TO_SELECT or not self._is_selected(resource.kind):
+            return None
+        message = f"{resource.kind} {resource.name} has no status, and may get none until another resource selects it"
+        return RECONCILE_UNKNOWN.at(resource, message)
+
+
+def switched_off_nearby(snapshot: Snapshot, kind: Kind, resource: Obj) -> Finding | None:
+    """For a kind with no operator. A chart that switches a kind off often withholds the permissions on it too."""
+    for operator in discover_operators(snapshot, None).groups:
+        for workload in operator.controllers if kind.group in map(group_of, operator.ties) else ():
+            if switch := _switch_against(kind.name, settings_of(workload)):
+                return _switched_off(resource, switch)
+    return None
+
+
+def _switched_off(resource: Obj, switch: str) -> Finding:
+    message = f"{plural(resource.kind)} are switched off in its operator, by its setting {switch}"
+    return NOT_SELECTED.at(resource, message, advice="Change that setting, in its chart's values if it has a chart.")
 
 
 def is_selected(kind: str, crds: Sequence[Obj]) -> bool:

@@ -11,7 +11,7 @@ from kubectl_plugins.health.codes import STALLED
 from kubectl_plugins.health.operators.logs import Phrase
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
-from kubectl_plugins.health.resources.reconcile import edited_at, is_touched, is_unseen, pause_hint, status_written_at
+from kubectl_plugins.health.resources.reconcile import edited_at, is_unseen, pause_hint, status_written_at
 from kubectl_plugins.health.resources.verdict import Judged
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.support.durations import format_time
@@ -24,7 +24,7 @@ def assess_stall(assessment: Assessment, work: Work, explained: Collection[Ref])
         judged
         for judged in work.resources
         if is_unseen(judged.verdict)
-        and is_touched(judged.resource)  # one that it has never touched may be waiting for something else
+        and judged.resource.get("status")  # one that it has never reconciled may be waiting for something else
         and assessment.now - max(edited_at(judged.resource), work.started) > _SECONDS_UNSEEN
         and Ref.to(judged.resource) not in explained
     ]

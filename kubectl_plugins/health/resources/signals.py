@@ -20,6 +20,7 @@ _OF_THE_PAST = ("history", "previous", "measurements", "events", "old", "version
 _WELL = ("ready", "healthy", "available", "synced", "applied")
 _COUNTED = ("ready", "available", "updated", "healthy")
 _ENDING_KINDS = ("run", "job", "workflow", "experiment", "backup", "restore", "migration", "build", "task", "test")
+_UNWELCOME = ("warning", "problem", "issue", "alert", "drift", "change", "violation")  # so NoWarnings is good news
 _PAUSING = ("pause", "paused", "suspend", "suspended")
 _DEEPEST, _DEEPEST_STATE = 4, 2
 
@@ -108,7 +109,7 @@ def _truth(condition: Obj) -> bool | None:
 def _is_bad_news(condition: Obj) -> bool:
     """Of a type with no word that we know, such as NoMatchingInstances."""
     words = words_of(condition.text("type").rpartition("/")[2])
-    if not _truth(condition) or any(map(mood_of, words)):
+    if not _truth(condition) or any(mood_of(word) or word.startswith(_UNWELCOME) for word in words):
         return False
     said = (mood_of(condition.text("reason")), mood_of(condition.text("message")))
     return words[:1] in (["no"], ["not"], ["missing"]) or Mood.FAILING in said

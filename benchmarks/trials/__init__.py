@@ -1,0 +1,1 @@
+"""Injects faults whose truth is known, and scores what op-status says of them."""
