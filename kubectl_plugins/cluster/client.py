@@ -132,7 +132,7 @@ class Cluster:
         if isinstance(probe, PodCall):
             return self._call_pod(probe)
         path, body = probe.request()
-        method = "GET" if body is None else "PATCH" if isinstance(body, bytes) else "POST"
+        method = "GET" if body is None else "PATCH" if isinstance(body, bytes | list) else "POST"
 
         def ask() -> Listing:
             response = self._send(method, path, _headers(method, probe.accept, body), body)
@@ -288,6 +288,8 @@ def _headers(method: str, accept: str, body: Any) -> dict[str, str]:
     headers = {"Accept": accept}
     if isinstance(body, bytes):
         headers["Content-Type"] = "application/apply-patch+yaml"
+    elif isinstance(body, list):
+        headers["Content-Type"] = "application/json-patch+json"
     elif body is not None:
         headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
     return headers

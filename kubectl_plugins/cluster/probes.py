@@ -110,6 +110,21 @@ class DryRunApply(Probe):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DryRunPatch(Probe):
+    """The answer has the server's `error`, unless it would take that JSON patch."""
+
+    kind = DryRunCreate.kind
+    path: str
+    patch: str
+
+    def request(self) -> tuple[str, Any]:
+        return f"{self.path}?dryRun=All", json.loads(self.patch)
+
+    def answer(self, reply: Reply) -> Listing:
+        return refused(reply) if reply.gap else Listing((Obj(error=reply.error),))
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReviewAccess(Probe):
     """Whether a ServiceAccount may do something, by every authorizer. The answer has `allowed`."""
 

@@ -212,7 +212,7 @@ class Probe(ABC):
 
     @abstractmethod
     def request(self) -> tuple[str, Any]:
-        """The path with its parameters, and a body to POST, or bytes to apply, or else None."""
+        """The path with its parameters, and a body to POST, or bytes to apply, or a JSON patch, or else None."""
 
     @abstractmethod
     def answer(self, reply: Reply) -> Listing: ...

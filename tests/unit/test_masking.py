@@ -74,3 +74,10 @@ def test_hostile_text_takes_linear_time(piece):
         return time.process_time() - started
 
     assert seconds(40_000) < 30 * seconds(4_000) + 0.1
+
+
+@pytest.mark.parametrize(
+    "text", ["exceeded quota: a, requested: count/secrets=1, used: secrets=10", "--token is required"]
+)
+def test_a_quota_and_a_sentence_about_a_flag_stay_readable(text):
+    assert masked(text) == text

@@ -6,7 +6,8 @@ from kubectl_plugins import explain, list_operands, list_operators
 from kubectl_plugins.actions.status.action import status
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.probes import DryRunPatch
+from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.terminal.problems import problem_lines
 from tests.support.objects import account, controls, definition, granted, make, rule, workload
 from tests.unit.test_resource_causes import DATABASE, MONITOR, OLD, READY_POD, cluster, database, with_a_pending_claim
@@ -196,3 +197,11 @@ def test_a_long_error_ends_the_headline_and_is_quoted_whole():
         True,
         error,
     )
+
+
+def test_no_patch_is_offered_for_a_field_that_cannot_change():
+    world = cluster(waiting(), make(kinds.SECRET, "db-roots", "demo"))
+    others, refusal = world.probes, Listing((Obj(error="spec.passwordSecretRef: Invalid value: field is immutable"),))
+    world.probes = lambda probe: refusal if isinstance(probe, DryRunPatch) else others(probe)
+    cause = explain(world, "database/main").cause
+    assert (cause.fix, "cannot be changed" in cause.advice) == ("", True)

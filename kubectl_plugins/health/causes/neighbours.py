@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.probes import DryRunPatch
+from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.causes.needs import Need, how_to_create
@@ -36,7 +38,7 @@ def absence(assessment: Assessment, resource: Obj, absent: Sequence[Reference]) 
     similar, elsewhere = look_next_door(assessment, need)
     if similar and first.path:
         pointer = (*first.path, "name") if first.is_a_map else first.path
-        advice, fix = f"If {need.kind.name} {similar} is meant:", _patch(origin, resource, pointer, similar)
+        advice, fix = _correction(assessment, resource, pointer, similar)
         return REFERENCE_MISSING.at(need.ref, f"{message}, though {similar} does", advice=advice, fix=fix)
     if elsewhere:
         advice = "Create it here too, or move the resource. To see the other:"
@@ -60,14 +62,14 @@ def look_next_door(assessment: Assessment, need: Need) -> tuple[str, list[str]]:
     return similar, sorted(item.namespace for item in namesakes)
 
 
-def other_keys(origin: Origin, resource: Obj, reference: Reference, keys: set[str]) -> Finding:
+def other_keys(assessment: Assessment, resource: Obj, reference: Reference, keys: set[str]) -> Finding:
     need = reference.need
     who = f"{reference.field} of {resource.kind} {resource.name}"
     message = f"{who} names the key {need.key}, and {need.title} has only {listed(sorted(keys))}"
     if meant := misspelt(need.key, keys) or (min(keys) if len(keys) == 1 else ""):
-        fix = _patch(origin, resource, (*reference.path, "key"), meant)
-        return REFERENCE_MISSING.at(need.ref, message, advice=f"If {meant} is meant:", fix=fix)
-    fix = origin.kubectl("edit", need.kind.resource, need.name, namespace=need.namespace)
+        advice, fix = _correction(assessment, resource, (*reference.path, "key"), meant)
+        return REFERENCE_MISSING.at(need.ref, message, advice=advice, fix=fix)
+    fix = assessment.origin.kubectl("edit", need.kind.resource, need.name, namespace=need.namespace)
     return REFERENCE_MISSING.at(need.ref, message, advice="Name one of those, or add the key:", fix=fix)
 
 
@@ -109,9 +111,27 @@ def _only_elsewhere(origin: Origin, crd: Obj, resource: Obj, title: str, match: 
     )
 
 
+def _correction(assessment: Assessment, resource: Obj, path: Path, meant: str) -> tuple[str, ShellCommand]:
+    """Advice and a command. A dry run shows whether the field may change at all."""
+    kinds = (kind for kind in listable_kinds(assessment.aside) if f"{kind.name.lower()}.{kind.group}" == resource.type)
+    for kind in kinds:
+        place = kind._replace(api_version=resource.text("apiVersion")).path(resource.namespace, resource.name)
+        tried = assessment.quietly.probe(DryRunPatch(path=place, patch=_as_json_patch(path, meant)))
+        if re.search("(?i)i[mn]mutable|cannot be (changed|updated|modified)", tried.first.text("error")):
+            return (
+                f"That field cannot be changed. Provide what it names, or make the resource anew with {meant}.",
+                NO_COMMAND,
+            )
+    return f"If {meant} is meant:", _patch(assessment.origin, resource, path, meant)
+
+
 def _patch(origin: Origin, resource: Obj, path: Path, value: object) -> ShellCommand:
-    pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
-    patch = json.dumps([{"op": "add" if isinstance(path[-1], str) else "replace", "path": pointer, "value": value}])
+    patch = _as_json_patch(path, value)
     return origin.kubectl(
         "patch", resource.type, resource.name, "--type=json", "-p", patch, namespace=resource.namespace
     )
+
+
+def _as_json_patch(path: Path, value: object) -> str:
+    pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
+    return json.dumps([{"op": "add" if isinstance(path[-1], str) else "replace", "path": pointer, "value": value}])

@@ -158,7 +158,7 @@ class Tracer:
                 rest = [other for other in sure if other.path and other.need.find(assessment.snapshot).absent]
                 return absence(assessment, resource, [reference, *rest])
             if lacks_key:
-                return other_keys(assessment.origin, resource, reference, keys_of(found.first))
+                return other_keys(assessment, resource, reference, keys_of(found.first))
             if found and not is_built_in(need.kind.group) and (cause := self.hops.broken(need)):
                 return cause
         return None

@@ -107,8 +107,8 @@ def _holds(assessment: Assessment, judged: Judged, said: Reported) -> bool:
         return False
     if said.text.startswith("terminal error: "):  # controller-runtime doesn't try again, so it says so only once
         return written <= last + _SLACK
-    if state is State.READY:
-        return written <= last - _SLACK and said.recurs(assessment.now)
+    if state is State.READY:  # some operators write Ready in the middle of each reconcile that then fails
+        return (written <= last - _SLACK or assessment.now - last < _SLACK) and said.recurs(assessment.now)
     if said.recurs(assessment.now):
         return True
     if written > last + _SLACK or (state is not State.STUCK and assessment.now - said.times[0] < _SECONDS_TO_PASS):

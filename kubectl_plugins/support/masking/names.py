@@ -47,7 +47,8 @@ def is_a_credential(name: str, value: str) -> bool:
         return not re.fullmatch(r"\**|\{\{.*|masked-\w+", value)
     words = _words(name)
     if words.endswith(("secret", "secrets")) and not re.search(_HOLDS_ITS_SECRET, words):
-        return not re.fullmatch(f"{_NO_VALUE}|{_NAME_OF_AN_OBJECT}", value)
+        is_a_count = words == "secrets" and value.isdecimal()  # as in a quota
+        return not (is_a_count or re.fullmatch(f"{_NO_VALUE}|{_NAME_OF_AN_OBJECT}", value))
     if words.endswith(("secret_key", "password_key", "token_key")) and name.endswith("Key"):
         return not re.fullmatch(f"{_NO_VALUE}|{_NAME_OF_A_KEY}", value)
     return not re.fullmatch(_NO_VALUE, value)
