@@ -19,13 +19,14 @@ from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.plan import Await, Edit, RequireNothingNew, Step, TryOut
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.safety.consequences import RETENTION, Consequence, volume_of
+from kubectl_plugins.safety.consequences import RETENTION, Consequence, Link, volume_of
 from kubectl_plugins.safety.data import RECLAIM_POLICY, goes_with_its_claim, is_custom, is_storage
 from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement
 from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.support.quoting import in_turn
 
-_SECONDS_FOR_OWNERS = 30.0
+_SECONDS_FOR_COLLECTOR = 40.0  # it learns of a new kind within 30
+_SECONDS_FOR_EACH = 0.1  # it makes 20 requests a second, and two for each object
 _DETACH = "detach it from its owner"
 
 
@@ -46,6 +47,7 @@ class Protection:
             self._detach(item)
         if judgement.consent.skips_finalizers:
             self._skip_finalizers()
+        self._let_the_collector_finish()
         self._look_again_before_crds()
         self._release_what_was_held()
 
@@ -103,8 +105,7 @@ class Protection:
         if not self.after[position]:
             spared = self._cascade.spared.values()
             parents = {item.parent for item in spared if item.parent and item.position == position}
-            gone = RemovalChange(name="owners", namespace="", engine="", deletions=[item.deletion for item in parents])
-            self.after[position].append(Await(gone, seconds=_SECONDS_FOR_OWNERS, is_optional=True))
+            self.after[position].append(_until_collected(parents))
         self.after[position].append(release)
 
     def _release_what_was_held(self) -> None:
@@ -138,6 +139,17 @@ class Protection:
                 )
             self.skipped[gone.position] += [replace(gone.deletion, object=whole, finalizers="skip")] if whole else []
 
+    def _let_the_collector_finish(self) -> None:
+        """It never deletes an object whose owner's kind is no longer served."""
+        going, dependents = self._judgement.going, defaultdict(list)
+        crd_positions = {gone.object.name: gone.position for gone in going if gone.kind == CRD}
+        for gone in going:
+            owner = gone.parent if gone.link is Link.OWNER else None
+            if owner and gone.position < crd_positions.get(owner.kind.resource, gone.position):
+                dependents[gone.position].append(gone)
+        for position, of_step in dependents.items():
+            self.after[position].append(_until_collected(of_step))
+
     def _look_again_before_crds(self) -> None:
         kinds: dict[int, list[Kind]] = defaultdict(list)
         for gone in self._judgement.going:
@@ -166,6 +178,11 @@ class Protection:
         names = listed((found.object.name for found in storage), 4)
         advice = "To delete that data for good:"
         return VOLUMES_KEPT.at(storage[0].object, f"the data of {names} stays", advice=advice, fix=in_turn(commands))
+
+
+def _until_collected(going: Collection[Consequence]) -> Await:
+    gone = RemovalChange(name="dependents", namespace="", engine="", deletions=[item.deletion for item in going])
+    return Await(gone, seconds=_SECONDS_FOR_COLLECTOR + _SECONDS_FOR_EACH * len(going), is_optional=True)
 
 
 def _owners_first(resources: Sequence[Consequence]) -> list[Consequence]:

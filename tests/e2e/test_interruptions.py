@@ -32,7 +32,8 @@ main()
 
 def state(user, volume):
     secret, thing, claim, disk = (
-        user.report("get", name) for name in ("secret/ledger", "th/ledger", "pvc/ledger-1", f"pv/{volume}")
+        user.report("get", name)
+        for name in ("secret/ledger", f"{user.crd_name}/ledger", "pvc/ledger-1", f"pv/{volume}")
     )
     assert user.report("get", "deployment/keeper")
     return [
@@ -57,7 +58,7 @@ def test_the_next_run_finishes_it_with_the_same_backup(user, push_script, engine
         words = ["-f", "all.json"]
     words += ["--delete-operands", "--delete-crds", "--yes", "--wait"]
     user.make("ledger", finalizers=["example.com/drop"] if engine == "helm" else [])
-    metadata = {"name": "ledger", **owned_by(user.report("get", "th/ledger"))}
+    metadata = {"name": "ledger", **owned_by(user.report("get", user.crd_name, "ledger"))}
     user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"password": "a"}})
     volume = user.claim("ledger-1")
     request.addfinalizer(lambda: user.kubectl("delete", "pv", volume, "--wait=false"))

@@ -15,4 +15,7 @@ def test_each_headline_is_right_and_each_command_helps(keeper, cluster, kubeconf
     results = run_all(lab, listing, trials_in(lab, listing, seed=1), at_once=3)
     kinds = {"held finalizer", "quota", "policy", "stopped operator", "lost permission"}
     assert {result.trial.fault.kind for result in results} == kinds
-    assert not [result for result in results if result.verdict != "right" or result.effect not in ("cures", "shows")]
+    for result in results:
+        # A finalizer gets time to run before we advise anything.
+        is_early = result.trial.fault.kind == "held finalizer" and not result.fix
+        assert result.verdict == "right" and (is_early or result.effect in ("cures", "shows")), result[1:]
