@@ -100,6 +100,22 @@ def test_no_label_names_a_resource_before_that_is_there(user, proxy, through, wi
     assert seen == [{"team": "blue"}] and user.report("get", "secret/a").labels["example.com/cluster"] == "a"
 
 
+def test_a_child_that_is_collected_meanwhile_is_made_again(user, proxy, through):
+    user.make("a")
+    metadata = {"name": "a", **owned_by(user.report("get", user.crd_name, "a"))}
+    user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"password": "b2xk"}})
+    backup = uninstall(user)
+
+    def collect(request):
+        if request.is_write and request.path.endswith("/things"):
+            user.run("delete", "secret", "a")
+
+    proxy.fault = collect
+    op.restore(through, backup, timeout=12)
+    secret = user.report("get", "secret/a")
+    assert (secret["data"], secret.owner_uids) == ({"password": "b2xk"}, {user.report("get", user.crd_name, "a").uid})
+
+
 @pytest.mark.parametrize("times", [1, 99])
 def test_what_is_replaced_is_put_back_or_named(user, proxy, through, with_a_password, tmp_path, times):
     left = [times]

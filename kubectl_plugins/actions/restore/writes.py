@@ -13,9 +13,7 @@ from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.retrying import attempts, despite, despite_conflicts
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.model.effects import Creation, Effect, Update
-from kubectl_plugins.model.plan import (
-    PlannedWrite,
-)
+from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.support.errors import ApiError, Error
 
 _SECONDS_TO_APPEAR = 180.0  # for a CRD, a webhook, or a new namespace's default ServiceAccount
@@ -94,4 +92,9 @@ class Link(PlannedWrite):
             child.result = current
             return current
 
-        return despite_conflicts(writer.cluster, link)
+        try:
+            return despite_conflicts(writer.cluster, link)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return Obj()  # it was deleted meanwhile, and the next round makes it again
