@@ -10,13 +10,16 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.objects import apply_merge_patch
 from tests.integration.test_gitops import as_manifest, create
 from tests.integration.test_gitops import user as user_with_flux  # noqa: F401
 from tests.support.backups import backups
 from tests.support.charts import HelmUser, controller, crd
 from tests.support.gitops import helm_release, helm_repository
 from tests.support.kudo import serving
+from tests.support.olm import Stage
 from tests.support.planted import IN_OBJECTS, IN_PROSE, IN_SETTINGS
+from tests.support.recordings import final_state, load
 from tests.support.sweeper import Sweeper
 
 MARK = re.compile("MARK|TUFSS")  # or in base64
@@ -146,3 +149,40 @@ def test_a_secret_that_a_helm_release_takes_a_value_from(user_with_flux, tmp_pat
         create(user, helm_repository(url))
         assert "ConfigMap a" in watched.run("op-install -f in.json --diff", "", "json")
     assert watched.leaks() == [] and "--set-file=db.a=" in (watched.out / "arguments").read_text()
+
+
+def test_groups_catalogs_and_subscriptions(control_plane, tmp_path, request):
+    stage, said = Stage(control_plane), "; ".join(IN_PROSE)
+    request.addfinalizer(stage.clear)
+    objects = final_state(load("install-succeeds"))
+    condition = {"type": "Failing", "status": "True", "reason": "Failed", "message": said}
+    condition["lastTransitionTime"] = "2020-01-01T00:00:00Z"
+    patches = {
+        "CatalogSource": {"status": {"message": said, "connectionState": {"lastObservedState": "TRANSIENT_FAILURE"}}},
+        "ClusterServiceVersion": {"status": {"phase": "Failed", "reason": "InstallCheckFailed", "message": said}},
+        "OperatorGroup": {"status": {"conditions": [condition]}},
+        "Subscription": {"spec": {"config": {"env": [{"name": "API_KEY", "value": "MARK"}]}}},
+    }
+    stage.settle(apply_merge_patch(item, patches.get(item.kind, {})) for item in objects)
+    stage.offer("demo", "widget")
+    watched = Watched(HelmUser(control_plane.kubeconfig, "demo", tmp_path))
+    assert "postgres://app:***@db/x" in watched.run("op-status -n demo widget", "", "json", "junit")
+    for command in (
+        "op-groups list",
+        "op-groups describe",
+        "op-groups check",
+        "op-groups repair --dry-run",
+        "op-groups set-targets --add default --dry-run",
+        "op-catalog list",
+        "op-catalog search widget",
+        "op-catalog show widget",
+        "op-catalog add team registry.example.com/index:v1 --dry-run",
+        "op-install widget --env API_KEY=MARK2 --dry-run",
+        "op-install widget --env API_KEY=MARK2 --diff",
+        "op-uninstall widget --dry-run",
+    ):
+        watched.run(f"{command} -n demo", "", "json", "yaml")
+    watched.run("op-catalog remove example -n olm --dry-run", "", "json", "yaml")
+    watched.run("op-status -n demo widget --export")
+    watched.run("op-status -n demo widget --dump out/dump.json")
+    assert watched.leaks() == []

@@ -214,3 +214,16 @@ def test_what_olm_v1_owns_is_refused_at_once(op_dev, deployed, cluster):
     patch(cluster, DEPLOYMENT, deployed(), {"metadata": {"labels": {EXTENSION_LABEL: "thing"}}})
     dev = op_dev("--take-over", *ONCE)
     assert (dev.wait(), "OLM v1 would scale it up" in dev.output, deployed().at("spec.replicas")) == (1, True, 2)
+
+
+def test_no_credential_of_either_copy_is_printed_or_recorded(op_dev, cluster, namespace, project, tmp_path):
+    container = {
+        "args": ["--token", "MARK", "--db=postgres://a:MARK@db/x"],
+        "env": [{"name": "API_KEY", "value": "MARK"}],
+    }
+    write_tree(project, {"config/manager/manager.yaml": to_yaml(deployment("controller-manager", container=container))})
+    create(cluster, DEPLOYMENT, deployment(f"{namespace}-controller-manager", namespace, container=container))
+    dev = op_dev("--take-over", "-v=9", "--env=DB_PASSWORD=MARK", *IDLE, "--db-password=MARK")
+    dev.until(lambda: "started" in dev.output)
+    records = [path.read_text() for path in (tmp_path / "home").rglob("*.json")]
+    assert records and not [text for text in (dev.output, *records) if "MARK" in text]
