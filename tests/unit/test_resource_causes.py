@@ -11,7 +11,12 @@ from kubectl_plugins.actions.status.explain.target import Explanation, explain
 from kubectl_plugins.actions.status.operands import list_operands
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.dumps import Dump
+from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.causes import selection
+from kubectl_plugins.health.operators.log_entries import LoggedError
+from kubectl_plugins.health.resources.reported import reported_errors
+from kubectl_plugins.health.resources.verdict import Judged
+from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.terminal.reports import report_lines
 from tests.support.objects import account, controls, definition, discoverable, granted, make, rule, workload
 from tests.support.recordings import World
@@ -150,3 +155,27 @@ def test_many_resources_are_all_traced_with_one_look_at_each_schema(monkeypatch)
     operands = list_operands(world, "db-operator", namespace="ops")
     assert sum("nothing selects" in operand.message for operand in operands) == len(monitors)
     assert len(looks) < 20
+
+
+@pytest.mark.parametrize(
+    ("finalizer", "code"), [("db.example.com/drop", "MissingPermission"), ("backups.test/hold", "FinalizerStuck")]
+)
+def test_an_operator_needs_no_permission_for_anothers_finalizer(finalizer, code):
+    held = database()
+    held["metadata"] |= {"deletionTimestamp": OLD["creationTimestamp"], "finalizers": [finalizer]}
+    world = cluster(held)
+    (role,) = world.by_kind[kinds.CLUSTER_ROLE.group, "ClusterRole"]
+    role["rules"] = [
+        rule(DATABASE.group, ["databases"], ["get", "list", "watch"]),
+        rule(DATABASE.group, ["databases/status"], ["update"]),
+    ]
+    assert explain(world, "databases/main").cause.code == code
+
+
+def test_a_quota_is_blamed_only_where_it_is():
+    here, there = (make(DATABASE, "main", place, metadata=OLD) for place in ("demo", "ops"))
+    world = World([make(kinds.QUOTA, "limits", "ops")], now=NOW)
+    text = 'secrets "main-x" is forbidden: exceeded quota: limits, requested: count/secrets=1'
+    errors = [LoggedError(NOW - age, text, text, (), True) for age in (30, 20, 10)]
+    waiting = [Judged(DATABASE, item, Verdict(State.PROGRESSING, "")) for item in (here, there)]
+    assert list(reported_errors(Assessment(world, NOW), waiting, (), errors, 0)[0]) == [Ref.to(there)]

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_plugins.cluster.kinds import (
-    CRD,
-    Kind,
-)
+from kubectl_plugins.cluster.finalizers import operator_finalizers
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.engines.api.registry import engines
@@ -22,7 +20,7 @@ from kubectl_plugins.model.report import Finding, Report, Severity, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser
 from kubectl_plugins.ownership.marks import has_declared_owner, olm_packages_of, release_of
-from kubectl_plugins.ownership.presence import Presence
+from kubectl_plugins.ownership.presence import Presence, is_same_domain, telling_words
 from kubectl_plugins.ownership.rbac import Permission
 from kubectl_plugins.ownership.scope import watched_namespaces
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand, in_turn
@@ -89,6 +87,15 @@ def _denied(
     ]
     found = list(filter(None, denials))
     return replace(found[0], fix=in_turn(dict.fromkeys(finding.fix for finding in found))) if found else None
+
+
+def is_held_by_others(kind: Kind, resource: Obj, workloads: Sequence[Obj]) -> bool:
+    """By the domains of its finalizers. An operator that sets none often may not edit its resources, and need not."""
+    own = telling_words(" ".join([kind.resource, kind.name, *(workload.name for workload in workloads)]))
+    domains = [name.partition("/")[0] for name in operator_finalizers(resource)]
+    return bool(resource.deleting) and not any(
+        "." not in domain or is_same_domain(domain, kind.group) or telling_words(domain) & own for domain in domains
+    )
 
 
 def _denied_in_its_log(report: Report, kind: Kind, place: str) -> Finding | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.actions.verdicts.obstacles import denial, held, no_operator, stranded, unwatched
+from kubectl_plugins.actions.verdicts.obstacles import denial, held, is_held_by_others, no_operator, stranded, unwatched
 from kubectl_plugins.actions.verdicts.owners import causes_in, report_on, workloads_in
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.gitops_kinds import applying_kind
@@ -199,7 +199,8 @@ class Verdicts:
         found += () if _is_unaffected(verdict, report) else causes_in(report)
         obstacle = unwatched(assessment, user, report, workloads, resource)
         is_going, denied = bool(namespace and namespace.first.deleting), None
-        if verdict.state is not State.READY or obstacle:
+        is_its_turn = is_going or not is_held_by_others(kind, resource, workloads)
+        if is_its_turn and (verdict.state is not State.READY or obstacle):
             key = (kind, place, resource.deleting, bool(resource.get("status")))
             if key not in self._denials:
                 self._denials[key] = denial(assessment, kind, crd, resource, report, workloads, is_going=is_going)

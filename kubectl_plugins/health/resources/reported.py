@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubectl_plugins.cluster.failures import Reason, classify
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, EVENT, SECRET, SERVICE
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, EVENT, QUOTA, SECRET, SERVICE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, last_seen
 from kubectl_plugins.health.operators.denials import DENIED
@@ -75,7 +75,9 @@ def reported_errors(
     for error in sorted(errors, key=lambda error: error.time):
         if _PASSING.search(error.text):
             continue
-        subjects = index.named_in(error) or (index.guessed_from(error) if error.ends_a_reconcile else [])
+        subjects = index.named_in(error)
+        if not subjects and error.ends_a_reconcile:
+            subjects = [judged for judged in index.guessed_from(error) if _could_meet(assessment, judged, error.text)]
         for subject in subjects:
             if error.time >= edited_at(subject.resource):
                 tied[Ref.to(subject.resource)].add(error)
@@ -115,6 +117,14 @@ def _holds(assessment: Assessment, judged: Judged, said: Reported) -> bool:
         return False
     # After a single error, the next try may have gone well and left the status as it was.
     return state is State.STUCK or not written or said.count >= _TRIES_OF_A_HABIT
+
+
+def _could_meet(assessment: Assessment, judged: Judged, error: str) -> bool:
+    """Namespaces often have resources of the same name, and a quota holds in only one."""
+    failure, place = classify(error), judged.resource.namespace
+    if failure.reason is not Reason.QUOTA_EXCEEDED or not place:
+        return True
+    return not assessment.aside.list(QUOTA, place, name=failure.by, metadata_only=True).absent
 
 
 def _has_come_since(assessment: Assessment, resource: Obj, error: str) -> bool:
