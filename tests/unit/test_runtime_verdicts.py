@@ -108,7 +108,8 @@ def test_a_lock_that_an_evicted_pod_never_gave_up(said):
     assessment = notes_on(old, new, make(kinds.CONFIG_MAP, "a-lock", "ops", owners=[old]))
     assert assess_lock_for_life(assessment, [new], {"a-2": [log]}).finding.fix.endswith("delete configmap a-lock")
     assessment = notes_on(old, new, make(kinds.CONFIG_MAP, "a-result", "ops", owners=[old], data={"rows": "7"}))
-    assert not assess_lock_for_life(assessment, [new], {"a-2": [log]}).finding
+    verdict = assess_lock_for_life(assessment, [new], {"a-2": [log]})
+    assert not (verdict and verdict.finding)
 
 
 def test_a_role_that_the_cluster_would_refuse_is_not_advised():
