@@ -13,6 +13,7 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.dumps import Dump
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.causes import selection
+from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.health.operators.log_entries import LoggedError
 from kubectl_plugins.health.resources.reported import reported_errors
 from kubectl_plugins.health.resources.verdict import Judged
@@ -179,3 +180,8 @@ def test_a_quota_is_blamed_only_where_it_is():
     errors = [LoggedError(NOW - age, text, text, (), True) for age in (30, 20, 10)]
     waiting = [Judged(DATABASE, item, Verdict(State.PROGRESSING, "")) for item in (here, there)]
     assert list(reported_errors(Assessment(world, NOW), waiting, (), errors, 0)[0]) == [Ref.to(there)]
+
+
+def test_a_key_is_not_the_name_of_a_secret():
+    resource = database(secretKey="password", configMapKeyName="mode", secretKeyRef={"name": "login", "key": "a"})
+    assert [found.need.name for found in references_of(definition(DATABASE), resource, (), ())] == ["login"]

@@ -89,6 +89,8 @@ class _Walk(NamedTuple):
         words = words_of(next(step for step in reversed(path) if isinstance(step, str)))
         has_suffix = bool(words) and words[-1] in _SUFFIXES
         stem = [word.removesuffix("s") if word != "class" else word for word in (words[:-1] if has_suffix else words)]
+        if not isinstance(value, dict) and stem[-1:] == ["key"] and words[-1] != "ref":
+            return None  # such as secretKey, which is a key in a Secret, or even a credential
         kind = self._kind(stem, target, is_marked=has_suffix)
         if not kind and isinstance(value, dict) and target.keys() - {"optional"} == {"name", "key"}:
             kind, schema = SECRET, Obj()  # or a ConfigMap, so it counts only once an error names it
