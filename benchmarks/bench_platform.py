@@ -60,12 +60,12 @@ def grow(users, count):
 
 
 def questions(cluster):
-    """The resource with the deepest cause, a healthy one, and the operator with the most parts."""
+    """A resource whose cause lies elsewhere, another broken one, a healthy one, and the largest operator."""
     found = list_operators(cluster, all_namespaces=True)
     largest = max(found, key=lambda report: len(report.components))
     broken = [each for each in found.resources if each.state == "Stuck"]
     broken.sort(key=lambda each: not each.findings[0].root)
-    for operand in (*broken[-1:], *broken[:1], next(each for each in found.resources if each.state == "Ready")):
+    for operand in (*broken[:1], *broken[-1:], next(each for each in found.resources if each.state == "Ready")):
         ref, group = operand.object, operand.api_version.partition("/")[0]
         yield (f"{ref.kind.lower()}.{group}/{ref.name}", "-n", ref.namespace or "default"), 10
     yield (largest.name, "-n", largest.namespace), 10
