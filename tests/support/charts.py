@@ -95,7 +95,8 @@ class HelmUser:
             helm = helm_folder(helm_version)
         except MissingPrograms as error:
             (pytest.fail if IN_CI else pytest.skip)(f"{error.message}. {error.fix}")
-        self.kubectl = Kubectl(kubeconfig, HOME=str(folder))
+        # An earlier test's discovery may have other versions of the same kind.
+        self.kubectl = Kubectl(kubeconfig, HOME=str(folder), KUBECACHEDIR=f"{folder}-cache")
         # Only helm is taken from that folder, which may hold another kubectl too.
         (folder / "bin").mkdir(exist_ok=True)
         (folder / "bin/helm").symlink_to(shutil.which("helm", path=helm))
