@@ -80,6 +80,7 @@ def test_the_next_run_finishes_it_with_the_same_backup(user, push_script, engine
         assert state(user, volume) == before, (last, done.stderr)
         assert engine != "helm" or "only: here" in user.helm("get", "values", "keeper")
         shutil.rmtree(backups()[0].parent)
+        user.run("delete", "secrets", "-l=owner=helm,status!=deployed")  # or each round would have one more write
         if is_finished:
             break
     assert last > 8
