@@ -118,7 +118,8 @@ def test_a_crd_that_came_late(keeper, user):
 
 def test_a_worker_that_hangs(keeper, user, cluster):
     working(keeper)
-    user.make("second", spec={"size": 99})
+    time.sleep(2)  # timestamps have whole seconds
+    user.run("patch", user.crd_name, "first", "--type=merge", "-p", '{"spec": {"size": 99}}')
     search = Search(name="keeper", namespace=user.namespace, engine="")
     soon, later = (gather(cluster, partial(search.one, now=cluster.now() + seconds)) for seconds in (60, 300))
     assert (soon.state, later.state, later.cause.code) == ("Ready", "Stuck", "Stalled")
@@ -133,7 +134,8 @@ def test_two_copies_and_their_fight(keeper, user):
     assert (report["state"], codes(report)[0]) == ("Stuck", "CopiesFight")
     assert f"data.colour of ConfigMap {user.namespace}/first" in report["findings"][0]["message"]
     user.shell(report["findings"][0]["fix"])
-    eventually(lambda: not keeper.status("keeper")["findings"], "the other copy to go")
+    assert user.report("get", "deployment/keeper").at("spec.replicas") == 0
+    eventually(lambda: not keeper.status("forgotten")["findings"], "the older copy to go")
 
 
 @pytest.mark.parametrize(
