@@ -34,7 +34,7 @@ def main():
             Stage(plane).settle(operators(count))
             with FaultProxy(plane) as proxy:
                 rows = Kubectl(proxy.kubeconfig(Path(folder)))("op-status", "-A", "--no-headers").stdout.splitlines()
-            assert (len(rows), sum(" Ready " in row for row in rows)) == (count, count * 4 // 5), rows[:5]
+            assert (len(rows), sum("Ready" in row.split() for row in rows)) == (count, count * 4 // 5), rows[:5]
             requests.append([each for each in proxy.requests if "limit" in each.query and "continue" not in each.query])
         figure("lists for 25 operators", len(requests[0]))
         figure("lists for 200 operators", len(requests[1]), at_most=len(requests[0]))

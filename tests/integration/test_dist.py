@@ -55,7 +55,7 @@ def test_each_executable_does_its_job_with_no_python(frozen, stage, tmp_path):
     replay = stage.prepare("install-succeeds", "widget").start()
     assert succeeds(frozen("op-install", "widget", "-n=demo", "--wait")) == "widget 1.0.0 is ready in demo\n"
     replay.finish()
-    assert " Ready " in succeeds(frozen("op-status", "-A", "--dump", tmp_path / "dump.yaml"))
+    assert "Ready" in succeeds(frozen("op-status", "-A", "--dump", tmp_path / "dump.yaml")).split()
     assert "is ready" in succeeds(frozen("op-status", "widget", "-n=demo", "-f", tmp_path / "dump.yaml"))
     assert '<testcase classname="test.demo" name="widget">' in succeeds(frozen("op-status", "-A", "-o=junit"))
     assert 'kubectl_op_cluster_up{context="test"} 1.0' in succeeds(frozen("op-status", "-A", "-o=prometheus"))
