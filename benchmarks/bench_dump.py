@@ -31,6 +31,6 @@ def main():
         started = time.perf_counter()
         with open(Path(folder, "verdict.txt"), "w") as verdict:
             peak = peak_megabytes(["kubectl", "op-status", "-f", folder], environment(), verdict)
-        assert " Ready " in Path(verdict.name).read_text()
+        assert "Ready" in Path(verdict.name).read_text().split()
         figure("a must-gather of 500 MB", time.perf_counter() - started, " s")
         figure("its peak memory", peak, " MB", at_most=300)
