@@ -199,8 +199,8 @@ class Verdicts:
         found += () if _is_unaffected(verdict, report) else causes_in(report)
         obstacle = unwatched(assessment, user, report, workloads, resource)
         is_going, denied = bool(namespace and namespace.first.deleting), None
-        is_its_turn = is_going or not is_held_by_others(kind, resource, workloads)
-        if is_its_turn and (verdict.state is not State.READY or obstacle):
+        needs_access = is_going or not is_held_by_others(kind, resource, workloads)
+        if needs_access and (verdict.state is not State.READY or obstacle):
             key = (kind, place, resource.deleting, bool(resource.get("status")))
             if key not in self._denials:
                 self._denials[key] = denial(assessment, kind, crd, resource, report, workloads, is_going=is_going)
