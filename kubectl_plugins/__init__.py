@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.groups.check import check_groups, describe_group, operators_acting_on
     from kubectl_plugins.actions.install.action import diff, install
     from kubectl_plugins.actions.restore.action import restore
+    from kubectl_plugins.actions.rollback.action import rollback
     from kubectl_plugins.actions.runtime.wait import wait
     from kubectl_plugins.actions.status.action import list_operators, status, wait_for, watch
     from kubectl_plugins.actions.status.dumps import load_dump, save_dump
@@ -68,6 +69,7 @@ __all__ = [
     "remove_leftovers",
     "repair_groups",
     "restore",
+    "rollback",
     "save_dump",
     "search_catalogs",
     "set_targets",
@@ -98,6 +100,7 @@ _MODULES = {
     "actions.uninstall.action": ("remove_leftovers", "uninstall"),
     "actions.uninstall.manifests": ("uninstall_manifests",),
     "actions.restore.action": ("restore",),
+    "actions.rollback.action": ("rollback",),
     "cluster.backups": ("list_backups",),
     "actions.status.explain.target": ("explain",),
     "actions.apply.action": ("apply",),

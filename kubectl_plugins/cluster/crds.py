@@ -16,6 +16,11 @@ _DATA = ("default", "example", "enum")  # in a schema, these hold the user's val
 NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}  # as a merge patch
 
 
+def resource_type_of(crd: Obj) -> str:
+    """The `type` of its resources."""
+    return f"{crd.text('spec.names.kind').lower()}.{crd.text('spec.group')}"
+
+
 def defined_kind(crd: Obj) -> Kind:
     """In its storage version if that is served, since no conversion webhook has to work for that."""
     versions = sorted(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -15,7 +16,9 @@ from kubectl_plugins.support.masking import without_credentials
 
 if TYPE_CHECKING:
     from kubectl_plugins.actions.runtime.executor import Executor
+    from kubectl_plugins.actions.runtime.wait_loop import Outcome
     from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
+    from kubectl_plugins.model.change import Change
     from kubectl_plugins.terminal.console import Console
 
 SomeConsole = TypeVar("SomeConsole", bound="Console")
@@ -72,6 +75,7 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
         ("See what the pending upgrade would change and break", "kubectl op-install etcd -n db --diff"),
         ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
         ("Install or upgrade a chart", "kubectl op-install kedacore/keda -n keda --values keda.yaml --wait"),
+        ("Go back to what ran before", "kubectl op-install keda -n keda --rollback --wait"),
         ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
         ("Apply manifests, and wait for every operator in them", "kubectl op-install -f operators/ --wait"),
         ("See what would be written", "kubectl op-install etcd -n db --create-namespace --dry-run -o yaml"),
@@ -80,6 +84,9 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @click.argument("package", required=False)
 @click.option("--wait", is_flag=True, help="Wait until the operator works, or say why it can't.")
 @click.option("--wait-for-resources", is_flag=True, help="With -f or -k: also wait for its custom resources and Jobs.")
+@click.option("--no-wait-for-resources", is_flag=True, help="End an upgrade's wait when the operator works.")
+@click.option("--rollback", is_flag=True, help="Return the operator of this name to what ran before.")
+@click.option("--rollback-on-failure", is_flag=True, help="Wait, and roll back if that ends in exit 3.")
 @click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
 @click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
 @click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag. Data is saved first.")
@@ -115,6 +122,8 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @helm("--release", metavar="NAME", help="The release [default: the chart's name].")
 @helm("--values", metavar="FILE", help="Values as YAML; - for stdin. Repeatable.", **_REPEATED)
 @helm("--set", "set_values", metavar="K=V", help="Set a value. Repeatable.", **_REPEATED)
+@helm("--reset-values", is_flag=True, help="Drop the earlier values that are not given again.")
+@helm("--reuse-values", is_flag=True, help="Keep the earlier values that --values leaves out.")
 @helm("--adopt", is_flag=True, help="Take over the chart's objects that exist and have no other owner.")
 @kudo("--instance", metavar="NAME", help="The Instance [default: PACKAGE-instance].")
 @kudo(
@@ -145,15 +154,23 @@ def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str
 
     It checks before it writes, and is safe to run again: flags that you leave out keep their present values.
 
-    Exits 0 when done (with --wait: when the operator works), 1 if refused or unknown, 3 if stuck or failed,
-    4 if time ran out, and 5 if a plan needs approval. --diff exits 0 if the upgrade is safe, 3 if it would fail or
-    lose data, and 1 if that cannot be told.
+    Exits 0 when done (with --wait: when the operator works, and the resources that did), 1 if refused or unknown,
+    3 if stuck or failed, 4 if time ran out, and 5 if a plan needs approval. --diff exits 0 if the upgrade is safe,
+    3 if it would fail, lose data or abandon resources, and 1 if that cannot be told.
     """
     how = _How(**{name: asked.pop(name) for name in _How._fields})
+    how = how._replace(wait=how.wait or how.rollback_on_failure)
     if how.diff and asked["migrate_stored_versions"]:
         raise click.UsageError("--diff and --migrate-stored-versions don't go together; try --dry-run")
     if how.output == "junit" and how.dry_run != "none":
         raise click.UsageError("a dry run has no verdict for -o junit; try --diff")
+    if how.wait_for_resources and how.no_wait_for_resources:
+        raise click.UsageError("--wait-for-resources and --no-wait-for-resources don't go together")
+    if how.rollback:
+        _refuse(
+            {**asked, "filename": paths, "kustomize": kustomize, "rollback_on_failure": how.rollback_on_failure},
+            "--rollback",
+        )
     if paths or kustomize:
         if package is not None:
             raise click.UsageError("PACKAGE doesn't go with -f or -k. For a chart's values, use --values.")
@@ -171,6 +188,9 @@ class _How(NamedTuple):
     diff: bool
     wait: bool
     wait_for_resources: bool
+    no_wait_for_resources: bool
+    rollback: bool
+    rollback_on_failure: bool
     timeout: float
     grace: float
     stable_for: float
@@ -192,9 +212,29 @@ class _How(NamedTuple):
 
         cluster = probing(connect_for_install(self.dry_run, **options.connection_flags()), not self.no_probe)
         console = console_type(cluster, self.output, dry_run=self.dry_run)
-        return options.executor_for(
+        executor = options.executor_for(
             cluster, console, take_consent(asked), dry_run=self.dry_run, timeout=self.timeout, backup=self.backup
-        ), console
+        )
+        executor.follows_resources = not self.no_wait_for_resources
+        return executor, console
+
+    def after_failure(self, executor: Executor, change: Change, outcome: Outcome) -> Outcome:
+        if not self.rollback_on_failure:
+            return outcome
+        from kubectl_plugins.actions.rollback.action import rolled_back
+
+        return rolled_back(executor, change, outcome, self.policy())
+
+
+def _refuse(flags: dict[str, Any], beside: str) -> None:
+    """Any that was given, except those of the gate."""
+    from kubectl_plugins.engines.api.install import flag_for
+    from kubectl_plugins.model.consent import Consent
+
+    if given := [
+        name for name, value in flags.items() if value not in (None, False, ()) and name not in vars(Consent())
+    ]:
+        raise click.UsageError(f"{flag_for(given[0])} doesn't go with {beside}")
 
 
 def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
@@ -203,13 +243,21 @@ def _install(package: str, how: _How, asked: dict[str, Any]) -> int:
 
     executor, console = how.start(InstallConsole, asked)
     doing = "Migrating {} in" if asked["migrate_stored_versions"] else "Installing {} into"
+    doing, namespace = "Rolling back {} in" if how.rollback else doing, options.given_namespace()
     console.announce(f"{doing.format(without_credentials(package))} {executor.cluster.namespace}")
     with console.explaining_failure(executor):
-        change = apply_install(executor, package, options.given_namespace(), how.engine, asked)
+        if how.rollback:
+            from kubectl_plugins.actions.rollback.action import apply_rollback
+
+            change = apply_rollback(executor, package, namespace, how.engine)
+        else:
+            change = apply_install(
+                executor, package, namespace, how.engine, asked, needs_way_back=how.rollback_on_failure
+            )
     console.print_change(change)
     if change.dry_run:
         return 0
-    outcome = executor.wait(change, how.policy(), to_the_end=how.wait)
+    outcome = how.after_failure(executor, change, executor.wait(change, how.policy(), to_the_end=how.wait))
     console.print_outcome(change, outcome, waited=how.wait)
     return outcome.exit_code
 
@@ -222,23 +270,25 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
     executor, console = how.start(Console, asked)
     console.announce(f"Comparing {without_credentials(package)} in {executor.cluster.namespace}")
     with console.explaining_failure(executor):
-        result = diff(executor.cluster, package, namespace=options.given_namespace(), engine=how.engine, **asked)
+        if how.rollback:
+            from kubectl_plugins.actions.rollback.action import diff_rollback
+
+            result = diff_rollback(executor.cluster, package, options.given_namespace(), how.engine)
+        else:
+            result = diff(executor.cluster, package, namespace=options.given_namespace(), engine=how.engine, **asked)
     print_diff(result, how.output)
     return result.state.exit_code
 
 
 def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.apply.action import Sources, apply_manifests, diff_manifests
-    from kubectl_plugins.engines.api.install import flag_for
-    from kubectl_plugins.model.consent import Consent
     from kubectl_plugins.model.report import worst
     from kubectl_plugins.terminal.apply import ApplyConsole
     from kubectl_plugins.terminal.diff import print_diffs
 
-    where = {"namespace": options.given_namespace(), "create_namespace": asked.pop("create_namespace")}
-    flags = {name: value for name, value in {**asked, "engine": how.engine}.items() if name not in vars(Consent())}
-    if given := [name for name, value in flags.items() if value not in (None, False)]:
-        raise click.UsageError(f"{flag_for(given[0])} doesn't go with -f or -k: the manifests say what to install")
+    where = {name: asked.pop(name) for name in ("create_namespace", "reset_values", "reuse_values")}
+    where["namespace"] = options.given_namespace()
+    _refuse({**asked, "engine": how.engine}, "-f or -k: the manifests say what to install")
     sources, (executor, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole, asked)
     console.announce(f"{'Comparing' if how.diff else 'Applying'} {', '.join((*paths, *kustomize))}")
     with console.explaining_failure(executor):
@@ -248,6 +298,7 @@ def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked:
         applied = apply_manifests(
             executor, sources, how.policy, wait=how.wait, wait_for_resources=how.wait_for_resources
         )
+    applied = replace(applied, members=[how.after_failure(executor, applied, member) for member in applied.members])
     console.print_result(applied)
     return applied.exit_code
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.baseline import Baseline
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.report import Finding, Report, in_order
+from kubectl_plugins.model.report import Finding, Ref, Report, in_order
 
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.writing import Write
@@ -30,6 +32,8 @@ class Change(Awaited):
     writes: tuple[Write, ...] = field(default=(), repr=False)
     warnings: tuple[Finding, ...] = ()
     backup: Path | None = None
+    baselines: Sequence[Baseline] = field(default=(), repr=False)  # of the resources to wait for too
+    replaced: frozenset[Ref] = field(default=frozenset(), repr=False)  # the operators that a rollback would return
     consent: Consent = field(default_factory=Consent, repr=False)  # it holds for the writes of the wait too
 
     def due_write(self, snapshot: Snapshot, report: Report) -> PlannedWrite | None:

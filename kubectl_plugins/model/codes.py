@@ -126,6 +126,11 @@ NO_POD = warning("NoPodWanted", "it would have no Pod")
 NOT_EVALUATED = info("NotEvaluated", "not evaluated")
 CANNOT_PREVIEW = Cause("CannotPreview", "cannot be previewed", State.UNKNOWN, Severity.WARNING)
 NOTHING_PENDING = info("NothingPending", "nothing is pending")
+RESOURCES_ABANDONED = Cause("ResourcesAbandoned", "abandons resources", severity=Severity.WARNING)
+LIKELY_RESTART = warning("LikelyRestart", "may restart resources")
+BROKEN_BEFORE = warning("BrokenBefore", "resources were broken before")
+WAY_BACK = info("WayBack", "how to go back")
+CANNOT_ROLL_BACK = Cause("CannotRollBack", "cannot be rolled back", State.REFUSED)
 
 # Applying manifests, and exporting them
 INVALID_MANIFEST = Cause("InvalidManifest", "invalid manifest", State.REFUSED)

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.model.codes import LOSSES, Refused, as_warning
+from kubectl_plugins.model.codes import LOSSES, RESOURCES_ABANDONED, Refused, as_warning
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
 from kubectl_plugins.support.masking import mask_fields
@@ -63,7 +63,7 @@ class Difference:
             "subject": self.subject,
             "detail": "; ".join(filter(None, parts)),
             "dangerous": self.dangerous,
-            **({"fields": [change.to_dict() for change in self.fields]} if self.area == "object" else {}),
+            **({"fields": [change.to_dict() for change in self.fields]} if self.area in ("object", "drift") else {}),
             **({"effect": self.effect.name.title()} if self.effect else {}),
             **self.facts,
         }
@@ -94,13 +94,16 @@ class Diff(Report):
 
     @property
     def failures(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.state is State.STUCK and finding.code not in LOSSES]
+        stuck = (finding for finding in self.findings if finding.state is State.STUCK)
+        return [finding for finding in stuck if finding.code not in (*LOSSES, RESOURCES_ABANDONED.code)]
 
     @property
     def verdict(self) -> str:
         if self.state is State.READY:
             return "Safe" if self.is_pending else "NoChange"
-        return "WillFail" if self.failures else "LosesData" if self.state is State.STUCK else "Unknown"
+        if self.failures or self.state is not State.STUCK:
+            return "WillFail" if self.failures else "Unknown"
+        return "LosesData" if any(finding.code in LOSSES for finding in self.findings) else "AbandonsResources"
 
     def check(self, *, even_passing: bool = True) -> list[Finding]:
         """Refuses an upgrade that is sure to fail, and else gives the warnings to show before it.

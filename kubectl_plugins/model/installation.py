@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.effects import Effect
 from kubectl_plugins.model.plan import Plan, PlannedWrite, Results, Step, TryOut
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.report import Finding, Named
+
+FindOperators = Callable[[Snapshot], Iterable[tuple[str, Named]]]  # each after the name of its engine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class Installation(ABC):
     warnings: Sequence[Finding] = ()
     effects: Sequence[Effect] = ()  # what its engine's controller makes of the writes
     try_main_first: bool = False
+    is_changing: bool = True  # False if it is known that neither it nor its wait writes
 
     @property
     def last_step(self) -> PlannedWrite:
@@ -40,6 +44,7 @@ class Installation(ABC):
             effects=self.effects,
             warnings=self.warnings,
             label=label,
+            is_changing=self.is_changing,
             change=lambda results: self.change(results[last]),
         )
 
@@ -47,3 +52,5 @@ class Installation(ABC):
 @dataclass(frozen=True, kw_only=True)
 class ChangePlan(Plan):
     change: Callable[[Results], Change]
+    operators: FindOperators | None = None  # those that are there already, and whose resources it may affect
+    is_changing: bool = True

@@ -250,6 +250,35 @@ class Resources:
         return ", ".join(f"{count} {state}" for state, count in self.counts)
 
 
+class Impact(_Word):
+    """Of a change of an operator on one of its resources."""
+
+    BROKEN = "Broken"
+    RESTARTING = "Restarting"
+    RESTARTED = "Restarted"
+    UPDATED = "Updated"  # its workloads have changed, and its Pods have not
+    GONE = "Gone"
+    BROKEN_BEFORE = "BrokenBefore"
+    UNTOUCHED = "Untouched"
+
+
+@dataclass(frozen=True)
+class AfterChange:
+    object: Ref
+    api_version: str
+    impact: Impact
+    pods: int = 0  # that it had before
+    restarted_pods: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.object.kind} {'/'.join(filter(None, [self.object.namespace, self.object.name]))}"
+
+    def to_dict(self) -> dict[str, Any]:
+        pods = {"pods": self.pods, "restartedPods": self.restarted_pods}
+        return self.object.to_dict() | {"apiVersion": self.api_version, "impact": str(self.impact)} | pods
+
+
 @dataclass(frozen=True)
 class ManagedBy:
     """A link in the chain of owners that Flux or Argo CD has above an operator."""
@@ -290,6 +319,8 @@ class Report:
     changed: bool | None = None  # only after an install
     backup: str | None = None  # the file that has what a write saved first
     resources: Resources | None = None  # where they were looked at
+    after_change: tuple[AfterChange, ...] = ()  # its resources, after a wait for a change
+    rollback: Report | None = None  # that followed its failure
     # What its logs, or its silence, say of the resources that their status alone misjudges.
     troubles: Mapping[Ref, Finding] = field(default_factory=dict, compare=False, repr=False)
     app_version: str | None = None  # where `version` is a chart's
@@ -328,6 +359,8 @@ class Report:
             "state": str(self.state),
             **({} if self.changed is None else {"changed": self.changed, "backup": self.backup}),
             **({"resources": {str(state): count for state, count in self.resources.counts}} if self.resources else {}),
+            **({"afterChange": [each.to_dict() for each in self.after_change]} if self.after_change else {}),
+            **({"rollback": self.rollback.to_dict()} if self.rollback else {}),
             **({"apiGroups": sorted(self.api_groups)} if self.crds else {}),
             **({"owners": [owner.to_dict() for owner in self.owners]} if self.owners else {}),
             "findings": [finding.to_dict() for finding in self.findings],

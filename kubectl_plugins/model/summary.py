@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kubectl_plugins.model.report import Component, Finding, Ref, Report, State, Summary, in_order, worst
+from kubectl_plugins.model.report import Component, Finding, Impact, Ref, Report, State, Summary, in_order, worst
 from kubectl_plugins.model.wording import counted
 
 
@@ -27,6 +27,8 @@ def _as_step(report: Report) -> Component:
     words = [report.version, str(report.state)]
     if report.cause:
         words.append(f"({report.cause.summary})")
+    elif restarting := sum(each.impact is Impact.RESTARTING for each in report.after_change):
+        words.append(f"({restarting} of {counted(len(report.after_change), 'resource')} restarting)")
     elif report.state is not State.READY and (step := report.outstanding):
         words.append(f"({step.object.kind} {step.object.name}: {step.message})")
     return Component(Ref("Operator", report.name, report.namespace), report.state, " ".join(filter(None, words)))

@@ -117,4 +117,4 @@ def _is_in(value: Any, copies: Sequence[Any]) -> bool:
     if isinstance(value, list) and value:
         lists = [copy for copy in copies if isinstance(copy, list) and len(copy) >= len(value)]
         return any(all(_is_in(inner, [other]) for inner, other in zip(value, copy, strict=False)) for copy in lists)
-    return value in (None, "", []) or any(type(copy) is type(value) and copy == value for copy in copies)
+    return value is None or any(type(copy) is type(value) and copy == value for copy in copies)

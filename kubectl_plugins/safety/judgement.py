@@ -8,7 +8,7 @@ from functools import cached_property
 
 from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, schema_of, served_versions
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import FIELDS_DROPPED
@@ -18,6 +18,7 @@ from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Upda
 from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, Step, effects_of
 from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import (
     finalizers_of,
@@ -119,9 +120,13 @@ class Judgement:
         if self.is_remade(gone):
             return Obj()
         is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
-        if not (is_data(kind) or kind == CRD or is_someones):
+        # An engine's own object says only what to install, unless someone has added to what its package has.
+        manifest = gone.deletion.manifest if is_of_an_engine(kind.resource) else Obj()
+        if not (is_data(kind) or kind == CRD or is_someones or manifest):
             return Obj()
         whole, recorded = self.sight.as_stored(kind, self.sight.whole(kind, item)).object, gone.deletion.recorded
+        if manifest and not is_someones and contains(manifest.get("spec"), whole.get("spec")):
+            return Obj()
         return Obj() if recorded and kind != CRD and self.sight.survives_in(kind, whole, recorded) else whole
 
     def is_remade(self, gone: Consequence) -> bool:

@@ -13,7 +13,14 @@ from kubectl_plugins.model.wording import counted
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
-from kubectl_plugins.terminal.reports import finding_lines, finding_title, listing_lines, paragraphs, report_lines
+from kubectl_plugins.terminal.reports import (
+    after_change_lines,
+    finding_lines,
+    finding_title,
+    listing_lines,
+    paragraphs,
+    report_lines,
+)
 
 
 class ApplyConsole(Console):
@@ -52,15 +59,23 @@ class ApplyConsole(Console):
         ]
         blocks = [listing_lines(applied.reports)] if applied.reports else []
         blocks += (report_lines(report, sys.stdout, chain=False) for report in troubled)
+        blocks += (after_change_lines(report) for report in applied.reports if report not in troubled)
         blocks += (finding_lines(warning, sys.stdout) for warning in applied.warnings if warning not in self._said)
         if applied.resources and applied.resources.report.state is State.READY:
             blocks.append(["Its resources are ready."])
         print_lines(paragraphs(blocks))
 
     def _print_junit(self, applied: Applied) -> None:
-        from kubectl_plugins.terminal.junit import case_of, case_of_component, case_of_finding, print_junit
+        from kubectl_plugins.terminal.junit import (
+            case_of,
+            case_of_component,
+            case_of_finding,
+            cases_after_change,
+            print_junit,
+        )
 
         cases = [case_of(member.report, under_way=member.under_way) for member in applied.members]
+        cases += (case for report in applied.reports for case in cases_after_change(report))
         faults = (finding for finding in applied.warnings if finding.state is not State.READY)
         cases += (case_of_finding(self.origin.context, finding) for finding in faults)
         if applied.resources:

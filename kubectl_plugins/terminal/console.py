@@ -17,14 +17,14 @@ from kubectl_plugins.cluster.writing import DryRun, Write
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.consent import Finalizers
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import Error, Explained
 from kubectl_plugins.support.signals import acknowledge_interrupt
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.progress import Progress
-from kubectl_plugins.terminal.reports import finding_lines, finding_title
+from kubectl_plugins.terminal.reports import finding_lines, finding_title, headline
 from kubectl_plugins.terminal.text import visible
 
 if TYPE_CHECKING:
@@ -86,6 +86,9 @@ class Console(Observer):
             for unpin in backup.afterwards:
                 self._say_plainly(f"The operator comes back pinned. To have it upgrade by itself again: {unpin}")
         self._restore_commands.add(command)
+
+    def rolling_back(self, failed: Report) -> None:
+        narration.note(f"Rolling back, since {headline(failed)}")
 
     def not_saved(self, why: Error) -> None:
         narration.warning(f"it goes ahead with no backup: {why.message}")

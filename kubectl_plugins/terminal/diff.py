@@ -19,6 +19,7 @@ _VERDICTS = {
     "NoChange": "has nothing to change",
     "WillFail": "would fail",
     "LosesData": "would lose data",
+    "AbandonsResources": "would abandon resources",
     "Unknown": "cannot be called safe, since not all of it can be seen",
 }
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
@@ -29,6 +30,7 @@ _HEADINGS = {
     "operator": "Other operators in the plan",
     "crd": "CRDs",
     "api": "APIs",
+    "drift": "Drift, from the release to the cluster",
 }
 
 
@@ -64,7 +66,7 @@ def diff_lines(diff: Diff) -> list[str]:
     changes: list[str] = []
     for area in dict.fromkeys([*_HEADINGS, *(difference.area for difference in diff.differences)]):
         of_area = [difference for difference in diff.differences if difference.area == area]
-        if lines := _objects(of_area) if area == "object" else _differences(of_area):
+        if lines := _objects(of_area, diff) if area in ("object", "drift") else _differences(of_area):
             changes += [f"{_HEADINGS.get(area, f'{area.title()}s')}:", *lines]
     return paragraphs([*blocks, changes])
 
@@ -82,19 +84,23 @@ def _finding(finding: Finding, affected: Sequence[Affected]) -> list[str]:
 
 
 def _differences(differences: list[Difference]) -> list[str]:
-    """No dangerous permission is left out."""
+    """No CRD and no dangerous permission is left out."""
     differences = sorted(differences, key=lambda difference: (not difference.dangerous, difference.change != "added"))
     lines = [_difference_line(difference) for difference in differences]
-    return _capped(lines, max(_MOST_LINES, sum(difference.dangerous for difference in differences)), "  ")
+    return _capped(lines, max(_MOST_LINES, sum(each.dangerous or each.area == "crd" for each in differences)), "  ")
 
 
-def _objects(differences: list[Difference]) -> list[str]:
+def _objects(differences: list[Difference], diff: Diff) -> list[str]:
     """Each that is changed or removed is shown, since those are what a review is about."""
     added = [difference for difference in differences if difference.change == "added"]
     lines = _differences(added)
-    for difference in differences:
-        if difference.change != "added":
-            lines += [_difference_line(difference), *map(_field_line, difference.fields)]
+    has_permissions = any(difference.area == "permission" for difference in diff.differences)
+    for difference in (difference for difference in differences if difference.change != "added"):
+        is_role = difference.area == "object" and difference.subject.startswith(("Role ", "ClusterRole "))
+        fields = (
+            each for each in difference.fields if not (has_permissions and is_role and each.path.startswith("rules"))
+        )
+        lines += [_difference_line(difference), *map(_field_line, fields)]
     return lines
 
 

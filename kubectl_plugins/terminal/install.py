@@ -24,12 +24,12 @@ class InstallConsole(Console):
         if report.state is State.READY and report.changed is False:
             narration.note("Nothing had to change.")
         if self.output == "junit":
-            from kubectl_plugins.terminal.junit import case_of, print_junit
+            from kubectl_plugins.terminal.junit import case_of, cases_after_change, print_junit
 
-            print_junit([case_of(report, under_way=outcome.under_way)])
+            print_junit([case_of(report, under_way=outcome.under_way), *cases_after_change(report)])
         else:
             print_report(as_under_way(report) if outcome.under_way and not self.output else report, self.output)
-        if report.state is State.READY:
+        if report.state is State.READY or (report.rollback and report.rollback.changed):
             return
         if left_early and report.changed is not False:
             made = [

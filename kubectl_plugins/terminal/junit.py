@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import click
 
 from kubectl_plugins.model.fleet import FleetReport
-from kubectl_plugins.model.report import Component, Finding, Operand, Report, State, members_in
+from kubectl_plugins.model.report import Component, Finding, Impact, Operand, Report, State, members_in
+from kubectl_plugins.model.wording import counted
 from kubectl_plugins.terminal.output import print_lines
 from kubectl_plugins.terminal.reports import finding_lines, report_lines, title
 from kubectl_plugins.terminal.text import visible
@@ -35,7 +36,7 @@ def to_junit(result: FleetReport | Report | Iterable[Report]) -> str:
     if isinstance(result, FleetReport):
         return as_xml(cases_of_fleet(result))
     reports = (members_in(result) or [result]) if isinstance(result, Report) else result
-    return as_xml(map(case_of, reports))
+    return as_xml(case for report in reports for case in (case_of(report), *cases_after_change(report)))
 
 
 def print_junit(cases: Iterable[Case]) -> None:
@@ -48,6 +49,23 @@ def case_of(report: Report, *, under_way: bool = False, lines: Sequence[str] = (
     kind = report.cause.code if report.cause else str(report.state)
     lines = lines or report_lines(report, sys.stdout)
     return Case(report.context, report.namespace, report.name or "cluster", result, kind, lines)
+
+
+def cases_after_change(report: Report) -> list[Case]:
+    """One for each of its resources, and one for the rollback."""
+    results: dict[Impact, Result] = {
+        Impact.BROKEN: "failure",
+        Impact.RESTARTING: "failure",
+        Impact.BROKEN_BEFORE: "skipped",
+    }
+    cases = []
+    for each in report.after_change:
+        name, impact = f"{each.object.kind} {each.object.name}", each.impact
+        lines = [f"{impact}: {each.restarted_pods} of {counted(each.pods, 'Pod')} restarted"]
+        cases.append(
+            Case(report.context, each.object.namespace, name, results.get(impact, "passed"), str(impact), lines)
+        )
+    return cases + ([case_of(report.rollback)._replace(name=f"rollback of {report.name}")] if report.rollback else [])
 
 
 def cases_of_summary(summary: Report) -> list[Case]:

@@ -10,8 +10,10 @@ from typing import TextIO
 
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.report import (
+    AfterChange,
     Component,
     Finding,
+    Impact,
     ManagedBy,
     NotChecked,
     Ref,
@@ -50,6 +52,14 @@ _GAPS = {
     "NotInDump": "not in the dump",
     "NotFetched": "no answer yet",
     "Skipped": "--no-probe",
+}
+_IMPACTS = {
+    Impact.BROKEN: "Broken",
+    Impact.RESTARTING: "Still restarting",
+    Impact.RESTARTED: "Restarted",
+    Impact.UPDATED: "Updated, with no restart yet",
+    Impact.GONE: "Gone",
+    Impact.UNTOUCHED: "Not touched",
 }
 _FOLDED_KINDS = ("CustomResourceDefinition", "Pod", "APIService")
 _WIDEST_TITLE, _NARROWEST_TITLE, _ROOM_FOR_STATUS = 56, 20, 28
@@ -101,8 +111,24 @@ def report_lines(
         blocks.append([_owner_line(owner) for owner in (report.owners if wide else report.owners[:1])])
     if report.resources and chain:
         blocks.append([f"Its resources: {report.resources}"])
-    blocks.append(not_checked_lines(report.not_checked))
+    blocks += [after_change_lines(report), not_checked_lines(report.not_checked)]
+    if report.rollback:
+        first, *rest = report_lines(report.rollback, stream, chain=False)
+        blocks.append([f"{'Rolled back' if report.rollback.changed else 'Not rolled back'}: {first}", *rest])
     return paragraphs(blocks)
+
+
+def after_change_lines(report: Report) -> list[str]:
+    lines = []
+    for impact, heading in _IMPACTS.items():
+        if titles := [_with_pods(each) for each in report.after_change if each.impact is impact]:
+            lines.append(visible(f"{heading}: {listed(titles, 3 if impact is Impact.UNTOUCHED else 20)}"))
+    return lines
+
+
+def _with_pods(resource: AfterChange) -> str:
+    restarted = f" ({resource.restarted_pods} of {counted(resource.pods, 'Pod')})"
+    return resource.title + (restarted if resource.impact is Impact.RESTARTED else "")
 
 
 def _owner_line(owner: ManagedBy) -> str:

@@ -83,7 +83,7 @@ class StatusView(NamedTuple):
         else:
             print_lines(as_manifests(exported).splitlines())
         narration.lines(line for finding in exported.findings for line in finding_lines(finding, sys.stderr))
-        if not exported.objects:
+        if not (exported.objects or exported.values):
             narration.note("There is nothing to export.")
 
     def lines_of_one(self, report: Report) -> list[str]:

@@ -10,6 +10,7 @@ from kubectl_plugins.model.codes import IMMUTABLE_CHANGE, NO_POD
 from kubectl_plugins.model.diff import Difference, Fate
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.upgrades.fields import changed_fields
+from kubectl_plugins.upgrades.operands import preview_operands
 from kubectl_plugins.upgrades.permissions import compare_permissions
 from kubectl_plugins.upgrades.preview import Preview, compare
 
@@ -34,6 +35,8 @@ def preview_workloads(preview: Preview, old: Sequence[Obj], new: Sequence[Obj]) 
         if item.at("spec.replicas") == 0 and earlier.at("spec.replicas") != 0:
             message = f"{item.kind} {item.name} would have no Pod, since its replicas are 0"
             preview.found(NO_POD.at(item, message, advice="Nothing that it serves or reconciles would work."))
+        if earlier:
+            preview_operands(preview, earlier, item)
         old_images = _images([earlier])
         for container, image in _images([item]).items():
             (old_name, _, old_tag), (name, _, tag) = (

@@ -11,6 +11,7 @@ import pytest
 
 from kubectl_plugins import connect
 from kubectl_plugins.cluster.queries import Gap, Query
+from tests.support import keeper
 from tests.support.charts import HelmUser
 from tests.support.greeter import EXAMPLE, IMAGE, Greeter, build
 from tests.support.programs import IN_CI, Kubectl
@@ -78,6 +79,14 @@ def _greeter_image(push_image, kubectl, tmp_path_factory):
     files = [f"{shutil.which('busybox')}=/bin/{name}" for name in ("sh", "sleep")]
     push_image(IMAGE, f"{build(tmp_path_factory.mktemp('go'))}=/greeter", *files, "--", "/greeter")
     kubectl("apply", "--server-side", "-f", EXAMPLE / "config/crd/bases", check=True)
+
+
+@pytest.fixture(scope="session")
+def keeper_image(push_image, tmp_path_factory):
+    if not shutil.which("go"):
+        (pytest.fail if IN_CI else pytest.skip)("go is not on PATH")
+    push_image(keeper.IMAGE, f"{keeper.build(tmp_path_factory.mktemp('go'))}=/keeper", "--", "/keeper")
+    return keeper.IMAGE
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Ready means that it reconciles: ordinary faults, on controller-runtime and on kopf, and that each fix cures them."""
 
-import shutil
 import time
 from functools import partial
 
@@ -9,23 +8,15 @@ import pytest
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.gathering import gather
 from tests.support.charts import crd
-from tests.support.keeper import IMAGE, Keeper, build
-from tests.support.programs import IN_CI
+from tests.support.keeper import Keeper
 from tests.support.replay import eventually
 from tests.support.stages import codes
 
 on_both = pytest.mark.parametrize("keeper", ["controller-runtime", "kopf"], indirect=True)
 
 
-@pytest.fixture(scope="session")
-def _image(push_image, tmp_path_factory):
-    if not shutil.which("go"):
-        (pytest.fail if IN_CI else pytest.skip)("go is not on PATH")
-    push_image(IMAGE, f"{build(tmp_path_factory.mktemp('go'))}=/keeper", "--", "/keeper")
-
-
 @pytest.fixture
-def keeper(_image, user, request):
+def keeper(keeper_image, user, request):
     deployed = Keeper(user, getattr(request, "param", "controller-runtime"))
     yield deployed
     deployed.remove()

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from kubectl_plugins.actions.apply.releases import WantedRelease, split_releases
 from kubectl_plugins.actions.apply.resources import AppliedResources
+from kubectl_plugins.actions.install.action import apply_install, diff
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
@@ -18,18 +21,20 @@ from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.kinds import JOB, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.helm.api import NAME as HELM
 from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.engines.manifests.applying.change import Rollout
 from kubectl_plugins.engines.manifests.applying.checks import Input
 from kubectl_plugins.engines.manifests.applying.diff import diff_before_applying, diff_input
 from kubectl_plugins.engines.manifests.applying.plan import plan_manifests
+from kubectl_plugins.engines.manifests.applying.replaced import keep_replaced
 from kubectl_plugins.engines.manifests.reading import read_manifests
-from kubectl_plugins.model.codes import NOT_CHECKED_YET, Refused, as_warning
+from kubectl_plugins.model.codes import NOT_APPLIED, NOT_CHECKED_YET, Refused, as_warning
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Report, Severity, State, members_in, worst
+from kubectl_plugins.model.report import Ref, Report, Severity, State, members_in, worst
 from kubectl_plugins.model.summary import causes_of
 from kubectl_plugins.support.signals import INTERRUPTED
 
@@ -42,6 +47,8 @@ class Sources:
     kustomize: Sequence[Path] = ()
     namespace: str | None = None  # if the user named one
     create_namespace: bool = False
+    reset_values: bool = False  # for the Helm releases among them
+    reuse_values: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +65,7 @@ class Applied(Rollout):
 
     @property
     def exit_code(self) -> int:
-        if self.interrupted:
+        if self.interrupted or any(member.interrupted for member in self.members):
             return INTERRUPTED
         if self.resources and self.resources.exit_code:
             return self.resources.exit_code
@@ -75,7 +82,9 @@ def apply(
     wait: bool = False,
     dry_run: DryRun | bool = False,
     timeout: float = 300.0,
-    wait_for_resources: bool = False,
+    wait_for_resources: bool | None = None,
+    reset_values: bool = False,
+    reuse_values: bool = False,
     force: bool = False,
     delete_volumes: bool = False,
     finalizers: Finalizers | None = None,
@@ -85,14 +94,29 @@ def apply(
     """Applies files and folders of manifests. It returns once nothing is left to write or approve.
 
     With `wait`, it returns once every operator has its final verdict, and with `wait_for_resources` once each
-    custom resource and Job has too. A check that fails raises Refused.
+    custom resource and Job has too. False there ends the wait at the operators, even after an upgrade.
+    A check that fails raises Refused.
     """
-    sources = Sources(paths=paths, kustomize=kustomize, namespace=namespace, create_namespace=create_namespace)
+    sources = Sources(
+        paths=paths,
+        kustomize=kustomize,
+        namespace=namespace,
+        create_namespace=create_namespace,
+        reset_values=reset_values,
+        reuse_values=reuse_values,
+    )
     consent = Consent(
         force=force, delete_volumes=delete_volumes, finalizers=finalizers, accept_data_loss=accept_data_loss
     )
-    with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
-        return apply_manifests(executor, sources, WaitPolicy, wait=wait, wait_for_resources=wait_for_resources)
+    with Executor(
+        cluster,
+        dry_run=dry_run,
+        timeout=Timeout(timeout),
+        backup=backup,
+        consent=consent,
+        follows_resources=wait_for_resources is not False,
+    ) as executor:
+        return apply_manifests(executor, sources, WaitPolicy, wait=wait, wait_for_resources=bool(wait_for_resources))
 
 
 def apply_manifests(
@@ -103,15 +127,66 @@ def apply_manifests(
     wait: bool,
     wait_for_resources: bool = False,
 ) -> Applied:
-    manifests = _read(sources)
+    """Releases come first, each once the one before it works."""
+    releases, manifests = _read(sources, force=executor.consent.force)
+    outcomes, replaced = list[Outcome](), set[Ref]()
+    for release in releases:
+        change = apply_install(executor, release.chart, release.namespace, HELM, release.options)
+        replaced |= change.replaced
+        if not change.dry_run:
+            is_needed = release is not releases[-1] or any(not each.is_a(NAMESPACE) for each in manifests)
+            outcomes.append(executor.wait(change, policy(), to_the_end=wait or wait_for_resources or is_needed))
+            if outcomes[-1].exit_code:
+                manifests = []
+                break
+    applied = _apply_objects(executor, sources, manifests, policy, wait=wait, wait_for_resources=wait_for_resources)
+    if outcomes and outcomes[-1].exit_code:
+        message = f"what comes after release {outcomes[-1].report.name} was not applied, because that isn't ready"
+        applied = replace(applied, warnings=(as_warning(NOT_APPLIED.at(Ref("Manifest", ""), message)),))
+    return replace(applied, members=[*outcomes, *applied.members], replaced=applied.replaced | replaced)
+
+
+@contextmanager
+def reporting_refusals(executor: Executor, name: str, namespace: str, engine: str) -> Iterator[None]:
     try:
-        rollout = executor.make_change(lambda: _plan(executor, sources, manifests))
+        yield
     except Refused as refusal:
-        context, findings = executor.cluster.context, refusal.findings
-        refusal.report = Report(context, NAME, "", "", State.REFUSED, findings=findings, changed=executor.changed)
+        report = Report(executor.cluster.context, name, namespace, engine, State.REFUSED, findings=refusal.findings)
+        refusal.report = replace(report, changed=executor.changed)
         raise
+
+
+def _write(executor: Executor, sources: Sources, manifests: Sequence[Manifest]) -> Rollout:
+    checked: list[Input] = []
+
+    def plan() -> ChangePlan:
+        checked.append(checked_input(executor.cluster, sources, manifests, may_write=executor.dry_run != "client"))
+        return plan_apply(executor, checked[-1])
+
+    with reporting_refusals(executor, NAME, "", ""):
+        rollout = executor.make_change(plan)
     assert isinstance(rollout, Rollout)
-    applied = Applied(**vars(rollout))
+    # After a conflict, an earlier plan has made some of the writes.
+    first = {Ref.to(entry.object): entry for each in reversed(checked) for entry in each.entries if entry.is_replaced}
+    entries = [first.get(Ref.to(entry.object), entry) for entry in rollout.checked.entries]
+    upgraded = [
+        Ref("Operator", change.name, change.namespace)
+        for change in rollout.workloads
+        if any(entry.is_operator and entry.live and entry.object.namespace == change.namespace for entry in entries)
+    ]
+    return replace(rollout, replaced=keep_replaced(executor.cluster, entries, () if rollout.dry_run else upgraded))
+
+
+def _apply_objects(
+    executor: Executor,
+    sources: Sources,
+    manifests: Sequence[Manifest],
+    policy: Callable[[], WaitPolicy],
+    *,
+    wait: bool,
+    wait_for_resources: bool,
+) -> Applied:
+    applied = Applied(**vars(_write(executor, sources, manifests)))
     if applied.dry_run:
         return applied
     applied = replace(applied, warnings=tuple(item for item in applied.warnings if item.code != NOT_CHECKED_YET.code))
@@ -128,16 +203,15 @@ def apply_manifests(
     return replace(applied, warnings=(*applied.warnings, *failing))
 
 
-def _plan(executor: Executor, sources: Sources, manifests: Sequence[Manifest]) -> ChangePlan:
+def plan_apply(executor: Executor, checked: Input) -> ChangePlan:
     cluster = executor.cluster
-    checked = _checked(cluster, sources, manifests, may_write=executor.dry_run != "client")
     warnings = gather(cluster, partial(checked.check_owners, force=executor.consent.force))
     warnings += [*checked.findings, *gather(cluster, lambda snapshot: diff_before_applying(snapshot, checked)).check()]
     by_flux = _diffs_by_flux(cluster, checked, only_installed=True)
     warnings += (
-        as_warning(finding) for diff in by_flux for finding in diff.findings if finding.severity is not Severity.INFO
+        as_warning(finding) for each in by_flux for finding in each.findings if finding.severity is not Severity.INFO
     )
-    effects = [effect for diff in by_flux if diff.plan for effect in diff.plan.effects]
+    effects = [effect for each in by_flux if each.plan for effect in each.plan.effects]
     return replace(plan_manifests(cluster, checked), warnings=warnings, effects=effects)
 
 
@@ -168,10 +242,14 @@ def _resources_of(applied: Applied) -> AppliedResources:
 def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
     from kubectl_plugins.safety.gate import with_losses
 
-    checked = _checked(cluster, sources, _read(sources), may_write=False)
+    releases, manifests = _read(sources, force=False)
+    of_releases = [
+        diff(cluster, each.chart, namespace=each.namespace, engine=HELM, **each.options) for each in releases
+    ]
+    checked = checked_input(cluster, sources, manifests, may_write=False)
     own, *others = gather(cluster, lambda snapshot: diff_input(snapshot, checked))
     diffs = [replace(own, plan=plan_manifests(cluster, checked)), *others, *_diffs_by_flux(cluster, checked)]
-    return [gather(cluster, partial(with_losses, diff=diff)) for diff in diffs]
+    return [*of_releases, *(gather(cluster, partial(with_losses, diff=each)) for each in diffs if manifests)]
 
 
 def _diffs_by_flux(cluster: Cluster, checked: Input, *, only_installed: bool = False) -> list[Diff]:
@@ -184,11 +262,15 @@ def _diffs_by_flux(cluster: Cluster, checked: Input, *, only_installed: bool = F
     return [diff_helm_release(cluster, entry.live, entry.object, checked.manifests) for entry in releases]
 
 
-def _read(sources: Sources) -> list[Manifest]:
-    return read_manifests([os.fspath(path) for path in sources.paths], [os.fspath(path) for path in sources.kustomize])
+def _read(sources: Sources, *, force: bool) -> tuple[list[WantedRelease], list[Manifest]]:
+    manifests = read_manifests(
+        [os.fspath(path) for path in sources.paths], [os.fspath(path) for path in sources.kustomize]
+    )
+    flags = {name: getattr(sources, name) for name in ("create_namespace", "reset_values", "reuse_values")}
+    return split_releases(manifests, sources.namespace, force=force, **flags)
 
 
-def _checked(cluster: Cluster, sources: Sources, given: Sequence[Manifest], *, may_write: bool) -> Input:
+def checked_input(cluster: Cluster, sources: Sources, given: Sequence[Manifest], *, may_write: bool) -> Input:
     manifests = list(given)
     if sources.create_namespace:
         names = {manifest.object.namespace or sources.namespace or cluster.namespace for manifest in manifests}

@@ -19,12 +19,13 @@ from kubectl_plugins.cluster.nowhere import Nowhere
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.install import Claim, Installer, flag_for, is_location
-from kubectl_plugins.engines.api.registry import installers
+from kubectl_plugins.engines.api.registry import engines, installers
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import ENGINE_NOT_FOUND, Refused
+from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, ENGINE_NOT_FOUND, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.installation import ChangePlan
+from kubectl_plugins.model.report import Finding, Named, Ref, Report, State
 from kubectl_plugins.support.errors import InvalidRequest, NoCluster
 from kubectl_plugins.support.masking import without_credentials
 
@@ -38,6 +39,7 @@ def install(
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
     backup: str | os.PathLike[str] | None = None,
+    wait_for_resources: bool = True,
     **options: Any,
 ) -> Change:
     """Installs `package`, or brings it to what `options` ask for, and returns the change to `wait` for.
@@ -46,7 +48,12 @@ def install(
     A check that fails raises Refused, with nothing written.
     """
     with Executor(
-        cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=take_consent(options)
+        cluster,
+        dry_run=dry_run,
+        timeout=Timeout(timeout),
+        backup=backup,
+        consent=take_consent(options),
+        follows_resources=wait_for_resources,
     ) as executor:
         return apply_install(executor, package, namespace, engine, options)
 
@@ -84,7 +91,13 @@ def diff(
 
 
 def apply_install(
-    executor: Executor, package: str, namespace: str | None, engine: str | None, options: Mapping[str, Any]
+    executor: Executor,
+    package: str,
+    namespace: str | None,
+    engine: str | None,
+    options: Mapping[str, Any],
+    *,
+    needs_way_back: bool = False,
 ) -> Change:
     request = _Request(executor.cluster, package, namespace, engine, options)
     name = request.given.get("release") or re.sub(r".*/", "", without_credentials(package).rstrip("/"))
@@ -98,7 +111,18 @@ def apply_install(
             if not (request.given or is_location(package)):
                 return migration
         installer = request.installer(executor.dry_run)
-        return executor.make_change(lambda: installer.plan().as_plan(f"{name}-{request.namespace}"))
+        if needs_way_back and (engine_of := engines(installer.engine)[0]).way_back:
+            message = f"{engine_of.title} cannot roll back, so --rollback-on-failure could do nothing"
+            raise Refused(CANNOT_ROLL_BACK.at(Ref("Operator", name), message, advice="Leave that flag out."))
+        return executor.make_change(lambda: plan_install(installer, f"{name}-{request.namespace}"))
+
+
+def plan_install(installer: Installer[Any], label: str) -> ChangePlan:
+    def find(snapshot: Snapshot) -> list[tuple[str, Named]]:
+        found = engines(installer.engine)[0].find(snapshot, installer.operator_name, installer.options.namespace)
+        return [(installer.engine, operator) for operator in found]
+
+    return replace(installer.plan().as_plan(label), operators=find)
 
 
 class _Request:

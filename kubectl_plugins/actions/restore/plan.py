@@ -14,6 +14,7 @@ from kubectl_plugins.cluster.crds import (
     defined_kind,
     has_status_subresource,
     is_built_in,
+    resource_type_of,
     served_versions,
     spec_fields,
 )
@@ -51,7 +52,23 @@ _IMMUTABLE = "it is immutable, and is made anew"
 
 def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
     objects, comeback = plan_comeback(snapshot, objects)
+    objects = [_storing_them_whole(item, objects) if item.kind == CRD.name else item for item in objects]
     return _Planner(snapshot, objects).plan(comeback)
+
+
+def _storing_them_whole(crd: Obj, objects: Sequence[Obj]) -> Obj:
+    """A resource from before its CRD moved on may have a field that only its own version has a place for."""
+    resources = [item for item in objects if item.type == resource_type_of(crd)]
+
+    def holds_them(candidate: Obj) -> bool:
+        versions = ((item, item.text("apiVersion").rpartition("/")[2]) for item in resources)
+        return not any(lost_fields(item, candidate, pruning_schemas(candidate, version)) for item, version in versions)
+
+    def storing(name: str) -> Obj:
+        versions = [version | {"storage": version.get("name") == name} for version in crd.parts("spec.versions")]
+        return Obj(crd, spec=crd.part("spec") | {"versions": versions})
+
+    return next(filter(holds_them, [crd, *map(storing, served_versions(crd))]), crd)
 
 
 def plan_reclaim_policies(snapshot: Snapshot, objects: Sequence[Obj]) -> Plan:
@@ -149,7 +166,8 @@ class _Planner:
     def _check_schemas(self, recreations: Sequence[Recreate]) -> None:
         """Where the file has no CRD to put back, a value with no place would be dropped without a word."""
         for item in (item for item in recreations if not is_built_in(item.kind.group)):
-            crd = self._snapshot.list(CRD, name=item.kind.resource).first
+            saved = (each for each in self._objects if Ref.to(each) == Ref(CRD.name, item.kind.resource))
+            crd = self._snapshot.list(CRD, name=item.kind.resource).first or next(saved, Obj())
             if crd and (lost := _pruned_by(crd, item)):
                 message = (
                     f"CRD {crd.name} has no place for {listed(lost, 4)} of {item.saved.name}, so nothing was restored"

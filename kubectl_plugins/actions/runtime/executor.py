@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from kubectl_plugins.actions.runtime.baselines import forget_baselines, keep_baselines, take_baselines
 from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.actions.runtime.saving import Backups
 from kubectl_plugins.actions.runtime.steps import StepRunner
@@ -21,6 +22,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.retrying import despite_conflicts, is_conflict
 from kubectl_plugins.cluster.writing import DryRun, Write, Writer
 from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.baseline import Baseline
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import FINALIZERS_WOULD_RUN, LOSSES, Refused
 from kubectl_plugins.model.consent import Consent
@@ -67,6 +69,7 @@ class Executor:
         observer: Observer | None = None,
         backup: str | os.PathLike[str] | None = None,
         consent: Consent | None = None,
+        follows_resources: bool = True,
     ) -> None:
         mode = _DRY_RUNS.get(dry_run)
         if mode is None:
@@ -76,6 +79,7 @@ class Executor:
         self.timeout = timeout or Timeout()
         self.observer = observer or Observer()
         self.consent = consent or Consent()
+        self.follows_resources = follows_resources
         self.backups = Backups(cluster, backup, self.observer)
         self._cluster = cluster.cancelled_by(Cancellation(cluster.cancellation))
         self._writer = Writer(self._cluster, dry_run=mode, on_write=None if self.is_dry_run else self.observer.wrote)
@@ -221,20 +225,37 @@ class Executor:
 
     def make_change(self, make_plan: Callable[[], ChangePlan]) -> Change:
         """Returns what to wait for. A dry run goes on to the write that a wait would begin with."""
-        execution = self.execute(make_plan)
-        change = execution.plan.change(execution.results)
+        baselines: list[Baseline] = []
+
+        def plan_and_note() -> ChangePlan:
+            plan = make_plan()
+            if plan.operators and self.follows_resources and not self.is_dry_run and len(self.writes) == start:
+                baselines[:] = take_baselines(self.cluster, plan.operators, is_changing=plan.is_changing)
+            return plan
+
+        start = len(self.writes)
+        try:
+            execution = self.execute(plan_and_note)
+        finally:
+            keep_baselines(self._cluster, baselines if len(self.writes) > start else ())
+        change = replace(execution.plan.change(execution.results), baselines=baselines)
         agreed = [warning for warning in execution.shown.warnings if warning.code in LOSSES]
         warnings = [*agreed, *execution.plan.warnings, *change.warnings]
         if self.is_dry_run and (write := gather(self.cluster, change.first_due_write)):
             warnings += self.write(write)
         return self.stamp(replace(change, warnings=tuple(dict.fromkeys(warnings))))
 
-    def waiting_for(self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True) -> Wait:
-        """Even if not `to_the_end`, it stays for the approvals that were asked for: nobody else will make them."""
-        until = Until.FINAL if to_the_end else Until.HANDED_OVER
-        return Wait(self._cluster, awaited, policy, until=until, write=self.write)
-
     def wait(
         self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None
     ) -> Outcome:
-        return self.observer.follow(self.waiting_for(awaited, policy, to_the_end=to_the_end), timeout or self.timeout)
+        """Even if not `to_the_end`, it stays for the approvals that were asked for: nobody else will make them."""
+        wait = Wait(
+            self._cluster, awaited, policy, until=Until.FINAL if to_the_end else Until.HANDED_OVER, write=self.write
+        )
+        outcome = self.observer.follow(wait, timeout or self.timeout)
+        if isinstance(awaited, Change) and awaited.baselines:
+            if to_the_end and outcome.report.state is State.READY:
+                forget_baselines(self._cluster, awaited.baselines)
+            elif outcome.report.changed:  # the wait itself may have written, as it does an approval
+                keep_baselines(self._cluster, awaited.baselines)
+        return outcome

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.actions.runtime.timeout import Timeout
-from kubectl_plugins.actions.runtime.wait_loop import Outcome, Wait
+from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Wait
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.consent import Finalizers
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.support.errors import Error
 
 if TYPE_CHECKING:
@@ -20,6 +20,9 @@ class Observer:
     """Is told what an action does. This one, which the library uses, says nothing and answers yes."""
 
     asks_first = False
+
+    def __init__(self, on_progress: OnProgress | None = None) -> None:
+        self._on_progress = on_progress
 
     def planned(self, plan: Plan) -> None:
         """What the action is about to do, before any question."""
@@ -41,5 +44,7 @@ class Observer:
 
     def wrote(self, write: Write) -> None: ...
 
+    def rolling_back(self, failed: Report) -> None: ...
+
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
-        return wait.outcome(wait.run(timeout.left))
+        return wait.outcome(wait.run(timeout.left, self._on_progress))

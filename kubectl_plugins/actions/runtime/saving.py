@@ -12,7 +12,9 @@ from pathlib import Path
 from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.cluster.backups import RELEASE_SUFFIX, Backup, backup_folder
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.crds import resource_type_of
 from kubectl_plugins.cluster.helm_records import is_helm_record, record_to_restore
+from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.model.plan import Save
 from kubectl_plugins.ownership.marks import InstallName, release_of
@@ -129,7 +131,16 @@ class Backups:
 
 
 def _needed_by(records: Sequence[Obj], data: Sequence[Obj]) -> list[Obj]:
-    """The release's own, so that its operator starts with the keys that it had. They are with the data too."""
+    """The release's own, so that its operator starts with the keys that it had, and the CRDs of its own resources.
+
+    They are with the data too.
+    """
     record = record_to_restore(records)
     release = InstallName(record.namespace, record.labels.get("name", ""))
-    return [item for item in data if item.kind in ("Secret", "ConfigMap", "Namespace") and release_of(item) == release]
+    own = [item for item in data if release_of(item) == release]
+    types = {item.type for item in own}
+    crds = (item for item in data if item.kind == CRD.name and item not in own)
+    return [
+        *(item for item in own if item.kind in ("Secret", "ConfigMap", "Namespace")),
+        *(crd for crd in crds if resource_type_of(crd) in types),
+    ]

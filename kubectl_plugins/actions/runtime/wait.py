@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.observer import Observer
 from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import OnProgress
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
@@ -31,5 +32,6 @@ def wait(
     """
     policy = WaitPolicy(grace, stable_for, fail_fast)
     consent = change.consent if isinstance(change, Change) else None
-    with Executor(probing(cluster, probe), timeout=Timeout(timeout), consent=consent) as executor:
-        return change.conclude(executor.waiting_for(change, policy).run(timeout, on_progress))
+    observer = Observer(on_progress)
+    with Executor(probing(cluster, probe), timeout=Timeout(timeout), observer=observer, consent=consent) as executor:
+        return change.conclude(executor.wait(change, policy).report)

@@ -18,6 +18,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.pods import restart_count
 from kubectl_plugins.model.awaited import Awaited
+from kubectl_plugins.model.baseline import Baseline
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
 from kubectl_plugins.model.plan import PlannedWrite
@@ -87,6 +88,7 @@ class Wait:
         self._writes_ahead = False
         self._watched: Report | None = None
         self._confirmation = _CONFIRMATION
+        self._ready_since = 0.0
 
     def run(self, timeout: float, on_progress: OnProgress | None = None) -> Report:
         self._on_progress = on_progress
@@ -143,7 +145,19 @@ class Wait:
             return _Verdict(report, restarts_in(snapshot, report), None, writes_ahead=False)
         report = Verdicts(Assessment(snapshot, now, Detail.TROUBLE)).with_root_causes(report)
         ahead = self._until is Until.HANDED_OVER and awaited.has_writes_ahead(snapshot, report, now)
-        return _Verdict(report, restarts_in(snapshot, report), awaited.due_write(snapshot, report), ahead)
+        restarts, due_write = restarts_in(snapshot, report), awaited.due_write(snapshot, report)
+        if awaited.baselines and self._until is Until.FINAL and not snapshot.missing:
+            report = self._with_resources(snapshot, report, awaited.baselines, now)
+        return _Verdict(report, restarts, due_write, ahead)
+
+    def _with_resources(self, snapshot: Snapshot, report: Report, baselines: Sequence[Baseline], now: float) -> Report:
+        """Their time begins once the operator works."""
+        from kubectl_plugins.actions.verdicts.upgrades import with_resources_since
+
+        self._ready_since = (self._ready_since or now) if report.state is State.READY else 0.0
+        return (
+            with_resources_since(snapshot, report, baselines, self._ready_since, now) if self._ready_since else report
+        )
 
     def _is_over(self, report: Report) -> bool:
         if self._until is Until.TIMEOUT or (

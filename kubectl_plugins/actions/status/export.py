@@ -22,13 +22,9 @@ from kubectl_plugins.support.quoting import UNSAFE
 from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.upgrades.fields import changed_fields
 
-_WHY_NOT = {
-    "helm": "is a Helm release, which doesn't record where its chart came from",
-    "manifests": "came from plain manifests, and nothing records all that those applied",
-}
-
 _HOW_TO_MOVE = {
     "Subscription": "Put it in a Secret, and give the variable valueFrom.secretKeyRef in place of its value.",
+    "Release": "Put it in a Secret, and set the chart's value for that Secret's name, if it has one.",
     "HelmRelease": "Put it in a Secret, and name that in spec.valuesFrom.",
     "HelmRepository": "Put the login in a Secret, and name that in spec.secretRef.",
     "GitRepository": "Put the login in a Secret, and name that in spec.secretRef.",
@@ -56,6 +52,8 @@ def export(
     if literals and not show_secrets:
         raise Refused(*(replace(each, advice=f"{each.advice} Or add --show-secrets.") for each in literals))
     result.findings += literals
+    if not show_secrets:
+        result.values = {heading: Obj(masked_object(values)) for heading, values in result.values.items()}
     return result
 
 
@@ -70,16 +68,16 @@ def _export(snapshot: Snapshot, name: str | None, namespace: str | None, only: s
             if not engine.infers:
                 raise Error(f"cannot export, because we cannot list {unseen}", fix="Narrow it with -n or --engine.")
             result.notes.append(f"Operators from {engine.title} were not looked for: we cannot list {unseen}.")
-        if not (exporter := exporters(engine.name)):
-            why = _WHY_NOT.get(engine.name, f"came from {engine.title}, which has no export")
-            for operator in operators:
-                if _export_owner(snapshot, result, operator):
-                    continue
-                subject = Ref("Operator", operator.name, operator.namespace)
-                result.leave_out(subject, f"{operator.name} in {operator.namespace} {why}")
-        else:
-            ordered = sorted(operators, key=lambda operator: (operator.namespace, operator.name))
-            exporter[0](snapshot, result, ordered, pinned)
+        ordered = sorted(operators, key=lambda operator: (operator.namespace, operator.name))
+        own = [operator for operator in ordered if not (engine.infers and _export_owner(snapshot, result, operator))]
+        if exporter := exporters(engine.name):
+            exporter[0](snapshot, result, own, pinned)
+            continue
+        for operator in own:
+            why = f"came from {engine.title}, and nothing records all that those applied"
+            result.leave_out(
+                Ref("Operator", operator.name, operator.namespace), f"{operator.name} in {operator.namespace} {why}"
+            )
     if name is not None and not found:
         raise NotFound(f'no operator "{name}" in {f"namespace {namespace}" if namespace else "any namespace"}')
     result.findings = list(dict.fromkeys(result.findings))
@@ -113,5 +111,8 @@ def as_manifests(exported: Export) -> str:
     left_out = (
         f"Not exported: {finding.message}." for finding in exported.findings if finding.code == NOT_EXPORTED.code
     )
-    comments = (f"# {UNSAFE.sub(' ', line)}\n" for line in dict.fromkeys([*exported.notes, *left_out]))
+    lines = list(dict.fromkeys([*exported.notes, *left_out]))
+    for heading, values in exported.values.items():
+        lines += [f"{heading}:", *(f"  {line}" for line in to_yaml(values).splitlines())]
+    comments = (f"# {UNSAFE.sub(' ', line)}\n" for line in lines)
     return "".join([*comments, *(f"---\n{to_yaml(manifest)}" for manifest in exported.objects)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -85,15 +85,18 @@ class Verdicts:
         return replace(report, findings=tuple(map(self._hops.deepened, report.findings)))
 
     def with_resources(self, report: Report) -> Report:
+        operands = [
+            each for kind, own in self.resources_of(report) for each in self._as_operands(kind, own, report.name)
+        ]
+        return replace(report, resources=Resources(tuple(operands)) if operands else None)
+
+    def resources_of(self, report: Report) -> Iterator[tuple[Kind, list[Obj]]]:
         """Those that it serves, and those of its kinds that nobody does."""
-        operands: list[Operand] = []
         for name, user in crds_of(self._snapshot, engines(report.engine)[0], report).items():
             for crd in self._snapshot.list(CRD, name=name):
                 kind = defined_kind(crd)
                 listings = resources_of(self._snapshot, crd, [*(user.targets or ()), report.namespace])
-                own = (item for listing in listings for item in listing if self._is_of(report, kind, item))
-                operands += self._as_operands(kind, own, report.name)
-        return replace(report, resources=Resources(tuple(operands)) if operands else None)
+                yield kind, [item for listing in listings for item in listing if self._is_of(report, kind, item)]
 
     def in_namespace(self, namespace: str) -> list[Operand]:
         """Wherever their operators run. What has none, such as mere data, is left out."""

@@ -40,6 +40,8 @@ def manifests_of(operator: Named) -> list[Obj]:
 class Engine(Records, Generic[Operator]):
     """`ENGINE` in an engine's `engine` module. It is pure, and every command imports it, so it loads little."""
 
+    way_back = ""  # what to do in place of a rollback, if it has none
+
     @abstractmethod
     def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Operator]:
         """What stands for each operator in the namespace, or in all of them."""

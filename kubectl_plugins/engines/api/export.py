@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import NOT_EXPORTED
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.report import Finding, Named
 from kubectl_plugins.support.errors import Error
 
 _BOOKKEEPING = re.compile(
@@ -33,6 +34,7 @@ class Export:
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     afterwards: list[str] = field(default_factory=list)
+    values: dict[str, Obj] = field(default_factory=dict)  # of the releases that are not among them, by a heading
 
     def add(self, item: Obj, **changes: object) -> None:
         """Without what the cluster wrote into it."""
@@ -56,12 +58,12 @@ class Export:
                 found = snapshot.list(NAMESPACE, name=name, metadata_only=True)
                 self.add(found.first or Obj(apiVersion="v1", kind=NAMESPACE.name, metadata={"name": name}), spec=None)
 
-    def leave_out(self, subject: Obj | Ref, why: str) -> None:
+    def leave_out(self, subject: Named, why: str) -> None:
         self.findings.append(NOT_EXPORTED.at(subject, why))
 
 
 # `export_operators` in an engine's `export` module. The flag asks for exactly the installed version of each.
-Exporter = Callable[[Snapshot, Export, Sequence[Obj], bool], None]
+Exporter = Callable[[Snapshot, Export, Sequence[Any], bool], None]
 
 
 def _is_the_users(item: Obj, key: str) -> bool:

@@ -84,6 +84,11 @@ class Installer(ABC, Generic[Options]):
         """A costlier look, for a claim that is UNCHECKED and would win."""
         return Claim.UNCHECKED
 
+    @property
+    def operator_name(self) -> str:
+        """What op-status calls it."""
+        return self.options.package
+
     @abstractmethod
     def plan(self) -> Installation:
         """Reads and checks, and writes nothing. It may raise Refused, and is called again after a conflict."""

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import SECRET, Kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.report import API_VERSION, Ref
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.gitops import owner_of, storage_namespace
 from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 
 NAME = "helm"
 RELEASE = Kind("helm.sh/v1", "Release", "releases")  # no API serves it: it names what helm writes
+EXPORTED_RELEASE = Kind(API_VERSION, "Release", "releases")  # only in files
 ROLLBACK_RESETS = "which also resets the fields of the chart that others have changed"
 MANAGER = "helm"  # its name in managedFields
 MANAGED_BY = "app.kubernetes.io/managed-by"
 KEEPS_HISTORY = "--history-max=0"  # or a rollback deletes the oldest record, with its values
 KEEP = "helm.sh/resource-policy"
 RUN = "kubectl-op/run"  # on a revision: tells ours from one that someone else has made meanwhile
+_SOURCE = "From "
 _LIVE = Selector.parse("owner=helm,status!=superseded")
 
 
@@ -70,6 +73,16 @@ def upgraded_from(found: Listing, name: str) -> Obj:
     """The revision that an upgrade compares with, and so deletes the objects of. A later failed one doesn't count."""
     last = newest(found, name)
     return Obj() if last.labels.get("status") == "uninstalled" else _deployed(found, name) or last
+
+
+def as_description(source: Mapping[str, str]) -> str:
+    """Helm itself doesn't record where a chart came from. `source` has its `chart`, and may have a `repo`."""
+    return _SOURCE + json.dumps(source)
+
+
+def source_in(description: str) -> dict[str, str]:
+    source = parse_object(description.removeprefix(_SOURCE))
+    return {key: source.text(key) for key in ("chart", "repo") if source.text("chart") and source.text(key)}
 
 
 def release_marks(release: Ref) -> dict[str, Any]:

@@ -19,6 +19,8 @@ RELEASE_REPLACED = warning("ReleaseReplaced", "Flux uninstalls it first")
 NOT_THE_RELEASES = Cause("ObjectsExist", "its objects exist already", State.REFUSED)
 ADOPTED = warning("ObjectsAdopted", "it takes over objects")
 FIELD_CONFLICT = Cause("FieldConflict", "another manager has set a field")
+VALUES_LEFT_OUT = Cause("ValuesLeftOut", "the values leave settings out", State.REFUSED)
+DRIFT = warning("Drift", "the cluster differs from the release")
 RECORD_NOT_FOUND = Cause("ReleaseRecordNotFound", "its record is missing", State.REFUSED)
 HELM_REFUSES = Cause("HelmRefuses", "helm refuses it", State.REFUSED)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import UNINSTALLING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
@@ -60,9 +62,18 @@ def releases_named(snapshot: Snapshot, name: str, namespace: str | None, *, any_
             continue  # Flux's record of one that we have found
         elsewhere = discover_operators(snapshot, None).release(name, place) if namespace else None
         is_wanted = any_kind or status == "uninstalling" or (elsewhere.ties if elsewhere else status != "deployed")
+        if not (is_wanted or elsewhere):
+            is_wanted = _has_crds(snapshot, latest)
         if is_wanted and (elsewhere or status != "uninstalled"):
             chosen[place] = elsewhere or Discovered(name, place, is_release=True)
     return list(chosen.values())
+
+
+def _has_crds(snapshot: Snapshot, revision: Obj) -> bool:
+    from kubectl_plugins.engines.helm.record import read_record
+
+    record = read_record(snapshot, revision.namespace, revision.labels.get("name", ""), revision).first
+    return any(item.kind == CRD.name for item in (*record.parts("objects"), *record.parts("crds")))
 
 
 ENGINE = Helm()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.helm_records import decode_release, is_helm_record, number_of, record_to_restore
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
@@ -54,6 +55,23 @@ def unless_rollback_loses_data(
     return unless_it_loses_data(snapshot, finding, effects, instead)
 
 
+def effects_of_rollback(snapshot: Snapshot, release: Ref, present: Obj, goal: Obj) -> list[Effect]:
+    old, new = (objects_in(record.text("manifest"), "the release") for record in (present, goal))
+    manifests = Manifests(old, new, release.namespace, is_server_side=_is_server_side(goal))
+    return _effects(snapshot, release, manifests, present, goal)
+
+
+def run_rollback(cluster: Cluster, release: Ref, goal: Obj) -> None:
+    helm = Program(cluster, release.namespace)
+    helm.hide(goal.part("config"))
+    flags = [KEEPS_HISTORY, "--force-conflicts"] if helm.major >= 4 and _is_server_side(goal) else [KEEPS_HISTORY]
+    helm.run("rollback", release.name, str(goal.number("version")), *helm.time_limit, *flags)
+
+
+def _is_server_side(record: Obj) -> bool:
+    return record.get("apply_method") == "ssa"
+
+
 def _effects(snapshot: Snapshot, release: Ref, manifests: Manifests, present: Obj, goal: Obj) -> list[Effect]:
     return [
         *dropped(snapshot, release, manifests),
@@ -84,18 +102,15 @@ def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], 
     missing = [item for item in saved if not (is_helm_record(item) and stored.named(item.name))]
     if number_of(latest) > number_of(last) and latest.labels.get("status") == "deployed":
         return missing, []
-    old, new = (objects_in(record.text("manifest"), "the release") for record in (present, wanted))
-    manifests = Manifests(old, new, release.namespace, is_server_side=wanted.get("apply_method") == "ssa")
-    effects = _effects(snapshot, release, manifests, present, wanted)
-    return missing, [_Rollback(release, number_of(goal), effects, wanted.part("config"))]
+    effects = effects_of_rollback(snapshot, release, present, wanted)
+    return missing, [_Rollback(release, wanted, effects)]
 
 
 @dataclass(frozen=True, eq=False)
 class _Rollback(RunProgram):
     release: Ref
-    revision: int
+    goal: Obj = field(repr=False)  # the record
     changes: Sequence[Effect]
-    values: Obj
 
     @property
     def summary(self) -> str:
@@ -108,9 +123,8 @@ class _Rollback(RunProgram):
     def apply(self, writer: Writer) -> Obj:
         release = release_object(self.release)
         writer.require_permit(RELEASE, release)
-        helm = Program(writer.cluster, release.namespace)
-        helm.hide(self.values)
         if writer.dry_run == "none":
-            flags = [KEEPS_HISTORY, "--force-conflicts"] if helm.major >= 4 else [KEEPS_HISTORY]
-            helm.run("rollback", release.name, str(self.revision), *helm.time_limit, *flags)
-        return writer.record("configured", RELEASE, release, f"rolled back to revision {self.revision}")
+            run_rollback(writer.cluster, self.release, self.goal)
+        else:
+            Program(writer.cluster, release.namespace)  # it may be missing
+        return writer.record("configured", RELEASE, release, f"rolled back to revision {self.goal.number('version')}")

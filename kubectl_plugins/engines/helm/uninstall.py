@@ -18,12 +18,14 @@ from kubectl_plugins.engines.helm.effects import deletions, of_delete_hooks, rec
 from kubectl_plugins.engines.helm.engine import releases_named
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import read_record
+from kubectl_plugins.engines.helm.updates import live_objects
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect
 from kubectl_plugins.model.plan import Delete, Edit, Plan, RunProgram
 from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
+from kubectl_plugins.safety.data import is_data
 from kubectl_plugins.safety.operands import as_installed, in_order_of_removal, plan_data, pods_below
 
 _RUNS_NOTHING = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Secret")
@@ -92,11 +94,21 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         namespace=namespace,
         engine=NAME,
         steps=steps,
-        effects=[effect for effect in effects if not isinstance(effect, Deletion)],
+        effects=[
+            *(effect for effect in effects if not isinstance(effect, Deletion)),
+            *_kept_keys(snapshot, release, record),
+        ],
         is_to_stay=data.is_to_stay,
         kept=data.kept,
         warnings=[*managed, *data.warnings, *warnings],
     )
+
+
+def _kept_keys(snapshot: Snapshot, release: Ref, record: Obj) -> list[AtRisk]:
+    """What Helm keeps, it overwrites when the release comes back."""
+    kept = (item for item in record.parts("objects") if item["kept"])
+    found, _ = live_objects(snapshot, kept, release.namespace)
+    return [AtRisk(kind, live) for _, kind, live in found if is_data(kind)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

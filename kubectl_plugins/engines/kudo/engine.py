@@ -13,6 +13,7 @@ from kubectl_plugins.ownership.controllers import CrdUser
 class Kudo(Engine[Obj]):
     name = NAME
     title = "KUDO"
+    way_back = "Set the earlier parameters with -p, or upgrade to a version that has the fix."
 
     def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
         return list(snapshot.list(INSTANCE, namespace))

@@ -25,7 +25,7 @@ from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import Await, Delete, Kept, PlanAgain, Step
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.report import API_VERSION, Ref
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.safety.keeping import why_it_is_anothers
@@ -47,6 +47,13 @@ class Applied(NamedTuple):
 
 
 def find_applied(snapshot: Snapshot, manifests: Sequence[Manifest], namespace: str, named: str | None) -> list[Applied]:
+    for manifest in (manifest for manifest in manifests if manifest.object.get("apiVersion") == API_VERSION):
+        item = manifest.object
+        fix = snapshot.origin.plugin("op-uninstall", item.name, namespace=item.namespace or namespace)
+        message = f"{manifest.title} stands for a Helm release, which is removed by its name"
+        raise Refused(
+            manifest.located(INVALID_MANIFEST.at(item, message, advice="Take it out of the file, and run:", fix=fix))
+        )
     served = [(manifest, kind) for manifest in manifests if (kind := served_kind(snapshot, manifest.object))]
     wanted = [(placed(manifest, kind, namespace), as_stored(snapshot, kind)) for manifest, kind in served]
     listings = [

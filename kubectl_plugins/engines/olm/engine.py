@@ -18,6 +18,10 @@ from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 class Olm(Engine[Obj]):
     name = NAME
     title = "OLM v0"
+    way_back = (
+        "Upgrade to a version that has the fix, or undo a setting with --env or --config. "
+        "Or remove it with op-uninstall, which keeps its resources, and install the earlier --version."
+    )
 
     def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
         return operators_in(snapshot, namespace)

@@ -15,6 +15,10 @@ from kubectl_plugins.ownership.controllers import CrdUser
 class OlmV1(Engine[Obj]):
     name = NAME
     title = "OLM v1"
+    way_back = (
+        "Set spec.source.catalog.upgradeConstraintPolicy of its ClusterExtension to SelfCertified, "
+        "and install the earlier --version."
+    )
 
     def operators(self, snapshot: Snapshot, namespace: str | None) -> list[Obj]:
         return extensions_in(snapshot, namespace)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 
 from kubectl_plugins.cluster.crds import defined_kind, group_of, schema_of, storage_version
 from kubectl_plugins.cluster.kinds import NAMESPACE, Kind
@@ -16,7 +17,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import NOT_SELECTED, RECONCILE_UNKNOWN
 from kubectl_plugins.health.resources.reconcile import edited_at
 from kubectl_plugins.health.resources.vocabulary import words_of
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.report import Facts, Finding
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.discovery import discover_operators
 from kubectl_plugins.ownership.scope import narrowing_settings, setting_that_leaves_out, settings_of
@@ -40,24 +41,25 @@ _SECONDS_TO_SELECT = 30.0
 _SWITCH_WORDS = {"enable", "enabled", "disable", "disabled", "process", "reconciler", "controller", "controllers"}
 
 
+@dataclass(frozen=True)
+class BySetting(Facts):
+    setting: str  # as NAME=VALUE
+
+
 class Selection:
     """Of one operator, whose `crds` and `workloads` it has."""
 
     def __init__(self, assessment: Assessment, crds: Sequence[Obj], workloads: Sequence[Obj]) -> None:
         self._assessment = assessment
-        self._settings = {name: value for workload in workloads for name, value in settings_of(workload).items()}
         self._workloads = workloads
         # Going through the schemas for each of thousands of resources would take half a minute.
         self._choosers = cache(
             lambda kind: [(defined_kind(crd), field) for crd in crds if (field := _selector_field(crd, kind))]
         )
         self._is_selected = cache(partial(is_selected, crds=crds))
-        self._switches = cache(partial(_switch_against, settings=self._settings))
 
     def left_out(self, resource: Obj) -> Finding | None:
-        if switch := self._switches(resource.kind):
-            return _switched_off(resource, switch)
-        by_settings = _left_out_by_settings(self._assessment, resource, self._workloads)
+        by_settings = left_out_by(self._assessment, resource, self._workloads)
         by_resources = by_settings or _left_out_by_resources(self._assessment, resource, self._choosers(resource.kind))
         return by_resources or self._awaiting_selection(resource)
 
@@ -72,14 +74,15 @@ def switched_off_nearby(snapshot: Snapshot, kind: Kind, resource: Obj) -> Findin
     """For a kind with no operator. A chart that switches a kind off often withholds the permissions on it too."""
     for operator in discover_operators(snapshot, None).groups:
         for workload in operator.controllers if kind.group in map(group_of, operator.ties) else ():
-            if switch := _switch_against(kind.name, settings_of(workload)):
+            if switch := _switch_against(kind.name, tuple(settings_of(workload).items())):
                 return _switched_off(resource, switch)
     return None
 
 
 def _switched_off(resource: Obj, switch: str) -> Finding:
     message = f"{plural(resource.kind)} are switched off in its operator, by its setting {switch}"
-    return NOT_SELECTED.at(resource, message, advice="Change that setting, in its chart's values if it has a chart.")
+    advice = "Change that setting, in its chart's values if it has a chart."
+    return NOT_SELECTED.at(resource, message, advice=advice, facts=BySetting(switch))
 
 
 def is_selected(kind: str, crds: Sequence[Obj]) -> bool:
@@ -92,10 +95,11 @@ def is_selected(kind: str, crds: Sequence[Obj]) -> bool:
     return any(stem and stem == own[-len(stem) :] for stem in stems)
 
 
-def _switch_against(kind: str, settings: Mapping[str, str]) -> str:
+@lru_cache(maxsize=256)
+def _switch_against(kind: str, settings: tuple[tuple[str, str], ...]) -> str:
     """Such as --enable-cluster-store-reconciler=false, or a list of the controllers to disable."""
     own = words_of(kind)
-    for name, value in settings.items():
+    for name, value in settings:
         words = words_of(name)
         is_negative = any(word.startswith("disable") for word in words)
         is_off = value.lower() in (
@@ -175,29 +179,36 @@ def _lacks_labels(assessment: Assessment, resource: Obj, message: str, selector:
     return NOT_SELECTED.at(resource, message, advice="Change that selector, or add what it asks for:", fix=fix)
 
 
-def _left_out_by_settings(assessment: Assessment, resource: Obj, workloads: Sequence[Obj]) -> Finding | None:
+def left_out_by(assessment: Assessment, resource: Obj, workloads: Sequence[Obj]) -> Finding | None:
     """By a flag or a variable of its operator."""
+    settings = tuple(setting for workload in workloads for setting in settings_of(workload).items())
+    if switch := _switch_against(resource.kind, settings):
+        return _switched_off(resource, switch)
     start = f"its operator leaves {resource.kind} {resource.name} out, by its setting"
     doubt = None
     for workload in workloads:
         if resource.namespace and (setting := setting_that_leaves_out(workload, resource.namespace)):
-            return NOT_SELECTED.at(resource, f"{start} {setting}", advice="Move the resource, or change that setting.")
+            advice = "Move the resource, or change that setting."
+            return NOT_SELECTED.at(resource, f"{start} {setting}", advice=advice, facts=BySetting(setting))
         for name, value in narrowing_settings(workload).items():
             words, classes = set(words_of(name)) - set(words_of(resource.kind)), _classes_of(resource)
-            is_clear = words <= _GENERAL_WORDS and "$(" not in value
+            is_clear, facts = words <= _GENERAL_WORDS and "$(" not in value, BySetting(f"{name}={value}")
             if "class" in words and value not in classes and not words & {"storage", "priority", "runtime"}:
                 advice = f"Give it the class {value}, or change that setting."
                 if classes and is_clear:
-                    return NOT_SELECTED.at(resource, f"{start} {name}={value}", advice=advice)
+                    return NOT_SELECTED.at(resource, f"{start} {name}={value}", advice=advice, facts=facts)
                 # Some operators serve what has no class too.
                 own = listed(classes) or "none"
                 message = f"its operator may serve only the class {value}, by its setting {name}, and it has {own}"
                 is_of_its_kind = is_clear or words_of(resource.kind)[0] in words_of(name)
-                doubt = doubt or (RECONCILE_UNKNOWN.at(resource, message, advice=advice) if is_of_its_kind else None)
+                doubt = doubt or (
+                    RECONCILE_UNKNOWN.at(resource, message, advice=advice, facts=facts) if is_of_its_kind else None
+                )
             elif is_clear and "class" not in words:
                 with contextlib.suppress(ValueError):
                     if not (selector := Selector.parse(value)).matches(resource.labels):
-                        return _lacks_labels(assessment, resource, f"{start} {name}={value}", selector, resource)
+                        finding = _lacks_labels(assessment, resource, f"{start} {name}={value}", selector, resource)
+                        return replace(finding, facts=facts)
     return doubt
 
 

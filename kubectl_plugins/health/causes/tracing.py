@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STORAGE_CLASS, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import as_stored, listable_kinds
 from kubectl_plugins.health.assessment import Assessment, Verdict
@@ -120,14 +120,16 @@ class Tracer:
         is_ignored = not (is_touched(resource) or tree or own)
         if is_ignored and (left_out := self._selection.left_out(resource)):
             return Traced(Verdict(left_out.state, left_out.summary, left_out))
-        if not (causes := list(dict.fromkeys(filter(None, self._ranked(judged, own, below))))):
+        if not (causes := list(dict.fromkeys(filter(None, self._ranked(judged, own, below, tree))))):
             return Traced(verdict)
         root, *others = causes
         symptoms = [replace(each, advice="", fix=NO_COMMAND) for each in others if each in (own, below)]
         symptoms = [each for each in symptoms if each.object != root.object or each is own]
         return Traced(Verdict(State.STUCK, verdict.message if own else root.summary, root), symptoms)
 
-    def _ranked(self, judged: Judged, own: Finding | None, below: Finding | None) -> Iterator[Finding | None]:
+    def _ranked(
+        self, judged: Judged, own: Finding | None, below: Finding | None, tree: Sequence[Node]
+    ) -> Iterator[Finding | None]:
         """What its operator names, what that has tried, what the cluster says of its parts, and what we infer."""
         resource, assessment = judged.resource, self.hops.assessment
         said = "\n".join([own.evidence if own else "", *complaints_of(resource), below.evidence if below else ""])
@@ -141,6 +143,9 @@ class Tracer:
         yield own if own and own.code == RECONCILE_FAILS.code else None
         yield below
         unnamed = [reference for reference in references if reference.is_sure and reference not in named]
+        if any(node.object.kind == VOLUME_CLAIM.name for root in tree for _, node in root.walk()):
+            # A claim speaks for itself, and needs no StorageClass to bind to a volume that exists.
+            unnamed = [reference for reference in unnamed if reference.need.kind != STORAGE_CLASS]
         guess = self._lacking(resource, unnamed, references) if is_due else None
         yield guess if guess and (guess.root or not (own and own.evidence)) else None
         yield own

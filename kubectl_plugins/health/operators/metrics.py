@@ -15,6 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.codes import HOT_LOOP, STALLED
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.model.codes import as_warning
@@ -74,6 +75,11 @@ def metrics_probe(pod: Obj) -> ReadMetrics | None:
         int(match[1]) for word in words if (match := re.fullmatch(r"--metrics-\S*addr\w*=(?:0\.0\.0\.0)?:(\d+)", word))
     )
     return ReadMetrics(namespace=pod.namespace, pod=pod.name, port=numbers[0]) if numbers else None
+
+
+def has_queued_work(snapshot: Snapshot, pod: Obj) -> bool:
+    probe = metrics_probe(pod)
+    return bool(probe and any(metrics.number(_WAITING) for metrics in snapshot.probe(probe)))
 
 
 def findings_in(

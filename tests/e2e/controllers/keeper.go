@@ -1,4 +1,4 @@
-// A controller that keeps one ConfigMap for each Thing. Its settings and a Thing's size make it misbehave.
+// A controller that keeps one ConfigMap for each Thing, and with THING_IMAGE a Deployment too. Its settings and a Thing's size make it misbehave.
 // It is built with the modules of examples/go.
 package main
 
@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -52,6 +54,11 @@ func keep(ctx context.Context, api client.Client, request ctrl.Request) (ctrl.Re
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	if image := os.Getenv("THING_IMAGE"); image != "" {
+		if err := run(ctx, api, thing, image); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
 	time.Sleep(100 * time.Millisecond) // so that a loop leaves the other tests some CPU
 	before := client.MergeFrom(thing.DeepCopy())
 	thing.Object["status"] = map[string]any{"phase": "Ready", "observedGeneration": thing.GetGeneration()}
@@ -60,6 +67,22 @@ func keep(ctx context.Context, api client.Client, request ctrl.Request) (ctrl.Re
 		result.RequeueAfter = time.Millisecond
 	}
 	return result, api.Status().Patch(ctx, thing, before)
+}
+
+func run(ctx context.Context, api client.Client, thing *unstructured.Unstructured, image string) error {
+	server, labels, grace := &appsv1.Deployment{}, map[string]string{"thing": thing.GetName()}, int64(1)
+	server.Name, server.Namespace = thing.GetName(), thing.GetNamespace()
+	_, err := ctrl.CreateOrUpdate(ctx, api, server, func() error {
+		template := &server.Spec.Template
+		if len(template.Spec.Containers) == 0 {
+			server.Spec.Selector, template.Labels = &metav1.LabelSelector{MatchLabels: labels}, labels
+			template.Spec.Containers = []corev1.Container{{Name: "server", Command: []string{"sleep", "inf"}}}
+			template.Spec.TerminationGracePeriodSeconds = &grace
+		}
+		template.Spec.Containers[0].Image = image
+		return ctrl.SetControllerReference(thing, server, api.Scheme())
+	})
+	return err
 }
 
 func main() {

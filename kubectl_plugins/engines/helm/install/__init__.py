@@ -27,11 +27,15 @@ _FAILURES = {cause.code for cause in (HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PE
 class HelmInstaller(Installer[HelmOptions]):
     engine = NAME
     options_type = HelmOptions
-    own_options = ("release", "values", "set_values")
+    own_options = ("release", "values", "set_values", "reset_values", "reuse_values")
 
     @staticmethod
     def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
         return Claim.NOT_SERVED  # a bare name is no chart
+
+    @property
+    def operator_name(self) -> str:
+        return self._planner.name
 
     def plan(self) -> Installation:
         plan = self._planner.plan()

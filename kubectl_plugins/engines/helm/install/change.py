@@ -34,12 +34,12 @@ from kubectl_plugins.support.quoting import ShellCommand
 
 @dataclass(frozen=True)
 class Upgrade(PlannedWrite):
-    """`helm upgrade --install`. One that fails after recording a revision is for the judge to explain."""
+    """A new revision. One that fails after recording a revision is for the judge to explain."""
 
     release: Ref
     previous: int
     note: str
-    run: Callable[[str], object] | None  # it takes a flag to add. None if the release is as asked already
+    run: Callable[[Cluster], int] | None  # it gives the revision. None if the release is as asked already
     changes: Sequence[Effect] = field(default=(), compare=False)
 
     @property
@@ -60,21 +60,23 @@ class Upgrade(PlannedWrite):
         writer.require_permit(RELEASE, release)
         if not self.run:
             return release
-        number = self._upgrade(writer.cluster, self.run, release) if writer.dry_run == "none" else self.previous + 1
+        number = self.run(writer.cluster) if writer.dry_run == "none" else self.previous + 1
         verb = "configured" if self.previous else "created"
         return writer.record(verb, RELEASE, Obj(release, revision=number), self.note)
 
-    def _upgrade(self, cluster: Cluster, run: Callable[[str], object], release: Obj) -> int:
-        label, failure = f"{RUN}={secrets.token_hex(8)}", None
-        try:
-            run(f"--labels={label}")
-        except HelmFailed as error:
-            failure = error
-        ours = cluster.fetch(Query(SECRET, release.namespace, labels=Selector.parse(label), metadata_only=True))
-        if failure and not ours:
-            raise Refused(helm_refuses(Ref.to(release), failure))
-        # A later upgrade by helm alone inherits the label.
-        return min(map(number_of, ours), default=self.previous + 1)
+
+def run_upgrade(release: Ref, previous: int, run: Callable[[str], object], cluster: Cluster) -> int:
+    """`run` takes a flag to add."""
+    label, failure = f"{RUN}={secrets.token_hex(8)}", None
+    try:
+        run(f"--labels={label}")
+    except HelmFailed as error:
+        failure = error
+    ours = cluster.fetch(Query(SECRET, release.namespace, labels=Selector.parse(label), metadata_only=True))
+    if failure and not ours:
+        raise Refused(helm_refuses(release, failure))
+    # A later upgrade by helm alone inherits the label.
+    return min(map(number_of, ours), default=previous + 1)
 
 
 def helm_refuses(subject: Ref, error: HelmFailed) -> Finding:
@@ -88,10 +90,15 @@ def helm_refuses(subject: Ref, error: HelmFailed) -> Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class ReleasePlan(Installation):
+    main: Upgrade
     diff: Diff
 
     def change(self, written: Obj) -> Change:
-        return ReleaseChange(name=written.name, namespace=written.namespace, engine=NAME, revision=written["revision"])
+        name, namespace, revision = written.name, written.namespace, written["revision"]
+        replaced = [Ref("Operator", name, namespace)] if 0 < self.main.previous < revision else []
+        return ReleaseChange(
+            name=name, namespace=namespace, engine=NAME, revision=revision, replaced=frozenset(replaced)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

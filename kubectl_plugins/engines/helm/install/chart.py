@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.install.options import HelmOptions
@@ -83,6 +83,20 @@ def fetch_chart(helm: Program, options: HelmOptions, version: str | None) -> Cha
                 )
             ) from None
     return _chart(unpack(data, without_credentials(package)), _ARCHIVE, {_ARCHIVE: data})
+
+
+def source_of(helm: Program, options: HelmOptions) -> dict[str, str]:
+    """Where someone else can get the chart. Empty for a local one, and for an address with a login."""
+    chart, repo = options.package, options.repo or ""
+    if is_local(chart):
+        return {}
+    if not (repo or "://" in chart):
+        name, _, chart = chart.partition("/")
+        repositories = parse_object(f'{{"items": {helm.run("repo", "list", "--output=json")}}}').parts("items")
+        if not (repo := next((each.text("url") for each in repositories if each.get("name") == name), "")):
+            return {}
+    source = {"chart": chart, "repo": repo} if repo else {"chart": chart}
+    return source if all(without_credentials(text) == text and "?" not in text for text in source.values()) else {}
 
 
 def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import CRD
@@ -26,9 +26,17 @@ def objects_of(release: Obj) -> list[Obj]:
 
 
 def diff_release(
-    preview: Preview, versions: tuple[str, str], old: list[Obj], new: list[Obj] | None, crds: Sequence[Obj]
+    preview: Preview,
+    versions: tuple[str, str],
+    old: list[Obj],
+    new: list[Obj] | None,
+    crds: Sequence[Obj],
+    kept: Collection[str] = (),
 ) -> Diff:
-    """`new` is None if the chart cannot be rendered yet, and `crds` are those of crds/ that we would apply."""
+    """`new` is None if the chart cannot be rendered yet, and `crds` are those of crds/ that we would apply.
+
+    `kept` are the uids of objects that we would mark to stay.
+    """
     preview.warn_if_older(preview.subject, "the chart", *versions)
     earlier = [item for item in old if item.kind == CRD.name]
     for crd in (*crds, *(item for item in new or () if item.kind == CRD.name and item not in earlier)):
@@ -38,13 +46,13 @@ def diff_release(
         preview.found(CANNOT_PREVIEW.at(preview.subject, message))
     else:
         preview_objects(preview, old, new)
-        preview.differences += _differences(preview, old, new)
+        preview.differences += _differences(preview, old, new, kept)
     if not (is_pending := bool(preview.differences or preview.findings or versions[0] != versions[1])):
         preview.found(NOTHING_PENDING.at(preview.subject, "the release is as asked already"))
     return preview.diff(*versions, is_pending=is_pending)
 
 
-def _differences(preview: Preview, old: list[Obj], new: list[Obj]) -> Iterator[Difference]:
+def _differences(preview: Preview, old: list[Obj], new: list[Obj], kept: Collection[str]) -> Iterator[Difference]:
     """A CRD's fields are compared with its resources, and have lines of their own."""
     namespace = preview.subject.namespace
     before, after = ({identity(item, namespace): _without_version(item) for item in items} for items in (old, new))
@@ -54,7 +62,7 @@ def _differences(preview: Preview, old: list[Obj], new: list[Obj]) -> Iterator[D
             yield replace(difference, fields=()) if item.kind == CRD.name else difference
     for key, item in before.items():
         if key not in after:
-            effect = Fate.STAYS if _stays(preview, item) else Fate.DELETED
+            effect = Fate.STAYS if _stays(preview, item, kept) else Fate.DELETED
             yield Difference("object", "removed", f"{item.kind} {item.name}", effect=effect)
 
 
@@ -64,9 +72,10 @@ def _without_version(item: Obj) -> Obj:
     return Obj(item, metadata={**item.part("metadata"), "labels": labels})
 
 
-def _stays(preview: Preview, item: Obj) -> bool:
+def _stays(preview: Preview, item: Obj, kept: Collection[str]) -> bool:
     """An upgrade goes by the mark on the live object, and forgets a hook that the chart no longer has."""
     if "helm.sh/hook" in item.annotations:
         return True
     found = live_object(preview.snapshot, item, preview.subject.namespace)
-    return ((found and found[1].first) or item).annotations.get(KEEP) == "keep"
+    live = (found and found[1].first) or item
+    return live.annotations.get(KEEP) == "keep" or live.uid in kept

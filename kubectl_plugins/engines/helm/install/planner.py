@@ -17,16 +17,18 @@ from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
-from kubectl_plugins.engines.helm.api import NAME, RELEASE, history, newest, upgraded_from
+from kubectl_plugins.engines.helm.api import NAME, RELEASE, as_description, history, newest, upgraded_from
 from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, of_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
-from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses
-from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags
+from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses, run_upgrade
+from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags, source_of
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, CrdChanges, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
+from kubectl_plugins.engines.helm.install.drift import find_drift, with_drift
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.overwrites import Overwrites, find_overwrites
 from kubectl_plugins.engines.helm.install.owners import check_release_is_ours
+from kubectl_plugins.engines.helm.install.rollback import plan_rollback
 from kubectl_plugins.engines.helm.install.subcharts import objects_of_crds_folders
 from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
@@ -38,6 +40,7 @@ from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Effect
 from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Step
 from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
 
@@ -48,16 +51,29 @@ class Planner:
     def __init__(self, cluster: Cluster, options: HelmOptions) -> None:
         self._cluster, self._options = cluster, options
         self._values = read_values(options.values or (), options.set_values or ())
+        self._values = self._values._replace(resets=bool(options.reset_values))
         self._crd_flags = ["--skip-crds"]
 
+    @property
+    def name(self) -> str:
+        """Of the release."""
+        return self._options.release or self._chart.name if self._has_chart else self._options.package
+
+    @property
+    def _has_chart(self) -> bool:
+        return bool(is_location(self._options.package) or self._options.repo)
+
     def plan(self, *, previews: bool = False) -> ReleasePlan:
-        options, cluster = self._options, self._cluster
-        if not (is_location(options.package) or options.repo):
+        options, cluster, name = self._options, self._cluster, self.name
+        subject = Ref(RELEASE.name, name, options.namespace)
+        if options.rollback:
+            return gather(cluster, lambda seen: plan_rollback(seen, subject, cluster.now()))
+        if not self._has_chart:
             return self._plan_crds_alone()
-        chart, name = self._chart, options.release or self._chart.name
+        chart = self._chart
         revision, record = self._present(name)
         self._check_chart(name, record)
-        stored, subject = self._upgraded_from(name), Ref(RELEASE.name, name, options.namespace)
+        self._check_values(subject, stored := self._upgraded_from(name))
         managed = gather(
             cluster,
             partial(
@@ -86,8 +102,11 @@ class Planner:
         # Until the chart can be rendered on the server, a rendering without the server can only refuse it.
         estimate = rendered or (self._render_offline(name, stored) if stored else Obj())
         manifests = self._manifests(stored, record, estimate)
+        looks_for_drift = stored and (previews or options.force)
+        drift = gather(cluster, lambda seen: [*find_drift(seen, subject, manifests.old)]) if looks_for_drift else []
         is_unchanged = (
             record.text("status") == "deployed"
+            and not (drift and options.force)
             and self._is_as_stored(stored, rendered)
             and not self._lacks_workloads(name)
         )
@@ -114,12 +133,20 @@ class Planner:
         asked_for = (crd for crd in changes.results if chart.asks_for_api(crd.text("spec.group")))
         may_change = bool(stored) and any(not self._has_any([crd]) for crd in asked_for)
         previewed = stored if is_unchanged else Obj() if may_change else rendered
-        run = None if is_unchanged else partial(self._upgrade, name, *flags)
+        if not (is_unchanged or previews) and (source := source_of(self._helm, options)):
+            flags.append(f"--description={as_description(source)}")
+        run = (
+            None
+            if is_unchanged
+            else partial(run_upgrade, subject, number_of(revision), partial(self._upgrade, name, *flags))
+        )
+        diff = self._diff(name, stored, previewed, chart.version, changes.results, overwrites)
         return ReleasePlan(
             setup=steps,
             main=Upgrade(subject, number_of(revision), f"chart {chart.name} {chart.version}", run, effects),
             effects=adoption.effects,
-            diff=self._diff(name, stored, previewed, chart.version, changes.results, overwrites),
+            is_changing=bool(run or steps),
+            diff=with_drift(diff, drift, stays=is_unchanged) if previews else diff,
             warnings=[*managed, *changes.warnings, *adoption.warnings],
         )
 
@@ -140,7 +167,14 @@ class Planner:
         """A release's own name asks for nothing new, except the CRDs that its record has and the cluster lacks."""
         options, name = self._options, self._options.package
         revision, record = self._present(name)
-        if not revision or options.values or options.set_values or options.version or options.release:
+        if (
+            not revision
+            or options.values
+            or options.set_values
+            or options.version
+            or options.release
+            or options.reset_values
+        ):
             message = f'"{name}" is no chart' + ("" if revision else f", and no release in {options.namespace}")
             advice = "Give REPO/CHART, oci://REGISTRY/CHART, a path such as ./chart, or a name with --repo URL."
             raise Refused(PACKAGE_NOT_FOUND.at(Ref("Chart", name), message, advice=advice))
@@ -149,6 +183,7 @@ class Planner:
         changes = self._plan_crds(wanted)
         return ReleasePlan(
             setup=changes.writes,
+            is_changing=bool(changes.writes),
             main=Upgrade(subject, number_of(revision), "", None),
             diff=self._diff(name, Obj(), None, version, changes.results, Overwrites()),
             warnings=changes.warnings,
@@ -235,6 +270,15 @@ class Planner:
             message = f"{self._options.package} holds {chart.name} {chart.version}, not {wanted}"
             raise Refused(VERSION_NOT_FOUND.at(subject, message, advice="Leave --version out."))
 
+    def _check_values(self, release: Ref, stored: Obj) -> None:
+        """A line that someone has deleted from a file may be meant to go, and one given by --set to stay."""
+        options = self._options
+        is_undecided = options.values and not (options.reset_values or options.reuse_values)
+        if is_undecided and (left_out := self._values.left_out(stored)):
+            message = f"release {release.name} has settings that these values leave out: {listed(left_out, 20)}"
+            advice = "Add --reset-values to return those to the chart's defaults, or --reuse-values to keep them."
+            raise Refused(codes.VALUES_LEFT_OUT.at(release, message, advice=advice))
+
     def _objects_of_crds_folders(self, stored: Obj) -> list[Obj]:
         """The chart's own, and those of its enabled subcharts."""
         chart = self._chart
@@ -286,7 +330,8 @@ class Planner:
             raise Refused(helm_refuses(release, error)) from None
 
     def _upgrade(self, name: str, *flags: str) -> str:
-        words = [*self._values.flags, "--install", "--reset-then-reuse-values", *self._helm.time_limit, *flags]
+        earlier = "--reset-values" if self._values.resets else "--reset-then-reuse-values"
+        words = [*self._values.flags, "--install", earlier, *self._helm.time_limit, *flags]
         files = {**self._chart.files, **self._values.files}
         return self._helm.run("upgrade", name, self._chart.argument, *words, files=files)
 

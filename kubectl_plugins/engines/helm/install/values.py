@@ -6,13 +6,13 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import yaml
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.support.files import FileError, read_text, yaml_events
+from kubectl_plugins.support.files import FileError, parse_documents, read_text, yaml_events
 from kubectl_plugins.support.go_scalars import plain_scalar
 from kubectl_plugins.support.masking import masked, masked_object
 
@@ -25,15 +25,51 @@ class Values(NamedTuple):
     files: Mapping[str, bytes]  # as UTF-8, however they were saved, under names for helm's private folder
     flags: Sequence[str]  # for helm. A credential is in one of the files, since anyone can see a command line
     private: list[str]  # what an error of helm's might quote from them, the longest first
+    paths: Collection[tuple[str, ...]] = ()  # of the settings that they give
+    resets: bool = False  # the release's earlier values don't count
 
     def on_top_of(self, release: Obj) -> Values:
         """For a command that doesn't reuse a release's values by itself."""
-        name, stored = "kubectl-op-stored.json", json.dumps(release.part("config")).encode()
+        name, stored = "kubectl-op-stored.json", json.dumps({} if self.resets else release.part("config")).encode()
         return self._replace(files={name: stored, **self.files}, flags=["--values", name, *self.flags])
 
+    def left_out(self, release: Obj) -> list[str]:
+        """The release's settings that they don't give, masked."""
+        given = {*self.paths}
+        shown = _settings_in(masked_object(dict(release.part("config"))))
+        return [
+            f"{'.'.join(path)}={json.dumps(value, ensure_ascii=False)}"
+            for path, value in shown
+            if given.isdisjoint(path[:length] for length in range(1, len(path) + 1))
+        ]
 
-def read_values(paths: Sequence[str | os.PathLike[str]], settings: Sequence[str]) -> Values:
-    return values_from([(os.fspath(path), read_text(os.fspath(path))) for path in paths], settings)
+
+def read_values(sources: Sequence[str | os.PathLike[str] | Mapping[str, Any]], settings: Sequence[str]) -> Values:
+    texts = [
+        ("the values", json.dumps(source, default=str))
+        if isinstance(source, Mapping)
+        else (os.fspath(source), read_text(os.fspath(source)))
+        for source in sources
+    ]
+    return values_from(texts, settings)._replace(paths=_paths_in(texts, settings))
+
+
+def _paths_in(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> set[tuple[str, ...]]:
+    documents = (each for name, text in texts for each in parse_documents(text, name, repeats_allowed=True))
+    keys = (
+        each.partition("=")[0].partition("[")[0] for setting in settings for each in re.split(_NEXT_ASSIGNMENT, setting)
+    )
+    return {
+        *(path for document in documents if isinstance(document, dict) for path, _ in _settings_in(document)),
+        *(tuple(name.replace("\\.", ".") for name in re.split(r"(?<!\\)\.", key)) for key in keys),
+    }
+
+
+def _settings_in(values: Mapping[Any, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Helm merges maps, and replaces anything else."""
+    for key, value in values.items():
+        path = (*above, key if isinstance(key, str) else json.dumps(key, default=str))
+        yield from _settings_in(value, path) if isinstance(value, dict) else [(path, value)]
 
 
 def values_from(texts: Sequence[tuple[str, str]], settings: Sequence[str], secret: Sequence[str] = ()) -> Values:

@@ -49,6 +49,10 @@ class Entry:
         return not (self.written or self.faults)
 
     @property
+    def is_replaced(self) -> bool:
+        return bool(self.written and self.written.after is not self.written.before)
+
+    @property
     def is_left_to_the_wait(self) -> bool:
         """An operator needs its catalog to work first, and a resource its operator."""
         return self.is_operator if self.applier else self.is_custom and (self.is_changed or not self.tried)

@@ -94,7 +94,7 @@ def _dropped_since_kubectl(applied: Obj, wanted: Obj) -> list[FieldPath]:
 
 def _was_written(manifest: Obj, path: FieldPath) -> bool:
     is_container = path in (("f:metadata", "f:annotations"), _LAST_APPLIED)
-    return not is_container and value_at(manifest, path) not in (ABSENT, None, {}, [])
+    return not is_container and value_at(manifest, path) not in (ABSENT, None)
 
 
 def _last_applied(item: Obj) -> Obj:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
+from functools import partial
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
@@ -15,6 +17,8 @@ from kubectl_plugins.cluster.kinds import (
     ROLE_BINDING,
     VALIDATING_WEBHOOKS,
 )
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.manifests.api import NAME
 from kubectl_plugins.engines.manifests.applying.change import Rollout
 from kubectl_plugins.engines.manifests.applying.checks import Input
@@ -24,6 +28,7 @@ from kubectl_plugins.engines.manifests.applying.workloads import follow_workload
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import HandOver, RequireServed, Results, Step, Together
+from kubectl_plugins.model.report import Named, Ref
 
 _RANKS = {
     NAMESPACE: 0,
@@ -56,7 +61,22 @@ def plan_manifests(cluster: Cluster, checked: Input) -> ChangePlan:
             checked=checked, workloads=gather(cluster, lambda snapshot: follow_workloads(snapshot, workloads))
         )
 
-    return ChangePlan(steps=[*steps, HandOver(), *map(ApplyManifest, later)], label=NAME, change=change)
+    return ChangePlan(
+        steps=[*steps, HandOver(), *map(ApplyManifest, later)],
+        label=NAME,
+        change=change,
+        operators=partial(_operators_in, checked),
+        is_changing=any(entry.is_changed or entry.applier for entry in checked.entries if not entry.is_custom),
+    )
+
+
+def _operators_in(checked: Input, snapshot: Snapshot) -> Iterable[tuple[str, Named]]:
+    found: dict[tuple[str, Ref], tuple[str, Named]] = {}
+    for entry in (entry for entry in checked.entries if entry.is_operator and entry.live):
+        engine = entry.applier.engine if entry.applier else NAME
+        place = entry.applier.identify(entry.live) if entry.applier else (entry.live.name, entry.live.namespace)
+        found |= {(engine, Ref.to(each)): (engine, each) for each in engines(engine)[0].find(snapshot, *place)}
+    return found.values()
 
 
 def _rank(entry: Entry) -> int:

@@ -1,0 +1,1 @@
+"""op-install --rollback: return to what ran before."""
