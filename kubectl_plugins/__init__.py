@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kubectl_plugins.actions.status.explain.target import explain
     from kubectl_plugins.actions.status.export import export
     from kubectl_plugins.actions.status.fleet.action import survey, wait_for_fleet, watch_fleet
+    from kubectl_plugins.actions.status.nodes import check_nodes
     from kubectl_plugins.actions.status.operands import list_operands
     from kubectl_plugins.actions.uninstall.action import remove_leftovers, uninstall
     from kubectl_plugins.actions.uninstall.manifests import uninstall_manifests
@@ -52,6 +53,7 @@ __all__ = [
     "add_catalog",
     "apply",
     "check_groups",
+    "check_nodes",
     "connect",
     "connect_fleet",
     "describe_group",
@@ -105,6 +107,7 @@ _MODULES = {
     "actions.status.explain.target": ("explain",),
     "actions.apply.action": ("apply",),
     "actions.status.export": ("export",),
+    "actions.status.nodes": ("check_nodes",),
     "actions.status.operands": ("list_operands",),
     "actions.status.action": ("list_operators", "status", "wait_for", "watch"),
     "cluster.fleet": ("Fleet", "connect_fleet"),

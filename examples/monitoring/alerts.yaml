@@ -34,6 +34,15 @@ groups:
         annotations:
           summary: "A webhook certificate of {{ $labels.name }} in {{ $labels.namespace }} ends within three days."
 
+      # From a second exporter, which has --nodes in place of -A.
+      - alert: NodeCannotBeDrained
+        expr: kubectl_op_node_drain_state{state="Stuck"} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A drain of node {{ $labels.node }} would never end."
+          description: "To see why: kubectl op-status node/{{ $labels.node }}"
+
       - alert: OperatorClusterUnreachable
         expr: kubectl_op_cluster_up == 0
         for: 30s

@@ -72,6 +72,8 @@ VALIDATING_WEBHOOKS = Kind(
     _ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", namespaced=False
 )
 
+NODE = Kind("v1", "Node", "nodes", namespaced=False)
+BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 
 WORKLOADS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)

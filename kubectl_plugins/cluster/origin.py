@@ -14,15 +14,30 @@ _IN_HELM = {
 }
 
 
+class Blocked(NamedTuple):
+    when: str  # in CEL
+    because: str
+    advice: str = ""
+    patch: str = ""  # of the resource, as JSON
+
+
+class DrainRule(NamedTuple):
+    """What becomes of a resource's budget that allows no eviction while all of its Pods are well."""
+
+    moves_once_cordoned: bool = False
+    blocked: tuple[Blocked, ...] = ()
+
+
 class HealthRule(NamedTuple):
     """A user's word on when resources of a kind are well, in CEL. With no `kind`, it is for the whole API group."""
 
     source: str
     api_version: str
     kind: str
-    current: str
+    current: str = ""
     in_progress: str = ""
     failed: str = ""
+    drain: DrainRule | None = None
 
     @property
     def group(self) -> str:

@@ -25,6 +25,7 @@ _fleet_option = partial(click.option, cls=SectionOption, section="many clusters 
         ("Wait for an install that something else started", "kubectl op-status etcd -n db --version 0.9.4 --wait"),
         ("See why a resource does nothing", "kubectl op-status kafkatopic/orders -n team-a"),
         ("See why a namespace stays Terminating", "kubectl op-status namespace/team-a"),
+        ("See what would block a cluster upgrade", "kubectl op-status --nodes"),
         ("Compare many clusters with what they should have", "kubectl op-status --contexts 'prod-*' --expect ops.yaml"),
         ("Let Prometheus alert when an operator stops working", "kubectl op-status -A --serve-metrics 9797"),
         ("Put what is installed into Git", "kubectl op-status -A --export > operators.yaml"),
@@ -38,6 +39,7 @@ _fleet_option = partial(click.option, cls=SectionOption, section="many clusters 
 @click.option(
     "--operands", is_flag=True, help="List the custom resources of NAME, or of every operator, with their states."
 )
+@click.option("--nodes", is_flag=True, help="Say whether each node can be drained, and what would stop that.")
 @click.option(
     "--health-rules",
     metavar="FILE",
@@ -76,11 +78,12 @@ def op_status(name: str | None, resource: str | None, **flags: Any) -> int:
 
     NAME is a package, a Subscription, a CSV, package.namespace, a ClusterExtension, a KUDO Instance, a Helm
     release or a Deployment. TYPE/NAME, or TYPE NAME, starts from a custom resource or something that it owns or
-    needs, a CRD, a webhook configuration, an APIService or a Namespace, and says who is at fault.
+    needs, a CRD, a webhook configuration, an APIService or a Namespace, and says who is at fault. node/NAME
+    says whether a node can be drained.
 
-    A listing exits 0. With NAME or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or failed,
-    4 if still progressing, and 5 if a plan needs approval. Even a listing exits 1 if a cluster cannot be reached,
-    and 3 if --expect is not met.
+    A listing exits 0. With NAME, --nodes or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or
+    failed, 4 if still progressing, and 5 if a plan needs approval. Even a listing exits 1 if a cluster cannot be
+    reached, and 3 if --expect is not met.
     """
     request = request_of(flags | {"name": name if resource is None else f"{name}/{resource}"})
     if isinstance(request, Serve) or (isinstance(request, FleetRequest) and request.is_for_a_fleet):

@@ -98,7 +98,7 @@ def _watch(request: Watch) -> int:
     cluster, timeout = _cluster(request), options.given_timeout(otherwise=float("inf"))
     view = WatchView(_view(request), _subject(request, cluster))
     last = watch(cluster, request.name, on_change=view.show, timeout=timeout, **request.scope)
-    return last.state.exit_code if request.name else 0
+    return last.state.exit_code if request.name or request.nodes else 0
 
 
 def _cluster(request: Request) -> Cluster:

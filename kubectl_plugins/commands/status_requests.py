@@ -43,6 +43,11 @@ class FleetRequest(Request):
     contexts: str | None
     all_contexts: bool
     expect: str | None
+    nodes: bool
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        return super().scope | ({"nodes": True} if self.nodes else {})
 
     @property
     def patterns(self) -> list[str]:
@@ -120,6 +125,8 @@ def request_of(flags: Mapping[str, Any]) -> Request:
             raise _conflict(switch, flag)
         needed = next(name for name, other in _MODES.items() if flag in (field.name for field in fields(other)))
         raise click.UsageError(f"{_spelt(flag)} needs {_spelt(needed)}")
+    if switch == "operands" and "nodes" in given:
+        raise _conflict(switch, "nodes")
     if (output := flags["output"]) and output not in mode.formats:
         raise _conflict(switch, f"-o {output}")
     if len(sources := [flag for flag in _SOURCES if flag in given]) > 1:

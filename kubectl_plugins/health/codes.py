@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_plugins.model.codes import Cause, warning
+from kubectl_plugins.model.codes import Cause, info, warning
 from kubectl_plugins.model.report import Severity, State
 
 IMAGE_PULL_FAILED = Cause("ImagePullFailed", "image cannot be pulled", retried=True)
@@ -49,3 +49,17 @@ REFERENCE_MISSING = Cause("ReferenceNotFound", "refers to something absent", ret
 NOT_SELECTED = Cause("NotSelected", "nothing selects it")
 RECONCILE_UNKNOWN = Cause("ReconcileUnknown", "no way to tell", State.UNKNOWN, Severity.WARNING)
 PART_FAILING = warning("PartFailing", "a part of it fails")
+
+# Nodes
+BUDGET_BLOCKS = Cause("BudgetBlocks", "a disruption budget blocks it")
+BUDGET_MAY_BLOCK = Cause("BudgetMayBlock", "a disruption budget allows nothing now", State.UNKNOWN, Severity.WARNING)
+BUDGETS_OVERLAP = Cause("BudgetsOverlap", "a Pod has several budgets")
+DRAIN_WAITS = Cause("DrainWaits", "the drain has to wait", State.PROGRESSING, Severity.INFO)
+MOVED_ON_CORDON = info("MovedOnceCordoned", "an operator moves its Pod")
+EVICTION_WEBHOOK = warning("EvictionWebhook", "a webhook may refuse evictions")
+EVICTION_WEBHOOK_DOWN = Cause("EvictionWebhookDown", "a webhook for evictions is down")
+NODE_UNREACHABLE = Cause("NodeUnreachable", "its kubelet doesn't answer")
+POD_NEVER_ENDS = Cause("PodNeverEnds", "a Pod doesn't end")
+PODS_STRANDED = warning("PodsStranded", "Pods fit no other node")
+WEBHOOK_GOES_ALONG = warning("WebhookOnlyHere", "a webhook has all its Pods here")
+WEBHOOK_DEADLOCK = Cause("WebhookDeadlock", "a webhook would deadlock a cold start")

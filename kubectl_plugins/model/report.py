@@ -378,6 +378,27 @@ class Summary(Report):
 
 
 @dataclass(frozen=True)
+class NodeReport(Report):
+    """Ready means that it can be drained."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"kind": "NodeReport"}
+
+
+@dataclass(frozen=True)
+class NodesReport(Summary):
+    own_findings: tuple[Finding, ...] = ()  # those that are about no node
+
+    def to_dict(self) -> dict[str, Any]:
+        head = {"apiVersion": "v1", "kind": "List", "context": self.context, "state": str(self.state)}
+        return (
+            head
+            | {"items": [node.to_dict() for node in self.members]}
+            | verdict_fields(self.findings, self.not_checked)
+        )
+
+
+@dataclass(frozen=True)
 class RemovalReport(Report):
     """Ready means gone."""
 

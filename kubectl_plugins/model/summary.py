@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kubectl_plugins.model.report import Component, Finding, Impact, Ref, Report, State, Summary, in_order, worst
+from kubectl_plugins.model.report import (
+    Component,
+    Finding,
+    Impact,
+    NodeReport,
+    Ref,
+    Report,
+    State,
+    Summary,
+    in_order,
+    worst,
+)
 from kubectl_plugins.model.wording import counted
 
 
@@ -31,7 +42,11 @@ def _as_step(report: Report) -> Component:
         words.append(f"({restarting} of {counted(len(report.after_change), 'resource')} restarting)")
     elif report.state is not State.READY and (step := report.outstanding):
         words.append(f"({step.object.kind} {step.object.name}: {step.message})")
-    return Component(Ref("Operator", report.name, report.namespace), report.state, " ".join(filter(None, words)))
+    return Component(
+        Ref("Node" if isinstance(report, NodeReport) else "Operator", report.name, report.namespace),
+        report.state,
+        " ".join(filter(None, words)),
+    )
 
 
 def causes_of(members: Sequence[Report]) -> list[Finding]:

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kubectl_plugins.model.fleet import FleetReport
-from kubectl_plugins.model.report import WORST_FIRST, Report, State
+from kubectl_plugins.model.report import WORST_FIRST, NodeReport, Report, State
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.terminal.text import visible
 
@@ -22,6 +22,11 @@ _METRICS = {
     "operator_state": ("1 for the operator's state, and 0 for the others.", (*_OPERATOR, "state")),
     "operator_finding": ("1 for each of the operator's findings.", (*_OPERATOR, "code")),
     "operator_resources": ("How many of the operator's resources are in each state.", (*_OPERATOR, "state")),
+    "node_drain_state": (
+        "1 for whether the node can be drained, and 0 for the other states.",
+        ("context", "node", "state"),
+    ),
+    "node_finding": ("1 for each finding about the node's drain.", ("context", "node", "code")),
     "webhook_certificate_expiry_timestamp_seconds": ("When the first of its webhooks' certificates ends.", _OPERATOR),
 }
 
@@ -57,7 +62,14 @@ def _samples(fleet: FleetReport) -> Iterator[Sample]:
             yield "cluster_finding", (cluster.context, finding.code), 1
         if cluster.is_checked:
             for report in sorted(cluster.reports, key=lambda report: -WORST_FIRST.index(report.state)):
-                yield from _samples_of_operator(report)
+                yield from (_samples_of_node if isinstance(report, NodeReport) else _samples_of_operator)(report)
+
+
+def _samples_of_node(report: Report) -> Iterator[Sample]:
+    for state in _STATES:
+        yield "node_drain_state", (report.context, report.name, str(state)), state is report.state
+    for finding in report.findings:
+        yield "node_finding", (report.context, report.name, finding.code), 1
 
 
 def _samples_of_operator(report: Report) -> Iterator[Sample]:

@@ -59,6 +59,7 @@ _IMPACTS = {
     Impact.RESTARTED: "Restarted",
     Impact.UPDATED: "Updated, with no restart yet",
     Impact.GONE: "Gone",
+    Impact.BROKEN_BEFORE: "Broken before",
     Impact.UNTOUCHED: "Not touched",
 }
 _FOLDED_KINDS = ("CustomResourceDefinition", "Pod", "APIService")
@@ -127,8 +128,8 @@ def after_change_lines(report: Report) -> list[str]:
 
 
 def _with_pods(resource: AfterChange) -> str:
-    restarted = f" ({resource.restarted_pods} of {counted(resource.pods, 'Pod')})"
-    return resource.title + (restarted if resource.impact is Impact.RESTARTED else "")
+    restarted = f" ({resource.restarted_pods} of {counted(resource.pods, 'Pod')} restarted)"
+    return resource.title + (restarted if resource.restarted_pods and resource.impact is not Impact.BROKEN else "")
 
 
 def _owner_line(owner: ManagedBy) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.model.report import Report, State, Summary, members_in, verdict_fields
+from kubectl_plugins.model.report import NodeReport, NodesReport, Report, State, Summary, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.problems import operand_lines, problem_lines
@@ -47,7 +47,7 @@ class StatusView(NamedTuple):
             print_lines(self.lines_of_one(report))
 
     def show_waited(self, report: Report, search: Search, origin: Origin) -> None:
-        if self.output == "junit":
+        if self.output == "junit" or isinstance(report, NodesReport):
             self.show_one(report)
         elif search.name or self.output not in (*DOCUMENT_FORMATS, "name"):
             print_report(report, self.output)
@@ -87,8 +87,12 @@ class StatusView(NamedTuple):
             narration.note("There is nothing to export.")
 
     def lines_of_one(self, report: Report) -> list[str]:
+        if isinstance(report, NodesReport) and self.output != "name":
+            from kubectl_plugins.terminal.nodes import node_lines
+
+            return node_lines(report, wide=self.output == "wide", no_headers=self.no_headers)
         return (
-            operator_names([report])
+            operator_names(report.members if isinstance(report, NodesReport) else [report])
             if self.output == "name"
             else report_lines(report, sys.stdout, conditions=True, wide=self.output == "wide")
         )
@@ -135,7 +139,10 @@ class StatusView(NamedTuple):
 
 
 def operator_names(reports: Sequence[Report]) -> list[str]:
-    return [visible(f"{report.name}.{report.namespace}") for report in reports]
+    return [
+        visible(f"node/{each.name}" if isinstance(each, NodeReport) else f"{each.name}.{each.namespace}")
+        for each in reports
+    ]
 
 
 def operand_names(operands: Sequence[Operand]) -> list[str]:

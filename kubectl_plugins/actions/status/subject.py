@@ -9,9 +9,14 @@ from kubectl_plugins.cluster.gathering import Source
 
 if TYPE_CHECKING:
     from kubectl_plugins.actions.status.explain.target import Explanation
+    from kubectl_plugins.actions.status.nodes import Nodes
 
 
-def subject_of(source: Source, name: str | None, **scope: Any) -> Search | Explanation:
+def subject_of(source: Source, name: str | None, *, nodes: bool = False, **scope: Any) -> Search | Explanation | Nodes:
+    if nodes:
+        from kubectl_plugins.actions.status.nodes import Nodes
+
+        return Nodes.of(name, **scope)
     if name and "/" in name:
         from kubectl_plugins.actions.status.explain.target import Explanation
 

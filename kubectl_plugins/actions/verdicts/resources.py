@@ -81,6 +81,9 @@ class Verdicts:
         self._was_cut_short = bool(self._path) and (self._was_cut_short or was_cut_short)
         return verdict
 
+    def deepened(self, finding: Finding) -> Finding:
+        return self._hops.deepened(finding)
+
     def with_root_causes(self, report: Report) -> Report:
         return replace(report, findings=tuple(map(self._hops.deepened, report.findings)))
 
@@ -175,7 +178,7 @@ class Verdicts:
         verdict, beside = tracer.trace(Judged(kind, resource, verdict), [node for node in tree if node.has_a_state])
         said = report.findings if report else ()
         if verdict.finding and not (has_cause and (verdict.state is not State.STUCK or verdict.finding in said)):
-            findings.append(self._lasting(verdict.finding, resource))
+            findings.append(self.lasting(verdict.finding, resource))
         findings += (finding for finding in said if finding.code == SECOND_COPY.code)
         findings += (finding for finding in beside if finding not in said)
         steps = (verdict.state, report.state if report and not _is_unaffected(verdict, report) else State.READY)
@@ -213,7 +216,7 @@ class Verdicts:
             found.append(obstacle or denied)
         return found
 
-    def _lasting(self, finding: Finding, resource: Obj) -> Finding:
+    def lasting(self, finding: Finding, resource: Obj) -> Finding:
         """An edit of a resource from Git has to be made there."""
         if not (finding.fix and not finding.root and (chain := owners_of(self._assessment.aside, resource))):
             return finding

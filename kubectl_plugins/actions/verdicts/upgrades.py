@@ -169,7 +169,7 @@ def _outstanding(verdict: ResourceVerdict, running: Sequence[Node], noted: Noted
 
 def _running(tree: Sequence[Node]) -> Iterator[Node]:
     """Its workloads, and the Pods that it runs without one."""
-    for node in tree:
+    for node in (node for node in tree if node.object.is_whole):
         if node.object.kind in _WORKLOADS or (node.object.kind == POD.name and not has_ended(node.object)):
             yield node
         elif node.object.kind not in (JOB.name, CRON_JOB.name):

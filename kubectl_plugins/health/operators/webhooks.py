@@ -73,8 +73,13 @@ class Webhook(NamedTuple):
         named = {group for rule in self.entry.parts("rules") for group in rule.texts("apiGroups")}
         return {group_of(self.name)} if self.converts else named
 
-    def intercepts(self, operation: str, kind: Kind) -> bool:
-        return any(_covers(rule, operation, kind.group, kind.plural) for rule in self.entry.parts("rules"))
+    def intercepts(self, operation: str, kind: Kind, subresource: str = "") -> bool:
+        rules = (
+            rule
+            for rule in self.entry.parts("rules")
+            if rule.get("scope") != ("Cluster" if kind.namespaced else "Namespaced")
+        )
+        return any(_covers(rule, operation, kind.group, kind.plural, subresource) for rule in rules)
 
     def may_select(self, snapshot: Snapshot, item: Obj) -> bool:
         """By its selectors. It may, if the namespace's labels cannot be seen."""
@@ -108,11 +113,12 @@ class Webhook(NamedTuple):
         ]
 
 
-def _covers(rule: Obj, operation: str, group: str, plural: str) -> bool:
+def _covers(rule: Obj, operation: str, group: str, plural: str, subresource: str = "") -> bool:
+    own = [f"{plural}/{subresource}", f"*/{subresource}"] if subresource else [plural, "*"]
     accepted = {
         "operations": {"*", operation},
         "apiGroups": {"*", group},
-        "resources": {"*", "*/*", plural, f"{plural}/*"},
+        "resources": {*own, "*/*", f"{plural}/*"},
     }
     return all(values.intersection(rule.texts(key)) for key, values in accepted.items())
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import HealthRule, Origin
@@ -24,8 +26,12 @@ BUILT_IN_RULES = (
 
 
 def rule_for(origin: Origin, kind: Kind) -> HealthRule | None:
+    return best_rule(kind, [rule for rule in origin.health_rules if rule.current], BUILT_IN_RULES)
+
+
+def best_rule(kind: Kind, users: Sequence[HealthRule], ours: Sequence[HealthRule]) -> HealthRule | None:
     """By group, whatever the version. One for the kind outranks one for its whole group, and a user's outranks ours."""
-    for rules in (origin.health_rules, BUILT_IN_RULES):
+    for rules in (users, ours):
         fitting = [rule for rule in rules if rule.group == kind.group and rule.kind in ("", kind.name)]
         if fitting:
             return max(fitting, key=lambda rule: bool(rule.kind))

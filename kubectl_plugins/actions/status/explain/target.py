@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.gitops_kinds import applying_kind
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, NODE, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Query
@@ -43,7 +43,7 @@ from kubectl_plugins.support.quoting import ShellCommand
 def explain(
     cluster: Source, target: str, *, namespace: str | None = None, probe: bool = True, health_rules: RulesFile = None
 ) -> Report:
-    """The report on `TYPE/NAME`: a custom resource or a part of one, a CRD, a registration or a Namespace.
+    """The report on `TYPE/NAME`: a custom resource or a part of one, a CRD, a registration, a Namespace or a Node.
 
     Its `operator` is the report on the operator behind it, if there is one. `wait_for` takes such a name too.
     """
@@ -138,6 +138,11 @@ class Explanation(Awaited):
 def _assess(assessment: Assessment, kind: Kind, item: Obj) -> Report | None:
     if kind == NAMESPACE:
         assess_namespace(assessment, item)
+        return None
+    if kind == NODE:
+        from kubectl_plugins.actions.verdicts.nodes import assess_node
+
+        assess_node(assessment, item)
         return None
     if kind == CRD:
         return assess_definition(assessment, item)

@@ -17,6 +17,7 @@ from kubectl_plugins.model.fleet import OPERATOR
 from kubectl_plugins.model.identity import Crds, is_same_operator
 from kubectl_plugins.model.report import (
     Finding,
+    NodesReport,
     NotChecked,
     Operand,
     Ref,
@@ -32,6 +33,7 @@ from kubectl_plugins.support.errors import NotFound
 
 if TYPE_CHECKING:
     from kubectl_plugins.actions.status.explain.target import Explanation
+    from kubectl_plugins.actions.status.nodes import Nodes
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Inspected(Summary):
 class Inspection(Awaited):
     """`known_apis` has, for a name that was asked for, the CRDs that it stands for in other clusters."""
 
-    subject: Search | Explanation
+    subject: Search | Explanation | Nodes
     expectations: Sequence[Expectation] = ()
     known_apis: Mapping[str, set[Crds]] = field(default_factory=dict)
     waiting: bool = False
@@ -64,7 +66,7 @@ class Inspection(Awaited):
             ]
             operands = found.resources
         else:
-            reports, findings, gaps = *self._explained(subject, snapshot, now), ()
+            reports, findings, gaps = self._explained(subject, snapshot, now)
         if self.with_certificates and not snapshot.missing:
             from kubectl_plugins.health.operators.certificates import certificate_expiry
 
@@ -74,11 +76,16 @@ class Inspection(Awaited):
         summary = replace(summary, name=self.name, not_checked=tuple(sorted({*gaps})))
         return Inspected(**vars(summary), operands=tuple(operands))
 
-    def _explained(self, subject: Explanation, snapshot: Snapshot, now: float) -> tuple[list[Report], list[Finding]]:
+    def _explained(
+        self, subject: Explanation | Nodes, snapshot: Snapshot, now: float
+    ) -> tuple[list[Report], list[Finding], Sequence[NotChecked]]:
         try:
-            return [subject.assess(snapshot, now) if self.waiting else subject.one(snapshot, now)], []
+            report = subject.assess(snapshot, now) if self.waiting else subject.one(snapshot, now)
         except NotFound as absence:
-            return [], [OPERATOR_NOT_FOUND.at(Ref(OPERATOR, self.name, self.namespace), absence.message)]
+            return [], [OPERATOR_NOT_FOUND.at(Ref(OPERATOR, self.name, self.namespace), absence.message)], ()
+        if isinstance(report, NodesReport):
+            return list(report.members), list(report.own_findings), report.not_checked
+        return [report], [], ()
 
     def _find(self, search: Search, snapshot: Snapshot, now: float) -> Operators:
         found = search.find(snapshot, now)

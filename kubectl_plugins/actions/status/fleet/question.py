@@ -51,6 +51,8 @@ class Question:
             raise InvalidRequest(f"--expect doesn't go with {'a NAME' if name else '--operands'}")
         if operands and name and "/" in name:
             raise InvalidRequest("--operands doesn't go with TYPE/NAME")
+        if expect and scope.get("nodes"):
+            raise InvalidRequest("--expect doesn't go with --nodes")
         if expect and not scope.get("namespace"):
             scope["all_namespaces"] = True
         return cls(

@@ -72,7 +72,7 @@ class Survey:
             else cluster
             for context, cluster in self._clusters.copy().items()
         )
-        is_listing = question.operands or not (question.name or question.waiting)
+        is_listing = question.operands or not (question.name or question.waiting or question.scope.get("nodes"))
         return FleetReport(tuple(clusters), is_listing, question.operands)
 
     def check(self, contexts: Sequence[str] | None = None) -> None:
