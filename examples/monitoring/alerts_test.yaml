@@ -73,3 +73,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: kubectl-op}
             exp_annotations: {summary: Prometheus cannot scrape the exporter of kubectl-op.}
+
+  - name: A node is blocked for an hour
+    interval: 1m
+    input_series:
+      - {series: 'kubectl_op_node_drain_state{node="blocked", state="Stuck"}', values: 1x80}
+      - {series: 'kubectl_op_node_drain_state{node="free", state="Stuck"}', values: 0x80}
+    alert_rule_test:
+      - {eval_time: 50m, alertname: NodeCannotBeDrained}
+      - eval_time: 70m
+        alertname: NodeCannotBeDrained
+        exp_alerts:
+          - exp_labels: {severity: warning, node: blocked, state: Stuck}
+            exp_annotations:
+              summary: A drain of node blocked would never end.
+              description: "To see why: kubectl op-status node/blocked"
