@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from platformdirs import user_state_path
 
+from kubectl_plugins.cluster.bundles.contents import MAX_FILE_BYTES
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.dumps import MAX_FILE_BYTES
 from kubectl_plugins.cluster.helm_records import decode_release, record_to_restore
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Origin

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import hmac
+import io
 import json
 import re
 import secrets
+import tarfile
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from kubectl_plugins.cluster.bundles.contents import OWN_KEY
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.dumps import FORMAT_VERSION, OWN_KEY, describe_probe, describe_query
+from kubectl_plugins.cluster.dumps import FORMAT_VERSION, describe_probe, describe_query
 from kubectl_plugins.cluster.gitops_kinds import is_of_gitops
 from kubectl_plugins.cluster.kinds import CRD, SECRET
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
+from kubectl_plugins.cluster.probes import ReadLog
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.cluster.trimming import trimmed
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.files import write_private
-from kubectl_plugins.support.masking import masked_object, without_credentials
+from kubectl_plugins.support.masking import masked, masked_object, without_credentials
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 _PLAIN_VARIABLES = ("WATCH_NAMESPACE", "ENABLE_WEBHOOKS")  # verdicts depend on their values
@@ -44,33 +52,61 @@ _EVENTS_WITH_OUTPUT = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "Fail
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
 
 
-def write_dump(path: Path, snapshot: Snapshot, namespace: str, now: float) -> None:
-    dump = dump_of(snapshot, namespace, now)
-    write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
+class Extras(NamedTuple):
+    """What --with-logs adds to a dump."""
+
+    shown: str  # all that the report says of what is in trouble. A value that it quotes is no longer private
+    troubled: Collection[tuple[str, str, str]]  # the kind, namespace and name of each resource whose spec stays
 
 
-def dump_of(snapshot: Snapshot, namespace: str, now: float) -> dict[str, Any]:
-    lists = {query: listing for query, listing in snapshot.asked.items() if not query.probe and query.kind != SECRET}
+def write_dump(path: Path, dump: Mapping[str, Any]) -> None:
+    if not path.name.endswith((".tar.gz", ".tgz")):
+        write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
+        return
+    data, packed, entry = json.dumps(dump, indent=1).encode(), io.BytesIO(), tarfile.TarInfo("dump.json")
+    entry.size, entry.mode = len(data), 0o600
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        archive.addfile(entry, io.BytesIO(data))
+    write_private(path, packed.getvalue())
+
+
+def dump_of(
+    snapshot: Snapshot,
+    namespace: str,
+    now: float,
+    question: Mapping[str, Any] | None = None,
+    extras: Extras | None = None,
+) -> dict[str, Any]:
+    asked = snapshot.asked.items()
+    lists = {query: listing for query, listing in asked if not query.probe and (extras or query.kind != SECRET)}
     objects: dict[tuple[str, str, str, str], Obj] = {}
     for query, listing in sorted(lists.items(), key=lambda asked: (not asked[0].metadata_only, asked[0].with_managers)):
         for item in listing:  # whole bodies come last, and so replace metadata
             objects[query.kind.group, item.kind, item.namespace, item.name] = (
                 _with_brief_managers(item) if query.with_managers else item
             )
-    objects = {key: _fit_to_share(key[0], item) for key, item in objects.items()}
-    masker = _Masker()
-    masker.mask(list(objects.values()))  # a first pass learns the values, which messages may quote
-    probes = ((query.probe, listing) for query, listing in snapshot.asked.items() if query.probe)
+    troubled = extras.troubled if extras else ()
+    shared = (
+        item if key[1:] in troubled and not is_of_gitops(*key[:2]) else _fit_to_share(key[0], item)
+        for key, item in objects.items()
+    )
+    kept, masker = list(trimmed(list(shared))), _Masker(extras.shown if extras else "")
+    masker.mask(kept)  # a first pass learns the values, which messages may quote
+    probes = [(query.probe, listing) for query, listing in asked if query.probe]
     about = {
         "formatVersion": FORMAT_VERSION,
         "context": snapshot.origin.context,
         "namespace": namespace,
         "takenAt": format_time(now),
+        **({"question": dict(question)} if question else {}),
         "queries": [describe_query(query, listing.gap) for query, listing in lists.items()],
         "probes": [describe_probe(probe, listing) for probe, listing in probes if not probe.is_private],
     }
-    items = [_without_credentials(item) for item in masker.mask(list(objects.values()))]
-    return {"apiVersion": "v1", "kind": "List", OWN_KEY: masked_object(about), "items": items}
+    about = masked_object(about)
+    logs = ((probe, listing) for probe, listing in probes if extras and isinstance(probe, ReadLog))
+    about["probes"] += (describe_probe(probe, masker.mask_log(listing)) for probe, listing in logs)
+    items = [_without_credentials(item) for item in masker.mask(kept)]
+    return {"apiVersion": "v1", "kind": "List", OWN_KEY: about, "items": items}
 
 
 def _without_credentials(item: dict[str, Any]) -> Any:
@@ -126,7 +162,8 @@ def _names_in(node: Any, key: str) -> Any:
 class _Masker:
     """Equal values get equal masks, so the verdict stays the same. The key is thrown away, so none can be guessed."""
 
-    def __init__(self) -> None:
+    def __init__(self, shown: str) -> None:
+        self._shown = shown
         self._key = secrets.token_bytes(32)
         self._masks: dict[str, str] = {}
 
@@ -135,7 +172,9 @@ class _Masker:
             return [self.mask(item, key) for item in node]
         if isinstance(node, dict):
             return {
-                name: self._hide(value) if _is_private(node, key, name) else self.mask(value, name)
+                name: self._hide(value)
+                if _is_private(node, key, name) and not self._is_shown(key, value)
+                else self.mask(value, name)
                 for name, value in node.items()
                 if name != LAST_APPLIED
             }
@@ -148,10 +187,26 @@ class _Masker:
             return node if masked == embedded else json.dumps(masked)
         if isinstance(node, str) and key in ("command", "args") and " " in node:  # a script
             return self._hide(node)
-        if isinstance(node, str) and key == "message":
-            for value, mask in self._masks.items():
-                node = node.replace(value, mask) if len(value) >= _SHORTEST_VALUE_TO_SEEK else node
-        return node
+        return self._without_hidden(node) if isinstance(node, str) and key == "message" else node
+
+    def mask_log(self, lines: Listing) -> Listing:
+        """As one text, since a key takes many lines."""
+        texts = masked(self._without_hidden("\n".join(line.text("text") for line in lines))).split("\n")
+        return replace(lines, items=tuple(Obj(line, text=text) for line, text in zip(lines, texts, strict=False)))
+
+    def _is_shown(self, parent: str, value: Any) -> bool:
+        if not (self._shown and isinstance(value, str)):
+            return False
+        return (parent == "env" and value.lower() in ("true", "false")) or value.strip() in self._shown
+
+    def _without_hidden(self, text: str) -> str:
+        for value, mask in self._masks.items():
+            text = (
+                text.replace(value, mask)
+                if len(value) >= _SHORTEST_VALUE_TO_SEEK and value not in self._shown
+                else text
+            )
+        return text
 
     def _hide(self, value: Any) -> Any:
         if isinstance(value, dict):

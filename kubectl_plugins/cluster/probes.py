@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
 from kubectl_plugins.support.errors import Error
 
-_MOST_LOG_BYTES = 2 * 2**20
+MOST_LOG_BYTES, START_OF_A_LOG = 2 * 2**20, 2**16
 LOG_LINES = 1000
 
 
@@ -40,7 +40,7 @@ class ReadLog(Probe):
     start: bool = False
 
     def request(self) -> tuple[str, Any]:
-        part = {"limitBytes": 2**16} if self.start else {"limitBytes": _MOST_LOG_BYTES, "tailLines": LOG_LINES}
+        part = {"limitBytes": START_OF_A_LOG} if self.start else {"limitBytes": MOST_LOG_BYTES, "tailLines": LOG_LINES}
         parameters = {"container": self.container, "timestamps": "true", "previous": str(self.previous).lower(), **part}
         return f"{POD.path(self.namespace, self.pod)}/log?{urlencode(parameters)}", None
 

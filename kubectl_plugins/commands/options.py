@@ -190,5 +190,5 @@ dumps_option = click.option(
     "dumps",
     multiple=True,
     metavar="PATH",
-    help="Read this dump (a file, a folder, or - for stdin) instead of a cluster. Repeatable.",
+    help="Read this dump (a file, folder or archive, or - for stdin) instead of a cluster. Repeatable.",
 )

@@ -29,7 +29,7 @@ _fleet_option = partial(click.option, cls=SectionOption, section="many clusters 
         ("Compare many clusters with what they should have", "kubectl op-status --contexts 'prod-*' --expect ops.yaml"),
         ("Let Prometheus alert when an operator stops working", "kubectl op-status -A --serve-metrics 9797"),
         ("Put what is installed into Git", "kubectl op-status -A --export > operators.yaml"),
-        ("Diagnose with no cluster", "kubectl op-status -f must-gather/"),
+        ("Diagnose with no cluster", "kubectl op-status -f support-bundle.tar.gz"),
     ],
 )
 @click.argument("name", required=False)
@@ -60,6 +60,7 @@ _fleet_option = partial(click.option, cls=SectionOption, section="many clusters 
 @options.wait_options
 @options.dumps_option
 @click.option("--dump", metavar="FILE", help="Save what was looked at, for a bug report. Values are masked.")
+@click.option("--with-logs", is_flag=True, help="With --dump, add the logs, and the specs of resources in trouble.")
 @options.engine_option
 @options.output_option(*FORMATS)
 @options.no_headers_option

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
@@ -14,7 +15,7 @@ from kubectl_plugins.cluster.crd_cache import CrdCache
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.status_requests import Export, ListOperands, Look, Observe, Request, Wait, Watch
-from kubectl_plugins.model.report import Report
+from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.status import StatusView
@@ -29,11 +30,14 @@ def status_of_cluster(request: Request) -> int:
 @status_of_cluster.register(Look)
 def _look(request: Look) -> int:
     source = _source(request, request.dumps)
+    request = _as_it_was_asked(request, source) if request.dumps else request
     subject, view = _subject(request, source), _view(request)
-    _save(request, source, request.dump)
+    _save(request, source)
     if isinstance(subject, Search) and not subject.name:
-        view.show_all(subject.read_all(source, *(["tabulate"] if view.output in (None, "wide") else [])), subject)
-        return 0
+        view.show_all(
+            found := subject.read_all(source, *(["tabulate"] if view.output in (None, "wide") else [])), subject
+        )
+        return State.UNKNOWN.exit_code if request.dumps and found.blind_spots and not found else 0
     report: Report = subject.read_one(source)
     view.show_one(report)
     return report.state.exit_code
@@ -44,7 +48,7 @@ def _list_operands(request: ListOperands) -> int:
     from kubectl_plugins.actions.status.operands import list_operands
 
     source = _source(request, request.dumps)
-    _save(request, source, request.dump)
+    _save(request, source)
     _view(request).show_operands(list_operands(source, request.name, **request.scope))
     return 0
 
@@ -57,7 +61,7 @@ def _observe(request: Observe) -> int:
     subject = _subject(request, cluster)
     check_observation(cluster, request.name, request.observe)
     cluster = options.since_start(request.timeout and request.timeout + request.observe).bound(cluster)
-    _save(request, cluster, request.dump)
+    _save(request, cluster)
     report = subject.read_one(cluster)
     narration.note(f"Watching the resources of {report.name} for {format_duration(request.observe)}.")
     _view(request).show_one(report := observed(cluster, report, request.observe))
@@ -86,7 +90,7 @@ def _wait(request: Wait) -> int:
     executor = Executor(cluster, timeout=options.since_start(request.timeout), observer=console)
     outcome = executor.wait(subject, WaitPolicy(request.grace, request.stable_for, request.fail_fast))
     _view(request).show_waited(outcome.report, subject, cluster.origin)
-    _save(request, cluster, request.dump)
+    _save(request, cluster)
     return outcome.exit_code
 
 
@@ -123,9 +127,23 @@ def _view(request: Request) -> StatusView:
     return StatusView(request.output, request.no_headers)
 
 
-def _save(request: Request, source: Source, path: str | None) -> None:
-    if path:
+def _as_it_was_asked(request: Look, dump: Source) -> Look:
+    """Unless it is asked something else."""
+    from kubectl_plugins.actions.status.dumps import QUESTION
+
+    if request.all_namespaces or any(getattr(request, key) for key in QUESTION):
+        return request
+    question = getattr(dump, "question", {})
+    return replace(
+        request, **{key: question[key] for key, kind in QUESTION.items() if isinstance(question.get(key), kind)}
+    )
+
+
+def _save(request: Look | Wait | Observe, source: Source) -> None:
+    if path := request.dump:
         from kubectl_plugins.actions.status.dumps import save_dump
 
-        save_dump(source, path, request.name, waiting=isinstance(request, Wait), **request.scope)
+        save_dump(
+            source, path, request.name, with_logs=request.with_logs, waiting=isinstance(request, Wait), **request.scope
+        )
         narration.note(f"Saved what was looked at to {path}.")

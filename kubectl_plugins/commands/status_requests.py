@@ -64,6 +64,7 @@ class FleetRequest(Request):
 class Look(FleetRequest):
     dumps: Sequence[str]
     dump: str | None
+    with_logs: bool
 
 
 @dataclass(kw_only=True)
@@ -74,6 +75,7 @@ class ListOperands(Look):
 @dataclass(kw_only=True)
 class Wait(FleetRequest):
     dump: str | None
+    with_logs: bool
 
 
 @dataclass(kw_only=True)
@@ -94,6 +96,7 @@ class Observe(Request):
 
     observe: float
     dump: str | None
+    with_logs: bool
 
 
 @dataclass(kw_only=True)
@@ -125,6 +128,8 @@ def request_of(flags: Mapping[str, Any]) -> Request:
             raise _conflict(switch, flag)
         needed = next(name for name, other in _MODES.items() if flag in (field.name for field in fields(other)))
         raise click.UsageError(f"{_spelt(flag)} needs {_spelt(needed)}")
+    if "with_logs" in given and "dump" not in given:
+        raise click.UsageError("--with-logs needs --dump")
     if switch == "operands" and "nodes" in given:
         raise _conflict(switch, "nodes")
     if (output := flags["output"]) and output not in mode.formats:

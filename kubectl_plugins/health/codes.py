@@ -19,6 +19,8 @@ NEVER_READY = Cause("ReadinessProbeFailing", "never becomes ready", retried=True
 JOB_HELD = Cause("JobNotRunning", "a Job doesn't run", retried=True)
 NO_DEPLOYMENTS = Cause("NoDeployments", "it has no workload", State.UNKNOWN, Severity.WARNING)
 
+OPERATOR_GUESSED = info("OperatorGuessed", "found by its name alone")
+
 CRD_NOT_ESTABLISHED = Cause("CRDNotEstablished", "a CRD isn't served")
 WEBHOOK_UNAVAILABLE = Cause("WebhookUnavailable", "a webhook is down")
 API_SERVICE_UNAVAILABLE = Cause("APIServiceUnavailable", "an APIService is down")

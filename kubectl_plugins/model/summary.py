@@ -41,7 +41,7 @@ def _as_step(report: Report) -> Component:
     elif restarting := sum(each.impact is Impact.RESTARTING for each in report.after_change):
         words.append(f"({restarting} of {counted(len(report.after_change), 'resource')} restarting)")
     elif report.state is not State.READY and (step := report.outstanding):
-        words.append(f"({step.object.kind} {step.object.name}: {step.message})")
+        words.append(f"({f'{step.object.kind} {step.object.name}'.strip()}: {step.message})")
     return Component(
         Ref("Node" if isinstance(report, NodeReport) else "Operator", report.name, report.namespace),
         report.state,

@@ -17,7 +17,7 @@ from kubectl_plugins.ownership.marks import InstallName, has_declared_owner, rel
 from kubectl_plugins.ownership.rbac import RbacIndex
 from kubectl_plugins.ownership.scope import watched_namespaces
 from kubectl_plugins.ownership.strays import Strays, find_strays, lost_ties
-from kubectl_plugins.ownership.ties import Sign, Tie, TiedWorkload, ties_of
+from kubectl_plugins.ownership.ties import Sign, Tie, TiedWorkload, guessed_ties, ties_of
 
 _PROJECT_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of")
 
@@ -41,6 +41,10 @@ class Discovered:
     @property
     def has_lost_access(self) -> bool:
         return bool(self.ties) and all(tie.sign is Sign.LOST for tie in self.ties.values())
+
+    @property
+    def is_guessed(self) -> bool:
+        return any(tie.sign is Sign.GUESSED for tie in self.ties.values())
 
     def targets_for(self, crd_name: str) -> frozenset[str]:
         """Where it may act on that CRD's resources, less what WATCH_NAMESPACE rules out."""
@@ -99,7 +103,8 @@ def discover_operators(snapshot: Snapshot, namespace: str | None) -> Discovery:
     def discover() -> tuple[Discovery, list[TiedWorkload], Strays]:
         rbac = RbacIndex.of(itertools.chain(*bindings), itertools.chain(*roles))
         every = sorted(itertools.chain(*workloads), key=lambda workload: (workload.namespace, workload.name))
-        tied = ties_of(every, crds, rbac)
+        has_no_rbac = any(all(listing.gap is Gap.NOT_IN_DUMP for listing in both) for both in (bindings, roles))
+        tied = guessed_ties(every, crds) if has_no_rbac else ties_of(every, crds, rbac)
         is_complete = all(listing.seen for listing in (workloads[0], *bindings, *roles, crds))
         strays = find_strays(tied, crds, rbac, [*itertools.chain(*roles)]) if is_complete else Strays({}, [], [])
         return Discovery(*_grouped(tied), every, rbac, is_complete), tied, strays

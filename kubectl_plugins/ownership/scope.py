@@ -37,7 +37,11 @@ def watched_namespaces(workload: Obj) -> set[str] | None:
 
 def narrowing_settings(workload: Obj) -> dict[str, str]:
     """The flags and variables with which it may leave some resources to others, by name."""
-    return {name: value for name, value in settings_of(workload).items() if value and _NARROWING.search(name)}
+    return {
+        name: value
+        for name, value in settings_of(workload).items()
+        if value and "masked-" not in value and _NARROWING.search(name)
+    }
 
 
 def setting_that_leaves_out(workload: Obj, namespace: str) -> str:
@@ -48,7 +52,7 @@ def setting_that_leaves_out(workload: Obj, namespace: str) -> str:
     for name, value in narrowing_settings(workload).items():
         if (match := _LIST_OF_NAMESPACES.fullmatch(name)) and re.fullmatch(r"[a-z0-9, -]+", value):
             is_listed = namespace in re.split(r"\s*,\s*", value)
-            if is_listed == bool(match["negation"]) and not value.startswith("masked-"):
+            if is_listed == bool(match["negation"]):
                 return f"{name}={value}"
     return ""
 

@@ -23,6 +23,7 @@ _COMMON_WORDS = frozenset({"io", "com", "org", "dev", "k8s", "x", "operator", "c
 
 
 class Sign(IntEnum):
+    GUESSED = -2
     LOST = -1
     WRITES = 1
     NAMESAKE = 2
@@ -32,6 +33,8 @@ class Sign(IntEnum):
 
     @property
     def words(self) -> str:
+        if self is Sign.GUESSED:
+            return "its name suggests that they are its"
         if self is Sign.LOST:
             return "it is their operator, and has no permissions on them"
         if self is Sign.STATUS:
@@ -78,6 +81,26 @@ def ties_of(workloads: Sequence[Obj], crds: Listing, rbac: RbacIndex) -> list[Ti
     for name, rivals in by_crd.items():
         _prefer_the_obvious(crds.named(name), rivals)
     return claimants
+
+
+def guessed_ties(workloads: Sequence[Obj], crds: Listing) -> list[TiedWorkload]:
+    """For a dump with no RBAC, by names alone."""
+    claimants = [
+        TiedWorkload(
+            workload, {crd.name: Tie(Sign.GUESSED, frozenset({""})) for crd in crds if _is_likely(workload, crd)}
+        )
+        for workload in workloads
+    ]
+    for crd in crds:
+        _prefer_the_obvious(crd, [claimant for claimant in claimants if crd.name in claimant.ties])
+    return claimants
+
+
+def _is_likely(workload: Obj, crd: Obj) -> bool:
+    words = [word for word in crd.name.split(".")[1:-1] if word not in _COMMON_WORDS]
+    is_nearby = is_namesake_of(workload, crd) or workload.namespace.removesuffix("-system") in words
+    is_a_controller = CONTROLLER_NAME.search(workload.name) or workload.name.endswith("manager")
+    return is_nearby and bool(is_a_controller or any(word.endswith(workload.name) for word in words))
 
 
 def by_api_group(crds: Iterable[Obj]) -> dict[str, dict[str, Obj]]:

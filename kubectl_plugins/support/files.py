@@ -55,18 +55,19 @@ def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def write_private(path: Path, text: str, *, durable: bool = True) -> None:
+def write_private(path: Path, content: str | bytes, *, durable: bool = True) -> None:
     """Writes a file that only its owner can read: whole or not at all, and if `durable` on the disk on return."""
     import tempfile
 
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(data)
             return
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:
-            with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(text)
+            with open(descriptor, "wb") as file:
+                file.write(data)
                 if durable:
                     file.flush()
                     os.fsync(descriptor)

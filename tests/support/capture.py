@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 from kubectl_plugins.actions.status.search import Search
+from kubectl_plugins.cluster.bundles.contents import OWN_KEY
 from kubectl_plugins.cluster.client import connect
 from kubectl_plugins.cluster.dumping import dump_of
-from kubectl_plugins.cluster.dumps import OWN_KEY, describe_probe
+from kubectl_plugins.cluster.dumps import describe_probe
 from kubectl_plugins.cluster.gathering import gather
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.gathering import Source, gather
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT
 from kubectl_plugins.cluster.names import is_namespace_name
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Gap
@@ -29,7 +30,7 @@ from kubectl_plugins.model.report import (
     not_checked,
 )
 from kubectl_plugins.model.summary import summary_of
-from kubectl_plugins.model.wording import listed, near_matches
+from kubectl_plugins.model.wording import listed, near_matches, plural
 from kubectl_plugins.ownership.controllers import by_certainty
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 from kubectl_plugins.support.quoting import ShellCommand
@@ -73,7 +74,7 @@ class Operators(list[Report]):
     @property
     def blind_spots(self) -> str:
         """The gaps that could hide an operator, in words."""
-        gaps = (gap for gap in self._essential if gap.reason not in _NO_SUCH_ENGINE)
+        gaps = (gap for gap in self._essential if gap.reason not in _NO_SUCH_ENGINE or (not self and _hides_all(gap)))
         return listed(dict.fromkeys(f"{gap.kind}s ({gap.reason})" for gap in gaps))
 
     @property
@@ -152,6 +153,9 @@ class Search(Awaited):
         if not (found or found.nearby) and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
         found.findings = self.leftovers(snapshot)
+        if not found and (lacking := [plural(gap.kind) for gap in found.not_checked if _hides_all(gap)]):
+            message = f"whether there are operators is unknown, since the dump has no {' and no '.join(lacking)}"
+            found.findings += (NOT_VISIBLE.at(Ref("Operator", ""), message, advice="Ask for a dump that has them."),)
         return found
 
     def leftovers(self, snapshot: Snapshot) -> tuple[Finding, ...]:
@@ -230,6 +234,8 @@ class Search(Awaited):
             is_confined = self.namespace or (found.forbidden and self.fallback)
             if is_confined and not (self.name or self.engine):
                 found.nearby = verdicts.in_namespace(self.namespace or self.fallback)
+            elif not (self.name or self.engine) and any(gap.reason == Gap.NOT_IN_DUMP for gap in not_checked(snapshot)):
+                found.nearby = [each for each in verdicts.in_namespace("") if not each.operator]  # it may be missing
             found.resources_not_checked = not_checked(assessment.snapshot)
         return found
 
@@ -326,6 +332,10 @@ def _serves(snapshot: Snapshot, report: Report, namespace: str) -> bool | None:
         user.targets for user in engines(report.engine)[0].users_of(snapshot, report) if user.targets is not None
     ]
     return any({"", namespace} & watched for watched in targets) if targets else None
+
+
+def _hides_all(gap: NotChecked) -> bool:
+    return gap.reason == Gap.NOT_IN_DUMP and gap.kind in (DEPLOYMENT.name, CRD.name)
 
 
 def _saw_anything(snapshot: Snapshot) -> bool:

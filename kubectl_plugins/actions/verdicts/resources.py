@@ -105,7 +105,7 @@ class Verdicts:
         """Wherever their operators run. What has none, such as mere data, is left out."""
         operands: list[Operand] = []
         for kind in listable_kinds(self._snapshot):
-            if not kind.namespaced or is_built_in(kind.group) or is_of_an_engine(kind.resource):
+            if (namespace and not kind.namespaced) or is_built_in(kind.group) or is_of_an_engine(kind.resource):
                 continue
             if not self._assessment.aside.list(kind, namespace, with_managers=True):
                 continue

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.kinds import DEPLOYMENT
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.health.codes import MISSING_PERMISSION
+from kubectl_plugins.health.codes import MISSING_PERMISSION, OPERATOR_GUESSED
 from kubectl_plugins.health.operators.access import bind_command
 from kubectl_plugins.health.operators.parts import Parts, taken_over_by
 from kubectl_plugins.health.operators.webhooks import admission_webhooks
@@ -30,6 +30,9 @@ def parts_of(
 ) -> Parts:
     """`more_crds` says for each how it is known to be the operator's. `restore_rbac` is its engine's way to do so."""
     reasons = {**(more_crds or {}), **{name: tie.sign.words for name, tie in found.ties.items()}}
+    if found.is_guessed:
+        message = f"the dump has no RBAC, so only names say that {found.name} is this operator, which is less certain"
+        assessment.found(OPERATOR_GUESSED.at(found, message))
     workloads = found.workloads
     workloads += [
         server

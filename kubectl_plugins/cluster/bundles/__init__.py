@@ -1,0 +1,1 @@
+"""Other tools' dumps: support bundles and must-gathers."""
