@@ -1,10 +1,11 @@
 """op-status over a must-gather of 500 MB. As in a real one, most of it is copied CSVs, and kinds that we never read."""
 
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import figure, peak_megabytes
+from benchmarks.harness import figure, peak_megabytes, seconds
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.programs import environment
 from tests.support.recordings import final_state, load
@@ -28,9 +29,21 @@ def main():
                 large_copy.replace("namespace: late", f"namespace: team-{index}")
             )
             Path(folder, f"team-{index}", "configmaps.yaml").write_text(other)
-        started = time.perf_counter()
-        with open(Path(folder, "verdict.txt"), "w") as verdict:
-            peak = peak_megabytes(["kubectl", "op-status", "-f", folder], environment(), verdict)
-        assert "Ready" in Path(verdict.name).read_text().split()
-        figure("a must-gather of 500 MB", time.perf_counter() - started, " s")
-        figure("its peak memory", peak, " MB", at_most=300)
+        as_folder = judge("a must-gather of 500 MB", folder)
+        with tempfile.NamedTemporaryFile(suffix=".tar.gz") as archive:
+            subprocess.run(["tar", "czf", archive.name, "-C", folder, "."], check=True)
+            allowed = 3 * seconds(["tar", "tzf", archive.name], None) + as_folder
+            figure(
+                "over three times tar tzf plus the folder", judge("as an archive", archive.name) / allowed, at_most=1
+            )
+
+
+def judge(what, path):
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as verdict:
+        peak = peak_megabytes(["kubectl", "op-status", "-f", path], environment(), verdict)
+        figure(what, took := time.perf_counter() - started, " s")
+        verdict.seek(0)
+        assert "Ready" in verdict.read().split()
+    figure("its peak memory", peak, " MB", at_most=300)
+    return took

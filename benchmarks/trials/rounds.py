@@ -52,6 +52,8 @@ def run_all(lab, listing, trials, at_once=1):
                 if result := run(lab, trial, places):
                     results.append(result)
                     print(f"{result.verdict}: {trial}\n  {result.headline}\n  {result.effect} {result.fix}", flush=True)
+                    if result.from_dump:
+                        print(f"  from its dump: {result.from_dump}", flush=True)
                 else:
                     print(f"no symptom: {trial}", flush=True)
             finally:
@@ -80,6 +82,7 @@ def score(results):
     figure("trials across two operators", sum(result.trial.is_across_operators for result in results), at_least=30)
     figure("right headlines", 100 * verdicts["right"] / len(results), "%", at_least=90)
     figure("headlines that blame the wrong thing", 100 * verdicts["wrong"] / len(results), "%", at_most=2)
+    figure("headlines that a dump with logs changes", sum(bool(result.from_dump) for result in results), at_most=0)
     figure("trials with a command", effects.total())
     helpful = 100 * (effects["cures"] + effects["shows"]) / max(1, effects.total())
     figure("commands that cure the fault or show its cause", helpful, "%", at_least=90)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import secrets
+import tempfile
 import time
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class Result(NamedTuple):
     headline: str
     fix: str
     effect: str  # of the fix: cures, shows, fails, harms, or empty where there was none
+    from_dump: str = ""  # the headline from a dump with logs, if that differs
 
 
 @contextlib.contextmanager
@@ -108,7 +110,7 @@ def _hold(lab, trial, place, question):
 
 def _ask(lab, trial, place, question, has_recovered):
     scene, fault, _ = trial
-    headline, report = lab.kubectl("op-status", *question).stdout.partition("\n")[0], lab.report(*question)
+    (headline, from_dump), report = _headlines(lab, question), lab.report(*question)
     if has_recovered():  # it was only slow
         return None
     cause = next(iter(report.parts("findings")), Obj())
@@ -116,7 +118,7 @@ def _ask(lab, trial, place, question, has_recovered):
     is_vague = report.get("state") in ("Progressing", "Unknown") or cause.get("code") in _ONLY_A_SYMPTOM
     verdict, fix = "right" if is_right else "vague" if is_vague else "wrong", cause.text("fix")
     if not fix:
-        return Result(trial, verdict, headline, "", "")
+        return Result(trial, verdict, headline, "", "", from_dump)
 
     def data():
         kept = (item for item in scene.look(place) if item.kind in _HOLDS_DATA or item.kind in scene.operators)
@@ -127,7 +129,19 @@ def _ask(lab, trial, place, question, has_recovered):
         effect = "shows" if re.search(fault.truth, said, re.S) else "fails"
     else:
         effect = "cures" if within(_MOST_SECONDS + scene.seconds, has_recovered) else "fails"
-    return Result(trial, verdict, headline, fix, "harms" if before - data() else effect)
+    return Result(trial, verdict, headline, fix, "harms" if before - data() else effect, from_dump)
+
+
+def _headlines(lab, question):
+    """The live one, and that of a dump if it is another. A cluster may change between the two, so it tries twice."""
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(2):
+            live = lab.kubectl("op-status", *question, f"--dump={folder}/dump.tar.gz", "--with-logs").stdout
+            saved = lab.kubectl("op-status", "-f", f"{folder}/dump.tar.gz")
+            live, saved = (text.partition("\n")[0] for text in (live, saved.stdout or saved.stderr))
+            if live == saved:
+                return live, ""
+    return live, saved
 
 
 def _are_well(scene, resources, place):

@@ -33,7 +33,8 @@ def is_stuck_and_cured(keeper, code, words):
     """Both the operator and a new resource name the cause, and the fix gets that reconciled."""
     keeper.user.make("second")
     report, resource = (keeper.until(code, name, "Stuck") for name in ("keeper", f"{keeper.user.crd_name}/second"))
-    for said in (report, resource):
+    keeper.status(f"{keeper.user.crd_name}/second", f"--dump={keeper.user.folder}/dump.tar.gz", "--with-logs")
+    for said in (report, resource, keeper.user.report("op-status", "-f", "dump.tar.gz", expect=3)):
         assert (said["state"], words in said["findings"][0]["message"]) == ("Stuck", True), said["findings"]
     keeper.user.shell(report["findings"][0]["fix"])
     keeper.reconciles("second")

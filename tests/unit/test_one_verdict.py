@@ -60,7 +60,7 @@ def check_agreement(path):
     found = list_operators(dump, all_namespaces=True)
     assert listing == yaml.safe_load(printed("-A", "-o=yaml"))
     assert by_name(report.to_dict() for report in found) == operators
-    assert by_name(report.to_dict() for report in survey(dump, all_namespaces=True).reports) == operators
+    assert by_name(report.to_dict() for report in survey(dump, all_namespaces=True).clusters[0].operators) == operators
     assert by_name(json.loads(printed("-A", "--operands", "-o=json"))["items"]) == resources
     assert by_name(operand.to_dict() for operand in list_operands(dump, all_namespaces=True)) == resources
 

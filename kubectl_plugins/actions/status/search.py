@@ -150,10 +150,11 @@ class Search(Awaited):
 
     def all(self, snapshot: Snapshot, now: float) -> Operators:
         found = self.find(snapshot, now)
-        if not (found or found.nearby) and found.blind_spots and not _saw_anything(snapshot):
+        lacking = [] if found else [plural(gap.kind) for gap in found.not_checked if _hides_all(gap)]
+        if not (found or found.nearby or lacking) and found.blind_spots and not _saw_anything(snapshot):
             raise Error(f"cannot list {found.blind_spots} in {self.scope}", fix="Name a namespace of yours with -n.")
         found.findings = self.leftovers(snapshot)
-        if not found and (lacking := [plural(gap.kind) for gap in found.not_checked if _hides_all(gap)]):
+        if lacking:
             message = f"whether there are operators is unknown, since the dump has no {' and no '.join(lacking)}"
             found.findings += (NOT_VISIBLE.at(Ref("Operator", ""), message, advice="Ask for a dump that has them."),)
         return found
