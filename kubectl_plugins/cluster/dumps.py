@@ -32,6 +32,7 @@ from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.support.archives import Member, file_as_member, is_archive, members_of_archive, members_of_folder
 from kubectl_plugins.support.files import FileError, parse_documents, read_bytes
+from kubectl_plugins.support.masking import masked_object
 
 FORMAT_VERSION = 1
 
@@ -140,9 +141,9 @@ class Dump:
             if read := next(filter(None, map(self._contents.logs.get, keys)), None):
                 with self._lock:
                     return Listing(tuple(lines_of(read(), self.now(), start=probe.start)))
-        asked = probe.to_dict()
+        asked = probe.to_dict(), masked_object(probe.to_dict())
         saved = next(
-            (answer for answer in self._probes if answer.get("probe") == asked), Obj(gap=Gap.NOT_IN_DUMP.value)
+            (answer for answer in self._probes if answer.get("probe") in asked), Obj(gap=Gap.NOT_IN_DUMP.value)
         )
         return Listing(tuple(saved.parts("answer")), next((gap for gap in Gap if gap.value == saved.get("gap")), None))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STORAGE_CLASS, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import as_stored, listable_kinds
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.causes.needs import Need, keys_of, not_found_in
@@ -156,7 +157,9 @@ class Tracer:
         for reference, found in [(reference, reference.need.find(assessment.snapshot)) for reference in some]:
             need = reference.need
             lacks_key = bool(need.key and (keys := keys_of(found.first)) and need.key not in keys)
-            if (found.absent or lacks_key) and (cause := self.hops.unmade(need, resource, title)):
+            # Where we cannot look, whatever should make it and fails is still the likeliest cause.
+            is_in_doubt = found.gap in (Gap.FORBIDDEN, Gap.NOT_IN_DUMP)
+            if (found.absent or lacks_key or is_in_doubt) and (cause := self.hops.unmade(need, resource, title)):
                 return cause
             if found.absent and reference.path:
                 sure = (other for other in references if other.is_sure or other in some)
