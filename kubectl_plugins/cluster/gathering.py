@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Memo, Progress, Snapshot
-from kubectl_plugins.cluster.threads import AT_ONCE, in_parallel
+from kubectl_plugins.cluster.threads import READS_AT_ONCE, in_parallel
 from kubectl_plugins.support.errors import Error
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ def gather(
     known: Mapping[Query, Listing] | None = None,
     most_narrow: int = _MOST_NARROW_QUERIES,
     meanwhile: Callable[[], object] = lambda: None,
-    at_once: int = AT_ONCE,
+    at_once: int = READS_AT_ONCE,
 ) -> T:
     """Judges until the judge has all that it reads. What it is `expecting` to read is fetched in the first round.
 

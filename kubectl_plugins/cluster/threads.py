@@ -17,6 +17,7 @@ from kubectl_plugins.support.signals import raise_if_interrupted
 T = TypeVar("T")
 U = TypeVar("U")
 AT_ONCE = 32
+READS_AT_ONCE = 128  # a round of a listing has about a hundred, and each further wave would cost a round trip
 _NAME = "kubectl-op request"
 _TIME_TO_FINISH = 1.0
 

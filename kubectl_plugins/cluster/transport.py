@@ -28,7 +28,7 @@ from kubectl_plugins.support.errors import Error, Unreachable
 
 NETWORK_ERRORS = (urllib3.exceptions.HTTPError, OSError)
 _CONNECT_TIMEOUT = 10.0
-_IDLE_CONNECTIONS = 32
+_IDLE_CONNECTIONS = 128
 
 log = logging.getLogger(__name__)
 

@@ -19,6 +19,7 @@ from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.status import StatusView
+from kubectl_plugins.terminal.ticker import ticking
 
 
 @singledispatch
@@ -28,6 +29,7 @@ def status_of_cluster(request: Request) -> int:
 
 
 @status_of_cluster.register(Look)
+@ticking()
 def _look(request: Look) -> int:
     source = _source(request, request.dumps)
     request = _as_it_was_asked(request, source) if request.dumps else request
@@ -44,6 +46,7 @@ def _look(request: Look) -> int:
 
 
 @status_of_cluster.register(ListOperands)
+@ticking()
 def _list_operands(request: ListOperands) -> int:
     from kubectl_plugins.actions.status.operands import list_operands
 

@@ -17,6 +17,7 @@ from kubectl_plugins.support.signals import INTERRUPTED, acknowledge_interrupt
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.fleet import FleetView, FleetWatchView, as_progress
 from kubectl_plugins.terminal.progress import Progress
+from kubectl_plugins.terminal.ticker import ticking
 
 
 def status_of_fleet(request: FleetRequest) -> int:
@@ -41,7 +42,8 @@ def status_of_fleet(request: FleetRequest) -> int:
     if isinstance(request, Watch):
         timeout = options.given_timeout(otherwise=float("inf"))
         return watch_fleet(fleet, on_change=FleetWatchView(view).show, timeout=timeout, **question).exit_code
-    report = survey(fleet, timeout=options.given_timeout(otherwise=SECONDS_FOR_A_CLUSTER), **question)
+    with ticking():
+        report = survey(fleet, timeout=options.given_timeout(otherwise=SECONDS_FOR_A_CLUSTER), **question)
     view.show(report)
     return report.exit_code
 

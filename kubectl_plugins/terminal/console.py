@@ -26,6 +26,7 @@ from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_doc
 from kubectl_plugins.terminal.progress import Progress
 from kubectl_plugins.terminal.reports import finding_lines, finding_title, headline
 from kubectl_plugins.terminal.text import visible
+from kubectl_plugins.terminal.ticker import giving_way, ticking
 
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.backups import Backup
@@ -116,9 +117,12 @@ class Console(Observer):
     def follow(self, wait: Wait, timeout: Timeout) -> Outcome:
         """After an interrupt, the last report is still worth printing."""
         said = wait.awaited.warnings if isinstance(wait.awaited, Change) else ()
-        with Progress(
-            timeout.seconds, started=timeout.started, clock=wait.clock, already_said=said, stays=self.progress_stays
-        ) as self._progress:
+        with (
+            giving_way(),
+            Progress(
+                timeout.seconds, started=timeout.started, clock=wait.clock, already_said=said, stays=self.progress_stays
+            ) as self._progress,
+        ):
             try:
                 return wait.outcome(wait.run(timeout.left, self._progress.update))
             except KeyboardInterrupt:
@@ -137,7 +141,8 @@ class Console(Observer):
     def explaining_failure(self, executor: Executor) -> Iterator[None]:
         """Prints a refusal, which ends the command. Before any other error, it says what had been written."""
         try:
-            yield
+            with ticking():
+                yield
         except Refused as refusal:
             self._print_refusal(refusal)
             raise Explained from refusal

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.terminal.text import paint, visible, visible_lines
+from kubectl_plugins.terminal.ticker import giving_way
 
 
 def note(message: str) -> None:
@@ -32,6 +33,7 @@ def failure(message: str, fix: str = "") -> None:
         note(line)
 
 
+@giving_way()
 def lines(texts: Iterable[str]) -> None:
     """Lines that are safe to show already, and may have colours."""
     for text in texts:
@@ -45,6 +47,7 @@ class LogLines:
         lines(visible_lines(text))
 
 
+@giving_way()
 def _say(mark: str, colour: str, message: str) -> None:
     sys.stderr.write(paint(mark, colour, sys.stderr) + visible(message) + "\n")
     sys.stderr.flush()
@@ -54,6 +57,7 @@ def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
+@giving_way()
 def answer_to(question: str) -> str:
     sys.stdout.flush()
     sys.stderr.write(f"{visible(question)} ")

@@ -10,10 +10,12 @@ from typing import Any
 from kubectl_plugins.support.masking import masked_object
 from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.text import visible
+from kubectl_plugins.terminal.ticker import giving_way
 
 DOCUMENT_FORMATS = ("json", "yaml")
 
 
+@giving_way()
 def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.write("".join(f"{line}\n" for line in lines))
     sys.stdout.flush()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -115,9 +116,7 @@ def _digest(encoded: str) -> Obj:
 def _without_schemas(manifest: str) -> list[Obj]:
     """The specs of its CRDs can be megabytes, which take seconds to parse."""
     documents = manifest.split("\n---\n")
-    lean = (
-        _SPEC.sub("", text) if f"\nkind: {CRD.name}\n" in text and "\n---" not in text else text for text in documents
-    )
+    lean = (_SPEC.sub("", text) if _is_a_crd(text) else text for text in documents)
     try:
         return objects_in("\n---\n".join(lean), "the release")
     except FileError:  # such as for an anchor in there
@@ -130,8 +129,25 @@ def is_crd_file(path: str) -> bool:
 
 def objects_in(text: str, source: str) -> list[Obj]:
     """Helm takes a key that appears twice, and so real charts have some."""
-    documents = (Obj(item) for item in parse_documents(text, source, repeats_allowed=True) if isinstance(item, dict))
+    try:
+        parts = (
+            (_parsed_crd if _is_a_crd(part) else _parsed)(part, source="") for part in re.split(r"(?m)^---\n", text)
+        )
+        documents = [document for part in parts for document in part]
+    except FileError:  # for the line that it is in
+        documents = _parsed(text, source)
     return [item if item == whole else _in_list(item, whole) for whole in documents for item in flattened([whole])]
+
+
+def _parsed(text: str, source: str) -> list[Obj]:
+    return [Obj(item) for item in parse_documents(text, source, repeats_allowed=True) if isinstance(item, dict)]
+
+
+_parsed_crd = lru_cache(maxsize=256)(_parsed)  # they take seconds, and two revisions have most in common
+
+
+def _is_a_crd(document: str) -> bool:
+    return f"\nkind: {CRD.name}\n" in document and "\n---" not in document
 
 
 def _in_list(item: Obj, document: Obj) -> Obj:

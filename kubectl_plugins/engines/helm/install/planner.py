@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.helm_records import decode_release, number_of
-from kubectl_plugins.cluster.kinds import CRD, SECRET
+from kubectl_plugins.cluster.kinds import CRD, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -20,7 +20,7 @@ from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, as_description, history, newest, upgraded_from
 from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, of_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
-from kubectl_plugins.engines.helm.install.change import ReleaseChange, ReleasePlan, Upgrade, helm_refuses, run_upgrade
+from kubectl_plugins.engines.helm.install.change import ReleasePlan, Upgrade, helm_refuses, run_upgrade
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags, source_of
 from kubectl_plugins.engines.helm.install.crds import ChartCrds, CrdChanges, check_crd, plan_crds
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
@@ -34,7 +34,7 @@ from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
-from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.engines.helm.updates import Manifests, live_objects
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Effect
@@ -108,7 +108,7 @@ class Planner:
             record.text("status") == "deployed"
             and not (drift and options.force)
             and self._is_as_stored(stored, rendered)
-            and not self._lacks_workloads(name)
+            and not self._lacks_workloads(manifests.old)
         )
         # Without the server, `lookup` finds nothing, and the chart would seem to reset the passwords that it keeps.
         is_exact = bool(rendered) or not chart.may_look_up
@@ -357,12 +357,10 @@ class Planner:
             and not (may_hide_a_change and stored.get("manifest") != rendered.get("manifest"))
         )
 
-    def _lacks_workloads(self, name: str) -> bool:
-        change = ReleaseChange(
-            name=name, namespace=self._options.namespace, engine=NAME, revision=number_of(self._present(name)[0])
-        )
-        report = gather(self._cluster.without_probes(), lambda seen: change.assess(seen, self._cluster.now()))
-        return any(finding.code == codes.OBJECT_MISSING.code for finding in report.findings)
+    def _lacks_workloads(self, deployed: Sequence[Obj]) -> bool:
+        own = [item for item in deployed if (item.text("apiVersion"), item.kind) in [kind[:2] for kind in WORKLOADS]]
+        found, unseen = gather(self._cluster, lambda seen: live_objects(seen, own, self._options.namespace))
+        return len(found) + len(unseen) < len(own)
 
 
 def _inputs(release: Obj) -> str:
