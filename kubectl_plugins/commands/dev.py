@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -27,11 +28,8 @@ class _TakesCommand(Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
-        # A bare --debug must not take DIR for its port.
         pairs = zip(args[:cut], [*args[1:cut], ""], strict=False)
-        rest = super().parse_args(
-            ctx, [f"{word}=0" if word == "--debug" and not then.isdecimal() else word for word, then in pairs]
-        )
+        rest = super().parse_args(ctx, [_with_value(word, then) for word, then in pairs])
         ctx.params["command"] = args[cut + 1 :]
         return rest
 
@@ -43,6 +41,19 @@ class _TakesCommand(Command):
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
+def _with_value(word: str, following: str) -> str:
+    """A flag whose value is optional must not take DIR for it."""
+    if word == "--debug" and not following.isdecimal():
+        return "--debug=0"
+    return "--take-over=" if word == "--take-over" else word
+
+
+def _deployment(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name and not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", name):
+        raise click.BadParameter("write it as NAMESPACE/NAME")
+    return name
 
 
 def _variables(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -109,7 +120,12 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 @options.duration_option("--debounce", "50ms", "How long files must rest before a reload.")
 @options.duration_option("--grace", "10s", "How long the operator may take to stop before it is killed.")
 @click.option("--apply-crds", is_flag=True, help="Apply the project's CRDs, at the start and when they change.")
-@click.option("--take-over", is_flag=True, help="Scale the cluster's copy down until op-dev exits.")
+@click.option(
+    "--take-over",
+    metavar="[=NAMESPACE/NAME]",
+    callback=_deployment,
+    help="Scale the cluster's copy down until op-dev exits.",
+)
 @click.option("--allow-second-copy", is_flag=True, help="Run beside the cluster's copy.")
 @click.option(
     "--resync",
@@ -155,7 +171,7 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 def op_dev(resync: str | None, check: bool, webhooks: bool | None, **given: Any) -> int:
     """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save.
 
-    With --check, look for its bugs instead. That exits 0 if it finds none, 3 if it does, and 4 if time ran out first.
+    With --check, look for its bugs instead. That exits 0 if it finds none, 3 if it does, and 4 if it cannot tell.
     """
     from kubectl_plugins.dev.running import develop
     from kubectl_plugins.dev.settings import Settings
@@ -165,6 +181,7 @@ def op_dev(resync: str | None, check: bool, webhooks: bool | None, **given: Any)
     if misplaced := _flags_given(_NOT_WITH_CHECK if check else _ONLY_WITH_CHECK):
         raise click.UsageError(f"{misplaced[0]} {'does not go' if check else 'goes only'} with --check")
     given |= {"webhooks": bool(webhooks), "sandbox": given["sandbox"] or check}
+    given |= {"take_over": given["take_over"] is not None, "named_copy": given["take_over"] or ""}
     contradictions = {
         "--check always uses a sandbox, and takes no connection flag and no -n": check and connection,
         "--timeout and --patience must be at least a second": min(of_check["timeout"], of_check["longest_pause"]) < 1,

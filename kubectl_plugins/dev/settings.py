@@ -30,6 +30,7 @@ class Settings:
     sandbox: bool = False
     apply_crds: bool = False
     take_over: bool = False
+    named_copy: str = ""  # NAMESPACE/NAME of the Deployment to take over
     allow_second_copy: bool = False
     webhooks: bool = False
     enforce_rbac: bool = False

@@ -96,22 +96,25 @@ def _coverage(coverage: Coverage) -> list[str]:
 def _ending(report: CheckReport) -> list[str]:
     bugs, accepted = report.with_severity("bug"), report.with_severity("accepted")
     verdict = f"Found {counted(len(bugs), 'bug')}" if bugs else "Found no bug"
-    if report.is_interrupted or (report.is_open and not bugs):
-        verdict += " before it was interrupted," if report.is_interrupted else " before time ran out,"
+    if report.is_interrupted:
+        verdict += " before it was interrupted,"
+    elif report.doubt and not bugs:
+        verdict = f"Cannot tell, since {report.doubt}. {verdict}"
     besides = f", besides {len(accepted)} accepted" if accepted else ""
-    lines = [
-        _NO_POD,
-        paint(f"{verdict} in {format_duration(report.seconds)}{besides}, with seed {report.seed}.", "bold", sys.stdout),
-    ]
-    if bugs:
-        lines.append(f"To accept one, add a line to {ACCEPTED} with its id, a colon and your reason.")
-    return lines
+    verdict += f" in {format_duration(report.seconds)}{besides}, with seed {report.seed}."
+    covered, fields = report.fields_covered
+    if fields:
+        verdict += f" Covered {covered} of {counted(fields, 'field')}."
+    how_to_accept = [f"To accept a bug, add a line to {ACCEPTED} with its id, a colon and your reason."] if bugs else []
+    return [_NO_POD, *how_to_accept, paint(verdict, "bold", sys.stdout)]
 
 
 def _cases(report: CheckReport) -> Iterator[Case]:
     def case(check: Check, name: str, result: Result, lines: list[str]) -> Case:
         return Case("op-dev", check.name.lower(), name, result, check.name.lower(), lines)
 
+    if report.exit_code == 4 and report.cases:
+        yield Case("op-dev", "coverage", "It checked enough", "error", "coverage", [report.doubt])
     for check in report.checks:
         findings = [finding for finding in report.findings if finding.check is check]
         for finding in findings:

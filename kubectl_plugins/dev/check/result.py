@@ -10,6 +10,8 @@ from typing import Any
 from kubectl_plugins.dev.check.cases import Check, Symptom
 from kubectl_plugins.model.report import API_VERSION
 
+_LEAST_COVERAGE = 0.1  # of the fields, for "no bug" to mean something
+
 
 @dataclass
 class Coverage:
@@ -60,13 +62,26 @@ class CheckReport:
         return [finding for finding in self.findings if self.severity(finding) == severity]
 
     @property
-    def is_open(self) -> bool:
-        """Time ran out before it could tell."""
-        return not self.cases or any(not suspect.is_warning for suspect in self.unconfirmed)
+    def fields_covered(self) -> tuple[int, int]:
+        """And of how many."""
+        kinds = self.coverage.values()
+        return sum(len(kind.covered) for kind in kinds), sum(len(kind.planned) for kind in kinds)
+
+    @property
+    def doubt(self) -> str:
+        """Why finding no bug proves nothing."""
+        covered, fields = self.fields_covered
+        if not self.cases:
+            return "time ran out before any case had run"
+        if any(not suspect.is_warning for suspect in self.unconfirmed):
+            return "time ran out before its suspects were confirmed"
+        if covered < _LEAST_COVERAGE * fields:
+            return "it covered less than a tenth of the fields"
+        return ""
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.is_interrupted else 3 if self.with_severity("bug") else 4 if self.is_open else 0
+        return 130 if self.is_interrupted else 3 if self.with_severity("bug") else 4 if self.doubt else 0
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -75,6 +90,7 @@ class CheckReport:
             "seed": self.seed,
             "seconds": round(self.seconds),
             "podsRan": False,
+            "inconclusive": self.doubt or None,
             "checks": [{"check": check.name.lower(), "cases": self.cases[check]} for check in self.checks],
             "findings": [self._finding(finding) for finding in self.findings],
             "unconfirmed": [

@@ -98,8 +98,8 @@ class Samples:
                 if verdict.state is State.READY:
                     self._say.success(f"{title} applied: {verdict.message}")
                     return
-                if verdict.state is State.UNKNOWN and live.part("status"):  # its author knows what that means
-                    self._say.success(f"{title} applied: its operator has written its status")
+                if verdict.state is State.UNKNOWN and live.part("status"):
+                    self._say.note(f"? {title} applied: {verdict.message}")
                     return
                 if is_built_in(kind.group):
                     self._say.success(f"{title} applied")

@@ -8,13 +8,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.crds import group_of
 from kubectl_plugins.cluster.discovery import serves_group
+from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 from kubectl_plugins.dev.manifests import Manifests, main_container
 from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.ownership.discovery import CLUSTER_WIDE, Discovered, discover_operators
 
 EXTENSION_LABEL = "olm.operatorframework.io/owner-name"
 # Scaffolds give these names to every operator.
@@ -37,7 +40,8 @@ class Survey:
     csvs: list[Obj]
     leases: list[Obj]
     unseen: list[str]
-    extensions: Collection[str] = ()  # the ClusterExtensions that have its CRDs
+    extensions: Collection[str]  # the ClusterExtensions that have its CRDs
+    operators: list[Discovered]  # those that control one of its CRDs where ours will act
 
 
 def survey(cluster: Cluster, identity: Identity) -> Survey:
@@ -58,16 +62,37 @@ def survey(cluster: Cluster, identity: Identity) -> Survey:
     csvs = everywhere(CSV, labels=Selector.parse("!olm.copiedFrom"))
     crds = cluster.fetch(Query(CRD, labels=Selector.parse(EXTENSION_LABEL), metadata_only=True))
     extensions = {crd.labels[EXTENSION_LABEL] for crd in crds if crd.name in identity.manifests.crds}
-    return Survey(deployments, csvs, everywhere(LEASE, identity.lease) if identity.lease else [], unseen, extensions)
+    leases = everywhere(LEASE, identity.lease) if identity.lease else []
+    discovery = gather(cluster, lambda snapshot: discover_operators(snapshot, None), expecting=CLUSTER_WIDE)
+    if not discovery.is_complete:
+        unseen.append("who controls its CRDs (workloads, roles, bindings or CRDs cannot be listed)")
+    operators = [operator for operator in (*discovery.groups, *discovery.owned) if _would_meet(operator, identity)]
+    return Survey(deployments, csvs, leases, unseen, extensions, operators)
+
+
+def _would_meet(operator: Discovered, identity: Identity) -> bool:
+    shared = operator.ties.keys() & identity.manifests.crds
+    places = {place for name in shared for place in operator.targets_for(name)}
+    return bool(places) and not (identity.namespaces and places.isdisjoint({"", *identity.namespaces}))
+
+
+def _has_the_same_apis(operator: Discovered, identity: Identity) -> bool:
+    """A project can also hold another operator's CRDs, and that one must not be scaled down in its place."""
+    ours, its = identity.manifests.crds.keys(), operator.ties.keys()
+    return set(map(group_of, ours)) <= set(map(group_of, its)) and 2 * len(its & ours) > len(its)
 
 
 def copies(found: Survey, identity: Identity) -> list[Obj]:
     """The operator's Deployments that share a namespace with ours, whether they run or not."""
     holders = [(lease.namespace, _holder(lease)) for lease in found.leases]
+    alike = (operator for operator in found.operators if _has_the_same_apis(operator, identity))
+    controllers = {controller.uid for operator in alike for controller in operator.controllers}
     matches = [
         deployment
         for deployment in found.deployments
-        if _is_named_like(deployment, identity) or any(_runs_pod(deployment, *holder) for holder in holders)
+        if deployment.uid in controllers
+        or _is_named_like(deployment, identity)
+        or any(_runs_pod(deployment, *holder) for holder in holders)
     ]
     for csv in found.csvs:
         if any(
@@ -87,6 +112,19 @@ def copies(found: Survey, identity: Identity) -> list[Obj]:
         for deployment in matches
         if _overlaps(deployment, identity.namespaces)
         and not _runs_pod(deployment, deployment.namespace, identity.own_pod)
+    ]
+
+
+def other_controllers(found: Survey, identity: Identity, known: Iterable[Obj]) -> list[Obj]:
+    """The running workloads that control some of its CRDs, and that are not `known` to be copies."""
+    uids = {deployment.uid for deployment in known}
+    return [
+        controller
+        for operator in found.operators
+        for controller in operator.controllers
+        if controller.uid not in uids
+        and is_running(controller)
+        and not _runs_pod(controller, controller.namespace, identity.own_pod)
     ]
 
 

@@ -52,7 +52,7 @@ class Takeover:
         self._held = {
             workload.uid: workload for workload in (*found.deployments, *found.csvs) if self._is_ours(workload)
         }
-        self.deployed += copies.copies(found, identity)
+        self.deployed += self._named() or copies.copies(found, identity)
         self._webhooks.find_own()
         if not self._settings.take_over:
             self._webhooks.end()
@@ -62,22 +62,42 @@ class Takeover:
             found = copies.survey(self._cluster, identity)
         if self._settings.allow_second_copy:
             return
-        if not (identity.manifests.deployment or identity.lease):
-            self._say.note("With no Deployment manifest to go by, only a copy that OLM manages can be found")
-        if found.unseen:
-            self._say.warning(f"not checked for another copy of the operator: {'; '.join(found.unseen)}")
         for lease in copies.stray_leases(found, identity):
             holder = lease.text("spec.holderIdentity")
             message = f"another copy of the operator is running: {holder} holds {_title(lease)}"
             raise Error(message, fix="Stop it, or add --allow-second-copy.")
-        for deployment in copies.copies(found, identity):
+        known = {deployment.uid: deployment for deployment in (*copies.copies(found, identity), *self._named())}
+        for deployment in known.values():
             sizer = copies.owner_of(deployment, found.csvs) or deployment
             if copies.is_running(deployment) or TAKEN_OVER in sizer.annotations:
                 self._admit(deployment, sizer)
-        if self._settings.take_over and not self._wanted:
-            self._say.note("Found no running copy to take over")
-        elif self._wanted:
+        if not self._settings.named_copy:
+            for controller in copies.other_controllers(found, identity, known.values()):
+                raise _possible_copy(controller)
+        self._account_for(found.unseen, identity)
+        if self._wanted:
             self._webhooks.offer([deployment for deployment, _ in self._wanted], identity.manifests.crds)
+
+    def _named(self) -> list[Obj]:
+        namespace, _, name = self._settings.named_copy.partition("/")
+        if not name:
+            return []
+        if not (deployment := self._cluster.get(DEPLOYMENT, name, namespace)):
+            raise Error(f"there is no Deployment {namespace}/{name} to take over in context {self._cluster.context}")
+        return [deployment]
+
+    def _account_for(self, unseen: list[str], identity: Identity) -> None:
+        """Says what could hide a copy."""
+        if not (identity.manifests.deployment or identity.manifests.crds or identity.lease):
+            unseen = ["the project has no CRD and no Deployment manifest to know it by", *unseen]
+        has_found_none = self._settings.take_over and not (self._wanted or self._settings.named_copy)
+        if unseen and has_found_none:
+            fix = "Name it with --take-over=NAMESPACE/NAME. If there is none, leave --take-over out."
+            raise Error(f"found no copy to take over, and cannot rule one out. Not seen: {'; '.join(unseen)}", fix=fix)
+        if unseen:
+            self._say.warning(f"not checked for another copy of the operator: {'; '.join(unseen)}")
+        elif has_found_none:
+            self._say.note("Found no running copy to take over")
 
     def _admit(self, deployment: Obj, sizer: Obj) -> None:
         if TAKEN_OVER in sizer.annotations and not self._is_ours(sizer) and not _record(sizer):
@@ -87,10 +107,11 @@ class Takeover:
             message = f"another copy of the operator is running: {_title(deployment)}, of ClusterExtension {extension}"
             fix = "OLM v1 would scale it up again at once, so --take-over cannot work. Use --sandbox."
             raise Error(message, fix=fix)
-        if self._settings.take_over:
+        if self._settings.take_over and self._settings.named_copy in ("", f"{deployment.namespace}/{deployment.name}"):
             self._wanted.append((deployment, sizer))
         elif copies.is_running(deployment):
-            fix = "Add --take-over to scale it down until op-dev exits, or --allow-second-copy to run beside it."
+            how = "Give --take-over no name" if self._settings.take_over else "Add --take-over"
+            fix = f"{how} to scale it down until op-dev exits, or use --allow-second-copy to run beside it."
             message = f"another copy of the operator is running in context {self._cluster.context}"
             raise Error(f"{message}: {_title(deployment)}", fix=fix)
         else:
@@ -197,6 +218,13 @@ class Takeover:
                     deployments.remove(deployment)
                     message = f"something has scaled {_title(deployment)} up again, so two copies are running"
                     self._say.warning(message, "Pause whatever manages it, then start op-dev again.")
+
+
+def _possible_copy(controller: Obj) -> Error:
+    place = f"{controller.namespace}/{controller.name}"
+    step = f"give --take-over={place}" if controller.kind == DEPLOYMENT.name else "stop it yourself"
+    fix = f"If it is a copy of your operator, {step}. If not, use --allow-second-copy."
+    return Error(f"{_title(controller)} controls some of the project's CRDs", fix=fix)
 
 
 def _kind(sizer: Obj) -> Kind:

@@ -5,7 +5,16 @@ from datetime import datetime, timezone
 
 import pytest
 
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, POD, SERVICE, VALIDATING_WEBHOOKS
+from kubectl_plugins.cluster.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    CRD,
+    DEPLOYMENT,
+    LEASE,
+    POD,
+    SERVICE,
+    VALIDATING_WEBHOOKS,
+)
 from kubectl_plugins.dev.takeover.copies import EXTENSION_LABEL
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.operators.parts import TAKEN_OVER
@@ -167,7 +176,9 @@ def test_the_documented_permissions_are_enough(op_dev, deployed, cluster):
         ("apps", "deployments", "list get patch"),
         ("operators.coreos.com", "clusterserviceversions", "list get patch"),
         ("coordination.k8s.io", "leases", "list"),
-        ("apiextensions.k8s.io", "customresourcedefinitions", "get create patch"),
+        ("apiextensions.k8s.io", "customresourcedefinitions", "list get create patch"),
+        *(("apps", workloads, "list") for workloads in ("statefulsets", "daemonsets")),
+        *((CLUSTER_ROLE.group, f"{scope}role{s}", "list") for scope in ("", "cluster") for s in ("s", "bindings")),
         ("", "pods", "list"),
     ]
     grant(cluster, "developer", *permissions)
@@ -227,3 +238,50 @@ def test_no_credential_of_either_copy_is_printed_or_recorded(op_dev, cluster, na
     dev.until(lambda: "started" in dev.output)
     records = [path.read_text() for path in (tmp_path / "home").rglob("*.json")]
     assert records and not [text for text in (dev.output, *records) if "MARK" in text]
+
+
+def _controller(cluster, namespace, *plurals):
+    """Installed under a name that the project doesn't know."""
+    group = f"{namespace}.example.com"
+    for plural in plurals:
+        create(cluster, CRD, crd(plural, group, plural.title()[:-1], "v1"))
+    workload = deployment("from-a-chart", namespace)
+    workload["spec"]["template"]["spec"]["serviceAccountName"] = "chart"
+    resources = [*plurals, *(f"{plural}/status" for plural in plurals)]
+    rules = [{"apiGroups": [group], "resources": resources, "verbs": ["get", "list", "watch", "update"]}]
+    create(cluster, CLUSTER_ROLE, {"metadata": {"name": namespace}, "rules": rules})
+    role = {"apiGroup": CLUSTER_ROLE.group, "kind": CLUSTER_ROLE.name, "name": namespace}
+    subjects = [{"kind": "ServiceAccount", "name": "chart", "namespace": namespace}]
+    create(cluster, CLUSTER_ROLE_BINDING, {"metadata": {"name": namespace}, "roleRef": role, "subjects": subjects})
+    create(cluster, DEPLOYMENT, workload)
+    return lambda: cluster.get(DEPLOYMENT, "from-a-chart", namespace)
+
+
+def test_a_copy_under_another_name_is_known_by_its_crds(op_dev, cluster, namespace):
+    installed = _controller(cluster, namespace, "things")
+    dev = op_dev(*ONCE)
+    assert dev.wait() == 1
+    assert f"Deployment {namespace}/from-a-chart" in dev.output
+    with op_dev("--take-over", *IDLE) as dev:
+        dev.expect("started")
+        assert installed().at("spec.replicas") == 0
+    assert installed().at("spec.replicas") == 2
+
+
+def test_an_operator_that_shares_one_crd_is_taken_over_only_by_name(op_dev, cluster, namespace):
+    installed = _controller(cluster, namespace, "things", "gadgets", "gizmos")
+    dev = op_dev("--take-over", *ONCE)
+    assert (dev.wait(), installed().at("metadata.generation")) == (1, 1)
+    assert f"--take-over={namespace}/from-a-chart" in dev.output
+    assert op_dev(f"--take-over={namespace}/misspelt", *ONCE).wait() == 1
+    with op_dev(f"--take-over={namespace}/from-a-chart", *IDLE) as dev:
+        dev.expect("started")
+        assert installed().at("spec.replicas") == 0
+    assert installed().at("spec.replicas") == 2
+
+
+def test_take_over_refuses_when_it_cannot_rule_a_copy_out(op_dev, journal):
+    dev = op_dev("--take-over", *ONCE)
+    assert dev.wait() == 1
+    assert "cannot rule one out" in dev.output
+    assert not journal.exists()
