@@ -6,6 +6,7 @@ import re
 import pytest
 
 from kubectl_plugins.support.files import parse_documents
+from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.backups import backups
 from tests.support.charts import controller, crd, dead_webhook, restore
 from tests.support.kudo import serving
@@ -91,6 +92,9 @@ def test_a_rollback_puts_back_what_manifests_replaced(user):
     user.run("set", "env", "deployment/keeper", "B=3")
     assert "has changed since" in user.run("op-install", "keeper", "--rollback", expect=1).stderr
     user.run("set", "env", "deployment/keeper", "B=2")
+    user.run("set", "image", "deployment/keeper", "*=other")
+    assert "has changed since" in user.run("op-install", "keeper", "--rollback", expect=1).stderr
+    user.run("set", "image", "deployment/keeper", f"*={before['image']}")
     assert "ValidatingWebhookConfiguration" in user.run("op-install", "keeper", "--rollback", "--diff").stdout
     user.run("op-install", "keeper", "--rollback")
     assert (container()["env"][0], settings(user)) == (before["env"][0], {"a": "1"})
@@ -161,6 +165,10 @@ def test_an_exported_release_installs_again(user, tmp_path):
         user.run("op-install", "-f", "-", "--diff", stdin=exported)
         user.run("op-install", "-f", "-", stdin=exported)
     assert settings(user)["size"] == "6"
+    edited = user.chart([*controller(user.group), SETTINGS, dead_webhook(user)], version="1.1.0", values=DEFAULTS)
+    user.run("op-install", edited)
+    assert url not in user.run("op-status", "keeper", "--export").stdout
+    user.helm("uninstall", "keeper")
 
 
 @on_one_helm
@@ -206,3 +214,37 @@ def test_a_release_comes_back_with_its_own_resource_and_the_key_that_it_kept(use
     for command in re.findall("kubectl op-uninstall --restore .*", done.stderr):
         user.shell(command)
     assert (settings(user), user.report("get", user.crd_name, "own")["spec"]) == ({"key": "rotated"}, {"size": 1})
+
+
+def test_a_null_removes_a_default_and_other_values_stay_as_they_were(user):
+    chart, values = user.chart([SETTINGS], values=DEFAULTS), user.folder / "values.yaml"
+    odd = {
+        "words": ["yes", "0123", "1e3", "2020-01-01", "\U0001f600\x85"],
+        "big": 12345678901,
+        "small": 1e-7,
+        "none": {},
+    }
+    values.write_text(to_yaml({"size": 2, "odd": odd, "list": [{"a": 1}, {"a": 2}]}))
+    user.run("op-install", chart, "--values", values.name)
+    values.write_text("size: null\n")
+    again = ("op-install", chart, "--values", values.name, "--reuse-values", "--set=list[0].b=3")
+    user.run(*again)
+    assert settings(user)["size"] == ""
+    stored = json.loads(user.helm("get", "values", "keeper", "--output=json"))
+    assert stored == {"size": None, "odd": odd, "list": [{"b": 3}]}
+    assert user.report(*again)["changed"] is False
+
+
+def test_a_rollback_that_failed_is_tried_again(user):
+    def chart(version):
+        fixed = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"v": version}}
+        return user.chart([*controller(user.group), fixed], [crd(user.group)], version)
+
+    rollback = ("op-install", "keeper", "--rollback", "--engine=helm")
+    user.run("op-install", chart("1.0.0"))
+    user.run("op-install", chart("2.0.0"))
+    user.run("patch", "configmap", "settings", "-p", '{"immutable": true}')
+    user.run(*rollback, expect=3)
+    user.run("delete", "configmap", "settings")
+    user.run(*rollback)
+    assert settings(user) == {"v": "1.0.0"}

@@ -1,12 +1,14 @@
 """From a resource to whatever should make what it needs, whichever operator that belongs to."""
 
+import json
+
 import pytest
 
 from kubectl_plugins import explain, list_operands, list_operators
 from kubectl_plugins.actions.status.action import status
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.probes import DryRunPatch
+from kubectl_plugins.cluster.probes import DryRunPatch, ReadLog
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.terminal.problems import problem_lines
 from tests.support.objects import account, controls, definition, granted, make, rule, workload
@@ -205,3 +207,27 @@ def test_no_patch_is_offered_for_a_field_that_cannot_change():
     world.probes = lambda probe: refusal if isinstance(probe, DryRunPatch) else others(probe)
     cause = explain(world, "database/main").cause
     assert (cause.fix, "cannot be changed" in cause.advice) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("error", "reference", "code"),
+    [
+        ('secrets "main-key" not found', "absent", "ReferenceNotFound"),
+        ('secrets "main-x" is invalid', "absent", "ReferenceNotFound"),
+        ('secrets "main-x" is invalid', "there", "ReconcileError"),
+        ('databases.db.example.com "main" not found', "there", None),
+    ],
+)
+def test_an_error_that_may_be_a_namesakes_does_not_hide_what_is_certain(error, reference, code):
+    """cert-manager logs these with no namespace."""
+    resource = database(secretName="main-key", passwordSecretRef={"name": reference})
+    world = cluster(resource, make(kinds.SECRET, "there", "demo"))
+    (pod,) = world.by_kind["", "Pod"]
+    state = {"running": {"startedAt": OLD["creationTimestamp"]}}
+    pod["status"] = {**READY_POD, "containerStatuses": [{"name": "manager", "ready": True, "state": state}]}
+    text = f'E0913 12:26:00.0 1 controller.go:155] "re-queuing item due to error processing" err={json.dumps(error)}'
+    lines = tuple(Obj(time=f"2020-09-13T12:26:{second}Z", text=text) for second in (10, 20, 30))
+    world.probes = lambda probe: Listing(lines) if isinstance(probe, ReadLog) else Listing(gap=Gap.SKIPPED)
+    cause = explain(world, "databases/main").cause
+    assert (cause and cause.code) == code
+    assert code != "ReferenceNotFound" or cause.object.name == "absent"

@@ -74,7 +74,7 @@ def _way_back(cluster: Cluster, operator: Ref, *, force: bool) -> tuple[list[Man
         raise Refused(CANNOT_ROLL_BACK.at(operator, message, advice=_OTHERWISE))
     objects = record.parts("objects")
     additions = gather(cluster, lambda snapshot: _additions(snapshot, objects, force=force))
-    earlier = [*filter(None, (item.part("before") for item in objects)), *record.parts("unchanged")]
+    earlier = filter(None, (item.part("before") for item in objects))
     return [Manifest(item, "the earlier state") for item in earlier], additions
 
 
@@ -89,8 +89,9 @@ def _additions(snapshot: Snapshot, objects: Sequence[Obj], *, force: bool) -> li
         if found.gap:
             raise Refused(CANNOT_CHECK.at(applied, f"{kind.name} {applied.name} cannot be read ({found.gap.value})"))
         is_the_same = found.first.uid == applied.uid
-        states = (item.part("change"), item.part("before"))  # an interrupted rollback has left the second
-        if item.get("before") and not (force or (is_the_same and any(contains(found.first, each) for each in states))):
+        is_as_left = all(contains(found.first, item.part(key)) for key in ("fields", "change"))
+        is_back = contains(found.first, item.part("before"))  # after an interrupted rollback
+        if item.get("before") and not (force or (is_the_same and (is_as_left or is_back))):
             message = f"{kind.name} {applied.name} has changed since op-install -f last applied it from this machine"
             advice = f"{_OTHERWISE} Or add --force to return to the state before that apply."
             raise Refused(CANNOT_ROLL_BACK.at(applied, message, advice=advice))

@@ -21,7 +21,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.manifests.api import NAME as MANIFESTS
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, WAY_BACK, Refused
+from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, OBJECT_KEPT, VOLUMES_KEPT, WAY_BACK, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Ref, Report, State
@@ -80,7 +80,8 @@ def rolled_back(executor: Executor, change: Change, outcome: Outcome, policy: Wa
     except Error as error:
         why = error.findings if isinstance(error, Refused) else [CANNOT_ROLL_BACK.at(operator, error.message)]
         result, interrupted = _refusal(report, *why), False
-    findings = tuple(finding for finding in report.findings if finding.code != WAY_BACK.code)
+    outdated = (WAY_BACK.code, OBJECT_KEPT.code, VOLUMES_KEPT.code)  # what the upgrade dropped may be in use again
+    findings = tuple(finding for finding in report.findings if finding.code not in outdated)
     return Outcome(replace(report, findings=findings, rollback=result), interrupted=interrupted)
 
 

@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.engines.helm.api import EXPORTED_RELEASE, history, source_in, upgraded_from
-from kubectl_plugins.engines.helm.record import ReadHistory, read_whole
+from kubectl_plugins.engines.helm.record import read_whole
 from kubectl_plugins.model.report import Named
 from kubectl_plugins.support.quoting import ShellCommand
 
@@ -21,7 +21,7 @@ def export_operators(snapshot: Snapshot, export: Export, releases: Sequence[Name
             export.leave_out(release, f"the record of release {name} in {namespace} cannot be read")
             continue
         chart, version = record.text("chart.metadata.name"), record.text("chart.metadata.version")
-        source = source_in(record.text("info.description")) or _earlier_source(snapshot, release, chart, version)
+        source = source_in(record.text("info.description")) or _earlier_source(snapshot, release, record)
         spec = {**(source or {"chart": chart, "repo": "URL"}), "version": version}
         flags = (f"--{flag}={spec[flag]}" for flag in ("repo", "version") if flag in spec)
         words = (spec["chart"], *flags, f"--release={name}", *(["--values=FILE"] if record.part("config") else []))
@@ -37,8 +37,9 @@ def export_operators(snapshot: Snapshot, export: Export, releases: Sequence[Name
         export.add(Obj(head, metadata=metadata, spec={**spec, "values": dict(record.part("config"))}))
 
 
-def _earlier_source(snapshot: Snapshot, release: Named, chart: str, version: str) -> dict[str, str]:
-    """A rollback, or an upgrade by helm alone, records none."""
-    records = snapshot.probe(ReadHistory(namespace=release.namespace, release=release.name))
-    same = (each for each in records if (each.text("chart.name"), each.text("chart.version")) == (chart, version))
-    return next(filter(None, (each.table("source") for each in same)), {})
+def _earlier_source(snapshot: Snapshot, release: Named, record: Obj) -> dict[str, str]:
+    """A rollback, or an upgrade by helm alone, records none. An edited copy of a chart has the same version."""
+    stored = history(snapshot, release.namespace, release.name)
+    records = [read_whole(snapshot, release.namespace, release.name, revision).first for revision in stored]
+    same = (each for each in records if each.get("chart") == record.get("chart"))
+    return next(filter(None, (source_in(each.text("info.description")) for each in same)), {})

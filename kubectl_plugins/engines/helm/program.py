@@ -19,7 +19,7 @@ from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
 from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.support.private_folders import private_folder
 
-_OLDEST = (3, 14)  # for --reset-then-reuse-values
+_OLDEST = (3, 14)
 _SECONDS_TO_REPORT = 4.0
 
 

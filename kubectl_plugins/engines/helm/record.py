@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.helm.api import KEEP, source_in
+from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.support.files import FileError, decode, parse_documents
 from kubectl_plugins.support.masking import without_values
 
@@ -104,7 +104,6 @@ def _digest(encoded: str) -> Obj:
         isServerSide=release.get("apply_method") == "ssa",
         description=without_values(release.text("info.description"), release.part("config")),
         chart={key: release.text(f"chart.metadata.{key}") for key in ("name", "version", "appVersion")},
-        source=source_in(release.text("info.description")),
         objects=[_reference(item) for item in objects],
         failedHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in failed],
         deleteHooks=[{"kind": hook.kind, "name": hook.text("name")} for hook in deleting],

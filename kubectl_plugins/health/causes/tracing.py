@@ -24,6 +24,7 @@ from kubectl_plugins.health.operators.logs import quoted, running_logs
 from kubectl_plugins.health.operators.workloads import fault_of, pods_of
 from kubectl_plugins.health.resources.advice import advice_on
 from kubectl_plugins.health.resources.reconcile import edited_at, is_touched
+from kubectl_plugins.health.resources.reported import Guessed
 from kubectl_plugins.health.resources.signals import complaints_of
 from kubectl_plugins.health.resources.tree import Node, deepest_cause
 from kubectl_plugins.health.resources.verdict import Judged
@@ -137,16 +138,19 @@ class Tracer:
         references = self._references(judged, said)
         is_due = bool(own) or assessment.now - edited_at(resource) >= _SECONDS_TO_MAKE_IT
         named = [reference for reference in references if _is_named(reference.need, resource, said)]
+        sure = [reference for reference in references if reference.is_sure]
+        if any(node.object.kind == VOLUME_CLAIM.name for root in tree for _, node in root.walk()):
+            # A claim speaks for itself, and needs no StorageClass to bind to a volume that exists.
+            sure = [reference for reference in sure if reference.need.kind != STORAGE_CLASS]
+        if own and isinstance(own.facts, Guessed):
+            named = list(dict.fromkeys([*sure, *named]))
         is_deep = bool(below and below.root)  # it has been followed further already
         yield below if is_deep else self._lacking(resource, named, references) if is_due else None
         if own and _OF_A_SELECTOR.search(f"{own.message} {own.evidence}"):
             yield selects_nothing(assessment, self._crd_of(judged), resource, self._kinds)
         yield own if own and own.code == RECONCILE_FAILS.code else None
         yield below
-        unnamed = [reference for reference in references if reference.is_sure and reference not in named]
-        if any(node.object.kind == VOLUME_CLAIM.name for root in tree for _, node in root.walk()):
-            # A claim speaks for itself, and needs no StorageClass to bind to a volume that exists.
-            unnamed = [reference for reference in unnamed if reference.need.kind != STORAGE_CLASS]
+        unnamed = [reference for reference in sure if reference not in named]
         guess = self._lacking(resource, unnamed, references) if is_due else None
         yield guess if guess and (guess.root or not (own and own.evidence)) else None
         yield own

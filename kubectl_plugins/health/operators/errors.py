@@ -15,7 +15,7 @@ from kubectl_plugins.health.operators.logs import quoted
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.resources.advice import advice_on
-from kubectl_plugins.health.resources.reported import Reported, reported_errors, shape_of
+from kubectl_plugins.health.resources.reported import Guessed, Reported, reported_errors, shape_of
 from kubectl_plugins.model.report import Finding, Ref, SaidBy, Severity, State
 from kubectl_plugins.model.wording import counted, in_brief, listed
 from kubectl_plugins.ownership.rbac import account_of
@@ -42,8 +42,9 @@ def assess_errors(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
     for ref, said in failing.items():
         advice, fix = advice_on(assessment.origin, resources[ref], said.text, work.parts.workloads)
         message = in_brief(f"its operator fails to reconcile {ref.kind} {ref.name}", quoted(said.text))
+        facts = (Guessed if said.is_guessed else SaidBy)("The operator")
         troubles[ref] = RECONCILE_FAILS.at(
-            ref, message, evidence=quoted(said.text), advice=advice, fix=fix, facts=SaidBy("The operator")
+            ref, message, evidence=quoted(said.text), advice=advice, fix=fix, facts=facts
         )
     if failing:
         assessment.found(_some_fail(assessment, failing, work))

@@ -18,7 +18,7 @@ from kubectl_plugins.health.operators.log_entries import LoggedError, Mention
 from kubectl_plugins.health.resources.reconcile import edited_at, status_written_at
 from kubectl_plugins.health.resources.signals import complaints_of
 from kubectl_plugins.health.resources.verdict import Judged
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.report import Ref, SaidBy, State
 
 # A controller meets these all day, and its next try succeeds.
 _PASSING = re.compile(
@@ -36,6 +36,11 @@ _SLACK = 2.0  # timestamps have whole seconds, and a status that names an error 
 _TRIES_OF_A_HABIT = 3
 
 
+@dataclass(frozen=True)
+class Guessed(SaidBy):
+    """The error names no resource, so it may be about a namesake in another namespace."""
+
+
 @dataclass
 class Reported:
     """What an operator has said of one resource, or of none that we can name."""
@@ -44,11 +49,12 @@ class Reported:
     times: list[float] = field(default_factory=list)
     count: int = 0
     ends_a_reconcile: bool = False
+    is_guessed: bool = False
 
-    def add(self, error: LoggedError) -> None:
+    def add(self, error: LoggedError, *, is_guessed: bool = False) -> None:
         """The framework's own line has the whole error, so it outranks those beside it."""
         if error.ends_a_reconcile or not self.ends_a_reconcile or error.time > self.times[-1] + _SLACK:
-            self.text, self.ends_a_reconcile = error.text, error.ends_a_reconcile
+            self.text, self.ends_a_reconcile, self.is_guessed = error.text, error.ends_a_reconcile, is_guessed
         self.times.append(error.time)
         self.count += 1
 
@@ -75,12 +81,12 @@ def reported_errors(
     for error in sorted(errors, key=lambda error: error.time):
         if _PASSING.search(error.text):
             continue
-        subjects = index.named_in(error)
+        subjects = named = index.named_in(error)
         if not subjects and error.ends_a_reconcile:
             subjects = [judged for judged in index.guessed_from(error) if _could_meet(assessment, judged, error.text)]
         for subject in subjects:
             if error.time >= edited_at(subject.resource):
-                tied[Ref.to(subject.resource)].add(error)
+                tied[Ref.to(subject.resource)].add(error, is_guessed=not named)
         is_of_one_that_is_gone = any(mention.kind in kinds for mention in error.mentions)
         if error.ends_a_reconcile and not (subjects or is_of_one_that_is_gone):
             loose[shape_of(error.text)].add(error)
@@ -120,7 +126,9 @@ def _holds(assessment: Assessment, judged: Judged, said: Reported) -> bool:
 
 
 def _could_meet(assessment: Assessment, judged: Judged, error: str) -> bool:
-    """Namespaces often have resources of the same name, and a quota holds in only one."""
+    """Namespaces often have resources of the same name. One of those may be gone, and a quota holds in only one."""
+    if f'{judged.kind.resource} "{judged.resource.name}" not found' in error:
+        return False
     failure, place = classify(error), judged.resource.namespace
     if failure.reason is not Reason.QUOTA_EXCEEDED or not place:
         return True

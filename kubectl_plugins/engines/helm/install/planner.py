@@ -138,7 +138,7 @@ class Planner:
         run = (
             None
             if is_unchanged
-            else partial(run_upgrade, subject, number_of(revision), partial(self._upgrade, name, *flags))
+            else partial(run_upgrade, subject, number_of(revision), partial(self._upgrade, name, stored, *flags))
         )
         diff = self._diff(name, stored, previewed, chart.version, changes.results, overwrites)
         return ReleasePlan(
@@ -314,9 +314,8 @@ class Planner:
     def _render(self, release: Ref, stored: Obj, flags: list[str], *, lacks_crds: bool) -> tuple[Obj, Plan]:
         """With the plan to adopt what is in its way. Empty if it can't be rendered before its CRDs are there."""
         try:
-            return parse_object(self._upgrade(release.name, *flags, "--dry-run=server", "--output=json")), Plan(
-                steps=()
-            )
+            rendered = self._upgrade(release.name, stored, *flags, "--dry-run=server", "--output=json")
+            return parse_object(rendered), Plan(steps=())
         except HelmFailed as error:
             if lacks_crds and error.lacks_crds:
                 return Obj(), Plan(steps=())
@@ -329,10 +328,10 @@ class Planner:
                     return estimate, adoption
             raise Refused(helm_refuses(release, error)) from None
 
-    def _upgrade(self, name: str, *flags: str) -> str:
-        earlier = "--reset-values" if self._values.resets else "--reset-then-reuse-values"
-        words = [*self._values.flags, "--install", earlier, *self._helm.time_limit, *flags]
-        files = {**self._chart.files, **self._values.files}
+    def _upgrade(self, name: str, stored: Obj, *flags: str) -> str:
+        values = self._values.on_top_of(stored)
+        words = [*values.flags, "--install", "--reset-values", *self._helm.time_limit, *flags]
+        files = {**self._chart.files, **values.files}
         return self._helm.run("upgrade", name, self._chart.argument, *words, files=files)
 
     def _upgraded_from(self, name: str) -> Obj:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from functools import partial
 
@@ -11,7 +12,7 @@ from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.helm.api import NAME, deployed_number, history, newest
+from kubectl_plugins.engines.helm.api import NAME, history, newest
 from kubectl_plugins.engines.helm.install.change import ReleasePlan, Upgrade, helm_refuses
 from kubectl_plugins.engines.helm.install.diff import diff_release, objects_of
 from kubectl_plugins.engines.helm.program import HelmFailed
@@ -30,11 +31,10 @@ def plan_rollback(snapshot: Snapshot, release: Ref, now: float) -> ReleasePlan:
     stored = history(snapshot, release.namespace, release.name)
     if (latest := newest(stored, release.name)).labels.get("status", "").startswith("pending"):
         raise Refused(pending_release(snapshot, latest, now))
-    present, earlier = _read(snapshot, release, latest), _revision_before(snapshot, release, stored)
-    goal = _read(snapshot, release, earlier)
+    present, goal = _read(snapshot, release, latest), _revision_before(snapshot, release, stored)
     versions = present.text("chart.metadata.version"), goal.text("chart.metadata.version")
     effects = effects_of_rollback(snapshot, release, present, goal)
-    note = f"rolled back to revision {number_of(earlier)}, chart {goal.text('chart.metadata.name')} {versions[1]}"
+    note = f"rolled back to revision {goal.number('version')}, chart {goal.text('chart.metadata.name')} {versions[1]}"
     run = partial(_roll_back, release, number_of(latest), goal)
     data = {gone.object.uid for gone in effects if isinstance(gone, Deletion) and may_hold_data(gone.kind)}
     *marks, main = Upgrade(release, number_of(latest), note, run, effects).sparing(data).steps
@@ -45,25 +45,27 @@ def plan_rollback(snapshot: Snapshot, release: Ref, now: float) -> ReleasePlan:
 
 
 def _revision_before(snapshot: Snapshot, release: Ref, stored: Listing) -> Obj:
-    """The last that was deployed before the present one. A rollback counts as the revision that it went back to."""
-    revisions, revision = {number_of(each): each for each in stored}, newest(stored, release.name)
-    if revision.labels.get("status") != "deployed" and (deployed := deployed_number(stored, release.name)):
-        return revisions[deployed]
-    number = number_of(revision)
-    while number in revisions and (back_to := _rolled_back_to(_read(snapshot, release, revisions[number]))) < number:
-        number = back_to
-    good = [each for each in stored if number_of(each) < number and each.labels.get("status") == "superseded"]
-    if not good:
-        message = f"release {release.name} has no earlier revision that was deployed"
-        raise Refused(
-            CANNOT_ROLL_BACK.at(release, message, advice="Install the chart's version and values that you want.")
-        )
-    return max(good, key=number_of)
+    """The record of the last that was deployed before the present one.
 
-
-def _rolled_back_to(record: Obj) -> int:
-    match = re.fullmatch(r"Rollback to (\d+)", record.text("info.description"))
-    return int(match[1]) if match else record.number("version")
+    A rollback counts as the revision that it went back to, and one that failed doesn't count.
+    """
+    below = math.inf
+    for revision in sorted(stored, key=number_of, reverse=True):
+        if (number := number_of(revision)) > below:
+            continue
+        record = _read(snapshot, release, revision)
+        description = record.text("info.description")
+        # A failed rollback marks the revision before it as superseded, whatever that was.
+        failure = re.match(r'(Rollback|Upgrade|Release) ".*" failed', description)
+        if failure and failure[1] == "Rollback":
+            continue
+        if below in (math.inf, number):
+            back_to = re.fullmatch(r"Rollback to (\d+)", description)
+            below = int(back_to[1]) if back_to else number
+        elif not failure and revision.labels.get("status") in ("deployed", "superseded"):
+            return record
+    message = f"release {release.name} has no earlier revision that was deployed"
+    raise Refused(CANNOT_ROLL_BACK.at(release, message, advice="Install the chart's version and values that you want."))
 
 
 def _read(snapshot: Snapshot, release: Ref, revision: Obj) -> Obj:

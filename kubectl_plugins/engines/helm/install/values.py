@@ -15,6 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.support.files import FileError, parse_documents, read_text, yaml_events
 from kubectl_plugins.support.go_scalars import plain_scalar
 from kubectl_plugins.support.masking import masked, masked_object
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 _NEXT_ASSIGNMENT = r"(?<!\\),(?=[^,{}=]+=)(?![^{]*\})"
 
@@ -29,8 +30,9 @@ class Values(NamedTuple):
     resets: bool = False  # the release's earlier values don't count
 
     def on_top_of(self, release: Obj) -> Values:
-        """For a command that doesn't reuse a release's values by itself."""
-        name, stored = "kubectl-op-stored.json", json.dumps({} if self.resets else release.part("config")).encode()
+        """Helm's own way of reusing values loses a null, which should remove the chart's default."""
+        kept = {} if self.resets else _without(release.part("config"), self.paths)
+        name, stored = "kubectl-op-stored.yaml", to_yaml(kept).encode()
         return self._replace(files={name: stored, **self.files}, flags=["--values", name, *self.flags])
 
     def left_out(self, release: Obj) -> list[str]:
@@ -44,9 +46,21 @@ class Values(NamedTuple):
         ]
 
 
+def _without(values: Mapping[str, Any], paths: Collection[tuple[str, ...]]) -> dict[str, Any]:
+    """So that --set replaces a list, and doesn't add to it."""
+    kept = {}
+    for key, value in values.items():
+        below = [path[1:] for path in paths if path[0] == key]
+        if not below:
+            kept[key] = value
+        elif all(below) and isinstance(value, dict):
+            kept[key] = _without(value, below)
+    return kept
+
+
 def read_values(sources: Sequence[str | os.PathLike[str] | Mapping[str, Any]], settings: Sequence[str]) -> Values:
     texts = [
-        ("the values", json.dumps(source, default=str))
+        ("the values", to_yaml(json.loads(json.dumps(source, default=str))))
         if isinstance(source, Mapping)
         else (os.fspath(source), read_text(os.fspath(source)))
         for source in sources

@@ -43,9 +43,9 @@ def keep_replaced(cluster: Cluster, entries: Sequence[Entry], operators: Iterabl
     for operator in operators:
         own = [(entry, entry.written) for entry in _entries_for(operator.namespace, entries) if entry.written]
         changed = [(entry, written) for entry, written in own if _can_be_undone(entry, written)]
-        unchanged = [written.wanted for entry, written in own if entry.is_operator and (entry, written) not in changed]
         if changed:
-            record = {"objects": [_way_back(written) for _, written in changed], "unchanged": unchanged}
+            returning = (written for entry, written in own if entry.is_operator or (entry, written) in changed)
+            record = {"objects": [*map(_way_back, returning)]}
             with suppress(FileError):  # it is no backup: the gate has saved what would be lost
                 write_private(_file_of(cluster, operator), json.dumps(record))
                 kept.add(operator)
@@ -53,7 +53,7 @@ def keep_replaced(cluster: Cluster, entries: Sequence[Entry], operators: Iterabl
 
 
 def read_replaced(cluster: Cluster, operator: Ref) -> Obj:
-    """Each of its `objects` has what was `applied`, the `change` that this made, and the manifest from `before`."""
+    """Each of its `objects` has what was `applied`, what that left as its `fields` and `change`, and `before`."""
     path = _file_of(cluster, operator)
     return parse_object(read_text(path, limit=_MOST_BYTES)) if path.exists() else Obj()
 
@@ -93,9 +93,19 @@ def _way_back(written: Written) -> dict[str, object]:
     before, after = _content(written.before), _content(written.after)
     return {
         "applied": {"apiVersion": after["apiVersion"], "kind": after.kind, "metadata": _identity(written.after)},
+        "fields": _named_in(written.wanted, after),
         "change": merge_patch(before, after) if written.before else {},
         "before": apply_merge_patch(written.wanted, merge_patch(after, before)) if written.before else None,
     }
+
+
+def _named_in(wanted: object, stored: object) -> object:
+    """The server's values for the fields that a manifest sets."""
+    if isinstance(wanted, dict) and isinstance(stored, dict):
+        return {key: _named_in(wanted[key], stored[key]) for key in wanted if key in stored}
+    if isinstance(wanted, list) and isinstance(stored, list) and len(wanted) == len(stored):
+        return [*map(_named_in, wanted, stored)]
+    return stored
 
 
 def _identity(item: Obj) -> dict[str, str]:
