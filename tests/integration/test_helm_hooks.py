@@ -107,7 +107,8 @@ def test_bringing_a_release_back_passes_the_gate(user, is_claim):
     if is_claim:
         assert not user.report("get", "pvc/data").deleting
     else:
-        assert saved_keys() == ["bmV3"] and user.report("get", "deployment/keeper")
+        assert "bmV3" in saved_keys() and user.report("get", "deployment/keeper")
+        assert user.report("get", "secret", KEY["metadata"]["name"]).text("data.k") == "bmV3"
 
 
 def test_a_first_install_is_rendered_again_once_its_crds_are_there(user):

@@ -6,14 +6,15 @@ import itertools
 import json
 import os
 import re
+from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import yaml
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.support.files import FileError, parse_documents, read_text, yaml_events
-from kubectl_plugins.support.go_scalars import plain_scalar
+from kubectl_plugins.support.files import FileError, read_text, yaml_events
+from kubectl_plugins.support.go_scalars import as_key, plain_scalar
 from kubectl_plugins.support.masking import masked, masked_object
 from kubectl_plugins.support.yaml_writing import to_yaml
 
@@ -69,7 +70,8 @@ def read_values(sources: Sequence[str | os.PathLike[str] | Mapping[str, Any]], s
 
 
 def _paths_in(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> set[tuple[str, ...]]:
-    documents = (each for name, text in texts for each in parse_documents(text, name, repeats_allowed=True))
+    streams = (iter(yaml_events(text, name)) for name, text in texts)
+    documents = (_keys_of(next(events), events, {}) for events in streams for each in events if _starts_document(each))
     keys = (
         each.partition("=")[0].partition("[")[0] for setting in settings for each in re.split(_NEXT_ASSIGNMENT, setting)
     )
@@ -79,10 +81,30 @@ def _paths_in(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> set[
     }
 
 
+def _keys_of(event: yaml.Event, rest: Iterator[yaml.Event], anchors: dict[str | None, Any]) -> Any:
+    """A node with its scalars as text. PyYAML's loaders refuse unknown tags and repeated anchors, which helm takes."""
+    assert isinstance(event, yaml.NodeEvent)
+    if isinstance(event, yaml.AliasEvent):
+        return anchors.get(event.anchor)
+    node: Any
+    if isinstance(event, yaml.ScalarEvent):
+        node = event.value if event.style else as_key(plain_scalar(event.value))
+    else:
+        inside = itertools.takewhile(lambda each: not isinstance(each, yaml.CollectionEndEvent), rest)
+        node = [_keys_of(each, rest, anchors) for each in inside]
+    if isinstance(event, yaml.MappingStartEvent):
+        own = dict(zip(map(str, node[::2]), node[1::2], strict=True))
+        merged = own.pop("<<", [])
+        maps = (each for each in (merged if isinstance(merged, list) else [merged]) if isinstance(each, dict))
+        node = dict(ChainMap(own, *maps))
+    anchors[event.anchor] = node
+    return node
+
+
 def _settings_in(values: Mapping[Any, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Helm merges maps, and replaces anything else."""
     for key, value in values.items():
-        path = (*above, key if isinstance(key, str) else json.dumps(key, default=str))
+        path = (*above, key)
         yield from _settings_in(value, path) if isinstance(value, dict) else [(path, value)]
 
 
