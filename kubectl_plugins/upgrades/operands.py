@@ -75,8 +75,8 @@ def _restarted(preview: Preview, new: Obj, resources: Resources, name: str, old_
     using = []
     for kind, item in resources if present else ():
         images = (image for image in _images_below(preview, dependents, kind, item) if not image.endswith(value))
-        spec = json.dumps(item.get("spec"))
-        if any(re.search(present, image) and image.rpartition(":")[2] not in spec for image in images):
+        pinned = re.findall(r'[":]([\w.-]+)(?=["@])', json.dumps(item.get("spec")))
+        if any(re.search(present, image) and image.rpartition(":")[2] not in pinned for image in images):
             using.append((kind, item))
     if using:
         message = f"{name} changes{f' from {old_value}' if old_value else ''} to {value}"
