@@ -21,7 +21,7 @@ libraries += [] if plugin == "install" else ["jsonschema"]
 libraries += [] if plugin in ("install", "status") else ["celpy", "re2", "dateutil"]
 libraries += "time_machine twisted django".split()
 # Every native module is unpacked at every start, so each that we don't use costs time.
-standard = "bz2 lzma sqlite3 readline curses tkinter unittest pydoc pdb doctest xmlrpc pyexpat _uuid".split()
+standard = "bz2 sqlite3 readline curses tkinter unittest pydoc pdb doctest xmlrpc pyexpat _uuid".split()
 standard += ["_elementtree", "xml.dom", "xml.sax", "xml.parsers"]  # JUnit is only written, which takes no parser
 standard += [f"_codecs_{name}" for name in "cn hk iso2022 jp kr tw".split()] if sys.platform != "win32" else ["fcntl"]
 standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [])]

@@ -108,7 +108,7 @@ def test_a_broken_upgrade_on_olm_says_what_to_do_instead(user, keeper_image, pus
     package = {"schema": "olm.package", "name": "keeper", "defaultChannel": "stable"}
     channel = {"schema": "olm.channel", "package": "keeper", "name": "stable", "entries": entries}
     write_tree(user.folder, {"configs/all.json": "\n".join(map(json.dumps, [package, channel, *bundles]))})
-    files = (f"{shutil.which('opm')}=/opm", f"{user.folder / 'configs'}=/configs", f"{user.folder / 'configs'}=/tmp")
+    files = (f"{shutil.which('opm')}=/opm", f"{user.folder / 'configs'}=/configs")
     push_image(f"{user.namespace}:1", *files, "--", "/opm", "serve", "/configs")
     spec = {"sourceType": "grpc", "image": f"registry.example.com/{user.namespace}:1"}
     spec["grpcPodConfig"] = {"securityContextConfig": "legacy"}
