@@ -97,6 +97,8 @@ def greeter(_greeter_image, kubectl, kubeconfig, namespace, request):
         deployed = Greeter(kubectl, namespace)
         yield deployed
         deployed.remove_webhooks()
+        # Resources first, or the next test's copy would seem to have abandoned them.
+        kubectl("delete", "greetings.go.example.com", "--all", "--wait=false", "-n", namespace)
         kubectl("delete", "deployments", "--all", "-n", namespace)
 
 

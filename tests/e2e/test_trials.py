@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.trials.lab import Lab
 from benchmarks.trials.rounds import run_all, trials_in
-from tests.e2e.test_reconciling import _image, keeper, working  # noqa: F401
+from tests.e2e.test_reconciling import keeper, working  # noqa: F401
 
 
 @pytest.mark.timeout(900)
@@ -19,3 +19,4 @@ def test_each_headline_is_right_and_each_command_helps(keeper, cluster, kubeconf
         # A finalizer gets time to run before we advise anything.
         is_early = result.trial.fault.kind == "held finalizer" and not result.fix
         assert result.verdict == "right" and (is_early or result.effect in ("cures", "shows")), result[1:]
+        assert not result.from_dump
