@@ -48,7 +48,10 @@ class Watched:
             return "".join(pool.map(one, [[f"-o={name}"] if name else [] for name in formats or [""]]))
 
     def leaks(self):
-        state = (path for path in Path(os.environ["XDG_STATE_HOME"]).rglob(".*") if path.is_file())
+        # What a rollback puts back is a backup, and as private.
+        ways_back = [path for path in backups(".replaced-*") if path.stat().st_mode & 0o777 == 0o600]
+        hidden = Path(os.environ["XDG_STATE_HOME"]).rglob(".*")
+        state = (path for path in hidden if path.is_file() and path not in ways_back)
         files = ((str(path), path.read_text()) for path in (*self.out.iterdir(), *state))
         lines = ((where, line) for where, text in (*self.said, *files) for line in text.splitlines())
         return [(where, line) for where, line in lines if MARK.search(line)]

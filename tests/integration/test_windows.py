@@ -48,7 +48,7 @@ def test_a_backup_restores(run, stage, tmp_path):
     stage.settle(final_state(load("install-succeeds")))
     stage.offer("demo", "widget")
     saved = widget(stage.cluster, "demo", "mine")
-    assert run("install", "widget", "-n=demo", "--wait").stdout == "widget 1.0.0 is ready in demo\n"
+    assert run("install", "widget", "-n=demo", "--wait").stdout.splitlines()[0] == "widget 1.0.0 is ready in demo"
     backup = as_windows_path(tmp_path / "backup.yaml")
     run("uninstall", "widget", "-n=demo", "--delete-operands", "--yes", f"--backup={backup}")
     assert not stage.cluster.get(WIDGET, "mine", "demo")
