@@ -40,8 +40,8 @@ class Survey:
     csvs: list[Obj]
     leases: list[Obj]
     unseen: list[str]
-    extensions: Collection[str]  # the ClusterExtensions that have its CRDs
-    operators: list[Discovered]  # those that control one of its CRDs where ours will act
+    extensions: Collection[str] = ()  # the ClusterExtensions that have its CRDs
+    operators: Collection[Discovered] = ()  # those that control one of its CRDs where ours will act
 
 
 def survey(cluster: Cluster, identity: Identity) -> Survey:
