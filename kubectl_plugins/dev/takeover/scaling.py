@@ -52,7 +52,8 @@ class Takeover:
         self._held = {
             workload.uid: workload for workload in (*found.deployments, *found.csvs) if self._is_ours(workload)
         }
-        self.deployed += self._named() or copies.copies(found, identity)
+        named = self._named()
+        self.deployed += named or copies.copies(found, identity)
         self._webhooks.find_own()
         if not self._settings.take_over:
             self._webhooks.end()
@@ -66,7 +67,7 @@ class Takeover:
             holder = lease.text("spec.holderIdentity")
             message = f"another copy of the operator is running: {holder} holds {_title(lease)}"
             raise Error(message, fix="Stop it, or add --allow-second-copy.")
-        known = {deployment.uid: deployment for deployment in (*copies.copies(found, identity), *self._named())}
+        known = {deployment.uid: deployment for deployment in (*copies.copies(found, identity), *named)}
         for deployment in known.values():
             sizer = copies.owner_of(deployment, found.csvs) or deployment
             if copies.is_running(deployment) or TAKEN_OVER in sizer.annotations:

@@ -18,6 +18,7 @@ from kubectl_plugins.support.go_scalars import as_key, plain_scalar
 from kubectl_plugins.support.masking import masked, masked_object
 from kubectl_plugins.support.yaml_writing import to_yaml
 
+_NEXT_KEY = r"(?<!\\)\."
 _NEXT_ASSIGNMENT = r"(?<!\\),(?=[^,{}=]+=)(?![^{]*\})"
 
 
@@ -77,7 +78,7 @@ def _paths_in(texts: Sequence[tuple[str, str]], settings: Sequence[str]) -> set[
     )
     return {
         *(path for document in documents if isinstance(document, dict) for path, _ in _settings_in(document)),
-        *(tuple(name.replace("\\.", ".") for name in re.split(r"(?<!\\)\.", key)) for key in keys),
+        *(tuple(name.replace("\\.", ".") for name in re.split(_NEXT_KEY, key)) for key in keys),
     }
 
 
@@ -128,7 +129,7 @@ def _flags_for(assignment: str, secret: Sequence[str], files: dict[str, bytes]) 
     """It adds to the `files`."""
     path, _, value = assignment.partition("=")
     nested: object = value
-    for name in reversed(re.split(r"(?<!\\)\.", re.sub(r"\[\d+\]", "", path))):
+    for name in reversed(re.split(_NEXT_KEY, re.sub(r"\[\d+\]", "", path))):
         nested = {name: nested}
     if masked_object(nested) == nested and masked(assignment) == assignment and value not in secret:
         yield f"--set={assignment}"
