@@ -120,8 +120,11 @@ class Judgement:
         if self.is_remade(gone):
             return Obj()
         is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
-        # An engine's own object says only what to install, unless someone has added to what its package has.
+        # An engine's own object says only what to install, unless it has settings, or more than its package has.
         manifest = gone.deletion.manifest if is_of_an_engine(kind.resource) else Obj()
+        is_someones |= (
+            is_of_an_engine(kind.resource) and item.is_whole and not manifest and bool(item.at("spec.config"))
+        )
         if not (is_data(kind) or kind == CRD or is_someones or manifest):
             return Obj()
         whole, recorded = self.sight.as_stored(kind, self.sight.whole(kind, item)).object, gone.deletion.recorded

@@ -29,9 +29,13 @@ def pruned(
         for name, member in value.items():
             if is_resource and name == "metadata" and isinstance(member, dict) and path:
                 yield from ((*path, name, key) for key in member if key not in _OF_METADATA)
-            if member is None or (is_resource and name in _NEVER_PRUNED):
+            if is_resource and name in _NEVER_PRUNED:
                 continue
-            if isinstance(child := properties.get(name, schema.get("additionalProperties")), dict):
+            child = properties.get(name, schema.get("additionalProperties"))
+            if member is None:  # it says something only where a default would take its place
+                if isinstance(child, dict) and "default" in child and not child.get("nullable"):
+                    yield (*path, name)
+            elif isinstance(child, dict):
                 yield from pruned(member, Obj(child), (*path, name))
             elif child is True:  # any value may stand there, but no field of a map inside it
                 yield from pruned(member, Obj(), (*path, name))

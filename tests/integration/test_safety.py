@@ -382,6 +382,18 @@ def test_an_empty_field_is_in_use(user):
     assert "(spec.selfSigned)" in applied(user, crd(user.group), expect=1)
 
 
+def test_a_null_that_a_default_would_replace_is_in_use(user):
+    def with_retention(**schema):
+        definition = crd(user.group)
+        fields = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
+        fields["days"] = {"type": "integer", "default": 7, **schema}
+        return definition
+
+    applied(user, with_retention(nullable=True))
+    user.make("ledger", spec={"days": None})
+    assert "(spec.days)" in applied(user, with_retention(), expect=1)
+
+
 def test_a_status_with_no_subresource_is_data(user):
     definition = crd(user.group)
     (version,) = definition["spec"]["versions"]
@@ -451,14 +463,15 @@ def test_what_git_has_taken_over_from_a_release_stays(user):
     assert {item.name for item in user.report("get", "cm").parts("items")} & {*"abc"} == {"a", "b"}
 
 
-def test_a_key_that_goes_with_kubectls_fields_is_saved(user):
+def test_a_key_that_kubectl_would_leave_stays_as_the_preview_says(user):
     def settings(**data):
         return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data}
 
     user.apply(settings(a="1", key="only here"))
     user.run("replace", "-f", "-", stdin=json.dumps(settings(a="2", key="only here")))
+    preview = user.run("op-install", "-f", "-", "--diff", stdin=json.dumps(settings(a="2", b="1")))
     applied(user, settings(a="2", b="1"))
-    assert "only here" in [item.text("data.key") for item in (*saved_objects(), user.report("get", "cm/a"))]
+    assert "data.key" not in preview.stdout and user.report("get", "cm/a").text("data.key") == "only here"
 
 
 def test_an_edit_that_a_server_side_upgrade_or_rollback_would_reset(user):

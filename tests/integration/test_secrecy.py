@@ -1,5 +1,6 @@
 """A credential in every place and form, and every command in every format. Only backups may have it."""
 
+import base64
 import json
 import os
 import re
@@ -152,6 +153,24 @@ def test_a_secret_that_a_helm_release_takes_a_value_from(user_with_flux, tmp_pat
         create(user, helm_repository(url))
         assert "ConfigMap a" in watched.run("op-install -f in.json --diff", "", "json")
     assert watched.leaks() == [] and "--set-file=db.a=" in (watched.out / "arguments").read_text()
+
+
+def test_a_login_in_the_address_of_a_chart(user):
+    watched, login = Watched(user), "Basic " + base64.b64encode(b"me:MARK/1").decode()
+    user.helm("package", user.chart(controller(user.group)), "-d", "repo")
+    user.helm("repo", "index", "repo")
+
+    def answer(request):
+        path = user.folder / "repo" / request.path.lstrip("/")
+        return path.read_bytes() if request.headers["Authorization"] == login and path.is_file() else None
+
+    with serving(answer) as url:
+        right, wrong = (url.replace("://", f"://me:MARK{end}@") for end in ("%2F1", "2"))
+        for chart in ("keeper --repo {}", "{}/keeper-1.0.0.tgz"):
+            assert "Deployment keeper" in watched.run(f"op-install -n demo {chart.format(right)} --diff")
+            assert "404" in watched.run(f"op-install -n demo {chart.format(wrong)} --diff")
+    assert "helm registry login" in watched.run("op-install -n demo oci://me:MARK@localhost/keeper")
+    assert watched.leaks() == []
 
 
 def test_groups_catalogs_and_subscriptions(control_plane, tmp_path, request):

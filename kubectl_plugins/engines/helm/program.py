@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
@@ -10,16 +11,18 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.pinning import pin, pinned
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Cancelled, Error, TimedOut
-from kubectl_plugins.support.masking import without_values
+from kubectl_plugins.support.masking import has_credentials, without_values
 from kubectl_plugins.support.private_folders import private_folder
 
 _OLDEST = (3, 14)
+_GIVEN = "given"  # the name of the repository that --repo gives
 _SECONDS_TO_REPORT = 4.0
 
 
@@ -63,6 +66,10 @@ class Program:
         self._private.append(values)
 
     @property
+    def deadline(self) -> float:
+        return self._cluster.deadline
+
+    @property
     def time_limit(self) -> list[str]:
         """Helm has to give up before we do, so that it records the failure."""
         left = self._cluster.deadline - time.monotonic()
@@ -75,16 +82,26 @@ class Program:
                 (folder / name).write_bytes(data)
             return self._run([_with_path(word, folder, files or {}) for word in words], folder)
 
-    def pull(self, *words: str) -> bytes:
-        return self._archive_from("pull", *words)
+    def pull(self, chart: str, version: str | None, repo: str | None) -> bytes:
+        flags = [f"--version={version}"] if version else []
+        with private_folder() as folder:
+            if repo and has_credentials(repo):  # anyone can read a command line
+                listed = folder / "repositories.yaml"
+                listed.write_text(json.dumps({"repositories": [_as_listed(repo)]}))
+                own = [f"--repository-config={listed}", f"--repository-cache={folder / 'cache'}"]
+                self._run(["repo", "update", *own], folder)
+                flags, chart = [*flags, *own], f"{_GIVEN}/{chart}"
+            elif repo:
+                flags.append(f"--repo={repo}")
+            return self._archive_from(folder, "pull", *flags, "--", chart)
 
     def package(self, path: str) -> bytes:
-        return self._archive_from("package", path)
-
-    def _archive_from(self, command: str, *words: str) -> bytes:
         with private_folder() as folder:
-            self._run([command, "--destination", str(folder), *words], folder)
-            return next(folder.glob("*.tgz")).read_bytes()
+            return self._archive_from(folder, "package", path)
+
+    def _archive_from(self, folder: Path, command: str, *words: str) -> bytes:
+        self._run([command, "--destination", str(folder), *words], folder)
+        return next(folder.glob("*.tgz")).read_bytes()
 
     def _run(self, words: list[str], folder: Path) -> str:
         environment = pinned(child_environment(), self._cluster.connection, pin(self._cluster.connection, folder))
@@ -107,6 +124,15 @@ class Program:
             said = errors[errors.find("Error: ") :].removeprefix("Error: ") if "Error: " in errors else errors
             raise HelmFailed(without_values(said, self._private).strip() or f"helm exited with {process.returncode}")
         return str(output)
+
+
+def _as_listed(repo: str) -> dict[str, str]:
+    """Apart from the address, a login is also sent for the archives that the index has on the same host."""
+    parts = urlsplit(repo)
+    if not (parts.username and parts.password):
+        return {"name": _GIVEN, "url": repo}
+    url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return {"name": _GIVEN, "url": url, "username": unquote(parts.username), "password": unquote(parts.password)}
 
 
 def _with_path(word: str, folder: Path, files: Collection[str]) -> str:

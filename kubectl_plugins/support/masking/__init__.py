@@ -109,6 +109,10 @@ def without_credentials(address: str) -> str:
     return re.sub(r"\?.*", "", re.sub(r"://[^/]*@", "://", address)) if "://" in address else address
 
 
+def has_credentials(address: str) -> bool:
+    return without_credentials(address) != address
+
+
 def _flag(word: object) -> str:
     """That word, if the next one is its credential."""
     return word if isinstance(word, str) and re.fullmatch(r"-[\w.-]+", word) and names_a_credential(word) else ""

@@ -214,6 +214,14 @@ def test_what_a_default_uninstall_would_harm_is_named_and_saved(stage, kubectl, 
     assert not cluster.get(WIDGET, "a", "demo").deleting
 
 
+def test_a_subscriptions_settings_are_saved(stage, through):
+    config = {"env": [{"name": "REGION", "value": "only here"}]}
+    stage.settle(edited(HEALTHY, SUBSCRIPTION.name, "widget", {"spec": {"config": config}}))
+    change = uninstall(through, "widget", namespace="demo")
+    assert saved(change.backup)["widget"].at("spec.config") == config
+    assert "only here" in backups("*.operator.yml")[0].read_text()
+
+
 def test_a_cluster_extension_that_owns_the_crd_keeps_it():
     labels = {"olm.operatorframework.io/owner-kind": EXTENSION.name, "olm.operatorframework.io/owner-name": "other"}
     extension = Obj(apiVersion=EXTENSION.api_version, kind=EXTENSION.name, metadata={"name": "other", "uid": "1"})

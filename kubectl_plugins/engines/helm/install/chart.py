@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj, parse_object
@@ -18,11 +19,13 @@ from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import is_crd_file, objects_in
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Ref, SaidBy
+from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes
-from kubectl_plugins.support.masking import without_credentials
+from kubectl_plugins.support.masking import has_credentials, without_credentials
 from kubectl_plugins.support.trees import Tree, open_path, unpack
 
 _ARCHIVE = "kubectl-op-chart.tgz"
+_MOST_BYTES = 100 * 2**20  # Helm's own limit for an unpacked chart
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,13 @@ def fetch_chart(helm: Program, options: HelmOptions, version: str | None) -> Cha
         return _chart(open_path(package), os.path.abspath(package), {})
     if is_local(package):
         data = read_bytes(package)
+    elif has_credentials(package):  # helm would need them on its command line
+        if not package.startswith(("http://", "https://")):
+            raise Error(f"{without_credentials(package)} cannot have a login in it", fix="Use helm registry login.")
+        data = download(package, _MOST_BYTES, helm.deadline)
     else:
-        flags = [f"--{flag}={value}" for flag, value in (("version", version), ("repo", options.repo)) if value]
         try:
-            data = helm.pull(*flags, "--", package)
+            data = helm.pull(package, version, options.repo)
         except HelmFailed as error:
             shown = without_credentials(package)
             advice = "Check its name and version. For REPO/CHART, helm repo list has to show REPO."
@@ -96,7 +102,7 @@ def source_of(helm: Program, options: HelmOptions) -> dict[str, str]:
         if not (repo := next((each.text("url") for each in repositories if each.get("name") == name), "")):
             return {}
     source = {"chart": chart, "repo": repo} if repo else {"chart": chart}
-    return source if all(without_credentials(text) == text and "?" not in text for text in source.values()) else {}
+    return source if not any(map(has_credentials, source.values())) else {}
 
 
 def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:

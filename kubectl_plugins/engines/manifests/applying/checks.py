@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import defined_kind, schema_of, served_versions
@@ -203,4 +206,6 @@ def _against_schema(item: Obj, crd: Obj) -> list[str]:
     faults = Validator(schema, Obj(), applies_defaults=True).faults(item)
     # A webhook may yet fill in what is required.
     sure = [f"{path} {why}" for path, why in faults.items() if why not in (NOT_EVALUATED, "is required")]
-    return [*(f"{field_path(path)} is unknown" for path in pruned(item, schema)), *sure]
+    given: Any = item  # in a manifest, a null asks for the default
+    unknown = (path for path in pruned(item, schema) if reduce(getitem, path, given) is not None)
+    return [*(f"{field_path(path)} is unknown" for path in unknown), *sure]

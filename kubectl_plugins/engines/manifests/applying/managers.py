@@ -102,12 +102,12 @@ def _last_applied(item: Obj) -> Obj:
 
 
 def has_earlier_fields(live: Obj) -> bool:
-    return any(_is_kubectl_apply(entry) or (_is_ours(entry) and _string_keys(entry)) for entry in _entries(live))
+    return any(not _is_ours(entry) or _string_keys(entry) for entry in _joining(live))
 
 
 def with_earlier_fields(live: Obj, api_version: str) -> list[Obj]:
     """Its managedFields once kubectl's are ours, as `kubectl apply --server-side` migrates them for itself."""
-    joining = [entry for entry in _entries(live) if _is_to_be_ours(entry)]
+    joining = _joining(live)
     ours = Obj(manager=FIELD_MANAGER, operation="Apply", apiVersion=api_version, fieldsType="FieldsV1", fieldsV1={})
     for entry in joining:
         if entry.text("apiVersion") == api_version:  # the paths of another version may mean something else
@@ -125,6 +125,12 @@ def with_earlier_fields(live: Obj, api_version: str) -> list[Obj]:
 
 def _entries(item: Obj) -> list[Obj]:
     return item.parts("metadata.managedFields")
+
+
+def _joining(live: Obj) -> list[Obj]:
+    """Once `kubectl replace` has dropped the record of a client-side apply, kubectl would remove none of its fields."""
+    is_recorded = LAST_APPLIED in live.annotations
+    return [each for each in _entries(live) if _is_to_be_ours(each) and (is_recorded or each["operation"] == "Apply")]
 
 
 def _is_to_be_ours(entry: Obj) -> bool:
