@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.bundles.contents import OWN_KEY
-from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.crds import fields_of, is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, describe_probe, describe_query
 from kubectl_plugins.cluster.gitops_kinds import is_of_gitops
 from kubectl_plugins.cluster.kinds import CRD, SECRET
@@ -22,7 +22,7 @@ from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
 from kubectl_plugins.cluster.probes import ReadLog
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.cluster.trimming import trimmed
+from kubectl_plugins.cluster.trimming import trimmed, without_equal_schemas
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.files import write_private
 from kubectl_plugins.support.masking import masked, masked_object, without_credentials
@@ -47,6 +47,7 @@ _NAMING_KEY = re.compile(
     "name|namespace|kind|group|apiGroup|apiVersion|optional|port|replicas|instances|paused?|suspend(ed)?"
     "|.*([sS]ecret|[cC]onfigMap|[cC]laim|[aA]ccount|[cC]lass)Name|.*[cC]lass"
 )
+_KEYS = ("f:data", "f:stringData", "f:binaryData")
 _PROBE_FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (failed|errored): ")
 _EVENTS_WITH_OUTPUT = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
@@ -90,9 +91,13 @@ def dump_of(
         item if key[1:] in troubled and not is_of_gitops(*key[:2]) else _fit_to_share(key[0], item)
         for key, item in objects.items()
     )
-    kept, masker = list(trimmed(list(shared))), _Masker(extras.shown if extras else "")
-    masker.mask(kept)  # a first pass learns the values, which messages may quote
     probes = [(query.probe, listing) for query, listing in asked if query.probe]
+    live = {item.name: item for item in objects.values() if item.kind == CRD.name and item.is_whole}
+    of_charts = (crd for _, listing in probes for answer in listing for crd in answer.parts("crds"))
+    differing = {crd.name for crd in of_charts if crd.name in live and fields_of(crd) - fields_of(live[crd.name])}
+    probes = [(probe, without_equal_schemas(listing, differing)) for probe, listing in probes]
+    kept, masker = list(trimmed(list(shared), differing)), _Masker(extras.shown if extras else "")
+    masker.mask(kept)  # a first pass learns the values, which messages may quote
     about = {
         "formatVersion": FORMAT_VERSION,
         "context": snapshot.origin.context,
@@ -118,9 +123,9 @@ def _without_credentials(item: dict[str, Any]) -> Any:
 
 
 def _with_brief_managers(item: Obj) -> Obj:
-    """Who wrote the spec and the status, and when. Further down, managedFields quote values."""
+    """Who wrote the spec, the status and each key of its data, and when. Further down, managedFields quote values."""
     entries: list[dict[str, Any]] = [
-        entry | {"fieldsV1": {key: {} for key in entry.part("fieldsV1")}}
+        entry | {"fieldsV1": {key: part if key in _KEYS else {} for key, part in entry.part("fieldsV1").items()}}
         for entry in item.parts("metadata.managedFields")
     ]
     return Obj(item, metadata=item.part("metadata") | {"managedFields": entries})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import signal
 from collections.abc import Callable, Sequence
@@ -12,14 +13,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from kubectl_plugins.commands import options
+from kubectl_plugins.commands.dev_settings import SAVED_FLAGS, SETTINGS_FILE, as_settings, read_settings
 from kubectl_plugins.commands.parsing import Command, Duration, SectionOption
 from kubectl_plugins.commands.running import STARTED, run
+from kubectl_plugins.support.files import FileError
 
 if TYPE_CHECKING:
     from kubectl_plugins.dev.settings import Settings
 
 _check_option = partial(click.option, cls=SectionOption, section="--check")
 _ONLY_WITH_CHECK = ("against", "files", "seed", "timeout", "longest_pause", "accepted", "replay", "output")
+_HAS_FLAGS_TO_SAVE = "op-dev.has-flags-to-save"
 _NOT_WITH_CHECK = ("enforce_rbac", "debug", "take_over", "allow_second_copy", "resync")
 
 
@@ -29,9 +33,28 @@ class _TakesCommand(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
         pairs = zip(args[:cut], [*args[1:cut], ""], strict=False)
-        rest = super().parse_args(ctx, [_with_value(word, then) for word, then in pairs])
+        words = [_with_value(word, then) for word, then in pairs]
+        rest = super().parse_args(ctx, list(words))
+        if not ctx.resilient_parsing:
+            ctx.meta[_HAS_FLAGS_TO_SAVE] = bool(_flags_given(list(SAVED_FLAGS.values())))
+            if saved := self._saved_words(ctx):
+                ctx.params.clear()
+                rest = super().parse_args(ctx, [*saved, *words])
         ctx.params["command"] = args[cut + 1 :]
         return rest
+
+    def _saved_words(self, ctx: click.Context) -> list[str]:
+        """Those of the project's file that go with the command line."""
+        root, left_out = ctx.params["root"], list(_NOT_WITH_CHECK if ctx.params["check"] else ())
+        if options.connection_flags().keys() - {"namespace"}:
+            left_out += ["sandbox", "webhooks"]
+        saved = read_settings(root)
+        words = [word for key in saved if SAVED_FLAGS[key] not in left_out for word in saved[key]]
+        try:
+            super().parse_args(click.Context(self), list(words))
+        except click.UsageError as error:
+            raise FileError(root / SETTINGS_FILE, error.format_message()) from None
+        return words
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for option in self.params:
@@ -47,7 +70,19 @@ def _with_value(word: str, following: str) -> str:
     """A flag whose value is optional must not take DIR for it."""
     if word == "--debug" and not following.isdecimal():
         return "--debug=0"
+    if word == "--samples" and (following.startswith("-") or not following or _is_a_project(Path(following))):
+        return "--samples="
     return "--take-over=" if word == "--take-over" else word
+
+
+def _is_a_project(folder: Path) -> bool:
+    return any(any(folder.glob(sign)) for sign in ("go.mod", "watches.yaml", "config", "*.py", SETTINGS_FILE))
+
+
+def _samples(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+    if path and not os.path.exists(path):
+        raise click.BadParameter(f"{path} does not exist")
+    return path and os.path.realpath(path)
 
 
 def _deployment(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
@@ -93,10 +128,17 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 @click.option("--reload/--no-reload", default=True, help="Reload on every change [default], or run once.")
 @click.option("--sandbox", is_flag=True, help="Run against a private API server instead of a cluster.")
 @click.option(
-    "--webhooks/--no-webhooks", default=None, help="In the sandbox, call its webhooks [default: only with --check]."
+    "--webhooks/--no-webhooks",
+    default=None,
+    help="In the sandbox, call its webhooks [default: with --check, or if they are always on].",
 )
 @click.option("--enforce-rbac", is_flag=True, help="Run it as its own ServiceAccount.")
-@click.option("--samples", is_flag=True, help="Apply config/samples once it is up, and when one is saved.")
+@click.option(
+    "--samples",
+    metavar="[PATH]",
+    callback=_samples,
+    help="Apply these once it is up, and when one is saved [default: config/samples].",
+)
 @click.option(
     "--debug",
     type=click.IntRange(0, 65535),
@@ -168,19 +210,21 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 )
 @_check_option("--replay", metavar="CASE", help="Run one case, as a report names it.")
 @_check_option("-o", "--output", type=click.Choice(["json", "yaml", "junit"]), help="The report's format.")
-def op_dev(resync: str | None, check: bool, webhooks: bool | None, **given: Any) -> int:
+def op_dev(check: bool, **given: Any) -> int:
     """Run a Go, Ansible, Helm or kopf operator from its source, and reload it on every save.
 
     With --check, look for its bugs instead. That exits 0 if it finds none, 3 if it does, and 4 if it cannot tell.
     """
     from kubectl_plugins.dev.running import develop
-    from kubectl_plugins.dev.settings import Settings
+    from kubectl_plugins.dev.settings import SAMPLES, Settings
 
     connection = options.connection_flags()
     of_check = {name: given.pop(name) for name in _ONLY_WITH_CHECK}
     if misplaced := _flags_given(_NOT_WITH_CHECK if check else _ONLY_WITH_CHECK):
         raise click.UsageError(f"{misplaced[0]} {'does not go' if check else 'goes only'} with --check")
-    given |= {"webhooks": bool(webhooks), "sandbox": given["sandbox"] or check}
+    how_to_save = _how_to_save(given)
+    samples = None if given["samples"] is None else Path(given["samples"] or given["root"] / SAMPLES)
+    given |= {"samples": samples, "sandbox": given["sandbox"] or check, "resync": given["resync"] or "auto"}
     given |= {"take_over": given["take_over"] is not None, "named_copy": given["take_over"] or ""}
     contradictions = {
         "--check always uses a sandbox, and takes no connection flag and no -n": check and connection,
@@ -197,9 +241,15 @@ def op_dev(resync: str | None, check: bool, webhooks: bool | None, **given: Any)
     for message, holds in contradictions.items():
         if holds:
             raise click.UsageError(message)
-    given["resync"] = resync or "auto"
-    settings = Settings(**given, connection=connection)
-    return _check(settings, webhooks=webhooks, **of_check) if check else develop(settings, _Narrator())
+    settings = Settings(**given, connection=connection, how_to_save=how_to_save)
+    return _check(settings, webhooks=settings.webhooks, **of_check) if check else develop(settings, _Narrator())
+
+
+def _how_to_save(given: dict[str, Any]) -> str:
+    if not click.get_current_context().meta.get(_HAS_FLAGS_TO_SAVE):
+        return ""
+    lines = (f"  {line}" for line in as_settings(given, given["root"]).splitlines())
+    return "\n".join([f"To keep these flags for everyone, put this into {SETTINGS_FILE}:", *lines])
 
 
 def _flags_given(names: Sequence[str]) -> list[str]:

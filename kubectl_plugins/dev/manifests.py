@@ -5,19 +5,20 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubectl_plugins.cluster.crds import converts_by_webhook
-from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, Kind
+from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, SERVICE, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened
+from kubectl_plugins.dev.charts import CHART_FOLDERS, operator_chart, render
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, parse_documents, read_documents
 from kubectl_plugins.support.kustomizing import kustomize
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_CRD_FOLDERS = ("config/crd/bases", "config/crd", "config/crds", "deploy/crds", "crds", "crd")
+_CRD_FOLDERS = ("config/crd/bases", "config/crd", "config/crds/bases", "config/crds", "deploy/crds", "crds", "crd")
 _MIXED_FOLDERS = ("config/manager", "deploy", "manifests", ".")  # these hold other files too, templates among them
 _OTHER_FOLDERS = ("config/rbac", "config/webhook")
 _KUSTOMIZATION = "config/default/kustomization.yaml"
@@ -31,7 +32,7 @@ class Manifests:
     kustomization: Obj = field(default_factory=Obj)  # what is yet to be applied to the names here
     objects: Sequence[Obj] = ()
     converted: Collection[str] = ()  # the CRDs that have a conversion webhook once they are deployed
-    is_rendered: bool = False  # from config/default
+    is_rendered: bool = False  # from config/default or a chart
 
     def of_kind(self, *kinds: Kind) -> list[Obj]:
         return [manifest for manifest in self.objects if manifest.kind in (kind.name for kind in kinds)]
@@ -64,14 +65,15 @@ class Manifests:
             elif variable.get("valueFrom"):
                 unknown.append(name)
             elif value is None or isinstance(value, str):
-                known[name] = re.sub(r"\$\$|\$\((\w+)\)", lambda ref: _resolve(ref, known), value or "")
+                known[name] = expanded(value or "", known)
             else:
                 raise FileError(self.source, f"the value of {name} is not text", fix="Put it in quotes.")
         return known, unknown
 
 
-def _resolve(reference: re.Match[str], known: dict[str, str]) -> str:
-    return known.get(reference[1], reference[0]) if reference[1] else "$"
+def expanded(text: str, variables: Mapping[str, str]) -> str:
+    """As the kubelet does it."""
+    return re.sub(r"\$\$|\$\((\w+)\)", lambda named: variables.get(named[1], named[0]) if named[1] else "$", text)
 
 
 def main_container(deployment: Obj) -> Obj:
@@ -86,53 +88,73 @@ def main_container(deployment: Obj) -> Obj:
 def may_be_manifest(relative: Path) -> bool:
     folder = relative.parent.as_posix()
     is_rendered = folder.startswith(("config/default", "config/crd", *_OTHER_FOLDERS))
-    return relative.suffix in _SUFFIXES and (is_rendered or folder in (*_CRD_FOLDERS, *_MIXED_FOLDERS))
+    is_rendered |= relative.parts[0] in CHART_FOLDERS or "crd" in folder
+    return relative.suffix in (*_SUFFIXES, ".tpl") and (is_rendered or folder in _MIXED_FOLDERS)
 
 
 def fingerprint(root: Path) -> str:
     """Of all that `read_manifests` may read."""
     paths = [
-        *root.glob("config/**/*"),
-        *(path for folder in (*_CRD_FOLDERS, *_MIXED_FOLDERS) for path in (root / folder).glob("*")),
+        *(path for folder in ("config", *CHART_FOLDERS) for path in root.glob(f"{folder}/**/*")),
+        *(path for folder in (*_crd_folders(root), *_MIXED_FOLDERS) for path in (root / folder).glob("*")),
     ]
     found = hashlib.sha256()
-    for path in sorted(path for path in set(paths) if path.suffix in (*_SUFFIXES, ".env")):
+    for path in sorted(path for path in set(paths) if path.suffix in (*_SUFFIXES, ".env", ".tpl")):
         with contextlib.suppress(OSError):
             found.update(bytes(path) + path.read_bytes())
     return found.hexdigest()
 
 
 def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why: None) -> Manifests:
-    """As config/default renders them. `on_failure` is told why the plain files have to do instead."""
+    """As config/default or the project's chart renders them. `on_failure` is told why plain files have to do."""
     plain = _plain_manifests(root)
-    if not any(map(plain.kustomization.get, ("resources", "bases", "components"))):
-        return plain
     try:
-        documents = parse_documents(kustomize(root / "config/default"), "config/default")
-        objects = [Obj(document) for document in documents if isinstance(document, dict)]
+        if any(map(plain.kustomization.get, ("resources", "bases", "components"))):
+            source = "config/default"
+            documents = parse_documents(kustomize(root / source), source)
+            objects = [Obj(document) for document in documents if isinstance(document, dict)]
+        elif not plain.deployment and (chart := operator_chart(root)):
+            source, objects = chart.relative_to(root).as_posix(), render(chart)
+        else:
+            return plain
     except Error as error:
         on_failure(error.message)
         return plain
     crds = {manifest.name: manifest for manifest in objects if manifest.kind == CRD.name}
-    deployments = (manifest for manifest in objects if manifest.kind == DEPLOYMENT.name and main_container(manifest))
+    workloads = (each for each in objects if each.kind in (DEPLOYMENT.name, STATEFUL_SET.name) and main_container(each))
     deployment = min(
-        deployments, key=lambda candidate: not candidate.name.endswith(plain.deployment.name), default=None
+        workloads, key=lambda each: (not each.name.endswith(plain.deployment.name), len(each.name)), default=None
     )
     return Manifests(
         plain.crds | {name: _without_conversion(crd) for name, crd in crds.items()},
-        *(
-            (deployment, "config/default", Obj())
-            if deployment
-            else (plain.deployment, plain.source, plain.kustomization)
-        ),
-        objects=objects,
+        *((deployment, source, Obj()) if deployment else (plain.deployment, plain.source, plain.kustomization)),
+        objects=[each for each in objects if not (deployment and _is_served_by_another(each, deployment, objects))],
         converted={name for name, crd in crds.items() if converts_by_webhook(crd)},
         is_rendered=True,
     )
 
 
+def _is_served_by_another(configuration: Obj, deployment: Obj, objects: Sequence[Obj]) -> bool:
+    """Whether it is of webhooks that have a Deployment of their own."""
+    names = {webhook.text("clientConfig.service.name") for webhook in configuration.parts("webhooks")}
+    selectors = [each.table("spec.selector") for each in objects if each.kind == SERVICE.name and each.name in names]
+    serving = [
+        each
+        for each in objects
+        if any(selector and selector.items() <= each.part("spec.template").labels.items() for selector in selectors)
+    ]
+    return bool(serving) and deployment not in serving
+
+
+def _crd_folders(root: Path) -> list[str]:
+    """The usual ones, or else the first that is named for CRDs."""
+    usual = [folder for folder in _CRD_FOLDERS if (root / folder).is_dir()]
+    others = (path for path in sorted(root.glob("[!.]*/*crd*/")) if path.parent.name not in ("test", "tests", "vendor"))
+    return usual or [path.relative_to(root).as_posix() for path in others if any(path.glob("*.yaml"))][:1]
+
+
 def _plain_manifests(root: Path) -> Manifests:
-    found = list(_objects(root, (*_CRD_FOLDERS, *_MIXED_FOLDERS, *_OTHER_FOLDERS)))
+    found = list(_objects(root, (*_crd_folders(root), *_MIXED_FOLDERS, *_OTHER_FOLDERS)))
     crds: dict[str, Obj] = {}
     deployments = []
     for path, manifest in found:

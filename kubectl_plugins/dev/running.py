@@ -8,12 +8,13 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.dev import target
 from kubectl_plugins.dev.claim import Claim, claimed
-from kubectl_plugins.dev.manifests import read_manifests
+from kubectl_plugins.dev.manifests import Manifests, read_manifests
 from kubectl_plugins.dev.processes import HURRY
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.projects.detection import detect
@@ -30,7 +31,7 @@ from kubectl_plugins.dev.sandbox.account import Account
 from kubectl_plugins.dev.sandbox.audit import Auditor
 from kubectl_plugins.dev.sandbox.audit_log import audit_flags
 from kubectl_plugins.dev.sandbox.starting import control_plane, ensure_namespace
-from kubectl_plugins.dev.sandbox.webhooks import Webhooks, webhook_port
+from kubectl_plugins.dev.sandbox.webhooks import Webhooks, declares_webhooks, webhook_port
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.takeover import copies
 from kubectl_plugins.dev.takeover.scaling import Takeover
@@ -52,13 +53,19 @@ def develop(settings: Settings, say: Narrator) -> int:
     sources = sources_of(project)
     say.note(f"Found {project.description}")
     project.check_programs()
+    manifests = read_manifests(settings.root) if settings.sandbox else Manifests()
+    if settings.webhooks is None:
+        are_on = (
+            manifests.is_rendered and declares_webhooks(manifests) and project.always_serves_webhooks(sources.scan())
+        )
+        settings = project.settings = replace(settings, webhooks=are_on)
     with guarded_cleanup() as stack:
         cluster = None if settings.sandbox else connect(**settings.connection)
         records = state_folder() / "dev" / digest(settings.root, cluster and target.identify(cluster))
         if cluster:
             target.require_consent(cluster, settings, records, say)
         claim = stack.enter_context(claimed(records, settings.grace, say))
-        port = webhook_port(settings, read_manifests(settings.root)) if settings.webhooks else None
+        port = webhook_port(settings, manifests) if settings.webhooks else None
         project.check_ports({port: ""} if port else {})  # only now, for a killed run's operator may have held them
         token = ""
         if not cluster:
@@ -89,7 +96,7 @@ def develop(settings: Settings, say: Narrator) -> int:
         if not settings.sandbox:
             takeover.check(identity)
         place = next(iter(identity.namespaces), cluster.namespace)
-        if samples := Samples(cluster, settings, place, say) if settings.samples else None:
+        if samples := Samples(cluster, settings, settings.samples, place, say) if settings.samples else None:
             samples.ask_first()
         stack.callback(operator.stop)
         stack.callback(_announce_stop, operator, say)

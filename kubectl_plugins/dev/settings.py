@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+SAMPLES = "config/samples"
 ResyncMode = Literal["auto", "all", "defer", "skip"]
 
 
@@ -32,12 +33,13 @@ class Settings:
     take_over: bool = False
     named_copy: str = ""  # NAMESPACE/NAME of the Deployment to take over
     allow_second_copy: bool = False
-    webhooks: bool = False
+    webhooks: bool | None = False  # None has them on in a sandbox, if the operator serves them anyway
     enforce_rbac: bool = False
-    samples: bool = False
+    samples: Path | None = None  # a file or a folder
     debug: int | None = None  # the port, where 0 means the debugger's usual one
     yes: bool = False
     resync: ResyncMode = "auto"
+    how_to_save: str = ""  # said after the first start
 
     def argument(self, flag: str) -> str | None:
         """The last value that `--args` gives the operator's flag, written with one dash or two."""

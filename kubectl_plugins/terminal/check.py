@@ -81,7 +81,7 @@ def _coverage(coverage: Coverage) -> list[str]:
     lines = []
     if coverage.planned:
         line += f": {len(coverage.covered)} of {counted(len(coverage.planned), 'field')} covered"
-        line += f", of which {len(coverage.effective)} reached a child"
+        line += f", of which {len(coverage.effective)} reached a child by themselves" if coverage.effective else ""
         for title, fields in (
             ("Covered", coverage.covered),
             ("Refused by the server", coverage.refused - coverage.covered),

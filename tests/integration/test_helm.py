@@ -88,6 +88,24 @@ def test_what_would_lose_data_or_fail_is_refused_before_any_write(user, cluster)
     assert refusal(crd(user.group))["code"] == "CRDNotEstablished"
 
 
+def test_a_dump_knows_whether_a_crd_is_behind_its_chart(user):
+    def chart(**deepest):
+        definition, fields = crd(user.group), {"type": "object", "properties": deepest}
+        for _ in range(3):
+            fields = {"type": "object", "properties": {"spec": fields}}
+        definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = fields
+        return user.chart(controller(user.group), [definition])
+
+    def is_behind():
+        user.kubectl("op-status", "keeper", "-n=demo", "--dump", user.folder / "dump.json")
+        return "is older than" in user.kubectl("op-status", "-f", user.folder / "dump.json").stdout
+
+    user.helm("install", "keeper", chart(a={"type": "string"}))
+    assert not is_behind()
+    user.helm("upgrade", "keeper", chart(a={"type": "string"}, b={"type": "string"}))
+    assert is_behind()
+
+
 def test_an_install_leaves_a_newer_crd_alone(user, cluster):
     user.run("apply", "-f", "-", stdin=json.dumps(crd(user.group, fields=("size", "age"))))
     assert codes(user.report("op-install", user.chart(controller(user.group), [crd(user.group)]))) == ["NewerCRDKept"]

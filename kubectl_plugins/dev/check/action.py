@@ -5,17 +5,18 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from kubectl_plugins.dev.check.batches import Batches
-from kubectl_plugins.dev.check.cases import Case, Check, Procedure
+from kubectl_plugins.dev.check.cases import Case, Check, Procedure, Symptom
 from kubectl_plugins.dev.check.confirming import MOST_AT_ONCE, confirmed, in_order_of_interest, seconds_to_confirm
 from kubectl_plugins.dev.check.exploring import Exploration
 from kubectl_plugins.dev.check.lab import Lab, OutOfTime
 from kubectl_plugins.dev.check.options import CheckOptions
 from kubectl_plugins.dev.check.result import CheckReport
-from kubectl_plugins.dev.check.seeds import seeds_of
+from kubectl_plugins.dev.check.seeds import examples_of, seeds_of
 from kubectl_plugins.dev.check.setup import Setup, project_to_check
 from kubectl_plugins.dev.check.trial import lack_of
 from kubectl_plugins.dev.check.upgrading import at_revision, check_upgrade
@@ -24,7 +25,7 @@ from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.records import state_folder
 from kubectl_plugins.dev.reload.sources import digest
 from kubectl_plugins.dev.running import guarded_cleanup, refuse_other_clusters
-from kubectl_plugins.dev.settings import Narrator, Settings
+from kubectl_plugins.dev.settings import SAMPLES, Narrator, Settings
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.errors import Error
@@ -92,7 +93,7 @@ class _Run:
             if self._replayed:
                 self._replay(lab, self._replayed)
             else:
-                self._search(lab, seeds)
+                self._search(lab, seeds, settings.root)
         finally:
             lacks = (lack_of(need, need.namespace, project.has_markers) for need in lab.ledger.needs)
             known = {finding.id for finding in self._report.findings}
@@ -104,7 +105,8 @@ class _Run:
         def skipped(why: str) -> None:
             self._say.warning(f"a sample is left out: {why}")
 
-        if not (seeds := seeds_of(project.root, self._options.files, setup.lab.crds, setup.refusal_of, skipped)):
+        lab, samples = setup.lab, project.settings.samples or project.root / SAMPLES
+        if not (seeds := seeds_of(project.root, samples, self._options.files, lab.crds, lab.refusal_of, skipped)):
             raise Error(
                 "there is no valid resource to start from", fix="Put one into config/samples, or name a file with -f."
             )
@@ -113,7 +115,7 @@ class _Run:
     def _replay(self, lab: Lab, case: Case) -> None:
         self._announce(f"replaying one case, with {_described([case])}")
         batches = Batches(lab)
-        Exploration(batches, replace(self._report, cases=Counter(), coverage={})).begin(
+        Exploration(batches, replace(self._report, cases=Counter(), coverage={}), self._say).begin(
             [case.doing(Procedure.CREATE, case.resource)]
         )
         (outcome,) = batches.run([case], careful=True)
@@ -122,45 +124,47 @@ class _Run:
         self._report.cases.update(outcome.checked)
         self._report.findings += {symptom.id: symptom for symptom in outcome.symptoms}.values()
 
-    def _search(self, lab: Lab, seeds: Sequence[Case]) -> None:
+    def _search(self, lab: Lab, seeds: Sequence[Case], root: Path) -> None:
+        """It explores for as long as leaves time to confirm what it has found, and then again with what is left."""
         batches, report = Batches(lab), self._report
-        exploration, decided = Exploration(batches, report), set()
+        exploration = Exploration(batches, report, self._say, examples_of(root, {seed.resource.kind for seed in seeds}))
+        decided: set[str] = set()
+
+        def undecided() -> list[list[Symptom]]:
+            return [found for name, found in exploration.suspects.items() if name not in (*report.accepted, *decided)]
+
         try:
             self._announce(f"seeing what is usual for {_described(seeds)}")
             exploration.begin(seeds)
             if not (exploration.has_reacted or exploration.suspects):
                 raise Error("the operator wrote nothing for any sample", fix="It has to watch all namespaces.")
-            self._explore(exploration, batches)
-            suspects = [candidates for name, candidates in exploration.suspects.items() if name not in report.accepted]
-            suspects = in_order_of_interest(suspects)
-            for start in range(0, len(suspects), MOST_AT_ONCE):
-                self._announce(f"confirming {counted(len(suspects) - start, 'suspect')}")
-                for name, finding in confirmed(batches, suspects[start : start + MOST_AT_ONCE]):
-                    decided.add(name)
-                    report.findings += [finding] if finding else []
+            least = _LEAST_EXPLORING * (self._options.deadline - time.monotonic())
+            while exploration.cases_left or undecided():
+                self._explore(exploration, batches, undecided, time.monotonic() + least)
+                suspects, least = in_order_of_interest(undecided()), 0
+                for start in range(0, len(suspects), MOST_AT_ONCE):
+                    self._announce(f"confirming {counted(len(suspects) - start, 'suspect')}")
+                    for name, finding in confirmed(batches, suspects[start : start + MOST_AT_ONCE]):
+                        decided.add(name)
+                        report.findings += [finding] if finding else []
         finally:
             for name, (suspect, *_) in exploration.suspects.items():
                 if name not in decided:
                     (report.findings if name in report.accepted else report.unconfirmed).append(suspect)
 
-    def _explore(self, exploration: Exploration, batches: Batches) -> None:
-        """It leaves time to confirm what it has found."""
-        lab, deadline = batches.lab, self._options.deadline
-        soonest_end = time.monotonic() + _LEAST_EXPLORING * (deadline - time.monotonic())
+    def _explore(
+        self, exploration: Exploration, batches: Batches, undecided: Callable[[], list[list[Symptom]]], until: float
+    ) -> None:
+        """At least `until` then. With no suspect, it goes on to the end."""
+        deadline = self._options.deadline
         self._announce(f"trying up to {counted(exploration.cases_left, 'case')}")
-        try:
-            while exploration.cases_left:
-                suspects = [
-                    found[0] for name, found in exploration.suspects.items() if name not in self._report.accepted
-                ]
-                lab.deadline = max(soonest_end, deadline - seconds_to_confirm(batches, suspects))
-                tried = f"{counted(exploration.cases_run, 'case')} tried and {exploration.cases_left} left"
-                self._doing = f"{tried}, with {counted(len(suspects), 'suspect')}"
-                exploration.run_batch()
-        except OutOfTime:
-            lab.deadline = deadline
-            lab.clear()
-        lab.deadline = deadline
+        while exploration.cases_left:
+            suspects = [found[0] for found in undecided()]
+            if suspects and time.monotonic() > max(until, deadline - seconds_to_confirm(batches, suspects)):
+                return
+            tried = f"{counted(exploration.cases_run, 'case')} tried and {exploration.cases_left} left"
+            self._doing = f"{tried}, with {counted(len(suspects), 'suspect')}"
+            exploration.run_batch()
 
     def _announce(self, doing: str) -> None:
         self._doing, self._last_said = doing, time.monotonic()

@@ -44,7 +44,10 @@ class Procedure(str, Enum):
 
 
 class WritePoint(NamedTuple):
-    """One of the operator's writes for a resource, such as its second CREATE of configmaps."""
+    """One of the operator's writes for a resource, such as its second CREATE of configmaps.
+
+    A case that deletes children has their kind here.
+    """
 
     operation: str
     resource: str
@@ -56,14 +59,13 @@ class WritePoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """`companions` are the samples that the `resource` refers to. `field` is that in which it differs from a sample."""
+    """`companions` are the samples that the `resource` refers to."""
 
     procedure: Procedure
     resource: Obj
     companions: tuple[Obj, ...] = ()
     edited: Obj | None = None
     point: WritePoint | None = None
-    field: str = ""
 
     @property
     def edit(self) -> Any:
@@ -113,8 +115,9 @@ class Outcome:
     symptoms: list[Symptom] = field(default_factory=list)
     checked: set[Check] = field(default_factory=set)
     refusal: str = ""  # the server's, of the resource
+    is_held_up: bool = False  # the operator has an error for it that it hasn't for the sample
     changes_children: bool = False
-    adds_children: bool = False
+    new_kinds: set[str] = field(default_factory=set)  # of the children that the sample doesn't have
     points: list[WritePoint] = field(default_factory=list)  # the writes that made its children
 
     def showing(self, wanted: Symptom) -> Symptom | None:

@@ -11,7 +11,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.check.batches import LINGERING, Batches
 from kubectl_plugins.dev.check.cases import Case, Check, Symptom
 from kubectl_plugins.dev.check.lab import OutOfTime
-from kubectl_plugins.dev.check.variants import Path, parts_of_edit, removable, without
+from kubectl_plugins.dev.check.smaller import parts_of_edit, removable, without
+from kubectl_plugins.dev.check.variants import Path
 
 MOST_AT_ONCE = 12
 _CAREFUL_STEPS = 5  # with the work before each quiet
@@ -21,10 +22,10 @@ _MOST_ROUNDS, _CASES_A_ROUND = 8, 24
 
 
 def seconds_to_confirm(batches: Batches, suspects: Sequence[Symptom]) -> float:
-    """An estimate, which allows for one more that is yet to be found."""
+    """An estimate, which allows for the batch that is under way."""
     groups = {suspect.case.procedure.restarts for suspect in suspects if suspect.case} | {False}
     waiting = len(groups) * (LINGERING + _CAREFUL_STEPS) * batches.lab.longest_pause
-    return waiting + (len(suspects) + 1) * 2 * _seconds_alone(batches)
+    return waiting + (len(suspects) + 2) * 2 * _seconds_alone(batches)
 
 
 def _seconds_alone(batches: Batches) -> float:

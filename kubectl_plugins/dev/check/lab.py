@@ -11,7 +11,7 @@ from pathlib import Path
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.discovery import discover
-from kubectl_plugins.cluster.kinds import LEASE, Kind
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.retrying import attempts, despite
@@ -83,6 +83,16 @@ class Lab:
             self._kinds[key] = discover(self.cluster, *key)
         return self._kinds[key]
 
+    def refusal_of(self, resource: Obj) -> str:
+        if not (kind := self.kind_of(resource)):
+            return f"it serves no {resource.text('apiVersion')}"
+        hasty = self.cluster.without_retries()
+        try:
+            hasty.request("POST", kind.path(hasty.namespace), params={"dryRun": "All"}, body=resource)
+        except ApiError as error:
+            return error.message
+        return ""
+
     def new_activity(self, case: Case) -> tuple[str, Activity]:
         token = f"check-{next(self._numbers):05d}"
         return token, self.ledger.activities.setdefault(token, Activity(case))
@@ -90,9 +100,6 @@ class Lab:
     def start(self) -> None:
         """Returns once it follows one of its kinds. Raises Exited if it ends before that."""
         self.stop()
-        for namespace, name in self.ledger.leases:  # or it would wait until its own old Lease has run out
-            with contextlib.suppress(ApiError):
-                self.cluster.request("DELETE", LEASE.path(namespace, name))
         self.ledger.listed.clear()
         self.operator.swap(self._launch)
         plurals, give_up_at = {defined_kind(crd).plural for crd in self.crds}, time.monotonic() + _SECONDS_TO_START

@@ -124,7 +124,6 @@ class Ledger:
         self.lacking_for: Callable[[Obj], Sequence[Need]] = lambda event: ()
         self.activities: dict[str, Activity] = {}
         self.needs: set[Need] = set()  # of calls that are about no case
-        self.leases: set[tuple[str, str]] = set()
         self.listed: set[str] = set()  # the resources that the operator has begun to follow
         self.last_request = 0.0
         self._log = Tail(log)
@@ -147,8 +146,6 @@ class Ledger:
         target, verb, code = event.part("objectRef"), event.text("verb"), event.number("responseStatus.code")
         resource, result = target.text("resource"), event.part("responseObject")
         if resource == LEASE.plural:
-            if result.kind == LEASE.name and not activity:
-                self.leases.add((result.namespace, result.name))
             return
         if verb == "list" or event.text("stage") == "ResponseStarted":
             self.listed.add(resource)

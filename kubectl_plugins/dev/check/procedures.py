@@ -54,6 +54,7 @@ class Usual:
     masks: Masks = field(default_factory=Masks)
     errors: set[str] = field(default_factory=set)
     states: dict[str, Children] = field(default_factory=dict)  # by the sample's name
+    of_companions: dict[str, set[str]] = field(default_factory=dict)  # the children that they have without it
 
 
 class Run:
@@ -80,17 +81,26 @@ class Run:
         yield Next.SETTLE
         if not self._is_well(trial):
             return
-        if self._case.field and trial.resource.name in self._usual.states:
-            of_sample = self._usual.states[trial.resource.name]
-            changes = differences(of_sample, trial.state(), self._usual.masks, everything=True)
-            self.outcome.changes_children = bool(changes)
-            self.outcome.adds_children = any(change.what == "is left behind" for change in changes)
+        self.outcome.is_held_up = bool(trial.errors() - self._usual.errors)
+        self._compare_with_sample(trial)
         trial.delete()
         yield Next.SETTLE
-        yield from self._linger(lambda: not (trial.live() or _leftovers(trial)))
+        yield from self._linger(lambda: not (trial.live() or self._leftovers(trial)))
         if self._is_well(trial, self._case) and not trial.refusal:
             self.outcome.checked.add(Check.CLEANUP)
-            self.outcome.symptoms += _after_deletion(trial, self._case)
+            self.outcome.symptoms += _after_deletion(trial, self._leftovers(trial), self._case)
+
+    def _compare_with_sample(self, trial: Trial) -> None:
+        if (of_sample := self._usual.states.get(trial.resource.name)) is not None:
+            changes = differences(of_sample, trial.state(), self._usual.masks, everything=True)
+            self.outcome.changes_children = bool(changes)
+            self.outcome.new_kinds = {change.kind for change in changes if change.what == "is left behind"}
+
+    def _leftovers(self, trial: Trial) -> list[Obj]:
+        """Claims are kept on purpose, and its companions are still there."""
+        companions = self._usual.of_companions.get(trial.resource.name, set())
+        children = (child for child in trial.children() if child.kind != VOLUME_CLAIM.name)
+        return [child for child in children if companions.isdisjoint(comparable([child], trial.namespace))]
 
     def _both_ways(self) -> Steps:
         """Each of two resources is edited into the other, and compared with how that one began."""
@@ -144,6 +154,7 @@ class Run:
         if not self._is_well(trial):
             return
         self.outcome.points = list(trial.activity.points) if trial.activity.created else []
+        self._compare_with_sample(trial)
         before = trial.children()
         trial.begin_step()
         yield Next.RESTART
@@ -157,10 +168,11 @@ class Run:
         yield Next.SETTLE
         if not self._is_well(trial):
             return
-        before = trial.state()
-        for child in trial.children():
-            if child.kind not in (VOLUME_CLAIM.name, JOB.name):
-                trial.delete_child(child)
+        before, point = trial.state(), self._case.point
+        # A kind at a time: one that the operator watches would have it restore the others too.
+        deleted = [child for child in trial.children() if not point or child.kind == point.resource]
+        for child in deleted:
+            trial.delete_child(child)
 
         def missing() -> list[str]:
             found = differences(before, trial.state(), self._usual.masks)
@@ -168,11 +180,11 @@ class Run:
 
         yield Next.SETTLE
         yield from self._linger(lambda: not missing())
-        if self._is_well(trial, self._case) and before:
+        if self._is_well(trial, self._case) and deleted:
             self.outcome.checked.add(Check.RESTORE)
-            if gone := missing():
-                message = f"the operator doesn't make {listed(gone)} again, once someone has deleted that"
-                self.outcome.symptoms.append(Symptom(Check.RESTORE, gone[0], message, (), self._case, is_warning=True))
+            for gone in missing():
+                message = f"the operator doesn't make {gone} again, once someone has deleted that"
+                self.outcome.symptoms.append(Symptom(Check.RESTORE, gone, message, (), self._case, is_warning=True))
 
     def _fault(self) -> Steps:
         case = self._case
@@ -248,12 +260,7 @@ def _doubt_from(errors: set[str]) -> str:
     return f"It may have stopped early because no Pod runs: {blocked[0]}" if blocked else ""
 
 
-def _leftovers(trial: Trial) -> list[Obj]:
-    """Claims are kept on purpose."""
-    return [child for child in trial.children() if child.kind != VOLUME_CLAIM.name]
-
-
-def _after_deletion(trial: Trial, case: Case) -> Iterator[Symptom]:
+def _after_deletion(trial: Trial, left: list[Obj], case: Case) -> Iterator[Symptom]:
     errors = trial.errors()
     doubt = _doubt_from(errors)
     if finalizers := trial.live().texts("metadata.finalizers"):
@@ -262,7 +269,7 @@ def _after_deletion(trial: Trial, case: Case) -> Iterator[Symptom]:
         message = f"its deletion hangs on the finalizer {listed(finalizers)}"
         details = (doubt,) if doubt else tuple(f"The operator says: {error}" for error in sorted(errors)[:2])
         yield Symptom(Check.CLEANUP, finalizers[0], message, details, case, is_warning=bool(doubt))
-    elif left := _leftovers(trial):
+    elif left:
         own = [child for child in left if trial.name in f"{child.name} {child.labels}"]
         doubt = doubt or ("" if own else "That doesn't bear the resource's name, so it may be shared on purpose.")
         titles = list(comparable(own or left, trial.namespace))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from kubectl_plugins.cluster.crds import defined_kind, storage_version
@@ -12,21 +13,23 @@ from kubectl_plugins.dev.check.cases import Case, Procedure
 from kubectl_plugins.dev.manifests import documents_in
 from kubectl_plugins.dev.reload.samples import sample_files, samples_in
 from kubectl_plugins.health.operators.samples import examples_in, sample_of
-from kubectl_plugins.support.files import FileError
+from kubectl_plugins.support.files import FileError, read_text
 
 _BUNDLES = ("bundle/manifests/*.clusterserviceversion.yaml", "config/manifests/bases/*.clusterserviceversion.yaml")
+_EXAMPLES = ("config/samples", "config/examples", "config/recipes", "example", "examples", "samples", "docs/examples")
 _MOST_OF_A_KIND = 3
 
 
 def seeds_of(
     root: Path,
+    samples: Path,
     files: Sequence[Path],
     crds: Sequence[Obj],
     refusal_of: Callable[[Obj], str],
     on_skip: Callable[[str], object],
 ) -> list[Case]:
     """`files` take the place of all the project's own, and then only their kinds are checked."""
-    groups = [list(map(_plain, samples_in(path))) for path in files] or list(_of_project(root, on_skip))
+    groups = [list(map(_plain, samples_in(path))) for path in files] or list(_of_project(samples, on_skip))
     examples = [] if files else list(map(_plain, _examples(root)))
     seeds = []
     for crd in crds:
@@ -44,14 +47,24 @@ def seeds_of(
     return seeds
 
 
+def examples_of(root: Path, kinds: Collection[str]) -> list[Obj]:
+    """All that the project has of these kinds, valid or not, for their values."""
+    found: list[Obj] = []
+    for path in sorted(path for folder in _EXAMPLES for path in root.glob(f"{folder}/**/*.y*ml")):
+        with contextlib.suppress(FileError):
+            if any(f"kind: {kind}" in read_text(path) for kind in kinds):
+                found += (example for example in documents_in(path) if example.kind in kinds)
+    return [*found, *_examples(root)]
+
+
 def is_of(crd: Obj, resource: Obj) -> bool:
     kind = defined_kind(crd)
     return (resource.text("apiVersion").partition("/")[0], resource.kind) == (kind.group, kind.name)
 
 
-def _of_project(root: Path, on_skip: Callable[[str], object]) -> Iterator[list[Obj]]:
+def _of_project(samples: Path, on_skip: Callable[[str], object]) -> Iterator[list[Obj]]:
     """Projects also keep settings and templates there."""
-    for path in sample_files(root):
+    for path in sample_files(samples):
         try:
             yield list(map(_plain, samples_in(path)))
         except FileError as error:

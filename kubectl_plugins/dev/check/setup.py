@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
-from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.check.gate import gate
 from kubectl_plugins.dev.check.kubelet import standing_in
 from kubectl_plugins.dev.check.lab import Lab
@@ -25,7 +24,7 @@ from kubectl_plugins.dev.sandbox.audit_log import audit_flags, audit_log
 from kubectl_plugins.dev.sandbox.starting import control_plane
 from kubectl_plugins.dev.sandbox.webhooks import Webhooks, declares_webhooks, webhook_port
 from kubectl_plugins.dev.settings import Narrator, Settings
-from kubectl_plugins.support.errors import ApiError, Error
+from kubectl_plugins.support.errors import Error
 
 _CONTROLLERS = ("garbagecollector", "deployment", "replicaset", "statefulset", "daemonset", "job", "endpoint")
 _SERVER_FLAGS = (
@@ -106,12 +105,3 @@ class Setup:
         if not self._has_controllers:
             self._has_controllers = True
             self._plane.start_controllers(_CONTROLLERS)
-
-    def refusal_of(self, resource: Obj) -> str:
-        if not (kind := self.lab.kind_of(resource)):
-            return f"it serves no {resource.text('apiVersion')}"
-        try:
-            self._cluster.request("POST", kind.path(self._cluster.namespace), params={"dryRun": "All"}, body=resource)
-        except ApiError as error:
-            return error.message
-        return ""

@@ -101,7 +101,8 @@ class Trial:
     def errors(self) -> set[str]:
         """What has gone wrong for the operator in this step, by its own word or the server's."""
         lines = self._lines()
-        logged = (error.text for error in errors_in(lines, range(len(lines))) if self.namespace in error.line)
+        own = [index for index, line in enumerate(lines) if self.namespace in line["text"]]
+        logged = (error.text for error in errors_in(lines, own))
         said = [*logged, *self.activity.refusals, *self.activity.warnings]
         if (verdict := self.verdict()).state in (State.STUCK, State.FAILED):
             said.append(verdict.finding.evidence or verdict.message if verdict.finding else verdict.message)

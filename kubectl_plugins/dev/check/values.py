@@ -110,7 +110,9 @@ def _candidates(name: str, schema: Obj, current: Any, depth: int) -> list[Any]:
     if type_ == "array":
         return [[*(current or []), _typical(name, schema.part("items"), depth - 1)]]
     if values := schema.part("additionalProperties"):
-        return [{**(current or {}), "example": _typical("", values, depth - 1)}]
+        return [
+            {**(current or {}), "other" if "example" in (current or {}) else "example": _typical("", values, depth - 1)}
+        ]
     if current or type_ != "object":
         return []  # its fields are changed one by one
     wanted = [*schema.texts("required"), *(key for key in ("name", "image", "enabled") if key in properties)]

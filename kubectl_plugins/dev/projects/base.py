@@ -35,6 +35,7 @@ class Workshop:
     records: Path
     run: Callable[[Sequence[str] | str, Mapping[str, str]], None]  # a tool, with more variables; raises if it fails
     configured: Mapping[str, str] = field(default_factory=dict)  # the variables from the Deployment and --env
+    arguments: Sequence[list[str]] = ()  # those of the Deployment that can work here, each flag with its value
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,10 @@ class Project:
 
     def has_own_webhooks(self) -> bool:
         """Whether it has some that it registers by itself."""
+        return False
+
+    def always_serves_webhooks(self, files: Digests) -> bool:
+        """Whether op-dev has no way to turn them off."""
         return False
 
     def outside_paths(self) -> list[Path]:

@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.projects import go, kopf
 from kubectl_plugins.dev.projects.ansible import Ansible
 from kubectl_plugins.dev.projects.base import Command, Project
+from kubectl_plugins.dev.projects.go_source import main_packages
 from kubectl_plugins.dev.projects.helm import Helm
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.support.errors import Error, InvalidRequest
@@ -29,7 +30,7 @@ def detect(settings: Settings, say: Narrator) -> Project:
 
 
 def _type_of(root: Path) -> str:
-    if go.main_package(root):  # with a watches.yaml too it is a hybrid, whose own binary reads that
+    if main_packages(root):  # with a watches.yaml too it is a hybrid, whose own binary reads that
         return "go"
     if (root / "watches.yaml").is_file():
         keys = _watch_keys(root / "watches.yaml")

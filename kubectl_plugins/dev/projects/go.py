@@ -2,46 +2,34 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import os
 import re
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
+from kubectl_plugins.dev.projects.go_source import (
+    Election,
+    election_off,
+    is_about_election,
+    main_packages,
+    makefile_of,
+    operator_among,
+    source_of,
+    text_of,
+)
 from kubectl_plugins.dev.reload.sources import Digests, digest
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.support.errors import Error, TimedOut
 
 OUTPUT_VARIABLE = "OP_DEV_OUTPUT"
-_MAIN_PACKAGES = ("cmd", ".", "cmd/manager")  # from the present layout to the oldest
 _BUILD_INPUTS = ("go.mod", "go.sum", "go.work", "go.work.sum", "watches.yaml")
-_ELECTION_FLAG = re.compile(r'flag\.Bool(?:Var)?\(\s*(?:&[\w.]+,\s*)?"((?:enable-)?leader-elect(?:ion)?)"')
 _EXE = ".exe" if os.name == "nt" else ""
-
-
-def main_package(root: Path) -> str | None:
-    if not (root / "go.mod").is_file():
-        return None
-    commands = [folder.relative_to(root).as_posix() for folder in sorted(root.glob("cmd/*"))]
-    mains = [name for name in (*_MAIN_PACKAGES, *commands) if re.search(r"(?m)^func main\(", _source(root / name))]
-    likely = [name for name in mains if name in _MAIN_PACKAGES or re.search("operator|manager|controller", name)]
-    return (likely or mains)[0] if likely or len(mains) == 1 else None
-
-
-def _source(package: Path) -> str:
-    texts = (_text(file) for file in sorted(package.glob("*.go")) if not file.name.endswith("_test.go"))
-    return "\n".join(text for text in texts if not re.search(r"(?m)^//go:build (ignore|tools)\b", text))
-
-
-def _text(file: Path) -> str:
-    with contextlib.suppress(OSError):
-        return file.read_text("utf-8-sig", "replace")
-    return ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +41,7 @@ class _Facts:
     embeds: list[str]
     reads_namespace: bool
     reads_webhook_switch: bool
+    election: Election
 
 
 class Go(Project):
@@ -63,13 +52,15 @@ class Go(Project):
 
     def __init__(self, settings: Settings, say: Narrator) -> None:
         super().__init__(settings, say)
-        if not (package := main_package(self.root)):
-            fix = (
-                "Say how to build and run it: kubectl op-dev --build 'go build -o bin/operator PACKAGE' -- bin/operator"
-            )
-            raise Error(f"{self.root} has no go.mod, or no main package that is clearly the operator", fix=fix)
+        packages = main_packages(self.root)
+        package, *as_likely = operator_among(packages, self.root, settings.build or "") or [""]
+        if as_likely or not package:
+            found = f"several main packages: {', '.join([package, *as_likely])}" if package else "no main package"
+            fix = f"Say which is the operator: --build {_build_command(f'./{package}' if package else 'PACKAGE')}"
+            raise Error(f"{self.root} has {found}", fix=fix)
         self._package = "." if package == "." else f"./{package}"
-        self._main = _source(self.root / package)
+        self._other_commands = [self.root / other for other in packages if other not in (package, ".", "cmd")]
+        self._main = source_of(self.root / package)
         self._facts: dict[Path, _Facts] = {}
         self._generated_from = ""
         self.description = f"a Go operator, with its main package in {self._package}"
@@ -87,9 +78,13 @@ class Go(Project):
     def ports(self) -> dict[int, str]:
         return self.bound_ports(dict(re.findall(r'"([\w-]+-(?:address|addr))",\s*"([^"]*)"', self._main)))
 
+    def always_serves_webhooks(self, files: Digests) -> bool:
+        self._study(files)
+        return not any(facts.reads_webhook_switch for facts in self._facts.values())
+
     def outside_paths(self) -> list[Path]:
         """Modules that go.mod and go.work take from neighbouring folders."""
-        text = _text(self.root / "go.mod") + _text(self.root / "go.work")
+        text = text_of(self.root / "go.mod") + text_of(self.root / "go.work")
         folders = {(self.root / name).resolve() for name in re.findall(r"(?m)(?:=>|^use|^)\s*(\.\./\S+)", text)}
         return sorted(folder for folder in folders if folder.is_dir() and folder not in (self.root, *self.root.parents))
 
@@ -128,8 +123,8 @@ class Go(Project):
             except TimedOut:
                 raise
             except Error as error:
-                build = shlex.quote(f'go build -o "${OUTPUT_VARIABLE}" {self._package}')
-                raise Error(error.message, fix=f"To build without generating, add: --build {build}") from None
+                fix = f"To build without generating, add: --build {_build_command(self._package)}"
+                raise Error(error.message, fix=fix) from None
             self._generated_from = inputs
         self.say.action(f"go build {self._package}")
         # Go replaces the file and never writes into it, so the process that runs from it is safe.
@@ -143,7 +138,7 @@ class Go(Project):
         facts = self._facts.values()
         if environment["WATCH_NAMESPACE"] and not any(fact.reads_namespace for fact in facts):
             self.warn_once("its source never mentions WATCH_NAMESPACE, so this operator may act in all namespaces")
-        if "WebhookWithManager(" in _source(self.root / self._package) and environment["ENABLE_WEBHOOKS"] == "false":
+        if "WebhookWithManager(" in source_of(self.root / self._package) and environment["ENABLE_WEBHOOKS"] == "false":
             if any(fact.reads_webhook_switch for fact in facts):
                 self.say_webhooks_are_off()
             else:
@@ -151,7 +146,7 @@ class Go(Project):
                     "the operator sets up webhooks whatever ENABLE_WEBHOOKS says, and will stop if it finds no tls.crt",
                     'Add --sandbox --webhooks, or put it inside: if os.Getenv("ENABLE_WEBHOOKS") != "false" { ... }',
                 )
-        arguments = [*self._without_election(), *self.settings.arguments]
+        arguments, environment = self._without_election(workshop.arguments, environment)
         if self.settings.debug is None:
             return Launch([str(_binary(workshop)), *arguments], environment)
         if self.settings.argument("leader-elect") not in (None, "false"):
@@ -160,10 +155,27 @@ class Go(Project):
         command = [self._delve(), "exec", *server, str(_binary(workshop)), "--", *arguments]
         return Launch(command, environment, is_up=lambda process: process.size > 1)  # Delve outlives the operator
 
-    def _without_election(self) -> list[str]:
-        """A sandbox has no second copy, and outside a Pod an election often finds no namespace for its Lease."""
-        flags = _ELECTION_FLAG.findall(self._main) if self.settings.sandbox else []
-        return [f"--{flag}=false" for flag in flags[:1] if self.settings.argument(flag) is None]
+    def _without_election(
+        self, deployed: Sequence[list[str]], environment: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        """No other copy runs, and outside a Pod an election often finds no namespace for its Lease."""
+        own = (facts.election for path, facts in self._facts.items() if self._is_in_the_operator(path))
+        off = dict(election_off(own))
+        variables = {
+            name: "false" for name, value in environment.items() if is_about_election(name) and value == "true"
+        }
+        variables |= {name: value for name, value in off.items() if name.isupper()}
+        flags = [[f"--{name}={value}"] for name, value in off.items() if not name.isupper()][:1]
+        kept = [words for words in deployed if not (_name(words[0]) in off or is_about_election(_name(words[0])))]
+        given = self.settings.arguments
+        rest = [word for words in (*kept, *flags) if _name(words[0]) not in map(_name, given) for word in words]
+        subcommand = list(itertools.takewhile(lambda word: not word.startswith("-"), given))
+        arguments = [*subcommand, *rest, *given[len(subcommand) :]]
+        return arguments, {**environment, **variables, **self.settings.environment}
+
+    def _is_in_the_operator(self, path: Path) -> bool:
+        apart = (*self._other_commands, *(self.root / name for name in ("hack", "test", "tests", "examples")))
+        return not any(folder in path.parents for folder in apart)
 
     def _delve(self) -> str:
         return self.program("dlv", "Install Delve: go install github.com/go-delve/delve/cmd/dlv@latest", "bin")
@@ -182,7 +194,7 @@ class Go(Project):
     def _facts_of(self, path: Path, content: str) -> _Facts:
         if (known := self._facts.get(path)) and known.content == content:
             return known
-        text = _text(path)
+        text = text_of(path)
         markers = "\n".join(re.findall(r"(?m)^\s*//\s*\+\w.*", text))
         folders = Path(os.path.relpath(path, self.root)).parts[:-1]
         is_api = path.name.endswith("types.go") or "+kubebuilder:object" in markers or {"api", "apis"} & set(folders)
@@ -192,10 +204,11 @@ class Go(Project):
             for word in re.findall(r'"[^"]*"|`[^`]*`|\S+', line)
         ]
         reads_namespace = bool(re.search("WATCH_NAMESPACE|WatchNamespace", text))
-        return _Facts(content, content if is_api else markers, embeds, reads_namespace, "ENABLE_WEBHOOKS" in text)
+        reads_switch, election = "ENABLE_WEBHOOKS" in text, Election.in_source(text)
+        return _Facts(content, content if is_api else markers, embeds, reads_namespace, reads_switch, election)
 
     def _generators(self) -> list[str]:
-        makefile = _text(self.root / "Makefile")
+        makefile = makefile_of(self.root)
         return [name for name in ("generate", "manifests") if re.search(rf"(?m)^{name}\s*:(?!=)", makefile)]
 
     def _go(self) -> str:
@@ -203,6 +216,14 @@ class Go(Project):
 
     def _make(self) -> str:
         return self.program("make", "Install make, or say how to build with --build.")
+
+
+def _build_command(package: str) -> str:
+    return shlex.quote(f'go build -o "${OUTPUT_VARIABLE}" {package}')
+
+
+def _name(argument: str) -> str:
+    return argument.partition("=")[0].lstrip("-")
 
 
 def _binary(workshop: Workshop) -> Path:

@@ -48,6 +48,7 @@ class ReloadLoop:
         threading.Thread(target=self._read_keys, daemon=True).start()
         with Watcher(self._sources, self._hint, self._say, poll=self._settings.poll):
             self._reload("", time.monotonic())
+            how_to_save = self._settings.how_to_save
             while True:
                 raise_if_interrupted()
                 with contextlib.suppress(queue.Empty):  # an endless wait would keep Ctrl-C out on Windows
@@ -56,6 +57,9 @@ class ReloadLoop:
                     self._say.success(self._start[1].format(f"{took:.2f}s"))
                     self._start = None
                     self._apply_samples()
+                    if how_to_save:
+                        self._say.note(how_to_save)
+                        how_to_save = ""
 
     def _apply_samples(self) -> None:
         if self._samples and self._operator.is_running and not self._start:
@@ -86,10 +90,11 @@ class ReloadLoop:
                 self._operator.stop()
                 report = self._say.failure if event.wait() else self._say.warning
                 when = " as it started" if self._start else ""
+                lacking = "If it lacks a flag or a variable, add that with --args or --env.\n" if self._start else ""
                 self._start = None
                 report(
                     f"the operator exited with status {event.wait()}{when}",
-                    "Save a file, or type r and Enter, to start it.",
+                    f"{lacking}Save a file, or type r and Enter, to start it.",
                 )
         elif event == "by hand":
             self._seen = self._sources.scan()

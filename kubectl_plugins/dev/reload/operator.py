@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import IO
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.dev.claim import Claim
+from kubectl_plugins.dev.container import deployed_arguments
 from kubectl_plugins.dev.manifests import Manifests, fingerprint, may_be_manifest, read_manifests
 from kubectl_plugins.dev.processes import MARK, ProcessTree
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
@@ -111,11 +113,18 @@ class Operator:
             environment["KUBECONFIG"] = str(pinning.pin(self._cluster.connection, self._claim.scratch, token))
         deployed, _ = manifests.environment(self._cluster.namespace)
         configured = {name: environment.get(name, "") for name in (*deployed, *self._settings.environment)}
-        return self.project.launch(replace(workshop, configured=configured), environment)
+        certificates = self._surroundings.webhooks and self._surroundings.webhooks.folder
+        arguments = deployed_arguments(manifests, environment, self._claim.scratch / "volumes", certificates or None)
+        launch = self.project.launch(replace(workshop, configured=configured, arguments=arguments), environment)
+        given = self._settings.arguments
+        return replace(
+            launch, command=[_filled_in(word, environment) if word in given else word for word in launch.command]
+        )
 
     def swap(self, launch: Launch, on_exit: Callable[[ProcessTree], object] = lambda _: None) -> ProcessTree:
         self.stop()
         self._before_start()
+        self._surroundings.release_leases()
         self._launch = launch
         launch.on_start()
         self.process = ProcessTree(launch.command, self._settings.root, launch.environment, on_exit, self._log)
@@ -152,3 +161,14 @@ class Operator:
         if status:
             name = command if isinstance(command, str) else " ".join([Path(command[0]).name, *command[1:2]])
             raise Error(f"the build failed: {name} exited with status {status}")
+
+
+def _filled_in(argument: str, environment: Mapping[str, str]) -> str:
+    """With the values of op-dev's own variables."""
+
+    def value(named: re.Match[str]) -> str:
+        if (name := named[1] or named[2]) not in environment:
+            raise Error(f"--args has ${name}, which is not set", fix="Those of the webhooks need --sandbox --webhooks.")
+        return environment[name]
+
+    return re.sub(r"\$(?:(OP_DEV_\w+)|[{(](OP_DEV_\w+)[})])", value, argument)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.retrying import attempts
 from kubectl_plugins.cluster.writing import try_apply
 from kubectl_plugins.dev.manifests import documents_in
+from kubectl_plugins.dev.sandbox.starting import ensure_namespace
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.writing import write_to_cluster, write_to_sandbox
 from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile
@@ -23,25 +25,26 @@ from kubectl_plugins.model.writes import Apply
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError
 
-_FOLDER = "config/samples"
 _SECONDS_TO_RECONCILE = 15.0
 
 
 class Samples:
-    def __init__(self, cluster: Cluster, settings: Settings, namespace: str, say: Narrator) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, place: Path, namespace: str, say: Narrator) -> None:
         self._cluster, self._settings, self._namespace, self._say = cluster, settings, namespace, say
-        self._folder = settings.root / _FOLDER
+        self._place = place
         self._agreed: set[Ref] | None = None  # None allows any
         self._applied: dict[Ref, Obj] = {}
 
     def holds(self, path: Path) -> bool:
-        return self._folder in path.parents
+        return self._place in (path, *path.parents)
 
     def ask_first(self) -> None:
         """On a cluster. The question comes at the start, while nothing else reads the terminal."""
         samples = list(self._read())
         if not samples:
-            self._say.warning(f"there are no samples in {_FOLDER}")
+            self._say.warning(
+                f"there are no samples in {os.path.relpath(self._place)}", "Name a file or a folder: --samples PATH"
+            )
         if self._settings.sandbox:
             return
         for sample in samples:
@@ -78,6 +81,7 @@ class Samples:
         if not (kind := discover(self._cluster, sample.text("apiVersion"), sample.kind)):
             raise Error(f"the cluster serves no {sample.kind} in {sample.text('apiVersion')}")
         if self._settings.sandbox:
+            ensure_namespace(self._cluster, sample.namespace)
             write_to_sandbox(self._cluster, Apply(kind, sample))
         else:
             live = self._cluster.get(kind, sample.name, sample.namespace)
@@ -108,13 +112,14 @@ class Samples:
             self._say.warning(f"{title} applied, and after {_SECONDS_TO_RECONCILE:.0f}s: {verdict.message}", evidence)
 
     def _read(self) -> Iterator[Obj]:
-        for path in sample_files(self._settings.root):
+        for path in sample_files(self._place):
             for sample in samples_in(path):
                 yield Obj(sample, metadata=sample.part("metadata") | {"namespace": sample.namespace or self._namespace})
 
 
-def sample_files(root: Path) -> list[Path]:
-    folder = root / _FOLDER
+def sample_files(folder: Path) -> list[Path]:
+    if folder.is_file():
+        return [folder]
     listing = folder / "kustomization.yaml"
     names = next(documents_in(listing), Obj()).texts("resources") if listing.is_file() else []
     every = (file for file in sorted(folder.glob("[!.]*")) if file.suffix in (".yaml", ".yml", ".json"))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS
+from kubectl_plugins.cluster.kinds import LEASE, MUTATING_WEBHOOKS
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.dev.manifests import Manifests
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.reload.crds import CrdKeeper
@@ -14,6 +16,8 @@ from kubectl_plugins.dev.sandbox.account import Account
 from kubectl_plugins.dev.sandbox.audit import Auditor
 from kubectl_plugins.dev.sandbox.starting import furnish
 from kubectl_plugins.dev.sandbox.webhooks import Webhooks, declares_webhooks, webhook_port
+from kubectl_plugins.dev.writing import write_to_sandbox
+from kubectl_plugins.model.writes import Remove
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +46,7 @@ class Surroundings:
         if self.webhooks and not project.registers_webhooks:
             self.webhooks.register(manifests)
             if not has_webhooks:
-                project.warn_once("--webhooks finds none to register, in config/default or config/webhook")
+                project.warn_once("--webhooks finds none to register, in config/default, config/webhook or a chart")
         elif has_webhooks and not self.webhooks and not project.settings.take_over:
             project.say_webhooks_are_off()
         ours = self.groups_of_ours
@@ -51,6 +55,12 @@ class Surroundings:
         if self.auditor:
             self.auditor.compare_with(manifests, namespaces, ours)
         return self.account.token(manifests, namespaces, ours) if self.account else self.sandbox_token
+
+    def release_leases(self) -> None:
+        """Where its election stays on, a new process would wait until the Lease of the last has run out."""
+        for lease in self.sandbox.fetch(Query(LEASE)) if self.sandbox else ():
+            if self.sandbox and lease.text("spec.holderIdentity").startswith(socket.gethostname()):
+                write_to_sandbox(self.sandbox, Remove(LEASE, lease))
 
     @property
     def groups_of_ours(self) -> list[str]:

@@ -64,8 +64,8 @@ class Webhooks(contextlib.ExitStack):
         self._mount: Mount | None = None
         self._own_certificate = ""  # the operator's, once it has made one
         self._temporary = scratch / "tmp"
-        self._folder = self._temporary / "k8s-webhook-server" / "serving-certs"  # where controller-runtime looks
-        self._folder.mkdir(parents=True)
+        self.folder = self._temporary / "k8s-webhook-server" / "serving-certs"  # where controller-runtime looks
+        self.folder.mkdir(parents=True)
         authority = trustme.CA()
         pair = authority.issue_cert(_HOST, "localhost")
         for name, blob in (
@@ -73,9 +73,9 @@ class Webhooks(contextlib.ExitStack):
             ("tls.crt", pair.cert_chain_pems[0]),
             ("tls.key", pair.private_key_pem),
         ):
-            blob.write_to_path(self._folder / name)
+            blob.write_to_path(self.folder / name)
         self._bundle = base64.b64encode(authority.cert_pem.bytes()).decode()
-        self._trust = ssl.create_default_context(cafile=self._folder / "ca.crt")
+        self._trust = ssl.create_default_context(cafile=self.folder / "ca.crt")
         self._registered: dict[tuple[Kind, str], Obj] = {}
         self.port = _USUAL_PORT
 
@@ -85,7 +85,7 @@ class Webhooks(contextlib.ExitStack):
             "ENABLE_WEBHOOKS": "true",
             "OP_DEV_WEBHOOK_HOST": _HOST,
             "OP_DEV_WEBHOOK_PORT": str(self.port),
-            "OP_DEV_WEBHOOK_CERT_DIR": str(self._folder),
+            "OP_DEV_WEBHOOK_CERT_DIR": str(self.folder),
         }
 
     @property
@@ -96,7 +96,7 @@ class Webhooks(contextlib.ExitStack):
         self._manifests = manifests
         if not self._mount and (mount := certificate_mount(manifests)):
             self._mount = mount
-            self.enter_context(linked(mount, self._folder))
+            self.enter_context(linked(mount, self.folder))
         wanted = {
             (kind, configuration.name): self._on_loopback(kind, configuration)
             for kind in CONFIGURATIONS
@@ -141,11 +141,11 @@ class Webhooks(contextlib.ExitStack):
         if not (data.keys() >= set(_FILES) and self._service) or data["tls.crt"] == self._own_certificate:
             return
         for name in _FILES:
-            (self._folder / name).write_bytes(base64.b64decode(data[name]))
+            (self.folder / name).write_bytes(base64.b64decode(data[name]))
         self._own_certificate, self._bundle = data["tls.crt"], data["ca.crt"]
         self._trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._trust.check_hostname = False
-        self._trust.load_verify_locations(self._folder / "ca.crt")
+        self._trust.load_verify_locations(self.folder / "ca.crt")
         alias = {"metadata": self._service, "spec": {"type": "ExternalName", "externalName": _HOST}}
         write_to_sandbox(self._cluster, Apply(SERVICE, Obj(alias, apiVersion=SERVICE.api_version, kind=SERVICE.name)))
         self._say.note(f"The operator has made its own certificate, in Secret {mount.secret.name}")

@@ -10,7 +10,8 @@ from kubectl_plugins.dev.check.cases import Case, Procedure, WritePoint
 from kubectl_plugins.dev.check.comparing import Masks, comparable, differences, masks_between, without_notes
 from kubectl_plugins.dev.check.gate import Fault
 from kubectl_plugins.dev.check.seeds import seeds_of
-from kubectl_plugins.dev.check.variants import removable, variants_of, without
+from kubectl_plugins.dev.check.smaller import removable, without
+from kubectl_plugins.dev.check.variants import edits_of, variants_of
 from tests.support.charts import crd
 from tests.support.dev import write_tree
 
@@ -36,13 +37,28 @@ def thing(**spec):
 
 def test_variants_keep_to_the_schema_and_their_order_to_the_seed():
     def variants(seed):
-        return variants_of(thing(size=3, mode="a"), Obj(properties={"spec": SPEC}), seed)
+        sample = thing(size=3, mode="a")
+        return variants_of(sample, edits_of(sample, Obj(properties={"spec": SPEC})), seed)
 
     specs = [variant.resource["spec"] for variant in variants(1)]
     assert {"size": 3} in specs[:4] and {"size": 3, "mode": "a", "tls": {"secret": "example", "port": 8081}} in specs
     assert {(spec["size"], spec.get("id")) for spec in specs} == {(1, None), (2, None), (3, None), (3, "2")}
-    assert {variant.field for variant in variants(1) if not variant.is_editable} == {"spec.mode"}
+    assert {name for variant in variants(1) if not variant.is_editable for name in variant.fields} == {"spec.mode"}
     assert variants(1) == variants(1) != variants(2)
+
+
+def test_a_large_schema_has_each_field_in_few_variants_and_kubernetes_types_count_as_few():
+    text = {"type": "string"}
+    own = {"type": "object", "properties": {f"field{number}": text for number in range(20)}}
+    pod = {"containers": {"type": "array"}, "nodeName": text, **own["properties"]}
+    parts = {f"part{number}": {"type": "array", "items": own} for number in range(30)}
+    schema = Obj(properties={"spec": {"type": "object", "properties": parts | {"pod": own | {"properties": pod}}}})
+    edits = edits_of(thing(), schema, [thing(part3=[{"field1": "from an example"}])])
+    first = [variant for variant in variants_of(thing(), edits, 1) if variant.edits[0].rank == 1]
+    fields = {name for variant in first for name in variant.fields}
+    assert len(fields) == 30 * 21 + 2 and "spec.part29[].field19" in fields and len(first) < 50
+    assert all(len(variant.fields) == len(variant.edits) for variant in first)
+    assert any(item.get("field1") == "from an example" for each in first for item in each.resource.parts("spec.part3"))
 
 
 def test_a_case_shrinks_around_its_edit_and_survives_a_command_line():
@@ -101,7 +117,14 @@ example.com/it/pkg/build.(*Builder).port(0xc0, {0x0, 0x0})
 
 def test_seeds_come_from_samples_then_from_a_bundle_and_then_from_the_schema(tmp_path):
     def names():
-        seeds = seeds_of(tmp_path, (), [Obj(crd("example.com"))], lambda item: item.text("spec.bad"), skipped.append)
+        seeds = seeds_of(
+            tmp_path,
+            tmp_path / "config/samples",
+            (),
+            [Obj(crd("example.com"))],
+            lambda item: item.text("spec.bad"),
+            skipped.append,
+        )
         return [(seed.resource.name, [other.name for other in seed.companions]) for seed in seeds]
 
     head, skipped = "apiVersion: example.com/v1\nkind: Thing\n", []
