@@ -55,5 +55,5 @@ test-dist: $(READY) dist
 	$(BIN)/pytest -n 2 tests/integration/test_dist.py $(ARGS)
 
 docs: $(READY)
-	$(BIN)/python -m tests.support.reference > docs/commands.md
+	$(BIN)/python -m tests.support.reference > docs/reference/commands.md
 	$(BIN)/python -m tests.support.picture > docs/live-view.svg

@@ -54,7 +54,7 @@ rules:
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions, installplans, clusterserviceversions, operatorgroups, operatorconditions]
     verbs: [list, watch]
-  # To tell whether the operator works. docs/permissions.md has the rules for the other checks.
+  # To tell whether the operator works. examples/rbac/diagnosis.yaml has the rules for the other checks.
   - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
   # To see what goes with the old version, which may own objects of any kind.

@@ -1,4 +1,4 @@
-# Serves the verdict on every operator of this cluster as metrics. docs/guides/monitoring.md explains it.
+# Serves the verdict on every operator of this cluster as metrics. docs/tasks/monitoring.md explains it.
 apiVersion: v1
 kind: Namespace
 metadata: {name: kubectl-op}

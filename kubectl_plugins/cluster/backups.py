@@ -19,7 +19,7 @@ from kubectl_plugins.cluster.helm_records import decode_release, record_to_resto
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.restorable import as_backup, restorable
-from kubectl_plugins.support.files import FileError, cannot_write, read_documents, write_private
+from kubectl_plugins.support.files import MAX_DEPTH, FileError, cannot_write, read_documents, write_private
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.yaml_writing import to_yaml
 
@@ -98,6 +98,8 @@ class Backup:
             everything = as_backup((self._saved | fresh).values())
             documents = (f"---\n{to_yaml(item, quote_all=True)}" for item in everything)
             try:
+                if too_deep := next((item for item in fresh.values() if _is_deeper(item, MAX_DEPTH)), None):
+                    raise FileError(self.path, f"{too_deep.kind} {too_deep.name} nests too deep to be read back")
                 write_private(self.path, "".join([_heading(everything), *documents]))
             except FileError:
                 if not self._saved:
@@ -117,6 +119,14 @@ class Backup:
     def restore_command(self, origin: Origin) -> ShellCommand:
         """kubectl can apply the file too, but would overwrite what is newer without saving it."""
         return origin.plugin("op-uninstall", "--restore", str(self.path))
+
+
+def _is_deeper(node: object, levels: int) -> bool:
+    if not isinstance(node, dict | list):
+        return False
+    return levels <= 1 or any(
+        _is_deeper(item, levels - 1) for item in (node.values() if isinstance(node, dict) else node)
+    )
 
 
 def _heading(objects: Sequence[Obj]) -> str:

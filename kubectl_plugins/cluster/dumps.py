@@ -30,7 +30,13 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import ReadLog
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.support.archives import Member, file_as_member, is_archive, members_of_archive, members_of_folder
+from kubectl_plugins.support.archives import (
+    ArchivedFile,
+    file_as_member,
+    is_archive,
+    members_of_archive,
+    members_of_folder,
+)
 from kubectl_plugins.support.files import FileError, parse_documents, read_bytes
 from kubectl_plugins.support.masking import masked_object
 
@@ -241,12 +247,12 @@ class Dump:
         self._probes += own.parts("probes")
 
 
-def _as_member(path: str, label: str) -> Member:
+def _as_member(path: str, label: str) -> ArchivedFile:
     """A pipe can be read only once."""
     if path != "-" and Path(path).is_file():
         return file_as_member(Path(path))._replace(label=label)
     data = read_bytes(path, limit=MAX_FILE_BYTES)
-    return Member(path, label, len(data), partial(io.BytesIO, data))
+    return ArchivedFile(path, label, len(data), partial(io.BytesIO, data))
 
 
 def _flatten(document: Any, api_version: str = "", kind: str = "") -> Iterator[Obj]:

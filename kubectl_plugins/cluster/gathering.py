@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
-from kubectl_plugins.cluster.snapshot import Memo, Progress, Snapshot
+from kubectl_plugins.cluster.snapshot import Memo, SettledAnswers, Snapshot
 from kubectl_plugins.cluster.threads import READS_AT_ONCE, in_parallel
 from kubectl_plugins.support.errors import Error
 
@@ -48,7 +48,7 @@ def gather(
     """
     listings = dict(known or {})
     memo: Memo = {}
-    progress = Progress()
+    progress = SettledAnswers()
     wanted = [query for query in expecting if query not in listings]
     while True:
         listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile, at_once=at_once), strict=True))

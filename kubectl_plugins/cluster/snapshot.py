@@ -23,7 +23,7 @@ Memo = dict[Hashable, tuple[object, Any]]  # what one job has derived so far, an
 
 
 @dataclass
-class Progress:
+class SettledAnswers:
     """What the earlier rounds of one look have settled. No answer changes between those."""
 
     answers: dict[Query, Listing] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Snapshot:
         origin: Origin,
         listings: Mapping[Query, Listing],
         memo: Memo | None = None,
-        progress: Progress | None = None,
+        progress: SettledAnswers | None = None,
     ) -> None:
         self.origin = origin
         self._memo = {} if memo is None else memo
@@ -46,7 +46,7 @@ class Snapshot:
         self.missing: MutableSequence[Query] = []
         self.drawn_on: set[Query] = set()  # the given listings that those answers came from
         self._answers = listings
-        self._progress, self._unfinished = progress or Progress(), Progress()
+        self._progress, self._unfinished = progress or SettledAnswers(), SettledAnswers()
         self._parent: Snapshot | None = None
         self._sources: dict[tuple[Kind, str | None], list[tuple[Query, Listing]]] = defaultdict(list)
         for query, listing in listings.items():

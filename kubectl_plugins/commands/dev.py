@@ -130,7 +130,7 @@ def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
 @click.option(
     "--webhooks/--no-webhooks",
     default=None,
-    help="In the sandbox, call its webhooks [default: with --check, or if they are always on].",
+    help="In the sandbox, call its webhooks [default: for Go, and with --check].",
 )
 @click.option("--enforce-rbac", is_flag=True, help="Run it as its own ServiceAccount.")
 @click.option(

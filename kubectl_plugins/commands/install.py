@@ -69,39 +69,47 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @click.command(
     "op-install",
     cls=Command,
+    epilog="It exits 0 when done (with --wait: when the operator works, and the resources that did), 1 if refused or "
+    "unknown, 3 if stuck or failed, 4 if time ran out, and 5 if a plan needs approval. --diff exits 0 if the upgrade "
+    "is safe, 3 if it would fail, lose data or abandon resources, and 1 if that cannot be told.",
     examples=[
-        ("Install, and exit 0 only once it works", "kubectl op-install cert-manager -n operators --wait"),
-        ("Pin a version, approving each hop that leads there", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
-        ("See what the pending upgrade would change and break", "kubectl op-install etcd -n db --diff"),
-        ("Set one variable and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE- --wait"),
         ("Install or upgrade a chart", "kubectl op-install kedacore/keda -n keda --values keda.yaml --wait"),
-        ("Go back to what ran before", "kubectl op-install keda -n keda --rollback --wait"),
-        ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
         ("Apply manifests, and wait for every operator in them", "kubectl op-install -f operators/ --wait"),
-        ("See what would be written", "kubectl op-install etcd -n db --create-namespace --dry-run -o yaml"),
+        ("See what an upgrade would change and break", "kubectl op-install kedacore/keda -n keda --version '*' --diff"),
+        ("Go back to what ran before", "kubectl op-install keda -n keda --rollback --wait"),
+        ("Install a package of OLM, and stay on that version", "kubectl op-install etcd -n db --version 0.9.4 --wait"),
+        ("Set one of its variables and remove another", "kubectl op-install etcd -n db --env LOG=debug --env TRACE-"),
+        ("Install or update a KUDO package", "kubectl op-install ./kafka -n data -p BROKER_COUNT=5 --wait"),
     ],
 )
 @click.argument("package", required=False)
 @click.option("--wait", is_flag=True, help="Wait until the operator works, or say why it can't.")
-@click.option("--wait-for-resources", is_flag=True, help="With -f or -k: also wait for its custom resources and Jobs.")
-@click.option("--no-wait-for-resources", is_flag=True, help="End an upgrade's wait when the operator works.")
-@click.option("--rollback", is_flag=True, help="Return the operator of this name to what ran before.")
-@click.option("--rollback-on-failure", is_flag=True, help="Wait, and roll back if that ends in exit 3.")
-@click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
-@click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
-@click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag. Data is saved first.")
-@options.data_options
 @click.option("--diff", is_flag=True, help="Write nothing, and say what the upgrade would change and break.")
 @click.option(
     "-f", "--filename", "paths", multiple=True, metavar="PATH", help="Apply a file, a folder or -. Repeatable."
 )
 @click.option("-k", "--kustomize", multiple=True, metavar="DIR", help="Apply a kustomization.")
+@click.option("--values", metavar="FILE", help="A chart's values, as YAML; - for stdin. Repeatable.", **_REPEATED)
+@click.option("--set", "set_values", metavar="K=V", help="Set a chart's value. Repeatable.", **_REPEATED)
+@click.option("--version", metavar="V", help="Install this version, and stay on it. OLM v1 takes a range.")
+@click.option("--create-namespace", is_flag=True, help="Create the namespace if it is missing.")
+@click.option("--wait-for-resources", is_flag=True, help="With -f or -k: also wait for its custom resources and Jobs.")
+@click.option("--no-wait-for-resources", is_flag=True, help="End an upgrade's wait when the operator works.")
+@click.option("--rollback", is_flag=True, help="Return the operator of this name to what ran before.")
+@click.option("--rollback-on-failure", is_flag=True, help="Wait, and roll back if that ends in exit 3.")
+@click.option("--force", is_flag=True, help="Go ahead despite a refusal that names this flag. Data is saved first.")
+@options.data_options
 @click.option("--migrate-stored-versions", is_flag=True, help="Rewrite its resources, so a CRD can drop a version.")
 @options.wait_options
 @options.engine_option
 @options.dry_run_option
 @options.output_option("json", "yaml", "junit")
 @options.common_options
+@_of("Helm and KUDO")("--repo", metavar="NAME|URL", help="The repository [default for KUDO: the current one].")
+@helm("--release", metavar="NAME", help="The release [default: the chart's name].")
+@helm("--reset-values", is_flag=True, help="Drop the earlier values that are not given again.")
+@helm("--reuse-values", is_flag=True, help="Keep the earlier values that --values leaves out.")
+@helm("--adopt", is_flag=True, help="Take over the chart's objects that exist and have no other owner.")
 @_of("OLM and OLM v1")("--channel", metavar="C", help="The channel [default: the package's].")
 @_of("OLM and OLM v1")("--catalog", metavar="[NS/]NAME", help="The catalog, if several offer the package.")
 @olm(
@@ -118,13 +126,6 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @olm("--env", multiple=True, metavar="K=V", callback=_environment, help="Set a variable; K- removes it. Repeatable.")
 @olm("--config", metavar="FILE", callback=_config, help="The Subscription's spec.config, as YAML; - for stdin.")
 @olm_v1("--service-account", metavar="SA", help="The account to install with, where it needs one.")
-@_of("Helm and KUDO")("--repo", metavar="NAME|URL", help="The repository [default for KUDO: the current one].")
-@helm("--release", metavar="NAME", help="The release [default: the chart's name].")
-@helm("--values", metavar="FILE", help="Values as YAML; - for stdin. Repeatable.", **_REPEATED)
-@helm("--set", "set_values", metavar="K=V", help="Set a value. Repeatable.", **_REPEATED)
-@helm("--reset-values", is_flag=True, help="Drop the earlier values that are not given again.")
-@helm("--reuse-values", is_flag=True, help="Keep the earlier values that --values leaves out.")
-@helm("--adopt", is_flag=True, help="Take over the chart's objects that exist and have no other owner.")
 @kudo("--instance", metavar="NAME", help="The Instance [default: PACKAGE-instance].")
 @kudo(
     "-p",
@@ -147,16 +148,10 @@ _REPEATED: dict[str, Any] = {"multiple": True, "callback": _or_none}
 @kudo("--skip-instance", is_flag=True, help="Store the package, and make no Instance.")
 @kudo("--plan", metavar="NAME", help="Run this plan.")
 def op_install(package: str | None, paths: tuple[str, ...], kustomize: tuple[str, ...], **asked: Any) -> int:
-    """Install an operator, or bring it to the version and settings asked for.
+    """Install or upgrade an operator from a Helm chart, manifests or a package.
 
-    PACKAGE is a name in a catalog or repository. A Helm chart is REPO/CHART or oci://..., and a chart or a KUDO
-    package may also be a folder (./kafka), a .tgz or a URL. With -f or -k, manifests take its place.
-
-    It checks before it writes, and is safe to run again: flags that you leave out keep their present values.
-
-    Exits 0 when done (with --wait: when the operator works, and the resources that did), 1 if refused or unknown,
-    3 if stuck or failed, 4 if time ran out, and 5 if a plan needs approval. --diff exits 0 if the upgrade is safe,
-    3 if it would fail, lose data or abandon resources, and 1 if that cannot be told.
+    PACKAGE is a chart (REPO/CHART, oci://..., a folder, a .tgz or a URL), or a package of OLM or KUDO. For
+    manifests, give -f or -k. It is safe to run again: flags that you leave out keep their present values.
     """
     how = _How(**{name: asked.pop(name) for name in _How._fields})
     how = how._replace(wait=how.wait or how.rollback_on_failure)
@@ -281,7 +276,7 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
 
 
 def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked: dict[str, Any]) -> int:
-    from kubectl_plugins.actions.apply.action import Sources, apply_manifests, diff_manifests
+    from kubectl_plugins.actions.apply.action import ApplyRequest, apply_manifests, diff_manifests
     from kubectl_plugins.model.report import worst
     from kubectl_plugins.terminal.apply import ApplyConsole
     from kubectl_plugins.terminal.diff import print_diffs
@@ -289,7 +284,10 @@ def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked:
     where = {name: asked.pop(name) for name in ("create_namespace", "reset_values", "reuse_values")}
     where["namespace"] = options.given_namespace()
     _refuse({**asked, "engine": how.engine}, "-f or -k: the manifests say what to install")
-    sources, (executor, console) = Sources(paths=paths, kustomize=kustomize, **where), how.start(ApplyConsole, asked)
+    sources, (executor, console) = (
+        ApplyRequest(paths=paths, kustomize=kustomize, **where),
+        how.start(ApplyConsole, asked),
+    )
     console.announce(f"{'Comparing' if how.diff else 'Applying'} {', '.join((*paths, *kustomize))}")
     with console.explaining_failure(executor):
         if how.diff:

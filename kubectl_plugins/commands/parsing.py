@@ -87,6 +87,9 @@ class Command(click.Command):
                 formatter.write(text.replace("\u2011", "-") + "\n")
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.epilog:
+            with formatter.section("Exit codes"):
+                formatter.write_text(self.epilog)
         with formatter.section("Examples"):
             formatter.write("\n".join(f"  # {comment}\n  {line}\n" for comment, line in self.examples))
 

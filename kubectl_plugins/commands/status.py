@@ -18,6 +18,9 @@ _fleet_option = partial(click.option, cls=SectionOption, section="many clusters 
 @click.command(
     "op-status",
     cls=Command,
+    epilog="A listing exits 0. With NAME, --nodes or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck "
+    "or failed, 4 if still progressing, and 5 if a plan needs approval. Even a listing exits 1 if a cluster cannot be "
+    "reached, and 3 if --expect is not met.",
     examples=[
         ("List every operator, with the cause of each one's trouble", "kubectl op-status -A"),
         ("See what one is made of, and why it is stuck", "kubectl op-status etcd -n db"),
@@ -77,14 +80,8 @@ _fleet_option = partial(click.option, cls=SectionOption, section="many clusters 
 def op_status(name: str | None, resource: str | None, **flags: Any) -> int:
     """List operators, or show what one is made of and say why it is stuck. It never writes to the cluster.
 
-    NAME is a package, a Subscription, a CSV, package.namespace, a ClusterExtension, a KUDO Instance, a Helm
-    release or a Deployment. TYPE/NAME, or TYPE NAME, starts from a custom resource or something that it owns or
-    needs, a CRD, a webhook configuration, an APIService or a Namespace, and says who is at fault. node/NAME
-    says whether a node can be drained.
-
-    A listing exits 0. With NAME, --nodes or --wait it exits 0 if ready, 1 if unknown or not found, 3 if stuck or
-    failed, 4 if still progressing, and 5 if a plan needs approval. Even a listing exits 1 if a cluster cannot be
-    reached, and 3 if --expect is not met.
+    NAME is a Helm release, a Deployment, or an operator of OLM or KUDO. TYPE/NAME starts from a custom resource or
+    any object around it, and says who is at fault. node/NAME says whether a node can be drained.
     """
     request = request_of(flags | {"name": name if resource is None else f"{name}/{resource}"})
     if isinstance(request, Serve) or (isinstance(request, FleetRequest) and request.is_for_a_fleet):

@@ -14,7 +14,15 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crd_cache import CrdCache
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.status_requests import Export, ListOperands, Look, Observe, Request, Wait, Watch
+from kubectl_plugins.commands.status_requests import (
+    ExportRequest,
+    ListOperands,
+    Look,
+    Observe,
+    Request,
+    WaitRequest,
+    WatchRequest,
+)
 from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.terminal import narration
@@ -71,8 +79,8 @@ def _observe(request: Observe) -> int:
     return report.state.exit_code
 
 
-@status_of_cluster.register(Export)
-def _export(request: Export) -> int:
+@status_of_cluster.register(ExportRequest)
+def _export(request: ExportRequest) -> int:
     from kubectl_plugins.actions.status.export import export
 
     scope: dict[str, Any] = {"all_namespaces": request.all_namespaces, "engine": request.engine}
@@ -81,8 +89,8 @@ def _export(request: Export) -> int:
     return 0
 
 
-@status_of_cluster.register(Wait)
-def _wait(request: Wait) -> int:
+@status_of_cluster.register(WaitRequest)
+def _wait(request: WaitRequest) -> int:
     from kubectl_plugins.actions.runtime.executor import Executor
     from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
     from kubectl_plugins.terminal.console import Console
@@ -97,8 +105,8 @@ def _wait(request: Wait) -> int:
     return outcome.exit_code
 
 
-@status_of_cluster.register(Watch)
-def _watch(request: Watch) -> int:
+@status_of_cluster.register(WatchRequest)
+def _watch(request: WatchRequest) -> int:
     from kubectl_plugins.actions.status.action import watch
     from kubectl_plugins.terminal.watch import WatchView
 
@@ -123,7 +131,9 @@ def _source(request: Request, dumps: Sequence[str]) -> Source:
 
 def _subject(request: Request, source: Source) -> Any:
     all_events = request.output not in (None, "junit")
-    return subject_of(source, request.name, waiting=isinstance(request, Wait), all_events=all_events, **request.scope)
+    return subject_of(
+        source, request.name, waiting=isinstance(request, WaitRequest), all_events=all_events, **request.scope
+    )
 
 
 def _view(request: Request) -> StatusView:
@@ -142,11 +152,16 @@ def _as_it_was_asked(request: Look, dump: Source) -> Look:
     )
 
 
-def _save(request: Look | Wait | Observe, source: Source) -> None:
+def _save(request: Look | WaitRequest | Observe, source: Source) -> None:
     if path := request.dump:
         from kubectl_plugins.actions.status.dumps import save_dump
 
         save_dump(
-            source, path, request.name, with_logs=request.with_logs, waiting=isinstance(request, Wait), **request.scope
+            source,
+            path,
+            request.name,
+            with_logs=request.with_logs,
+            waiting=isinstance(request, WaitRequest),
+            **request.scope,
         )
         narration.note(f"Saved what was looked at to {path}.")

@@ -9,7 +9,7 @@ from kubectl_plugins.actions.status.fleet.action import survey, wait_for_fleet, 
 from kubectl_plugins.actions.status.fleet.survey import SECONDS_FOR_A_CLUSTER
 from kubectl_plugins.cluster.fleet import Fleet, connect_fleet
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.status_requests import FleetRequest, ListOperands, Look, Serve, Wait, Watch
+from kubectl_plugins.commands.status_requests import FleetRequest, ListOperands, Look, Serve, WaitRequest, WatchRequest
 from kubectl_plugins.model.fleet import FleetReport
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.memory import share_one_heap
@@ -37,9 +37,9 @@ def status_of_fleet(request: FleetRequest) -> int:
     view = FleetView(request.output, request.no_headers, is_fleet=bool(request.patterns))
     if isinstance(request, Serve):
         return _serve(fleet, question, *request.serve_metrics)
-    if isinstance(request, Wait):
+    if isinstance(request, WaitRequest):
         return _wait(fleet, question, view, request)
-    if isinstance(request, Watch):
+    if isinstance(request, WatchRequest):
         timeout = options.given_timeout(otherwise=float("inf"))
         return watch_fleet(fleet, on_change=FleetWatchView(view).show, timeout=timeout, **question).exit_code
     with ticking():
@@ -48,7 +48,7 @@ def status_of_fleet(request: FleetRequest) -> int:
     return report.exit_code
 
 
-def _wait(fleet: Fleet, question: dict[str, Any], view: FleetView, request: Wait) -> int:
+def _wait(fleet: Fleet, question: dict[str, Any], view: FleetView, request: WaitRequest) -> int:
     timeout = options.since_start(request.timeout)
     policy: dict[str, Any] = {"grace": request.grace, "stable_for": request.stable_for, "fail_fast": request.fail_fast}
     latest: FleetReport | None = None

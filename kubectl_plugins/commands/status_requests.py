@@ -73,13 +73,13 @@ class ListOperands(Look):
 
 
 @dataclass(kw_only=True)
-class Wait(FleetRequest):
+class WaitRequest(FleetRequest):
     dump: str | None
     with_logs: bool
 
 
 @dataclass(kw_only=True)
-class Watch(FleetRequest):
+class WatchRequest(FleetRequest):
     formats = _TABLES_AND_DOCUMENTS
 
 
@@ -100,7 +100,7 @@ class Observe(Request):
 
 
 @dataclass(kw_only=True)
-class Export(Request):
+class ExportRequest(Request):
     formats = _TABLES_AND_DOCUMENTS
 
     dumps: Sequence[str]
@@ -108,12 +108,12 @@ class Export(Request):
 
 
 _MODES: Mapping[str, type[Request]] = {
-    "export": Export,
+    "export": ExportRequest,
     "serve_metrics": Serve,
     "observe": Observe,
     "operands": ListOperands,
-    "wait": Wait,
-    "watch": Watch,
+    "wait": WaitRequest,
+    "watch": WatchRequest,
 }
 _SOURCES = ("contexts", "all_contexts", "dumps")
 

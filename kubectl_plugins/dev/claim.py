@@ -22,13 +22,13 @@ _PREFIX = "op-dev-"
 
 
 @dataclass(frozen=True)
-class Claim:
+class ProjectLock:
     mark: str  # in the environment of every process of this run
     scratch: Path  # a private folder that goes when the run ends
 
 
 @contextlib.contextmanager
-def claimed(records: Path, grace: float, say: Narrator) -> Iterator[Claim]:
+def claimed(records: Path, grace: float, say: Narrator) -> Iterator[ProjectLock]:
     records.mkdir(0o700, parents=True, exist_ok=True)
     path = records / "run.json"
     with open(records / "lock", "w") as lock:
@@ -38,7 +38,7 @@ def claimed(records: Path, grace: float, say: Narrator) -> Iterator[Claim]:
         if count := _clear(read_record(path) or Obj(), grace):
             noun = "processes" if count > 1 else "process"
             say.warning(f"stopped {count} {noun} left by an op-dev that was killed")
-        claim = Claim(f"{secrets.token_hex(8)}.", Path(tempfile.mkdtemp(prefix=_PREFIX)))
+        claim = ProjectLock(f"{secrets.token_hex(8)}.", Path(tempfile.mkdtemp(prefix=_PREFIX)))
         record = Obj(pid=os.getpid(), mark=claim.mark, scratch=str(claim.scratch))
         try:
             write_record(path, record)

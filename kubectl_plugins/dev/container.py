@@ -11,15 +11,16 @@ from pathlib import Path, PurePosixPath
 from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.manifests import Manifests, expanded
+from kubectl_plugins.dev.manifests import ProjectManifests, expanded
 
 _SHELLS = ("sh", "bash", "dash", "ash")
 _ALL_ADDRESSES = re.compile(r"(0\.0\.0\.0|\[::\]|(?=:\d))(:\d+)?")
+_CERTIFICATES = re.compile(r"(?i)webhook.*cert\w*[-_.]?(dir|path)")  # OLM mounts them with no word in the manifests
 _FILE = re.compile(r"[\w./-]+\.(ya?ml|json|toml|conf|crt|key|pem)")
 
 
 def deployed_arguments(
-    manifests: Manifests, environment: Mapping[str, str], folder: Path, certificates: Path | None
+    manifests: ProjectManifests, environment: Mapping[str, str], folder: Path, certificates: Path | None
 ) -> list[list[str]]:
     """Each flag with its value, or a subcommand. Its volumes go into `folder`, and `certificates` serve its webhooks.
 
@@ -32,7 +33,7 @@ def deployed_arguments(
     arguments = []
     for words in _grouped([expanded(word, environment) for word in (*command[1:], *container.texts("args"))]):
         flag, _, value = "=".join(words).partition("=")
-        here = _as_here(value, mounts)
+        here = str(certificates) if certificates and _CERTIFICATES.search(flag) else _as_here(value, mounts)
         is_for_webhooks = "webhook" in flag.lower() and not certificates and value != "false"
         if not (here is None or is_for_webhooks or flag.lstrip("-") in ("kubeconfig", "master")):
             arguments.append(words if here == value else [f"{flag}={here}"])
@@ -63,7 +64,7 @@ def _as_here(value: str, mounts: Mapping[PurePosixPath, Path | None]) -> str | N
     return None if _FILE.fullmatch(value) and value.startswith("/") else value
 
 
-def _mount(manifests: Manifests, folder: Path, certificates: Path | None) -> dict[PurePosixPath, Path | None]:
+def _mount(manifests: ProjectManifests, folder: Path, certificates: Path | None) -> dict[PurePosixPath, Path | None]:
     volumes = {volume.text("name"): volume for volume in manifests.deployment.parts("spec.template.spec.volumes")}
     shutil.rmtree(folder, ignore_errors=True)
     mounts: dict[PurePosixPath, Path | None] = {}
@@ -80,7 +81,7 @@ def _mount(manifests: Manifests, folder: Path, certificates: Path | None) -> dic
     return mounts
 
 
-def _files_of(volume: Obj, manifests: Manifests) -> Iterator[tuple[str, bytes]]:
+def _files_of(volume: Obj, manifests: ProjectManifests) -> Iterator[tuple[str, bytes]]:
     """A key that is no plain name is left out, as the server would refuse it."""
     for kind, name in ((CONFIG_MAP, volume.text("configMap.name")), (SECRET, volume.text("secret.secretName"))):
         for source in (with_stored_data(each) for each in manifests.of_kind(kind) if each.name == name):

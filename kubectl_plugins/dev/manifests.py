@@ -25,7 +25,7 @@ _KUSTOMIZATION = "config/default/kustomization.yaml"
 
 
 @dataclass(frozen=True)
-class Manifests:
+class ProjectManifests:
     crds: dict[str, Obj] = field(default_factory=dict)
     deployment: Obj = field(default_factory=Obj)
     source: str = ""  # the file of the Deployment
@@ -57,11 +57,17 @@ class Manifests:
     def environment(self, namespace: str) -> tuple[dict[str, str], list[str]]:
         """The container's variables, as far as they can be known here, and the names of the others."""
         known: dict[str, str] = {}
+        pod = {
+            "metadata.namespace": namespace,
+            "metadata.name": self.deployed_name,
+            "spec.serviceAccountName": self.account,
+            "status.podIP": "127.0.0.1",
+        }
         unknown = ["envFrom"] if self.container.get("envFrom") else []
         for variable in self.container.parts("env"):
             name, value = variable.text("name"), variable.get("value")
-            if variable.text("valueFrom.fieldRef.fieldPath") == "metadata.namespace":
-                known[name] = namespace
+            if (about_its_pod := variable.text("valueFrom.fieldRef.fieldPath")) in pod:
+                known[name] = pod[about_its_pod]
             elif variable.get("valueFrom"):
                 unknown.append(name)
             elif value is None or isinstance(value, str):
@@ -105,7 +111,7 @@ def fingerprint(root: Path) -> str:
     return found.hexdigest()
 
 
-def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why: None) -> Manifests:
+def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why: None) -> ProjectManifests:
     """As config/default or the project's chart renders them. `on_failure` is told why plain files have to do."""
     plain = _plain_manifests(root)
     try:
@@ -125,7 +131,7 @@ def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why:
     deployment = min(
         workloads, key=lambda each: (not each.name.endswith(plain.deployment.name), len(each.name)), default=None
     )
-    return Manifests(
+    return ProjectManifests(
         plain.crds | {name: _without_conversion(crd) for name, crd in crds.items()},
         *((deployment, source, Obj()) if deployment else (plain.deployment, plain.source, plain.kustomization)),
         objects=[each for each in objects if not (deployment and _is_served_by_another(each, deployment, objects))],
@@ -153,7 +159,7 @@ def _crd_folders(root: Path) -> list[str]:
     return usual or [path.relative_to(root).as_posix() for path in others if any(path.glob("*.yaml"))][:1]
 
 
-def _plain_manifests(root: Path) -> Manifests:
+def _plain_manifests(root: Path) -> ProjectManifests:
     found = list(_objects(root, (*_crd_folders(root), *_MIXED_FOLDERS, *_OTHER_FOLDERS)))
     crds: dict[str, Obj] = {}
     deployments = []
@@ -170,7 +176,7 @@ def _plain_manifests(root: Path) -> Manifests:
     )
     converted = {crd.name for crd in (*crds.values(), *_crd_patches(root)) if converts_by_webhook(crd)}
     objects = [manifest for _, manifest in found]
-    return Manifests(crds, *next(own, (Obj(), "")), _first(root / _KUSTOMIZATION), objects, converted)
+    return ProjectManifests(crds, *next(own, (Obj(), "")), _first(root / _KUSTOMIZATION), objects, converted)
 
 
 def _crd_patches(root: Path) -> list[Obj]:

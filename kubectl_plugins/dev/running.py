@@ -13,8 +13,8 @@ from dataclasses import replace
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster, connect
 from kubectl_plugins.dev import target
-from kubectl_plugins.dev.claim import Claim, claimed
-from kubectl_plugins.dev.manifests import Manifests, read_manifests
+from kubectl_plugins.dev.claim import ProjectLock, claimed
+from kubectl_plugins.dev.manifests import ProjectManifests, read_manifests
 from kubectl_plugins.dev.processes import HURRY
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.projects.detection import detect
@@ -24,10 +24,10 @@ from kubectl_plugins.dev.reload.ignoring import LITTER, OUTPUTS, IgnoreRules
 from kubectl_plugins.dev.reload.loop import ReloadLoop
 from kubectl_plugins.dev.reload.operator import Operator
 from kubectl_plugins.dev.reload.samples import Samples
-from kubectl_plugins.dev.reload.sources import Sources, digest
+from kubectl_plugins.dev.reload.sources import SourceFiles, digest
 from kubectl_plugins.dev.reload.starting import POLL_SECONDS, Start
 from kubectl_plugins.dev.reload.surroundings import Surroundings
-from kubectl_plugins.dev.sandbox.account import Account
+from kubectl_plugins.dev.sandbox.account import OperatorAccount
 from kubectl_plugins.dev.sandbox.audit import Auditor
 from kubectl_plugins.dev.sandbox.audit_log import audit_flags
 from kubectl_plugins.dev.sandbox.starting import control_plane, ensure_namespace
@@ -53,11 +53,9 @@ def develop(settings: Settings, say: Narrator) -> int:
     sources = sources_of(project)
     say.note(f"Found {project.description}")
     project.check_programs()
-    manifests = read_manifests(settings.root) if settings.sandbox else Manifests()
+    manifests = read_manifests(settings.root) if settings.sandbox else ProjectManifests()
     if settings.webhooks is None:
-        are_on = (
-            manifests.is_rendered and declares_webhooks(manifests) and project.always_serves_webhooks(sources.scan())
-        )
+        are_on = project.serves_webhooks and manifests.is_rendered and declares_webhooks(manifests)
         settings = project.settings = replace(settings, webhooks=are_on)
     with guarded_cleanup() as stack:
         cluster = None if settings.sandbox else connect(**settings.connection)
@@ -80,7 +78,7 @@ def develop(settings: Settings, say: Narrator) -> int:
             webhooks=stack.enter_context(Webhooks(cluster, settings, claim.scratch, say))
             if settings.webhooks
             else None,
-            account=Account(cluster, say, in_sandbox=settings.sandbox, deployed=takeover.deployed)
+            account=OperatorAccount(cluster, say, in_sandbox=settings.sandbox, deployed=takeover.deployed)
             if settings.enforce_rbac
             else None,
             auditor=auditor and stack.enter_context(auditor),
@@ -105,7 +103,7 @@ def develop(settings: Settings, say: Narrator) -> int:
         return _run_once(operator, sources, samples, say)
 
 
-def _run_once(operator: Operator, sources: Sources, samples: Samples | None, say: Narrator) -> int:
+def _run_once(operator: Operator, sources: SourceFiles, samples: Samples | None, say: Narrator) -> int:
     process = operator.swap(operator.prepare(sources.scan()))
     start = Start(operator, say, time.monotonic())
     while samples and operator.is_running:
@@ -134,12 +132,12 @@ def refuse_other_clusters(settings: Settings) -> None:
         )
 
 
-def sources_of(project: Project) -> Sources:
+def sources_of(project: Project) -> SourceFiles:
     settings = project.settings
     patterns = (*project.never_ignored, *settings.ignore)
     own = IgnoreRules(settings.root, patterns, defaults=(*LITTER, *OUTPUTS), git=True)
     others = (IgnoreRules(path, settings.ignore) for path in (*settings.watch_paths, *project.outside_paths()))
-    return Sources([own, *others])
+    return SourceFiles([own, *others])
 
 
 def _identify(operator: Operator, cluster: Cluster) -> copies.Identity:
@@ -153,7 +151,7 @@ def _identify(operator: Operator, cluster: Cluster) -> copies.Identity:
 
 
 @contextlib.contextmanager
-def _sandbox(settings: Settings, claim: Claim, say: Narrator) -> Iterator[tuple[Cluster, str]]:
+def _sandbox(settings: Settings, claim: ProjectLock, say: Narrator) -> Iterator[tuple[Cluster, str]]:
     """With the token that tells the operator from its user."""
     flags = audit_flags(claim.scratch)
     if settings.enforce_rbac:

@@ -33,7 +33,7 @@ class Settings:
     take_over: bool = False
     named_copy: str = ""  # NAMESPACE/NAME of the Deployment to take over
     allow_second_copy: bool = False
-    webhooks: bool | None = False  # None has them on in a sandbox, if the operator serves them anyway
+    webhooks: bool | None = False  # None has them on in a sandbox, if the operator is sure to serve them
     enforce_rbac: bool = False
     samples: Path | None = None  # a file or a folder
     debug: int | None = None  # the port, where 0 means the debugger's usual one

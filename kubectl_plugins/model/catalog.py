@@ -79,7 +79,7 @@ class Catalog:
 
 
 @dataclass(frozen=True)
-class Found(Generic[T]):
+class SearchResult(Generic[T]):
     """`unsearched` says, a sentence each, where we couldn't look. An engine that is absent has nothing in either."""
 
     items: Sequence[T] = ()

@@ -14,7 +14,7 @@ _LONGEST_EVIDENCE = 2000
 
 
 class Cause(NamedTuple):
-    """Declare each at the top level of a module, where the test of docs/findings.md finds it."""
+    """Declare each at the top level of a module, where the test of docs/reference/findings.md finds it."""
 
     code: str
     summary: str

@@ -73,3 +73,4 @@ class FixEffects(Facts):
     """What a finding's fix would do. The report gives that fix only if the gate would let it pass."""
 
     effects: Sequence[Effect] = field(compare=False, kw_only=True)
+    instead: str = field(kw_only=True)  # the advice if it would not, with {loss} for why

@@ -32,13 +32,17 @@ class Sign(IntEnum):
     STATUS = 5
 
     @property
+    def is_weak(self) -> bool:
+        return self is not Sign.STATUS
+
+    @property
     def words(self) -> str:
         if self is Sign.GUESSED:
             return "its name suggests that they are its"
         if self is Sign.LOST:
             return "it is their operator, and has no permissions on them"
         if self is Sign.STATUS:
-            return "it may write their status"
+            return "its RBAC lets it update their status"
         if self is Sign.SAME_GROUP:
             return "it watches them, and controls their API group"
         if self is Sign.WRITES:

@@ -36,7 +36,7 @@ class Sight:
         self.snapshot = snapshot
         self.unseen: dict[Unseen, None] = {}
         self._everywhere = everywhere
-        self._places: dict[str, _Place] = {}
+        self._places: dict[str, _Contents] = {}
         self._looked_at: set[str] = set()
 
     def start_over(self) -> None:
@@ -113,11 +113,11 @@ class Sight:
     def kinds(self) -> list[Kind]:
         return listable_kinds(self.snapshot)
 
-    def _around(self, namespace: str) -> _Place:
+    def _around(self, namespace: str) -> _Contents:
         name = "" if self._everywhere else namespace
         if name not in self._places:
             kinds = [kind for kind in self.kinds if kind.namespaced or not name]
-            self._places[name] = _Place(dict(self._list(kind, name) for kind in kinds))
+            self._places[name] = _Contents(dict(self._list(kind, name) for kind in kinds))
         if name not in self._looked_at:
             self._looked_at.add(name)
             self._note_gaps(name, self._places[name])
@@ -133,7 +133,7 @@ class Sight:
                     return stored, found
         return kind, listing
 
-    def _note_gaps(self, namespace: str, place: _Place) -> None:
+    def _note_gaps(self, namespace: str, place: _Contents) -> None:
         for root in ("/api", "/apis"):
             answer = self.need(ListTypes.kind, "", self.snapshot.probe(ListTypes(root=root)), "get")
             if answer.gap is Gap.NOT_SERVED:  # a server too old to list all its kinds at once
@@ -143,7 +143,7 @@ class Sight:
                 self.need(kind, namespace, listing)
 
 
-class _Place:
+class _Contents:
     """The metadata of all that is in a namespace, or in the cluster."""
 
     def __init__(self, listings: Mapping[Kind, Listing]) -> None:

@@ -33,7 +33,7 @@ _DAMAGE = (
 )
 
 
-class Member(NamedTuple):
+class ArchivedFile(NamedTuple):
     name: str  # with / between its parts
     label: str  # for messages
     size: int
@@ -61,17 +61,17 @@ def is_archive(start: bytes) -> bool:
     return any(start.startswith(magic, offset) for offset, magic in _MAGIC)
 
 
-def members_of_folder(folder: Path) -> Iterator[Member]:
+def members_of_folder(folder: Path) -> Iterator[ArchivedFile]:
     for path in sorted(folder.rglob("*")):
         if path.is_file():
             yield file_as_member(path)._replace(name=path.relative_to(folder).as_posix())
 
 
-def file_as_member(path: Path) -> Member:
-    return Member(path.name, str(path), path.stat().st_size, lambda: path.open("rb"))
+def file_as_member(path: Path) -> ArchivedFile:
+    return ArchivedFile(path.name, str(path), path.stat().st_size, lambda: path.open("rb"))
 
 
-def members_of_archive(archive: Member) -> Iterator[Member]:
+def members_of_archive(archive: ArchivedFile) -> Iterator[ArchivedFile]:
     """It stays open for as long as any of its members is kept."""
     if archive.nesting >= MOST_NESTING:
         raise FileError(archive.label, f"archives nest deeper than the limit of {MOST_NESTING}")
@@ -89,17 +89,17 @@ def members_of_archive(archive: Member) -> Iterator[Member]:
             yield member._replace(name=name, label=f"{name} in {archive.label}", nesting=archive.nesting + 1)
 
 
-def _zip_members(stream: IO[bytes]) -> Iterator[Member]:
+def _zip_members(stream: IO[bytes]) -> Iterator[ArchivedFile]:
     archive = zipfile.ZipFile(stream)
-    return (Member(each.filename, "", each.file_size, partial(archive.open, each)) for each in archive.infolist())
+    return (ArchivedFile(each.filename, "", each.file_size, partial(archive.open, each)) for each in archive.infolist())
 
 
-def _tar_members(stream: IO[bytes]) -> Iterator[Member]:
+def _tar_members(stream: IO[bytes]) -> Iterator[ArchivedFile]:
     archive = tarfile.open(fileobj=stream, mode="r:*")  # noqa: SIM115
     while entry := archive.next():
         archive.members.clear()  # type: ignore[attr-defined]  # or it would remember a million
         opener = partial(archive.extractfile, entry) if entry.isreg() else io.BytesIO
-        yield Member(entry.name if entry.isreg() else "", "", abs(entry.size), opener, is_costly_to_reopen=True)
+        yield ArchivedFile(entry.name if entry.isreg() else "", "", abs(entry.size), opener, is_costly_to_reopen=True)
 
 
 @contextmanager

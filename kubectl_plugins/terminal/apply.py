@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Collection
 
-from kubectl_plugins.actions.apply.action import Applied
+from kubectl_plugins.actions.apply.action import ApplyResult
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, State, verdict_fields
@@ -35,7 +35,7 @@ class ApplyConsole(Console):
         if write.note:  # an approval; the rest are counted at the end
             super().wrote(write)
 
-    def print_result(self, applied: Applied) -> None:
+    def print_result(self, applied: ApplyResult) -> None:
         if applied.dry_run:
             self._print_dry_run(applied)
             return
@@ -65,7 +65,7 @@ class ApplyConsole(Console):
             blocks.append(["Its resources are ready."])
         print_lines(paragraphs(blocks))
 
-    def _print_junit(self, applied: Applied) -> None:
+    def _print_junit(self, applied: ApplyResult) -> None:
         from kubectl_plugins.terminal.junit import (
             case_of,
             case_of_component,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
-from kubectl_plugins.model.catalog import Catalog, Found, Package
+from kubectl_plugins.model.catalog import Catalog, Package, SearchResult
 from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
@@ -103,13 +103,13 @@ def _cause(catalog: Catalog) -> str:
     )
 
 
-def print_packages(found: Found[Package], text: str, output: str | None, *, no_headers: bool) -> None:
+def print_packages(found: SearchResult[Package], text: str, output: str | None, *, no_headers: bool) -> None:
     _print(found, output, lambda: package_table(found.items, wide=output == "wide", no_headers=no_headers))
     if not found.items:
         narration.note(f'No package matches "{text}".' if text else "No packages found.")
 
 
-def print_package(found: Found[Package], output: str | None, *, examples: bool) -> None:
+def print_package(found: SearchResult[Package], output: str | None, *, examples: bool) -> None:
     if not (examples or output):
         _print(found, None, lambda: paragraphs(map(package_lines, found.items)))
         return
@@ -128,7 +128,7 @@ def print_package(found: Found[Package], output: str | None, *, examples: bool) 
         print_lines(f"---\n{to_yaml(example)}".removesuffix("\n") for example in only.examples)
 
 
-def print_catalogs(found: Found[Catalog], output: str | None, *, no_headers: bool) -> None:
+def print_catalogs(found: SearchResult[Catalog], output: str | None, *, no_headers: bool) -> None:
     _print(found, output, lambda: catalog_table(found.items, no_headers=no_headers))
     if not found.items:
         narration.note("No catalogs found.")
@@ -142,7 +142,9 @@ def print_added(outcome: Outcome, resume_command: str, output: str | None) -> No
         narration.note(f"  {resume_command}")
 
 
-def _print(found: Found[Package] | Found[Catalog], output: str | None, lines: Callable[[], list[str]]) -> None:
+def _print(
+    found: SearchResult[Package] | SearchResult[Catalog], output: str | None, lines: Callable[[], list[str]]
+) -> None:
     if output in DOCUMENT_FORMATS:
         print_document(
             as_list(item.to_dict() for item in found.items) | {"notSearched": list(found.unsearched)}, output

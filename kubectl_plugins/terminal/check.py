@@ -13,7 +13,7 @@ from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import counted, listed, shortened
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.yaml_writing import to_yaml
-from kubectl_plugins.terminal.junit import Case, Result, print_junit
+from kubectl_plugins.terminal.junit import JUnitCase, Result, print_junit
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines
 from kubectl_plugins.terminal.reports import mark, paragraphs
 from kubectl_plugins.terminal.text import paint, visible
@@ -39,7 +39,7 @@ def _finding(report: CheckReport, finding: Symptom) -> list[str]:
     lines = [shortened(line, _LONGEST_DETAIL) for line in finding.details]
     if len(lines) > _MOST_DETAILS:
         lines[_MOST_DETAILS - 1 : -1] = [f"  and {len(lines) - _MOST_DETAILS} more lines, which -o json has"]
-    if case := finding.case:
+    if case := finding.case and finding.case.shared:
         lines += ["The resource:", *_yaml(case.resource)]
         if case.companions:
             lines.append(f"Beside it: {listed(f'{other.kind} {other.name}' for other in case.companions)}")
@@ -109,12 +109,12 @@ def _ending(report: CheckReport) -> list[str]:
     return [_NO_POD, *how_to_accept, paint(verdict, "bold", sys.stdout)]
 
 
-def _cases(report: CheckReport) -> Iterator[Case]:
-    def case(check: Check, name: str, result: Result, lines: list[str]) -> Case:
-        return Case("op-dev", check.name.lower(), name, result, check.name.lower(), lines)
+def _cases(report: CheckReport) -> Iterator[JUnitCase]:
+    def case(check: Check, name: str, result: Result, lines: list[str]) -> JUnitCase:
+        return JUnitCase("op-dev", check.name.lower(), name, result, check.name.lower(), lines)
 
     if report.exit_code == 4 and report.cases:
-        yield Case("op-dev", "coverage", "It checked enough", "error", "coverage", [report.doubt])
+        yield JUnitCase("op-dev", "coverage", "It checked enough", "error", "coverage", [report.doubt])
     for check in report.checks:
         findings = [finding for finding in report.findings if finding.check is check]
         for finding in findings:

@@ -22,7 +22,7 @@ Result = Literal["passed", "failure", "error", "skipped"]
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
-class Case(NamedTuple):
+class JUnitCase(NamedTuple):
     context: str
     namespace: str
     name: str
@@ -39,19 +39,19 @@ def to_junit(result: FleetReport | Report | Iterable[Report]) -> str:
     return as_xml(case for report in reports for case in (case_of(report), *cases_after_change(report)))
 
 
-def print_junit(cases: Iterable[Case]) -> None:
+def print_junit(cases: Iterable[JUnitCase]) -> None:
     print_lines([as_xml(cases)])
 
 
-def case_of(report: Report, *, under_way: bool = False, lines: Sequence[str] = ()) -> Case:
+def case_of(report: Report, *, under_way: bool = False, lines: Sequence[str] = ()) -> JUnitCase:
     """One that is `under_way` was not waited for."""
     result = "skipped" if under_way and report.state is not State.READY else _result(report.state)
     kind = report.cause.code if report.cause else str(report.state)
     lines = lines or report_lines(report, sys.stdout)
-    return Case(report.context, report.namespace, report.name or "cluster", result, kind, lines)
+    return JUnitCase(report.context, report.namespace, report.name or "cluster", result, kind, lines)
 
 
-def cases_after_change(report: Report) -> list[Case]:
+def cases_after_change(report: Report) -> list[JUnitCase]:
     """One for each of its resources, and one for the rollback."""
     results: dict[Impact, Result] = {
         Impact.BROKEN: "failure",
@@ -63,43 +63,43 @@ def cases_after_change(report: Report) -> list[Case]:
         name, impact = f"{each.object.kind} {each.object.name}", each.impact
         lines = [f"{impact}: {each.restarted_pods} of {counted(each.pods, 'Pod')} restarted"]
         cases.append(
-            Case(report.context, each.object.namespace, name, results.get(impact, "passed"), str(impact), lines)
+            JUnitCase(report.context, each.object.namespace, name, results.get(impact, "passed"), str(impact), lines)
         )
     return cases + ([case_of(report.rollback)._replace(name=f"rollback of {report.name}")] if report.rollback else [])
 
 
-def cases_of_summary(summary: Report) -> list[Case]:
+def cases_of_summary(summary: Report) -> list[JUnitCase]:
     """Its members, and the summary itself where they don't account for its state."""
     members = members_in(summary)
     is_explained = members and any(member.state is summary.state for member in members)
     return [*map(case_of, members), *([] if is_explained else [case_of(summary)])]
 
 
-def case_of_finding(context: str, finding: Finding) -> Case:
+def case_of_finding(context: str, finding: Finding) -> JUnitCase:
     subject, lines = finding.object, [finding.message, *finding_lines(finding, sys.stdout, titled=False)]
     name = f"{subject.kind} {subject.name}".strip()
-    return Case(context, subject.namespace, name, _result(finding.state), finding.code, lines)
+    return JUnitCase(context, subject.namespace, name, _result(finding.state), finding.code, lines)
 
 
-def case_of_component(report: Report, component: Component) -> Case:
+def case_of_component(report: Report, component: Component) -> JUnitCase:
     own = (finding for finding in report.findings if component.object.name in finding.message)
     lines = [component.message, *(line for finding in own for line in finding_lines(finding, sys.stdout))]
     state, namespace = component.state, component.object.namespace
-    return Case(report.context, namespace, title(component), _result(state), str(state), lines)
+    return JUnitCase(report.context, namespace, title(component), _result(state), str(state), lines)
 
 
-def case_of_operand(context: str, operand: Operand) -> Case:
+def case_of_operand(context: str, operand: Operand) -> JUnitCase:
     """Many kinds have no status, which is no error."""
     result = "skipped" if operand.state is State.UNKNOWN else _result(operand.state)
     name = f"{operand.object.kind} {operand.object.name}"
-    return Case(context, operand.object.namespace, name, result, str(operand.state), [operand.message])
+    return JUnitCase(context, operand.object.namespace, name, result, str(operand.state), [operand.message])
 
 
-def case_of_error(command: str, message: str, fix: str) -> Case:
-    return Case("", "", command, "error", "Error", [*message.splitlines(), *fix.splitlines()])
+def case_of_error(command: str, message: str, fix: str) -> JUnitCase:
+    return JUnitCase("", "", command, "error", "Error", [*message.splitlines(), *fix.splitlines()])
 
 
-def cases_of_fleet(fleet: FleetReport) -> list[Case]:
+def cases_of_fleet(fleet: FleetReport) -> list[JUnitCase]:
     if not fleet.of_operands:
         return [case_of(report) for report in fleet.reports]
     unseen = [case_of(report) for cluster in fleet.clusters for report in cluster.stand_ins]
@@ -114,10 +114,10 @@ def _result(state: State) -> Result:
     return "error" if state is State.UNKNOWN else "failure"
 
 
-def as_xml(cases: Iterable[Case]) -> str:
+def as_xml(cases: Iterable[JUnitCase]) -> str:
     cases = list(cases)
     root = ElementTree.Element("testsuites", name="kubectl-op", attrib=_counts(cases))
-    suites: dict[str, list[Case]] = {}
+    suites: dict[str, list[JUnitCase]] = {}
     for case in cases:
         suites.setdefault(case.context or "kubectl-op", []).append(case)
     for name, members in (suites or {"kubectl-op": []}).items():
@@ -129,13 +129,13 @@ def as_xml(cases: Iterable[Case]) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body.decode()}'
 
 
-def _counts(cases: Sequence[Case]) -> dict[str, str]:
+def _counts(cases: Sequence[JUnitCase]) -> dict[str, str]:
     results = Counter(case.result for case in cases)
     counts = {"tests": len(cases), "failures": results["failure"], "errors": results["error"]}
     return {name: str(count) for name, count in (counts | {"skipped": results["skipped"]}).items()}
 
 
-def _element(case: Case) -> ElementTree.Element:
+def _element(case: JUnitCase) -> ElementTree.Element:
     place = ".".join(filter(None, [case.context, case.namespace])) or "kubectl-op"
     element = ElementTree.Element("testcase", classname=_text(place), name=_text(case.name))
     lines = [_text(click.unstyle(line)) for line in case.lines] or [""]

@@ -1,4 +1,4 @@
-"""A throwaway cluster with a real node. docs/testing.md says how to get one."""
+"""A throwaway cluster with a real node. docs/contributing/testing.md says how to get one."""
 
 import fcntl
 import os

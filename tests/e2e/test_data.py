@@ -9,7 +9,7 @@ import yaml
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, VOLUME
 from tests.support.charts import controller, crd, owned_by
 from tests.support.inventory import inventory
-from tests.support.reference import documented_rbac
+from tests.support.reference import shipped_roles
 from tests.support.replay import eventually
 
 EVERYTHING = ("op-uninstall", "keeper", "--delete-operands", "--yes", "--wait")
@@ -70,7 +70,7 @@ def test_delete_volumes_lets_them_go(user, cluster, database):
 
 
 def test_what_it_may_not_protect_or_see(user, database):
-    reading = yaml.safe_load(documented_rbac("Helm and plain manifests")[0])["rules"]
+    reading = shipped_roles("helm")[0]["rules"]
     own = {"apiGroups": [user.group], "resources": ["things"], "verbs": ["get", "list", "delete"]}
     releases = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}
     name, head = user.namespace, {"apiVersion": CLUSTER_ROLE.api_version, "metadata": {"name": user.namespace}}

@@ -2,15 +2,16 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
 from kubectl_plugins.support.files import parse_documents
 from kubectl_plugins.support.yaml_writing import to_yaml
-from tests.support.backups import backups
+from tests.support.backups import backups, saved_objects
 from tests.support.charts import controller, crd, dead_webhook, restore
 from tests.support.kudo import serving
-from tests.support.programs import HELM_VERSIONS
+from tests.support.programs import HELM_VERSIONS, helm_folder
 from tests.support.stages import codes
 
 SETTINGS = """\
@@ -248,3 +249,44 @@ def test_a_rollback_that_failed_is_tried_again(user):
     user.run("delete", "configmap", "settings")
     user.run(*rollback)
     assert settings(user) == {"v": "1.0.0"}
+
+
+def keys(*, is_kept=False, **data):
+    marks = {"annotations": {"helm.sh/resource-policy": "keep"}} if is_kept else {}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys", **marks}} | (
+        {"data": data} if data else {}
+    )
+
+
+def with_helm(user, version, *words):
+    user.shell(shlex.join([f"{helm_folder(version)}/helm", "-n", user.namespace, *words]))
+
+
+def has_or_saved_its_own_key(user):
+    return "bWluZQ==" in [item.text("data.own") for item in (*saved_objects(), user.report("get", "secret/keys"))]
+
+
+@on_one_helm
+def test_a_rollback_saves_an_object_that_it_takes_back(user):
+    with_helm(user, "3", "install", "keeper", user.chart([*controller(user.group), keys(is_kept=True, a="YQ==")]))
+    user.run("patch", "secret", "keys", "-p", '{"stringData": {"own": "mine"}}')
+    user.helm("upgrade", "keeper", user.chart(controller(user.group)))
+    user.run("op-install", "keeper", "--rollback", "--engine=helm")
+    assert has_or_saved_its_own_key(user)
+
+
+@on_one_helm
+def test_an_install_saves_what_helm_3_left_in_a_kept_secret(user):
+    with_helm(user, "3", "install", "keeper", user.chart([keys(is_kept=True, a="YQ==", own="bWluZQ==")]))
+    with_helm(user, "3", "uninstall", "keeper")
+    user.run("op-install", user.chart([*controller(user.group), keys(is_kept=True, a="YQ==")]))
+    assert has_or_saved_its_own_key(user)
+
+
+@pytest.mark.parametrize("user", ["3"], indirect=True)
+def test_helm_3_rolls_back_client_side_whoever_installed(user):
+    with_helm(user, "4", "install", "keeper", user.chart([*controller(user.group), keys()]))
+    with_helm(user, "4", "upgrade", "keeper", user.chart([*controller(user.group), keys(a="YQ==")]))
+    user.run("patch", "secret", "keys", "-p", '{"stringData": {"own": "mine"}}')
+    user.run("op-install", "keeper", "--rollback", "--engine=helm")
+    assert has_or_saved_its_own_key(user)

@@ -147,7 +147,7 @@ def test_helm_gets_our_identity_and_no_other(user, control_plane, tmp_path):
 
 def test_the_documented_permissions_are_enough_and_secrets_are_optional(user):
     user.run("op-install", user.chart(controller(user.group), [crd(user.group)]))
-    grant_documented_permissions(user.kubectl, "Helm and plain manifests")
+    grant_documented_permissions(user.kubectl, "helm")
     report = user.report("op-status", "keeper", "--as=op-status", expect=4)
     assert (report["engine"], "Secret" in {gap["kind"] for gap in report["notChecked"]}) == ("helm", True)
 

@@ -301,7 +301,7 @@ def random_manifests(chance):
 
 
 def comparable(item):
-    """As docs/manifests.md says, only the bookkeeping differs."""
+    """As docs/tasks/applying-manifests.md says, only the bookkeeping differs."""
     annotations = {key: value for key, value in item.annotations.items() if key != LAST_APPLIED}
     return copy.deepcopy(item) | {"metadata": [item.name, item.labels, annotations], "status": None}
 

@@ -12,10 +12,13 @@ import pytest
 
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.objects import apply_merge_patch
+from kubectl_plugins.dev.check.cases import Case
 from tests.integration.test_gitops import as_manifest, create
 from tests.integration.test_gitops import user as user_with_flux  # noqa: F401
 from tests.support.backups import backups
 from tests.support.charts import HelmUser, controller, crd
+from tests.support.checking import add_fields, run
+from tests.support.dev import copy_example, edit
 from tests.support.gitops import helm_release, helm_repository
 from tests.support.kudo import serving
 from tests.support.olm import Stage
@@ -171,6 +174,23 @@ def test_a_login_in_the_address_of_a_chart(user):
             assert "404" in watched.run(f"op-install -n demo {chart.format(wrong)} --diff")
     assert "helm registry login" in watched.run("op-install -n demo oci://me:MARK@localhost/keeper")
     assert watched.leaks() == []
+
+
+def test_what_op_dev_reports(project):
+    copy_example("kopf", project)
+    edit(
+        project / "greeter.py",
+        "    patch.status",
+        '    raise KeyError("postgres://app:" + "MA" + "RK@db/x")\n    patch.status',
+    )
+    edit(project / "config/samples/greeting.yaml", "spec:", "spec:\n  password: MARK")
+    add_fields(project, password={"type": "string"})
+    flags = ["kubectl", "op-dev", "--check", "--patience=1s", "--env=API_KEY=MARK", "-v=9"]
+    done = run(project, [*flags, "-o=json"], expect=3)
+    (finding,) = json.loads(done.stdout)["findings"]
+    replayed = run(project, finding["replay"], expect=3)
+    case = Case.decode(finding["replay"].partition("--replay=")[2].split()[0])
+    assert not MARK.search(done.stdout + done.stderr + replayed.stdout + replayed.stderr + repr(case))
 
 
 def test_groups_catalogs_and_subscriptions(control_plane, tmp_path, request):

@@ -1,14 +1,20 @@
 """`make demo`: the real plugins and a real API server, with recordings in the place of OLM and of a node."""
 
+import json
+import os
 import shlex
 import sys
+import tempfile
+from pathlib import Path
 
 from kubectl_plugins import Error
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
-from tests.support import record_chart
+from tests.support import record_chart, record_pair
+from tests.support.charts import crd
 from tests.support.olm import Stage
 from tests.support.programs import Kubectl, programs
 from tests.support.recordings import load
+from tests.support.sweeper import Sweeper
 
 
 def say(text):
@@ -23,11 +29,28 @@ def run(kubectl, line, expect):
         sys.exit(f"The demo expected exit {expect}.")
 
 
+def catch_an_upgrade(plane, kubectl):
+    sweeper = Sweeper(plane)
+    thing = {"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "ledger"}, "spec": {"retention": 30}}
+    kubectl("op-install", "-f=-", stdin=json.dumps(crd("example.com", fields=("size", "retention"))), check=True)
+    kubectl("create", "-f=-", stdin=json.dumps(thing), check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        (release := Path(folder, "v2.json")).write_text(json.dumps(crd("example.com")))
+        run(kubectl, f"op-install -f {release} --diff", expect=3)
+    sweeper.sweep()
+
+
 def main():
     say("Starting a throwaway etcd and kube-apiserver on loopback (the first run may fetch them).")
     with ControlPlane(programs(), context="demo") as plane:
         stage, kubectl = Stage(plane), Kubectl(plane.kubeconfig)
         say("The API server and the plugins are real. OLM is not running: what it once did is replayed.")
+
+        say("A dump from a real node: a typo in one operator's resource holds up another's.")
+        run(kubectl, f"op-status -A -f {os.path.relpath(record_pair.DUMP)}", expect=0)
+
+        say("An upgrade whose CRD has lost a field that a resource uses.")
+        catch_an_upgrade(plane, kubectl)
 
         say("A good install.")
         stage.prepare("install-succeeds", "widget", speed=1).start()

@@ -55,7 +55,7 @@ class Keeper:
         container["env"] = [{"name": key, "value": value} for key, value in variables.items()]
         pod |= {"serviceAccountName": self.role, "containers": [container], "terminationGracePeriodSeconds": 1}
         if self.framework == "kopf":
-            _run_this_python(pod, container)
+            run_this_python(pod, container, "keeper.py")
         self.user.apply(account, deployment)
 
     def install(self, **variables):
@@ -86,7 +86,7 @@ class Keeper:
         self.user.kubectl("delete", kinds, self.role, "--ignore-not-found")
 
 
-def _run_this_python(pod, container):
+def run_this_python(pod, container, source):
     """The node is this machine, so the Pod can borrow the tests' own Python."""
     folders = dict.fromkeys(["/usr", "/lib", "/lib64", sys.base_prefix, sys.prefix, str(SOURCES)])
     volumes = {f"host-{index}": folder for index, folder in enumerate(folders) if Path(folder).exists()}
@@ -94,4 +94,4 @@ def _run_this_python(pod, container):
     container["volumeMounts"] = [
         {"name": name, "mountPath": folder, "readOnly": True} for name, folder in volumes.items()
     ]
-    container["command"] = [sys.executable, "-m", "kopf", "run", "--standalone", "-A", str(SOURCES / "keeper.py")]
+    container["command"] = [sys.executable, "-m", "kopf", "run", "--standalone", "-A", str(SOURCES / source)]

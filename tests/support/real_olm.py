@@ -1,4 +1,4 @@
-"""A user at a real OLM. See docs/testing.md for the cluster that this needs."""
+"""A user at a real OLM. See docs/contributing/testing.md for the cluster that this needs."""
 
 import json
 import subprocess

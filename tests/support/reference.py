@@ -1,13 +1,13 @@
-"""Prints docs/commands.md from the plugins' own --help."""
+"""Prints docs/reference/commands.md from the plugins' own --help."""
 
 import importlib
 import pkgutil
-import re
 
 import click
 
 import kubectl_plugins
 from kubectl_plugins.model.codes import Cause
+from kubectl_plugins.support.files import read_documents
 from tests.support.programs import ROOT
 
 PLUGINS = ("install", "status", "groups", "catalog", "uninstall", "dev")
@@ -34,10 +34,8 @@ def finding_codes():
     return {each.code for each in causes()}
 
 
-def documented_rbac(section):
-    """The YAML blocks of a section of docs/permissions.md."""
-    text = (ROOT / "docs/permissions.md").read_text().split(f"\n## {section}\n")[1].split("\n## ")[0]
-    return re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+def shipped_roles(name):
+    return list(read_documents(ROOT / f"examples/rbac/{name}.yaml"))
 
 
 def reference():

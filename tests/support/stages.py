@@ -13,10 +13,9 @@ import pytest
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.support.files import parse_documents
 from tests.support.programs import Kubectl
 from tests.support.recordings import Recorder, load, save
-from tests.support.reference import documented_rbac
+from tests.support.reference import shipped_roles
 from tests.support.replay import Replay
 from tests.support.sweeper import Sweeper
 
@@ -168,11 +167,11 @@ def _trimmed(item):
 
 
 @contextmanager
-def replayed(control_plane, recording, users, section):
+def replayed(control_plane, recording, users, engine):
     cluster, kubectl = control_plane.connect(), Kubectl(control_plane.kubeconfig)
     sweeper = Sweeper(control_plane)
     cluster.request("POST", kinds.NAMESPACE.path(), body={"metadata": {"name": "demo"}})
-    grant_documented_permissions(kubectl, section)
+    grant_documented_permissions(kubectl, engine)
     stage = Replayed(cluster, kubectl, load(recording.stem, recording.parent), users)
     try:
         yield stage
@@ -183,11 +182,12 @@ def replayed(control_plane, recording, users, section):
             sweeper.sweep()
 
 
-def grant_documented_permissions(kubectl, section):
-    roles, items = list(parse_documents(documented_rbac(section)[0], section)), []
+def grant_documented_permissions(kubectl, engine):
+    roles, items = shipped_roles(engine), []
     for role in roles:
         name, api = role["metadata"]["name"], {"apiVersion": kinds.ROLE.api_version}
-        users = [each["metadata"]["name"] for each in roles] if role is roles[0] else [name]
+        needing = roles if role is roles[0] else [role]
+        users = [each["metadata"]["name"].removeprefix(f"{engine}-") for each in needing]
         reference = {"apiGroup": kinds.ROLE.group, "kind": role["kind"], "name": name}
         binding = {"kind": f"{role['kind']}Binding", "roleRef": reference}
         binding["subjects"] = [{"apiGroup": kinds.ROLE.group, "kind": "User", "name": user} for user in users]

@@ -23,7 +23,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.engines.helm.effects import dropped, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.change import Upgrade
-from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.engines.kudo.api import INSTANCE
 from kubectl_plugins.engines.kudo.install.diff import template_effects
 from kubectl_plugins.engines.manifests.applying.entry import Entry
@@ -201,7 +201,7 @@ def helm_upgrade(cluster, changes, is_random):
     old = [as_manifest(item) for item in cluster.shipped]
     earlier = [Obj(after, spec={}) for _, after in changes if after.kind == FOREIGN.name]
     manifests, release = (
-        Manifests([*old, *earlier], [after for _, after in changes], HOME, False),
+        ReleaseObjects([*old, *earlier], [after for _, after in changes], HOME, False),
         Ref("Release", NAME, HOME),
     )
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,8 +19,10 @@ from kubectl_plugins.engines.olm.install.plan import plan_install
 from kubectl_plugins.engines.olm_v1.install import plan as v1
 from kubectl_plugins.engines.olm_v1.install.diff import diff_extension
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operators import restarts
+from kubectl_plugins.health.operators.remedies import NO_REMEDIES, restart_command
 from kubectl_plugins.model.codes import Refused
-from tests.support.olm import edited
 from tests.support.programs import ROOT
 from tests.support.recordings import World
 
@@ -176,3 +179,26 @@ def test_a_diff_on_olm_v1_shows_what_catalogd_knows_and_is_never_safe(options, v
         lambda seen: diff_extension(seen, OlmV1Options(package="widget", namespace="demo", **options))
     )
     assert (diff.verdict, diff.version, diff.target_version) == (verdict, "1.0.0", version)
+
+
+@pytest.mark.parametrize(("said", "state"), [("leader election lost", "Ready"), ("out of ideas", "Stuck")])
+def test_an_operator_that_lost_its_election_twice_has_recovered(monkeypatch, said, state):
+    monkeypatch.setattr(restarts, "last_run_log", lambda *_: SimpleNamespace(last_errors=lambda: [said]))
+    monkeypatch.setattr(restarts, "fatal_complaints", lambda *_: [])
+    ended = {"exitCode": 1, "startedAt": "1970-01-01T00:01:00Z", "finishedAt": "1970-01-01T00:05:00Z"}
+    running = {"running": {"startedAt": "1970-01-01T00:05:20Z"}}
+    container = Obj(name="manager", ready=True, restartCount=2, state=running, lastState={"terminated": ended})
+    pod = Obj(kind="Pod", metadata={"name": "a", "namespace": "demo"})
+    assessment = Assessment(World([]), 400.0)
+    assert (
+        restarts.ContainerRestarts(assessment, pod, container, NO_REMEDIES).verdict(runs_for_ever=True).state == state
+    )
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_no_restart_is_advised_for_a_pod_that_alone_keeps_a_claim(is_deleted):
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "demo"}}
+    claim["metadata"] |= {"deletionTimestamp": "2026-01-01T00:00:00Z"} if is_deleted else {}
+    volumes = [{"persistentVolumeClaim": {"claimName": "data"}}]
+    pod = Obj(metadata={"name": "a", "namespace": "demo"}, spec={"volumes": volumes})
+    assert bool(restart_command(World([Obj(claim)]), [pod])) != is_deleted

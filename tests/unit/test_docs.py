@@ -11,7 +11,7 @@ from tests.support.picture import picture
 from tests.support.programs import ROOT
 from tests.support.reference import PLUGINS, causes, contexts, finding_codes, reference
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = {each.command_path: each.command for each in contexts()}
 
 
@@ -23,17 +23,19 @@ def assert_parses(line):
 
 
 def test_the_command_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference(), "run make docs"
+    assert (ROOT / "docs/reference/commands.md").read_text() == reference(), "run make docs"
     assert (ROOT / "docs/live-view.svg").read_text() == picture(), "run make docs"
 
 
 def test_every_finding_is_documented_and_no_other():
-    assert set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == finding_codes()
+    assert (
+        set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/reference/findings.md").read_text(), re.M)) == finding_codes()
+    )
 
 
 def test_the_example_engine_is_the_one_that_the_tests_run():
     source = (ROOT / "tests/support/labelled/engine.py").read_text()
-    assert source[source.index("class ") :] in (ROOT / "docs/architecture.md").read_text()
+    assert source[source.index("class ") :] in (ROOT / "docs/contributing/architecture.md").read_text()
 
 
 @pytest.mark.parametrize("context", list(contexts()), ids=lambda context: context.command_path)
@@ -46,7 +48,7 @@ def test_help_starts_with_kubectl_and_ends_with_examples_that_parse(context):
 
 
 def test_each_finding_is_documented_with_every_state_that_it_has():
-    documented = dict(re.findall(r"^\| `(\w+)` \| (.+?) \|", (ROOT / "docs/findings.md").read_text(), re.M))
+    documented = dict(re.findall(r"^\| `(\w+)` \| (.+?) \|", (ROOT / "docs/reference/findings.md").read_text(), re.M))
     words = ((each.code, str(each.severity if each.state == "Ready" else each.state)) for each in causes())
     assert not [(code, word) for code, word in words if word not in documented[code]]
 
@@ -70,7 +72,7 @@ def test_each_command_in_the_manual_has_only_flags_that_exist(page):
 
 
 def test_every_public_name_exists_and_is_documented():
-    page = (ROOT / "docs/library.md").read_text()
+    page = (ROOT / "docs/reference/library.md").read_text()
     for name in kubectl_plugins.__all__:
         assert callable(getattr(kubectl_plugins, name)) and f"`{name}" in page
 

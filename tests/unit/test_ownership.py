@@ -77,7 +77,9 @@ def test_down_says_what_it_could_not_see():
 
 def test_up_has_its_evidence_and_says_whether_it_saw_everything():
     found = controllers_of(World(CLUSTER), engines(), DATABASE.resource)
-    assert [(user.operator.name, user.evidence) for user in found.users] == [("keeper", "it may write their status")]
+    assert [(user.operator.name, user.evidence) for user in found.users] == [
+        ("keeper", "its RBAC lets it update their status")
+    ]
     assert found.is_complete
     assert not controllers_of(World(CLUSTER, {"RoleBinding": Gap.FORBIDDEN}), engines(), DATABASE.resource).is_complete
 

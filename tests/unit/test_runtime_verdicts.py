@@ -7,7 +7,7 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import DryRunCreate
 from kubectl_plugins.cluster.queries import Gap, Listing, Reply
-from kubectl_plugins.engines.olm.status.head import ReadBundle
+from kubectl_plugins.engines.olm.status.head import ReadRequirements
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.denials import DENIED, denials
 from kubectl_plugins.health.operators.jobs import job_fault
@@ -169,6 +169,6 @@ def test_a_controller_of_other_things_is_not_taken_for_one_that_lost_its_permiss
 def test_the_packages_that_a_bundle_requires():
     needed = b'{"packageName":"cog","versionRange":">=1.0.0"}'
     answer = b"\0\0\0\0\x60b\x44\n\x14olm.package.required\x12" + bytes([len(needed)]) + needed
-    probe = ReadBundle(pod="a", port=1, package="p", channel="c", csv="v" * 130)
+    probe = ReadRequirements(pod="a", port=1, package="p", channel="c", csv="v" * 130)
     assert probe.request()[1].startswith(b"\n\x01p\x12\x01c\x1a\x82\x01v")
     assert list(probe.answer(Reply(200, answer))) == [{"packageName": "cog", "versionRange": ">=1.0.0"}]

@@ -23,7 +23,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.helm.api import NAME as HELM
 from kubectl_plugins.engines.manifests.api import NAME
-from kubectl_plugins.engines.manifests.applying.change import Rollout
+from kubectl_plugins.engines.manifests.applying.change import AppliedManifests
 from kubectl_plugins.engines.manifests.applying.checks import Input
 from kubectl_plugins.engines.manifests.applying.diff import diff_before_applying, diff_input
 from kubectl_plugins.engines.manifests.applying.plan import plan_manifests
@@ -42,7 +42,7 @@ Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sources:
+class ApplyRequest:
     paths: Sequence[Path] = ()
     kustomize: Sequence[Path] = ()
     namespace: str | None = None  # if the user named one
@@ -52,7 +52,7 @@ class Sources:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Applied(Rollout):
+class ApplyResult(AppliedManifests):
     """`reports` has one for each operator, as of when the apply returned. `warnings` are about no operator."""
 
     members: Sequence[Outcome] = field(default=(), repr=False)
@@ -90,14 +90,14 @@ def apply(
     finalizers: Finalizers | None = None,
     accept_data_loss: bool = False,
     backup: Path | None = None,
-) -> Applied:
+) -> ApplyResult:
     """Applies files and folders of manifests. It returns once nothing is left to write or approve.
 
     With `wait`, it returns once every operator has its final verdict, and with `wait_for_resources` once each
     custom resource and Job has too. False there ends the wait at the operators, even after an upgrade.
     A check that fails raises Refused.
     """
-    sources = Sources(
+    sources = ApplyRequest(
         paths=paths,
         kustomize=kustomize,
         namespace=namespace,
@@ -121,12 +121,12 @@ def apply(
 
 def apply_manifests(
     executor: Executor,
-    sources: Sources,
+    sources: ApplyRequest,
     policy: Callable[[], WaitPolicy],
     *,
     wait: bool,
     wait_for_resources: bool = False,
-) -> Applied:
+) -> ApplyResult:
     """Releases come first, each once the one before it works."""
     releases, manifests = _read(sources, force=executor.consent.force)
     outcomes, replaced = list[Outcome](), set[Ref]()
@@ -156,7 +156,7 @@ def reporting_refusals(executor: Executor, name: str, namespace: str, engine: st
         raise
 
 
-def _write(executor: Executor, sources: Sources, manifests: Sequence[Manifest]) -> Rollout:
+def _write(executor: Executor, sources: ApplyRequest, manifests: Sequence[Manifest]) -> AppliedManifests:
     checked: list[Input] = []
 
     def plan() -> ChangePlan:
@@ -165,7 +165,7 @@ def _write(executor: Executor, sources: Sources, manifests: Sequence[Manifest]) 
 
     with reporting_refusals(executor, NAME, "", ""):
         rollout = executor.make_change(plan)
-    assert isinstance(rollout, Rollout)
+    assert isinstance(rollout, AppliedManifests)
     # After a conflict, an earlier plan has made some of the writes.
     first = {Ref.to(entry.object): entry for each in reversed(checked) for entry in each.entries if entry.is_replaced}
     entries = [first.get(Ref.to(entry.object), entry) for entry in rollout.checked.entries]
@@ -179,14 +179,14 @@ def _write(executor: Executor, sources: Sources, manifests: Sequence[Manifest]) 
 
 def _apply_objects(
     executor: Executor,
-    sources: Sources,
+    sources: ApplyRequest,
     manifests: Sequence[Manifest],
     policy: Callable[[], WaitPolicy],
     *,
     wait: bool,
     wait_for_resources: bool,
-) -> Applied:
-    applied = Applied(**vars(_write(executor, sources, manifests)))
+) -> ApplyResult:
+    applied = ApplyResult(**vars(_write(executor, sources, manifests)))
     if applied.dry_run:
         return applied
     applied = replace(applied, warnings=tuple(item for item in applied.warnings if item.code != NOT_CHECKED_YET.code))
@@ -215,7 +215,7 @@ def plan_apply(executor: Executor, checked: Input) -> ChangePlan:
     return replace(plan_manifests(cluster, checked), warnings=warnings, effects=effects)
 
 
-def _with_outcome(executor: Executor, applied: Applied, outcome: Outcome) -> Applied:
+def _with_outcome(executor: Executor, applied: ApplyResult, outcome: Outcome) -> ApplyResult:
     report, members = applied.conclude(outcome.report), []
     for change, member in zip(applied.changes, members_in(report), strict=False):
         # An approval has a note. A workload's operator is all that was written beside it.
@@ -232,14 +232,14 @@ def _with_outcome(executor: Executor, applied: Applied, outcome: Outcome) -> App
     )
 
 
-def _resources_of(applied: Applied) -> AppliedResources:
+def _resources_of(applied: ApplyResult) -> AppliedResources:
     entries = (entry for entry in applied.checked.entries if entry.is_custom or entry.manifest.is_a(JOB))
     return AppliedResources(
         written=[(entry.kind, entry.written.after) for entry in entries if entry.kind and entry.written]
     )
 
 
-def diff_manifests(cluster: Cluster, sources: Sources) -> list[Diff]:
+def diff_manifests(cluster: Cluster, sources: ApplyRequest) -> list[Diff]:
     from kubectl_plugins.safety.gate import with_losses
 
     releases, manifests = _read(sources, force=False)
@@ -262,7 +262,7 @@ def _diffs_by_flux(cluster: Cluster, checked: Input, *, only_installed: bool = F
     return [diff_helm_release(cluster, entry.live, entry.object, checked.manifests) for entry in releases]
 
 
-def _read(sources: Sources, *, force: bool) -> tuple[list[WantedRelease], list[Manifest]]:
+def _read(sources: ApplyRequest, *, force: bool) -> tuple[list[WantedRelease], list[Manifest]]:
     manifests = read_manifests(
         [os.fspath(path) for path in sources.paths], [os.fspath(path) for path in sources.kustomize]
     )
@@ -270,7 +270,7 @@ def _read(sources: Sources, *, force: bool) -> tuple[list[WantedRelease], list[M
     return split_releases(manifests, sources.namespace, force=force, **flags)
 
 
-def checked_input(cluster: Cluster, sources: Sources, given: Sequence[Manifest], *, may_write: bool) -> Input:
+def checked_input(cluster: Cluster, sources: ApplyRequest, given: Sequence[Manifest], *, may_write: bool) -> Input:
     manifests = list(given)
     if sources.create_namespace:
         names = {manifest.object.namespace or sources.namespace or cluster.namespace for manifest in manifests}

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from kubectl_plugins.actions.apply.action import Sources, checked_input, plan_apply
+from kubectl_plugins.actions.apply.action import ApplyRequest, checked_input, plan_apply
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.manifests.applying.change import Rollout
+from kubectl_plugins.engines.manifests.applying.change import AppliedManifests
 from kubectl_plugins.engines.manifests.applying.diff import diff_input
 from kubectl_plugins.engines.manifests.applying.plan import plan_manifests
 from kubectl_plugins.engines.manifests.applying.replaced import forget_replaced, read_replaced
@@ -33,11 +33,11 @@ _OTHERWISE = "Apply the earlier manifests with -f."
 def undo_apply(executor: Executor, operator: Ref) -> Change:
     def plan() -> ChangePlan:
         manifests, additions = _way_back(executor.cluster, operator, force=executor.consent.force)
-        applying = plan_apply(executor, checked_input(executor.cluster, Sources(), manifests, may_write=True))
+        applying = plan_apply(executor, checked_input(executor.cluster, ApplyRequest(), manifests, may_write=True))
 
         def change(results: Results) -> Change:
             rollout = applying.change(results)
-            assert isinstance(rollout, Rollout)
+            assert isinstance(rollout, AppliedManifests)
             return next((each for each in rollout.workloads if each.name == operator.name), rollout)
 
         return replace(applying, steps=[Delete(additions), *applying.steps], change=change, is_changing=True)
@@ -50,7 +50,7 @@ def undo_apply(executor: Executor, operator: Ref) -> Change:
 
 def diff_undoing(cluster: Cluster, operator: Ref) -> Diff:
     manifests, additions = _way_back(cluster, operator, force=False)
-    checked = checked_input(cluster, Sources(), manifests, may_write=False)
+    checked = checked_input(cluster, ApplyRequest(), manifests, may_write=False)
     diff, plan = gather(cluster, lambda snapshot: diff_input(snapshot, checked))[0], plan_manifests(cluster, checked)
     titles = (f"{gone.kind.name} {gone.object.name}" for gone in additions)
     diff = replace(

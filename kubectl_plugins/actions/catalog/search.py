@@ -10,20 +10,20 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.api.registry import catalog_providers
-from kubectl_plugins.model.catalog import Catalog, Found, Package
+from kubectl_plugins.model.catalog import Catalog, Package, SearchResult
 from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.support.errors import Error, NotFound
 
 T = TypeVar("T")
 
 
-def _ask_all(engine: str | None, ask: Callable[[CatalogProvider], Found[T]]) -> Found[T]:
+def _ask_all(engine: str | None, ask: Callable[[CatalogProvider], SearchResult[T]]) -> SearchResult[T]:
     answers = in_parallel(ask, catalog_providers(engine))
     unsearched = [sentence for answer in answers for sentence in answer.unsearched]
     if not any(answer.searched or answer.items for answer in answers):
         fix = "Check that this is the cluster you mean, and that you may read its catalogs."
         raise Error("; ".join(unsearched) or "the cluster serves no catalogs of any engine", fix=fix)
-    return Found([item for answer in answers for item in answer.items], unsearched, searched=True)
+    return SearchResult([item for answer in answers for item in answer.items], unsearched, searched=True)
 
 
 def search_catalogs(
@@ -33,7 +33,7 @@ def search_catalogs(
     namespace: str | None = None,
     all_namespaces: bool = False,
     engine: str | None = None,
-) -> Found[Package]:
+) -> SearchResult[Package]:
     """The packages that match every word of `text`, in the catalogs that the namespace sees. Names rank first."""
     namespace = None if all_namespaces else namespace or cluster.namespace
     found = _ask_all(engine, lambda provider: provider.packages(cluster, namespace, None))
@@ -46,7 +46,7 @@ def search_catalogs(
 
 def show_package(
     cluster: Cluster, name: str, *, namespace: str | None = None, catalog: str | None = None, engine: str | None = None
-) -> Found[Package]:
+) -> SearchResult[Package]:
     """The package in each catalog that has it, with its details. Raises NotFound if none does."""
     namespace = namespace or cluster.namespace
     found = _ask_all(engine, lambda provider: provider.packages(cluster, namespace, name))
@@ -69,6 +69,8 @@ def show_package(
     raise NotFound("; ".join([f"no catalog that we could search has a package {name}", *found.unsearched]), fix=fix)
 
 
-def list_catalogs(cluster: Cluster, *, namespace: str | None = None, engine: str | None = None) -> Found[Catalog]:
+def list_catalogs(
+    cluster: Cluster, *, namespace: str | None = None, engine: str | None = None
+) -> SearchResult[Catalog]:
     """The catalogs of one namespace, or else of all, with their health."""
     return _ask_all(engine, lambda provider: provider.catalogs(cluster, namespace))

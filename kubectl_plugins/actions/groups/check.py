@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP
 from kubectl_plugins.engines.olm.groups.check import judge_group, judge_groups, must_exist, valid_namespace
 from kubectl_plugins.engines.olm.groups.describe import actors_on
-from kubectl_plugins.engines.olm.groups.reports import Actor, CheckReport, GroupReport
+from kubectl_plugins.engines.olm.groups.reports import Actor, GroupCheckReport, GroupReport
 from kubectl_plugins.engines.olm.groups.scope import must_list_groups, usual_queries
 from kubectl_plugins.model.report import NotChecked, not_checked
 
@@ -20,7 +20,7 @@ _MOST_NAMESPACES_ASKED_ALONE = 32
 
 def check_groups(
     cluster: Source, *, namespace: str | None = None, all_namespaces: bool = False, deep: bool = False
-) -> CheckReport:
+) -> GroupCheckReport:
     """Every fault and drift that stems from one namespace's group, or from any. `deep` compares copies' bodies.
 
     The report is `ok` if every check ran and none found a warning or an error.

@@ -18,7 +18,7 @@ from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.nowhere import Nowhere
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.api.install import Claim, Installer, flag_for, is_location
+from kubectl_plugins.engines.api.install import Installer, Preference, flag_for, is_location
 from kubectl_plugins.engines.api.registry import engines, installers
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, ENGINE_NOT_FOUND, Refused
@@ -201,19 +201,19 @@ def strongest_claim(
     snapshot: Snapshot, candidates: list[type[Installer[Any]]], package: str, namespace: str, given: set[str]
 ) -> type[Installer[Any]]:
     claims = {candidate: candidate.claim(snapshot, package, namespace) for candidate in candidates}
-    claims = {candidate: claim for candidate, claim in claims.items() if claim is not Claim.NOT_SERVED}
+    claims = {candidate: claim for candidate, claim in claims.items() if claim is not Preference.NOT_SERVED}
     if not claims:
         context = snapshot.origin.context
         message = f"context {context} serves none of OLM, OLM v1 and KUDO"
         advice = "Check that this is the cluster you mean. A Helm chart goes by REPO/CHART, oci://, or its path."
         raise Refused(ENGINE_NOT_FOUND.at(Ref("Context", context), message, advice=advice))
 
-    def rank(each: type[Installer[Any]]) -> tuple[bool, bool, Claim]:
+    def rank(each: type[Installer[Any]]) -> tuple[bool, bool, Preference]:
         """An operator stays with the engine that installed it. A new one goes where its options make sense."""
-        return claims[each] is Claim.INSTALLED, given <= each.option_names(), claims[each]
+        return claims[each] is Preference.INSTALLED, given <= each.option_names(), claims[each]
 
-    if claims[best := max(claims, key=rank)] is Claim.UNCHECKED and len(claims) > 1 and not snapshot.missing:
+    if claims[best := max(claims, key=rank)] is Preference.UNCHECKED and len(claims) > 1 and not snapshot.missing:
         claims[best] = best.check_claim(snapshot, package)
-        if claims[best] is Claim.UNCHECKED and Claim.DOUBTS in claims.values():
-            claims[best] = Claim.SERVED
+        if claims[best] is Preference.UNCHECKED and Preference.DOUBTS in claims.values():
+            claims[best] = Preference.SERVED
     return max(claims, key=rank)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.actions.restore.settling import Restored
-from kubectl_plugins.actions.restore.writes import Link, Recreate
+from kubectl_plugins.actions.restore.writes import LinkToOwner, Recreate
 from kubectl_plugins.cluster.crds import (
     crd_differs,
     defined_kind,
@@ -190,7 +190,7 @@ class _Planner:
             raise Error(f"{item.kind} {item.name} is still being deleted", fix="Wait until it is gone, and try again.")
         return Recreate(kind, item, found.first)
 
-    def _links(self, recreations: Sequence[Recreate]) -> dict[Recreate, list[Link]]:
+    def _links(self, recreations: Sequence[Recreate]) -> dict[Recreate, list[LinkToOwner]]:
         by_name = {Ref.to(item.saved): item for item in recreations}
         position = {item: index for index, item in enumerate(recreations)}
         links = defaultdict(list)
@@ -198,11 +198,11 @@ class _Planner:
             for reference in parse_object(f'{{"all": {child.saved.annotations.get(OWNERS, "[]")}}}').parts("all"):
                 places = (Ref(reference.kind, reference.text("name"), place) for place in (child.saved.namespace, ""))
                 if owner := next(filter(None, map(by_name.get, places)), None):
-                    links[max(child, owner, key=position.__getitem__)].append(Link(child, owner, reference))
+                    links[max(child, owner, key=position.__getitem__)].append(LinkToOwner(child, owner, reference))
         self._hold_back_labels(recreations, links)
         return links
 
-    def _hold_back_labels(self, recreations: Sequence[Recreate], links: dict[Recreate, list[Link]]) -> None:
+    def _hold_back_labels(self, recreations: Sequence[Recreate], links: dict[Recreate, list[LinkToOwner]]) -> None:
         """Some operators delete a Secret whose labels name a resource that isn't there, and then make up another."""
         absent = [item for item in recreations if is_custom(item.kind) and not item.result]
         by_name = {(item.saved.namespace, item.saved.name): item for item in absent}  # the last of that name
@@ -219,7 +219,7 @@ class _Planner:
             if named:
                 child.held_back, owner = {key: labels[key] for key in named}, max(named.values(), key=order.__getitem__)
                 if not any(link.child is child for link in links[owner]):
-                    links[owner].append(Link(child, owner, Obj()))
+                    links[owner].append(LinkToOwner(child, owner, Obj()))
 
     def _steps_for(self, item: Recreate) -> list[Step]:
         kind, saved, live = item.kind, item.saved, item.result

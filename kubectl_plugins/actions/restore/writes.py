@@ -58,7 +58,7 @@ def _may_pass(error: Error) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Link(PlannedWrite):
+class LinkToOwner(PlannedWrite):
     """It follows the later of the two at once: some operators give up on a child that isn't theirs within a second."""
 
     child: Recreate

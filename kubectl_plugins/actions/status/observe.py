@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from kubectl_plugins.actions.verdicts.owners import workloads_in
@@ -57,7 +58,10 @@ def observe(cluster: Cluster, report: Report, seconds: float) -> Report:
     after = in_parallel(cluster.fetch, [query for _, query in probes])
     found = list(findings_on(history.churn(start, seconds), report.findings))
     for (pod, query), first, second in zip(probes, before, after, strict=True):
-        from_metrics = findings_in(cluster.origin, pod, first, second, seconds, subjects.resources)
+        from_metrics = gather(
+            cluster,
+            partial(findings_in, pod=pod, before=first, after=second, seconds=seconds, resources=subjects.resources),
+        )
         found += [finding for finding in from_metrics if not found or finding.code != HOT_LOOP.code]
         gaps |= {query: second.gap} if second.gap is Gap.FORBIDDEN else {}
     if failed := [query.kind.name for query, gap in gaps.items() if gap is Gap.UNAVAILABLE]:

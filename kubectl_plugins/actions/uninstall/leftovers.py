@@ -44,11 +44,11 @@ def plan_leftovers(snapshot: Snapshot, target: str | None, namespace: str, now: 
         raise Refused(
             CANNOT_CHECK.at(Ref(presence.unseen[0].kind, ""), message, advice="Ask an administrator to run this.")
         )
-    return _Plan(snapshot, presence, now, force).removal(target, namespace)
+    return _LeftoversPlan(snapshot, presence, now, force).removal(target, namespace)
 
 
 @dataclass
-class _Plan:
+class _LeftoversPlan:
     snapshot: Snapshot
     presence: Presence
     now: float

@@ -18,7 +18,7 @@ from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.engines.api.registry import appliers
 from kubectl_plugins.engines.helm.effects import uninstalled_by_flux
 from kubectl_plugins.engines.manifests.reading import read_manifests
-from kubectl_plugins.engines.manifests.removing import Applied, find_applied, plan_removal
+from kubectl_plugins.engines.manifests.removing import LiveManifest, find_applied, plan_removal
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.manifest import Manifest
@@ -90,7 +90,7 @@ def remove_manifests(
     return remove(executor, _NAME, "", plan, ignore_not_found=ignore_not_found, manifests=objects, options=options)
 
 
-def _plan_operators(snapshot: Snapshot, applied: Sequence[Applied], options: UninstallOptions) -> list[Removal]:
+def _plan_operators(snapshot: Snapshot, applied: Sequence[LiveManifest], options: UninstallOptions) -> list[Removal]:
     """A Subscription and its like stand for an operator, which its own engine removes."""
     removals = []
     for applier in appliers():

@@ -11,7 +11,7 @@ from typing import IO
 from kubectl_plugins.cluster.bundles.layouts import kind_called, matching
 from kubectl_plugins.cluster.bundles.logs import ends_of
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.support.archives import Member, members_of_archive
+from kubectl_plugins.support.archives import ArchivedFile, members_of_archive
 from kubectl_plugins.support.files import FileError, decode, too_large
 
 OWN_KEY = "kubectl-op"  # of a dump of ours
@@ -46,7 +46,7 @@ class Contents:
         self._on_skip = on_skip
         self._kept_bytes = 0
 
-    def add(self, members: Iterable[Member], label: str) -> None:
+    def add(self, members: Iterable[ArchivedFile], label: str) -> None:
         before, archives = len(self.files), []
         for member in members:
             name = member.name
@@ -65,7 +65,7 @@ class Contents:
         # Redaction can break YAML, and not its twin.
         self.files = [file for file in self.files if not (file.name.endswith(".yaml") and file.name[:-5] in twins)]
 
-    def _add_objects(self, member: Member, label: str) -> None:
+    def _add_objects(self, member: ArchivedFile, label: str) -> None:
         if matching("useless", member.name):
             raise not_enough(label)
         data = read_member(member)
@@ -97,7 +97,7 @@ class Contents:
             )
 
     def _for_later(
-        self, member: Member, part: Callable[[IO[bytes], int], bytes], known: bytes | None = None
+        self, member: ArchivedFile, part: Callable[[IO[bytes], int], bytes], known: bytes | None = None
     ) -> Callable[[], bytes]:
         if not member.is_costly_to_reopen or self._kept_bytes > _MOST_KEPT_BYTES:
             return lambda: _read(member, part)
@@ -106,14 +106,14 @@ class Contents:
         return lambda: zlib.decompress(kept)
 
 
-def _read(member: Member, part: Callable[[IO[bytes], int], bytes]) -> bytes:
+def _read(member: ArchivedFile, part: Callable[[IO[bytes], int], bytes]) -> bytes:
     if part is _whole and member.size > MAX_FILE_BYTES:
         raise too_large(member.label, MAX_FILE_BYTES)
     with member.open() as stream:
         return part(stream, member.size)
 
 
-def read_member(member: Member) -> bytes:
+def read_member(member: ArchivedFile) -> bytes:
     return _read(member, _whole)
 
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.check import crashes
-from kubectl_plugins.dev.check.cases import Case, Check, Outcome, Procedure
+from kubectl_plugins.dev.check.cases import Case, CaseOutcome, Check, Procedure
 from kubectl_plugins.dev.check.lab import Exited, Lab
-from kubectl_plugins.dev.check.procedures import Linger, Next, Run, Steps, Usual
+from kubectl_plugins.dev.check.procedures import CaseRun, Linger, Next, Steps, Usual
 from kubectl_plugins.dev.check.trial import Trial
 
 LINGERING = 6.5  # times the longest pause. By default that outlasts the minute after which kopf and Helm try again
@@ -27,9 +27,9 @@ class Batches:
         self.quiet = SHORTEST_QUIET  # longer than this operator pauses in the middle of its work
         self._exits = False
 
-    def run(self, cases: Sequence[Case], *, careful: bool = False) -> list[Outcome]:
+    def run(self, cases: Sequence[Case], *, careful: bool = False) -> list[CaseOutcome]:
         """A restart would disturb the cases that want none, so those go first."""
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, CaseOutcome] = {}
         for restarts in (False, True):
             group = {number: case for number, case in enumerate(cases) if case.procedure.restarts == restarts}
             if self._exits and len(group) > 1 and not careful:
@@ -37,7 +37,7 @@ class Batches:
             outcomes |= self._isolating({key: case for key, case in group.items() if key not in outcomes}, careful)
         return [outcomes[number] for number in range(len(cases))]
 
-    def _isolating(self, cases: dict[int, Case], careful: bool) -> dict[int, Outcome]:
+    def _isolating(self, cases: dict[int, Case], careful: bool) -> dict[int, CaseOutcome]:
         if not cases:
             return {}
         try:
@@ -61,7 +61,7 @@ class Batches:
             outcomes |= self._isolating(dict(part), careful)
         return outcomes
 
-    def _screen(self, cases: dict[int, Case]) -> dict[int, Outcome]:
+    def _screen(self, cases: dict[int, Case]) -> dict[int, CaseOutcome]:
         """Creates their resources one by one. It gives the outcomes of those that make the operator exit."""
         outcomes = {}
         for number, case in cases.items():
@@ -75,16 +75,18 @@ class Batches:
         self.lab.clear()
         return outcomes
 
-    def _exit(self, ended: Exited, *cases: Case) -> Outcome:
+    def _exit(self, ended: Exited, *cases: Case) -> CaseOutcome:
         self._exits, root = True, str(self.lab.operator.project.root)
-        return Outcome([crashes.of_exit(ended.status, self.lab.output, root, case) for case in cases], {Check.CRASH})
+        return CaseOutcome(
+            [crashes.of_exit(ended.status, self.lab.output, root, case) for case in cases], {Check.CRASH}
+        )
 
-    def _in_step(self, cases: Sequence[Case], careful: bool) -> list[Outcome]:
+    def _in_step(self, cases: Sequence[Case], careful: bool) -> list[CaseOutcome]:
         lab = self.lab
         quiet, loop_seconds = (
             (max(lab.longest_pause, self.quiet), lab.longest_pause) if careful else (self.quiet, _QUICK_LOOP)
         )
-        runs = [Run(lab, case, self.usual[case.resource.kind], loop_seconds, careful=careful) for case in cases]
+        runs = [CaseRun(lab, case, self.usual[case.resource.kind], loop_seconds, careful=careful) for case in cases]
         active: list[Steps] = [run.steps() for run in runs]
         lingering: dict[Steps, Linger] = {}
         while active:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
+from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj, merge_patch
 from kubectl_plugins.support.errors import InvalidRequest
+from kubectl_plugins.support.masking import masked, masked_object
 
 _LARGEST_CASE = 2**22
 
@@ -72,12 +74,20 @@ class Case:
         """As a merge patch, or None."""
         return self.edited and merge_patch(self.resource, self.edited)
 
+    @property
+    def shared(self) -> Case:
+        """As a report may have it."""
+        resource, edited, *companions = map(
+            _without_credentials, (self.resource, self.edited or Obj(), *self.companions)
+        )
+        return replace(self, resource=resource, edited=edited or None, companions=tuple(companions))
+
     def doing(self, procedure: Procedure, resource: Obj, edited: Obj | None = None) -> Case:
         return replace(self, procedure=procedure, resource=resource, edited=edited, point=None)
 
     def encode(self) -> str:
-        """One word for a command line, so that it replays anywhere."""
-        parts = [self.procedure, self.resource, self.companions, self.edited, self.point]
+        """One word for a command line, so that it replays anywhere. It has no credential of a sample."""
+        parts = [self.procedure, self.shared.resource, self.shared.companions, self.shared.edited, self.point]
         return base64.urlsafe_b64encode(zlib.compress(json.dumps(parts, separators=(",", ":")).encode(), 9)).decode()
 
     @classmethod
@@ -102,6 +112,10 @@ class Symptom:
     case: Case | None = None
     is_warning: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", masked(self.message))
+        object.__setattr__(self, "details", tuple(map(masked, self.details)))
+
     @property
     def id(self) -> str:
         kind = self.case.resource.kind if self.case and self.check not in (Check.CRASH, Check.RBAC) else ""
@@ -109,7 +123,7 @@ class Symptom:
 
 
 @dataclass
-class Outcome:
+class CaseOutcome:
     """Of one case."""
 
     symptoms: list[Symptom] = field(default_factory=list)
@@ -122,3 +136,11 @@ class Outcome:
 
     def showing(self, wanted: Symptom) -> Symptom | None:
         return next((symptom for symptom in self.symptoms if symptom.id == wanted.id), None)
+
+
+def _without_credentials(item: Obj) -> Obj:
+    """A Secret's masks go into stringData, where the server takes them."""
+    shown = Obj(masked_object(item))
+    if item.kind == SECRET.name and "data" in shown:
+        shown["stringData"] = shown.pop("data") | shown.table("stringData")
+    return shown

@@ -33,7 +33,7 @@ _HISTORY = re.compile("(?i)last-?(applied|handled)|revision|generation|resource-
 _CANNOT_CHANGE = ("spec.volumeClaimTemplates", "spec.selector.match", "spec.serviceName", "spec.podManagementPolicy")
 
 
-class Difference(NamedTuple):
+class ChildDifference(NamedTuple):
     child: str
     what: Literal["is missing", "is left behind", "differs", "was replaced"]
     fields: tuple[FieldChange, ...] = ()
@@ -118,7 +118,9 @@ def masks_between(one: Children, other: Children) -> Masks:
     )
 
 
-def differences(expected: Children, actual: Children, masks: Masks, *, everything: bool = False) -> list[Difference]:
+def differences(
+    expected: Children, actual: Children, masks: Masks, *, everything: bool = False
+) -> list[ChildDifference]:
     """The gravest first. A claim that stays, or a Job that was run once more, is none unless `everything` is."""
     found = []
     for child in sorted(expected.keys() | actual.keys()):
@@ -126,13 +128,13 @@ def differences(expected: Children, actual: Children, masks: Masks, *, everythin
         if child in expected and child in actual:
             changes = changed_fields(expected[child], actual[child])
             if fields := tuple(change for change in changes if (child, _unnumbered(change.path)) not in masks.fields):
-                found.append(Difference(child, "differs", fields))
+                found.append(ChildDifference(child, "differs", fields))
         elif kind not in masks.kinds:
-            found.append(Difference(child, "is missing" if child in expected else "is left behind"))
+            found.append(ChildDifference(child, "is missing" if child in expected else "is left behind"))
     for kind in sorted(masks.kinds):
         wanted, there = (sum(child.kind == kind for child in side.values()) for side in (expected, actual))
         if wanted != there:
-            found.append(Difference(f"{kind} *", "is missing" if wanted > there else "is left behind"))
+            found.append(ChildDifference(f"{kind} *", "is missing" if wanted > there else "is left behind"))
     usual = (
         []
         if everything
@@ -142,7 +144,7 @@ def differences(expected: Children, actual: Children, masks: Masks, *, everythin
     return sorted(found, key=lambda difference: (difference.cannot_be_updated, bool(difference.fields)))
 
 
-def without_notes(found: Iterable[Difference], edit: Case) -> list[Difference]:
+def without_notes(found: Iterable[ChildDifference], edit: Case) -> list[ChildDifference]:
     """An annotation that holds no word of the edit is the operator's note to itself of what has happened."""
     both_ways = json.dumps([edit.edit, merge_patch(edit.edited, edit.resource)])
     words = re.findall(r'"([^"]+)"(?=[,}\]])', both_ways)

@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.kinds import JOB, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.check.batches import SHORTEST_QUIET, Batches
-from kubectl_plugins.dev.check.cases import Case, Check, Outcome, Procedure, Symptom, WritePoint
+from kubectl_plugins.dev.check.cases import Case, CaseOutcome, Check, Procedure, Symptom, WritePoint
 from kubectl_plugins.dev.check.comparing import masks_between
 from kubectl_plugins.dev.check.lab import Exited, Lab
 from kubectl_plugins.dev.check.result import CheckReport
@@ -94,7 +94,9 @@ class Exploration:
         lab.settle(lab.longest_pause, lab.longest_pause)
         for seed, (one, other), companions in zip(seeds, pairs, beside, strict=True):
             symptoms = list(one.symptoms(seed, lab.longest_pause))
-            self._note(_Job(seed), Outcome(symptoms, set() if one.refusal else {Check.CRASH, Check.LOOP, Check.RBAC}))
+            self._note(
+                _Job(seed), CaseOutcome(symptoms, set() if one.refusal else {Check.CRASH, Check.LOOP, Check.RBAC})
+            )
             self.has_reacted |= one.activity.was_touched or bool(symptoms)
             is_broken = any(symptom.check is not Check.RBAC for symptom in symptoms)
             if why := "it shows a bug by itself" if is_broken else _why_it_stopped(one):
@@ -167,7 +169,7 @@ class Exploration:
         edits = tuple(itertools.chain(*rest))
         return replace(job, variant=replace(variant, edits=edits)) if edits else None
 
-    def _run(self, jobs: Sequence[_Job]) -> list[Outcome]:
+    def _run(self, jobs: Sequence[_Job]) -> list[CaseOutcome]:
         outcomes = self._batches.run(cases := [job.case for job in jobs])
         if not any(outcome.checked for outcome in outcomes) and not all(outcome.refusal for outcome in outcomes):
             self._lab.stop(kill=True)  # an earlier case has made it hang
@@ -183,14 +185,14 @@ class Exploration:
                 self._follow_up(job, outcome)
         return outcomes
 
-    def _hides_fields(self, job: _Job, outcome: Outcome) -> bool:
+    def _hides_fields(self, job: _Job, outcome: CaseOutcome) -> bool:
         """Whether one of its fields may have kept the operator from getting to the others."""
         is_stopped = job.procedure is Procedure.CREATE and bool(outcome.refusal or outcome.is_held_up)
         is_excused = job.procedure is Procedure.BOTH_WAYS and Check.EDIT not in outcome.checked
         symptoms = (symptom for symptom in outcome.symptoms if symptom.check is not Check.RBAC)
         return is_stopped or is_excused or any(symptom.id not in self._explained for symptom in symptoms)
 
-    def _note(self, job: _Job, outcome: Outcome) -> None:
+    def _note(self, job: _Job, outcome: CaseOutcome) -> None:
         self.cases_run += 1
         self._report.cases.update(outcome.checked)
         for symptom in outcome.symptoms:
@@ -200,7 +202,7 @@ class Exploration:
             if not job.variant:
                 self._explained.add(symptom.id)
 
-    def _note_coverage(self, job: _Job, outcome: Outcome) -> None:
+    def _note_coverage(self, job: _Job, outcome: CaseOutcome) -> None:
         if job.variant and job.procedure is Procedure.CREATE:
             coverage = self._report.of_kind(job.seed.resource.kind)
             if outcome.refusal or outcome.checked:
@@ -208,7 +210,7 @@ class Exploration:
             if outcome.changes_children and not job.parts:
                 coverage.effective |= job.variant.fields
 
-    def _follow_up(self, job: _Job, outcome: Outcome) -> None:
+    def _follow_up(self, job: _Job, outcome: CaseOutcome) -> None:
         """A variant that reaches the children is worth edits and a restart, and one that adds some faults too."""
         later = replace(job, rank=max(job.rank, _RANK_OF_FOLLOW_UPS))
         if job.procedure is Procedure.RESTART and (not job.variant or outcome.new_kinds):

@@ -23,7 +23,7 @@ INJECTED = "op-dev has failed this write on purpose"
 
 
 @dataclass
-class Fault:
+class InjectedFault:
     """Either the write at `point` fails, or every write after it does, which is all that a kill leaves to be seen."""
 
     point: WritePoint
@@ -40,11 +40,11 @@ class Fault:
 
 
 @contextlib.contextmanager
-def gate(cluster: Cluster) -> Iterator[dict[str, Fault]]:
+def gate(cluster: Cluster) -> Iterator[dict[str, InjectedFault]]:
     """Yields the faults, by namespace, for the caller to fill."""
     import trustme
 
-    faults: dict[str, Fault] = {}
+    faults: dict[str, InjectedFault] = {}
     deciding = threading.Lock()
 
     def answer(request: Obj) -> dict[str, object]:

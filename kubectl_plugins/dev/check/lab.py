@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.retrying import attempts, despite
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.dev.check.cases import Case
-from kubectl_plugins.dev.check.gate import GATE, Fault
+from kubectl_plugins.dev.check.gate import GATE, InjectedFault
 from kubectl_plugins.dev.check.ledger import TOKEN, Activity, Ledger
 from kubectl_plugins.dev.projects.base import Launch
 from kubectl_plugins.dev.reload.operator import Operator
@@ -53,7 +53,7 @@ class Lab:
         cluster: Cluster,
         ledger: Ledger,
         output: Path,
-        faults: dict[str, Fault],
+        faults: dict[str, InjectedFault],
         longest_pause: float,
         on_tick: Callable[[], object],
     ) -> None:

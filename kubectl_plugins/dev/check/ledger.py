@@ -16,7 +16,7 @@ from kubectl_plugins.dev.check.cases import Case, WritePoint
 from kubectl_plugins.dev.check.comparing import TIMESTAMP
 from kubectl_plugins.dev.sandbox.audit_log import WRITES, Tail
 from kubectl_plugins.dev.sandbox.controlplane import ADMIN_USER
-from kubectl_plugins.dev.sandbox.roles import Need
+from kubectl_plugins.dev.sandbox.roles import NeededRule
 from kubectl_plugins.health.operators.churn import HEARTBEAT_A_MINUTE, changed_paths
 
 TOKEN = re.compile(r"check-\d{5}")  # the name of a case's namespace
@@ -39,7 +39,7 @@ class Activity:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.created: dict[tuple[Kind, str], set[str]] = defaultdict(set)  # the operator's, by kind and namespace
-        self.needs: set[Need] = set()
+        self.needs: set[NeededRule] = set()
         self.is_awaited = False  # its resource is there, and the operator has given no sign of having seen it
         self.calls_pods = False
         self.was_touched = False  # by a write
@@ -121,9 +121,9 @@ class Ledger:
     """`lacking_for` gives what a call needs that the operator's roles don't allow."""
 
     def __init__(self, log: Path) -> None:
-        self.lacking_for: Callable[[Obj], Sequence[Need]] = lambda event: ()
+        self.lacking_for: Callable[[Obj], Sequence[NeededRule]] = lambda event: ()
         self.activities: dict[str, Activity] = {}
-        self.needs: set[Need] = set()  # of calls that are about no case
+        self.needs: set[NeededRule] = set()  # of calls that are about no case
         self.listed: set[str] = set()  # the resources that the operator has begun to follow
         self.last_request = 0.0
         self._log = Tail(log)

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import JOB, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.check.cases import Case, Check, Outcome, Procedure, Symptom
+from kubectl_plugins.dev.check.cases import Case, CaseOutcome, Check, Procedure, Symptom
 from kubectl_plugins.dev.check.comparing import (
+    ChildDifference,
     Children,
-    Difference,
     Masks,
     comparable,
     differences,
     masks_between,
     without_notes,
 )
-from kubectl_plugins.dev.check.gate import Fault
+from kubectl_plugins.dev.check.gate import InjectedFault
 from kubectl_plugins.dev.check.lab import Lab
 from kubectl_plugins.dev.check.trial import Trial
 from kubectl_plugins.model.wording import listed
@@ -57,11 +57,11 @@ class Usual:
     of_companions: dict[str, set[str]] = field(default_factory=dict)  # the children that they have without it
 
 
-class Run:
+class CaseRun:
     """One case. A `careful` run gives the operator a long while to put things right."""
 
     def __init__(self, lab: Lab, case: Case, usual: Usual, loop_seconds: float, *, careful: bool) -> None:
-        self.outcome = Outcome()
+        self.outcome = CaseOutcome()
         self._lab, self._case, self._usual = lab, case, usual
         self._loop_seconds, self._careful = loop_seconds, careful
 
@@ -189,7 +189,7 @@ class Run:
     def _fault(self) -> Steps:
         case = self._case
         assert case.point
-        fault = Fault(case.point, is_kill=case.procedure is Procedure.KILL)
+        fault = InjectedFault(case.point, is_kill=case.procedure is Procedure.KILL)
         trial, clean = Trial(self._lab, case, case.resource, fault), self._start(case.resource)
         twin = self._start(case.resource) if self._careful else clean
         yield Next.SETTLE
@@ -198,7 +198,7 @@ class Run:
         if fault.is_kill:
             yield Next.KILL
 
-        def found() -> list[Difference]:
+        def found() -> list[ChildDifference]:
             return differences(clean.state(), trial.state(), self._masks(clean, twin))
 
         if found() and (self._careful or trial.promises_to_retry):
@@ -235,7 +235,7 @@ class Run:
         return self._usual.masks if one is other else self._usual.masks.plus(masks_between(one.state(), other.state()))
 
     def _differs(
-        self, check: Check, when: str, than: str, found: Sequence[Difference], case: Case, doubt: str = ""
+        self, check: Check, when: str, than: str, found: Sequence[ChildDifference], case: Case, doubt: str = ""
     ) -> None:
         lines = [f"Compared with {than}:", *(f"  {line}" for difference in found for line in difference.lines())]
         message = f"{when}, {found[0].child} {found[0].what}"
@@ -278,13 +278,13 @@ def _after_deletion(trial: Trial, left: list[Obj], case: Case) -> Iterator[Sympt
         yield Symptom(Check.CLEANUP, titles[0], message, details, case, is_warning=bool(doubt))
 
 
-def rewritten(before: Sequence[Obj], trial: Trial) -> list[Difference]:
+def rewritten(before: Sequence[Obj], trial: Trial) -> list[ChildDifference]:
     """In one namespace nothing needs masking. A Job that is run anew is no rewrite."""
     now, found = {child.uid: child for child in trial.children()}, []
     for child in sorted(before, key=lambda child: (child.kind, child.name)):
         (title,) = comparable([child], trial.namespace)
         if child.uid not in now and child.kind != JOB.name:
-            found.append(Difference(title, "was replaced" if title in trial.state() else "is missing"))
+            found.append(ChildDifference(title, "was replaced" if title in trial.state() else "is missing"))
         elif child.uid in now and (fields := changed_fields(child, now[child.uid])):
-            found.append(Difference(title, "differs", tuple(fields)))
+            found.append(ChildDifference(title, "differs", tuple(fields)))
     return found

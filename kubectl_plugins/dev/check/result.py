@@ -101,7 +101,7 @@ class CheckReport:
         }
 
     def _finding(self, finding: Symptom) -> dict[str, Any]:
-        case = finding.case
+        case = finding.case and finding.case.shared
         return {
             "id": finding.id,
             "check": finding.check.name.lower(),

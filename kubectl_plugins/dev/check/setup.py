@@ -11,7 +11,7 @@ from kubectl_plugins.dev.check.kubelet import standing_in
 from kubectl_plugins.dev.check.lab import Lab
 from kubectl_plugins.dev.check.ledger import Ledger
 from kubectl_plugins.dev.check.options import CheckOptions
-from kubectl_plugins.dev.claim import Claim
+from kubectl_plugins.dev.claim import ProjectLock
 from kubectl_plugins.dev.manifests import read_manifests
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.projects.detection import detect
@@ -50,7 +50,7 @@ class Setup:
     def __init__(
         self,
         stack: contextlib.ExitStack,
-        claim: Claim,
+        claim: ProjectLock,
         say: Narrator,
         options: CheckOptions,
         on_tick: Callable[[], object],

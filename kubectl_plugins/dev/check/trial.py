@@ -12,10 +12,10 @@ from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.dev.check import crashes
 from kubectl_plugins.dev.check.cases import Case, Check, Symptom
 from kubectl_plugins.dev.check.comparing import comparable, is_history, neutral
-from kubectl_plugins.dev.check.gate import GATE, INJECTED, Fault
+from kubectl_plugins.dev.check.gate import GATE, INJECTED, InjectedFault
 from kubectl_plugins.dev.check.lab import Lab
 from kubectl_plugins.dev.check.ledger import EXISTENCE
-from kubectl_plugins.dev.sandbox.roles import Need
+from kubectl_plugins.dev.sandbox.roles import NeededRule
 from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.operators.log_entries import errors_in
 from kubectl_plugins.health.operators.logs import quoted
@@ -29,7 +29,7 @@ _RETRY = re.compile("(?i)will (retry|try again)")
 
 
 class Trial:
-    def __init__(self, lab: Lab, case: Case, resource: Obj, fault: Fault | None = None) -> None:
+    def __init__(self, lab: Lab, case: Case, resource: Obj, fault: InjectedFault | None = None) -> None:
         """It creates the resource. If the server refuses that, `refusal` says why."""
         if not (kind := lab.kind_of(resource)):
             raise Error(f"the sandbox serves no {resource.kind} in {resource.text('apiVersion')}")
@@ -131,7 +131,7 @@ class Trial:
         yield from (lack_of(need, "a resource's namespace", project.has_markers, case) for need in needs)
 
 
-def lack_of(need: Need, place: str, has_markers: bool, case: Case | None = None) -> Symptom:
+def lack_of(need: NeededRule, place: str, has_markers: bool, case: Case | None = None) -> Symptom:
     where = f"{need.verbs[-1]}:{need.permission.qualified_resource}"
     advice, rule = need.remedy(has_markers)
     return Symptom(Check.RBAC, where, need.complaint(place), (advice, f"  {rule}"), case, not need.is_everywhere)

@@ -16,7 +16,7 @@ from kubectl_plugins.dev.projects.resync.shim import Shim
 from kubectl_plugins.dev.projects.sdk import SdkProject
 from kubectl_plugins.dev.projects.watches import COMMON_KEYS, Watch, read_watches
 from kubectl_plugins.dev.reload.ignoring import IgnoreRules
-from kubectl_plugins.dev.reload.sources import Sources, digest
+from kubectl_plugins.dev.reload.sources import SourceFiles, digest
 from kubectl_plugins.support.children import child_environment
 from kubectl_plugins.support.errors import Error
 
@@ -160,7 +160,7 @@ class Ansible(SdkProject):
         }
         # An ignored file causes no reload, but it is code all the same.
         code = {self.root / "roles", self.root / "playbooks", *self.code_paths}
-        files |= Sources([IgnoreRules(path) for path in sorted(code)]).scan()
+        files |= SourceFiles([IgnoreRules(path) for path in sorted(code)]).scan()
         files.pop(self.watches_file, None)  # each kind counts its own entry
         images = {name: value for name, value in os.environ.items() if name.startswith("RELATED_IMAGE_")}
         named = {os.path.relpath(path, self.root): content for path, content in files.items()}

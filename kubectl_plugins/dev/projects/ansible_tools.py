@@ -26,14 +26,14 @@ print(json.dumps(dict(python=sys.executable, plugins=[p.value for p in points], 
 
 
 @dataclass(frozen=True)
-class Installation:
+class AnsibleInstallation:
     runner: str
     python: str
     packages: list[str]  # the folders on its module path
     complaints: list[Error]  # what may be missing, but needn't be
 
 
-def inspect(runner: str, environment: Mapping[str, str]) -> Installation:
+def inspect(runner: str, environment: Mapping[str, str]) -> AnsibleInstallation:
     """Raises if the operator would never hear how a playbook went."""
     answers = [answer for python in _interpreters(runner, environment) if (answer := _probe(python, environment))]
     if not answers:
@@ -41,7 +41,7 @@ def inspect(runner: str, environment: Mapping[str, str]) -> Installation:
     own = next((answer for answer in answers if "ansible_runner" in answer.texts("modules")), None)
     if not own:
         doubt = Error(f"not checked: whether {runner} has the plugin ansible-runner-http")
-        return Installation(runner, answers[0].text("python"), [], [doubt])
+        return AnsibleInstallation(runner, answers[0].text("python"), [], [doubt])
     python, modules = own.text("python"), own.texts("modules")
     install = f"{shlex.quote(python)} -m pip install"
     if not any("http" in plugin for plugin in own.texts("plugins")) or "requests_unixsocket" not in modules:
@@ -50,7 +50,7 @@ def inspect(runner: str, environment: Mapping[str, str]) -> Installation:
             fix=f"{install} ansible-runner-http",
         )
     lack = Error("Ansible lacks the Python package kubernetes, which its k8s modules need", fix=f"{install} kubernetes")
-    return Installation(runner, python, own.texts("path"), [] if "kubernetes" in modules else [lack])
+    return AnsibleInstallation(runner, python, own.texts("path"), [] if "kubernetes" in modules else [lack])
 
 
 def _interpreters(runner: str, environment: Mapping[str, str]) -> list[str]:

@@ -55,6 +55,7 @@ class Project:
     never_ignored: Sequence[str] = ()  # patterns
     debug_port = 0  # its debugger's usual one, if it has a debugger
     has_markers = False  # its roles are generated from its source
+    serves_webhooks = False  # those of its manifests, with no help from its user
     registers_webhooks = False  # by itself, with no manifests
     lease = ""  # the name of its leader lease, if the source says
 
@@ -74,10 +75,6 @@ class Project:
 
     def has_own_webhooks(self) -> bool:
         """Whether it has some that it registers by itself."""
-        return False
-
-    def always_serves_webhooks(self, files: Digests) -> bool:
-        """Whether op-dev has no way to turn them off."""
         return False
 
     def outside_paths(self) -> list[Path]:
@@ -135,7 +132,7 @@ class Project:
         return ports
 
 
-class Command(Project):
+class CommandProject(Project):
     default_environment = PYTHON_ENVIRONMENT
 
     def __init__(self, settings: Settings, say: Narrator) -> None:

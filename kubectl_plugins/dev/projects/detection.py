@@ -8,7 +8,7 @@ from pathlib import Path
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.projects import go, kopf
 from kubectl_plugins.dev.projects.ansible import Ansible
-from kubectl_plugins.dev.projects.base import Command, Project
+from kubectl_plugins.dev.projects.base import CommandProject, Project
 from kubectl_plugins.dev.projects.go_source import main_packages
 from kubectl_plugins.dev.projects.helm import Helm
 from kubectl_plugins.dev.settings import Narrator, Settings
@@ -19,7 +19,7 @@ _TYPES: dict[str, type[Project]] = {"go": go.Go, "ansible": Ansible, "helm": Hel
 
 
 def detect(settings: Settings, say: Narrator) -> Project:
-    kind = Command if settings.command else _TYPES[settings.type or _type_of(settings.root)]
+    kind = CommandProject if settings.command else _TYPES[settings.type or _type_of(settings.root)]
     if settings.resync != "auto" and kind is not Ansible:
         raise InvalidRequest("--resync is only for Ansible operators, and this is not run as one")
     if settings.debug is not None and not kind.debug_port:

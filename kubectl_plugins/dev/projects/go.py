@@ -48,6 +48,7 @@ class Go(Project):
     default_environment: Mapping[str, str] = {"ENABLE_WEBHOOKS": "false"}
     debug_port = 2345
     has_markers = True
+    serves_webhooks = True
     never_ignored = ("!/go.work",)  # the scaffold's .gitignore lists it
 
     def __init__(self, settings: Settings, say: Narrator) -> None:
@@ -77,10 +78,6 @@ class Go(Project):
 
     def ports(self) -> dict[int, str]:
         return self.bound_ports(dict(re.findall(r'"([\w-]+-(?:address|addr))",\s*"([^"]*)"', self._main)))
-
-    def always_serves_webhooks(self, files: Digests) -> bool:
-        self._study(files)
-        return not any(facts.reads_webhook_switch for facts in self._facts.values())
 
     def outside_paths(self) -> list[Path]:
         """Modules that go.mod and go.work take from neighbouring folders."""

@@ -16,7 +16,7 @@ from typing import Literal, NoReturn
 from kubectl_plugins.dev.processes import ProcessTree
 from kubectl_plugins.dev.reload.operator import Operator
 from kubectl_plugins.dev.reload.samples import Samples
-from kubectl_plugins.dev.reload.sources import Digests, Sources, differences
+from kubectl_plugins.dev.reload.sources import Digests, SourceFiles, differences
 from kubectl_plugins.dev.reload.starting import POLL_SECONDS, Start
 from kubectl_plugins.dev.reload.watching import LAG_SECONDS, Watcher
 from kubectl_plugins.dev.settings import Narrator, Settings
@@ -31,7 +31,12 @@ _BUILDS_THAT_MAKE_A_LOOP = 4
 
 class ReloadLoop:
     def __init__(
-        self, operator: Operator, sources: Sources, settings: Settings, say: Narrator, samples: Samples | None = None
+        self,
+        operator: Operator,
+        sources: SourceFiles,
+        settings: Settings,
+        say: Narrator,
+        samples: Samples | None = None,
     ) -> None:
         self._samples = samples
         self._start: tuple[Start, str] | None = None  # one that is yet to succeed, and what to say then

@@ -11,9 +11,9 @@ from typing import IO
 
 from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.dev.claim import Claim
+from kubectl_plugins.dev.claim import ProjectLock
 from kubectl_plugins.dev.container import deployed_arguments
-from kubectl_plugins.dev.manifests import Manifests, fingerprint, may_be_manifest, read_manifests
+from kubectl_plugins.dev.manifests import ProjectManifests, fingerprint, may_be_manifest, read_manifests
 from kubectl_plugins.dev.processes import MARK, ProcessTree
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
 from kubectl_plugins.dev.reload.sources import Digests
@@ -34,7 +34,7 @@ class Operator:
         self,
         project: Project,
         cluster: Cluster,
-        claim: Claim,
+        claim: ProjectLock,
         records: Path,
         surroundings: Surroundings,
         before_start: Callable[[], object],
@@ -52,7 +52,7 @@ class Operator:
         self._before_start = before_start
         self._kubeconfig = pinning.pin(cluster.connection, claim.scratch)
         self._surroundings = surroundings
-        self._manifests: tuple[str, Manifests] | None = None
+        self._manifests: tuple[str, ProjectManifests] | None = None
         self._launch: Launch | None = None
 
     @property
@@ -78,7 +78,7 @@ class Operator:
             return True
         return may_be_manifest(path.relative_to(root)) or self.project.depends_on(path.relative_to(root))
 
-    def environment(self, manifests: Manifests) -> dict[str, str]:
+    def environment(self, manifests: ProjectManifests) -> dict[str, str]:
         """From weakest to strongest: the Deployment, the project type, the user's shell, the flags."""
         deployed, unknown = manifests.environment(self._cluster.namespace)
         chosen = {"WATCH_NAMESPACE": "", **deployed, **self.project.default_environment}
@@ -138,7 +138,7 @@ class Operator:
             self._launch = None
             launch.on_stop()
 
-    def read_manifests(self) -> Manifests:
+    def read_manifests(self) -> ProjectManifests:
         """Rendering, and parsing large CRDs, take long, so only when a file has changed."""
 
         def use_plain_files(why: str) -> None:

@@ -5,27 +5,30 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.discovery import discover
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Query
 from kubectl_plugins.cluster.retrying import attempts
 from kubectl_plugins.cluster.writing import try_apply
 from kubectl_plugins.dev.manifests import documents_in
 from kubectl_plugins.dev.sandbox.starting import ensure_namespace
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.writing import write_to_cluster, write_to_sandbox
-from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile
+from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile, printer_columns
 from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.model.writes import Apply
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError
 
 _SECONDS_TO_RECONCILE = 15.0
+_SECONDS_TO_RETRY = 3.0  # before an error counts
 
 
 class Samples:
@@ -93,23 +96,29 @@ class Samples:
 
     def _follow(self, kind: Kind, sample: Obj) -> None:
         title = f"sample {sample.kind} {sample.name}"
+        if is_built_in(kind.group):
+            self._say.success(f"{title} applied")
+            return
         with contextlib.suppress(Error):  # the sandbox may have gone meanwhile
+            crd = self._cluster.fetch(Query(CRD, name=kind.resource)).first
+            columns = printer_columns(crd, kind.api_version.partition("/")[2])
+            reading, started = Reading(expects_status=True, columns=columns), time.monotonic()
             for _ in attempts(self._cluster, _SECONDS_TO_RECONCILE, longest_pause=0.2):
                 if self._applied[Ref.to(sample)] is not sample:
                     return
                 live = self._cluster.without_retries().get(kind, sample.name, sample.namespace)
-                verdict = assess_reconcile(live, Reading(expects_status=True, columns={}))
+                verdict = assess_reconcile(live, reading)
                 if verdict.state is State.READY:
                     self._say.success(f"{title} applied: {verdict.message}")
                     return
-                if verdict.state is State.UNKNOWN and live.part("status"):
-                    self._say.note(f"? {title} applied: {verdict.message}")
-                    return
-                if is_built_in(kind.group):
-                    self._say.success(f"{title} applied")
-                    return
+                if verdict.state in (State.STUCK, State.FAILED) and time.monotonic() > started + _SECONDS_TO_RETRY:
+                    break
             evidence = verdict.finding.evidence if verdict.finding else ""
-            self._say.warning(f"{title} applied, and after {_SECONDS_TO_RECONCILE:.0f}s: {verdict.message}", evidence)
+            if verdict.state is State.UNKNOWN and live.part("status"):
+                self._say.note(f"? {title} applied: {verdict.message}")
+            else:
+                after = f"after {time.monotonic() - started:.0f}s"
+                self._say.warning(f"{title} applied, and {after}: {verdict.message}", evidence)
 
     def _read(self) -> Iterator[Obj]:
         for path in sample_files(self._place):

@@ -27,7 +27,7 @@ def differences(old: Digests, new: Digests) -> list[Path]:
     return sorted({path for path, _ in old.items() ^ new.items()})
 
 
-class Sources:
+class SourceFiles:
     """The files under some roots. An ignored folder is never entered."""
 
     def __init__(self, roots: Sequence[IgnoreRules]) -> None:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import LEASE, MUTATING_WEBHOOKS
 from kubectl_plugins.cluster.queries import Query
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.dev.projects.base import Project
 from kubectl_plugins.dev.reload.crds import CrdKeeper
-from kubectl_plugins.dev.sandbox.account import Account
+from kubectl_plugins.dev.sandbox.account import OperatorAccount
 from kubectl_plugins.dev.sandbox.audit import Auditor
 from kubectl_plugins.dev.sandbox.starting import furnish
 from kubectl_plugins.dev.sandbox.webhooks import Webhooks, declares_webhooks, webhook_port
@@ -25,18 +25,18 @@ class Surroundings:
     project: Project
     crds: CrdKeeper
     webhooks: Webhooks | None = None
-    account: Account | None = None
+    account: OperatorAccount | None = None
     auditor: Auditor | None = None
     sandbox: Cluster | None = None
     sandbox_token: str = ""
 
-    def environment(self, manifests: Manifests) -> dict[str, str]:
+    def environment(self, manifests: ProjectManifests) -> dict[str, str]:
         if not self.webhooks:
             return {}
         self.webhooks.port = webhook_port(self.project.settings, manifests)
         return self.webhooks.environment
 
-    def update(self, manifests: Manifests, namespaces: Sequence[str]) -> str:
+    def update(self, manifests: ProjectManifests, namespaces: Sequence[str]) -> str:
         """Returns the operator's token, or nothing if it is to have the user's identity."""
         project = self.project
         has_webhooks = declares_webhooks(manifests)

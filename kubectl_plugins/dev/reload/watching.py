@@ -10,7 +10,7 @@ from pathlib import Path
 
 import watchfiles
 
-from kubectl_plugins.dev.reload.sources import Sources
+from kubectl_plugins.dev.reload.sources import SourceFiles
 from kubectl_plugins.dev.settings import Narrator
 
 POLL_SECONDS = 0.3
@@ -23,7 +23,7 @@ _WHOLE_TREES = sys.platform != "linux"
 class Watcher:
     """Calls `on_hint` from a thread of its own, for the length of a `with` block."""
 
-    def __init__(self, sources: Sources, on_hint: Callable[[], object], say: Narrator, *, poll: bool) -> None:
+    def __init__(self, sources: SourceFiles, on_hint: Callable[[], object], say: Narrator, *, poll: bool) -> None:
         self._sources = sources
         self._on_hint = on_hint
         self._say = say

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.kinds import (
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.dev.sandbox.roles import is_for_account
 from kubectl_plugins.dev.settings import Narrator
 from kubectl_plugins.dev.writing import write_to_sandbox
@@ -25,7 +25,7 @@ from kubectl_plugins.support.errors import ApiError, Error
 _TOKEN_SECONDS = 24 * 3600  # each start gets a new one
 
 
-class Account:
+class OperatorAccount:
     """In a sandbox it makes the account and its roles. On a cluster it makes nothing: the deployed ones count."""
 
     def __init__(self, cluster: Cluster, say: Narrator, *, in_sandbox: bool, deployed: Sequence[Obj]) -> None:
@@ -33,7 +33,7 @@ class Account:
         self._made: dict[tuple[Kind, str], Obj] = {}
         self._announced = ""
 
-    def token(self, manifests: Manifests, namespaces: Sequence[str], also_allowed: Sequence[str]) -> str:
+    def token(self, manifests: ProjectManifests, namespaces: Sequence[str], also_allowed: Sequence[str]) -> str:
         """`namespaces` are those that it watches, and `also_allowed` the API groups that op-dev has it write."""
         deployment = next(iter(self._deployed), manifests.deployment)
         if not deployment:
@@ -59,7 +59,9 @@ class Account:
             self._say.note(f"The operator runs as ServiceAccount {title}")
         return answer.text("status.token")
 
-    def _make(self, manifests: Manifests, name: str, home: str, watched: Sequence[str], groups: Sequence[str]) -> None:
+    def _make(
+        self, manifests: ProjectManifests, name: str, home: str, watched: Sequence[str], groups: Sequence[str]
+    ) -> None:
         subject = {"kind": SERVICE_ACCOUNT.name, "name": name, "namespace": home}
         places = list(dict.fromkeys([home, *watched]))
         wanted = {(NAMESPACE, place): _object(NAMESPACE, place, "") for place in places}

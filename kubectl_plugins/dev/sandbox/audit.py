@@ -9,16 +9,16 @@ from pathlib import Path
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE_BINDING
 from kubectl_plugins.cluster.objects import parse_object
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.dev.sandbox.audit_log import Tail, audit_log
-from kubectl_plugins.dev.sandbox.roles import Need, Roles
+from kubectl_plugins.dev.sandbox.roles import NeededRule, Roles
 from kubectl_plugins.dev.settings import Narrator
 from kubectl_plugins.ownership.rbac import role_of
 
 _POLL_SECONDS = 0.2
 
 
-def roles_of(cluster: Cluster, manifests: Manifests, namespaces: Collection[str] | None) -> Roles:
+def roles_of(cluster: Cluster, manifests: ProjectManifests, namespaces: Collection[str] | None) -> Roles:
     """With those of Kubernetes' own that the project binds."""
     bound = {role_of(binding).name for binding in manifests.of_kind(ROLE_BINDING, CLUSTER_ROLE_BINDING)}
     foreign = bound - {manifest.name for manifest in manifests.objects} - {""}
@@ -35,7 +35,7 @@ class Auditor:
         self._has_markers = has_markers
         self._roles: Roles | None = None
         self._exempt: Collection[str] = ()
-        self._warned: dict[str, Need] = {}
+        self._warned: dict[str, NeededRule] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
@@ -47,7 +47,7 @@ class Auditor:
         self._closed.set()
         self._read()
 
-    def compare_with(self, manifests: Manifests, namespaces: Collection[str], exempt: Collection[str]) -> None:
+    def compare_with(self, manifests: ProjectManifests, namespaces: Collection[str], exempt: Collection[str]) -> None:
         """`exempt` are the API groups that it calls only because op-dev has it do so."""
         self._read()
         roles = roles_of(self._cluster, manifests, namespaces)
@@ -67,7 +67,7 @@ class Auditor:
                 for need in self._roles.lacking_for(parse_object(line), self._exempt) if self._roles else ():
                     self._warn(need)
 
-    def _warn(self, need: Need) -> None:
+    def _warn(self, need: NeededRule) -> None:
         advice, rule = need.remedy(self._has_markers)
         if self._warned.setdefault(rule, need) is need:
             self._say.warning(f"{need.complaint(need.namespace)}. {advice}", f"  {rule}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 
 _OF_A_KILLED_RUN = "op-dev-*/tmp/k8s-webhook-server/serving-certs"
 
@@ -19,7 +19,7 @@ class Mount(NamedTuple):
     path: str
 
 
-def certificate_mount(manifests: Manifests) -> Mount | None:
+def certificate_mount(manifests: ProjectManifests) -> Mount | None:
     """A Secret that the project ships empty, for its operator to fill."""
     empty = {
         secret.name: secret

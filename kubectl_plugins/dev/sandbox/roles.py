@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.crds import guessed_plural
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.ownership.rbac import Permission, permissions_in, role_of, subjects_of
 
 _READING = ("get", "list", "watch")
 
 
 @dataclass(frozen=True)
-class Need:
+class NeededRule:
     permission: Permission
     namespace: str
     why: str = ""
@@ -50,7 +50,9 @@ class Roles:
     With None for those, it counts in every namespace.
     """
 
-    def __init__(self, manifests: Manifests, own: Collection[str] | None, built_in: Collection[Obj] = ()) -> None:
+    def __init__(
+        self, manifests: ProjectManifests, own: Collection[str] | None, built_in: Collection[Obj] = ()
+    ) -> None:
         self._crds, self._own = manifests.crds, None if own is None else {*own, manifests.deployed_namespace} - {""}
         self._everywhere: list[Obj] = []
         self._locally: list[Obj] = []
@@ -66,17 +68,17 @@ class Roles:
                 rules = self._everywhere if grant.kind.startswith("Cluster") else self._locally
                 rules.extend(role.parts("rules"))
 
-    def allow(self, need: Need) -> bool:
+    def allow(self, need: NeededRule) -> bool:
         is_at_home = self._own is None or need.namespace in self._own
         rules = [*self._everywhere, *self._locally] if is_at_home else self._everywhere
         return any(map(need.permission.is_granted_by, rules))
 
-    def lacking_for(self, event: Obj, exempt: Collection[str]) -> list[Need]:
+    def lacking_for(self, event: Obj, exempt: Collection[str]) -> list[NeededRule]:
         """`exempt` are API groups. A project that has no roles lacks nothing."""
         needs = self.needs_of(event) if self.exist else ()
         return [need for need in needs if need.permission.group not in exempt and not self.allow(need)]
 
-    def needs_of(self, event: Obj) -> Iterator[Need]:
+    def needs_of(self, event: Obj) -> Iterator[NeededRule]:
         """Of an entry of the audit log."""
         target, verb, sent = event.part("objectRef"), event.text("verb"), event.part("requestObject")
         group, namespace = target.text("apiGroup"), target.text("namespace")
@@ -84,9 +86,9 @@ class Roles:
         if not resource or resource.startswith("selfsubject"):  # everyone may discover, and ask about themselves
             return
         name = "" if verb == "create" else target.text("name")
-        yield Need(Permission(group, resource, verb, name), namespace)
+        yield NeededRule(Permission(group, resource, verb, name), namespace)
         if is_new := event.number("responseStatus.code") == 201 or verb == "create":
-            yield Need(Permission(group, resource, "create"), namespace)
+            yield NeededRule(Permission(group, resource, "create"), namespace)
         for owner in sent.parts("metadata.ownerReferences"):
             if not owner.get("blockOwnerDeletion"):
                 continue
@@ -101,14 +103,14 @@ class Roles:
                 permission = Permission(
                     owner_group, f"{plural or guessed_plural(owner.kind)}/finalizers", "update", owner.text("name")
                 )
-                yield Need(permission, namespace, ", as blockOwnerDeletion needs where that is enforced", False)
+                yield NeededRule(permission, namespace, ", as blockOwnerDeletion needs where that is enforced", False)
         is_role = group == ROLE.group and resource in (ROLE.plural, CLUSTER_ROLE.plural)
-        if is_role and not self.allow(Need(Permission(group, resource, "escalate"), namespace)):
+        if is_role and not self.allow(NeededRule(Permission(group, resource, "escalate"), namespace)):
             for granted in permissions_in(sent.parts("rules")):
-                yield Need(granted, namespace, ", which it must hold to put it into a role")
+                yield NeededRule(granted, namespace, ", which it must hold to put it into a role")
 
 
-def _binds(binding: Obj, role: Obj, manifests: Manifests) -> bool:
+def _binds(binding: Obj, role: Obj, manifests: ProjectManifests) -> bool:
     return role_of(binding).is_role(role) and (not manifests.deployment or is_for_account(binding, manifests.account))
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.claim import Claim
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.claim import ProjectLock
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.dev.processes import MARK
 from kubectl_plugins.dev.records import state_folder
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane, find_programs
@@ -23,7 +23,7 @@ from kubectl_plugins.support.errors import ApiError, Error
 
 @contextlib.contextmanager
 def control_plane(
-    claim: Claim, say: Narrator, flags: Sequence[str], also: Sequence[str] = ()
+    claim: ProjectLock, say: Narrator, flags: Sequence[str], also: Sequence[str] = ()
 ) -> Iterator[ControlPlane]:
     """`also` names further programs that will be needed."""
 
@@ -42,7 +42,7 @@ def ensure_namespace(cluster: Cluster, name: str) -> None:
         write_to_sandbox(cluster, Create(NAMESPACE, {"metadata": {"name": name}}))
 
 
-def furnish(sandbox: Cluster, manifests: Manifests) -> None:
+def furnish(sandbox: Cluster, manifests: ProjectManifests) -> None:
     """The namespace, ConfigMaps and Secrets of the project's manifests.
 
     Those of its own namespace also go into the kubeconfig's, which it takes for its own when it is run from here.

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.kinds import CRD, MUTATING_WEBHOOKS, SECRET, SERVICE, VALIDATING_WEBHOOKS, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.dev.sandbox.own_certificate import Mount, certificate_mount, linked
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.writing import write_to_sandbox
@@ -29,7 +29,7 @@ _USUAL_PORT = 9443
 _LONGEST_TIMEOUT = 30  # that the server allows
 
 
-def webhook_port(settings: Settings, manifests: Manifests) -> int:
+def webhook_port(settings: Settings, manifests: ProjectManifests) -> int:
     """The operator's own flag, or else where the Service of its webhooks leads."""
     names = {
         webhook.text("clientConfig.service.name")
@@ -48,7 +48,7 @@ def webhook_port(settings: Settings, manifests: Manifests) -> int:
     )
 
 
-def declares_webhooks(manifests: Manifests) -> bool:
+def declares_webhooks(manifests: ProjectManifests) -> bool:
     return bool(manifests.of_kind(*CONFIGURATIONS) or manifests.converted)
 
 
@@ -60,7 +60,7 @@ class Webhooks(contextlib.ExitStack):
 
         super().__init__()
         self._cluster, self._settings, self._say = cluster, settings, say
-        self._manifests = Manifests()
+        self._manifests = ProjectManifests()
         self._mount: Mount | None = None
         self._own_certificate = ""  # the operator's, once it has made one
         self._temporary = scratch / "tmp"
@@ -92,7 +92,7 @@ class Webhooks(contextlib.ExitStack):
     def are_registered(self) -> bool:
         return bool(self._registered)
 
-    def register(self, manifests: Manifests) -> None:
+    def register(self, manifests: ProjectManifests) -> None:
         self._manifests = manifests
         if not self._mount and (mount := certificate_mount(manifests)):
             self._mount = mount

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.kinds import CRD, DEPLOYMENT, LEASE, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
-from kubectl_plugins.dev.manifests import Manifests, main_container
+from kubectl_plugins.dev.manifests import ProjectManifests, main_container
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.ownership.discovery import CLUSTER_WIDE, Discovered, discover_operators
 
@@ -28,14 +28,14 @@ _GENERIC = ("controller-manager", "manager", "controller", "operator")
 class Identity:
     """How to know this operator when it is deployed."""
 
-    manifests: Manifests
+    manifests: ProjectManifests
     lease: str = ""
     namespaces: Collection[str] = ()  # those that ours will watch; none means all
     own_pod: str = ""  # when op-dev itself runs in the cluster
 
 
 @dataclass(frozen=True)
-class Survey:
+class PossibleCopies:
     deployments: list[Obj]
     csvs: list[Obj]
     leases: list[Obj]
@@ -44,7 +44,7 @@ class Survey:
     operators: Collection[Discovered] = ()  # those that control one of its CRDs where ours will act
 
 
-def survey(cluster: Cluster, identity: Identity) -> Survey:
+def survey(cluster: Cluster, identity: Identity) -> PossibleCopies:
     unseen = []
     likely = {cluster.namespace, identity.manifests.deployed_namespace, *identity.namespaces} - {""}
 
@@ -67,7 +67,7 @@ def survey(cluster: Cluster, identity: Identity) -> Survey:
     if not discovery.is_complete:
         unseen.append("who controls its CRDs (workloads, roles, bindings or CRDs cannot be listed)")
     operators = [operator for operator in (*discovery.groups, *discovery.owned) if _would_meet(operator, identity)]
-    return Survey(deployments, csvs, leases, unseen, extensions, operators)
+    return PossibleCopies(deployments, csvs, leases, unseen, extensions, operators)
 
 
 def _would_meet(operator: Discovered, identity: Identity) -> bool:
@@ -82,7 +82,7 @@ def _has_the_same_apis(operator: Discovered, identity: Identity) -> bool:
     return set(map(group_of, ours)) <= set(map(group_of, its)) and 2 * len(its & ours) > len(its)
 
 
-def copies(found: Survey, identity: Identity) -> list[Obj]:
+def copies(found: PossibleCopies, identity: Identity) -> list[Obj]:
     """The operator's Deployments that share a namespace with ours, whether they run or not."""
     holders = [(lease.namespace, _holder(lease)) for lease in found.leases]
     alike = (operator for operator in found.operators if _has_the_same_apis(operator, identity))
@@ -115,7 +115,7 @@ def copies(found: Survey, identity: Identity) -> list[Obj]:
     ]
 
 
-def other_controllers(found: Survey, identity: Identity, known: Iterable[Obj]) -> list[Obj]:
+def other_controllers(found: PossibleCopies, identity: Identity, known: Iterable[Obj]) -> list[Obj]:
     """The running workloads that control some of its CRDs, and that are not `known` to be copies."""
     uids = {deployment.uid for deployment in known}
     return [
@@ -128,7 +128,7 @@ def other_controllers(found: Survey, identity: Identity, known: Iterable[Obj]) -
     ]
 
 
-def stray_leases(found: Survey, identity: Identity) -> list[Obj]:
+def stray_leases(found: PossibleCopies, identity: Identity) -> list[Obj]:
     """Leader leases that are being renewed by something other than a Deployment that we can see."""
     return [
         lease

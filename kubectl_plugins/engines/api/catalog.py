@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
+from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Package, SearchResult
 
 if TYPE_CHECKING:  # a search needs neither
     from kubectl_plugins.model.installation import Installation
@@ -18,11 +18,11 @@ class CatalogProvider(ABC):
     """`PROVIDER` in an engine's `catalog` module. No namespace means all of them."""
 
     @abstractmethod
-    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> Found[Package]:
+    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> SearchResult[Package]:
         """All that are on offer; or those of one `name`, with their details."""
 
     @abstractmethod
-    def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]: ...
+    def catalogs(self, cluster: Cluster, namespace: str | None) -> SearchResult[Catalog]: ...
 
     def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Installation | None:
         """Creates the catalog, or points it at the new source. None if this engine cannot, on this cluster."""

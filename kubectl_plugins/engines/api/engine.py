@@ -89,5 +89,4 @@ def _gated(snapshot: Snapshot, finding: Finding) -> Finding:
         return finding
     from kubectl_plugins.safety.gate import unless_it_loses_data
 
-    instead = "Decide which is to stay, and remove the other with op-uninstall. Don't scale it down, since {loss}."
-    return unless_it_loses_data(snapshot, finding, finding.facts.effects, instead)
+    return unless_it_loses_data(snapshot, finding, finding.facts.effects, finding.facts.instead)

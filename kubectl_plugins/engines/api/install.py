@@ -44,7 +44,7 @@ def flag_for(option: str) -> str:
     ) or f"--{option.replace('_', '-')}"
 
 
-class Claim(IntEnum):
+class Preference(IntEnum):
     """How strongly an engine answers to an install. The strongest claim wins."""
 
     NOT_SERVED = 0
@@ -77,12 +77,12 @@ class Installer(ABC, Generic[Options]):
 
     @staticmethod
     @abstractmethod
-    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim: ...
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Preference: ...
 
     @staticmethod
-    def check_claim(snapshot: Snapshot, package: str) -> Claim:
+    def check_claim(snapshot: Snapshot, package: str) -> Preference:
         """A costlier look, for a claim that is UNCHECKED and would win."""
-        return Claim.UNCHECKED
+        return Preference.UNCHECKED
 
     @property
     def operator_name(self) -> str:

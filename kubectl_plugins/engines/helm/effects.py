@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, deployed_number, newest, release_marks, revisions
 from kubectl_plugins.engines.helm.record import identity, objects_in, read_record, read_whole
-from kubectl_plugins.engines.helm.updates import Manifests, live_objects
+from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Unseen, Update
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, storage_namespace
@@ -30,7 +30,7 @@ def deletions(snapshot: Snapshot, release: Ref, items: Sequence[Obj]) -> list[Ef
     return [*(Deletion(kind, live, _as_installed(item, release)) for item, kind, live in found), *unseen]
 
 
-def dropped(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effect]:
+def dropped(snapshot: Snapshot, release: Ref, manifests: ReleaseObjects) -> list[Effect]:
     """An upgrade goes by the mark on the live object, where an uninstall goes by the stored manifest."""
     effects: list[Effect] = []
     for effect in deletions(snapshot, release, manifests.dropped):
@@ -43,7 +43,7 @@ def dropped(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effe
     return effects
 
 
-def updated(snapshot: Snapshot, release: Ref, manifests: Manifests) -> list[Effect]:
+def updated(snapshot: Snapshot, release: Ref, manifests: ReleaseObjects) -> list[Effect]:
     existing, unseen = manifests.existing(snapshot)
     updates = (
         Update(item.kind, item.live, item.result(snapshot) or item.at_worst, _as_installed(item.old, release))
@@ -73,7 +73,9 @@ def of_hooks(
         if {f"pre-{command}", f"post-{command}"} & set(hook.texts("events"))
     ]
     staying = [item for item, hook in hooks if _is_never_deleted(item, hook)]
-    effects = updated(snapshot, release, Manifests(list(earlier.values()), staying, release.namespace, is_server_side))
+    effects = updated(
+        snapshot, release, ReleaseObjects(list(earlier.values()), staying, release.namespace, is_server_side)
+    )
     found, unseen = live_objects(snapshot, (item for item, _ in hooks if item not in staying), release.namespace)
     for item, kind, live in found:
         # Helm doesn't mark a hook's object as the release's, so it has that mark only if it once was a template.

@@ -14,7 +14,7 @@ from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import InstallName
 
 
-class Helm(Engine[Discovered]):
+class HelmEngine(Engine[Discovered]):
     name = NAME
     title = "Helm"
     infers = True
@@ -76,4 +76,4 @@ def _has_crds(snapshot: Snapshot, revision: Obj) -> bool:
     return any(item.kind == CRD.name for item in (*record.parts("objects"), *record.parts("crds")))
 
 
-ENGINE = Helm()
+ENGINE = HelmEngine()

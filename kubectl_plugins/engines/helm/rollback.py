@@ -15,7 +15,7 @@ from kubectl_plugins.engines.helm.api import KEEPS_HISTORY, RELEASE, newest, rel
 from kubectl_plugins.engines.helm.effects import dropped, of_hooks, updated
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import ReadWhole, objects_in, read_record, read_whole
-from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import Creation, Effect
 from kubectl_plugins.model.plan import RunProgram, Step
@@ -42,7 +42,7 @@ def unless_rollback_loses_data(
         # A dump has only the names of the newest revision's objects, so any of them may be dropped.
         old, new = read_record(snapshot, storage, name, latest).first.parts("objects"), []
     try:
-        manifests = Manifests(old, new, namespace, is_server_side=finding.fix.has_flag("--force-conflicts"))
+        manifests = ReleaseObjects(old, new, namespace, finding.fix.has_flag("--force-conflicts"), is_rollback=True)
         effects = _effects(snapshot, release, manifests, present, goal)
     except Cancelled:
         raise
@@ -55,24 +55,25 @@ def unless_rollback_loses_data(
     return unless_it_loses_data(snapshot, finding, effects, instead)
 
 
-def effects_of_rollback(snapshot: Snapshot, release: Ref, present: Obj, goal: Obj) -> list[Effect]:
+def effects_of_rollback(snapshot: Snapshot, release: Ref, present: Obj, goal: Obj, helm: int = 4) -> list[Effect]:
+    """`helm` is the major version of the one that will run."""
     old, new = (objects_in(record.text("manifest"), "the release") for record in (present, goal))
-    manifests = Manifests(old, new, release.namespace, is_server_side=_is_server_side(goal))
+    manifests = ReleaseObjects(old, new, release.namespace, _is_server_side(goal, helm), is_rollback=True)
     return _effects(snapshot, release, manifests, present, goal)
 
 
 def run_rollback(cluster: Cluster, release: Ref, goal: Obj) -> None:
     helm = Program(cluster, release.namespace)
     helm.hide(goal.part("config"))
-    flags = [KEEPS_HISTORY, "--force-conflicts"] if helm.major >= 4 and _is_server_side(goal) else [KEEPS_HISTORY]
+    flags = [KEEPS_HISTORY, "--force-conflicts"] if _is_server_side(goal, helm.major) else [KEEPS_HISTORY]
     helm.run("rollback", release.name, str(goal.number("version")), *helm.time_limit, *flags)
 
 
-def _is_server_side(record: Obj) -> bool:
-    return record.get("apply_method") == "ssa"
+def _is_server_side(record: Obj, helm: int) -> bool:
+    return helm >= 4 and record.get("apply_method") == "ssa"
 
 
-def _effects(snapshot: Snapshot, release: Ref, manifests: Manifests, present: Obj, goal: Obj) -> list[Effect]:
+def _effects(snapshot: Snapshot, release: Ref, manifests: ReleaseObjects, present: Obj, goal: Obj) -> list[Effect]:
     return [
         *dropped(snapshot, release, manifests),
         *updated(snapshot, release, manifests),

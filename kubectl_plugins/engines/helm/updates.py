@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.field_sets import with_stored_data
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.crds import crd_differs, is_built_in
+from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, value_at, with_stored_data, without
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.probes import DryRunApply, ReadObject
 from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing
@@ -51,14 +51,27 @@ class ChartObject:
     old: Obj
     new: Obj
     is_server_side: bool
+    is_rollback: bool = False
+    is_crd_changing: bool = False
 
     def result(self, snapshot: Snapshot) -> Obj:
-        """The object as a forced upgrade leaves it. Empty if that takes a dry run, and the server refuses one."""
+        """The object as a forced upgrade leaves it. Empty if that takes a dry run, and none can show it."""
         if not self.is_server_side:
             return self.patched
+        if self.is_crd_changing:  # the new one may merge lists otherwise
+            return Obj()
         place, manifest = self.live.namespace, to_yaml(self.new, quote_all=True)
         path = self.kind.path(place, self.live.name)
-        return snapshot.probe(DryRunApply(namespace=place, path=path, manager=MANAGER, manifest=manifest)).first
+        applied = snapshot.probe(DryRunApply(namespace=place, path=path, manager=MANAGER, manifest=manifest)).first
+        return applied and without(applied, self._left_by_client_side_helm)
+
+    @property
+    def _left_by_client_side_helm(self) -> list[FieldPath]:
+        """Helm makes those fields its own first, and so removes the data that the chart lacks."""
+        entries = self.live.parts("metadata.managedFields")
+        earlier = (entry for entry in entries if (entry.get("manager"), entry.get("operation")) == (MANAGER, "Update"))
+        paths = (path for entry in earlier for path in fields_of(entry) if path[0] not in ("f:metadata", "f:type"))
+        return [path for path in paths if value_at(with_stored_data(self.new), path) is ABSENT]
 
     @property
     def at_worst(self) -> Obj:
@@ -68,21 +81,23 @@ class ChartObject:
     @cached_property
     def patched(self) -> Obj:
         """As a client-side upgrade leaves it, except that the server merges some lists of built-in kinds."""
-        # Helm takes an object that is new to the release to have been as the chart has it.
-        old, new = _with_marks(self.old or self.new), _with_marks(self.new)
+        # If it is new to the release, an upgrade takes it to have been as the chart has it, and a rollback as it is.
+        as_it_is = Obj(self.live, metadata=self.new.part("metadata"), status=None)
+        old, new = _with_marks(self.old or (as_it_is if self.is_rollback else self.new)), _with_marks(self.new)
         patched = apply_merge_patch(self.live, merge_patch(old, new, keep_nulls=True))
         # In a custom resource, Helm leaves alone what the chart has not changed.
         return with_stored_data(Obj(apply_merge_patch(patched, new) if is_built_in(self.kind.group) else patched))
 
 
 @dataclass(frozen=True)
-class Manifests:
+class ReleaseObjects:
     """The objects of the deployed revision, and those of the next one."""
 
     old: Sequence[Obj]
     new: Sequence[Obj]
     namespace: str
     is_server_side: bool
+    is_rollback: bool = False
 
     @property
     def dropped(self) -> list[Obj]:
@@ -92,8 +107,17 @@ class Manifests:
     def existing(self, snapshot: Snapshot) -> tuple[list[ChartObject], list[Unseen]]:
         earlier = {identity(item, self.namespace): item for item in self.old}
         found, unseen = live_objects(snapshot, self.new, self.namespace)
+        changing = {item.name for item, kind, live in found if kind == CRD and crd_differs(item, live)}
         return [
-            ChartObject(kind, live, earlier.get(identity(item, self.namespace), Obj()), item, self.is_server_side)
+            ChartObject(
+                kind,
+                live,
+                earlier.get(identity(item, self.namespace), Obj()),
+                item,
+                self.is_server_side,
+                self.is_rollback,
+                kind.resource in changing,
+            )
             for item, kind, live in found
         ], unseen
 

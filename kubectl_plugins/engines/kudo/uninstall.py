@@ -49,11 +49,11 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
     if len(found) > 1:
         names = listed(item.name for item in found)
         raise Error(f"{options.name} has {len(found)} Instances: {names}", fix="Name one of those.")
-    return _Plan(snapshot, options, found[0]).removal() if found else None
+    return _InstancePlan(snapshot, options, found[0]).removal() if found else None
 
 
 @dataclass
-class _Plan:
+class _InstancePlan:
     snapshot: Snapshot
     options: UninstallOptions
     instance: Obj

@@ -11,7 +11,7 @@ from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import InstallName
 
 
-class Manifests(Engine[Discovered]):
+class ManifestsEngine(Engine[Discovered]):
     name = NAME
     title = "plain manifests"
     infers = True
@@ -35,4 +35,4 @@ class Manifests(Engine[Discovered]):
         return set()  # they leave no marks
 
 
-ENGINE = Manifests()
+ENGINE = ManifestsEngine()

@@ -32,7 +32,7 @@ from kubectl_plugins.safety.keeping import why_it_is_anothers
 from kubectl_plugins.safety.operands import Data, as_installed, in_order_of_removal, plan_data, pods_below
 
 
-class Applied(NamedTuple):
+class LiveManifest(NamedTuple):
     kind: Kind
     live: Obj
     manifest: Manifest
@@ -46,7 +46,9 @@ class Applied(NamedTuple):
         return Deletion(self.kind, self.live, self.manifest.object)
 
 
-def find_applied(snapshot: Snapshot, manifests: Sequence[Manifest], namespace: str, named: str | None) -> list[Applied]:
+def find_applied(
+    snapshot: Snapshot, manifests: Sequence[Manifest], namespace: str, named: str | None
+) -> list[LiveManifest]:
     for manifest in (manifest for manifest in manifests if manifest.object.get("apiVersion") == API_VERSION):
         item = manifest.object
         fix = snapshot.origin.plugin("op-uninstall", item.name, namespace=item.namespace or namespace)
@@ -60,7 +62,7 @@ def find_applied(snapshot: Snapshot, manifests: Sequence[Manifest], namespace: s
         snapshot.list(kind, manifest.object.namespace, name=manifest.object.name, with_managers=True)
         for manifest, kind in wanted
     ]
-    found: dict[str, Applied] = {}
+    found: dict[str, LiveManifest] = {}
     for (manifest, kind), listing in zip(wanted, listings, strict=True):
         item = manifest.object
         if named and item.namespace not in ("", named):
@@ -71,12 +73,12 @@ def find_applied(snapshot: Snapshot, manifests: Sequence[Manifest], namespace: s
             advice = f"That takes permission to list {kind.resource}."
             raise Refused(manifest.located(CANNOT_CHECK.at(item, message, advice=advice)))
         if listing:
-            found[listing.first.uid] = Applied(kind, listing.first, manifest)
+            found[listing.first.uid] = LiveManifest(kind, listing.first, manifest)
     return list(found.values())
 
 
 def plan_removal(
-    snapshot: Snapshot, applied: Sequence[Applied], options: UninstallOptions, operators: Sequence[Removal]
+    snapshot: Snapshot, applied: Sequence[LiveManifest], options: UninstallOptions, operators: Sequence[Removal]
 ) -> Removal:
     """Each of the `operators` is gone before the next begins, and before the account that it may need to clean up."""
     theirs = {gone.object.uid for operator in operators for gone in _deletions_of(operator)}
@@ -128,7 +130,7 @@ def plan_removal(
     )
 
 
-def _operator_among(applied: Sequence[Applied], data: Data) -> list[Obj]:
+def _operator_among(applied: Sequence[LiveManifest], data: Data) -> list[Obj]:
     """Without its own resources, which it must not see before their Secrets are back."""
     if not any(item.kind in WORKLOADS or is_of_an_engine(item.kind.resource) for item in applied):
         return []
@@ -140,7 +142,7 @@ def _deletions_of(operator: Removal) -> list[Deletion]:
     return [*operator.own_deletions, *(effect for effect in operator.effects if isinstance(effect, Deletion))]
 
 
-def _plan_data(snapshot: Snapshot, ours: Sequence[Applied], options: UninstallOptions) -> Data:
+def _plan_data(snapshot: Snapshot, ours: Sequence[LiveManifest], options: UninstallOptions) -> Data:
     """The operators among the workloads count as one."""
     workloads = [item.live for item in ours if item.kind in WORKLOADS]
     uids, places = {workload.uid for workload in workloads}, sorted({workload.namespace for workload in workloads})

@@ -1,4 +1,4 @@
-"""OLM's findings. docs/findings.md explains each."""
+"""OLM's findings. docs/reference/findings.md explains each."""
 
 from kubectl_plugins.model.codes import Cause, info, warning
 from kubectl_plugins.model.report import Severity, State

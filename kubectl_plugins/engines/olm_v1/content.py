@@ -65,7 +65,7 @@ def _digest(bundle: Obj) -> Obj:
 
 
 @dataclass(frozen=True)
-class Offer:
+class CatalogPackage:
     """One package in one catalog."""
 
     catalog: str
@@ -91,10 +91,10 @@ class Offer:
 
 @dataclass(frozen=True)
 class Content:
-    offers: list[Offer]
+    offers: list[CatalogPackage]
     unread: dict[str, str]  # why, by catalog
 
-    def of(self, package: str) -> list[Offer]:
+    def of(self, package: str) -> list[CatalogPackage]:
         return [offer for offer in self.offers if offer.entry.name == package]
 
 
@@ -113,7 +113,7 @@ def read_content(snapshot: Snapshot, catalogs: Iterable[Obj]) -> Content:
         scheme, service, namespace, port, path = address.groups()
         proxy = proxy_path(namespace, service, int(port or {"https": 443, "http": 80}[scheme]), scheme)
         found = snapshot.probe(ReadCatalog(namespace=namespace, path=proxy + path))
-        content.offers.extend(Offer(catalog.name, entry) for entry in found)
+        content.offers.extend(CatalogPackage(catalog.name, entry) for entry in found)
         if found.gap:
             content.unread[catalog.name] = found.gap.value
     return content

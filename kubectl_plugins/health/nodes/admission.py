@@ -21,7 +21,7 @@ from kubectl_plugins.model.report import Finding
 _NETWORK_PLUGINS_FOLDERS = ("/cni/net.d", "/cni/bin")
 
 
-class Request(NamedTuple):
+class PodRequest(NamedTuple):
     """One that the cluster makes about a Pod."""
 
     words: str
@@ -31,19 +31,19 @@ class Request(NamedTuple):
     is_of_the_pod: bool = False  # so it has the Pod's labels
 
 
-CREATION = Request("the creation of", "CREATE", POD, is_of_the_pod=True)
-EVICTION = Request("the eviction of", "CREATE", POD, "eviction")
+CREATION = PodRequest("the creation of", "CREATE", POD, is_of_the_pod=True)
+EVICTION = PodRequest("the eviction of", "CREATE", POD, "eviction")
 _ON_THE_WAY_UP = (
     CREATION,
-    Request("the scheduling of", "CREATE", POD, "binding"),
-    Request("the token of", "CREATE", SERVICE_ACCOUNT, "token"),
-    Request("the status of", "UPDATE", POD, "status", is_of_the_pod=True),
+    PodRequest("the scheduling of", "CREATE", POD, "binding"),
+    PodRequest("the token of", "CREATE", SERVICE_ACCOUNT, "token"),
+    PodRequest("the status of", "UPDATE", POD, "status", is_of_the_pod=True),
 )
 
 
 class _Block(NamedTuple):
     webhook: Webhook
-    request: Request
+    request: PodRequest
     pod: Obj
 
     def __str__(self) -> str:
@@ -62,11 +62,11 @@ class Admission:
         pods = self._assessment.snapshot.list(POD, endpoint.namespace, labels=selector) if labels else ()
         return [pod for pod in pods if not (pod.deleting or has_ended(pod))]
 
-    def taking(self, request: Request) -> list[Webhook]:
+    def taking(self, request: PodRequest) -> list[Webhook]:
         """By their rules alone."""
         return [each for each in self.webhooks if each.intercepts(request.operation, request.kind, request.subresource)]
 
-    def is_called(self, webhook: Webhook, request: Request, pod: Obj) -> bool:
+    def is_called(self, webhook: Webhook, request: PodRequest, pod: Obj) -> bool:
         """For one that is `taking` such requests. Not if a condition of its cannot be evaluated."""
         place = {"name": pod.name, "namespace": pod.namespace}
         subject = pod if request.is_of_the_pod else Obj(kind=request.subresource.title(), metadata=place)
@@ -95,7 +95,7 @@ class Admission:
                     yield self._finding(block, f"{block}, the network plugin that its own Pods need")
 
     @cached_property
-    def _closed(self) -> list[tuple[Webhook, Request]]:
+    def _closed(self) -> list[tuple[Webhook, PodRequest]]:
         taking = ((webhook, request) for request in _ON_THE_WAY_UP for webhook in self.taking(request))
         return [
             (webhook, request) for webhook, request in taking if not webhook.is_ignored and self.servers_of(webhook)
@@ -148,7 +148,7 @@ def _is_network_plugin(pod: Obj) -> bool:
     return any(path.endswith(_NETWORK_PLUGINS_FOLDERS) for path in paths)
 
 
-def _meets_conditions(webhook: Webhook, request: Request, pod: Obj, subject: Obj) -> bool:
+def _meets_conditions(webhook: Webhook, request: PodRequest, pod: Obj, subject: Obj) -> bool:
     if not (conditions := webhook.entry.parts("matchConditions")):
         return True
     from kubectl_plugins.support.cel import CelError, evaluate
@@ -163,7 +163,7 @@ def _meets_conditions(webhook: Webhook, request: Request, pod: Obj, subject: Obj
         return False
 
 
-def _sender(request: Request, pod: Obj) -> dict[str, object]:
+def _sender(request: PodRequest, pod: Obj) -> dict[str, object]:
     if request is CREATION and controller_of(pod).text("apiVersion") in ("apps/v1", "batch/v1"):
         name = {"DaemonSet": "daemon-set"}.get(kind := controller_of(pod).kind, kind.lower())
         groups = ["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"]

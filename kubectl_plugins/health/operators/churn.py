@@ -25,7 +25,7 @@ _FIGHT_A_MINUTE = 5.0
 _MOST_NAMED = 3
 
 
-class Write(NamedTuple):
+class ObservedWrite(NamedTuple):
     moment: float
     value: bytes  # a digest, since it may be a Secret's
     writer: str
@@ -34,7 +34,7 @@ class Write(NamedTuple):
 class Churn(NamedTuple):
     object: Ref
     path: Path
-    writes: Sequence[Write]
+    writes: Sequence[ObservedWrite]
     per_minute: float
 
     @property
@@ -52,7 +52,7 @@ class History:
     def __init__(self, owners: Collection[str]) -> None:
         self._owners = set(owners)
         self._last: dict[Ref, Obj] = {}
-        self._writes: dict[tuple[Ref, Path], list[Write]] = defaultdict(list)
+        self._writes: dict[tuple[Ref, Path], list[ObservedWrite]] = defaultdict(list)
         self._lock = threading.Lock()
 
     def add(self, sighting: Sighting) -> None:
@@ -65,12 +65,12 @@ class History:
                 return
             if before.uid != item.uid:
                 self._writes[ref, _EXISTENCE].append(
-                    Write(sighting.moment, item.uid.encode(), _writer(Obj(), item, ()))
+                    ObservedWrite(sighting.moment, item.uid.encode(), _writer(Obj(), item, ()))
                 )
             elif not sighting.is_gone:
                 for path, value in changed_paths(before, item):
                     digest = hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
-                    self._writes[ref, path].append(Write(sighting.moment, digest, _writer(before, item, path)))
+                    self._writes[ref, path].append(ObservedWrite(sighting.moment, digest, _writer(before, item, path)))
 
     def churn(self, start: float, seconds: float) -> list[Churn]:
         """One field for each object, the busiest first. A burst that has ended, or only begun, doesn't count."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import LEASE, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
@@ -31,6 +31,10 @@ class Rival(FixEffects):
     """Of a SecondCopy."""
 
     workload: Ref
+    instead: str = field(
+        default="Decide which is to stay, and remove the other with op-uninstall. Don't scale it down, since {loss}.",
+        kw_only=True,
+    )
 
 
 def assess_copies(assessment: Assessment, work: Work) -> None:

@@ -29,7 +29,8 @@ def parts_of(
     **known: Any,
 ) -> Parts:
     """`more_crds` says for each how it is known to be the operator's. `restore_rbac` is its engine's way to do so."""
-    reasons = {**(more_crds or {}), **{name: tie.sign.words for name, tie in found.ties.items()}}
+    weak = {name: tie.sign.words if tie.sign.is_weak else "" for name, tie in found.ties.items()}
+    reasons = {**(more_crds or {}), **weak}
     if found.is_guessed:
         message = f"the dump has no RBAC, so only names say that {found.name} is this operator, which is less certain"
         assessment.found(OPERATOR_GUESSED.at(found, message))

@@ -13,6 +13,7 @@ from kubectl_plugins.health.codes import NO_LEADER, ROLLOUT_AWAITS_LOCK
 from kubectl_plugins.health.operators.lock_for_life import assess_lock_for_life
 from kubectl_plugins.health.operators.logs import Log, Phrase, quoted, running_logs
 from kubectl_plugins.health.operators.pods import containers, overdue_by, running_since
+from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.watches import SYNC_ENDED
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, Ref, State
@@ -86,7 +87,7 @@ def _without_leader(assessment: Assessment, workload: Obj, pods: list[Obj], leas
         why, advice, fix = f"{_holder(lease)} holds {title}", "Stop that other copy of the operator.", NO_COMMAND
     elif holder:
         why, advice = f"Pod {holder.name} has stopped renewing {title}", "It may hang. Have it replaced:"
-        fix = origin.kubectl("delete", "pod", holder.name, namespace=holder.namespace)
+        fix = restart_command(assessment.snapshot, [holder])
     elif is_awaited:
         why, advice = f"they fail to acquire {title}", "Their account has to get, create and update it. To check that:"
         account = f"--as={account_of(pods[0]).user}"

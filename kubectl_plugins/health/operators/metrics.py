@@ -6,13 +6,11 @@ import contextlib
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import POD, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.probes import refused
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -83,8 +81,9 @@ def has_queued_work(snapshot: Snapshot, pod: Obj) -> bool:
 
 
 def findings_in(
-    origin: Origin, pod: Obj, before: Listing, after: Listing, seconds: float, resources: int
-) -> Iterator[Finding]:
+    snapshot: Snapshot, pod: Obj, before: Listing, after: Listing, seconds: float, resources: int
+) -> list[Finding]:
+    findings = []
     earlier = {metrics["controller"]: metrics for metrics in before}
     for metrics in after:
         if (name := metrics["controller"]) not in earlier or _RECONCILES not in metrics:
@@ -95,9 +94,10 @@ def findings_in(
                 f"its controller {name} has been in one reconcile for {format_duration(longest)}, and finishes no other"
             )
             advice = "Keep its log for its author, and restart it:"
-            finding = STALLED.at(pod, message, advice=advice, fix=restart_command(origin, [pod]))
-            yield finding if metrics.number(_WAITING) else as_warning(finding)
+            finding = STALLED.at(pod, message, advice=advice, fix=restart_command(snapshot, [pod]))
+            findings.append(finding if metrics.number(_WAITING) else as_warning(finding))
         elif done / seconds > max(_RECONCILES_A_SECOND, resources):
             rate = f"{done / seconds:.0f} times a second"
             message = f"its controller {name} reconciles {rate}, for {counted(resources, 'resource')}"
-            yield HOT_LOOP.at(pod, message, advice="It may requeue without a pause. Tell its author.")
+            findings.append(HOT_LOOP.at(pod, message, advice="It may requeue without a pause. Tell its author."))
+    return findings

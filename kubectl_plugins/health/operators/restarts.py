@@ -56,7 +56,9 @@ class ContainerRestarts:
         return self._after_restart(self._assessment.now - started) if started and self._count and self._end else None
 
     def _is_loop(self, ends: int) -> bool:
-        return ends > 1 and self._lasted < _LONGEST_RUN_OF_A_LOOP
+        """One that works for minutes, and ends whenever the API server is slow, is in none."""
+        is_short = ends > 1 and self._lasted < _LONGEST_RUN_OF_A_LOOP
+        return is_short and not (self._lasted > _LONGEST_FIRST_TRY and self._lost_its_election)
 
     @property
     def _was_interrupted(self) -> bool:
@@ -65,6 +67,10 @@ class ContainerRestarts:
             return True
         if self._exit_code in _SIGNALLED:
             return not self._failed_probe and self._end.text("reason") != "OOMKilled"
+        return self._lost_its_election
+
+    @property
+    def _lost_its_election(self) -> bool:
         return any("leader election lost" in line.lower() for line in self._log.last_errors())
 
     def _after_restart(self, uptime: float) -> Verdict | None:
@@ -132,7 +138,7 @@ class ContainerRestarts:
             fix = origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)
             return OUT_OF_MEMORY.at(pod, f"{who} ran out of memory", evidence=facts, advice=advice, fix=fix)
         if proven := next((complaint.finding for complaint in self._complaints if complaint.confirmed), None):
-            restart = restart_command(origin, [pod])  # spares it the back-off
+            restart = restart_command(self._assessment.snapshot, [pod])  # spares it the back-off
             return replace(proven, fix=proven.fix and proven.fix.then(restart))
         if failure := self._failed_probe:
             probe = failure.text("message").split()[0].lower()
@@ -140,7 +146,9 @@ class ContainerRestarts:
             message = f"the kubelet keeps killing {who}, because its {probe} probe fails"
             return CRASH_LOOP.at(pod, message, evidence=f"{facts}\n{failure.text('message')}", advice=advice)
         lines = [quoted(line) for line in self._log.last_errors() or end.text("message").splitlines()[-3:]]
-        if self._exit_code:
+        if self._lost_its_election:
+            fate = "ended, because it could not renew its leader Lease in time"
+        elif self._exit_code:
             fate = f"crashed with exit code {self._exit_code}"
         elif end:
             fate = "keeps exiting"

@@ -31,6 +31,7 @@ from kubectl_plugins.health.operators.remedies import restart_command, scale_up
 from kubectl_plugins.health.operators.samples import sample_of
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.effects import Deletion, FixEffects
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.rbac import Account, Permission, account_of
@@ -269,6 +270,10 @@ class WebhookCheck:
             return SCALED_TO_ZERO.at(server, message, evidence=trouble.evidence, advice="Scale it up:", fix=fix)
         cause = WEBHOOK_UNAVAILABLE._replace(retried=trouble.fault is Fault.NOT_INJECTED)
         finding = cause.at(webhook.owner, message, evidence=trouble.evidence, advice=advice, fix=fix)
+        if webhook not in self.own:
+            instead = "Repair what serves it. Don't delete its configuration, since {loss}."
+            gone = Deletion(_kind_of(webhook), webhook.owner)
+            finding = replace(finding, facts=FixEffects(effects=[gone], instead=instead))
         if self._is_idle_placeholder(webhook):
             advice = "It has no resources yet. Configure the operator to serve its conversion before you make one."
             return replace(as_warning(finding), advice=advice, fix=NO_COMMAND)
@@ -283,13 +288,13 @@ class WebhookCheck:
 
     def _restart_of_injector(self, webhook: Webhook) -> ShellCommand:
         assessment = self._assessment
-        kind = next(kind for kind in (CRD, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS) if kind.name == webhook.owner.kind)
+        kind = _kind_of(webhook)
         for workload in self._parts.workloads:
             rules = [Permission(kind.group, kind.plural, verb).to_rule() for verb in ("update", "patch")]
             rules = [Obj(rule, resourceNames=[webhook.owner.name]) for rule in rules]
             access = Account(assessment.snapshot, workload.namespace, account_of(workload).name, rules).access("")
             if len(access.lacking) < len(rules):
-                return restart_command(assessment.origin, pods_of(assessment.snapshot, workload))
+                return restart_command(assessment.snapshot, pods_of(assessment.snapshot, workload))
         return NO_COMMAND
 
     def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, ShellCommand]:
@@ -336,3 +341,7 @@ class WebhookCheck:
         hint = f", and they declare only {numbers}" if numbers and port not in declared else ""
         advice = f"Its Pods have to serve it over TLS on port {port}{hint}."
         return f"{advice} If no setting of yours is to blame, its author has to correct that.", NO_COMMAND
+
+
+def _kind_of(webhook: Webhook) -> Kind:
+    return next(kind for kind in (CRD, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS) if kind.name == webhook.owner.kind)

@@ -33,7 +33,7 @@ class Signal(NamedTuple):
     is_stale: bool = False  # it is about an earlier generation
 
 
-class Subject(NamedTuple):
+class ResourceInView(NamedTuple):
     resource: Obj
     parts: list[tuple[tuple[str, ...], Obj]]  # the status and each map in it, by path. A list adds no step
     columns: dict[str, str]  # the CRD's printer columns: paths by name
@@ -44,7 +44,7 @@ class Subject(NamedTuple):
 
 
 def signals_of(resource: Obj, columns: dict[str, str]) -> list[Signal]:
-    subject = Subject(resource, list(_parts_of(resource.part("status"), ())), columns)
+    subject = ResourceInView(resource, list(_parts_of(resource.part("status"), ())), columns)
     return [signal for rule in RULES for signal in rule(subject)]
 
 
@@ -79,7 +79,7 @@ def _has_word(key: object, words: tuple[str, ...]) -> bool:
     return any(word in words for word in words_of(str(key)))
 
 
-def _conditions(subject: Subject) -> Iterator[Signal]:
+def _conditions(subject: ResourceInView) -> Iterator[Signal]:
     """All of them together, also those of each parent, listener and the like."""
     generation = subject.resource.number("metadata.generation")
     shown = {
@@ -143,7 +143,7 @@ def _mood_of_condition(name: str, truth: bool | None, reason: str, is_essential:
     return Mood.UNMET if truth is False and is_essential and why is not Mood.BUSY else Mood.BUSY
 
 
-def _states(subject: Subject) -> Iterator[Signal]:
+def _states(subject: ResourceInView) -> Iterator[Signal]:
     """Any field for a phase, a state or health."""
     shown = {path.removeprefix(".status.") for name, path in subject.columns.items() if _has_word(name, _STATE_WORDS)}
     for path, part in subject.parts:
@@ -172,7 +172,7 @@ def _explanation(part: Obj) -> str:
     return max((part[key] for key in keys if isinstance(part[key], str)), key=len, default="")
 
 
-def _booleans(subject: Subject) -> Iterator[Signal]:
+def _booleans(subject: ResourceInView) -> Iterator[Signal]:
     """Such as ready, healthy and readyToUse."""
     for key, value in subject.status.items():
         if not isinstance(value, bool):
@@ -186,7 +186,7 @@ def _booleans(subject: Subject) -> Iterator[Signal]:
             yield Signal(mood, what, _explanation(subject.status))
 
 
-def _errors(subject: Subject) -> Iterator[Signal]:
+def _errors(subject: ResourceInView) -> Iterator[Signal]:
     """A field that is filled only on failure. One for the last error may outlive that."""
     for key, value in subject.status.items():
         if not (value and isinstance(value, str | dict | list) and mood_of(str(key)) is Mood.FAILING):
@@ -198,7 +198,7 @@ def _errors(subject: Subject) -> Iterator[Signal]:
             yield Signal(Mood.FAILING, f"status.{key}", said or str(value))
 
 
-def _counts(subject: Subject) -> Iterator[Signal]:
+def _counts(subject: ResourceInView) -> Iterator[Signal]:
     """Those that are ready, against those that are wanted."""
     spec = subject.resource.part("spec")
     for path, part in subject.parts:
@@ -220,7 +220,7 @@ def _count(key: str, ready: int, wanted: int, *, is_main: bool) -> Signal:
     )
 
 
-def _pausing(subject: Subject) -> Iterator[Signal]:
+def _pausing(subject: ResourceInView) -> Iterator[Signal]:
     for mark in pause_marks(subject.resource):
         if mark.startswith("spec."):  # whether its operator heeds an annotation is a guess
             yield Signal(Mood.PAUSED, mark)
@@ -232,4 +232,11 @@ def pause_marks(resource: Obj) -> list[str]:
     return [key for key, value in (marks | switches).items() if _has_word(key, _PAUSING) and value.lower() != "false"]
 
 
-RULES: tuple[Callable[[Subject], Iterator[Signal]], ...] = (_conditions, _states, _booleans, _errors, _counts, _pausing)
+RULES: tuple[Callable[[ResourceInView], Iterator[Signal]], ...] = (
+    _conditions,
+    _states,
+    _booleans,
+    _errors,
+    _counts,
+    _pausing,
+)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, describe_targets
-from kubectl_plugins.engines.olm.groups.reports import CheckReport, GroupReport, MemberReport, Permissions
+from kubectl_plugins.engines.olm.groups.reports import GroupCheckReport, GroupReport, MemberReport, Permissions
 from kubectl_plugins.model.report import Finding, NotChecked, Severity, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
@@ -59,7 +59,7 @@ def findings_lines(findings: Sequence[Finding]) -> list[str]:
     return [line for heading, lines in sections.items() if lines for line in (heading, *indented(lines))]
 
 
-def scope_of(report: CheckReport) -> str:
+def scope_of(report: GroupCheckReport) -> str:
     return f"namespace {report.namespace}" if report.namespace else "any namespace"
 
 
@@ -70,7 +70,7 @@ def print_description(report: GroupReport, output: str | None) -> None:
         print_lines(description_lines(report))
 
 
-def print_check(report: CheckReport, state: State, output: str | None) -> None:
+def print_check(report: GroupCheckReport, state: State, output: str | None) -> None:
     if output in DOCUMENT_FORMATS:
         print_document(report.to_dict(), output)
     else:
@@ -79,7 +79,7 @@ def print_check(report: CheckReport, state: State, output: str | None) -> None:
         narration.failure("some checks could not run", "To accept that, add --allow-partial.")
 
 
-def check_lines(report: CheckReport) -> list[str]:
+def check_lines(report: GroupCheckReport) -> list[str]:
     count = counted(sum(1 for group in report.groups if group.name), "OperatorGroup")
     where = (f" in {report.namespace}" if report.namespace else "") + (report.context and f", context {report.context}")
     homes = {group.namespace: group for group in reversed(report.groups) if group.findings}

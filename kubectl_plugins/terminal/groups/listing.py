@@ -7,7 +7,7 @@ from typing import Any
 
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL
-from kubectl_plugins.engines.olm.groups.reports import Actor, CheckReport, GroupReport
+from kubectl_plugins.engines.olm.groups.reports import Actor, GroupCheckReport, GroupReport
 from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.groups.describe import scope_of
@@ -16,7 +16,7 @@ from kubectl_plugins.terminal.reports import not_checked_lines
 from kubectl_plugins.terminal.text import visible
 
 
-def print_groups(found: CheckReport, output: str | None, *, no_headers: bool) -> None:
+def print_groups(found: GroupCheckReport, output: str | None, *, no_headers: bool) -> None:
     reports = [report for report in found.groups if report.name or report.problems]
     if output in DOCUMENT_FORMATS:
         print_document(_listing(reports, found.not_checked), output)

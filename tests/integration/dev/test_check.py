@@ -1,11 +1,13 @@
 """op-dev --check, on our examples with bugs planted in them."""
 
+import json
 import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.charts import crd
 from tests.support.checking import PATIENCE, add_fields, check, run
 from tests.support.dev import copy_example, edit, save
 from tests.support.programs import ROOT, program
@@ -79,6 +81,26 @@ def test_three_bugs_are_found_in_kopf_and_can_be_replayed_and_accepted(project):
     save(project / ".op-dev-accepted.yaml", f"{crash['id']}: We know.")
     cases = ElementTree.fromstring(run(project, f"{crash['replay']} -o junit", expect=0).stdout).iter("testcase")
     assert {case.get("name"): case[0].tag for case in cases}[crash["id"]] == "skipped"
+
+
+def test_bugs_that_only_some_variants_have_are_found_among_many_fields(project):
+    copy_example("kopf", project)
+    shutil.copy(PLANTED / "keeper.py", project / "greeter.py")
+    labels = {"type": "object", "additionalProperties": TEXT}
+    idle = {f"idle{number}": {"type": "boolean", "default": False} for number in range(90)}
+    add_fields(project, backup={"type": "object", "properties": {"target": TEXT, "labels": labels}}, card=TEXT, **idle)
+    cards = crd("kopf.example.com") | {"metadata": {"name": "cards.kopf.example.com"}}
+    cards["spec"]["names"] = {"kind": "Card", "plural": "cards"}
+    save(project / "config/crd/bases/cards.yaml", json.dumps(cards))
+    edit(project / "config/samples/greeting.yaml", "spec:", "spec:\n  card: birthday")
+    card = "{apiVersion: kopf.example.com/v1, kind: Card, metadata: {name: birthday}}"
+    save(project / "it.yaml", f"{(project / 'config/samples/greeting.yaml').read_text()}\n---\n{card}")
+
+    report = check(project, "--patience=2s", "-f=it.yaml", expect=3)
+    found = {finding["id"].removeprefix("edit/Greeting/ConfigMap/world-backup/") for finding in report["findings"]}
+    assert {"data.target", "metadata.labels.other", "restore/Greeting/ConfigMap/world-backup"} <= found
+    assert not [name for name in found if name.startswith("cleanup")]
+    assert all(kind["notCovered"] == [] for kind in report["coverage"])
 
 
 def test_the_resource_that_makes_an_operator_exit_is_singled_out(project):

@@ -190,8 +190,9 @@ def test_the_documented_permissions_are_enough(op_dev, deployed, cluster):
 
 def test_what_may_not_be_seen_is_not_called_absent(op_dev, deployed):
     dev = op_dev("--as", "nobody", *ONCE)
-    assert dev.wait() == 0
-    assert "not checked for another copy of the operator: Deployments (Forbidden)" in dev.output
+    assert dev.wait() == 1
+    assert "cannot rule out another copy of the operator. Not seen: Deployments (Forbidden)" in dev.output
+    assert op_dev("--as", "nobody", "--allow-second-copy", *ONCE).wait() == 0
 
 
 @pytest.fixture

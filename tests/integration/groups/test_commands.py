@@ -25,10 +25,10 @@ from kubectl_plugins.engines.olm.api import kinds as olm
 from kubectl_plugins.engines.olm.groups.reconcile import RECONCILE_REQUESTED_AT
 from tests.support.groups import LISTED, NARROWED, ROLE, VERDICTS, WIDGET, copied_to, find, namespace, state, targeting
 from tests.support.recordings import before_step, load
-from tests.support.reference import documented_rbac
+from tests.support.reference import shipped_roles
 from tests.support.replay import eventually, put
 
-READ, RETARGET, REPAIR, WAIT = map(yaml.safe_load, documented_rbac("op-groups"))
+READ, RETARGET, REPAIR, WAIT = (role["rules"] for role in shipped_roles("op-groups"))
 LEFTOVERS = [*state(NARROWED), namespace("team-b"), *copied_to("team-b")]
 _users = itertools.count()
 

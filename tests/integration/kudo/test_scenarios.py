@@ -1,6 +1,6 @@
 """Each scenario runs against the real KUDO where there is one, and always against what the real one did.
 
-The expected verdicts are model-labelled. docs/testing.md says how to record again.
+The expected verdicts are model-labelled. docs/contributing/testing.md says how to record again.
 """
 
 import json
@@ -47,7 +47,7 @@ def on_stage(control_plane, cluster, kudo_crds):
 @pytest.fixture
 def stage(request, monkeypatch, tmp_path, control_plane, on_stage):
     monkeypatch.chdir(shutil.copytree(PACKAGES, tmp_path / "packages"))
-    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", is_users, "KUDO") as stage:
+    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", is_users, "kudo") as stage:
         on_stage[:] = [stage]
         yield stage
 
@@ -231,7 +231,7 @@ def test_a_webhook_that_is_down(on_stage, cluster):
 
 def test_an_instance_is_applied_exported_and_previewed(control_plane, kubectl, on_stage):
     shop = ("op-install", PACKAGES / "shop", "-n=demo", "-p", "REPLICAS=2")
-    with replayed(control_plane, RECORDINGS / "life-of-an-instance.jsonl", is_users, "KUDO") as stage:
+    with replayed(control_plane, RECORDINGS / "life-of-an-instance.jsonl", is_users, "kudo") as stage:
         on_stage[:] = [stage]
         manifests = kubectl(*shop, "--dry-run", "-o=yaml", check=True).stdout
         (report,) = json.loads(stage.instead("op-install", "-f", "-", "--wait", "-o=json", stdin=manifests))["items"]

@@ -1,4 +1,4 @@
-"""Each command, with exactly the permissions that docs/permissions.md gives it."""
+"""Each command, with exactly the permissions that examples/rbac gives it."""
 
 import json
 import re
@@ -7,16 +7,18 @@ import pytest
 
 from kubectl_plugins.support.files import parse_document
 from tests.support.olm import approves, edits_subscription, widget
+from tests.support.programs import ROOT
 from tests.support.recordings import final_state, load
-from tests.support.reference import documented_rbac
 from tests.support.replay import eventually, put
 
-ROLES = [text for block in documented_rbac("OLM") for text in block.split("---\n")]
+ROLES = [
+    text for name in ("olm", "diagnosis") for text in (ROOT / f"examples/rbac/{name}.yaml").read_text().split("---\n")
+]
 
 
 def rules(command):
     name = re.sub("[ -]+", "-", command)
-    texts = [text for text in ROLES if f"{{name: {name}}}" in text]
+    texts = [text for text in ROLES if f"{{name: {name}}}" in text or f"{{name: olm-{name}}}" in text]
     assert texts, command
     for text in texts:
         role = parse_document(text.replace("[widgets]", "[widgets, gizmos, badimages]"), name)
@@ -83,7 +85,7 @@ def test_what_is_forbidden_is_not_reported_as_absent(stage, user):
 
 def test_full_diagnosis(stage, user):
     stage.settle(final_state(load("stuck-image-pull")))
-    report = report_of(user("everything checked")("op-status", "badimage", "-o=json"))
+    report = report_of(user("op-diagnosis", "op-status --wait")("op-status", "badimage", "-o=json"))
     assert (report["findings"][0]["code"], report["notChecked"]) == ("ImagePullFailed", [])
 
 
@@ -143,3 +145,10 @@ def test_catalogs(stage, user):
         assert run("op-catalog", "add", "mine", "--address", address).returncode == 0
     assert run("op-catalog", "list", "--engine=olm", "-o=name").stdout == "mine\n"
     assert run("op-catalog", "remove", "mine", "--yes").returncode == 0
+
+
+def test_all_shipped_roles_can_be_applied_side_by_side(stage, kubectl):
+    folder = ROOT / "examples/rbac"
+    done = kubectl("create", "-n=demo", "-f", folder, "--dry-run=server", "-o=name")
+    names = done.stdout.split()
+    assert done.returncode == 0 and len(set(names)) == len(names) > 20, done.stderr

@@ -25,7 +25,7 @@ def test_an_extension_is_applied_exported_and_previewed(control_plane, kubectl, 
         assert done.returncode == expect, done.stdout + done.stderr
         return json.loads(done.stdout)
 
-    with replayed(control_plane, RECORDINGS / "life-of-an-extension.jsonl", is_users, "OLM v1") as stage:
+    with replayed(control_plane, RECORDINGS / "life-of-an-extension.jsonl", is_users, "olm-v1") as stage:
         (report,) = json.loads(stage.instead("op-install", "-f", "-", "--wait", "-o=json", stdin=MANIFEST))["items"]
         assert (report["engine"], report["state"], report["version"]) == ("olm-v1", "Ready", "1.0.0")
 

@@ -1,6 +1,6 @@
 """Each scenario runs against the real OLM v1 where there is one, and always against what the real one did.
 
-The expected verdicts are model-labelled. docs/testing.md says how to record again.
+The expected verdicts are model-labelled. docs/contributing/testing.md says how to record again.
 """
 
 import json
@@ -22,7 +22,7 @@ WIDGET = kinds.Kind("example.com/v1", "Widget", "widgets")
 @pytest.fixture
 def stage(request, monkeypatch, tmp_path, control_plane, olm_v1_crds):
     monkeypatch.chdir(tmp_path)
-    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", is_users, "OLM v1") as stage:
+    with replayed(control_plane, RECORDINGS / f"{scenario_name(request)}.jsonl", is_users, "olm-v1") as stage:
         yield stage
 
 

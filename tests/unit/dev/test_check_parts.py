@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.check import crashes
 from kubectl_plugins.dev.check.cases import Case, Procedure, WritePoint
 from kubectl_plugins.dev.check.comparing import Masks, comparable, differences, masks_between, without_notes
-from kubectl_plugins.dev.check.gate import Fault
+from kubectl_plugins.dev.check.gate import InjectedFault
 from kubectl_plugins.dev.check.seeds import seeds_of
 from kubectl_plugins.dev.check.smaller import removable, without
 from kubectl_plugins.dev.check.variants import edits_of, variants_of
@@ -96,7 +96,7 @@ def test_an_operators_note_to_itself_is_no_difference(annotation, counts):
 
 @pytest.mark.parametrize(("is_kill", "allowed"), [(False, [True, False, True]), (True, [True, True, False])])
 def test_a_fault_fails_one_write_and_a_kill_all_that_follow(is_kill, allowed):
-    fault = Fault(WritePoint("CREATE", "secrets", 2), is_kill)
+    fault = InjectedFault(WritePoint("CREATE", "secrets", 2), is_kill)
     assert [fault.allows("CREATE", "secrets") for _ in allowed] == allowed
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.manifests import Manifests
+from kubectl_plugins.dev.manifests import ProjectManifests
 from kubectl_plugins.dev.takeover import copies
-from kubectl_plugins.dev.takeover.copies import Identity, Survey
+from kubectl_plugins.dev.takeover.copies import Identity, PossibleCopies
 from tests.support.dev import SCAFFOLD, deployment
 
 
@@ -35,12 +35,12 @@ OURS = {**SCAFFOLD, "app.kubernetes.io/name": "ours"}
     ],
 )
 def test_which_deployments_are_copies(live, is_copy):
-    manifests = Manifests(deployment=deployment("controller-manager", labels=OURS))
+    manifests = ProjectManifests(deployment=deployment("controller-manager", labels=OURS))
     identity = Identity(manifests, "lock", ["mine"], own_pod="ourselves-6d9f7c5b8-x7k2p")
     lease = Obj(metadata={"namespace": "system"}, spec={"holderIdentity": "holder-6d9f7c5b8-x7k2p_1"})
-    assert copies.copies(Survey([live], [], [lease], []), identity) == [live] * is_copy
+    assert copies.copies(PossibleCopies([live], [], [lease], []), identity) == [live] * is_copy
 
 
 def test_the_scaffolds_label_alone_matches_nothing():
-    identity = Identity(Manifests(deployment=deployment("controller-manager")))
-    assert copies.copies(Survey([deployment("theirs")], [], [], []), identity) == []
+    identity = Identity(ProjectManifests(deployment=deployment("controller-manager")))
+    assert copies.copies(PossibleCopies([deployment("theirs")], [], [], []), identity) == []

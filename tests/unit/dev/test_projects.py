@@ -11,13 +11,14 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.dev.manifests import read_manifests
 from kubectl_plugins.dev.projects.detection import detect
 from kubectl_plugins.dev.reload.ignoring import LITTER, OUTPUTS, IgnoreRules
-from kubectl_plugins.dev.reload.sources import Sources
+from kubectl_plugins.dev.reload.sources import SourceFiles
 from kubectl_plugins.dev.reload.watching import Watcher
 from kubectl_plugins.dev.settings import Settings
 from kubectl_plugins.support.errors import Error
 from tests.support.dev import TIMEOUT, copy_example, save, write_program, write_tree
 
 MAIN = "package main\n\nfunc main() {}\n"
+TWO = {"go.mod": "", "cmd/a/main.go": MAIN, "cmd/b/main.go": MAIN}
 HANDLERS = "import kopf\n\n@kopf.on.create('things')\ndef create(**_): ...\n"
 ENTRY = "- version: v1\n  kind: Thing\n"
 ROLE = {"roles/thing/tasks/main.yml": "", "watches.yaml": f"{ENTRY}  role: thing\n"}
@@ -31,6 +32,10 @@ CHART = {"helm-charts/thing/Chart.yaml": "{name: thing, version: 1.0.0}"}
         ({"go.mod": "", "main.go": MAIN}, "a Go operator, with its main package in ."),
         ({"go.mod": "", "cmd/a/main.go": MAIN, "cmd/manager/main.go": MAIN}, "main package in ./cmd/manager"),
         ({"go.mod": "", "cmd/a/main.go": MAIN, "cmd/my-operator/run.go": MAIN}, "main package in ./cmd/my-operator"),
+        ({"go.mod": "", "cmd/main.go": MAIN, "cmd/run/main.go": "func main() {\n\trun()\n}"}, "in ./cmd/run"),
+        ({**TWO, "Dockerfile": "RUN go build \\\n  -o app cmd/b/*.go"}, "in ./cmd/b"),
+        ({**TWO, ".goreleaser.yaml": "builds:\n- main: ./cmd/b"}, "in ./cmd/b"),
+        ({**TWO, "Makefile": "-include make/*.mk", "make/go.mk": "all:\n\t$(GO) build ./cmd/a"}, "in ./cmd/a"),
         ({"go.mod": "", "main.go": MAIN, "watches.yaml": "- chart: x"}, "main package in ."),
         ({**ROLE, "PROJECT": "layout: [go.kubebuilder.io/v1]", "go.mod": ""}, "an Ansible operator"),
         ({"watches.yaml": "# no role: here\n- Chart: x"}, "a Helm operator"),
@@ -50,7 +55,7 @@ def test_detection(project, say, files, found):
     ("files", "complaint"),
     [
         ({"README.md": ""}, "no operator found"),
-        ({"go.mod": "", "cmd/a/main.go": MAIN, "cmd/b/main.go": MAIN}, "no operator found"),
+        ({"go.mod": "", "cmd/a/main.go": MAIN, "cmd/b/main.go": MAIN}, "several main packages: cmd/a, cmd/b"),
         ({"a.py": HANDLERS, "b.py": HANDLERS}, "several files have kopf handlers: a.py, b.py"),
     ],
 )
@@ -198,7 +203,7 @@ def test_crds_differ_by_what_the_server_stores(ours, theirs, different):
 
 
 def watched(root, *patterns):
-    sources = Sources([IgnoreRules(root, patterns, defaults=(*LITTER, *OUTPUTS), git=True)])
+    sources = SourceFiles([IgnoreRules(root, patterns, defaults=(*LITTER, *OUTPUTS), git=True)])
     return sources, lambda: {path.relative_to(root).as_posix() for path in sources.scan() if path.name != ".gitignore"}
 
 

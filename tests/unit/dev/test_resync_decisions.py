@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.dev.projects.resync.deciding import Action, Case, decide
+from kubectl_plugins.dev.projects.resync.deciding import Action, ResourceAtStart, decide
 from kubectl_plugins.dev.projects.resync.kinds import keeps_saved_fields, latest_of
 from tests.support.dev import FAILURE, SUCCESS, record, thing
 
@@ -17,31 +17,46 @@ RUN, POSTPONE, SKIP = Action
 SAVED = {"generation": 2, "codeDigest": "today"}
 # The case, and what happens by default, with --resync skip, and with preserveStatus.
 TABLE = {
-    "deleting": (Case(thing(metadata={"deletionTimestamp": "now"}, **SAVED), "today", record()), RUN, RUN, RUN),
-    "new": (Case(thing(conditions=[]), "today"), RUN, RUN, RUN),
-    "spec changed": (Case(thing(spec="y"), "today", record()), RUN, RUN, RUN),
-    "label changed": (Case(thing(metadata={"labels": {"a": "b"}}), "today", record()), RUN, RUN, RUN),
-    "failed": (Case(thing(), "today", record("failed")), RUN, RUN, RUN),
-    "interrupted": (Case(thing(**SAVED), "today", record("running")), RUN, RUN, RUN),
-    "interrupted elsewhere": (Case(thing(codeDigest="today"), "today", record()), RUN, RUN, RUN),
-    "failure condition": (Case(thing(conditions=FAILURE, **SAVED), "today", record()), RUN, RUN, RUN),
-    "damaged record": (Case(thing(**SAVED), "today", Obj()), RUN, RUN, RUN),
-    "code changed": (Case(thing(**SAVED), "today", record(code="old")), POSTPONE, POSTPONE, POSTPONE),
-    "code changed, latest": (Case(thing(), "today", record(code="old"), latest=True), RUN, RUN, RUN),
-    "saved digest differs": (Case(thing(generation=2, codeDigest="old"), "today"), POSTPONE, POSTPONE, POSTPONE),
-    "edited, no digest": (Case(thing(generation=2), "today", edited=True), POSTPONE, POSTPONE, POSTPONE),
-    "edited, no digest, latest": (Case(thing(), "today", edited=True, latest=True), RUN, RUN, RUN),
-    "settled": (Case(thing(), "today", record(), latest=True), POSTPONE, SKIP, POSTPONE),
-    "settled and saved": (Case(thing(**SAVED), "today", record()), POSTPONE, SKIP, SKIP),
-    "has a timer": (Case(thing(codeDigest="today"), "today", record("requeued")), POSTPONE, POSTPONE, POSTPONE),
-    "no record, succeeded": (Case(thing(), "today"), POSTPONE, POSTPONE, POSTPONE),
-    "no record, observed": (Case(thing(observedGeneration="2"), "today"), POSTPONE, SKIP, POSTPONE),
-    "no record, observed another": (Case(thing(observedGeneration=1), "today"), RUN, RUN, RUN),
-    "no record, role's generation": (Case(thing(generation=2), "today"), POSTPONE, SKIP, SKIP),
-    "no record, no success known": (Case(thing(conditions=[], generation=2), "today"), RUN, RUN, RUN),
-    "no record, saved": (Case(thing(conditions=[], **SAVED), "today"), POSTPONE, SKIP, SKIP),
-    "no record, saved another": (Case(thing(generation=1, codeDigest="today"), "today"), RUN, RUN, RUN),
-    "a later call": (Case(thing(**SAVED), "today", record(), first_call=False), RUN, RUN, RUN),
+    "deleting": (
+        ResourceAtStart(thing(metadata={"deletionTimestamp": "now"}, **SAVED), "today", record()),
+        RUN,
+        RUN,
+        RUN,
+    ),
+    "new": (ResourceAtStart(thing(conditions=[]), "today"), RUN, RUN, RUN),
+    "spec changed": (ResourceAtStart(thing(spec="y"), "today", record()), RUN, RUN, RUN),
+    "label changed": (ResourceAtStart(thing(metadata={"labels": {"a": "b"}}), "today", record()), RUN, RUN, RUN),
+    "failed": (ResourceAtStart(thing(), "today", record("failed")), RUN, RUN, RUN),
+    "interrupted": (ResourceAtStart(thing(**SAVED), "today", record("running")), RUN, RUN, RUN),
+    "interrupted elsewhere": (ResourceAtStart(thing(codeDigest="today"), "today", record()), RUN, RUN, RUN),
+    "failure condition": (ResourceAtStart(thing(conditions=FAILURE, **SAVED), "today", record()), RUN, RUN, RUN),
+    "damaged record": (ResourceAtStart(thing(**SAVED), "today", Obj()), RUN, RUN, RUN),
+    "code changed": (ResourceAtStart(thing(**SAVED), "today", record(code="old")), POSTPONE, POSTPONE, POSTPONE),
+    "code changed, latest": (ResourceAtStart(thing(), "today", record(code="old"), latest=True), RUN, RUN, RUN),
+    "saved digest differs": (
+        ResourceAtStart(thing(generation=2, codeDigest="old"), "today"),
+        POSTPONE,
+        POSTPONE,
+        POSTPONE,
+    ),
+    "edited, no digest": (ResourceAtStart(thing(generation=2), "today", edited=True), POSTPONE, POSTPONE, POSTPONE),
+    "edited, no digest, latest": (ResourceAtStart(thing(), "today", edited=True, latest=True), RUN, RUN, RUN),
+    "settled": (ResourceAtStart(thing(), "today", record(), latest=True), POSTPONE, SKIP, POSTPONE),
+    "settled and saved": (ResourceAtStart(thing(**SAVED), "today", record()), POSTPONE, SKIP, SKIP),
+    "has a timer": (
+        ResourceAtStart(thing(codeDigest="today"), "today", record("requeued")),
+        POSTPONE,
+        POSTPONE,
+        POSTPONE,
+    ),
+    "no record, succeeded": (ResourceAtStart(thing(), "today"), POSTPONE, POSTPONE, POSTPONE),
+    "no record, observed": (ResourceAtStart(thing(observedGeneration="2"), "today"), POSTPONE, SKIP, POSTPONE),
+    "no record, observed another": (ResourceAtStart(thing(observedGeneration=1), "today"), RUN, RUN, RUN),
+    "no record, role's generation": (ResourceAtStart(thing(generation=2), "today"), POSTPONE, SKIP, SKIP),
+    "no record, no success known": (ResourceAtStart(thing(conditions=[], generation=2), "today"), RUN, RUN, RUN),
+    "no record, saved": (ResourceAtStart(thing(conditions=[], **SAVED), "today"), POSTPONE, SKIP, SKIP),
+    "no record, saved another": (ResourceAtStart(thing(generation=1, codeDigest="today"), "today"), RUN, RUN, RUN),
+    "a later call": (ResourceAtStart(thing(**SAVED), "today", record(), first_call=False), RUN, RUN, RUN),
 }
 
 
@@ -58,7 +73,7 @@ statuses = st.fixed_dictionaries(
     optional={"generation": st.just(2) | junk, "observedGeneration": junk, "codeDigest": st.just("today") | junk},
 )
 cases = st.builds(
-    Case,
+    ResourceAtStart,
     resource=statuses.map(lambda status: thing(**status)),
     code=st.just("today"),
     record=st.none() | st.just(record()) | st.builds(record, junk, junk),

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from kubectl_plugins.engines.kudo.packages.package import differences
-from kubectl_plugins.engines.kudo.packages.repositories import COMMUNITY, Entry, find_repository, settings_file
-from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted
+from kubectl_plugins.engines.kudo.packages.repositories import COMMUNITY, IndexEntry, find_repository, settings_file
+from kubectl_plugins.engines.kudo.packages.sources import PackageSources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.support import trees
@@ -20,7 +20,7 @@ from tests.support.kudo import PACKAGES, files_of, shop, tgz, write
 
 
 def resolve(name, *versions, repo=None):
-    return Sources(repo, float("inf")).resolve(str(name), Wanted(*versions))
+    return PackageSources(repo, float("inf")).resolve(str(name), Wanted(*versions))
 
 
 def fault(name, *versions, **options):
@@ -158,11 +158,13 @@ def test_an_unknown_version_is_not_an_unknown_package():
 
 def test_which_version_is_meant():
     entries = [
-        Entry("x", *versions) for versions in [("0.9.0", ""), ("0.10.0", ""), ("1.0.0", "2.0"), ("1.0.0", "10.0")]
+        IndexEntry("x", *versions) for versions in [("0.9.0", ""), ("0.10.0", ""), ("1.0.0", "2.0"), ("1.0.0", "10.0")]
     ]
     assert Wanted().choose(entries[:2]) == entries[1]
     assert Wanted().choose(entries) == entries[3]
-    assert Wanted("1.0.0", present=Entry("x", "0.9.5", "2.0")).choose(entries) == entries[2], "the app's version stays"
+    assert Wanted("1.0.0", present=IndexEntry("x", "0.9.5", "2.0")).choose(entries) == entries[2], (
+        "the app's version stays"
+    )
 
 
 def test_a_removed_version_is_not_on_offer(repository):
@@ -177,7 +179,7 @@ def test_the_digest_is_verified(repository):
     assert raised.value.findings[0].code == "DigestMismatch"
 
     del repository.entries["shop"][1]["digest"]
-    sources = Sources(None, float("inf"))
+    sources = PackageSources(None, float("inf"))
     sources.resolve("shop", Wanted())
     assert [warning.code for warning in sources.warnings] == ["DigestMissing"]
 

@@ -20,7 +20,7 @@ class Action(Enum):
 
 
 @dataclass(frozen=True)
-class Case:
+class ResourceAtStart:
     resource: Obj
     code: str  # today's digest
     record: Obj | None = None  # our local one; empty if it is damaged
@@ -37,7 +37,7 @@ def inputs_of(resource: Obj) -> str:
     return digest(resource.uid, resource.at("metadata.generation"), resource.labels, resource.annotations, content)
 
 
-def decide(case: Case) -> Action:
+def decide(case: ResourceAtStart) -> Action:
     resource = case.resource
     # A later call may come from a timer or from a dependent object, and we can't tell which.
     if not case.first_call or resource.deleting or _has_failed(case) or _has_changed(case):
@@ -58,7 +58,7 @@ def decide(case: Case) -> Action:
     return Action.SKIP if may_skip and settled else Action.POSTPONE
 
 
-def _has_failed(case: Case) -> bool:
+def _has_failed(case: ResourceAtStart) -> bool:
     """Or was interrupted, or has a record that we can't read."""
     if case.resource.condition("Failure", "True"):
         return True
@@ -71,7 +71,7 @@ def _has_failed(case: Case) -> bool:
     return case.resource.at(f"status.{CODE_DIGEST}") is not None and case.resource.at(f"status.{GENERATION}") is None
 
 
-def _has_changed(case: Case) -> bool:
+def _has_changed(case: ResourceAtStart) -> bool:
     if case.record and case.record.get("inputs") != inputs_of(case.resource):
         return True
     return _saved_generation(case.resource) not in (None, str(case.resource.at("metadata.generation")))

@@ -19,7 +19,7 @@ from kubectl_plugins.dev.projects.resync.deciding import (
     RUNNING,
     SUCCEEDED,
     Action,
-    Case,
+    ResourceAtStart,
     decide,
     inputs_of,
 )
@@ -36,7 +36,7 @@ _REPORT_SECONDS = 5.0
 
 
 @dataclass(eq=False)
-class Run:
+class PlaybookRun:
     call: Call
     kind: WatchedKind | None
     started: float = field(default_factory=time.monotonic)
@@ -64,9 +64,9 @@ class Scheduler:
         self._latest: set[str] = set()
         self._called: set[str] = set()
         self._waiting: dict[str, _Turn] = {}
-        self._urgent: set[Run] = set()
-        self._catching_up: set[Run] = set()
-        self._runs: dict[str, Run] = {}  # the last for each resource: after requeue_after, two can overlap
+        self._urgent: set[PlaybookRun] = set()
+        self._catching_up: set[PlaybookRun] = set()
+        self._runs: dict[str, PlaybookRun] = {}  # the last for each resource: after requeue_after, two can overlap
         self._durations: list[float] = []
         self._counts: Counter[Action] = Counter()
         self._warned: set[str] = set()
@@ -82,10 +82,10 @@ class Scheduler:
                 with contextlib.suppress(OSError):
                     path.unlink()
 
-    def admit(self, call: Call) -> Run | None:
+    def admit(self, call: Call) -> PlaybookRun | None:
         """The run to make, or None if the operator has been answered without one."""
         resource = call.resource
-        run = Run(call, self._kinds.get((resource.text("apiVersion"), resource.kind)))
+        run = PlaybookRun(call, self._kinds.get((resource.text("apiVersion"), resource.kind)))
         if not run.kind:
             self.note_doubt()
             return run
@@ -102,12 +102,12 @@ class Scheduler:
             run.kind.withdraw(resource)
         return run
 
-    def _choose(self, run: Run, kind: WatchedKind) -> Callable[[], bool] | None:
+    def _choose(self, run: PlaybookRun, kind: WatchedKind) -> Callable[[], bool] | None:
         call, uid = run.call, run.call.resource.uid
         first_call = uid not in self._called
         record = read_record(self._path(call.resource))
         action = decide(
-            Case(
+            ResourceAtStart(
                 call.resource,
                 kind.code,
                 record,
@@ -145,7 +145,7 @@ class Scheduler:
         self._waiting[resource.uid] = _Turn(inputs_of(resource), at)
         return at - now
 
-    def finish(self, run: Run, *, exited_well: bool) -> None:
+    def finish(self, run: PlaybookRun, *, exited_well: bool) -> None:
         resource = run.call.resource
         ended, requeued = run.call.outcome() if exited_well else (False, False)
         if not ended:
@@ -202,7 +202,7 @@ class Scheduler:
     def _path(self, resource: Obj) -> Path:
         return self._records / f"{digest(resource.uid)}.json"
 
-    def _write(self, run: Run, kind: WatchedKind, result: str) -> None:
+    def _write(self, run: PlaybookRun, kind: WatchedKind, result: str) -> None:
         took = round((time.monotonic() - run.started) * 1000)
         record = {"inputs": inputs_of(run.call.resource), "code": kind.code, "result": result, "milliseconds": took}
         path = self._path(run.call.resource)

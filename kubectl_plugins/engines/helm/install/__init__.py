@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Installer, Preference
 from kubectl_plugins.engines.helm.api import NAME
 from kubectl_plugins.engines.helm.codes import HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, HelmError
 from kubectl_plugins.engines.helm.install.options import HelmOptions
@@ -19,7 +19,7 @@ from kubectl_plugins.model.report import State, in_order
 from kubectl_plugins.support.masking import without_credentials
 
 if TYPE_CHECKING:
-    from kubectl_plugins.engines.helm.install.planner import Planner
+    from kubectl_plugins.engines.helm.install.planner import HelmPlanner
 
 _FAILURES = {cause.code for cause in (HELM_REFUSES, NOT_THE_RELEASES, RELEASE_PENDING, CRD_NOT_ESTABLISHED)}
 
@@ -30,8 +30,8 @@ class HelmInstaller(Installer[HelmOptions]):
     own_options = ("release", "values", "set_values", "reset_values", "reuse_values")
 
     @staticmethod
-    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
-        return Claim.NOT_SERVED  # a bare name is no chart
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Preference:
+        return Preference.NOT_SERVED  # a bare name is no chart
 
     @property
     def operator_name(self) -> str:
@@ -56,10 +56,10 @@ class HelmInstaller(Installer[HelmOptions]):
         return replace(plan.diff, findings=in_order([*plan.diff.findings, *plan.warnings]), plan=plan.as_plan(""))
 
     @cached_property
-    def _planner(self) -> Planner:
-        from kubectl_plugins.engines.helm.install.planner import Planner
+    def _planner(self) -> HelmPlanner:
+        from kubectl_plugins.engines.helm.install.planner import HelmPlanner
 
-        return Planner(self.cluster, self.options)
+        return HelmPlanner(self.cluster, self.options)
 
 
 INSTALLER = HelmInstaller

@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import RELEASE, release_marks
 from kubectl_plugins.engines.helm.codes import DRIFT
 from kubectl_plugins.engines.helm.record import identity
-from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff, Difference
 from kubectl_plugins.model.report import Ref
@@ -23,7 +23,7 @@ from kubectl_plugins.upgrades.fields import changed_fields
 def find_drift(snapshot: Snapshot, release: Ref, deployed: Sequence[Obj]) -> Iterator[Difference]:
     """What others have only added is no drift, nor is a placeholder that a controller has filled in."""
     marked = [Obj(apply_merge_patch(item, release_marks(release))) for item in deployed if item.kind != CRD.name]
-    existing, unseen = Manifests(marked, marked, release.namespace, is_server_side=True).existing(snapshot)
+    existing, unseen = ReleaseObjects(marked, marked, release.namespace, is_server_side=True).existing(snapshot)
     for item in existing:
         if contains(item.live, with_stored_data(item.new)):
             continue

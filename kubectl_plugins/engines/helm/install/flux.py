@@ -27,7 +27,7 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.values import Values, values_from
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import objects_in
-from kubectl_plugins.engines.helm.updates import Manifests
+from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
 from kubectl_plugins.model.effects import Effect, Unseen
@@ -105,7 +105,7 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
             preview.found(*_crds_left_behind(snapshot, chart.own_crds))
         versions = stored.text("chart.metadata.version"), chart.version
         crds = chart.own_crds if replaces_crds else []
-        manifests = Manifests(old, [*new, *crds], release.namespace, is_server_side=False)
+        manifests = ReleaseObjects(old, [*new, *crds], release.namespace, is_server_side=False)
         effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 

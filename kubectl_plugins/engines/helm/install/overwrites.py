@@ -16,7 +16,7 @@ from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import MANAGER
-from kubectl_plugins.engines.helm.updates import ChartObject, Manifests
+from kubectl_plugins.engines.helm.updates import ChartObject, ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, FIELD_TAKEN, as_warning
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
@@ -37,7 +37,7 @@ class Overwrites:
     may_conflict: bool = False
 
 
-def find_overwrites(snapshot: Snapshot, manifests: Manifests, *, is_forced: bool) -> Overwrites:
+def find_overwrites(snapshot: Snapshot, manifests: ReleaseObjects, *, is_forced: bool) -> Overwrites:
     """A client-side upgrade resets workloads and the like as a matter of course, so there only data counts."""
     overwrites = Overwrites()
     for item in manifests.existing(snapshot)[0]:

@@ -34,7 +34,7 @@ from kubectl_plugins.engines.helm.install.values import read_values
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import objects_in, read_record
 from kubectl_plugins.engines.helm.status import pending_release
-from kubectl_plugins.engines.helm.updates import Manifests, live_objects
+from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Effect
@@ -45,7 +45,7 @@ from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview
 
 
-class Planner:
+class HelmPlanner:
     """It reads files and downloads once, however often it plans."""
 
     def __init__(self, cluster: Cluster, options: HelmOptions) -> None:
@@ -67,7 +67,7 @@ class Planner:
         options, cluster, name = self._options, self._cluster, self.name
         subject = Ref(RELEASE.name, name, options.namespace)
         if options.rollback:
-            return gather(cluster, lambda seen: plan_rollback(seen, subject, cluster.now()))
+            return gather(cluster, lambda seen: plan_rollback(seen, subject, cluster.now(), self._helm.major))
         if not self._has_chart:
             return self._plan_crds_alone()
         chart = self._chart
@@ -154,8 +154,8 @@ class Planner:
     def _may_overwrite(self) -> bool:
         return bool(self._options.force or self._options.adopt)
 
-    def _manifests(self, stored: Obj, newest_record: Obj, rendered: Obj) -> Manifests:
-        return Manifests(
+    def _manifests(self, stored: Obj, newest_record: Obj, rendered: Obj) -> ReleaseObjects:
+        return ReleaseObjects(
             old=objects_in(stored.text("manifest"), "the release"),
             new=objects_in(rendered.text("manifest"), "the rendered chart"),
             namespace=self._options.namespace,
@@ -190,7 +190,7 @@ class Planner:
         )
 
     def _foresee(
-        self, snapshot: Snapshot, release: Ref, manifests: Manifests, stored: Obj, rendered: Obj, *, is_exact: bool
+        self, snapshot: Snapshot, release: Ref, manifests: ReleaseObjects, stored: Obj, rendered: Obj, *, is_exact: bool
     ) -> tuple[list[Effect], Overwrites]:
         for crd in (item for item in manifests.new if item.kind == CRD.name):
             check_crd(snapshot, crd)

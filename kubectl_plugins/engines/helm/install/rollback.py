@@ -26,14 +26,14 @@ from kubectl_plugins.safety.data import may_hold_data
 from kubectl_plugins.upgrades.preview import Preview
 
 
-def plan_rollback(snapshot: Snapshot, release: Ref, now: float) -> ReleasePlan:
+def plan_rollback(snapshot: Snapshot, release: Ref, now: float, helm: int) -> ReleasePlan:
     """What the earlier revision lacks stays if it may hold data."""
     stored = history(snapshot, release.namespace, release.name)
     if (latest := newest(stored, release.name)).labels.get("status", "").startswith("pending"):
         raise Refused(pending_release(snapshot, latest, now))
     present, goal = _read(snapshot, release, latest), _revision_before(snapshot, release, stored)
     versions = present.text("chart.metadata.version"), goal.text("chart.metadata.version")
-    effects = effects_of_rollback(snapshot, release, present, goal)
+    effects = effects_of_rollback(snapshot, release, present, goal, helm)
     note = f"rolled back to revision {goal.number('version')}, chart {goal.text('chart.metadata.name')} {versions[1]}"
     run = partial(_roll_back, release, number_of(latest), goal)
     data = {gone.object.uid for gone in effects if isinstance(gone, Deletion) and may_hold_data(gone.kind)}

@@ -10,13 +10,13 @@ from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.kudo.api import INSTANCE, operator_of
-from kubectl_plugins.model.catalog import Catalog, Found, Package
+from kubectl_plugins.model.catalog import Catalog, Package, SearchResult
 
 
 class KudoRepositories(CatalogProvider):
-    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> Found[Package]:
+    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> SearchResult[Package]:
         if not _is_served(cluster):
-            return Found()
+            return SearchResult()
         from kubectl_plugins.engines.kudo.catalog.repositories import packages
 
         found = packages(cluster.origin, namespace or cluster.namespace, name, cluster.deadline)
@@ -27,9 +27,9 @@ class KudoRepositories(CatalogProvider):
         ]
         return replace(found, items=marked)
 
-    def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]:
+    def catalogs(self, cluster: Cluster, namespace: str | None) -> SearchResult[Catalog]:
         if not _is_served(cluster):
-            return Found()
+            return SearchResult()
         from kubectl_plugins.engines.kudo.catalog.repositories import catalogs
 
         return catalogs(cluster.deadline)

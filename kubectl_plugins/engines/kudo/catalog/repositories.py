@@ -12,8 +12,14 @@ from kubectl_plugins.engines.kudo.api import NAME
 from kubectl_plugins.engines.kudo.codes import REPOSITORY_UNREACHABLE
 from kubectl_plugins.engines.kudo.install.parameters import is_needed
 from kubectl_plugins.engines.kudo.packages.package import load_package
-from kubectl_plugins.engines.kudo.packages.repositories import Entry, Repository, configured, fetch_archive, read_index
-from kubectl_plugins.model.catalog import Catalog, Found, Package
+from kubectl_plugins.engines.kudo.packages.repositories import (
+    IndexEntry,
+    Repository,
+    configured,
+    fetch_archive,
+    read_index,
+)
+from kubectl_plugins.model.catalog import Catalog, Package, SearchResult
 from kubectl_plugins.model.report import Ref, State
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.masking import without_credentials
@@ -21,14 +27,14 @@ from kubectl_plugins.support.quoting import ShellCommand
 
 _TIMEOUT = 20.0  # one repository that hangs must not hold up the other catalogs for long
 
-Index = dict[str, list[Entry]]
+Index = dict[str, list[IndexEntry]]
 
 
 def _soon(deadline: float) -> float:
     return min(deadline, time.monotonic() + _TIMEOUT)
 
 
-def _indexes(deadline: float) -> Found[tuple[Repository, Index | Error]]:
+def _indexes(deadline: float) -> SearchResult[tuple[Repository, Index | Error]]:
     def read(repository: Repository) -> tuple[Repository, Index | Error]:
         try:
             return repository, read_index(repository, _soon(deadline))
@@ -38,11 +44,11 @@ def _indexes(deadline: float) -> Found[tuple[Repository, Index | Error]]:
     try:
         repositories, _ = configured()
     except Error as error:
-        return Found(unsearched=[f"KUDO's repositories are unknown: {error.message}"])
-    return Found(in_parallel(read, repositories), searched=True)
+        return SearchResult(unsearched=[f"KUDO's repositories are unknown: {error.message}"])
+    return SearchResult(in_parallel(read, repositories), searched=True)
 
 
-def catalogs(deadline: float) -> Found[Catalog]:
+def catalogs(deadline: float) -> SearchResult[Catalog]:
     found, described = _indexes(deadline), []
     for repository, index in found.items:
         catalog = Catalog(
@@ -52,10 +58,10 @@ def catalogs(deadline: float) -> Found[Catalog]:
             finding = REPOSITORY_UNREACHABLE.at(Ref("Repository", repository.name), index.message, advice=index.fix)
             catalog = replace(catalog, state=finding.state, finding=finding)
         described.append(catalog)
-    return Found(described, found.unsearched, found.searched)
+    return SearchResult(described, found.unsearched, found.searched)
 
 
-def packages(origin: Origin, namespace: str, name: str | None, deadline: float) -> Found[Package]:
+def packages(origin: Origin, namespace: str, name: str | None, deadline: float) -> SearchResult[Package]:
     found = _indexes(deadline)
     offered, unsearched = [], list(found.unsearched)
     for repository, index in found.items:
@@ -71,10 +77,10 @@ def packages(origin: Origin, namespace: str, name: str | None, deadline: float) 
             except Error as error:
                 offered.append(package)
                 unsearched.append(f"the parameters and plans of {name} in {repository.name}: {error.message}")
-    return Found(offered, unsearched, any(not isinstance(index, Error) for _, index in found.items))
+    return SearchResult(offered, unsearched, any(not isinstance(index, Error) for _, index in found.items))
 
 
-def _summary(origin: Origin, namespace: str, repository: Repository, entry: Entry) -> Package:
+def _summary(origin: Origin, namespace: str, repository: Repository, entry: IndexEntry) -> Package:
     return Package(
         name=entry.name,
         engine=NAME,
@@ -87,7 +93,7 @@ def _summary(origin: Origin, namespace: str, repository: Repository, entry: Entr
     )
 
 
-def _detailed(package: Package, repository: Repository, entries: list[Entry], deadline: float) -> Package:
+def _detailed(package: Package, repository: Repository, entries: list[IndexEntry], deadline: float) -> Package:
     loaded = load_package(fetch_archive(repository, entries[0], _soon(deadline)))
     parameters, tasks = loaded.spec.parts("parameters"), loaded.spec.parts("tasks")
     needed = (ShellCommand(f"{parameter.text('name')}=VALUE") for parameter in parameters if is_needed(parameter))

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Installer, Preference
 from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, operator_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
 
 if TYPE_CHECKING:
-    from kubectl_plugins.engines.kudo.install.planner import Planner
+    from kubectl_plugins.engines.kudo.install.planner import KudoPlanner
 
 
 class KudoInstaller(Installer[KudoOptions]):
@@ -23,13 +23,13 @@ class KudoInstaller(Installer[KudoOptions]):
     own_options = ("instance", "parameters", "parameter_files", "app_version", "skip_instance", "plan")
 
     @staticmethod
-    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Preference:
         instances = snapshot.list(INSTANCE, namespace)
         if not instances.seen:
-            return Claim.NOT_SERVED if instances.gap is Gap.NOT_SERVED else Claim.SERVED
+            return Preference.NOT_SERVED if instances.gap is Gap.NOT_SERVED else Preference.SERVED
         # Only a repository knows what is on offer, and none is asked before the engine is chosen.
         installed = any(operator_of(snapshot, instance) == package for instance in instances)
-        return Claim.INSTALLED if installed else Claim.MAY_OFFER
+        return Preference.INSTALLED if installed else Preference.MAY_OFFER
 
     def plan(self) -> Installation:
         return self._planner.plan(may_be_offline=self.dry_run == "client")
@@ -38,10 +38,10 @@ class KudoInstaller(Installer[KudoOptions]):
         return self._planner.diff()
 
     @cached_property
-    def _planner(self) -> Planner:
-        from kubectl_plugins.engines.kudo.install.planner import Planner
+    def _planner(self) -> KudoPlanner:
+        from kubectl_plugins.engines.kudo.install.planner import KudoPlanner
 
-        return Planner(self.cluster, self.options)
+        return KudoPlanner(self.cluster, self.options)
 
 
 INSTALLER = KudoInstaller

@@ -13,8 +13,8 @@ from kubectl_plugins.engines.api.install import must_create_namespace
 from kubectl_plugins.engines.kudo import codes, runs
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, operator_of, parents_of, version_of
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
-from kubectl_plugins.engines.kudo.install.parameters import Settings
-from kubectl_plugins.engines.kudo.packages.package import Package, differences
+from kubectl_plugins.engines.kudo.install.parameters import ParameterChange
+from kubectl_plugins.engines.kudo.packages.package import KudoPackage, differences
 from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.codes import BEING_DELETED, DOWNGRADE, MANAGED_ELSEWHERE, NAME_TAKEN, Refused
 from kubectl_plugins.model.report import Finding, Ref
@@ -25,9 +25,9 @@ from kubectl_plugins.support.versions import is_newer
 
 @dataclass
 class Intent:
-    package: Package
+    package: KudoPackage
     create_namespace: bool
-    missing: list[tuple[Kind, Package]]  # the Operators and OperatorVersions to create, in order
+    missing: list[tuple[Kind, KudoPackage]]  # the Operators and OperatorVersions to create, in order
     instance: Obj = field(default_factory=Obj)  # as it is now
     changes: Mapping[str, str | None] = field(default_factory=dict)
     upgrading: bool = False
@@ -40,7 +40,7 @@ def instance_name(options: KudoOptions, operator: str) -> str:
 
 
 def check(
-    snapshot: Snapshot, options: KudoOptions, packages: Sequence[Package], given: Mapping[str, str | None]
+    snapshot: Snapshot, options: KudoOptions, packages: Sequence[KudoPackage], given: Mapping[str, str | None]
 ) -> Intent:
     """The last of `packages` is the one that was asked for."""
     kinds = (INSTANCE, OPERATOR, OPERATOR_VERSION)
@@ -64,7 +64,7 @@ def check(
     return intent
 
 
-def _check_unchanged(snapshot: Snapshot, package: Package, stored: Obj) -> None:
+def _check_unchanged(snapshot: Snapshot, package: KudoPackage, stored: Obj) -> None:
     """KUDO's own client skips an edited package in silence, and reports success."""
     if parts := differences(package.spec, stored.part("spec")):
         message = f"OperatorVersion {stored.name} exists, and differs from {package.source} in {listed(parts, 4)}"
@@ -80,7 +80,7 @@ def _check_creation(
     if options.plan:
         message = f"there is no Instance {subject.name} in {subject.namespace} to run plan {options.plan} on"
         raise Refused(codes.INSTANCE_NOT_FOUND.at(subject, message, advice=choice or "Install it without --plan."))
-    settings = Settings(subject, intent.package.spec, given, Obj(), {})
+    settings = ParameterChange(subject, intent.package.spec, given, Obj(), {})
     settings.check()
     intent.changes, intent.plan = settings.changes, "deploy"
     if others and not options.instance:
@@ -101,7 +101,7 @@ def _check_update(snapshot: Snapshot, options: KudoOptions, intent: Intent, give
     intent.upgrading = _is_upgrade(instance, stored, package)
     present = instance.table("spec.parameters")
     old_spec = stored.part("spec") or package.spec
-    settings = Settings(Ref.to(instance), package.spec, given, old_spec, present, intent.upgrading)
+    settings = ParameterChange(Ref.to(instance), package.spec, given, old_spec, present, intent.upgrading)
     settings.check()
     intent.changes, intent.plan = settings.changes, settings.plan_started()
     if options.plan:
@@ -118,7 +118,7 @@ def _check_update(snapshot: Snapshot, options: KudoOptions, intent: Intent, give
         intent.warnings += filter(None, [_managed_by_parent(instance) or managed_elsewhere(instance)])
 
 
-def _is_upgrade(instance: Obj, stored: Obj, package: Package) -> bool:
+def _is_upgrade(instance: Obj, stored: Obj, package: KudoPackage) -> bool:
     versions = (stored.text("spec.version"), stored.text("spec.appVersion"))
     if instance.text("spec.operatorVersion.name") == package.full_name:
         return False

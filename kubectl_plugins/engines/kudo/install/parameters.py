@@ -18,7 +18,7 @@ from kubectl_plugins.model.wording import listed, near_matches
 
 
 @dataclass(frozen=True)
-class Settings:
+class ParameterChange:
     """`spec` is that of the OperatorVersion to run. `old_spec` and `present` are empty for a new Instance.
 
     No message quotes a value, since it may be a password.

@@ -17,7 +17,7 @@ from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR, OPERATOR_
 from kubectl_plugins.engines.kudo.install.change import InstanceChange, VersionChange
 from kubectl_plugins.engines.kudo.install.checks import Intent, instance_name
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
-from kubectl_plugins.engines.kudo.packages.package import Package
+from kubectl_plugins.engines.kudo.packages.package import KudoPackage
 from kubectl_plugins.engines.kudo.runs import Run
 from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.change import Change
@@ -177,7 +177,7 @@ def _no_plan_started(instance: Obj, running: Run | None) -> Finding:
     return codes.NO_PLAN_STARTED.at(instance, f"this starts no plan, so the verdict is that of {why}")
 
 
-def _namespace_metadata(package: Package) -> dict[str, Any]:
+def _namespace_metadata(package: KudoPackage) -> dict[str, Any]:
     if not (name := package.operator.text("namespaceManifest")):
         return {}
     template = package.spec.table("templates").get(name)

@@ -20,9 +20,9 @@ from kubectl_plugins.engines.kudo.install.checks import Intent, check, instance_
 from kubectl_plugins.engines.kudo.install.diff import diff_instance, template_effects
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.install.plan import plan_install
-from kubectl_plugins.engines.kudo.packages.package import Package
-from kubectl_plugins.engines.kudo.packages.repositories import Entry
-from kubectl_plugins.engines.kudo.packages.sources import Sources, Wanted
+from kubectl_plugins.engines.kudo.packages.package import KudoPackage
+from kubectl_plugins.engines.kudo.packages.repositories import IndexEntry
+from kubectl_plugins.engines.kudo.packages.sources import PackageSources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
@@ -34,14 +34,14 @@ from kubectl_plugins.support.versions import parse_version
 _SECONDS_TO_FIND_A_CLUSTER = 5.0
 
 
-class Planner:
+class KudoPlanner:
     """It reads files and downloads once, however often it plans: a pipe can't be read again."""
 
     def __init__(self, cluster: Cluster, options: KudoOptions) -> None:
         self._cluster = cluster
         self._options = options
         self._given = given_values(options.parameter_files, options.parameters)
-        self._sources = Sources(options.repo, cluster.deadline)
+        self._sources = PackageSources(options.repo, cluster.deadline)
         wanted = Wanted(options.version or "", options.app_version or "")
         self._located = self._sources.resolve(options.package, wanted) if is_location(options.package) else []
 
@@ -81,7 +81,7 @@ def _usual_queries(options: KudoOptions) -> list[Query]:
     return [Query(kind, options.namespace) for kind in (INSTANCE, OPERATOR, OPERATOR_VERSION)]
 
 
-def _named(options: KudoOptions, cluster: Cluster, sources: Sources) -> list[Package]:
+def _named(options: KudoOptions, cluster: Cluster, sources: PackageSources) -> list[KudoPackage]:
     stored, wanted = gather(
         cluster, lambda snapshot: _in_the_namespace(snapshot, options), expecting=_usual_queries(options)
     )
@@ -91,7 +91,7 @@ def _named(options: KudoOptions, cluster: Cluster, sources: Sources) -> list[Pac
     return sources.resolve(options.package, wanted)
 
 
-def _in_the_namespace(snapshot: Snapshot, options: KudoOptions) -> tuple[Package | None, Wanted]:
+def _in_the_namespace(snapshot: Snapshot, options: KudoOptions) -> tuple[KudoPackage | None, Wanted]:
     """An Instance keeps its version unless one is asked for, and a stored version needs no repository."""
     instances = must_list(snapshot, INSTANCE, options.namespace, "KUDO")
     versions = must_list(snapshot, OPERATOR_VERSION, options.namespace, "KUDO")
@@ -107,14 +107,14 @@ def _in_the_namespace(snapshot: Snapshot, options: KudoOptions) -> tuple[Package
     if not chosen or chosen.text("spec.operator.name") != options.package:
         return None, wanted
     operator = snapshot.list(OPERATOR, options.namespace).named(options.package)
-    return Package(operator.part("spec"), chosen.part("spec"), "the cluster", chosen.name), wanted
+    return KudoPackage(operator.part("spec"), chosen.part("spec"), "the cluster", chosen.name), wanted
 
 
-def _entry(version: Obj) -> Entry:
-    return Entry(version.text("spec.operator.name"), version.text("spec.version"), version.text("spec.appVersion"))
+def _entry(version: Obj) -> IndexEntry:
+    return IndexEntry(version.text("spec.operator.name"), version.text("spec.version"), version.text("spec.appVersion"))
 
 
-def _check_kubernetes_version(cluster: Cluster, packages: list[Package]) -> None:
+def _check_kubernetes_version(cluster: Cluster, packages: list[KudoPackage]) -> None:
     needs = [
         (minimum, package)
         for package in packages

@@ -21,7 +21,7 @@ _TASK_NEEDS = {"Toggle": ("parameter",), "Pipe": ("pod", "pipe"), "KudoOperator"
 
 
 @dataclass(frozen=True)
-class Package:
+class KudoPackage:
     """The specs of an Operator and of its OperatorVersion."""
 
     operator: Obj
@@ -46,7 +46,7 @@ class Package:
         return self.stored_as or version_name(self.name, self.app_version, self.version)
 
 
-def load_package(tree: Tree) -> Package:
+def load_package(tree: Tree) -> KudoPackage:
     operator, parameters = _read(tree, "operator.yaml"), _read(tree, "params.yaml")
     templates = _templates(tree)
     plans = operator.part("plans")
@@ -63,7 +63,7 @@ def load_package(tree: Tree) -> Package:
         **operator.some("description", "kudoVersion", "kubernetesVersion", "url", "namespaceManifest"),
         "maintainers": [maintainer.some("name", "email") for maintainer in operator.parts("maintainers")],
     }
-    package = Package(_filled(about), _filled(spec), tree.label())
+    package = KudoPackage(_filled(about), _filled(spec), tree.label())
     if "deploy" not in plans.names():
         raise operator.fault("plans", "has no plan named deploy", "Add one: it is the plan that installs.")
     if not (is_object_name(package.name) and is_object_name(package.full_name) and len(package.name) <= 63):

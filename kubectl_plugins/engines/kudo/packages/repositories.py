@@ -44,7 +44,7 @@ COMMUNITY = Repository("community", "https://kudo-repository.storage.googleapis.
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     """One version of a package, in an index."""
 
     name: str
@@ -93,7 +93,7 @@ def find_repository(name_or_url: str | None) -> Repository:
     raise FileError(settings_file(), cause, fix=f"Give --repo a URL{known}.")
 
 
-def read_index(repository: Repository, deadline: float) -> dict[str, list[Entry]]:
+def read_index(repository: Repository, deadline: float) -> dict[str, list[IndexEntry]]:
     """Each package's versions, the newest first."""
     url = repository.index_url
     index = Fields.parse(download(url, MAX_INDEX_BYTES, deadline), without_credentials(url))
@@ -111,17 +111,17 @@ def read_index(repository: Repository, deadline: float) -> dict[str, list[Entry]
     }
 
 
-def _entry(name: str, entry: Fields, index_url: str) -> Entry:
+def _entry(name: str, entry: Fields, index_url: str) -> IndexEntry:
     try:
         urls = tuple(urljoin(index_url, url) for url in entry.texts("urls"))
     except ValueError:
         raise entry.fault("urls", "holds an invalid address") from None
     digest = entry.text("digest").lower().removeprefix("sha256:")
     version = entry.text("operatorVersion", required=True)
-    return Entry(name, version, entry.text("appVersion"), entry.text("description"), urls, digest)
+    return IndexEntry(name, version, entry.text("appVersion"), entry.text("description"), urls, digest)
 
 
-def fetch_archive(repository: Repository, entry: Entry, deadline: float) -> Archive:
+def fetch_archive(repository: Repository, entry: IndexEntry, deadline: float) -> Archive:
     """From the first of its addresses that gives the archive which the index describes."""
     failures: list[Error] = []
     for url in entry.urls:

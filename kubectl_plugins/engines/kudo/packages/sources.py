@@ -11,9 +11,9 @@ from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.kudo.codes import DIGEST_MISSING
-from kubectl_plugins.engines.kudo.packages.package import Package, load_package
+from kubectl_plugins.engines.kudo.packages.package import KudoPackage, load_package
 from kubectl_plugins.engines.kudo.packages.repositories import (
-    Entry,
+    IndexEntry,
     Repository,
     fetch_archive,
     find_repository,
@@ -37,19 +37,19 @@ class Wanted:
 
     version: str = ""
     app_version: str = ""
-    present: Entry | None = None
+    present: IndexEntry | None = None
 
     def __str__(self) -> str:
         parts = (("version", self.version), ("app version", self.app_version))
         return " and ".join(f"{label} {value}" for label, value in parts if value)
 
-    def choose(self, entries: Sequence[Entry]) -> Entry | None:
+    def choose(self, entries: Sequence[IndexEntry]) -> IndexEntry | None:
         fitting = [
             entry
             for entry in entries
             if _fits(entry.version, self.version) and _fits(entry.app_version, self.app_version)
         ]
-        now = self.present or Entry("", "", "")
+        now = self.present or IndexEntry("", "", "")
         return max(
             fitting,
             key=lambda entry: (
@@ -64,31 +64,31 @@ def _fits(version: str, wanted: str) -> bool:
     return wanted.removeprefix("v") in ("", version.removeprefix("v"))
 
 
-def _as_indexed(entry: Entry) -> list[object]:
+def _as_indexed(entry: IndexEntry) -> list[object]:
     """KUDO's own indexer writes a bare 5.10 as 5.1."""
     return [as_kudo_keeps(version.removeprefix("v"), "") for version in (entry.version, entry.app_version)]
 
 
-class Sources:
+class PackageSources:
     """It reads the repository's settings and index only if a package is named without a path or URL."""
 
     def __init__(self, repo: str | None, deadline: float) -> None:
         self.warnings: list[Finding] = []
         self._repo = repo
         self._deadline = deadline
-        self._archives: dict[Entry, Tree] = {}
+        self._archives: dict[IndexEntry, Tree] = {}
 
-    def resolve(self, name: str, wanted: Wanted) -> list[Package]:
+    def resolve(self, name: str, wanted: Wanted) -> list[KudoPackage]:
         """The package comes last, and each dependency before whatever needs it."""
         package, tree = self.open(name, wanted)
-        if not wanted.choose([entry := Entry(package.name, package.version, package.app_version)]):
+        if not wanted.choose([entry := IndexEntry(package.name, package.version, package.app_version)]):
             message = f"{package.source} holds {package.name} {entry}, not {wanted}"
             raise Refused(VERSION_NOT_FOUND.at(Ref("Package", package.name), message, advice="Leave the version out."))
-        resolved: dict[str, Package] = {}
+        resolved: dict[str, KudoPackage] = {}
         self._add(package, tree, resolved, ())
         return list(resolved.values())
 
-    def open(self, name: str, wanted: Wanted, declared_in: Tree | None = None) -> tuple[Package, Tree]:
+    def open(self, name: str, wanted: Wanted, declared_in: Tree | None = None) -> tuple[KudoPackage, Tree]:
         if not is_location(name):
             return self._from_repository(name, wanted)
         if "://" in name and not (declared_in and name.startswith("file:")):
@@ -97,7 +97,7 @@ class Sources:
             tree = declared_in.at(name) if declared_in else open_path(name)
         return load_package(tree), tree
 
-    def _add(self, package: Package, tree: Tree, resolved: dict[str, Package], above: tuple[str, ...]) -> None:
+    def _add(self, package: KudoPackage, tree: Tree, resolved: dict[str, KudoPackage], above: tuple[str, ...]) -> None:
         chain = (*above, package.full_name)
         if package.full_name in above:
             raise FileError(package.source, f"its dependencies form a cycle: {' needs '.join(chain)}")
@@ -114,7 +114,7 @@ class Sources:
                 task["spec"] |= {"appVersion": child.app_version} if child.app_version else {}
         resolved[package.full_name] = package
 
-    def _open_dependency(self, task: Obj, parent: Package, tree: Tree) -> tuple[Package, Tree]:
+    def _open_dependency(self, task: Obj, parent: KudoPackage, tree: Tree) -> tuple[KudoPackage, Tree]:
         try:
             return self.open(task.text("package"), Wanted(task.text("operatorVersion"), task.text("appVersion")), tree)
         except Refused as refusal:
@@ -126,10 +126,10 @@ class Sources:
         return find_repository(self._repo)
 
     @cached_property
-    def index(self) -> dict[str, list[Entry]]:
+    def index(self) -> dict[str, list[IndexEntry]]:
         return read_index(self.repository, self._deadline)
 
-    def _from_repository(self, name: str, wanted: Wanted) -> tuple[Package, Tree]:
+    def _from_repository(self, name: str, wanted: Wanted) -> tuple[KudoPackage, Tree]:
         subject = Ref("Package", name)
         if name not in self.index:
             near = near_matches(name, self.index)
@@ -144,7 +144,7 @@ class Sources:
             self._archives[entry] = fetch_archive(self.repository, entry, self._deadline)
         tree = self._archives[entry]
         package = load_package(tree)
-        held = Entry(package.name, package.version, package.app_version)
+        held = IndexEntry(package.name, package.version, package.app_version)
         if held.name != name or _as_indexed(held) != _as_indexed(entry):
             cause = f"it holds {held.name} {held}, but the index lists it as {name} {entry}"
             raise FileError(tree.label(), cause, fix="Tell the repository's owner.")

@@ -29,7 +29,7 @@ class RolloutReport(Summary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rollout(Change):
+class AppliedManifests(Change):
     name: str = NAME
     namespace: str = ""
     engine: str = ""

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, contains, parse_object
 from kubectl_plugins.engines.api.apply import Applier, Written
-from kubectl_plugins.engines.manifests.applying.trial import Trial
+from kubectl_plugins.engines.manifests.applying.trial import TriedManifest
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.report import Finding
@@ -23,7 +23,7 @@ class Entry:
     kind: Kind | None  # None until something brings its CRD
     is_served: bool
     applier: Applier | None = None  # if it stands for an operator or a catalog
-    tried: Trial | None = None  # if the server has accepted a dry run of it
+    tried: TriedManifest | None = None  # if the server has accepted a dry run of it
     crd: Entry | None = None  # if the same input has it
     live: Obj = field(default_factory=Obj)
     refusal: ApiError | None = None  # of that dry run

@@ -20,7 +20,7 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.manifests.api import NAME
-from kubectl_plugins.engines.manifests.applying.change import Rollout
+from kubectl_plugins.engines.manifests.applying.change import AppliedManifests
 from kubectl_plugins.engines.manifests.applying.checks import Input
 from kubectl_plugins.engines.manifests.applying.entry import Entry
 from kubectl_plugins.engines.manifests.applying.step import ApplyManifest
@@ -57,7 +57,7 @@ def plan_manifests(cluster: Cluster, checked: Input) -> ChangePlan:
             if entry.applier:
                 entry.change = entry.applier.follow_catalog(item)
         workloads = [item for entry, item in written if entry.is_operator]
-        return Rollout(
+        return AppliedManifests(
             checked=checked, workloads=gather(cluster, lambda snapshot: follow_workloads(snapshot, workloads))
         )
 

@@ -20,7 +20,7 @@ from kubectl_plugins.ownership.fields import Field, by_manager
 
 
 @dataclass(frozen=True)
-class Trial(Written):
+class TriedManifest(Written):
     """`wanted` is without the fields that are left to their controllers."""
 
     findings: Sequence[Finding] = ()
@@ -39,7 +39,7 @@ class Trial(Written):
         return not self.before or content(self.before) != content(self.after)
 
 
-def try_out(cluster: Cluster, kind: Kind, wanted: Obj, live: Obj) -> Trial:
+def try_out(cluster: Cluster, kind: Kind, wanted: Obj, live: Obj) -> TriedManifest:
     """It may raise ApiError."""
     applied = try_apply(cluster, kind, wanted)
     found = conflicts(live, applied)
@@ -58,7 +58,7 @@ def try_out(cluster: Cluster, kind: Kind, wanted: Obj, live: Obj) -> Trial:
         for manager, fields in _by_manager(conflicts(live, applied)).items()
     )
     dropped = dropped_since(live, applied, wanted)
-    return Trial(wanted, live, without(applied, dropped) if dropped else applied, findings)
+    return TriedManifest(wanted, live, without(applied, dropped) if dropped else applied, findings)
 
 
 def _by_manager(found: Sequence[Field]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.catalog import CatalogProvider
 from kubectl_plugins.engines.olm.catalog.packages import offered_packages
-from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
+from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Package, SearchResult
 
 if TYPE_CHECKING:
     from kubectl_plugins.model.installation import Installation
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 class OlmCatalogs(CatalogProvider):
     """A search doesn't pay for importing what judges a CatalogSource."""
 
-    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> Found[Package]:
+    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> SearchResult[Package]:
         return gather(cluster, lambda snapshot: offered_packages(snapshot, namespace, name, cluster.namespace))
 
-    def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]:
+    def catalogs(self, cluster: Cluster, namespace: str | None) -> SearchResult[Catalog]:
         from kubectl_plugins.engines.olm.catalog.catalogsources import catalogs
 
         return gather(cluster, lambda snapshot: catalogs(snapshot, namespace, cluster.namespace, cluster.now()))

@@ -18,7 +18,7 @@ from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down, is_starting
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.pods import assess_pod
-from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found
+from kubectl_plugins.model.catalog import Catalog, CatalogOptions, SearchResult
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
 from kubectl_plugins.model.effects import Deletion
@@ -49,10 +49,10 @@ def _assess(assessment: Assessment, catalog: Obj) -> None:
         assessment.step(catalog, State.PROGRESSING, connection_state(catalog))
 
 
-def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now: float) -> Found[Catalog]:
+def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now: float) -> SearchResult[Catalog]:
     sources, unsearched = snapshot.list(CATALOG_SOURCE, namespace), []
     if sources.gap is Gap.NOT_SERVED:
-        return Found()
+        return SearchResult()
     if sources.gap:
         unsearched.append(f"CatalogSources in {namespace or 'other namespaces'} cannot be listed ({sources.gap.value})")
         sources = snapshot.list(CATALOG_SOURCE, namespace or own_namespace)
@@ -67,7 +67,7 @@ def catalogs(snapshot: Snapshot, namespace: str | None, own_namespace: str, now:
             "source": _source(source),
         }
         found.append(Catalog(**identity, state=assessment.state, finding=next(iter(assessment.findings), None)))
-    return Found(found, unsearched, sources.seen)
+    return SearchResult(found, unsearched, sources.seen)
 
 
 def _assess_packages(assessment: Assessment, catalog: Obj) -> None:

@@ -15,20 +15,22 @@ from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, PACKAGE_
 from kubectl_plugins.engines.olm.api.operatorgroup import fitting_targets, supported_modes, target_flags
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, catalog_of
 from kubectl_plugins.health.operators.samples import examples_in
-from kubectl_plugins.model.catalog import Found, Package
+from kubectl_plugins.model.catalog import Package, SearchResult
 from kubectl_plugins.support.quoting import ShellCommand
 
 
-def offered_packages(snapshot: Snapshot, namespace: str | None, name: str | None, own_namespace: str) -> Found[Package]:
+def offered_packages(
+    snapshot: Snapshot, namespace: str | None, name: str | None, own_namespace: str
+) -> SearchResult[Package]:
     manifests = snapshot.list(PACKAGE_MANIFEST, namespace, name=name)
     subscriptions = snapshot.list(SUBSCRIPTION)
     if subscriptions.gap is Gap.NOT_SERVED and not manifests.seen:
-        return Found()
+        return SearchResult()
     if manifests.gap:
-        return Found(unsearched=[f"OLM's package server cannot be asked ({manifests.gap.value})"])
+        return SearchResult(unsearched=[f"OLM's package server cannot be asked ({manifests.gap.value})"])
     sources = snapshot.list(CATALOG_SOURCE)
     if snapshot.missing:
-        return Found()  # it would be built again
+        return SearchResult()  # it would be built again
     installed = _installed(subscriptions if subscriptions.seen else snapshot.list(SUBSCRIPTION, own_namespace))
     offers = {(manifest.name, Offer(manifest).catalog): Offer(manifest) for manifest in manifests}
     packages = []
@@ -43,7 +45,7 @@ def offered_packages(snapshot: Snapshot, namespace: str | None, name: str | None
         if source.text("status.connectionState.lastObservedState") != "READY"
         and (source.namespace, source.name) not in answering
     ]
-    return Found(packages, unsearched, searched=True)
+    return SearchResult(packages, unsearched, searched=True)
 
 
 def _installed(subscriptions: Listing) -> dict[tuple[str, tuple[str, str]], list[str]]:

@@ -19,9 +19,9 @@ from kubectl_plugins.engines.olm.groups.drift import (
     Drift,
     retried_by_olm,
 )
-from kubectl_plugins.engines.olm.groups.grants import Grant, is_bound_by_others, promotions
+from kubectl_plugins.engines.olm.groups.grants import CopiedAccess, is_bound_by_others, promotions
 from kubectl_plugins.engines.olm.groups.members import Member
-from kubectl_plugins.engines.olm.groups.reports import Copy
+from kubectl_plugins.engines.olm.groups.reports import CopyState
 from kubectl_plugins.engines.olm.groups.scope import OWNER_NAMESPACE, GroupScope
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
@@ -29,7 +29,7 @@ from kubectl_plugins.ownership.rbac import Account, role_of
 from kubectl_plugins.support.quoting import ShellCommand
 
 
-def access_drift(member: Member, copied: Sequence[Grant]) -> Iterator[Drift]:
+def access_drift(member: Member, copied: Sequence[CopiedAccess]) -> Iterator[Drift]:
     """`copied` holds the member's Roles and bindings in other namespaces."""
     scope = member.scope
     if not scope.works or member.csv.deleting:
@@ -113,7 +113,7 @@ def _why_olm_cannot_grant(member: Member, places: Sequence[str], ours: Sequence[
     if scope.targets != GLOBAL:
         if missing := missing_namespaces(scope.snapshot, scope.targets, scope.namespace):
             return f"the target {listed(missing)} does not exist"
-        if blocked := places_in(copy_states(member), Copy.BLOCKED):
+        if blocked := places_in(copy_states(member), CopyState.BLOCKED):
             return f"another CSV has the name {member.name} in {listed(blocked)}"
     for place in places:
         if (squatter := _squatter(member, place)) and squatter not in ours:
@@ -141,7 +141,7 @@ def _squatter(member: Member, place: str) -> Obj:
     return Obj()
 
 
-def leftover_promotions(member: Member, promoted: Sequence[Grant]) -> list[Grant]:
+def leftover_promotions(member: Member, promoted: Sequence[CopiedAccess]) -> list[CopiedAccess]:
     """A role through which others have permissions too has to stay. Deleting our binding is enough then."""
     ours = [grant.item for grant in promoted]
     return [
@@ -151,7 +151,7 @@ def leftover_promotions(member: Member, promoted: Sequence[Grant]) -> list[Grant
     ]
 
 
-def _leftover_cluster_access(member: Member, promoted: Sequence[Grant]) -> Iterator[Drift]:
+def _leftover_cluster_access(member: Member, promoted: Sequence[CopiedAccess]) -> Iterator[Drift]:
     scope = member.scope
     if not (leftovers := leftover_promotions(member, promoted)):
         return
@@ -206,7 +206,7 @@ def _edited(member: Member, edited: Sequence[Obj]) -> Drift:
     return Drift(finding)
 
 
-def stale_access_drift(scope: GroupScope, owner: str, copied: Sequence[Grant]) -> Iterator[Drift]:
+def stale_access_drift(scope: GroupScope, owner: str, copied: Sequence[CopiedAccess]) -> Iterator[Drift]:
     stale = tuple(
         grant.item for grant in copied if not grant.item.deleting and is_left_over(scope, owner, grant.item.namespace)
     )

@@ -19,7 +19,7 @@ from kubectl_plugins.engines.olm.groups.reconcile import ReconcileCopies
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.engines.olm.groups.set_targets import TargetsDiff
-from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
+from kubectl_plugins.engines.olm.status.csv import CsvContext, assess_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
@@ -119,4 +119,4 @@ def _assess_member(assessment: Assessment, member: Member) -> None:
     elif not member.is_active and not member.is_leaving:
         assessment.step(subject, State.PROGRESSING, "waiting for OLM to give it the targets", 1)
     else:  # with no targets given, it leaves the permissions to us, who know whether OLM is still granting them
-        assess_csv(assessment, member.csv, Surroundings(member.scope.members, member.scope.group), 1)
+        assess_csv(assessment, member.csv, CsvContext(member.scope.members, member.scope.group), 1)

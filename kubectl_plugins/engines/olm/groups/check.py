@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR_GROUP
 from kubectl_plugins.engines.olm.groups.describe import group_reports, in_detail
-from kubectl_plugins.engines.olm.groups.reports import CheckReport, GroupReport
+from kubectl_plugins.engines.olm.groups.reports import GroupCheckReport, GroupReport
 from kubectl_plugins.engines.olm.groups.scope import GroupScope, must_list_groups, scope_namespaces
 from kubectl_plugins.model.report import NotChecked, not_checked
 from kubectl_plugins.model.wording import listed
@@ -23,7 +23,7 @@ def valid_namespace(name: str) -> str:
     return name
 
 
-def judge_groups(snapshot: Snapshot, namespace: str | None, *, deep: bool = False) -> CheckReport:
+def judge_groups(snapshot: Snapshot, namespace: str | None, *, deep: bool = False) -> GroupCheckReport:
     must_list_groups(snapshot, namespace)
     search = snapshot.branch()
     scopes = [
@@ -33,7 +33,7 @@ def judge_groups(snapshot: Snapshot, namespace: str | None, *, deep: bool = Fals
     if namespace and not reports:
         must_exist(snapshot, namespace)  # a misspelt -n must not pass for a clean namespace
     gaps = {*not_checked(search), *(gap for scope in scopes for gap in scope.not_checked)}
-    return CheckReport(snapshot.origin.context, namespace, reports, _widest(gaps))
+    return GroupCheckReport(snapshot.origin.context, namespace, reports, _widest(gaps))
 
 
 def _widest(gaps: set[NotChecked]) -> tuple[NotChecked, ...]:

@@ -25,18 +25,18 @@ from kubectl_plugins.engines.olm.groups.drift import (
     retried_by_olm,
 )
 from kubectl_plugins.engines.olm.groups.members import Member
-from kubectl_plugins.engines.olm.groups.reports import Copy
+from kubectl_plugins.engines.olm.groups.reports import CopyState
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 
-def copy_states(member: Member) -> dict[str, Copy]:
+def copy_states(member: Member) -> dict[str, CopyState]:
     """For each target but the member's own namespace."""
     scope = member.scope
     if not scope.copied(CSV).seen:
-        return dict.fromkeys(scope.other_targets, Copy.UNKNOWN)
+        return dict.fromkeys(scope.other_targets, CopyState.UNKNOWN)
     found = scope.copies.get(member.name, {})
     return {
         place: _state_of(found[place], member) if place in found else _why_absent(member, place)
@@ -44,29 +44,29 @@ def copy_states(member: Member) -> dict[str, Copy]:
     }
 
 
-def _state_of(copy: Obj, member: Member) -> Copy:
+def _state_of(copy: Obj, member: Member) -> CopyState:
     if member.scope.deep and (copy.get("spec"), copy.text("status.phase")) != (member.csv.get("spec"), member.phase):
-        return Copy.OUTDATED
-    return Copy.PRESENT
+        return CopyState.OUTDATED
+    return CopyState.PRESENT
 
 
-def _why_absent(member: Member, place: str) -> Copy:
+def _why_absent(member: Member, place: str) -> CopyState:
     snapshot = member.scope.snapshot
     if member.scope.targets == GLOBAL:
         config = snapshot.list(OLM_CONFIG, name="cluster")
         if config.first.at("spec.features.disableCopiedCSVs") is True:
-            return Copy.DISABLED
+            return CopyState.DISABLED
         if config.gap not in (None, Gap.NOT_SERVED):
-            return Copy.UNKNOWN
+            return CopyState.UNKNOWN
     real, others = originals(snapshot, place), copies(snapshot, place)
     namesake = real.named(member.name) or others.named(member.name)
     if not namesake:
-        return Copy.MISSING if real.seen else Copy.UNKNOWN
+        return CopyState.MISSING if real.seen else CopyState.UNKNOWN
     is_ours = is_copy(namesake) and source_namespace(namesake) == member.scope.namespace
-    return Copy.PRESENT if is_ours else Copy.BLOCKED
+    return CopyState.PRESENT if is_ours else CopyState.BLOCKED
 
 
-def places_in(states: dict[str, Copy], wanted: Copy) -> list[str]:
+def places_in(states: dict[str, CopyState], wanted: CopyState) -> list[str]:
     return [place for place, state in states.items() if state is wanted]
 
 
@@ -74,12 +74,12 @@ def copy_drift(member: Member) -> Iterator[Drift]:
     if not member.is_active:
         return
     scope, csv, states = member.scope, member.csv, copy_states(member)
-    if places := places_in(states, Copy.MISSING):
+    if places := places_in(states, CopyState.MISSING):
         yield scope.lagging(COPY_MISSING, csv, f"{csv.name} has no copy in {listed(places)}", member.to_reconcile)
-    if places := places_in(states, Copy.OUTDATED):
+    if places := places_in(states, CopyState.OUTDATED):
         message = f"the copy of {csv.name} in {listed(places)} differs from it"
         yield scope.lagging(COPY_OUTDATED, csv, message, member.to_reconcile)
-    if places := places_in(states, Copy.BLOCKED):
+    if places := places_in(states, CopyState.BLOCKED):
         finding = COPY_BLOCKED.at(
             csv,
             f"{csv.name} cannot be copied to {listed(places)}, where another CSV has that name",

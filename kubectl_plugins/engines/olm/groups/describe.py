@@ -30,7 +30,7 @@ from kubectl_plugins.engines.olm.groups.reports import (
     THROUGH_LEFTOVERS,
     Actor,
     Cell,
-    Copy,
+    CopyState,
     GroupReport,
     MemberReport,
     Overlap,
@@ -115,11 +115,11 @@ def in_detail(scope: GroupScope, report: GroupReport) -> GroupReport:
 
 def _cells(member: Member, member_accounts: Sequence[Account], places: Sequence[str]) -> dict[str, Cell]:
     scope = member.scope
-    states = dict.fromkeys(scope.copies.get(member.name, ()), Copy.PRESENT)
+    states = dict.fromkeys(scope.copies.get(member.name, ()), CopyState.PRESENT)
     states |= copy_states(member) if member.is_active or not (member.fault or scope.is_current) else {}
-    states |= {copy.namespace: Copy.STALE for copy in stale_copies(scope, member.name)}
-    states[scope.namespace] = Copy.ORIGINAL
-    otherwise = Copy.NONE if scope.copied(CSV).seen else Copy.UNKNOWN
+    states |= {copy.namespace: CopyState.STALE for copy in stale_copies(scope, member.name)}
+    states[scope.namespace] = CopyState.ORIGINAL
+    otherwise = CopyState.NONE if scope.copied(CSV).seen else CopyState.UNKNOWN
     everywhere = _permissions(member, member_accounts, "") if scope.targets == GLOBAL else None
     return {
         place: Cell(

@@ -1,4 +1,4 @@
-"""The ways in which a cluster drifts from its groups, and what would repair each. docs/findings.md explains them."""
+"""The ways in which a cluster drifts from its groups, and what would repair each."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ _HASH = "olm.permissions.hash"
 _ADDED_BY_PROMOTION = frozenset(Permission("", "namespaces", verb) for verb in ("get", "list", "watch"))
 
 
-class Grant(NamedTuple):
+class CopiedAccess(NamedTuple):
     """A Role or binding that OLM copied to a target, or promoted to the whole cluster."""
 
     item: Obj
@@ -37,7 +37,7 @@ def _by_name(items: Iterable[Obj]) -> dict[str, Obj]:
     return {item.name: item for item in items}
 
 
-def promotions(scope: GroupScope, csv: Obj) -> list[Grant]:
+def promotions(scope: GroupScope, csv: Obj) -> list[CopiedAccess]:
     """Bindings first, which is the order to delete them in."""
     roles = list(filter(None, (_as_promoted_role(scope, csv, role) for role in scope.owned(CLUSTER_ROLE, csv))))
     if not roles and scope.aside.list(CLUSTER_ROLE_BINDING).gap is Gap.NOT_IN_DUMP:
@@ -49,11 +49,13 @@ def promotions(scope: GroupScope, csv: Obj) -> list[Grant]:
         role = role_of(binding).name
         dangling = role_of(source).name == role and scope.snapshot.list(CLUSTER_ROLE, name=role).absent
         if dangling or (role in promoted_names and (source or binding.name == role)):
-            bindings.append(Grant(binding, bool(source) and _binds_otherwise(binding, source), proven=bool(source)))
+            bindings.append(
+                CopiedAccess(binding, bool(source) and _binds_otherwise(binding, source), proven=bool(source))
+            )
     return bindings + roles
 
 
-def _as_promoted_role(scope: GroupScope, csv: Obj, role: Obj) -> Grant | None:
+def _as_promoted_role(scope: GroupScope, csv: Obj, role: Obj) -> CopiedAccess | None:
     """It has the name and labels of a member's Role, and its rules with permission to see namespaces added."""
     permissions, declared = _permissions(role), csv.part("spec.install.spec")
     source = _by_name(scope.owned(ROLE, csv)).get(role.name, Obj())
@@ -61,16 +63,16 @@ def _as_promoted_role(scope: GroupScope, csv: Obj, role: Obj) -> Grant | None:
     rule_sets = (*declared.parts("permissions"), *filter(None, [source]))
     as_promoted = any(permissions == _permissions(rules) | _ADDED_BY_PROMOTION for rules in rule_sets)
     if as_promoted and has_its_hash:  # a declared ClusterRole has another name, and the hash of its own rules
-        return Grant(role, edited=False)
+        return CopiedAccess(role, edited=False)
     if any(permissions == _permissions(entry) for entry in declared.parts("clusterPermissions")):
         return None
     if not source:
         orphan = as_promoted and role.name.startswith(csv.name[:16])
-        return Grant(role, edited=False, proven=False) if orphan else None
+        return CopiedAccess(role, edited=False, proven=False) if orphan else None
     if as_promoted:
-        return Grant(role, edited=False)
+        return CopiedAccess(role, edited=False)
     # A bundle may ship a Role and a ClusterRole with one name and the same rules.
-    return Grant(role, edited=True) if has_its_hash and permissions != _permissions(source) else None
+    return CopiedAccess(role, edited=True) if has_its_hash and permissions != _permissions(source) else None
 
 
 def is_proven_copied_grant(item: Obj) -> bool:
@@ -83,14 +85,14 @@ def is_proven_copied_grant(item: Obj) -> bool:
     )
 
 
-def copied_grants(scope: GroupScope) -> dict[str, list[Grant]]:
+def copied_grants(scope: GroupScope) -> dict[str, list[CopiedAccess]]:
     """By the name of their CSV; bindings first."""
-    found: dict[str, list[Grant]] = {}
+    found: dict[str, list[CopiedAccess]] = {}
     for kind in (ROLE_BINDING, ROLE):
         for item in filter(is_proven_copied_grant, scope.copied(kind)):
             source = scope.snapshot.list(kind, scope.namespace).named(item.name)
             differs = _permissions(item) != _permissions(source) if kind == ROLE else _binds_otherwise(item, source)
-            found.setdefault(item.labels[OWNER], []).append(Grant(item, edited=bool(source) and differs))
+            found.setdefault(item.labels[OWNER], []).append(CopiedAccess(item, edited=bool(source) and differs))
     return found
 
 

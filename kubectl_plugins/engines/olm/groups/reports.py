@@ -13,7 +13,7 @@ from kubectl_plugins.model.report import API_VERSION, Finding, NotChecked, Sever
 THROUGH_LEFTOVERS = "leftover RBAC"
 
 
-class Copy(str, Enum):
+class CopyState(str, Enum):
     ORIGINAL = "original"
     PRESENT = "present"
     DISABLED = "disabled"
@@ -41,7 +41,7 @@ _USUAL = {"original", "present", "disabled", "none", "granted", "unneeded"}
 
 @dataclass(frozen=True)
 class Cell:
-    copy: Copy
+    copy: CopyState
     access: Permissions
 
     @property
@@ -144,7 +144,7 @@ class GroupReport:
 
 
 @dataclass(frozen=True)
-class CheckReport:
+class GroupCheckReport:
     """`groups` has a report for each group in scope, and for each namespace that has findings and no group."""
 
     context: str

@@ -16,14 +16,14 @@ from kubectl_plugins.engines.olm.api.operatorgroup import (
     status_targets,
 )
 from kubectl_plugins.engines.olm.groups.faults import group_faults, no_group, too_many_groups
-from kubectl_plugins.engines.olm.status.csv import Surroundings
+from kubectl_plugins.engines.olm.status.csv import CsvContext
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.report import Finding, Ref
 
 
-def assess_group(assessment: Assessment, namespace: str, csv: Obj, package: str) -> Surroundings:
+def assess_group(assessment: Assessment, namespace: str, csv: Obj, package: str) -> CsvContext:
     groups = assessment.snapshot.list(OPERATOR_GROUP, namespace)
-    around = Surroundings(originals(assessment.snapshot, namespace))
+    around = CsvContext(originals(assessment.snapshot, namespace))
     told = annotated_targets(csv.annotations)
     if not assessment.need(groups, OPERATOR_GROUP.name, namespace):
         return around

@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import NAMESPACE
 from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Installer, Preference
 from kubectl_plugins.engines.olm.api.catalogsource import catalogs_in_sight, is_ready
 from kubectl_plugins.engines.olm.api.csv import ORIGINALS
 from kubectl_plugins.engines.olm.api.kinds import (
@@ -32,20 +32,22 @@ class OlmInstaller(Installer[OlmOptions]):
     own_options = ("approve_up_to",)
 
     @staticmethod
-    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Preference:
         subscriptions = snapshot.list(SUBSCRIPTION, namespace)
         offers = manifests(snapshot, namespace, package)
         if subscriptions.gap is Gap.NOT_SERVED:
-            return Claim.NOT_SERVED
+            return Preference.NOT_SERVED
         if any(subscription.text("spec.name") == package for subscription in subscriptions):
-            return Claim.INSTALLED
+            return Preference.INSTALLED
         if offers or not offers.seen:  # a package server that is down must not send the install to another engine
-            return Claim.OFFERS
+            return Preference.OFFERS
         names = [manifest.name for manifest in snapshot.list(PACKAGE_MANIFEST, namespace, metadata_only=True)]
         catalogs = catalogs_in_sight(snapshot, namespace)
         if not names and any(map(is_ready, catalogs)):  # it has only just started
-            return Claim.OFFERS
-        return Claim.DOUBTS if near_matches(package, names) or not all(map(is_ready, catalogs)) else Claim.SERVED
+            return Preference.OFFERS
+        return (
+            Preference.DOUBTS if near_matches(package, names) or not all(map(is_ready, catalogs)) else Preference.SERVED
+        )
 
     def plan(self) -> Installation:
         from kubectl_plugins.engines.olm.install.plan import plan_install

@@ -38,7 +38,7 @@ _AWAITED = {"apiServices": "APIService", "webhooks": "webhooks"}
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class CsvContext:
     neighbours: Listing  # the namespace's CSVs
     group: Obj = field(default_factory=Obj)
     targets: Targets | None = None  # None if the group is broken or unseen
@@ -47,7 +47,7 @@ class Surroundings:
     dropped_config: Obj = field(default_factory=Obj)
 
 
-def assess_csv(assessment: Assessment, csv: Obj, around: Surroundings, depth: int, role: str = "") -> None:
+def assess_csv(assessment: Assessment, csv: Obj, around: CsvContext, depth: int, role: str = "") -> None:
     phase = csv.text("status.phase")
     fault = None
     if not assessment.has_cause:
@@ -85,7 +85,7 @@ def _phase_in_words(csv: Obj) -> str:
     return f"{phase}: {reason}" if telling else phase or "not looked at by OLM yet"
 
 
-def _blocking_predecessor(assessment: Assessment, csv: Obj, around: Surroundings) -> Finding | None:
+def _blocking_predecessor(assessment: Assessment, csv: Obj, around: CsvContext) -> Finding | None:
     """Only a Succeeded CSV can be replaced. That OLM waits for one shows only in its log."""
     fail_forward = around.group.text("spec.upgradeStrategy") == "TechPreviewUnsafeFailForward"
     if csv.text("status.phase") != "Pending" or around.plan_running:
@@ -108,7 +108,7 @@ def _blocking_predecessor(assessment: Assessment, csv: Obj, around: Surroundings
     return None
 
 
-def _current_deployments(assessment: Assessment, csv: Obj, around: Surroundings, depth: int) -> list[Obj]:
+def _current_deployments(assessment: Assessment, csv: Obj, around: CsvContext, depth: int) -> list[Obj]:
     """Those that OLM has brought up to date. Each other one becomes a step."""
     deployments = assessment.snapshot.list(DEPLOYMENT, csv.namespace, labels=OWNED)
     current = []
@@ -130,7 +130,7 @@ def _current_deployments(assessment: Assessment, csv: Obj, around: Surroundings,
     return current
 
 
-def _parts(assessment: Assessment, csv: Obj, around: Surroundings, deployments: list[Obj]) -> Parts:
+def _parts(assessment: Assessment, csv: Obj, around: CsvContext, deployments: list[Obj]) -> Parts:
     declared, phase = csv.parts("spec.install.spec.deployments"), csv.text("status.phase")
     is_whole = len(deployments) == len(declared)
     if phase == "Succeeded" and not declared:
@@ -182,7 +182,7 @@ def _update_withheld(assessment: Assessment, deployment: Obj, stale: str) -> Fin
     )
 
 
-def _what_is_stale(csv: Obj, around: Surroundings, deployment: Obj) -> str:
+def _what_is_stale(csv: Obj, around: CsvContext, deployment: Obj) -> str:
     """After a change, Succeeded and a finished rollout may both still be those of the state before it."""
     if deployment.labels.get(OWNER) != csv.name:
         return "the new version"
@@ -193,7 +193,7 @@ def _what_is_stale(csv: Obj, around: Surroundings, deployment: Obj) -> str:
     return f"the new {listed(pending)}" if pending else ""
 
 
-def _assess_permissions(assessment: Assessment, csv: Obj, around: Surroundings, depth: int, *, due: bool) -> None:
+def _assess_permissions(assessment: Assessment, csv: Obj, around: CsvContext, depth: int, *, due: bool) -> None:
     """OLM checks the permissions in the CSV's own namespace. In its other targets it can fall short in silence."""
     targets = around.targets or frozenset()
     places = sorted(targets - {csv.namespace})

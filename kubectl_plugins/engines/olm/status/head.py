@@ -26,7 +26,7 @@ _REQUIRED = re.compile(rb"olm\.(?:package|gvk)\.required\x12[\x00-\xff]{1,2}?(\{
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadBundle(PodCall):
+class ReadRequirements(PodCall):
     """The answer has the packages and APIs that it requires. The package server leaves the packages out."""
 
     is_constant = True
@@ -85,7 +85,7 @@ def _requirements(assessment: Assessment, subscription: Obj, channel: Channel) -
     )
     if pod := next((pod for pod in pods if pod.condition("Ready", "True")), None):
         which = {"package": subscription.text("spec.name"), "channel": channel.name, "csv": channel.head_csv}
-        for needed in assessment.probe(ReadBundle(namespace=namespace, pod=pod.name, port=_GRPC_PORT, **which)):
+        for needed in assessment.probe(ReadRequirements(namespace=namespace, pod=pod.name, port=_GRPC_PORT, **which)):
             if name := needed.text("packageName"):
                 packages[name] = needed.text("versionRange")
             else:

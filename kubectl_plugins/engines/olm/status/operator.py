@@ -24,7 +24,7 @@ from kubectl_plugins.engines.olm.groups.faults import bad_unpack_annotation
 from kubectl_plugins.engines.olm.groups.status import assess_group
 from kubectl_plugins.engines.olm.status.catalogsource import is_starting
 from kubectl_plugins.engines.olm.status.components import add_other_components
-from kubectl_plugins.engines.olm.status.csv import Surroundings, assess_csv
+from kubectl_plugins.engines.olm.status.csv import CsvContext, assess_csv
 from kubectl_plugins.engines.olm.status.goal import Goal, aimed, has_arrived
 from kubectl_plugins.engines.olm.status.head import unreachable_head
 from kubectl_plugins.engines.olm.status.installplan import assess_plan, plan_failed, upgrade_awaits_approval
@@ -209,7 +209,7 @@ def _assess_plans(assessment: Assessment, install: Install, goal: Goal, arrived:
     return plan
 
 
-def _assess_dependencies(assessment: Assessment, install: Install, csv: Obj, plan: Obj, around: Surroundings) -> None:
+def _assess_dependencies(assessment: Assessment, install: Install, csv: Obj, plan: Obj, around: CsvContext) -> None:
     needed = {dependency.name: dependency for dependency in dependencies(csv, install.csvs)}
     if plan and not install.others_in(plan, csv.name):
         # A bundle can ask for a dependency in ways that only its plan shows.

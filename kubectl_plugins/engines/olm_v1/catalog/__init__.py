@@ -16,7 +16,7 @@ from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
 from kubectl_plugins.engines.olm_v1.catalog.packages import offered_packages
 from kubectl_plugins.engines.olm_v1.status.clustercatalog import catalog_health
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Found, Package
+from kubectl_plugins.model.catalog import Catalog, CatalogOptions, Package, SearchResult
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
 from kubectl_plugins.model.effects import Deletion
@@ -32,16 +32,16 @@ _IMAGE = "spec.source.image.ref"
 
 
 class OlmV1Catalogs(CatalogProvider):
-    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> Found[Package]:
+    def packages(self, cluster: Cluster, namespace: str | None, name: str | None) -> SearchResult[Package]:
         return gather(cluster, lambda snapshot: offered_packages(snapshot, name))
 
-    def catalogs(self, cluster: Cluster, namespace: str | None) -> Found[Catalog]:
+    def catalogs(self, cluster: Cluster, namespace: str | None) -> SearchResult[Catalog]:
         listing = cluster.fetch(Query(CATALOG))
         if listing.gap is Gap.NOT_SERVED:
-            return Found()
+            return SearchResult()
         if listing.gap:
-            return Found(unsearched=[f"ClusterCatalogs cannot be listed ({listing.gap.value})"])
-        return Found([_described(cluster.origin, catalog) for catalog in listing], searched=True)
+            return SearchResult(unsearched=[f"ClusterCatalogs cannot be listed ({listing.gap.value})"])
+        return SearchResult([_described(cluster.origin, catalog) for catalog in listing], searched=True)
 
     def plan_add(self, snapshot: Snapshot, options: CatalogOptions) -> Installation | None:
         if not (image := options.image) or snapshot.list(CATALOG).gap is Gap.NOT_SERVED:
@@ -50,19 +50,19 @@ class OlmV1Catalogs(CatalogProvider):
             raise InvalidRequest("a ClusterCatalog has no display name", fix="Leave --display-name out.")
         if not (present := must_list(snapshot, CATALOG, None, "OLM v1").named(options.name)):
             spec = {"source": {"type": "Image", "image": {"ref": image}}}
-            return _AddPlan(main=Create(CATALOG, {"metadata": {"name": options.name}, "spec": spec}, image))
+            return _AddClusterCatalog(main=Create(CATALOG, {"metadata": {"name": options.name}, "spec": spec}, image))
         # The server refuses to poll an image that is named by its digest.
         polling = {"pollIntervalMinutes": None} if "@" in image else {}
         patch = {"spec": {"source": {"image": {"ref": image, **polling}}}} if present.text(_IMAGE) != image else {}
         main = Patch(CATALOG, present, patch, f"{image}, was {present.text(_IMAGE)}")
-        return _AddPlan(main=main, warnings=tuple(filter(None, [managed_elsewhere(present)])))
+        return _AddClusterCatalog(main=main, warnings=tuple(filter(None, [managed_elsewhere(present)])))
 
     def plan_remove(self, snapshot: Snapshot, name: str, namespace: str) -> Removal | None:
         return _removal(snapshot, name)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _AddPlan(Installation):
+class _AddClusterCatalog(Installation):
     def change(self, written: Obj) -> Change:
         return ClusterCatalogChange(name=written.name, namespace="", engine=NAME, written=written)
 

@@ -10,17 +10,17 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
-from kubectl_plugins.engines.olm_v1.content import Offer, read_content
+from kubectl_plugins.engines.olm_v1.content import CatalogPackage, read_content
 from kubectl_plugins.health.operators.samples import examples_in
-from kubectl_plugins.model.catalog import Found, Package
+from kubectl_plugins.model.catalog import Package, SearchResult
 
 
-def offered_packages(snapshot: Snapshot, name: str | None) -> Found[Package]:
+def offered_packages(snapshot: Snapshot, name: str | None) -> SearchResult[Package]:
     catalogs = snapshot.list(CATALOG)
     if catalogs.gap is Gap.NOT_SERVED:
-        return Found(unsearched=[])
+        return SearchResult(unsearched=[])
     if catalogs.gap:
-        return Found(unsearched=[f"ClusterCatalogs cannot be listed ({catalogs.gap.value})"])
+        return SearchResult(unsearched=[f"ClusterCatalogs cannot be listed ({catalogs.gap.value})"])
     content, extensions = read_content(snapshot, catalogs), snapshot.list(EXTENSION)
     packages = [
         _described(snapshot.origin, offer, extensions, whole=bool(name))
@@ -29,10 +29,10 @@ def offered_packages(snapshot: Snapshot, name: str | None) -> Found[Package]:
     unsearched = [
         f"the packages of ClusterCatalog {catalog} cannot be read ({why})" for catalog, why in content.unread.items()
     ]
-    return Found(packages, unsearched, searched=bool(content.offers) or not unsearched)
+    return SearchResult(packages, unsearched, searched=bool(content.offers) or not unsearched)
 
 
-def _described(origin: Origin, offer: Offer, extensions: Listing, *, whole: bool) -> Package:
+def _described(origin: Origin, offer: CatalogPackage, extensions: Listing, *, whole: bool) -> Package:
     name, head = offer.entry.name, next(iter(offer.bundles(offer.default_channel)), Obj())
     place = head.table("annotations").get("operatorframework.io/suggested-namespace") or name.replace(".", "-")[:63]
     flags = ("--engine", NAME, "--catalog", offer.catalog, "--channel", offer.default_channel, "--create-namespace")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.install import Claim, Installer
+from kubectl_plugins.engines.api.install import Installer, Preference
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, package_of
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.model.diff import Diff
@@ -17,22 +17,22 @@ class OlmV1Installer(Installer[OlmV1Options]):
     options_type = OlmV1Options
 
     @staticmethod
-    def claim(snapshot: Snapshot, package: str, namespace: str) -> Claim:
+    def claim(snapshot: Snapshot, package: str, namespace: str) -> Preference:
         extensions = snapshot.list(EXTENSION)
         if not extensions.seen:
-            return Claim.NOT_SERVED if extensions.gap is Gap.NOT_SERVED else Claim.SERVED
+            return Preference.NOT_SERVED if extensions.gap is Gap.NOT_SERVED else Preference.SERVED
         if any(package_of(extension) == package for extension in extensions):
-            return Claim.INSTALLED
-        return Claim.SERVED if snapshot.list(CATALOG).absent else Claim.UNCHECKED
+            return Preference.INSTALLED
+        return Preference.SERVED if snapshot.list(CATALOG).absent else Preference.UNCHECKED
 
     @staticmethod
-    def check_claim(snapshot: Snapshot, package: str) -> Claim:
+    def check_claim(snapshot: Snapshot, package: str) -> Preference:
         from kubectl_plugins.engines.olm_v1.content import read_content
 
         content = read_content(snapshot, catalogs := snapshot.list(CATALOG))
         if content.of(package):
-            return Claim.OFFERS
-        return Claim.UNCHECKED if content.unread or not catalogs.seen else Claim.SERVED
+            return Preference.OFFERS
+        return Preference.UNCHECKED if content.unread or not catalogs.seen else Preference.SERVED
 
     def plan(self) -> Installation:
         from kubectl_plugins.engines.olm_v1.install.plan import plan_install

@@ -7,7 +7,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm_v1 import codes
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
-from kubectl_plugins.engines.olm_v1.content import Content, Offer, read_content
+from kubectl_plugins.engines.olm_v1.content import CatalogPackage, Content, read_content
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.report import Finding, Ref
@@ -37,7 +37,7 @@ def choose_channels(
     return [], [codes.ANY_CHANNEL.at(subject, message, advice="Name a channel with --channel.")]
 
 
-def _has(offer: Offer, version: str, *channels: str) -> bool:
+def _has(offer: CatalogPackage, version: str, *channels: str) -> bool:
     allowed = Range.parse(version)
     return any(not allowed or allowed.allows(offered) for offered in offer.versions(*channels))
 
