@@ -118,7 +118,8 @@ class Samples:
                 self._say.note(f"? {title} applied: {verdict.message}")
             else:
                 after = f"after {time.monotonic() - started:.0f}s"
-                self._say.warning(f"{title} applied, and {after}: {verdict.message}", evidence)
+                no_pods = "No Pod runs in the sandbox, so it cannot get past waiting for one." * self._settings.sandbox
+                self._say.warning(f"{title} applied, and {after}: {verdict.message}", f"{evidence}\n{no_pods}".strip())
 
     def _read(self) -> Iterator[Obj]:
         for path in sample_files(self._place):

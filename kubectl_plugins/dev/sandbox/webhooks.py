@@ -72,6 +72,8 @@ class Webhooks(contextlib.ExitStack):
             ("ca.crt", authority.cert_pem),
             ("tls.crt", pair.cert_chain_pems[0]),
             ("tls.key", pair.private_key_pem),
+            ("apiserver.crt", pair.cert_chain_pems[0]),  # as OLM names them
+            ("apiserver.key", pair.private_key_pem),
         ):
             blob.write_to_path(self.folder / name)
         self._bundle = base64.b64encode(authority.cert_pem.bytes()).decode()
@@ -86,6 +88,7 @@ class Webhooks(contextlib.ExitStack):
             "OP_DEV_WEBHOOK_HOST": _HOST,
             "OP_DEV_WEBHOOK_PORT": str(self.port),
             "OP_DEV_WEBHOOK_CERT_DIR": str(self.folder),
+            "WEBHOOK_CERT_DIR": str(self.folder),
         }
 
     @property
