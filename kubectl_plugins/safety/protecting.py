@@ -88,9 +88,7 @@ class Protection:
             # Its operator would adopt it again, or undo an edit of its StatefulSet.
             marks = {KEPT_FROM: item.ancestors[-1].object.uid, UNINSTALLING: self._judgement.plan.job or None}
             hold = partial(_held_by_volume, going, volume, marks)
-            self.before[item.position].append(
-                Edit(item.kind, whole, hold, "let its volume own it, until its owner is gone")
-            )
+            self.before[item.position].append(Edit(item.kind, whole, hold, "protect it from deletion meanwhile"))
             self._release_later(item.position, release)
             return
         if parent.kind == STATEFUL_SET and item.kind == VOLUME_CLAIM and parent.object.uid not in self._retaining_sets:

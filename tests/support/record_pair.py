@@ -38,7 +38,8 @@ def operator(name, kind, spec):
     role["kind"], binding["kind"], binding["roleRef"]["kind"] = "ClusterRole", "ClusterRoleBinding", "ClusterRole"
     binding["subjects"][0]["namespace"] = "shop"
     (container,) = (pod := deployment["spec"]["template"]["spec"])["containers"]
-    container["env"] = [{"name": "GROUP", "value": group}, {"name": "PLURAL", "value": plural}]
+    variables = {"GROUP": group, "PLURAL": plural, "USER": "operator"}
+    container["env"] = [{"name": key, "value": value} for key, value in variables.items()]
     run_this_python(pod, container, "pair.py")
     return definition, account, role, binding, deployment
 
@@ -47,18 +48,18 @@ def record(user):
     subprocess.run(
         [os.environ["KUBECTL_OP_TEST_PUSH"], "library/busybox:1", f"{shutil.which('busybox')}=/sh"], check=True
     )
-    user.run("create", "namespace", "shop")
-    user.apply(*operator("vault", "Password", fields(key=TEXT, target=fields(secretName=TEXT))))
+    user.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+    user.apply(*operator("vault", "Password", fields(key=TEXT, secretName=TEXT)))
     user.apply(*operator("db", "Database", fields(passwordSecretRef=fields(name=TEXT))))
-    user.run("op-status", "--wait")
-    password = {"kind": "Password", "spec": {"key": "db/pasword", "target": {"secretName": "db-root"}}}
+    user.run("op-status", "--wait", "--timeout=40s")
+    password = {"kind": "Password", "spec": {"key": "db/pasword", "secretName": "db-root"}}
     database = {"kind": "Database", "spec": {"passwordSecretRef": {"name": "db-root"}}}
     user.apply(
         password | {"apiVersion": "vault.example.com/v1", "metadata": {"name": "db-pass"}},
         database | {"apiVersion": "db.example.com/v1", "metadata": {"name": "crm"}},
     )
-    eventually(lambda: "holds up Database crm" in user.run("op-status").stdout, timeout=60)
-    user.run("op-status", "--dump", user.folder / "dump.json", "--with-logs")
+    eventually(lambda: "db/pasword\n    holds up Database crm" in user.run("op-status").stdout, timeout=60)
+    user.kubectl("op-status", "-A", "--dump", user.folder / "dump.json", "--with-logs")
     return (user.folder / "dump.json").read_text()
 
 

@@ -23,6 +23,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators import restarts
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, restart_command
 from kubectl_plugins.model.codes import Refused
+from tests.support.olm import edited
 from tests.support.programs import ROOT
 from tests.support.recordings import World
 

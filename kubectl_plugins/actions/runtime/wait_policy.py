@@ -40,7 +40,7 @@ class WaitPolicy:
             self.ends_at = min(self._standing_since.values(), default=float("inf")) + self._grace
         if ready and clock < self.ends_at:
             span = format_duration(self._stable_for)
-            message = f"it has not yet stayed so for {span}" + (", without a restart" if restarts else "")
+            message = f"waiting until nothing has changed for {span}" + (", without a restart" if restarts else "")
             finding = NOT_STABLE_YET.at(Ref("Operator", report.name, report.namespace), message)
             return replace(report, state=State.PROGRESSING, findings=(finding, *report.findings))
         return report

@@ -16,9 +16,10 @@ from kubectl_plugins.actions.status.export import as_manifests, export
 from kubectl_plugins.cluster.backups import Backup
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_kind
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
 from kubectl_plugins.model.codes import Refused
@@ -114,10 +115,11 @@ def _with_the_rest(
 
 
 def _asking_first(executor: Executor, removal: Removal, job: str) -> Removal:
+    name = next((item.name for item in _workloads(removal.to_install_again)), removal.name.removeprefix("the "))
     return replace(
         removal,
         steps=[Confirm(f"Remove {removal.name} from context {executor.cluster.context}?"), *removal.steps],
-        label="-".join(filter(None, [removal.name.removeprefix("the "), removal.namespace])),
+        label="-".join(filter(None, [name, removal.namespace])),
         job=job,
         add_to_new_backup=lambda backup: _add_operator(executor.cluster, removal, backup),
     )
@@ -125,7 +127,7 @@ def _asking_first(executor: Executor, removal: Removal, job: str) -> Removal:
 
 def _add_operator(cluster: Cluster, removal: Removal, backup: Backup) -> None:
     """A removal goes ahead without it, as it does for a user who may not read all that it takes."""
-    exported = Export(list(removal.to_install_again))
+    exported = Export([*removal.to_install_again, *_made_for_itself(removal.to_install_again, backup)])
     if removal.engine and not backup.release:
         with suppress(Error):
             exported = export(
@@ -138,3 +140,21 @@ def _add_operator(cluster: Cluster, removal: Removal, backup: Backup) -> None:
             )
     if exported.objects:
         backup.add_operator(as_manifests(exported), exported.afterwards)
+
+
+def _workloads(manifests: Sequence[Obj]) -> list[Obj]:
+    return [item for item in manifests if item.kind in (kind.name for kind in WORKLOADS)]
+
+
+def _made_for_itself(manifests: Sequence[Obj], backup: Backup) -> list[Obj]:
+    """So that it starts with the keys that it had. If it made new ones, the restore would replace those under it."""
+    workloads, given = set(map(Ref.to, _workloads(manifests))), set(map(Ref.to, manifests))
+    places = {workload.namespace for workload in workloads}
+    settings = (item for item in backup.contents if item.kind in (SECRET.name, CONFIG_MAP.name))
+    return [
+        restorable(item)
+        for item in settings
+        if item.namespace in places and Ref.to(item) not in given
+        if {Ref(owner.kind, owner.text("name"), item.namespace) for owner in item.parts("metadata.ownerReferences")}
+        <= workloads
+    ]

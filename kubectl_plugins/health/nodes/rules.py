@@ -20,7 +20,7 @@ _BUILT_IN_RULES = (
                 Blocked(
                     when="spec.instances == 1",
                     because="it has a single instance",
-                    advice="Raise spec.instances, to drain with no downtime. Or accept that, with spec.enablePDB:",
+                    advice="To drain with no downtime, run a second instance on another node. Or accept downtime:",
                     patch='{"spec": {"enablePDB": false}}',
                 ),
                 Blocked(

@@ -15,7 +15,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;]*m|\r")
 _PAIR = re.compile(r'(?<![\w.-])([A-Za-z][\w.-]*)=("(?:[^"\\]|\\.)*"|\{[^\s]*\}|\S*)')
 WORDS_OF_AN_ERROR = ("err", "fail", "panic", "fatal", "exhausted", "\ne0", "\ne1")  # klog's lines start with E
 _LEVEL = re.compile(r"^([IWEF])\d{4} |^.{0,70}?\b(TRACE|DEBUG|INFO|WARN\w*|ERROR|ERR|FATAL|CRITICAL|SEVERE)\b")
-_KLOG_HEADER = re.compile(r"^[EF]\d{4} [^\]]*\] ")
+_HEADER = re.compile(r"^[EF]\d{4} [^\]]*\] |^\[.*?\] Handler '[^']*' failed (temporarily|permanently): ")  # klog, kopf
 _LEVEL_KEYS = ("level", "severity", "levelname", "lvl", "log.level")
 _MESSAGE_KEYS = ("msg", "message", "fields.message")
 _ERROR_KEYS = ("error", "err", "panic", "fields.error", "error.message", "exception.message")
@@ -93,7 +93,7 @@ def errors_in(lines: Sequence[Obj], candidates: Iterable[int]) -> Iterator[Logge
             text = _first_of(fields, _ERROR_KEYS)
             if not text and ends_a_reconcile:
                 text = _cause_in(_first_of(fields, _TRACE_KEYS) or trace_after(lines, index))
-            text = text or _first_of(fields, _MESSAGE_KEYS) or _KLOG_HEADER.sub("", line)
+            text = text or _first_of(fields, _MESSAGE_KEYS) or _HEADER.sub("", line)
             yield LoggedError(logged.time("time") or 0.0, text, line, _mentions(line, fields), ends_a_reconcile)
 
 

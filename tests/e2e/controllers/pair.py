@@ -24,7 +24,7 @@ def report(patch, error=""):
 def fetch(spec, namespace, patch, **_):
     if spec["key"] not in STORE:
         report(patch, f"the store has no key {spec['key']}")
-    secret = {"metadata": {"name": spec["target"]["secretName"]}, "stringData": {"password": STORE[spec["key"]]}}
+    secret = {"metadata": {"name": spec["secretName"]}, "stringData": {"password": STORE[spec["key"]]}}
     kopf.append_owner_reference(secret)
     kubernetes.client.CoreV1Api().create_namespaced_secret(namespace, secret)
     report(patch)
