@@ -268,9 +268,15 @@ def has_or_saved_its_own_key(user):
 
 @on_one_helm
 def test_a_rollback_saves_an_object_that_it_takes_back(user):
-    with_helm(user, "3", "install", "keeper", user.chart([*controller(user.group), keys(is_kept=True, a="YQ==")]))
+    with_helm(
+        user,
+        "3",
+        "install",
+        "keeper",
+        user.chart([*controller(user.group), keys(is_kept=True, a="YQ==")], [crd(user.group)]),
+    )
     user.run("patch", "secret", "keys", "-p", '{"stringData": {"own": "mine"}}')
-    user.helm("upgrade", "keeper", user.chart(controller(user.group)))
+    user.helm("upgrade", "keeper", user.chart(controller(user.group), [crd(user.group)]))
     user.run("op-install", "keeper", "--rollback", "--engine=helm")
     assert has_or_saved_its_own_key(user)
 
@@ -285,8 +291,8 @@ def test_an_install_saves_what_helm_3_left_in_a_kept_secret(user):
 
 @pytest.mark.parametrize("user", ["3"], indirect=True)
 def test_helm_3_rolls_back_client_side_whoever_installed(user):
-    with_helm(user, "4", "install", "keeper", user.chart([*controller(user.group), keys()]))
-    with_helm(user, "4", "upgrade", "keeper", user.chart([*controller(user.group), keys(a="YQ==")]))
+    with_helm(user, "4", "install", "keeper", user.chart([*controller(user.group), keys()], [crd(user.group)]))
+    with_helm(user, "4", "upgrade", "keeper", user.chart([*controller(user.group), keys(a="YQ==")], [crd(user.group)]))
     user.run("patch", "secret", "keys", "-p", '{"stringData": {"own": "mine"}}')
     user.run("op-install", "keeper", "--rollback", "--engine=helm")
     assert has_or_saved_its_own_key(user)

@@ -395,7 +395,7 @@ def test_a_null_that_a_default_would_replace_is_in_use(user):
 
 
 def test_an_operator_of_manifests_comes_back_with_the_keys_that_it_made(user):
-    applied(user, *controller(user.group))
+    user.apply(*controller(user.group))
     metadata = {"name": "authority", **owned_by(user.report("get", "deployment/keeper"))}
     user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": "mine"}})
     user.run("op-uninstall", "-f", "-", "--yes", stdin="\n".join(map(json.dumps, controller(user.group))))

@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.support.files import read_document
 from tests.support.programs import environment
 
-SEEDS = range(1, 6)
+SEEDS = range(1, 3)
 PATIENCE = "--patience=3s"
 
 

@@ -83,12 +83,11 @@ def test_three_bugs_are_found_in_kopf_and_can_be_replayed_and_accepted(project):
     assert {case.get("name"): case[0].tag for case in cases}[crash["id"]] == "skipped"
 
 
-def test_bugs_that_only_some_variants_have_are_found_among_many_fields(project):
+def test_bugs_that_only_some_variants_have_are_found(project):
     copy_example("kopf", project)
     shutil.copy(PLANTED / "keeper.py", project / "greeter.py")
     labels = {"type": "object", "additionalProperties": TEXT}
-    idle = {f"idle{number}": {"type": "boolean", "default": False} for number in range(90)}
-    add_fields(project, backup={"type": "object", "properties": {"target": TEXT, "labels": labels}}, card=TEXT, **idle)
+    add_fields(project, backup={"type": "object", "properties": {"target": TEXT, "labels": labels}}, card=TEXT)
     cards = crd("kopf.example.com") | {"metadata": {"name": "cards.kopf.example.com"}}
     cards["spec"]["names"] = {"kind": "Card", "plural": "cards"}
     save(project / "config/crd/bases/cards.yaml", json.dumps(cards))

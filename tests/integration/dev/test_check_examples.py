@@ -12,7 +12,7 @@ from tests.support.dev import copy_example
 @pytest.mark.timeout(1800)
 @pytest.mark.usefixtures("control_plane_programs")
 @pytest.mark.parametrize(("example", "needs"), [("kopf", ""), ("helm", "helm-operator")])
-def test_an_example_passes_with_five_seeds(tmp_path, example, needs):
+def test_an_example_passes_with_each_seed(tmp_path, example, needs):
     if needs and not shutil.which(needs):
         pytest.skip(f"{needs} is not on PATH")
     in_parallel(lambda seed: assert_passes(copy_example(example, tmp_path / str(seed)), seed), SEEDS, at_once=2)

@@ -149,6 +149,6 @@ def test_catalogs(stage, user):
 
 def test_all_shipped_roles_can_be_applied_side_by_side(stage, kubectl):
     folder = ROOT / "examples/rbac"
-    done = kubectl("create", "-n=demo", "-f", folder, "--dry-run=server", "-o=name")
+    done = kubectl("create", "-n=default", "-f", folder, "--dry-run=server", "-o=name")
     names = done.stdout.split()
     assert done.returncode == 0 and len(set(names)) == len(names) > 20, done.stderr
