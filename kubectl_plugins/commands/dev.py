@@ -13,10 +13,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from kubectl_plugins.commands import options
-from kubectl_plugins.commands.dev_settings import SAVED_FLAGS, SETTINGS_FILE, as_settings, read_settings
 from kubectl_plugins.commands.parsing import Command, Duration, SectionOption
 from kubectl_plugins.commands.running import STARTED, run
-from kubectl_plugins.support.files import FileError
 
 if TYPE_CHECKING:
     from kubectl_plugins.dev.settings import Settings
@@ -36,6 +34,8 @@ class _TakesCommand(Command):
         words = [_with_value(word, then) for word, then in pairs]
         rest = super().parse_args(ctx, list(words))
         if not ctx.resilient_parsing:
+            from kubectl_plugins.commands.dev_settings import SAVED_FLAGS
+
             ctx.meta[_HAS_FLAGS_TO_SAVE] = bool(_flags_given(list(SAVED_FLAGS.values())))
             if saved := self._saved_words(ctx):
                 ctx.params.clear()
@@ -45,6 +45,9 @@ class _TakesCommand(Command):
 
     def _saved_words(self, ctx: click.Context) -> list[str]:
         """Those of the project's file that go with the command line."""
+        from kubectl_plugins.commands.dev_settings import SAVED_FLAGS, SETTINGS_FILE, read_settings
+        from kubectl_plugins.support.files import FileError
+
         root, left_out = ctx.params["root"], list(_NOT_WITH_CHECK if ctx.params["check"] else ())
         if options.connection_flags().keys() - {"namespace"}:
             left_out += ["sandbox", "webhooks"]
@@ -76,7 +79,7 @@ def _with_value(word: str, following: str) -> str:
 
 
 def _is_a_project(folder: Path) -> bool:
-    return any(any(folder.glob(sign)) for sign in ("go.mod", "watches.yaml", "config", "*.py", SETTINGS_FILE))
+    return any(any(folder.glob(sign)) for sign in ("go.mod", "watches.yaml", "config", "*.py", ".op-dev*"))
 
 
 def _samples(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
@@ -246,6 +249,8 @@ def op_dev(check: bool, **given: Any) -> int:
 
 
 def _how_to_save(given: dict[str, Any]) -> str:
+    from kubectl_plugins.commands.dev_settings import SETTINGS_FILE, as_settings
+
     if not click.get_current_context().meta.get(_HAS_FLAGS_TO_SAVE):
         return ""
     lines = (f"  {line}" for line in as_settings(given, given["root"]).splitlines())

@@ -219,6 +219,6 @@ def test_report_the_proxy_port_cannot_be_moved(op_dev, project, stand_in_ansible
 @real
 @pytest.mark.timeout(1800)
 @pytest.mark.usefixtures("control_plane_programs")
-def test_the_example_passes_its_check_with_five_seeds(project):
+def test_the_example_passes_its_check_with_each_seed(project):
     for seed in SEEDS:
         assert_passes(copy_example("ansible", project), seed)

@@ -205,7 +205,7 @@ def test_plain_files_do_where_rendering_fails(op_dev, project):
 
 @pytest.mark.timeout(1800)
 @pytest.mark.usefixtures("control_plane_programs")
-def test_the_go_example_passes_its_check_with_five_seeds(project):
+def test_the_go_example_passes_its_check_with_each_seed(project):
     program("go")
     for seed in SEEDS:
         assert_passes(copy_example("go", project), seed)
