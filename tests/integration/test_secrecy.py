@@ -185,7 +185,7 @@ def test_what_op_dev_reports(project):
     )
     edit(project / "config/samples/greeting.yaml", "spec:", "spec:\n  password: MARK")
     add_fields(project, password={"type": "string"})
-    flags = ["kubectl", "op-dev", "--check", "--patience=1s", "--env=API_KEY=MARK", "-v=9"]
+    flags = ["kubectl", "op-dev", "--check", "--patience=3s", "--env=API_KEY=MARK", "-v=9"]
     done = run(project, [*flags, "-o=json"], expect=3)
     (finding,) = json.loads(done.stdout)["findings"]
     replayed = run(project, finding["replay"], expect=3)

@@ -89,11 +89,11 @@ class Takeover:
 
     def _account_for(self, unseen: list[str], identity: Identity) -> None:
         """Says what could hide a copy."""
-        if unseen and not self._settings.take_over:
-            fix = "Ask for those permissions. Or, if you know that none runs, add --allow-second-copy."
-            raise Error(f"cannot rule out another copy of the operator. Not seen: {'; '.join(unseen)}", fix=fix)
         if not (identity.manifests.deployment or identity.manifests.crds or identity.lease):
             unseen = ["the project has no CRD and no Deployment manifest to know it by", *unseen]
+        elif unseen and not self._settings.take_over:
+            fix = "Ask for those permissions. Or, if you know that none runs, add --allow-second-copy."
+            raise Error(f"cannot rule out another copy of the operator. Not seen: {'; '.join(unseen)}", fix=fix)
         has_found_none = self._settings.take_over and not (self._wanted or self._settings.named_copy)
         if unseen and has_found_none:
             fix = "Name it with --take-over=NAMESPACE/NAME. If there is none, use --allow-second-copy instead."

@@ -24,8 +24,8 @@ def keep(owner, name, data, labels=None):
         api().create_namespaced_config_map(namespace, child)
 
 
-@kopf.on.create(*GREETINGS)
-@kopf.on.update(*GREETINGS)
+@kopf.on.create(*GREETINGS, backoff=0.5)
+@kopf.on.update(*GREETINGS, backoff=0.5)
 def greet(body, spec, name, namespace, **_):
     if "backup" in spec:
         keep(body, f"{name}-backup", {"target": spec["backup"].get("target", "")}, spec["backup"].get("labels"))
@@ -33,6 +33,6 @@ def greet(body, spec, name, namespace, **_):
         api().delete_namespaced_config_map(f"{name}-backup", namespace)
 
 
-@kopf.on.create("kopf.example.com", "v1", "cards")
+@kopf.on.create("kopf.example.com", "v1", "cards", backoff=0.5)
 def print_card(body, name, **_):
     keep(body, name, {})

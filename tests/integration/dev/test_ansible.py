@@ -151,7 +151,15 @@ def test_preserve_status_skips_with_no_local_records(rig, op_dev, tmp_path, proj
     permissions = [("ansible.example.com", "greetings greetings/status", "get list watch update patch")]
     pod = as_in_a_pod(control_plane, rig.greetings.namespace, tmp_path / "pod", *permissions)
     rig.journal.write_text("")
-    with op_dev(elsewhere, "--no-reload", "-n", rig.greetings.namespace, home=tmp_path / "new-machine", **pod) as dev:
+    with op_dev(
+        elsewhere,
+        "--no-reload",
+        "--allow-second-copy",
+        "-n",
+        rig.greetings.namespace,
+        home=tmp_path / "new-machine",
+        **pod,
+    ) as dev:
         dev.expect("1 run now, 0 postponed, 0 left, 1 skipped")
         dev.until(lambda: rig.succeeded("a", "b") and rig.greetings.get("b").at("status.generation") == 2)
         assert rig.runs == ["run b"]

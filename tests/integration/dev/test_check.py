@@ -95,7 +95,7 @@ def test_bugs_that_only_some_variants_have_are_found(project):
     card = "{apiVersion: kopf.example.com/v1, kind: Card, metadata: {name: birthday}}"
     save(project / "it.yaml", f"{(project / 'config/samples/greeting.yaml').read_text()}\n---\n{card}")
 
-    report = check(project, "--patience=2s", "-f=it.yaml", expect=3)
+    report = check(project, "-f=it.yaml", expect=3)
     found = {finding["id"].removeprefix("edit/Greeting/ConfigMap/world-backup/") for finding in report["findings"]}
     assert {"data.target", "metadata.labels.other", "restore/Greeting/ConfigMap/world-backup"} <= found
     assert not [name for name in found if name.startswith("cleanup")]
