@@ -83,6 +83,7 @@ def test_three_bugs_are_found_in_kopf_and_can_be_replayed_and_accepted(project):
     assert {case.get("name"): case[0].tag for case in cases}[crash["id"]] == "skipped"
 
 
+@pytest.mark.timeout(900)
 def test_bugs_that_only_some_variants_have_are_found(project):
     copy_example("kopf", project)
     shutil.copy(PLANTED / "keeper.py", project / "greeter.py")
