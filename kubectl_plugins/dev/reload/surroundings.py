@@ -58,8 +58,10 @@ class Surroundings:
 
     def release_leases(self) -> None:
         """Where its election stays on, a new process would wait until the Lease of the last has run out."""
-        for lease in self.sandbox.fetch(Query(LEASE)) if self.sandbox else ():
-            if self.sandbox and lease.text("spec.holderIdentity").startswith(socket.gethostname()):
+        if not self.sandbox:
+            return
+        for lease in self.sandbox.fetch(Query(LEASE)):
+            if lease.text("spec.holderIdentity").startswith(socket.gethostname()):
                 write_to_sandbox(self.sandbox, Remove(LEASE, lease))
 
     @property

@@ -71,7 +71,8 @@ class ChartObject:
         entries = self.live.parts("metadata.managedFields")
         earlier = (entry for entry in entries if (entry.get("manager"), entry.get("operation")) == (MANAGER, "Update"))
         paths = (path for entry in earlier for path in fields_of(entry) if path[0] not in ("f:metadata", "f:type"))
-        return [path for path in paths if value_at(with_stored_data(self.new), path) is ABSENT]
+        wanted = with_stored_data(self.new)
+        return [path for path in paths if value_at(wanted, path) is ABSENT]
 
     @property
     def at_worst(self) -> Obj:

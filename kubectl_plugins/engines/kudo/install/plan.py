@@ -60,9 +60,9 @@ def _instance_write(intent: Intent, options: KudoOptions) -> Create | Patch:
     if options.plan:
         # Another uid restarts a plan that is running. The webhook replaces it with its own.
         spec["planExecution"] = {"planName": options.plan, "uid": str(uuid.uuid4())}
-    notes = [f"version {intent.package.version}"] if intent.upgrading else []
-    notes.append(listed(intent.changes))
-    note = "; ".join(filter(None, [*notes, intent.plan and f"starts plan {intent.plan}"]))
+    changes = [f"version {intent.package.version}"] if intent.upgrading else []
+    changes.append(listed(intent.changes))
+    note = "; ".join(filter(None, [*changes, intent.plan and f"starts plan {intent.plan}"]))
     return Patch(INSTANCE, intent.instance, {"spec": spec} if intent.plan or intent.changes else {}, note)
 
 
