@@ -12,11 +12,12 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
+from kubectl_plugins.cluster.cache import Cache
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.kubeconfig import Connection, Flags, resolve
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap, Listing, PodCall, Probe, Query, Reply
+from kubectl_plugins.cluster.queries import CRD_NAMES, Gap, Listing, PodCall, Probe, Query, Reply
 from kubectl_plugins.cluster.threads import Task
 from kubectl_plugins.cluster.transport import Transport
 from kubectl_plugins.support.cancellation import Cancellation
@@ -66,6 +67,7 @@ class Cluster:
         self._deadline = float("inf")
         self._retries = True
         self._probes = True
+        self._lists_crds_as_served = False
 
     def until(self, deadline: float) -> Cluster:
         """The same cluster, on which no request outlasts `deadline` (monotonic), whatever the server does."""
@@ -94,6 +96,17 @@ class Cluster:
         quiet = copy.copy(self)
         quiet._probes = False
         return quiet
+
+    def for_looking(self: SomeCluster) -> SomeCluster:
+        """The same cluster, for a job that writes nothing, which may use our cache.
+
+        It lists the names of CRDs from the server's cache, by which the server serves their resources too.
+        From etcd, that list takes as long as all other requests together.
+        """
+        looking = copy.copy(self)
+        looking._lists_crds_as_served = True
+        looking.origin = self.origin._replace(cache=Cache.of(self.connection.server, self.connection.cache_dir))
+        return looking
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Obj:
         """The object, or an empty Obj if there is none."""
@@ -190,11 +203,17 @@ class Cluster:
     def _list(self, query: Query, page_size: int) -> tuple[Any, str]:
         found: Any = []
         token = ""
+        version = "0" if self._lists_crds_as_served and query == CRD_NAMES else ""
         while True:
             page = self.request(
                 "GET",
                 query.kind.path(query.namespace),
-                params={**query.parameters, "limit": page_size, "continue": token},
+                params={
+                    **query.parameters,
+                    "limit": page_size,
+                    "continue": token,
+                    "resourceVersion": not token and version,
+                },
                 accept=query.accept("PartialObjectMetadataList"),
                 retries=1 if query.kind.aggregated else _FAILED_RETRIES,
             )

@@ -80,6 +80,11 @@ def fields_of(crd: Obj) -> set[str]:
     return {path for entry in served for path in field_paths(entry.part("schema.openAPIV3Schema"), entry.text("name"))}
 
 
+def fields_lacking(crd: Obj, other: Obj) -> set[str]:
+    """Those of `other`. Mostly the two are equal, which is far quicker to see."""
+    return set() if crd.at("spec.versions") == other.at("spec.versions") else fields_of(other) - fields_of(crd)
+
+
 def field_paths(schema: Obj, path: str = "") -> Iterator[str]:
     yield path
     for name, child in schema.part("properties").items():

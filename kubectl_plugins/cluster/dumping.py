@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.bundles.contents import OWN_KEY
-from kubectl_plugins.cluster.crds import fields_of, is_built_in
+from kubectl_plugins.cluster.crds import fields_lacking, is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, describe_probe, describe_query
 from kubectl_plugins.cluster.gitops_kinds import is_of_gitops
 from kubectl_plugins.cluster.kinds import CRD, SECRET
@@ -94,7 +94,7 @@ def dump_of(
     probes = [(query.probe, listing) for query, listing in asked if query.probe]
     live = {item.name: item for item in objects.values() if item.kind == CRD.name and item.is_whole}
     of_charts = (crd for _, listing in probes for answer in listing for crd in answer.parts("crds"))
-    differing = {crd.name for crd in of_charts if crd.name in live and fields_of(crd) - fields_of(live[crd.name])}
+    differing = {crd.name for crd in of_charts if crd.name in live and fields_lacking(live[crd.name], crd)}
     probes = [(probe, without_equal_schemas(listing, differing)) for probe, listing in probes]
     kept, masker = list(trimmed(list(shared), differing)), _Masker(extras.shown if extras else "")
     masker.mask(kept)  # a first pass learns the values, which messages may quote

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol, TypeVar
 
-from kubectl_plugins.cluster.kinds import CRD, Kind
+from kubectl_plugins.cluster.cache import Cache
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing, Query
 from kubectl_plugins.cluster.selectors import Selector
@@ -52,7 +53,8 @@ def gather(
     wanted = [query for query in expecting if query not in listings]
     while True:
         listings.update(zip(wanted, in_parallel(source.fetch, wanted, meanwhile, at_once=at_once), strict=True))
-        _cache_crds(source.origin, {query: listings[query] for query in wanted})
+        if cache := source.origin.cache:
+            _keep(cache, {query: listings[query] for query in wanted})
         snapshot = Snapshot(source.origin, listings, memo, progress)
         try:
             verdict = judge(snapshot)
@@ -64,11 +66,11 @@ def gather(
         wanted = widen(snapshot.missing, listings, most_narrow)
 
 
-def _cache_crds(origin: Origin, fetched: Mapping[Query, Listing]) -> None:
+def _keep(cache: Cache, fetched: Mapping[Query, Listing]) -> None:
     for query, listing in fetched.items():
-        if origin.crd_cache and query == Query(CRD, name=query.name):
-            for crd in listing:
-                origin.crd_cache.put(crd)
+        for item in listing:
+            if key := query.cache_key(item):
+                cache.put(key, item)
 
 
 def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int = _MOST_NARROW_QUERIES) -> list[Query]:

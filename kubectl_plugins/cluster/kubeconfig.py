@@ -58,6 +58,7 @@ class Connection:
     user: Obj = field(repr=False)
     in_cluster: bool = False
     kuberc: str | os.PathLike[str] | None = None
+    cache_dir: str | None = None
 
     @property
     def server(self) -> str:
@@ -133,7 +134,8 @@ def resolve(flags: Flags, config: Kubeconfig | None = None) -> Connection:
     if flags.kuberc:
         load_policy(flags.kuberc)  # a misspelt path is an error even where no plugin runs
     label = name or ("in-cluster" if in_cluster else cluster.text("server").rpartition("@")[2])
-    return Connection(Origin(label, _flags_to_repeat(flags, name)), namespace, cluster, user, in_cluster, flags.kuberc)
+    origin = Origin(label, _flags_to_repeat(flags, name))
+    return Connection(origin, namespace, cluster, user, in_cluster, flags.kuberc, flags.cache_dir)
 
 
 def _named(entries: dict[str, Obj], kind: str, name: str | None) -> Obj:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.crd_cache import CrdCache
+from kubectl_plugins.cluster.cache import Cache
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 _IN_HELM = {
@@ -48,7 +48,7 @@ class Origin(NamedTuple):
     context: str = ""
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
     health_rules: tuple[HealthRule, ...] = ()  # the user's own, for this cluster's resources
-    crd_cache: CrdCache | None = None
+    cache: Cache | None = None
 
     def kubectl(self, *words: str, namespace: str = "") -> ShellCommand:
         return ShellCommand("kubectl", *self.flags, *_scope(namespace), *words)

@@ -12,8 +12,9 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from kubectl_plugins.cluster.cache import CacheKey
 from kubectl_plugins.cluster.failures import Failure, Reason, classify
-from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Metadata, MetadataWithManagers, Obj, WithoutManagers, parse_object
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 
@@ -67,6 +68,12 @@ class Query(NamedTuple):
             metadata["annotations"] = {key: sys.intern(value) for key, value in item.annotations.items()}
         return (MetadataWithManagers if self.with_managers else Metadata)(identity, metadata=metadata)
 
+    def cache_key(self, crd: Obj) -> CacheKey | None:
+        """None unless its answer may be cached. For a query about CRDs, it is the key of the one with that metadata."""
+        if self.probe:
+            return self.probe.cache_key
+        return CacheKey.of(crd) if crd and self in (Query(CRD), Query(CRD, name=crd.name)) else None
+
     def covers(self, other: Query) -> bool:
         """Whether the answer to `other` is a part of the answer to this."""
         return (
@@ -86,6 +93,9 @@ class Query(NamedTuple):
             and (not self.labels or self.labels.matches(item.labels))
             and all(item.text(path) == value for path, value in self.fields)
         )
+
+
+CRD_NAMES = Query(CRD, metadata_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,6 +226,10 @@ class Probe(ABC):
 
     @abstractmethod
     def answer(self, reply: Reply) -> Listing: ...
+
+    @property
+    def cache_key(self) -> CacheKey | None:
+        return None
 
     def to_dict(self) -> dict[str, Any]:
         return dict(json.loads(json.dumps({"kind": self.kind.name, **asdict(self)})))

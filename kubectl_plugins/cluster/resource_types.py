@@ -95,7 +95,8 @@ def listable_kinds(snapshot: Snapshot) -> list[Kind]:
     if any(answer.gap not in (None, Gap.NOT_FETCHED) for answer in answers):
         return [*_USUAL_CHILDREN, *map(defined_kind, snapshot.list(CRD))]
     entries = (entry for answer in answers for entry in answer if {"list", "delete"} <= set(entry.texts("verbs")))
-    return [kind for entry in entries if (kind := as_declared(Kind(*entry["type"]))).name != EVENT.name]
+    kinds = (as_declared(Kind(*entry["type"])) for entry in entries)
+    return snapshot.derived(listable_kinds, answers, lambda: [kind for kind in kinds if kind.name != EVENT.name])
 
 
 def resolve_type(snapshot: Snapshot, word: str) -> Kind:

@@ -12,13 +12,12 @@ from collections.abc import Callable, Hashable, Mapping, MutableSequence, Sequen
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from kubectl_plugins.cluster.kinds import CRD, Kind
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query
+from kubectl_plugins.cluster.queries import CRD_NAMES, Gap, Listing, Probe, Query
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 
 T = TypeVar("T")
-CRD_NAMES = Query(CRD, metadata_only=True)
 Memo = dict[Hashable, tuple[object, Any]]  # what one job has derived so far, and from which listings
 
 
@@ -119,8 +118,8 @@ class Snapshot:
         return self._cached(query)
 
     def _cached(self, query: Query) -> Listing:
-        cache, heads = self.origin.crd_cache, self._answers.get(CRD_NAMES)
-        is_for_one_crd = query.name and query == Query(CRD, name=query.name)
-        if cache and heads and is_for_one_crd and (crd := cache.get(heads.named(query.name or ""))):
-            return self._progress.answers.setdefault(query, Listing((query.adopt(crd),)))
+        head = self._answers.get(CRD_NAMES, Listing()).named(query.name or "")
+        if (cache := self.origin.cache) and (key := query.cache_key(head)) and (item := cache.get(key)):
+            self.drawn_on |= {CRD_NAMES} if head else set()  # so a wait follows their versions
+            return self._progress.answers.setdefault(query, Listing((item if query.probe else query.adopt(item),)))
         return Listing(gap=Gap.NOT_FETCHED)

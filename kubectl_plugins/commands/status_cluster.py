@@ -11,7 +11,6 @@ from kubectl_plugins.actions.status.judging import judging
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.actions.status.subject import subject_of
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.crd_cache import CrdCache
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.commands import options
 from kubectl_plugins.commands.status_requests import (
@@ -123,10 +122,7 @@ def _cluster(request: Request) -> Cluster:
 def _source(request: Request, dumps: Sequence[str]) -> Source:
     if dumps:
         return judging(options.source(dumps), not request.no_probe, request.health_rules)
-    cluster = options.since_start(request.timeout).bound(_cluster(request))
-    cache = CrdCache.of(cluster.connection.server, options.connection_flags().get("cache_dir"))
-    cluster.origin = cluster.origin._replace(crd_cache=cache)
-    return cluster
+    return options.since_start(request.timeout).bound(_cluster(request))
 
 
 def _subject(request: Request, source: Source) -> Any:

@@ -11,8 +11,8 @@ from typing import ClassVar
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, ROLE, ROLE_BINDING, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap, Query
-from kubectl_plugins.cluster.snapshot import CRD_NAMES, Snapshot
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.ownership.marks import InstallName, has_declared_owner, release_of
 from kubectl_plugins.ownership.rbac import RbacIndex
 from kubectl_plugins.ownership.scope import watched_namespaces
@@ -83,9 +83,6 @@ class Discovery:
     def controlled(self) -> set[str]:
         """The CRDs that any workload controls."""
         return {name for group in (*self.groups, *self.owned) for name in group.ties}
-
-
-CLUSTER_WIDE = (CRD_NAMES, *map(Query, (*WORKLOADS, CLUSTER_ROLE_BINDING, ROLE_BINDING, CLUSTER_ROLE, ROLE)))
 
 
 def discover_operators(snapshot: Snapshot, namespace: str | None) -> Discovery:

@@ -8,12 +8,12 @@ import pytest
 
 from kubectl_plugins import explain
 from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.crd_cache import CrdCache
+from kubectl_plugins.cluster.cache import Cache
 from kubectl_plugins.cluster.gathering import widen
 from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Query
-from kubectl_plugins.cluster.snapshot import CRD_NAMES, Snapshot
+from kubectl_plugins.cluster.queries import CRD_NAMES, Query
+from kubectl_plugins.cluster.snapshot import Snapshot
 from tests.support.olm import world
 from tests.support.recordings import final_state, load
 from tests.unit.test_resource_causes import cluster as with_databases
@@ -74,7 +74,7 @@ def test_a_cached_crd_spares_a_request_and_never_changes_a_verdict(tmp_path, tro
         return explain(cluster, "databases/main")
 
     cluster = with_databases(database("Ready"))
-    cluster.origin, crd = cluster.origin._replace(crd_cache=CrdCache(tmp_path)), cluster.by_kind[CRD.group, CRD.name][0]
+    cluster.origin, crd = cluster.origin._replace(cache=Cache(tmp_path)), cluster.by_kind[CRD.group, CRD.name][0]
     first = look()
     for path in tmp_path.iterdir():
         data = path.read_bytes()
@@ -86,3 +86,22 @@ def test_a_cached_crd_spares_a_request_and_never_changes_a_verdict(tmp_path, tro
     heads = {CRD_NAMES: cluster.fetch(CRD_NAMES)}
     assert Snapshot(cluster.origin, heads).list(CRD, name=crd.name).first == (crd if trouble == "none" else {})
     assert look() == first
+
+
+def test_a_cached_release_counts_only_for_the_same_record_and_never_has_its_values(tmp_path):
+    def read(reader, **metadata):
+        revision = Obj(kind="Secret", metadata={"uid": "a", "resourceVersion": "1", **metadata})
+        return gather(source, lambda snapshot: reader(snapshot, "shop", "db", revision))
+
+    class Source:
+        origin, fetches = Origin("lab", cache=Cache(tmp_path)), 0
+
+        def fetch(self, query):
+            self.fetches += 1
+            return Listing((Obj(config="hunter2") if query.probe.is_private else Obj(revision=self.fetches),))
+
+    source = Source()
+    states = ({}, {}, {"resourceVersion": "2"}, {"uid": "b"})
+    assert [read(read_record, **state).first["revision"] for state in states] == [1, 1, 2, 3]
+    read(read_whole)
+    assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.iterdir())

@@ -6,7 +6,7 @@ import copy
 import os
 from typing import TypeVar
 
-from kubectl_plugins.cluster.client import probing
+from kubectl_plugins.cluster.client import Cluster, probing
 from kubectl_plugins.cluster.gathering import Source
 from kubectl_plugins.cluster.origin import HealthRule
 
@@ -27,7 +27,7 @@ def rules_in(path: RulesFile) -> tuple[HealthRule, ...]:
 
 
 def judging_by(source: SomeSource, probe: bool, rules: tuple[HealthRule, ...]) -> SomeSource:
-    source = probing(source, probe)
+    source = probing(source.for_looking() if isinstance(source, Cluster) else source, probe)
     if not rules:
         return source
     ruled = copy.copy(source)

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.queries import Gap, Query
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 from kubectl_plugins.dev.manifests import ProjectManifests, main_container
 from kubectl_plugins.engines.olm.api.kinds import CSV
-from kubectl_plugins.ownership.discovery import CLUSTER_WIDE, Discovered, discover_operators
+from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 
 EXTENSION_LABEL = "olm.operatorframework.io/owner-name"
 # Scaffolds give these names to every operator.
@@ -63,7 +63,7 @@ def survey(cluster: Cluster, identity: Identity) -> PossibleCopies:
     crds = cluster.fetch(Query(CRD, labels=Selector.parse(EXTENSION_LABEL), metadata_only=True))
     extensions = {crd.labels[EXTENSION_LABEL] for crd in crds if crd.name in identity.manifests.crds}
     leases = everywhere(LEASE, identity.lease) if identity.lease else []
-    discovery = gather(cluster, lambda snapshot: discover_operators(snapshot, None), expecting=CLUSTER_WIDE)
+    discovery = gather(cluster, lambda snapshot: discover_operators(snapshot, None))
     if not discovery.is_complete:
         unseen.append("who controls its CRDs (workloads, roles, bindings or CRDs cannot be listed)")
     operators = [operator for operator in (*discovery.groups, *discovery.owned) if _would_meet(operator, identity)]

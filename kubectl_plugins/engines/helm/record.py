@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
+from kubectl_plugins.cluster.cache import CacheKey
 from kubectl_plugins.cluster.helm_records import decode_release, number_of
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, ROLE, SECRET, VOLUME, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, flattened
@@ -32,7 +33,12 @@ class ReadRelease(Probe):
 
     release: str
     revision: int
-    state: str  # the Secret's resourceVersion
+    state: str  # of the Secret, as a CacheKey has it
+
+    @property
+    def cache_key(self) -> CacheKey | None:
+        is_cached = self.state and not self.is_private
+        return CacheKey(f"{self.kind.name}/{self.namespace}/{self.release}", self.state) if is_cached else None
 
     def request(self) -> tuple[str, Any]:
         labels = f"owner=helm,name={self.release},version={self.revision}"
@@ -75,9 +81,8 @@ class ReadWhole(ReadRelease):
 
 
 def read_record(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> Listing:
-    return snapshot.probe(
-        ReadRelease(namespace=namespace, release=name, revision=number_of(revision), state=revision.resource_version)
-    )
+    state = CacheKey.of(revision).state if revision else ""
+    return snapshot.probe(ReadRelease(namespace=namespace, release=name, revision=number_of(revision), state=state))
 
 
 def read_whole(snapshot: Snapshot, namespace: str, name: str, revision: Obj) -> Listing:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.cluster.crds import fields_of
+from kubectl_plugins.cluster.crds import fields_lacking
 from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import CRD, JOB, SECRET, WORKLOADS
 from kubectl_plugins.cluster.objects import Obj
@@ -183,9 +183,9 @@ class _Release(NamedTuple):
         behind, advice = {}, "The server drops the fields that a CRD lacks. Bring them up to date:"
         for crd in self.record.parts("crds"):
             live = self.assessment.snapshot.list(CRD, name=crd.name)
-            if live.seen and (lacking := sorted(fields_of(crd) - fields_of(live.first))):
+            if live.seen and (lacking := sorted(fields_lacking(live.first, crd))):
                 behind[crd.name] = f"{crd.name} lacks {listed(lacking, 3)}" if live else f"{crd.name} is absent"
-                if fields_of(live.first) - fields_of(crd):
+                if fields_lacking(crd, live.first):
                     advice = f"{_ADD_FORCE} Bring them up to date:"
         if not behind:
             return None

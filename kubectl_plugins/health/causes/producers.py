@@ -9,6 +9,7 @@ from typing import Any
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import CRD, EVENT, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import as_stored, listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.causes.needs import Need
@@ -24,8 +25,7 @@ def producer_of(snapshot: Snapshot, need: Need, consumer: Obj) -> tuple[Kind, Ob
     view = snapshot.branch()
     kinds = [kind for kind in listable_kinds(view) if kind.namespaced and not is_built_in(kind.group)]
     kinds = [kind for kind in kinds if not is_of_an_engine(kind.resource)]
-    events = view.list(EVENT, need.namespace, fields={"type": "Warning"})
-    troubled = {event.text("involvedObject.kind") for event in events}
+    troubled = {event.text("involvedObject.kind") for event in warnings_in(view, need.namespace)}
     owners = need.find(view).first.owner_uids
     likely = [kind for kind in kinds if kind.name in troubled or kind.name.endswith(need.kind.name)]
     for some in (likely, kinds):
@@ -41,6 +41,10 @@ def producer_of(snapshot: Snapshot, need: Need, consumer: Obj) -> tuple[Kind, Ob
         stored = as_stored(snapshot, kind)
         return stored, snapshot.list(stored, item.namespace, name=item.name, with_managers=True).first or item
     return None
+
+
+def warnings_in(snapshot: Snapshot, namespace: str) -> Listing:
+    return snapshot.list(EVENT, namespace, fields={"type": "Warning"})
 
 
 def _makes(snapshot: Snapshot, kind: Kind, resource: Obj, need: Need) -> bool:

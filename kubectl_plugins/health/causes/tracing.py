@@ -162,7 +162,7 @@ class Tracer:
             need = reference.need
             lacks_key = bool(need.key and (keys := keys_of(found.first)) and need.key not in keys)
             # Where we cannot look, whatever should make it and fails is still the likeliest cause.
-            is_in_doubt = found.gap in (Gap.FORBIDDEN, Gap.NOT_IN_DUMP)
+            is_in_doubt = found.gap in (Gap.FORBIDDEN, Gap.NOT_IN_DUMP, Gap.NOT_FETCHED)
             if (found.absent or lacks_key or is_in_doubt) and (cause := self.hops.unmade(need, resource, title)):
                 return cause
             if found.absent and reference.path:

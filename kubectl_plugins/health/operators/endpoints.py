@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Iterable, Sequence
 from enum import Enum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kubectl_plugins.cluster.kinds import ENDPOINT_SLICE, POD, SERVICE
@@ -151,15 +152,23 @@ def trouble_in_call(error: str) -> Trouble | None:
 
 def trouble_in_ca_bundle(owner: Obj, bundle: str, now: float) -> Trouble | None:
     """`owner` is the webhook configuration or the CRD."""
+    if (end := _end_of(bundle)) is None:
+        if injector := next((name for key, name in _INJECTORS.items() if key in owner.annotations), None):
+            return Trouble(Fault.NOT_INJECTED, f"{injector} has not filled in its CA bundle")
+        return Trouble(Fault.CERTIFICATE, "its CA bundle holds no certificate")
+    if end < now:
+        return Trouble(Fault.CERTIFICATE, f"its CA expired on {time.strftime('%Y-%m-%d', time.gmtime(end))}")
+    return None
+
+
+@lru_cache(maxsize=256)  # an operator's webhooks share one
+def _end_of(bundle: str) -> float | None:
+    """When the last of its certificates expires. None if it has none."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         context.load_verify_locations(cadata=base64.b64decode(bundle).decode("ascii", "ignore"))
     except (ValueError, ssl.SSLError):
-        if injector := next((name for key, name in _INJECTORS.items() if key in owner.annotations), None):
-            return Trouble(Fault.NOT_INJECTED, f"{injector} has not filled in its CA bundle")
-        return Trouble(Fault.CERTIFICATE, "its CA bundle holds no certificate")
+        return None
     authorities: list[Any] = context.get_ca_certs()
     ends = [ssl.cert_time_to_seconds(authority["notAfter"]) for authority in authorities]
-    if len(ends) == context.cert_store_stats()["x509"] and max(ends) < now:  # we can read only a CA's dates
-        return Trouble(Fault.CERTIFICATE, f"its CA expired on {time.strftime('%Y-%m-%d', time.gmtime(max(ends)))}")
-    return None
+    return max(ends) if len(ends) == context.cert_store_stats()["x509"] else float("inf")  # only a CA's can be read

@@ -6,6 +6,7 @@ import re
 
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import STARTED_BEFORE_CRD
 from kubectl_plugins.health.operators.access import lacks
@@ -84,7 +85,8 @@ def _is_ignored(assessment: Assessment, work: Work, crd: Obj) -> bool:
 
 def _starts(assessment: Assessment, work: Work) -> list[Log]:
     logs = [log for log in work.logs if log.pod in work.pods]
-    return [*logs, *(read_log(assessment, log.pod, log.container, start=True) for log in logs if not log.is_whole)]
+    cut = (log for log in logs if not log.is_whole or log.lines.gap is Gap.NOT_FETCHED)  # both ends in one round
+    return [*logs, *(read_log(assessment, log.pod, log.container, start=True) for log in cut)]
 
 
 def _skipping(assessment: Assessment, work: Work, crd: Obj) -> list[tuple[float, str]]:
@@ -94,5 +96,5 @@ def _skipping(assessment: Assessment, work: Work, crd: Obj) -> list[tuple[float,
 
 
 def _names(crd: Obj, line: str) -> bool:
-    names = (re.escape(crd.text(f"spec.names.{key}")) for key in ("kind", "plural"))
-    return bool(re.search(rf"\b({'|'.join(names)})\b", line))
+    names = (crd.text(f"spec.names.{key}") for key in ("kind", "plural"))
+    return any(name in line and re.search(rf"\b{re.escape(name)}\b", line) for name in names)

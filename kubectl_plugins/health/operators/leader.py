@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, POD, STATEFUL_SET
+from kubectl_plugins.cluster.names import is_namespace_name
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import NO_LEADER, ROLLOUT_AWAITS_LOCK
@@ -18,6 +19,7 @@ from kubectl_plugins.health.operators.watches import SYNC_ENDED
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.rbac import account_of
+from kubectl_plugins.ownership.scope import settings_of
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.quoting import NO_COMMAND
 
@@ -26,6 +28,7 @@ _ATTEMPTING = Phrase(rf"(?i:attempting to acquire leader lease){_LEASE_IN_LOG}",
 _ACQUIRED = Phrase(rf"(?i:successfully acquired lease){_LEASE_IN_LOG}", ("acquired lease",))
 _WAITS_FOR_LOCK = re.compile(r"(?i)leader|\block\b")
 _ELECTION_FLAG = re.compile(r"--(?:enable-)?leader-elect(?:ion)?(?:=(\w+))?")
+_LEASE_NAMESPACE = re.compile(r"(?i)(leader.elect\w*|lease).namespace")
 _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"  # Kubernetes makes up names without vowels
 _LONGEST_POD_PREFIX = 58
 
@@ -43,6 +46,9 @@ def assess_leader(
         return
     nearby = assessment.snapshot.list(LEASE, workload.namespace)
     assessment.check(nearby, LEASE, workload.namespace)
+    for name, place in settings_of(workload).items():
+        if place and _LEASE_NAMESPACE.search(name) and is_namespace_name(place):
+            assessment.aside.list(LEASE, place)  # with the log that will name one of them, and not after it
     awaited = set.intersection(*(awaited_leases(logs.get(pod.name, [])) for pod in pods))
     leases = {
         (lease.namespace, lease.name): lease

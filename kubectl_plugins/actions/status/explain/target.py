@@ -9,7 +9,7 @@ from kubectl_plugins.actions.status.explain.apis import assess_definition, asses
 from kubectl_plugins.actions.status.explain.namespace import assess_namespace
 from kubectl_plugins.actions.status.explain.resource import assess_resource
 from kubectl_plugins.actions.status.judging import RulesFile, judging
-from kubectl_plugins.actions.verdicts.owners import assess_owner, operators_with
+from kubectl_plugins.actions.verdicts.owners import assess_owner, operators_with, report_on
 from kubectl_plugins.actions.verdicts.resources import Verdicts
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.failures import Reason
@@ -18,8 +18,8 @@ from kubectl_plugins.cluster.gitops_kinds import applying_kind
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, NODE, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.queries import Query
-from kubectl_plugins.cluster.resource_types import ListTypes, find_target, split_target
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.resource_types import find_target, served_types, split_target
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.install import flag_for
@@ -27,12 +27,12 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.neighbours import look_next_door
-from kubectl_plugins.health.causes.producers import producer_of
+from kubectl_plugins.health.causes.producers import producer_of, warnings_in
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import EXISTS, Ref, Report, ResourceReport, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.discovery import CLUSTER_WIDE
+from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.ownership.owners import resource_above
 from kubectl_plugins.ownership.registrations import REGISTRATIONS
@@ -72,14 +72,22 @@ class Explanation(Awaited):
         return f"namespace {self.namespace}"
 
     def read_one(self, source: Source) -> Report:
-        """The slowest lists, which find its operator, don't wait until its type is known."""
-        expecting = [*(Query(ListTypes.kind, probe=ListTypes(root=root)) for root in ("/api", "/apis")), *CLUSTER_WIDE]
-        return gather(
-            source,
-            lambda snapshot: self.one(snapshot, source.now()),
-            expecting=expecting,
-            meanwhile=engines,
-        )
+        def judge(snapshot: Snapshot) -> Report:
+            self._read_ahead(snapshot.branch(), source.now())
+            return self.one(snapshot, source.now())
+
+        return gather(source, judge)
+
+    def _read_ahead(self, snapshot: Snapshot, now: float) -> None:
+        """The lists that find its operator don't wait until its type is known, nor the operator until it is read."""
+        if not served_types(snapshot):
+            for engine in engines():
+                engine.crd_users(snapshot)
+        kind, found = find_target(snapshot, self.name, self.namespace)
+        if found.gap is Gap.NOT_FETCHED and not is_built_in(kind.group):
+            warnings_in(snapshot, self.namespace)
+            for user in controllers_of(snapshot, engines(), kind.resource).users[:1]:
+                report_on(snapshot, user, now)
 
     def one(self, snapshot: Snapshot, now: float) -> Report:
         assessment = Assessment(snapshot, now, self.detail)
