@@ -88,6 +88,7 @@ def op_uninstall(
     if restore is not None:
         if name is not None or leftovers or deletes or engine:
             raise click.UsageError("--restore goes without NAME, --leftovers, --engine and the --delete flags")
+        del how["wait"]  # it always waits
         return _restore(restore, **how)
     if leftovers:
         if delete_operands or delete_crds or delete_group or engine:
@@ -168,7 +169,6 @@ def _restore(
     dry_run: Any,
     output: str | None,
     backup: str | None,
-    wait: bool,
     **consent: Any,
 ) -> int:
     from kubectl_plugins.actions.restore.action import apply_restore
@@ -186,7 +186,7 @@ def _restore(
     )
     console.announce(f"Restoring {path}")
     with console.explaining_failure(executor):
-        change, outcome = apply_restore(executor, path, is_patient=wait)
+        change, outcome = apply_restore(executor, path)
     console.print_result(change, outcome)
     return outcome.exit_code if outcome else 0
 

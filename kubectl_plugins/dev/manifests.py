@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from kubectl_plugins.cluster.crds import converts_by_webhook
@@ -33,6 +34,7 @@ class ProjectManifests:
     objects: Sequence[Obj] = ()
     converted: Collection[str] = ()  # the CRDs that have a conversion webhook once they are deployed
     is_rendered: bool = False  # from config/default or a chart
+    failure: str = ""  # why those could not be rendered, so that the plain files have to do
 
     def of_kind(self, *kinds: Kind) -> list[Obj]:
         return [manifest for manifest in self.objects if manifest.kind in (kind.name for kind in kinds)]
@@ -111,8 +113,13 @@ def fingerprint(root: Path) -> str:
     return found.hexdigest()
 
 
-def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why: None) -> ProjectManifests:
-    """As config/default or the project's chart renders them. `on_failure` is told why plain files have to do."""
+def read_manifests(root: Path) -> ProjectManifests:
+    """As config/default or the project's chart renders them. That takes long, so only when a file has changed."""
+    return _read_manifests(root, fingerprint(root))
+
+
+@lru_cache(maxsize=1)
+def _read_manifests(root: Path, fingerprint: object) -> ProjectManifests:
     plain = _plain_manifests(root)
     try:
         if any(map(plain.kustomization.get, ("resources", "bases", "components"))):
@@ -124,8 +131,7 @@ def read_manifests(root: Path, on_failure: Callable[[str], object] = lambda why:
         else:
             return plain
     except Error as error:
-        on_failure(error.message)
-        return plain
+        return replace(plain, failure=error.message)
     crds = {manifest.name: manifest for manifest in objects if manifest.kind == CRD.name}
     workloads = (each for each in objects if each.kind in (DEPLOYMENT.name, STATEFUL_SET.name) and main_container(each))
     deployment = min(

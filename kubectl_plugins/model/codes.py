@@ -113,7 +113,6 @@ OPERATOR_STAYS = warning("OperatorStays", "only its resources can be removed")
 # Restoring
 VOLUME_TAKEN = Cause("VolumeTaken", "its volume has another claim", State.REFUSED)
 NOT_RESTORED = Cause("NotRestored", "not as it was saved")
-NOT_RECONCILED_YET = warning("RestoreNotConfirmed", "its operator has not seen it")
 
 # Upgrading
 DROPS_STORED_VERSION = Cause("StoredVersionDropped", "drops a stored version")

@@ -23,8 +23,8 @@ class RestoreConsole(Console):
 
     def print_result(self, change: Restored, outcome: Outcome | None) -> None:
         findings = outcome.report.findings if outcome else change.warnings
-        for note in change.notes:
-            narration.warning(note)
+        for why in change.left_alone:
+            narration.warning(why)
         if self.output in DOCUMENT_FORMATS:  # by name, since they hold secrets
             writes = ({"verb": write.verb, **Ref.to(write.result).to_dict()} for write in change.writes)
             about = {"state": outcome and str(outcome.report.state), "backup": change.backup and str(change.backup)}

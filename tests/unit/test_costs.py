@@ -9,11 +9,13 @@ import pytest
 from kubectl_plugins import explain
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.cache import Cache
-from kubectl_plugins.cluster.gathering import widen
+from kubectl_plugins.cluster.gathering import gather, widen
 from kubectl_plugins.cluster.kinds import CRD, EVENT
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import CRD_NAMES, Query
+from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.queries import CRD_NAMES, Listing, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.helm.record import read_record, read_whole
 from tests.support.olm import world
 from tests.support.recordings import final_state, load
 from tests.unit.test_resource_causes import cluster as with_databases

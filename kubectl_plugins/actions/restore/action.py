@@ -24,7 +24,6 @@ from kubectl_plugins.support.errors import Error
 
 _MOST_ROUNDS = 3
 _SECONDS_OF_QUIET = 5.0  # an operator may go on for a moment after it has written a status
-_SECONDS_FOR_AN_OPERATOR = 45.0  # to start, to get its lease, and to come to each resource
 _SECONDS_TO_SETTLE = 120.0  # where there is no timeout
 
 
@@ -53,10 +52,8 @@ def restore(
     return change
 
 
-def apply_restore(
-    executor: Executor, path: str | os.PathLike[str], *, is_patient: bool = False
-) -> tuple[Restored, Outcome | None]:
-    """One that `is_patient` gives the operator all the time that there is. A dry run has no outcome."""
+def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Restored, Outcome | None]:
+    """A dry run has no outcome."""
     objects = read_backup(os.fspath(path))
     for _ in range(_MOST_ROUNDS):
         made = executor.make_change(lambda: gather(executor.cluster, partial(plan_restore, objects=objects)))
@@ -65,7 +62,7 @@ def apply_restore(
         if change.dry_run:
             return change, None
         executor.backups.forget(Path(path))
-        outcome = _settle(executor, change, is_patient)
+        outcome = _settle(executor, change)
         if outcome.report.state is not State.STUCK:
             break
     if not outcome.exit_code:  # only now, since an operator may delete a claim that it has no use for
@@ -73,11 +70,9 @@ def apply_restore(
     return executor.stamp(change), outcome
 
 
-def _settle(executor: Executor, change: Restored, is_patient: bool) -> Outcome:
+def _settle(executor: Executor, change: Restored) -> Outcome:
     seconds = executor.timeout.left or _SECONDS_TO_SETTLE
-    is_served = bool(change.changed) and gather(executor.cluster, partial(has_an_operator, expected=change.expected))
-    if is_served:
-        patience = seconds if is_patient else min(_SECONDS_FOR_AN_OPERATOR, seconds / 2)
-        change = replace(change, expects_operator_until=executor.cluster.now() + patience)
-    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if is_served else 0.0
+    is_served = gather(executor.cluster, partial(has_an_operator, expected=change.expected))
+    change = replace(change, has_an_operator=is_served)
+    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if is_served and change.changed else 0.0
     return executor.wait(change, WaitPolicy(grace=quiet / 2, stable_for=quiet), timeout=Timeout(seconds))

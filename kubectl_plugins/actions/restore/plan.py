@@ -120,7 +120,7 @@ class _Planner:
     def __init__(self, snapshot: Snapshot, objects: Sequence[Obj]) -> None:
         self._snapshot, self._objects = snapshot, objects
         self._kinds = [*(defined_kind(item) for item in objects if item.kind == CRD.name), *served_types(snapshot)]
-        self._notes: list[str] = []
+        self._left_alone: list[str] = []
 
     def plan(self, comeback: Sequence[Step]) -> ChangePlan:
         recreations = [self._look_up(item) for item in self._objects]
@@ -149,7 +149,7 @@ class _Planner:
             for item in compared
             if (item.result or item in made) and not is_helm_record(item.saved)
         ]
-        restored = Restored(name="backup", namespace="", engine="", notes=self._notes, expected=expected)
+        restored = Restored(name="backup", namespace="", engine="", left_alone=self._left_alone, expected=expected)
         return ChangePlan(steps=steps, label="overwritten", change=lambda _: restored)
 
     def _schemas_to_restore(self, recreations: Sequence[Recreate]) -> list[Edit]:
@@ -232,7 +232,7 @@ class _Planner:
         content = {key: value for key, value in restorable(saved).items() if key not in left_out}
         if kind not in (SECRET, CONFIG_MAP) and is_built_in(kind.group):
             if not contains(live, content):
-                self._notes.append(f"{kind.name} {saved.name} exists with other content, and was left as it is.")
+                self._left_alone.append(f"{kind.name} {saved.name} exists with other content, and was left as it is.")
             return []
 
         def as_saved(current: Obj) -> Any:
@@ -263,7 +263,9 @@ class _Planner:
         if volume.gap:
             raise Error(f"PersistentVolumes cannot be listed ({volume.gap.value}), so nothing was restored")
         if name and not volume and Ref(VOLUME.name, name) not in map(Ref.to, self._objects):
-            self._notes.append(f"Claim {claim.name} was left out, because its volume is gone, and its data with it.")
+            self._left_alone.append(
+                f"Claim {claim.name} was left out, because its volume is gone, and its data with it."
+            )
             return []
         holder = volume.first.part("spec.claimRef")
         if holder and (holder.text("namespace"), holder.text("name")) != (claim.namespace, claim.name):

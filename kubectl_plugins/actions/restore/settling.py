@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import NOT_RECONCILED_YET, NOT_RESTORED
+from kubectl_plugins.model.codes import NOT_RESTORED
 from kubectl_plugins.model.report import Ref, Report, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import controllers_of
@@ -27,11 +27,9 @@ _MADE_ANEW = rb"(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\s*|\
 
 @dataclass(frozen=True, kw_only=True)
 class Restored(Change):
-    """`notes` says what was left as it is."""
-
-    notes: Sequence[str] = ()
+    left_alone: Sequence[str] = ()  # each with why
     expected: Expected = field(default=(), repr=False)
-    expects_operator_until: float = 0.0  # 0 if none is installed
+    has_an_operator: bool = False
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
         assessment = Assessment(snapshot, now, Detail.BRIEF)
@@ -45,17 +43,10 @@ class Restored(Change):
                 advice = "Its operator replaces it. Stop the operator, restore again, and see what it expects."
                 assessment.found(NOT_RESTORED.at(saved, f"{title} {difference}", advice=advice))
             elif kind == VOLUME_CLAIM and saved.text("status.phase") == "Bound" != live.text("status.phase"):
-                unbound.append(title)
-            elif self.expects_operator_until and not is_built_in(kind.group) and saved.get("status"):
-                untouched += [] if live.get("status") else [title]
-        subject = Ref("Backup", "")
-        if untouched and now >= self.expects_operator_until:
-            message = (
-                f"no operator has reported on {listed(untouched, 3)} yet, so it may still replace what was restored"
-            )
-            assessment.found(NOT_RECONCILED_YET.at(subject, message, advice="Restore again once the operator works."))
-            untouched = []
-        waiting = listed([*unbound, *untouched], 3)
+                unbound.append(f"{title} to be bound")
+            elif self.has_an_operator and not is_built_in(kind.group) and saved.get("status"):
+                untouched += [] if live.get("status") else [f"the operator to report on {title}"]
+        subject, waiting = Ref("Backup", ""), listed([*unbound, *untouched], 3)
         state = State.PROGRESSING if waiting else State.READY
         assessment.step(subject, state, f"waiting for {waiting}" if waiting else "compared with the cluster")
         return assessment.report(self.name, self.namespace, self.engine)

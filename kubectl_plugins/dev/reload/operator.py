@@ -13,7 +13,7 @@ from kubectl_plugins.cluster import pinning
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.dev.claim import ProjectLock
 from kubectl_plugins.dev.container import deployed_arguments
-from kubectl_plugins.dev.manifests import ProjectManifests, fingerprint, may_be_manifest, read_manifests
+from kubectl_plugins.dev.manifests import ProjectManifests, may_be_manifest, read_manifests
 from kubectl_plugins.dev.processes import MARK, ProcessTree
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
 from kubectl_plugins.dev.reload.sources import Digests
@@ -52,7 +52,6 @@ class Operator:
         self._before_start = before_start
         self._kubeconfig = pinning.pin(cluster.connection, claim.scratch)
         self._surroundings = surroundings
-        self._manifests: tuple[str, ProjectManifests] | None = None
         self._launch: Launch | None = None
 
     @property
@@ -139,15 +138,10 @@ class Operator:
             launch.on_stop()
 
     def read_manifests(self) -> ProjectManifests:
-        """Rendering, and parsing large CRDs, take long, so only when a file has changed."""
-
-        def use_plain_files(why: str) -> None:
+        manifests = read_manifests(self._settings.root)
+        if why := manifests.failure:
             self.project.warn_once(why, "The plain files are used instead, without its names and patches.")
-
-        root = self._settings.root
-        if not self._manifests or self._manifests[0] != fingerprint(root):
-            self._manifests = fingerprint(root), read_manifests(root, use_plain_files)
-        return self._manifests[1]
+        return manifests
 
     def _run_tool(self, command: Sequence[str] | str, extra: Mapping[str, str]) -> None:
         self.has_run_tools = True

@@ -91,6 +91,9 @@ class Takeover:
         """Says what could hide a copy."""
         if not (identity.manifests.deployment or identity.manifests.crds or identity.lease):
             unseen = ["the project has no CRD and no Deployment manifest to know it by", *unseen]
+            if identity.manifests.failure and not self._settings.named_copy:
+                fix = "Have them render. Or, if you know that none runs, add --allow-second-copy."
+                raise Error("cannot rule out another copy of the operator without the project's manifests", fix=fix)
         elif unseen and not self._settings.take_over:
             fix = "Ask for those permissions. Or, if you know that none runs, add --allow-second-copy."
             raise Error(f"cannot rule out another copy of the operator. Not seen: {'; '.join(unseen)}", fix=fix)

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.model.effects import Deletion, Effect, Unseen, Update
 from kubectl_plugins.model.report import Finding, Ref
 
@@ -58,6 +58,13 @@ def unless_deployment_takes_data(snapshot: Snapshot, finding: Finding, namespace
     instead = "The Deployment has to be deleted, so that OLM creates it anew. But {loss}, so detach that first."
     live = snapshot.list(DEPLOYMENT, namespace, name=name, metadata_only=True)
     return unless_it_loses_data(snapshot, finding, [Deletion(DEPLOYMENT, item) for item in live], instead)
+
+
+def unless_subscription_takes_data(snapshot: Snapshot, finding: Finding, subscription: Obj) -> Finding:
+    from kubectl_plugins.safety.gate import unless_it_loses_data
+
+    instead = f"Subscription {subscription.name} has to be deleted. But {{loss}}, so save its spec.config first."
+    return unless_it_loses_data(snapshot, finding, [Deletion(SUBSCRIPTION, subscription)], instead)
 
 
 def _made_for(csv: Obj) -> Iterator[Ref]:

@@ -286,3 +286,10 @@ def test_take_over_refuses_when_it_cannot_rule_a_copy_out(op_dev, journal):
     assert dev.wait() == 1
     assert "cannot rule one out" in dev.output
     assert not journal.exists()
+
+
+def test_a_chart_that_does_not_render_hides_no_copy(op_dev, project, journal):
+    chart = {"Chart.yaml": "apiVersion: v2\nname: it\nversion: 1.0.0", "templates/deployment.yaml": "{{ broken"}
+    write_tree(project / "charts/it", chart)
+    dev = op_dev(*ONCE)
+    assert (dev.wait(), "cannot rule out another copy" in dev.output, journal.exists()) == (1, True, False)

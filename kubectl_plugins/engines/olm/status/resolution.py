@@ -15,7 +15,7 @@ from kubectl_plugins.engines.olm.api.catalogsource import is_ready
 from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_command, subscribed_offer
-from kubectl_plugins.engines.olm.effects import unless_csv_takes_data
+from kubectl_plugins.engines.olm.effects import unless_csv_takes_data, unless_subscription_takes_data
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
 from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.engines.olm.status.unpack import unpack_fault
@@ -195,13 +195,14 @@ def orphaned_csv(snapshot: Snapshot, csv: Ref, evidence: str = "") -> Finding:
 def _contested(assessment: Assessment, subscription: Obj, evidence: str, others: list[str]) -> Finding:
     origin, namespace = assessment.origin, subscription.namespace
     if others and "originate from package" in evidence:
-        return codes.DUPLICATE_SUBSCRIPTION.at(
+        finding = codes.DUPLICATE_SUBSCRIPTION.at(
             subscription,
             f"Subscriptions {subscription.name} and {listed(others)} ask for different versions of one package",
             evidence=evidence,
             advice="Keep one of them. To drop this one:",
             fix=origin.kubectl("delete", SUBSCRIPTION.resource, subscription.name, namespace=namespace),
         )
+        return unless_subscription_takes_data(assessment.aside, finding, subscription)
     if api := re.search(r" provide (\S+) \(", evidence):
         message = f"two operators in namespace {namespace} would both provide {api[1]}"
         fix = origin.plugin("op-status", namespace=namespace)
