@@ -158,6 +158,10 @@ def _is_served_by_another(configuration: Obj, deployment: Obj, objects: Sequence
     return bool(serving) and deployment not in serving
 
 
+def crd_files(root: Path) -> list[Path]:
+    return [path for folder in _crd_folders(root) for path in (root / folder).glob("*") if path.suffix in _SUFFIXES]
+
+
 def _crd_folders(root: Path) -> list[str]:
     """The usual ones, or else the first that is named for CRDs."""
     usual = [folder for folder in _CRD_FOLDERS if (root / folder).is_dir()]

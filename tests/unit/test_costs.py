@@ -45,7 +45,7 @@ def test_one_operator():
             *("mutatingwebhookconfigurations", "operatorgroups", "validatingwebhookconfigurations"),
         ],
         ["pods", "widgets"],
-        ["events", "leases", "pods/log", "serviceaccounts"],
+        ["events", "leases", "pods/log", "pods/log", "serviceaccounts"],
     ]
 
 
@@ -53,7 +53,7 @@ def test_only_the_logs_of_a_listing_grow_with_the_number_of_operators():
     (few, rounds), (many, later) = (cost(in_namespaces(count), name="", namespace="") for count in (30, 90))
     requests, more = (Counter(itertools.chain(*each)) for each in (rounds, later))
     assert (few, many, len(rounds)) == (30, 90, len(later))
-    assert more - requests == {"pods/log": 60}
+    assert more - requests == {"pods/log": 2 * 60}  # both ends of each
 
 
 def test_the_events_of_many_stuck_operators_take_few_requests():

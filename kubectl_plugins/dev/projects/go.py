@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from kubectl_plugins.dev.manifests import crd_files
 from kubectl_plugins.dev.projects.base import Launch, Project, Workshop
 from kubectl_plugins.dev.projects.go_source import (
     Election,
@@ -29,6 +30,7 @@ from kubectl_plugins.support.errors import Error, TimedOut
 
 OUTPUT_VARIABLE = "OP_DEV_OUTPUT"
 _BUILD_INPUTS = ("go.mod", "go.sum", "go.work", "go.work.sum", "watches.yaml")
+_SECONDS_OF_A_CHECKOUT = 3.0
 _EXE = ".exe" if os.name == "nt" else ""
 
 
@@ -63,7 +65,7 @@ class Go(Project):
         self._other_commands = [self.root / other for other in packages if other not in (package, ".", "cmd")]
         self._main = source_of(self.root / package)
         self._facts: dict[Path, _Facts] = {}
-        self._generated_from = ""
+        self._generated_from: str | None = None
         self.description = f"a Go operator, with its main package in {self._package}"
         lease = re.search(r'LeaderElectionID:\s*"([^"]+)"', self._main)
         self.lease = lease[1] if lease else ""
@@ -112,6 +114,8 @@ class Go(Project):
         inputs = digest(
             [(path, facts.generator_input) for path, facts in sorted(self._facts.items()) if facts.generator_input]
         )
+        if self._generated_from is None and self._is_generated_already():
+            self._generated_from = inputs
         if inputs != self._generated_from and (targets := self._generators()):
             self.say.action(f"make {' '.join(targets)}")
             self._generated_from = ""  # a failure may leave half of the files rewritten
@@ -130,6 +134,13 @@ class Go(Project):
         workshop.run(
             [self._go(), "build", *unoptimised, "-o", str(binary), self._package], {"GOTMPDIR": str(workshop.scratch)}
         )
+
+    def _is_generated_already(self) -> bool:
+        """As in a fresh checkout. A project's generators can take minutes, download tools and rewrite its docs."""
+        inputs = [path for path, facts in self._facts.items() if facts.generator_input]
+        code = [path for folder in {path.parent for path in inputs} for path in folder.glob("zz_generated*")]
+        edited, *generated = (_last_change(paths) for paths in (inputs, code, crd_files(self.root)))
+        return 0 < edited <= min(generated) + _SECONDS_OF_A_CHECKOUT
 
     def launch(self, workshop: Workshop, environment: Mapping[str, str]) -> Launch:
         facts = self._facts.values()
@@ -213,6 +224,10 @@ class Go(Project):
 
     def _make(self) -> str:
         return self.program("make", "Install make, or say how to build with --build.")
+
+
+def _last_change(paths: Sequence[Path]) -> float:
+    return max((path.stat().st_mtime for path in paths if path.exists()), default=0.0)
 
 
 def _build_command(package: str) -> str:

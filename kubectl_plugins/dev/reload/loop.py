@@ -53,7 +53,7 @@ class ReloadLoop:
         threading.Thread(target=self._read_keys, daemon=True).start()
         with Watcher(self._sources, self._hint, self._say, poll=self._settings.poll):
             self._reload("", time.monotonic())
-            how_to_save = self._settings.how_to_save
+            how_to_save = iter(self._settings.how_to_save.splitlines())  # said once
             while True:
                 raise_if_interrupted()
                 with contextlib.suppress(queue.Empty):  # an endless wait would keep Ctrl-C out on Windows
@@ -62,9 +62,8 @@ class ReloadLoop:
                     self._say.success(self._start[1].format(f"{took:.2f}s"))
                     self._start = None
                     self._apply_samples()
-                    if how_to_save:
-                        self._say.note(how_to_save)
-                        how_to_save = ""
+                    for line in how_to_save:
+                        self._say.note(line)
 
     def _apply_samples(self) -> None:
         if self._samples and self._operator.is_running and not self._start:

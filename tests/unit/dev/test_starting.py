@@ -107,3 +107,18 @@ def test_a_project_after_samples_is_no_path_of_samples(project):
 def test_a_wrong_file_of_settings_is_named(project, text, complaint):
     with pytest.raises(FileError, match=f"op-dev.yaml: .*{complaint}"):
         parsed(write_tree(project, {".op-dev.yaml": text}))
+
+
+@pytest.mark.parametrize("stale", ["", "api/v1/zz_generated.deepcopy.go", "config/crd/bases/things.yaml"])
+@pytest.mark.parametrize("is_absent", [False, True])
+def test_the_first_start_generates_only_what_is_out_of_date(project, say, monkeypatch, stale, is_absent):
+    generated = dict.fromkeys(["api/v1/zz_generated.deepcopy.go", "config/crd/bases/things.yaml"], "")
+    sources = {"main.go": "package main\nfunc main() { run() }\n", "api/v1/types.go": "package v1"}
+    write_tree(project, {"go.mod": "", "Makefile": "generate:\nmanifests:\n", **sources, **generated})
+    if stale:
+        (project / stale).unlink() if is_absent else os.utime(project / stale, (1, 1))
+    found, ran = detect(Settings(project), say), []
+    monkeypatch.setattr(found, "program", lambda name, *_: name)
+    files = {project / name: text for name, text in sources.items()}
+    found.build(Workshop(files, None, project, project, lambda command, _: ran.append(command[0])))
+    assert ran == (["make", "go"] if stale else ["go"])

@@ -293,3 +293,16 @@ def test_nothing_raises_on_missing_null_or_unknown_fields(name, seed):
             job()
         except Error as refusal:
             assert refusal.message
+
+
+@pytest.mark.parametrize("config", [None, {"env": [{"name": "LICENCE", "value": "only here"}]}])
+def test_a_subscription_with_settings_is_not_deleted_by_a_pasted_fix(config):
+    objects = edited(
+        [each for each in HEALTHY if each.kind != CSV.name], "Subscription", "widget", {"spec": {"config": config}}
+    )
+    cause = judge(objects).cause
+    assert (cause.code, "delete" in cause.fix, "spec.config" in cause.advice) == (
+        "CSVMissing",
+        not config,
+        bool(config),
+    )
