@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.bench_status import operators
 from benchmarks.harness import figure, paired, peak_megabytes, seconds
+from benchmarks.olm_operators import operators
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from tests.support.fleets import context_of, hanging_port, write_kubeconfig
 from tests.support.olm import Stage

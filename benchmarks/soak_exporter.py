@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks import harness
-from benchmarks.bench_status import operators
 from benchmarks.harness import figure
+from benchmarks.olm_operators import operators
 from kubectl_plugins.dev.sandbox.controlplane import ControlPlane
 from kubectl_plugins.support.files import write_private
 from tests.support.fleets import Exporter, context_of, write_kubeconfig

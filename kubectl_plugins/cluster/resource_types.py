@@ -28,7 +28,7 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover, refused
-from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Query, Reply
+from kubectl_plugins.cluster.queries import Gap, Listing, Probe, Reply
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.errors import Error, InvalidRequest, NotFound
 
@@ -99,25 +99,15 @@ def listable_kinds(snapshot: Snapshot) -> list[Kind]:
     return snapshot.derived(listable_kinds, answers, lambda: [kind for kind in kinds if kind.name != EVENT.name])
 
 
-def resolve_type(snapshot: Snapshot, word: str) -> Kind:
+def _types_named(snapshot: Snapshot, word: str) -> list[Kind]:
     def answering(types: dict[Kind, list[str]]) -> list[Kind]:
         return [kind for kind, short in types.items() if _answers_to(kind, short, word.lower())]
 
-    if found := answering(_SHORT_NAMES):
-        return found[0]
-    types = served_types(snapshot)
-    found = answering(types)
-    found = [kind for kind in found if not kind.group] or found  # as in kubectl, pods are never metrics
-    if len(found) > 1:
-        raise Error(
-            f'"{word}" is a type of several API groups',
-            fix=f"Choose from {', '.join(sorted(kind.resource for kind in found))}.",
-        )
-    if not found:
+    if not (found := answering(_SHORT_NAMES)[:1] or answering(served_types(snapshot))):
         raise NotFound(
             f'the cluster serves no type "{word}"', fix=f"To list them: {snapshot.origin.kubectl('api-resources')}"
         )
-    return found[0]
+    return [kind for kind in found if not kind.group] or found  # as in kubectl, pods are never metrics
 
 
 def _answers_to(kind: Kind, short_names: list[str], word: str) -> bool:
@@ -135,10 +125,19 @@ def split_target(target: str) -> tuple[str, str]:
 
 
 def find_target(snapshot: Snapshot, target: str, namespace: str) -> tuple[Kind, Listing]:
+    """Of several types with one name, it is the only one that has such an object."""
     word, name = split_target(target)
-    kind = as_stored(snapshot, resolve_type(snapshot, word))
-    place = (namespace or None) if kind.namespaced else None
-    return kind, snapshot.read(Query(kind, place, name, metadata_only=kind == SECRET, with_managers=True))
+    found = {
+        kind: snapshot.list(kind, namespace, name=name, metadata_only=kind == SECRET, with_managers=True)
+        for kind in (as_stored(snapshot, kind) for kind in _types_named(snapshot, word))
+    }
+    kinds = [kind for kind, listing in found.items() if not listing.absent] or list(found)
+    if len(kinds) > 1:
+        raise Error(
+            f'"{word}" is a type of several API groups',
+            fix=f"Choose from {', '.join(sorted(kind.resource for kind in kinds))}.",
+        )
+    return kinds[0], found[kinds[0]]
 
 
 def as_stored(snapshot: Snapshot, kind: Kind) -> Kind:

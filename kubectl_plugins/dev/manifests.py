@@ -159,7 +159,9 @@ def _is_served_by_another(configuration: Obj, deployment: Obj, objects: Sequence
 
 
 def crd_files(root: Path) -> list[Path]:
-    return [path for folder in _crd_folders(root) for path in (root / folder).glob("*") if path.suffix in _SUFFIXES]
+    """Those with a schema, and not the patches and kustomizations beside them."""
+    paths = {path for folder in ("config", *_crd_folders(root)) for path in root.glob(f"{folder}/**/*.y*ml")}
+    return [path for path in paths if path.is_file() and b"openAPIV3Schema" in path.read_bytes()]
 
 
 def _crd_folders(root: Path) -> list[str]:

@@ -174,7 +174,7 @@ class Protection:
             for (resource, namespace), names in by_place.items()
         ]
         names = listed((found.object.name for found in storage), 4)
-        advice = "To delete that data for good:"
+        advice = "A restore needs that data. Only if you will never want it again, delete it for good:"
         return VOLUMES_KEPT.at(storage[0].object, f"the data of {names} stays", advice=advice, fix=in_turn(commands))
 
 

@@ -124,7 +124,9 @@ def _named(deletions: Sequence[Deletion]) -> list[str]:
     for (kind, is_saved, note), objects in alike.items():
         is_resource = is_saved and not is_built_in(kind.group)
         suffix = f" ({note})" if note else ""
-        if is_resource or len(objects) > (_MOST_LISTED if kind in _ALWAYS_NAMED else _MOST_NAMED):
+        if is_resource:
+            lines.append(f"{census(kind.resource, objects)}: {listed((item.name for item in objects), 4)}{suffix}")
+        elif len(objects) > (_MOST_LISTED if kind in _ALWAYS_NAMED else _MOST_NAMED):
             lines.append(census(kind.resource, objects) + suffix)
         else:
             lines += (f"{kind.name} {item.name}{suffix}" for item in objects)

@@ -185,3 +185,10 @@ def test_a_quota_is_blamed_only_where_it_is():
 def test_a_key_is_not_the_name_of_a_secret():
     resource = database(secretKey="password", configMapKeyName="mode", secretKeyRef={"name": "login", "key": "a"})
     assert [found.need.name for found in references_of(definition(DATABASE), resource, (), ())] == ["login"]
+
+
+def test_of_two_types_with_one_name_it_takes_the_one_that_has_the_object():
+    other = DATABASE._replace(api_version="other.example.com/v1")
+    assert explain(cluster(database("Ready"), definition(other)), "database/main").state == "Ready"
+    with pytest.raises(Error, match="several API groups"):
+        explain(cluster(database("Ready"), definition(other), make(other, "main", "demo")), "database/main")

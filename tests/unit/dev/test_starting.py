@@ -112,8 +112,9 @@ def test_a_wrong_file_of_settings_is_named(project, text, complaint):
 @pytest.mark.parametrize("stale", ["", "api/v1/zz_generated.deepcopy.go", "config/crd/bases/things.yaml"])
 @pytest.mark.parametrize("is_absent", [False, True])
 def test_the_first_start_generates_only_what_is_out_of_date(project, say, monkeypatch, stale, is_absent):
-    generated = dict.fromkeys(["api/v1/zz_generated.deepcopy.go", "config/crd/bases/things.yaml"], "")
+    generated = dict.fromkeys(["api/v1/zz_generated.deepcopy.go", "config/crd/bases/things.yaml"], "openAPIV3Schema")
     sources = {"main.go": "package main\nfunc main() { run() }\n", "api/v1/types.go": "package v1"}
+    write_tree(project, {"config/crd/kustomization.yaml": "resources: []"})
     write_tree(project, {"go.mod": "", "Makefile": "generate:\nmanifests:\n", **sources, **generated})
     if stale:
         (project / stale).unlink() if is_absent else os.utime(project / stale, (1, 1))
