@@ -119,9 +119,9 @@ def plan_data(snapshot: Snapshot, options: UninstallOptions, installed: Installe
         {*installed.own_crds, *installed.doubts, *(name for user in installed.controls for name in user.crds)}
     )
     at_stake = [] if installed.can_leave_crds else sorted(installed.going_crds)
-    if options.delete_operands or options.delete_crds:
+    if is_asked := options.delete_operands or options.delete_crds:
         at_stake = [name for name in names if name not in installed.doubts]
-    peers = data.peers if at_stake else CrdUsers()
+    peers = data.peers if at_stake or is_asked else CrdUsers()  # with RBAC unseen, it may seem to control nothing
     if not peers.is_complete:
         message = f"the cluster's {_in_words(peers)} cannot all be listed, and another operator may share its CRDs"
         raise Refused(CANNOT_CHECK.at(installed.operator, message, advice="Ask for permission to list them."))

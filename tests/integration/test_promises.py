@@ -190,3 +190,14 @@ def test_a_rollback_that_would_delete_the_only_copy_of_a_key_is_not_suggested(us
     user.run("patch", "secret/key", "-p", '{"stringData": {"key": "generated"}}')
     finding = user.report("op-status", "keeper", expect=3)["findings"][0]
     assert ("helm rollback" in finding["fix"], "Secret key" in finding["advice"]) == (False, True)
+
+
+@pytest.mark.parametrize("user", ["4"], indirect=True)
+def test_operands_are_not_passed_over_for_lack_of_the_role_that_ties_them(user, proxy, tmp_path):
+    account, role, binding, deployment = controller(user.group)
+    role["kind"] = binding["roleRef"]["kind"] = "ClusterRole"
+    user.apply(crd(user.group))
+    user.helm("install", "keeper", user.chart([account, role, binding, deployment]))
+    proxy.fault = lambda request: 403 if request.path.endswith("/clusterroles") else None
+    done = Kubectl(proxy.kubeconfig(tmp_path))("op-uninstall", "keeper", "-n=demo", "--delete-operands", "--yes")
+    assert (done.returncode, "[CannotCheck]" in done.stderr) == (1, True)
