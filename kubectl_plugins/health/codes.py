@@ -32,6 +32,7 @@ MISSING_API = Cause("MissingAPI", "needs an absent API")
 WATCHES_OTHER_NAMESPACES = warning("WatchesOtherNamespaces", "doesn't watch its targets")
 
 TOKEN_REJECTED = Cause("TokenRejected", "its token is rejected")
+CLAIM_DELETED = warning("ClaimDeleted", "its claim has been deleted")
 PERMISSIONS_REMOVED = warning("PermissionsRemoved", "has lost permissions")
 RECONCILES_FAIL = warning("ReconcilesFailing", "some reconciles fail")
 STARTED_BEFORE_CRD = Cause("StartedBeforeCRD", "started before its CRD")

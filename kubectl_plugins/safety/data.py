@@ -82,7 +82,8 @@ def is_made_by_its_owner(resource: Obj, owner: Obj) -> bool:
     programs = {_program(entry.text("manager")) for entry in reporters} - {"kubectl"}
     adopters = {name for name in adopters if _program(name) in programs}
     is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
-    return has_controller and bool(adopters) and authors <= adopters and not is_a_record
+    is_as_created = resource.number("metadata.generation", 1) == 1  # managers forget who has edited a list before
+    return has_controller and bool(adopters) and authors <= adopters and is_as_created and not is_a_record
 
 
 def _program(manager: str) -> str:

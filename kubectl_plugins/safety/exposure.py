@@ -52,11 +52,11 @@ def _claims_on_their_way_out(
             if mounts(sight.whole(POD, gone.object), claim.object):
                 yield gone.position, Deletion(*claim)
     for position, effect in effects:
-        if isinstance(effect, Update) and effect.kind in WORKLOADS and has_claims(workload := effect.object):
-            claims = sight.snapshot.list(VOLUME_CLAIM, workload.namespace, metadata_only=True)
-            for item in sight.need(VOLUME_CLAIM, workload.namespace, claims):
-                if item.deleting and mounts(workload, item):
-                    yield position, Deletion(VOLUME_CLAIM, item)
+        if isinstance(effect, Update) and effect.kind in WORKLOADS:
+            # Any of them, since its Pods may be of an earlier template.
+            claims = sight.snapshot.list(VOLUME_CLAIM, place := effect.object.namespace, metadata_only=True)
+            claims = sight.need(VOLUME_CLAIM, place, claims) if has_claims(effect.object) else claims
+            yield from ((position, Deletion(VOLUME_CLAIM, claim)) for claim in claims if claim.deleting)
 
 
 class _Ties:

@@ -98,7 +98,7 @@ def unless_it_loses_data(snapshot: Snapshot, finding: Finding, effects: Sequence
     answer = _Answer(judge(snapshot, Plan(steps=(), effects=effects), Consent()))
     judgement = answer.judgement
     saved = (item for item in judgement.saved.values() if not (item.deleting or item.kind == CRD.name))
-    at_stake = [*saved, *(found.object for found, _ in judgement.staying.values())]
+    at_stake = [*saved, *answer.protection.retained, *(found.object for found, _ in judgement.staying.values())]
     losses = [obstacle.message for obstacle in answer.obstacles]
     if at_stake and all(obstacle.code == CANNOT_CHECK.code for obstacle in answer.obstacles):
         losses = [f"it would delete or overwrite {listed((f'{item.kind} {item.name}' for item in at_stake), 3)}"]

@@ -15,10 +15,10 @@ from kubectl_plugins.model.codes import FIELDS_DROPPED
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Affected
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Update
-from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, Step, effects_of
+from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, RunProgram, Step, effects_of
 from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Finding, Ref
-from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.ownership.marks import is_of_an_engine, release_of
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import (
     finalizers_of,
@@ -65,6 +65,18 @@ class Judgement:
         ]
 
     @cached_property
+    def beyond_keeping(self) -> list[Consequence]:
+        """Deleted claims whose volumes the plan writes too, which would undo any edit of their reclaim policy."""
+        written = {effect.object.uid for effect in self.effects if isinstance(effect, Update)}
+        runs_helm = not isinstance(self.plan, Removal) and any(isinstance(step, RunProgram) for step in self.plan.steps)
+        return [
+            gone
+            for gone in self.exposed.values()
+            if gone.kind == VOLUME and gone.parent and gone.parent.object.deleting
+            if gone.object.uid in written or (runs_helm and release_of(gone.object))
+        ]
+
+    @cached_property
     def held(self) -> list[Consequence]:
         """What an operator's finalizers would act on."""
         return [
@@ -90,6 +102,7 @@ class Judgement:
             elif isinstance(effect, Update):
                 kind, item = self.sight.as_stored(effect.kind, effect.object)
                 is_lossy = is_data(kind) and not self.sight.survives_in(kind, item, effect.after, effect.recorded)
+                is_lossy |= _loses_settings(effect)
                 # A resource's values come back only under the schema that has a place for them.
                 if is_lossy or (effect.kind == CRD and effect.object.name in self.pruned):
                     found.append(self.sight.whole(kind, item))
@@ -229,6 +242,14 @@ def _sparing(plan: Plan, staying: Mapping[str, object]) -> Plan:
                 each = replace(each, awaited=replace(each.awaited, deletions=rest(each.awaited.deletions)))
             steps.append(each)
     return replace(plan, steps=steps, warnings=[*plan.warnings, *warnings])
+
+
+def _loses_settings(update: Update) -> bool:
+    """Of an engine's own object, which otherwise says only what to install."""
+    settings = update.object.at("spec.config") if is_of_an_engine(update.kind.resource) else None
+    return bool(settings) and not any(
+        contains(copy.at("spec.config"), settings) for copy in (update.after, update.recorded)
+    )
 
 
 def _is_below_a_resource(gone: Consequence) -> bool:

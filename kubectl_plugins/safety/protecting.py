@@ -58,6 +58,10 @@ class Protection:
         ]
 
     @property
+    def retained(self) -> list[Obj]:
+        return list(self._retained.values())
+
+    @property
     def trials(self) -> list[Step]:
         """What cannot be protected has to stop the plan before anything has gone."""
         edits = [step for steps in self.before.values() for step in steps if isinstance(step, Edit)]

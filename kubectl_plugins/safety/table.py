@@ -41,6 +41,10 @@ def _volumes(judgement: Judgement) -> Iterator[Finding]:
         message = f"{names} would be deleted{why}, and no backup has the data of a volume"
         advice = f"To give up that data, add --delete-volumes. {advice}".strip()
         yield codes.VOLUMES_WOULD_GO.at(lost[0].object, message, advice=advice, fix=fix)
+    for volume in judgement.beyond_keeping:
+        message = f"PersistentVolume {volume.object.name} would go with the Pod that holds its deleted claim"
+        advice = "To keep it, have its manifest's reclaim policy be Retain. To give up that data, add --delete-volumes."
+        yield codes.VOLUMES_WOULD_GO.at(volume.object, message, advice=advice)
 
 
 def _unasked(judgement: Judgement) -> Iterator[Finding]:

@@ -260,9 +260,10 @@ def test_a_child_that_was_annotated_is_saved_and_one_of_another_release_stays(us
     assert saved() == {"ledger", "part", "by-hand"} and not user.report("get", "configmap/theirs").owner_uids
 
 
-def test_the_volume_of_a_claim_that_only_a_pod_holds_is_retained(user, cluster):
+@pytest.mark.parametrize("volumes", [[{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}], []])
+def test_the_volume_of_a_claim_that_only_a_pod_holds_is_retained(user, cluster, volumes):
     volume, workload = user.claim("data"), controller(user.group)[-1]
-    workload["spec"]["template"]["spec"]["volumes"] = [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]
+    workload["spec"]["template"]["spec"]["volumes"] = volumes  # with none, an old Pod has it
     applied(user, workload)
     user.run("delete", "pvc/data", "--wait=false")
     workload["spec"]["template"]["spec"]["containers"][0]["image"] = "busybox:2"
@@ -509,3 +510,24 @@ def test_a_second_run_deletes_the_resources_of_an_operator_that_is_gone(user, pr
     proxy.fault = lambda request: None
     op.uninstall(through, "keeper", **asked)
     assert not user.report("get", user.crd_name)["items"] and len(backups()) == 1
+
+
+def test_a_volume_that_the_chart_would_set_back_to_delete_stops_the_upgrade(user):
+    name, parts = user.claim("data"), controller(user.group)
+    volume = user.report("get", "pv", name)
+    volume = {key: volume[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": {"name": name}}
+    user.run("op-install", user.chart([*parts, volume]), "--release=keeper", "--adopt")
+    user.run("delete", "pvc/data", "--wait=false")
+    parts[-1]["spec"]["template"]["spec"]["containers"][0]["image"] = "busybox:2"
+    said = user.run("op-install", user.chart([*parts, volume], version="2.0.0"), "--release=keeper", expect=1).stderr
+    assert "[VolumesWouldGo]" in said
+
+
+def test_a_release_with_a_resource_of_its_own_crd_comes_back(user):
+    thing = {"apiVersion": f"{user.group}/v1", "kind": "Thing", "metadata": {"name": "own"}}
+    parts = [crd(user.group), *controller(user.group)]
+    user.helm("install", "keeper", user.chart(parts))
+    user.helm("upgrade", "keeper", user.chart([*parts, thing], version="2.0.0"))
+    said = user.run(*OPERANDS, "--delete-crds", "--yes", "--wait").stderr
+    user.shell(next(line for line in said.splitlines() if "--restore" in line and ".release.yml" in line))
+    assert user.report("get", user.crd_name, "own")

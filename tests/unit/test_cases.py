@@ -21,7 +21,7 @@ from kubectl_plugins.engines.olm_v1.install.diff import diff_extension
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators import restarts
-from kubectl_plugins.health.operators.remedies import NO_REMEDIES, restart_command
+from kubectl_plugins.health.operators.remedies import NO_REMEDIES
 from kubectl_plugins.model.codes import Refused
 from tests.support.olm import edited
 from tests.support.programs import ROOT
@@ -194,12 +194,3 @@ def test_an_operator_that_lost_its_election_twice_has_recovered(monkeypatch, sai
     assert (
         restarts.ContainerRestarts(assessment, pod, container, NO_REMEDIES).verdict(runs_for_ever=True).state == state
     )
-
-
-@pytest.mark.parametrize("is_deleted", [False, True])
-def test_no_restart_is_advised_for_a_pod_that_alone_keeps_a_claim(is_deleted):
-    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "demo"}}
-    claim["metadata"] |= {"deletionTimestamp": "2026-01-01T00:00:00Z"} if is_deleted else {}
-    volumes = [{"persistentVolumeClaim": {"claimName": "data"}}]
-    pod = Obj(metadata={"name": "a", "namespace": "demo"}, spec={"volumes": volumes})
-    assert bool(restart_command(World([Obj(claim)]), [pod])) != is_deleted

@@ -193,3 +193,17 @@ def test_of_two_types_with_one_name_it_takes_the_one_that_has_the_object():
     assert explain(cluster(database("Ready"), definition(other)), "database/main").state == "Ready"
     with pytest.raises(Error, match="several API groups"):
         explain(cluster(database("Ready"), definition(other), make(other, "main", "demo")), "database/main")
+
+
+@pytest.mark.parametrize(("policy", "is_deleted"), [("Delete", True), ("Retain", True), ("Delete", False)])
+def test_a_fix_first_retains_the_volume_that_only_the_operators_pod_keeps(policy, is_deleted):
+    going = {"deletionTimestamp": "2026-01-01T00:00:00Z"} if is_deleted else {}
+    claim = make(kinds.VOLUME_CLAIM, "data", "ops", metadata=going, spec={"volumeName": "disk"})
+    volume = make(kinds.VOLUME, "disk", spec={"persistentVolumeReclaimPolicy": policy})
+    world = cluster(make(DATABASE, "main", "demo", metadata=OLD), claim, volume)
+    (operator,), (pod,) = (world.by_kind[kind.group, kind.name] for kind in (kinds.DEPLOYMENT, kinds.POD))
+    operator.at("spec.template.spec.containers")[0]["env"] = [{"name": "WATCH_NAMESPACE", "value": "ops"}]
+    pod["spec"] = {"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}
+    fix = explain(world, "databases/main").cause.fix
+    assert "set env" in fix
+    assert ("patch pv disk" in fix.partition(" && ")[0]) == (policy == "Delete" and is_deleted)

@@ -139,7 +139,7 @@ def _needed_by(records: Sequence[Obj], data: Sequence[Obj]) -> list[Obj]:
     release = InstallName(record.namespace, record.labels.get("name", ""))
     own = [item for item in data if release_of(item) == release]
     types = {item.type for item in own}
-    crds = (item for item in data if item.kind == CRD.name and item not in own)
+    crds = (item for item in data if item.kind == CRD.name)
     return [
         *(item for item in own if item.kind in ("Secret", "ConfigMap", "Namespace")),
         *(crd for crd in crds if resource_type_of(crd) in types),

@@ -18,6 +18,7 @@ from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
 from kubectl_plugins.health.causes.selection import switched_off_nearby
 from kubectl_plugins.health.causes.tracing import Hops, Tracer
 from kubectl_plugins.health.codes import SECOND_COPY
+from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
 from kubectl_plugins.health.resources.tree import Node, Trees
 from kubectl_plugins.health.resources.verdict import Judged, own_verdict, resources_of, with_operators_word
 from kubectl_plugins.model.codes import NOT_WATCHED
@@ -213,7 +214,7 @@ class Verdicts:
             denied = self._denials[key]
         found.append(denied if is_going else None)
         if not any(finding and finding.state in (State.STUCK, State.FAILED) for finding in found):
-            found.append(obstacle or denied)
+            found.append((cause := obstacle or denied) and with_volumes_kept(cause, report.findings))
         return found
 
     def lasting(self, finding: Finding, resource: Obj) -> Finding:

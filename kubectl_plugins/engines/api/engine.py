@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
+from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
 from kubectl_plugins.model.effects import FixEffects
 from kubectl_plugins.model.report import Finding, Named, Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
@@ -62,11 +63,11 @@ class Engine(Records, Generic[Operator]):
         report, view = self.judge(snapshot, operator, now, options), snapshot.branch()
         report = replace(report, findings=tuple(_gated(snapshot, finding) for finding in report.findings))
         item, chain = first_owned(view, manifests_of(operator))
-        if not chain:
-            return report
-        from kubectl_plugins.health.gitops.verdict import with_owners
+        if chain:
+            from kubectl_plugins.health.gitops.verdict import with_owners
 
-        return with_owners(view, report, item, chain)
+            report = with_owners(view, report, item, chain)
+        return replace(report, findings=tuple(with_volumes_kept(each, report.findings) for each in report.findings))
 
     def namespace_of(self, operator: Operator) -> str:
         return operator.namespace

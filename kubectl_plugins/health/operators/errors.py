@@ -83,7 +83,7 @@ def _blocking(assessment: Assessment, work: Work, denial: Finding, refs: Sequenc
     return replace(
         denial,
         message=f"{denial.message}, so it cannot reconcile {_named(refs)}",
-        fix=denial.fix and denial.fix.then(restart_command(assessment.snapshot, pods)),
+        fix=denial.fix and denial.fix.then(restart_command(assessment.origin, pods)),
         state=State.STUCK,
         severity=Severity.ERROR,
     )

@@ -52,7 +52,7 @@ def assess_late_crds(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
         else message,
         evidence=quoted(said[0]) if said else "",
         advice="An operator may look for its kinds only as it starts. Restart it:",
-        fix=restart_command(assessment.snapshot, work.pods),
+        fix=restart_command(assessment.origin, work.pods),
     )
     assessment.found(finding if waiting else as_warning(finding))
     return dict.fromkeys(waiting, finding)

@@ -93,7 +93,7 @@ def _without_leader(assessment: Assessment, workload: Obj, pods: list[Obj], leas
         why, advice, fix = f"{_holder(lease)} holds {title}", "Stop that other copy of the operator.", NO_COMMAND
     elif holder:
         why, advice = f"Pod {holder.name} has stopped renewing {title}", "It may hang. Have it replaced:"
-        fix = restart_command(assessment.snapshot, [holder])
+        fix = restart_command(assessment.origin, [holder])
     elif is_awaited:
         why, advice = f"they fail to acquire {title}", "Their account has to get, create and update it. To check that:"
         account = f"--as={account_of(pods[0]).user}"

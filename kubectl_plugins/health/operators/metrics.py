@@ -94,7 +94,7 @@ def findings_in(
                 f"its controller {name} has been in one reconcile for {format_duration(longest)}, and finishes no other"
             )
             advice = "Keep its log for its author, and restart it:"
-            finding = STALLED.at(pod, message, advice=advice, fix=restart_command(snapshot, [pod]))
+            finding = STALLED.at(pod, message, advice=advice, fix=restart_command(snapshot.origin, [pod]))
             findings.append(finding if metrics.number(_WAITING) else as_warning(finding))
         elif done / seconds > max(_RECONCILES_A_SECOND, resources):
             rate = f"{done / seconds:.0f} times a second"

@@ -4,26 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_plugins.cluster.kinds import VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
-def restart_command(snapshot: Snapshot, pods: Sequence[Obj]) -> ShellCommand:
+def restart_command(origin: Origin, pods: Sequence[Obj]) -> ShellCommand:
     """No engine undoes this, as some would an edit of the workload. The Pods are of one namespace."""
-    claims = (
-        claim
-        for pod in pods
-        for volume in pod.parts("spec.volumes")
-        if (name := volume.text("persistentVolumeClaim.claimName"))
-        for claim in snapshot.list(VOLUME_CLAIM, pod.namespace, name=name, metadata_only=True)
-    )
-    if not pods or any(claim.deleting for claim in claims):  # only its Pod keeps such a claim
-        return NO_COMMAND
     names = (pod.name for pod in pods if pod.namespace == pods[0].namespace)
-    return snapshot.origin.kubectl("delete", "pod", *names, namespace=pods[0].namespace)
+    return origin.kubectl("delete", "pod", *names, namespace=pods[0].namespace) if pods else NO_COMMAND
 
 
 def scale_up(origin: Origin, workload: Obj) -> ShellCommand:

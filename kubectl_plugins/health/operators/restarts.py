@@ -138,7 +138,7 @@ class ContainerRestarts:
             fix = origin.kubectl("describe", "pod", pod.name, namespace=pod.namespace)
             return OUT_OF_MEMORY.at(pod, f"{who} ran out of memory", evidence=facts, advice=advice, fix=fix)
         if proven := next((complaint.finding for complaint in self._complaints if complaint.confirmed), None):
-            restart = restart_command(self._assessment.snapshot, [pod])  # spares it the back-off
+            restart = restart_command(self._assessment.origin, [pod])  # spares it the back-off
             return replace(proven, fix=proven.fix and proven.fix.then(restart))
         if failure := self._failed_probe:
             probe = failure.text("message").split()[0].lower()

@@ -45,7 +45,7 @@ def assess_stall(assessment: Assessment, work: Work, explained: Collection[Ref])
         f"it has stalled: it runs, but has not looked at {oldest.kind} {oldest.name}{others}, "
         f"or written any status, since {format_time(edited_at(oldest))}",
         advice="A worker may hang, or a watch may have died. Keep its log for its author, and restart it:",
-        fix=restart_command(assessment.snapshot, work.pods),
+        fix=restart_command(assessment.origin, work.pods),
     )
     assessment.found(finding)
     return dict.fromkeys(map(Ref.to, waiting), finding)

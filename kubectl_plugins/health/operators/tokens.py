@@ -38,7 +38,7 @@ def rejected_token(assessment: Assessment, pods: Sequence[Obj], logs: Mapping[st
         said = [(pod, line) for pod, line in said if pod in older or account.absent]
     else:
         said = [(pod, line) for pod, line in said if _BY_THE_SERVER.search(line)]
-    fix = restart_command(assessment.snapshot, older or pods)
+    fix = restart_command(assessment.origin, older or pods)
     why = f"ServiceAccount {name} was made again after it had started" if older else ""
     if account.absent:
         why = f"ServiceAccount {name} is gone"

@@ -294,7 +294,7 @@ class WebhookCheck:
             rules = [Obj(rule, resourceNames=[webhook.owner.name]) for rule in rules]
             access = Account(assessment.snapshot, workload.namespace, account_of(workload).name, rules).access("")
             if len(access.lacking) < len(rules):
-                return restart_command(assessment.snapshot, pods_of(assessment.snapshot, workload))
+                return restart_command(assessment.origin, pods_of(assessment.snapshot, workload))
         return NO_COMMAND
 
     def _advice(self, webhook: Webhook, trouble: Trouble) -> tuple[str, ShellCommand]:

@@ -13,6 +13,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
 from kubectl_plugins.health.codes import ROLLOUT_STALLED, SCALED_TO_ZERO
 from kubectl_plugins.health.operators.admission import last_refusal, pods_refused
+from kubectl_plugins.health.operators.deleted_claims import deleted_claims
 from kubectl_plugins.health.operators.evictions import assess_evictions
 from kubectl_plugins.health.operators.leader import assess_leader, lock_holding_up
 from kubectl_plugins.health.operators.logs import Log, running_logs
@@ -69,6 +70,7 @@ def assess_workload(
         locks = (lock_holding_up(assessment, pod, old) for pod in pods)
         findings += list(filter(None, locks))[:1] or _own_faults(assessment, workload, may_be_idle)
     state = worst(assessment.found(*findings), State.PROGRESSING if outstanding else State.READY)
+    assessment.found(*deleted_claims(assessment.aside, [*pods, *old]))
     if state is State.READY and not wanted:
         assessment.step(workload, State.UNKNOWN, "has no Pod", depth, counts=False)
     else:

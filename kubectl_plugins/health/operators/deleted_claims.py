@@ -1,0 +1,38 @@
+"""A claim that someone has deleted lasts only as long as its Pod, which almost any fix replaces."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.codes import CLAIM_DELETED
+from kubectl_plugins.model.report import Finding
+from kubectl_plugins.ownership.sharing import has_claims, mounts
+from kubectl_plugins.support.quoting import in_turn
+
+_RETAIN = {"spec": {"persistentVolumeReclaimPolicy": "Retain"}}
+
+
+def deleted_claims(snapshot: Snapshot, pods: Iterable[Obj]) -> Iterator[Finding]:
+    for pod in filter(has_claims, pods):
+        for claim in snapshot.list(VOLUME_CLAIM, pod.namespace):
+            if not (claim.deleting and mounts(pod, claim) and (volume := claim.text("spec.volumeName"))):
+                continue
+            if snapshot.list(VOLUME, name=volume).first.text("spec.persistentVolumeReclaimPolicy") != "Retain":
+                yield CLAIM_DELETED.at(
+                    claim,
+                    f"claim {claim.name} has been deleted, and its data goes as soon as Pod {pod.name} does",
+                    advice="Have its volume retained:",
+                    fix=snapshot.origin.kubectl("patch", "pv", volume, "-p", json.dumps(_RETAIN)),
+                )
+
+
+def with_volumes_kept(finding: Finding, of_operator: Sequence[Finding]) -> Finding:
+    """Its fix first retains the volumes that are at stake."""
+    retaining = in_turn(each.fix for each in of_operator if each.code == CLAIM_DELETED.code)
+    is_due = finding.fix and finding.code != CLAIM_DELETED.code
+    return replace(finding, fix=retaining.then(finding.fix)) if retaining and is_due else finding
