@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterable
 
@@ -29,6 +30,10 @@ def record_to_restore(objects: Iterable[Obj]) -> Obj:
     if all(record.labels.get("status") == "superseded" for record in records):
         return Obj()
     return max(records, key=lambda record: (record.labels.get("status") == "deployed", number_of(record)))
+
+
+def encode_release(release: Obj) -> str:
+    return base64.b64encode(base64.b64encode(gzip.compress(json.dumps(release).encode(), mtime=0))).decode()
 
 
 def decode_release(encoded: str) -> Obj:

@@ -531,3 +531,22 @@ def test_a_release_with_a_resource_of_its_own_crd_comes_back(user):
     said = user.run(*OPERANDS, "--delete-crds", "--yes", "--wait").stderr
     user.shell(next(line for line in said.splitlines() if "--restore" in line and ".release.yml" in line))
     assert user.report("get", user.crd_name, "own")
+
+
+def test_a_release_comes_back_although_its_claim_has_been_expanded(user):
+    growing = {"metadata": {"name": "growing"}, "provisioner": "example.com/none", "allowVolumeExpansion": True}
+    user.apply({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", **growing})
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": "growing",
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec}
+    user.helm("install", "keeper", user.chart([*controller(user.group), claim], [crd(user.group)]))
+    user.run("patch", "pvc/data", "--subresource=status", "-p", '{"status": {"phase": "Bound"}}')
+    user.run("patch", "pvc/data", "-p", '{"spec": {"resources": {"requests": {"storage": "2Gi"}}}}')
+    user.run("patch", "pvc/data", "--subresource=status", "-p", '{"status": {"capacity": {"storage": "2Gi"}}}')
+    said = user.run("op-uninstall", "keeper", "--yes", "--wait").stderr
+    user.shell(next(line for line in said.splitlines() if "--restore" in line and ".release.yml" in line))
+    assert user.report("get", "pvc/data").text("spec.resources.requests.storage") == "2Gi"
+    assert user.report("get", "deployment/keeper")

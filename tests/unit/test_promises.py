@@ -179,13 +179,16 @@ def test_what_names_a_resource_in_a_label_is_saved_before_its_finalizer_runs(kin
     assert gate.saved(case.run(finalizers="run")) & {named.uid, other.uid} == {named.uid}
 
 
-@pytest.mark.parametrize(("name", "is_saved"), [("Part", False), ("PartBackup", True), ("PartSnapshot", True)])
-def test_what_a_controller_makes_again_is_saved_only_if_it_stands_for_a_backup(name, is_saved):
+@pytest.mark.parametrize(
+    ("name", "generation", "is_saved"),
+    [("Part", 1, False), ("Part", 2, True), ("PartBackup", 1, True), ("PartSnapshot", 1, True)],
+)
+def test_what_a_controller_makes_again_is_saved_only_if_it_has_changed_or_is_a_backup(name, generation, is_saved):
     kind, case = kinds.Kind("parts.example.org/v1", name, f"{name.lower()}s"), gate.Case(paths.operands)
     case.cluster.add(definition(kind))
     case.path.deletes["metadata"]["managedFields"] = [{"manager": "keeper", "fieldsV1": {"f:status": {}}}]
     written = {"manager": "keeper", "fieldsV1": {"f:spec": {}, "f:metadata": {"f:ownerReferences": {}}}}
-    child = case.owned(kind, metadata={"managedFields": [written]})
+    child = case.owned(kind, metadata={"managedFields": [written], "generation": generation})
     child["metadata"]["ownerReferences"][0]["controller"] = True
     outcome = case.run()
     assert (child.uid in outcome.live, child.uid in gate.saved(outcome)) == (False, is_saved)

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from kubectl_plugins.cluster.client import Cluster
-from kubectl_plugins.cluster.helm_records import decode_release, is_helm_record, number_of, record_to_restore
-from kubectl_plugins.cluster.kinds import SECRET
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.helm_records import (
+    decode_release,
+    encode_release,
+    is_helm_record,
+    number_of,
+    record_to_restore,
+)
+from kubectl_plugins.cluster.kinds import SECRET, VOLUME_CLAIM
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.helm.api import KEEPS_HISTORY, RELEASE, newest, release_object, revisions
@@ -23,6 +29,7 @@ from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.quoting import NO_COMMAND
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 
 def unless_rollback_loses_data(
@@ -85,6 +92,7 @@ def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], 
     """The objects of a backup that are to be restored, and the step that then installs the release that they record."""
     if not (goal := record_to_restore(saved)):
         return list(saved), []
+    saved = [_with_grown_claims(snapshot, item) if item is goal else item for item in saved]
     release = Ref(RELEASE.name, goal.labels.get("name", ""), goal.namespace)
     live, last = revisions(snapshot, release.namespace), max(filter(is_helm_record, saved), key=number_of)
     present, wanted = (decode_release(record.text("data.release")) for record in (last, goal))
@@ -105,6 +113,24 @@ def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], 
         return missing, []
     effects = effects_of_rollback(snapshot, release, present, wanted)
     return missing, [_Rollback(release, wanted, effects)]
+
+
+def _with_grown_claims(snapshot: Snapshot, record: Obj) -> Obj:
+    """A claim that has stayed may have been expanded by hand, and Helm would fail to shrink it."""
+    release = decode_release(record.text("data.release"))
+
+    def grown(document: str) -> str:
+        items = objects_in(document, "the release") if VOLUME_CLAIM.name in document else []
+        if [item.kind for item in items] != [VOLUME_CLAIM.name]:
+            return document
+        live = snapshot.list(VOLUME_CLAIM, items[0].namespace or record.namespace, name=items[0].name).first
+        sized = apply_merge_patch(items[0], {"spec": {"resources": live.part("spec.resources")}})
+        return to_yaml(sized) if live and sized != items[0] else document
+
+    manifest = "\n---\n".join(map(grown, release.text("manifest").split("\n---\n")))
+    if manifest == release.text("manifest"):
+        return record
+    return Obj(record, data={"release": encode_release(Obj(release, manifest=manifest))})
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,18 @@ from hypothesis import strategies as st
 
 from kubectl_plugins import Error
 from kubectl_plugins.actions.status.search import Search
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.install.options import OlmOptions
 from kubectl_plugins.engines.olm.install.plan import plan_install
 from kubectl_plugins.engines.olm.uninstall.plan import plan_uninstall
 from kubectl_plugins.health.assessment import Detail
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import Update
+from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.removal import UninstallOptions
+from kubectl_plugins.safety.gate import clear
 from tests.support.damage import damaged
 from tests.support.olm import EXPECTED, edited, world
 from tests.support.recordings import final_state, load
@@ -306,3 +310,13 @@ def test_a_subscription_with_settings_is_not_deleted_by_a_pasted_fix(config):
         not config,
         bool(config),
     )
+
+
+@pytest.mark.parametrize(("env", "is_saved"), [([], True), ([{"name": "LICENCE", "value": "only here"}], False)])
+def test_settings_that_a_write_takes_from_a_subscription_are_saved(env, is_saved):
+    settings = {"spec": {"config": {"env": [{"name": "LICENCE", "value": "only here"}]}}}
+    objects = edited(HEALTHY, "Subscription", "widget", settings)
+    live = next(each for each in objects if each.kind == "Subscription")
+    after = Obj(apply_merge_patch(live, {"spec": {"channel": "other", "config": {"env": env}}}))
+    plan = Plan(steps=(), effects=[Update(SUBSCRIPTION, live, after)])
+    assert bool(world(objects).gather(lambda snapshot: clear(snapshot, plan, Consent())).plan.saved) == is_saved
