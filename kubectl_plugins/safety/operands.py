@@ -44,6 +44,7 @@ from kubectl_plugins.ownership.rivals import (
 )
 
 _SECONDS_TO_STOP = 40.0
+_NOT_ITS_OWN = "no record shows that the operator brought them"
 _UNCOUNTED = "its resources could not be counted"
 
 
@@ -182,7 +183,8 @@ def _is_needed_by_others(snapshot: Snapshot, data: Data, crd_name: str) -> bool:
 
 
 def _keep(data: Data, crd: Obj, gap: Gap | None, staying: Mapping[str, list[Obj]]) -> None:
-    data.kept.append(Kept(f"CRD {crd.name}", _UNCOUNTED if gap else "", crd.name))
+    why = _UNCOUNTED if gap else _NOT_ITS_OWN if data.options.delete_crds else ""
+    data.kept.append(Kept(f"CRD {crd.name}", why, crd.name))
     data.staying_crds.append(crd)
     by_reason = defaultdict(list)
     for why, resources in staying.items():
