@@ -180,13 +180,13 @@ class RbacIndex:
         return self._grants[subject]
 
     def _find_grants(self, subject: Subject) -> Iterator[Grant]:
-        groups = subject.groups if subject.kind == SERVICE_ACCOUNT.name else ()
-        for holder in (subject, *(Subject("Group", group) for group in groups)):
-            for binding in self.bindings_naming(holder):
-                role = role_of(binding)
-                is_for_people = role.kind == CLUSTER_ROLE and role.name in _FOR_PEOPLE
-                for rule in self._find_role(role).parts("rules"):
-                    yield Grant(binding, rule, is_personal=holder == subject and not is_for_people)
+        for binding in self.bindings_naming(subject):
+            role = role_of(binding)
+            is_for_people = role.kind == CLUSTER_ROLE and role.name in _FOR_PEOPLE
+            for rule in self._find_role(role).parts("rules"):
+                yield Grant(binding, rule, is_personal=not is_for_people)
+        for group in subject.groups if subject.kind == SERVICE_ACCOUNT.name else ():
+            yield from (Grant(binding, rule, False) for binding, rule, _ in self.grants_of(Subject("Group", group)))
 
 
 class Access(NamedTuple):
