@@ -219,7 +219,7 @@ def test_waiting_for_resources_and_jobs(user):
         user.run("patch", target, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}))
 
     def wait(expect):
-        done = user.run("op-install", *file, "--wait-for-resources", "--timeout=3s", "--grace=0s", expect=expect)
+        done = user.run("op-install", *file, "--wait-for-resources", "--timeout=8s", "--grace=0s", expect=expect)
         return done.stdout
 
     pod = {"restartPolicy": "Never", "containers": [{"name": "a", "image": "busybox:1"}]}

@@ -180,7 +180,7 @@ def test_an_operator_that_stays_silent_is_no_success_however_often_it_is_asked(u
     backup = uninstall(user)
     user.apply(*controller(user.group))
     for _ in range(2):
-        done = user.run("op-uninstall", "--restore", backup, "--timeout=3s", expect=4)
+        done = user.run("op-uninstall", "--restore", backup, "--timeout=7s", expect=4)
         assert "the operator to report on Thing a" in done.stdout
     user.run("patch", user.crd_name, "a", "--subresource=status", "--type=merge", "-p", '{"status": {"phase": "Up"}}')
     user.run("op-uninstall", "--restore", backup)
