@@ -68,9 +68,11 @@ def gather(
 
 def _keep(cache: Cache, fetched: Mapping[Query, Listing]) -> None:
     for query, listing in fetched.items():
-        for item in listing:
-            if key := query.cache_key(item):
-                cache.put(key, item)
+        # One query's objects are all cached or none is, so logs and long lists are passed over at once.
+        if query.cache_key(listing.first):
+            for item in listing:
+                if key := query.cache_key(item):
+                    cache.put(key, item)
 
 
 def widen(missing: Iterable[Query], tried: Mapping[Query, object], usually: int = _MOST_NARROW_QUERIES) -> list[Query]:

@@ -80,7 +80,7 @@ class Assessment:
         return self.cause is not None
 
     def found(self, *findings: Finding | None) -> State:
-        """Notes each finding once, and gives the state that they leave their object in."""
+        """Records each finding once, and gives the state that they leave their object in."""
         for finding in filter(None, findings):
             for adjust in reversed(self._adjustments):
                 finding = adjust(finding)

@@ -19,10 +19,9 @@ from kubectl_plugins.cluster.kinds import (
     Kind,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.restorable import restorable
+from kubectl_plugins.cluster.restorable import RECLAIM_POLICY, restorable
 from kubectl_plugins.ownership.marks import is_of_an_engine
 
-RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
 _SNAPSHOT_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _RECORDS_OF_DATA = ("Backup", "Snapshot")  # a schedule makes new ones, and never the past ones again
 _OLM_GROUPS = ("operators.coreos.com", "olm.operatorframework.io")  # their finalizers delete no data

@@ -12,7 +12,7 @@ from typing import Any
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import CRD, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, UNINSTALLING
+from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, RECLAIM_POLICY, UNINSTALLING
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import CANNOT_PROTECT, VOLUMES_KEPT
 from kubectl_plugins.model.effects import Deletion
@@ -20,7 +20,7 @@ from kubectl_plugins.model.plan import Await, Edit, RequireNothingNew, Step, Try
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.consequences import RETENTION, Consequence, Link, volume_of
-from kubectl_plugins.safety.data import RECLAIM_POLICY, goes_with_its_claim, is_custom, is_storage
+from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_storage
 from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement
 from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.support.quoting import in_turn

@@ -23,7 +23,14 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, VOLUME, VOLUM
 from kubectl_plugins.cluster.objects import Obj, contains, merge_patch, parse_object
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.resource_types import served_types
-from kubectl_plugins.cluster.restorable import KEPT_FROM, OWNERS, POLICY_BEFORE, RESERVED_BY_NAME, restorable
+from kubectl_plugins.cluster.restorable import (
+    KEPT_FROM,
+    OWNERS,
+    POLICY_BEFORE,
+    RECLAIM_POLICY,
+    RESERVED_BY_NAME,
+    restorable,
+)
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.rollback import plan_comeback
 from kubectl_plugins.model.codes import VOLUME_TAKEN, Refused
@@ -41,7 +48,7 @@ from kubectl_plugins.model.plan import (
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Remove
-from kubectl_plugins.safety.data import RECLAIM_POLICY, is_custom, is_data
+from kubectl_plugins.safety.data import is_custom, is_data
 from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.upgrades.resources import lost_fields, pruning_schemas

@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.restorable import RECLAIM_POLICY
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.codes import CLAIM_DELETED
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.ownership.sharing import has_claims, mounts
 from kubectl_plugins.support.quoting import in_turn
 
-_RETAIN = {"spec": {"persistentVolumeReclaimPolicy": "Retain"}}
+_RETAIN = {"spec": {RECLAIM_POLICY: "Retain"}}
 
 
 def deleted_claims(snapshot: Snapshot, pods: Iterable[Obj]) -> Iterator[Finding]:
@@ -22,7 +23,7 @@ def deleted_claims(snapshot: Snapshot, pods: Iterable[Obj]) -> Iterator[Finding]
         for claim in snapshot.list(VOLUME_CLAIM, pod.namespace):
             if not (claim.deleting and mounts(pod, claim) and (volume := claim.text("spec.volumeName"))):
                 continue
-            if snapshot.list(VOLUME, name=volume).first.text("spec.persistentVolumeReclaimPolicy") != "Retain":
+            if snapshot.list(VOLUME, name=volume).first.text(f"spec.{RECLAIM_POLICY}") != "Retain":
                 yield CLAIM_DELETED.at(
                     claim,
                     f"claim {claim.name} has been deleted, and its data goes as soon as Pod {pod.name} does",

@@ -36,7 +36,7 @@ def read_work(assessment: Assessment, parts: Parts, rollouts: Sequence[Rollout],
 
 
 def assess_work(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
-    """Notes the operator's own faults, and gives a finding for each resource that its status alone misjudges."""
+    """Records the operator's own faults, and gives a finding for each resource that its status alone misjudges."""
     for kind, listing in work.listings:
         assessment.check(listing, kind)
     troubles = assess_errors(assessment, work)
