@@ -76,6 +76,7 @@ NODE = Kind("v1", "Node", "nodes", namespaced=False)
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 
+OLM_GROUPS = ("operators.coreos.com", "olm.operatorframework.io")
 WORKLOADS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)
 # What an operator is made of, besides its workloads and APIs.
 SUPPORTING_KINDS = (SERVICE_ACCOUNT, SERVICE, ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING)

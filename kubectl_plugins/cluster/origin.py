@@ -1,9 +1,11 @@
 """Which cluster something came from, and commands that reach that same cluster when pasted."""
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.cache import Cache
-from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
+from kubectl_plugins.support.quoting import NO_COMMAND, Joint, ShellCommand
 
 _IN_HELM = {
     "--context": "--kube-context",
@@ -44,6 +46,11 @@ class HealthRule(NamedTuple):
         return self.api_version.rpartition("/")[0]
 
 
+class Invocation(NamedTuple):
+    words: list[str]  # without the flags that choose the cluster and the namespace
+    namespace: str
+
+
 class Origin(NamedTuple):
     context: str = ""
     flags: tuple[str, ...] = ()  # --context and whatever else chose the cluster; never a credential
@@ -63,6 +70,15 @@ class Origin(NamedTuple):
             return NO_COMMAND
         flags = (word for flag, value in pairs for word in (_IN_HELM[flag], value))
         return ShellCommand("helm", *words, "-n", namespace, *flags)
+
+    def read(self, command: ShellCommand) -> Iterator[Invocation]:
+        """Each of those that are joined."""
+        choosing = {"-n", *self.flags[::2]}
+        for is_joint, tokens in itertools.groupby(command.tokens, lambda token: isinstance(token, Joint)):
+            if not is_joint:
+                pairs = list(itertools.pairwise(["", *map(str, tokens)]))
+                words = [word for before, word in pairs if word not in choosing and before not in choosing]
+                yield Invocation(words, next((word for before, word in pairs if before == "-n"), ""))
 
 
 def _scope(namespace: str) -> tuple[str, ...]:

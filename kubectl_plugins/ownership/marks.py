@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.support.versions import parse_version
 
 RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+REVISION = "deployment.kubernetes.io/revision"  # of a Deployment, and of each of its ReplicaSets
 _OLM_PACKAGE = "operators.coreos.com/"
 _NAMING_AN_INSTALL = ("olm.operatorframework.io/owner-name", "kudo.dev/instance")
 _OF_DECLARED_ENGINES = ("olm.owner", "olm.operatorframework.io/owner-kind", "kudo.dev/instance")

@@ -11,11 +11,13 @@ from kubectl_plugins.cluster.kinds import (
     AUTOSCALER,
     CRD,
     CRON_JOB,
+    DEPLOYMENT,
     ENDPOINT_SLICE,
     JOB,
     LEASE,
     NAMESPACE,
     POD,
+    REPLICA_SET,
     SECRET,
     SERVICE_ACCOUNT,
     STATEFUL_SET,
@@ -28,12 +30,17 @@ from kubectl_plugins.cluster.restorable import KEPT_FROM, RECLAIM_POLICY
 from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.dependents import is_claim_of
+from kubectl_plugins.ownership.marks import REVISION
 from kubectl_plugins.safety.data import goes_with_its_claim, is_in_every_namespace, is_storage, may_hold_data
 from kubectl_plugins.safety.sight import Found, Sight
 
 RETENTION = "persistentVolumeClaimRetentionPolicy"
 _TOKEN_OF = "kubernetes.io/service-account.name"
-_DEFAULT_LIMITS = {"spec.successfulJobsHistoryLimit": 3, "spec.failedJobsHistoryLimit": 1}
+_DEFAULT_LIMITS = {
+    "spec.successfulJobsHistoryLimit": 3,
+    "spec.failedJobsHistoryLimit": 1,
+    "spec.revisionHistoryLimit": 10,
+}
 _EXPIRY = {JOB: ["ttlSecondsAfterFinished"], CRON_JOB: ["successfulJobsHistoryLimit", "failedJobsHistoryLimit"]}
 _NEW = "new: "  # in place of a uid
 _MADE_AGAIN = (Kind("v1", "Endpoints", "endpoints"), ENDPOINT_SLICE, LEASE)
@@ -186,11 +193,24 @@ class Cascade:
         elif _exists(before) and any(_is_lowered(update, f"spec.{limit}") for limit in _EXPIRY.get(update.kind, ())):
             jobs = [Found(JOB, before)] if update.kind == JOB else self._sight.owned_by(before)
             yield from (Consequence(Deletion(*job), Link.STATED, position, cause=update) for job in jobs)
+        elif update.kind == DEPLOYMENT and _exists(before) and _is_lowered(update, "spec.revisionHistoryLimit"):
+            yield from (
+                Consequence(Deletion(*old), Link.STATED, position, cause=update) for old in self._pruned(update)
+            )
         elif update.kind == STATEFUL_SET or update.kind.resource == AUTOSCALER.resource:
             for claim in (
                 self._scaled_away(before, after) if update.kind == STATEFUL_SET else self._autoscaled_away(update)
             ):
                 yield Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update)
+
+    def _pruned(self, deployment: Update) -> list[Found]:
+        """The ReplicaSets beyond its history. The current one counts only if a rollout makes it old."""
+        before, after = deployment.object, deployment.after
+        owned = (found for found in self._sight.owned_by(before) if found.kind == REPLICA_SET)
+        newest_first = sorted(owned, key=lambda found: found.object.text("metadata.creationTimestamp"), reverse=True)
+        is_current = before.part("spec.template") == after.part("spec.template")
+        newest_first.sort(key=lambda found: found.object.annotations.get(REVISION) != before.annotations.get(REVISION))
+        return newest_first[after.number("spec.revisionHistoryLimit", 10) + is_current :]
 
     def _autoscaled_away(self, update: Update) -> list[Obj]:
         """An autoscaler that is new, or whose bounds are lowered, may take its StatefulSet down to the lower one."""

@@ -11,6 +11,7 @@ from kubectl_plugins.cluster.kinds import (
     CONFIG_MAP,
     CRD,
     NAMESPACE,
+    OLM_GROUPS,
     ROLE_BINDING,
     SECRET,
     SERVICE_ACCOUNT,
@@ -24,7 +25,6 @@ from kubectl_plugins.ownership.marks import is_of_an_engine
 
 _SNAPSHOT_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _RECORDS_OF_DATA = ("Backup", "Snapshot")  # a schedule makes new ones, and never the past ones again
-_OLM_GROUPS = ("operators.coreos.com", "olm.operatorframework.io")  # their finalizers delete no data
 _IN_EVERY_NAMESPACE = {
     *((CONFIG_MAP.name, name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
     *((SERVICE_ACCOUNT.name, name) for name in ("default", "builder", "deployer")),
@@ -51,8 +51,8 @@ def may_hold_data(kind: Kind) -> bool:
 
 
 def may_have_finalizers(kind: Kind) -> bool:
-    """Such as run an operator's own code, which can drop a database. On a Service, say, they guard no data."""
-    return is_data(kind) or not (is_built_in(kind.group) or is_storage(kind) or kind.group in _OLM_GROUPS)
+    """Such as run an operator's own code, which can drop a database. A Service's, say, or OLM's, guard no data."""
+    return is_data(kind) or not (is_built_in(kind.group) or is_storage(kind) or kind.group in OLM_GROUPS)
 
 
 def finalizers_of(kind: Kind, item: Obj) -> list[str]:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from kubectl_plugins.cluster.finalizers import operator_finalizers
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, VOLUME, WORKLOADS, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, SECRET, VOLUME, VOLUME_CLAIM, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Permit
+from kubectl_plugins.health.operators.deleted_claims import after_retaining, retain_command
 from kubectl_plugins.model.codes import CANNOT_CHECK, OBJECT_KEPT, Refused
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
@@ -19,6 +20,7 @@ from kubectl_plugins.model.plan import Await, Confirm, Delete, Kept, Plan, RunPr
 from kubectl_plugins.model.removal import Removal, census
 from kubectl_plugins.model.report import Finding, Severity, State, in_order, worst
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.safety.commands import deletions_by
 from kubectl_plugins.safety.consequences import Consequence, Link
 from kubectl_plugins.safety.data import is_custom, is_storage, may_have_finalizers, may_hold_data
 from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement, judge
@@ -26,9 +28,10 @@ from kubectl_plugins.safety.keeping import YOUR_DATA
 from kubectl_plugins.safety.protecting import Protection
 from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.safety.table import apply_table
-from kubectl_plugins.support.quoting import NO_COMMAND, Joint
+from kubectl_plugins.support.quoting import NO_COMMAND, Joint, in_turn
 
 SomePlan = TypeVar("SomePlan", bound=Plan)
+_USUAL_HOLDERS = (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME, NAMESPACE, *WORKLOADS)
 
 
 @dataclass(frozen=True)
@@ -88,23 +91,37 @@ def with_losses(snapshot: Snapshot, diff: Diff) -> Diff:
     )
 
 
-def unless_it_loses_data(snapshot: Snapshot, finding: Finding, effects: Sequence[Effect], instead: str) -> Finding:
-    """A fix is pasted with no gate before it, so it is given only if it needs nothing saved or kept.
+def unless_it_loses_data(
+    snapshot: Snapshot, finding: Finding, effects: Sequence[Effect], instead: str, *, is_slight: bool = False
+) -> Finding:
+    """A fix is given only if it needs nothing saved or detached. `instead` says what to do otherwise.
 
-    `instead` says what to do then.
+    Of a fix that `is_slight`, only what can be seen of the usual kinds counts: add-ons give every Pod a resource.
     """
     if not finding.fix:
         return finding
-    answer = _Answer(judge(snapshot, Plan(steps=(), effects=effects), Consent()))
+    plan, consent = Plan(steps=(), effects=effects), Consent(accept_data_loss=is_slight)
+    answer = _Answer(judge(snapshot, plan, consent, only=_USUAL_HOLDERS if is_slight else ()))
     judgement = answer.judgement
-    saved = (item for item in judgement.saved.values() if not (item.deleting or item.kind == CRD.name))
-    at_stake = [*saved, *answer.protection.retained, *(found.object for found, _ in judgement.staying.values())]
+    saved = (
+        item for item in judgement.saved.values() if not (item.deleting or item.kind == CRD.name or _is_a_lock(item))
+    )
+    at_stake = [*saved, *(found.object for found, _ in judgement.staying.values())]
     losses = [obstacle.message for obstacle in answer.obstacles]
     if at_stake and all(obstacle.code == CANNOT_CHECK.code for obstacle in answer.obstacles):
-        losses = [f"it would delete or overwrite {listed((f'{item.kind} {item.name}' for item in at_stake), 3)}"]
+        losses = [f"it would delete or overwrite {listed(map(_in_words, at_stake), 3)}"]
     if losses:
         return replace(finding, advice=instead.format(loss=losses[0]), fix=NO_COMMAND)
-    return finding
+    retaining = (retain_command(snapshot.origin, volume.name) for volume in answer.protection.retained)
+    return after_retaining(in_turn(retaining), finding)
+
+
+def _in_words(item: Obj) -> str:
+    return f"{'the spec.config of ' if item.kind == 'Subscription' else ''}{item.kind} {item.name}"
+
+
+def _is_a_lock(item: Obj) -> bool:
+    return item.kind == CONFIG_MAP.name and not (item.get("data") or item.get("binaryData"))
 
 
 def unless_it_takes_data_along(snapshot: Snapshot, finding: Finding, kind: Kind, resource: Obj) -> Finding:
@@ -113,7 +130,8 @@ def unless_it_takes_data_along(snapshot: Snapshot, finding: Finding, kind: Kind,
         return finding
     finished = Update(kind, resource, Obj(apply_merge_patch(resource, {"metadata": {"finalizers": None}})))
     instead = "Its controller has not cleaned up. Don't remove the finalizer by hand, since {loss}. This is safe:"
-    gated, origin = unless_it_loses_data(snapshot, finding, [finished], instead), snapshot.origin
+    effects: list[Effect] = [*deletions_by(snapshot, finding.fix), finished]
+    gated, origin = unless_it_loses_data(snapshot, finding, effects, instead), snapshot.origin
     read = origin.kubectl("get", kind.resource, resource.name, "-o=yaml", namespace=resource.namespace)
     remove = origin.plugin("op-uninstall", "-f", "-", "--finalizers=skip", "--yes", namespace=resource.namespace)
     return gated if gated.fix else replace(gated, fix=read.then(remove, Joint.PIPE))

@@ -198,11 +198,15 @@ class Judgement:
 
 
 def judge(
-    snapshot: Snapshot, plan: Plan, consent: Consent, shown_to_stay: Mapping[str, tuple[Found, str]] = {}
+    snapshot: Snapshot,
+    plan: Plan,
+    consent: Consent,
+    shown_to_stay: Mapping[str, tuple[Found, str]] = {},
+    only: Sequence[Kind] = (),
 ) -> Judgement:
-    """An object that stays may keep others, so it goes on until no more do."""
+    """An object that stays may keep others, so it goes on until no more do. It looks at all kinds, or `only` those."""
     stated = (effect for _, effect in _positioned(plan) if isinstance(effect, Deletion | AtRisk))
-    sight = Sight(snapshot, everywhere=any(not effect.kind.namespaced for effect in stated))
+    sight = Sight(snapshot, everywhere=any(not effect.kind.namespaced for effect in stated), only=only)
     staying = dict(shown_to_stay)
     while True:
         sight.start_over()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,7 +32,8 @@ class Found(NamedTuple):
 class Sight:
     """Anyone can name any object as an owner, so it looks at every kind: in a namespace, or else `everywhere`."""
 
-    def __init__(self, snapshot: Snapshot, *, everywhere: bool) -> None:
+    def __init__(self, snapshot: Snapshot, *, everywhere: bool, only: Sequence[Kind] = ()) -> None:
+        self._only = only
         self.snapshot = snapshot
         self.unseen: dict[Unseen, None] = {}
         self._everywhere = everywhere
@@ -111,7 +112,7 @@ class Sight:
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        return listable_kinds(self.snapshot)
+        return list(self._only) or listable_kinds(self.snapshot)
 
     def _around(self, namespace: str) -> _Contents:
         name = "" if self._everywhere else namespace

@@ -18,6 +18,7 @@ from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, Severity
+from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.yaml_writing import to_yaml
@@ -550,3 +551,51 @@ def test_a_release_comes_back_although_its_claim_has_been_expanded(user):
     user.shell(next(line for line in said.splitlines() if "--restore" in line and ".release.yml" in line))
     assert user.report("get", "pvc/data").text("spec.resources.requests.storage") == "2Gi"
     assert user.report("get", "deployment/keeper")
+
+
+def owning(user, owner, kind="Secret", **content):
+    head = {"name": "part", **owned_by(user.report("get", owner))}
+    user.apply({"apiVersion": "v1", "kind": kind, "metadata": head, **content})
+
+
+def as_shown(cluster, *words):
+    fix = Finding("Any", Severity.INFO, Ref("Any", ""), "", fix=cluster.origin.kubectl(*words, namespace="demo"))
+    return gather(cluster, lambda seen: gated(seen, fix))
+
+
+POD = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {"name": "one", "labels": {"app": "one"}},
+    "spec": {"containers": [{"name": "a", "image": "none"}]},
+}
+
+
+@pytest.mark.parametrize("words", [["pod", "one"], ["pod/one", "--force"], ["pods", "-l", "app=one"]])
+def test_a_fix_that_deletes_is_not_given_if_data_goes_along(cluster, user, words):
+    user.apply(POD)
+    assert as_shown(cluster, "delete", *words).fix.endswith(words[-1])
+    owning(user, "pod/one", stringData={"k": "v"})
+    shown = as_shown(cluster, "delete", *words)
+    assert not shown.fix and "delete Pod one" in shown.advice and "Secret part" in shown.advice
+
+
+def test_a_restart_is_not_withheld_for_a_lock_or_an_add_ons_resource(cluster, user):
+    user.apply(POD, crd(user.group))
+    owning(user, "pod/one", "ConfigMap")
+    user.make("endpoint", **owned_by(user.report("get", "pod/one")))
+    assert as_shown(cluster, "delete", "pod", "one").fix.endswith("delete pod one")
+
+
+@pytest.mark.parametrize(("limit", "is_saved"), [(0, True), (1, False)])
+def test_what_an_old_replica_set_owns_is_saved_before_the_history_is_cut(user, limit, is_saved):
+    deployment = controller(user.group)[-1]
+    applied(user, deployment)
+    live = user.report("get", f"deployment/{deployment['metadata']['name']}")
+    for name, marks in (("old", {"deployment.kubernetes.io/revision": "0"}), ("present", {})):
+        spec = {key: live["spec"][key] for key in ("selector", "template")} | {"replicas": 0}
+        head = {"name": name, "annotations": marks, **owned_by(live)}
+        user.apply({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": head, "spec": spec})
+    owning(user, "replicaset/old", "ConfigMap", data={"k": "v"})
+    applied(user, deployment | {"spec": deployment["spec"] | {"revisionHistoryLimit": limit}})
+    assert [item.name for item in saved_objects()] == ["part"] * is_saved

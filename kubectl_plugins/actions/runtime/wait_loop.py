@@ -23,6 +23,7 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
 from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, Report, State, members_in, worst
+from kubectl_plugins.safety.fixes import with_fixes_gated
 from kubectl_plugins.support.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.support.signals import INTERRUPTED
 
@@ -143,7 +144,9 @@ class Wait:
         report = awaited.report(snapshot, now)
         if not isinstance(awaited, Change):
             return _Verdict(report, restarts_in(snapshot, report), None, writes_ahead=False)
-        report = Verdicts(Assessment(snapshot, now, Detail.TROUBLE)).with_root_causes(report)
+        report = Verdicts(Assessment(snapshot, now, Detail.TROUBLE)).with_root_causes(
+            with_fixes_gated(snapshot, report)
+        )
         ahead = self._until is Until.HANDED_OVER and awaited.has_writes_ahead(snapshot, report, now)
         restarts, due_write = restarts_in(snapshot, report), awaited.due_write(snapshot, report)
         if awaited.baselines and self._until is Until.FINAL and not snapshot.missing:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
-from kubectl_plugins.model.effects import FixEffects
-from kubectl_plugins.model.report import Finding, Named, Report
+from kubectl_plugins.model.report import Named, Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.gitops import first_owned
 from kubectl_plugins.ownership.marks import InstallName
+from kubectl_plugins.safety.fixes import with_fixes_gated
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
@@ -61,13 +60,12 @@ class Engine(Records, Generic[Operator]):
 
     def _verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
         report, view = self.judge(snapshot, operator, now, options), snapshot.branch()
-        report = replace(report, findings=tuple(_gated(snapshot, finding) for finding in report.findings))
         item, chain = first_owned(view, manifests_of(operator))
         if chain:
             from kubectl_plugins.health.gitops.verdict import with_owners
 
             report = with_owners(view, report, item, chain)
-        return replace(report, findings=tuple(with_volumes_kept(each, report.findings) for each in report.findings))
+        return with_fixes_gated(snapshot, report)
 
     def namespace_of(self, operator: Operator) -> str:
         return operator.namespace
@@ -83,11 +81,3 @@ class Engine(Records, Generic[Operator]):
     def widen_command(self, snapshot: Snapshot, user: CrdUser, namespace: str) -> ShellCommand:
         """Makes the operator act on one more namespace, or on all for the empty name."""
         return NO_COMMAND
-
-
-def _gated(snapshot: Snapshot, finding: Finding) -> Finding:
-    if not isinstance(finding.facts, FixEffects):
-        return finding
-    from kubectl_plugins.safety.gate import unless_it_loses_data
-
-    return unless_it_loses_data(snapshot, finding, finding.facts.effects, finding.facts.instead)

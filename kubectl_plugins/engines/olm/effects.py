@@ -10,9 +10,9 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.kinds import CSV, SUBSCRIPTION
-from kubectl_plugins.model.effects import Deletion, Effect, Unseen, Update
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.model.effects import Deletion, Effect, FixEffects, Unseen, Update
+from kubectl_plugins.model.report import Ref
 
 _REPLACED_WHOLE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP)}
 
@@ -41,30 +41,13 @@ def _kind_if_replaced_whole(snapshot: Snapshot, manifest: Obj) -> Kind | None:
     return served_kind(snapshot, manifest) if is_custom else None
 
 
-def unless_csv_takes_data(snapshot: Snapshot, finding: Finding, csv: Obj) -> Finding:
-    """`finding` advises deleting that CSV, for another to take its place."""
-    from kubectl_plugins.safety.gate import unless_it_loses_data
-
+def deletion_of_csv(csv: Obj) -> FixEffects:
+    """For a fix that deletes it, so that another takes its place."""
     instead = (
         "The CSV has to go, but {loss}. Remove it with op-uninstall, which keeps or saves that, and install again."
     )
     remade = {ref for ref in _made_for(csv) if ref.kind != DEPLOYMENT.name}
-    return unless_it_loses_data(snapshot, finding, [Deletion(CSV, csv, handed_over=remade)] if csv else [], instead)
-
-
-def unless_deployment_takes_data(snapshot: Snapshot, finding: Finding, namespace: str, name: str) -> Finding:
-    from kubectl_plugins.safety.gate import unless_it_loses_data
-
-    instead = "The Deployment has to be deleted, so that OLM creates it anew. But {loss}, so detach that first."
-    live = snapshot.list(DEPLOYMENT, namespace, name=name, metadata_only=True)
-    return unless_it_loses_data(snapshot, finding, [Deletion(DEPLOYMENT, item) for item in live], instead)
-
-
-def unless_subscription_takes_data(snapshot: Snapshot, finding: Finding, subscription: Obj) -> Finding:
-    from kubectl_plugins.safety.gate import unless_it_loses_data
-
-    instead = f"Subscription {subscription.name} has to be deleted. But {{loss}}, so save its spec.config first."
-    return unless_it_loses_data(snapshot, finding, [Deletion(SUBSCRIPTION, subscription)], instead)
+    return FixEffects(effects=[Deletion(CSV, csv, handed_over=remade)] if csv else [], instead=instead)
 
 
 def _made_for(csv: Obj) -> Iterator[Ref]:

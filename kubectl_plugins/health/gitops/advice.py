@@ -9,14 +9,13 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.gitops.commands import resume, try_again
 from kubectl_plugins.health.gitops.places import where_it_is_defined, where_to_edit
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.gitops import Owner, Undo
-from kubectl_plugins.support.quoting import Joint, ShellCommand
+from kubectl_plugins.support.quoting import ShellCommand
 
 # What op-install writes for these flags. The others, such as --approve, leave the manifest as it is.
 _FIELDS_OF_FLAGS = {
@@ -39,7 +38,7 @@ class Adviser:
         self._snapshot, self._item, self._chain, self._owner, self._parts = snapshot, item, chain, chain[0], parts
 
     def lasting(self, finding: Finding) -> Finding:
-        commands = list(_commands(self._snapshot.origin, finding.fix))
+        commands = [command.words for command in self._snapshot.origin.read(finding.fix)]
         if self._owner.kind == HELM_RELEASE:
             if any(words[0] == "helm" for words in commands):
                 return self._instead_of_helm(finding)
@@ -100,15 +99,6 @@ class Adviser:
         if name not in self._parts or kind.startswith(_NOT_FROM_GIT):
             return ""
         return f"for {kind.partition('.')[0]} {name}, {_change(verb, rest)}"
-
-
-def _commands(origin: Origin, fix: ShellCommand) -> Iterator[list[str]]:
-    """Each of those that are joined, without the flags that choose the cluster and the namespace."""
-    choosing = {"-n", *origin.flags[::2]}
-    for is_joint, tokens in itertools.groupby(fix.tokens, lambda token: isinstance(token, Joint)):
-        if not is_joint:
-            pairs = itertools.pairwise(["", *map(str, tokens)])
-            yield [word for before, word in pairs if word not in choosing and before not in choosing]
 
 
 def _fields_set_by(words: list[str]) -> list[str]:

@@ -8,14 +8,13 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.restorable import RECLAIM_POLICY
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.codes import CLAIM_DELETED
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.ownership.sharing import has_claims, mounts
-from kubectl_plugins.support.quoting import in_turn
-
-_RETAIN = {"spec": {RECLAIM_POLICY: "Retain"}}
+from kubectl_plugins.support.quoting import ShellCommand, in_turn
 
 
 def deleted_claims(snapshot: Snapshot, pods: Iterable[Obj]) -> Iterator[Finding]:
@@ -28,12 +27,20 @@ def deleted_claims(snapshot: Snapshot, pods: Iterable[Obj]) -> Iterator[Finding]
                     claim,
                     f"claim {claim.name} has been deleted, and its data goes as soon as Pod {pod.name} does",
                     advice="Have its volume retained:",
-                    fix=snapshot.origin.kubectl("patch", "pv", volume, "-p", json.dumps(_RETAIN)),
+                    fix=retain_command(snapshot.origin, volume),
                 )
+
+
+def retain_command(origin: Origin, volume: str) -> ShellCommand:
+    return origin.kubectl("patch", "pv", volume, "-p", json.dumps({"spec": {RECLAIM_POLICY: "Retain"}}))
 
 
 def with_volumes_kept(finding: Finding, of_operator: Sequence[Finding]) -> Finding:
     """Its fix first retains the volumes that are at stake."""
     retaining = in_turn(each.fix for each in of_operator if each.code == CLAIM_DELETED.code)
-    is_due = finding.fix and finding.code != CLAIM_DELETED.code
-    return replace(finding, fix=retaining.then(finding.fix)) if retaining and is_due else finding
+    return finding if finding.code == CLAIM_DELETED.code else after_retaining(retaining, finding)
+
+
+def after_retaining(retaining: ShellCommand, finding: Finding) -> Finding:
+    is_due = finding.fix and retaining not in finding.fix
+    return replace(finding, fix=retaining.then(finding.fix)) if is_due else finding

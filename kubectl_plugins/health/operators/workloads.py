@@ -22,6 +22,7 @@ from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies, sca
 from kubectl_plugins.health.operators.tokens import rejected_token
 from kubectl_plugins.health.operators.watches import assess_watches
 from kubectl_plugins.model.report import Finding, State, worst
+from kubectl_plugins.ownership.marks import REVISION
 
 _COUNTS = {  # the fields that count its updated and its available Pods
     DEPLOYMENT.name: ("updatedReplicas", "availableReplicas"),
@@ -29,7 +30,6 @@ _COUNTS = {  # the fields that count its updated and its available Pods
     DAEMON_SET.name: ("updatedNumberScheduled", "numberAvailable"),
 }
 _MOST_LOGS = 3  # of a workload's Pods
-_REVISION = "deployment.kubernetes.io/revision"
 
 
 class Rollout(NamedTuple):
@@ -165,9 +165,9 @@ def _by_template(assessment: Assessment, workload: Obj) -> tuple[list[Obj], list
     older: set[str] = set()
     is_mixed = workload.number("status.replicas") > workload.number("status.updatedReplicas")
     if workload.kind == DEPLOYMENT.name and (is_mixed or len(set(map(_owner, pods))) > 1):
-        revision = workload.annotations.get(_REVISION)
+        revision = workload.annotations.get(REVISION)
         replica_sets = _selected(assessment.snapshot, REPLICA_SET, workload)
-        older = {replica_set.name for replica_set in replica_sets if replica_set.annotations.get(_REVISION) != revision}
+        older = {replica_set.name for replica_set in replica_sets if replica_set.annotations.get(REVISION) != revision}
     return [pod for pod in pods if _owner(pod) not in older], [
         pod for pod in pods if _owner(pod) in older and not has_ended(pod)
     ]

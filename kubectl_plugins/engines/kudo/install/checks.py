@@ -19,6 +19,7 @@ from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.codes import BEING_DELETED, DOWNGRADE, MANAGED_ELSEWHERE, NAME_TAKEN, Refused
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
+from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.support.quoting import Joint
 from kubectl_plugins.support.versions import is_newer
 
@@ -70,7 +71,7 @@ def _check_unchanged(snapshot: Snapshot, package: KudoPackage, stored: Obj) -> N
         message = f"OperatorVersion {stored.name} exists, and differs from {package.source} in {listed(parts, 4)}"
         advice = "Raise the package's operatorVersion. Or, if no Instance uses the stored one, delete it:"
         fix = snapshot.origin.kubectl("delete", OPERATOR_VERSION.resource, stored.name, namespace=stored.namespace)
-        raise Refused(codes.PACKAGE_CHANGED.at(stored, message, advice=advice, fix=fix))
+        raise Refused(gated(snapshot, codes.PACKAGE_CHANGED.at(stored, message, advice=advice, fix=fix)))
 
 
 def _check_creation(

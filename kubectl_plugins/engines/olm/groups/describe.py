@@ -38,12 +38,13 @@ from kubectl_plugins.engines.olm.groups.reports import (
 )
 from kubectl_plugins.engines.olm.groups.scope import OWNER, GroupScope, scope_namespaces
 from kubectl_plugins.ownership.rbac import Account
+from kubectl_plugins.safety.fixes import gated
 
 
 def group_reports(scope: GroupScope) -> list[GroupReport]:
     """One for each group. A namespace with none gets one with no name, if there is anything to say about it."""
     members = members_of(scope)
-    findings = tuple(drift.finding for drift in drift_of(scope, members))
+    findings = tuple(gated(scope.aside, drift.finding) for drift in drift_of(scope, members))
     reports = []
     for group in sorted(scope.groups, key=lambda group: group.name) or ([Obj()] if findings else []):
         targets = resolve_targets(scope.snapshot, group).targets if group else frozenset()

@@ -43,6 +43,7 @@ from kubectl_plugins.engines.olm.status.resolution import orphaned_csv
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused, as_warning
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.safety.fixes import gated
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def place(
 def _check_group(snapshot: Snapshot, groups: tuple[Obj, ...], asked: Targets, *, strictly: bool) -> Targets:
     origin, group = snapshot.origin, groups[0]
     if len(groups) > 1 and (strictly or asked):
-        raise Refused(too_many_groups(origin, groups))
+        raise Refused(gated(snapshot, too_many_groups(origin, groups)))
     resolved = resolve_targets(snapshot, group)
     if asked and asked != resolved.targets:
         finding = codes.TARGETS_DIFFER.at(
@@ -164,7 +165,7 @@ def clashes(snapshot: Snapshot, options: OlmOptions, channel: Channel | None, ta
             found.append(cause.at(copy, message, advice="Use that install. To see how it fares:", fix=fix))
     for csv in originals(snapshot, namespace):
         if (package_of(csv) == package or csv.name in names) and not csv.deleting:
-            found.append(orphaned_csv(snapshot, Ref.to(csv)))
+            found.append(gated(snapshot, orphaned_csv(snapshot, Ref.to(csv))))
         elif (shared := apis & provided_apis(csv)) and not csv.deleting:
             message = f"{csv.name} in namespace {namespace} already provides {listed(sorted(shared))}"
             fix = origin.plugin("op-status", csv.name, namespace=namespace)

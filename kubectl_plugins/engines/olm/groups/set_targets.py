@@ -34,6 +34,7 @@ from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.model.codes import CANNOT_CHECK, as_warning
 from kubectl_plugins.model.report import Finding, NotChecked, Ref
 from kubectl_plugins.model.wording import listed, near_matches
+from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.support.errors import Error, InvalidRequest
 
 _FOR_ALL = "If you mean that, use --watch-all-namespaces."
@@ -143,7 +144,7 @@ def diff_targets(snapshot: Snapshot, options: TargetOptions, name: str | None, n
     objections = [finding for key, finding in harms.items() if patch and key not in known]
     warnings = [as_warning(finding) for finding in harms.values() if finding not in objections]
     if len(scope.groups) > 1:
-        warnings.append(as_warning(too_many_groups(scope.origin, scope.groups.items)))
+        warnings.append(gated(scope.aside, as_warning(too_many_groups(scope.origin, scope.groups.items))))
     if patch:
         objections = list(_blind_spots(scope, options)) or objections
         warnings += filter(None, [managed_elsewhere(group)])

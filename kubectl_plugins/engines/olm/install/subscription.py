@@ -13,13 +13,13 @@ from kubectl_plugins.engines.olm.api.installplan import awaits_approval
 from kubectl_plugins.engines.olm.api.kinds import SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
 from kubectl_plugins.engines.olm.api.subscription import PIN, Install, is_manual, pin_of
-from kubectl_plugins.engines.olm.effects import unless_subscription_takes_data
 from kubectl_plugins.engines.olm.install.options import OlmOptions, install_command
 from kubectl_plugins.engines.olm.install.package import Choice, names_catalog, version_not_found
 from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
 from kubectl_plugins.model.codes import DOWNGRADE, Refused
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
+from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.versions import is_newer, is_same, parse_version
 
@@ -35,7 +35,7 @@ def present_subscription(snapshot: Snapshot, options: OlmOptions) -> Obj:
         newest = max(ours, key=lambda subscription: subscription.text("metadata.creationTimestamp"))
         fix = snapshot.origin.kubectl("delete", SUBSCRIPTION.resource, newest.name, namespace=options.namespace)
         finding = codes.DUPLICATE_SUBSCRIPTION.at(newest, message, advice="Keep one. To drop the newest:", fix=fix)
-        raise Refused(unless_subscription_takes_data(snapshot, finding, newest))
+        raise Refused(gated(snapshot, finding))
     return ours[0] if ours else Obj()
 
 

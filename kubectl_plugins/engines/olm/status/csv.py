@@ -20,7 +20,7 @@ from kubectl_plugins.engines.olm.api.csv import (
 )
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, annotated_targets, describe_targets
-from kubectl_plugins.engines.olm.effects import unless_csv_takes_data
+from kubectl_plugins.engines.olm.effects import deletion_of_csv
 from kubectl_plugins.engines.olm.status.csv_faults import csv_fault
 from kubectl_plugins.engines.olm.status.remedies import CsvRemedies
 from kubectl_plugins.health.assessment import Assessment, Detail
@@ -97,14 +97,14 @@ def _blocking_predecessor(assessment: Assessment, csv: Obj, around: CsvContext) 
         aside = Assessment(assessment.snapshot, assessment.now, Detail.BRIEF)
         assess_csv(aside, older, replace(around, neighbours=Listing(), subscription=Obj(), dropped_config=Obj()), 0)
         if why := aside.cause:
-            finding = codes.PREDECESSOR_UNHEALTHY._replace(retried=why.retried).at(
+            return codes.PREDECESSOR_UNHEALTHY._replace(retried=why.retried).at(
                 older,
                 f"OLM won't replace {older.name} by {csv.name} while it is unhealthy: {why.message}",
                 evidence=why.evidence,
                 advice="Delete the old CSV, and the new one takes over. CRDs and custom resources stay:",
                 fix=assessment.origin.kubectl("delete", CSV.resource, older.name, namespace=csv.namespace),
+                facts=deletion_of_csv(older),
             )
-            return unless_csv_takes_data(assessment.aside, finding, older)
     return None
 
 

@@ -11,7 +11,6 @@ from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.csv import crd_names, package_of, provided_apis
 from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import Targets, annotated_targets
-from kubectl_plugins.engines.olm.effects import unless_deployment_takes_data
 from kubectl_plugins.engines.olm.groups.faults import api_conflict, no_group, unsupported_mode
 from kubectl_plugins.engines.olm.status.remedies import reinstall_command
 from kubectl_plugins.health.assessment import Assessment
@@ -68,8 +67,7 @@ def csv_fault(
         if immutable := re.search(r'Deployment\.apps "([^"]+)" is invalid.*field is immutable', evidence, re.DOTALL):
             message = f"{csv.name} changes a field of Deployment {immutable[1]} that cannot be changed"
             fix = origin.kubectl("delete", "deployment", immutable[1], namespace=namespace)
-            found = finding(codes.COMPONENT_FAILED, message, "Delete the Deployment, and OLM creates it anew:", fix)
-            return unless_deployment_takes_data(assessment.aside, found, namespace, immutable[1])
+            return finding(codes.COMPONENT_FAILED, message, "Delete the Deployment, and OLM creates it anew:", fix)
         message = f"the API server refuses a component of {csv.name}"
         return finding(
             codes.COMPONENT_FAILED, message, "Correct the Subscription's config, or the policy. For details:"

@@ -20,7 +20,6 @@ from kubectl_plugins.engines.olm.api.kinds import (
 )
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_command
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual, pin_of
-from kubectl_plugins.engines.olm.effects import unless_subscription_takes_data
 from kubectl_plugins.engines.olm.groups.faults import bad_unpack_annotation
 from kubectl_plugins.engines.olm.groups.status import assess_group
 from kubectl_plugins.engines.olm.status.catalogsource import is_starting
@@ -244,7 +243,6 @@ def _explain_absent_csv(assessment: Assessment, install: Install, *, plan_runnin
             advice="Subscribe afresh:",
             fix=unsubscribe.then(_subscribe_again(assessment, install)),
         )
-    finding = finding and unless_subscription_takes_data(assessment.aside, finding, install.subscription)
     assessment.step(
         subject, worst(State.PROGRESSING, assessment.found(finding)), "only a copy" if copy else "absent", 1
     )

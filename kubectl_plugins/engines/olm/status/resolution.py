@@ -15,7 +15,7 @@ from kubectl_plugins.engines.olm.api.catalogsource import is_ready
 from kubectl_plugins.engines.olm.api.csv import originals
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of, show_command, subscribed_offer
-from kubectl_plugins.engines.olm.effects import unless_csv_takes_data, unless_subscription_takes_data
+from kubectl_plugins.engines.olm.effects import deletion_of_csv
 from kubectl_plugins.engines.olm.status.catalogsource import catalog_down
 from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.engines.olm.status.unpack import unpack_fault
@@ -182,27 +182,26 @@ def _unsatisfiable(assessment: Assessment, subscription: Obj, evidence: str) -> 
 
 
 def orphaned_csv(snapshot: Snapshot, csv: Ref, evidence: str = "") -> Finding:
-    finding = codes.ORPHANED_CSV.at(
+    return codes.ORPHANED_CSV.at(
         csv,
         f"CSV {csv.name} belongs to no Subscription, and OLM installs nothing over it",
         evidence=evidence,
         advice="Delete it. That stops its operator, and keeps its CRDs and custom resources:",
         fix=snapshot.origin.kubectl("delete", CSV.resource, csv.name, namespace=csv.namespace),
+        facts=deletion_of_csv(originals(snapshot, csv.namespace).named(csv.name)),
     )
-    return unless_csv_takes_data(snapshot, finding, originals(snapshot, csv.namespace).named(csv.name))
 
 
 def _contested(assessment: Assessment, subscription: Obj, evidence: str, others: list[str]) -> Finding:
     origin, namespace = assessment.origin, subscription.namespace
     if others and "originate from package" in evidence:
-        finding = codes.DUPLICATE_SUBSCRIPTION.at(
+        return codes.DUPLICATE_SUBSCRIPTION.at(
             subscription,
             f"Subscriptions {subscription.name} and {listed(others)} ask for different versions of one package",
             evidence=evidence,
             advice="Keep one of them. To drop this one:",
             fix=origin.kubectl("delete", SUBSCRIPTION.resource, subscription.name, namespace=namespace),
         )
-        return unless_subscription_takes_data(assessment.aside, finding, subscription)
     if api := re.search(r" provide (\S+) \(", evidence):
         message = f"two operators in namespace {namespace} would both provide {api[1]}"
         fix = origin.plugin("op-status", namespace=namespace)

@@ -1,0 +1,39 @@
+"""A fix is pasted with no gate before it, so it passes the gate before it is shown. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import OLM_GROUPS, WORKLOADS
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
+from kubectl_plugins.model.effects import Deletion, FixEffects
+from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.wording import listed
+from kubectl_plugins.safety.commands import deletions_by
+
+
+def with_fixes_gated(snapshot: Snapshot, report: Report) -> Report:
+    findings = (with_volumes_kept(gated(snapshot, finding), report.findings) for finding in report.findings)
+    return replace(report, findings=tuple(findings))
+
+
+def gated(snapshot: Snapshot, finding: Finding) -> Finding:
+    """The effects are those that it states, or else what its command deletes."""
+    stated = finding.facts if isinstance(finding.facts, FixEffects) else None
+    deletions = [] if stated else deletions_by(snapshot, finding.fix)
+    if not (stated or deletions):
+        return finding
+    from kubectl_plugins.safety.gate import unless_it_loses_data
+
+    if stated:
+        return unless_it_loses_data(snapshot, finding, stated.effects, stated.instead)
+    names = listed((f"{gone.kind.name} {gone.object.name}" for gone in deletions), 3)
+    instead = f"The fix is to delete {names}, but {{loss}}. Save or detach that first."
+    return unless_it_loses_data(snapshot, finding, deletions, instead, is_slight=all(map(_is_slight, deletions)))
+
+
+def _is_slight(deletion: Deletion) -> bool:
+    """Such as a Pod, a lock or a role, as against what runs an application."""
+    return deletion.kind not in WORKLOADS and (is_built_in(deletion.kind.group) or deletion.kind.group in OLM_GROUPS)
