@@ -19,8 +19,9 @@ from kubectl_plugins.cluster.helm_records import decode_release, record_to_resto
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.restorable import as_backup, restorable
-from kubectl_plugins.support.files import MAX_DEPTH, FileError, cannot_write, read_documents, write_private
+from kubectl_plugins.support.files import FileError, cannot_write, read_documents, write_private
 from kubectl_plugins.support.quoting import ShellCommand
+from kubectl_plugins.support.yaml_reading import MAX_DEPTH
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 HEADING = "# A backup by kubectl-op"

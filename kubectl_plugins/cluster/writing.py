@@ -162,8 +162,8 @@ def try_apply(cluster: Cluster, kind: Kind, wanted: Obj) -> Obj:
 
 
 def _apply(cluster: Cluster, kind: Kind, wanted: Obj, *, dry_run: str) -> Obj:
-    from kubectl_plugins.support.yaml_writing import to_yaml
+    from kubectl_plugins.support.yaml_writing import to_flow_yaml
 
     params = {"dryRun": dry_run, "fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
-    path, body = kind.path(wanted.namespace, wanted.name), to_yaml(wanted, quote_all=True).encode()
+    path, body = kind.path(wanted.namespace, wanted.name), to_flow_yaml(wanted).encode()
     return cluster.request("PATCH", path, params=params, body=body, retries=1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import itertools
 import json
 import os
@@ -11,19 +10,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from kubectl_plugins.support.errors import Error
-from kubectl_plugins.support.go_scalars import as_key, plain_scalar
+from kubectl_plugins.support.yaml_reading import MAX_DEPTH, TOO_DEEP, Documents, Number, Parser
 
 MAX_BYTES = 16 * 2**20  # for settings; dumps pass a larger limit
-MAX_DEPTH = 200
-MAX_ALIASED_NODES = 1_000_000
 
-_TAG = "tag:yaml.org,2002:"
-_PLAIN = "tag:kubectl-op:plain"
 # What pasting and editors leave in a file, and the parser's own words don't name.
 _SLIPS = {
     r" *\t(?!\s*[\"{}[\]/])": "it is indented with a tab, and YAML needs spaces",
@@ -142,21 +137,9 @@ def numbered_documents(
         yield from documents
         return
     with _explaining_errors(text, source):
-        if _may_pass_the_limits(text):
-            _check_limits(text, source)
-        loader: _Loader
-        if verbatim_numbers:
-            loader = _VerbatimLoader(text)
-        elif repeats_allowed:
-            loader = _LenientLoader(text)
-        elif as_kubectl:
-            loader = _KubectlLoader(text)
-        else:
-            loader = _Loader(text)
-        while loader.check_node():
-            node = loader.get_node()
-            if (document := loader.construct_document(node)) is not None:
-                yield node.start_mark.line + 1, document
+        yield from Documents(
+            text, verbatim_numbers=verbatim_numbers, repeats_allowed=repeats_allowed, as_kubectl=as_kubectl
+        )
 
 
 def count_values(text: str, source: object, most: int) -> int:
@@ -164,14 +147,14 @@ def count_values(text: str, source: object, most: int) -> int:
     if re.match(r'\s*[{\[]\s*["{\[]', text):
         return sum(map(re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"', "", text).count, ",:[{"))
     with _explaining_errors(text, source):
-        values = (event for event in yaml.parse(text, _Loader) if isinstance(event, yaml.NodeEvent))
+        values = (event for event in yaml.parse(text, Parser) if isinstance(event, yaml.NodeEvent))
         return sum(1 for _ in itertools.islice(values, most + 1))
 
 
 def yaml_events(text: str, source: object) -> list[yaml.Event]:
     """For a file that another program reads: only its syntax is checked."""
     with _explaining_errors(text, source):
-        return list(yaml.parse(text, _Loader))
+        return list(yaml.parse(text, Parser))
 
 
 @contextmanager
@@ -204,10 +187,6 @@ def _explain(error: yaml.MarkedYAMLError, text: str, source: object) -> FileErro
     return FileError(source, problem, line=mark.line + 1)
 
 
-class Number(str):
-    """A number's digits, as they were written."""
-
-
 def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[tuple[int, Any]]:
     """JSON values one after another. Nothing if this isn't JSON, so that YAML gets its turn."""
 
@@ -234,111 +213,9 @@ def _parse_json(text: str, source: object, verbatim_numbers: bool) -> list[tuple
         children = (node.values() if isinstance(node, dict) else node for node in level if _nests(node))
         level = [child for siblings in children for child in siblings if _nests(child)]
     if level:
-        raise FileError(source, f"it nests deeper than the limit of {MAX_DEPTH} levels")
+        raise FileError(source, TOO_DEEP)
     return documents
 
 
 def _nests(node: Any) -> bool:
     return isinstance(node, dict | list)
-
-
-class _Size(NamedTuple):
-    values: int = 0
-    characters: int = 0
-    height: int = 0
-
-    def plus(self, part: _Size) -> _Size:
-        return _Size(self.values + part.values, self.characters + part.characters, max(self.height, part.height + 1))
-
-
-def _may_pass_the_limits(text: str) -> bool:
-    """Most files have no alias, few brackets and little indentation, and need not be parsed twice to show it."""
-    brackets = text.count("[") + text.count("{") - text.count("[]") - text.count("{}")
-    return brackets > MAX_DEPTH // 2 or bool(re.search(r"\*[\w-]|[ \t?:-]{45}", text))
-
-
-def _check_limits(text: str, source: object) -> None:
-    """Refuses deep nesting and alias bombs from the event stream, before anything is built of them."""
-    opened: list[tuple[str | None, _Size]] = [(None, _Size())]
-    anchored: dict[str | None, _Size] = {}
-    aliased = _Size()
-    for event in yaml.parse(text, _Loader):
-        cause, size = "", None
-        if isinstance(event, yaml.ScalarEvent):
-            size = anchored[event.anchor] = _Size(1, len(event.value))
-        elif isinstance(event, yaml.CollectionStartEvent):
-            anchored.pop(event.anchor, None)
-            opened.append((event.anchor, _Size(1, 0, 1)))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, size = opened.pop()
-            anchored[anchor] = size
-        elif isinstance(event, yaml.AliasEvent):
-            size = anchored.get(event.anchor)
-            aliased = aliased.plus(size or _Size())
-            if not size:
-                cause = "an alias refers to itself or to no anchor"
-            elif aliased.values > MAX_ALIASED_NODES:
-                cause = f"its aliases expand past the limit of {MAX_ALIASED_NODES:,} values"
-            elif aliased.characters > MAX_BYTES:
-                cause = f"its aliases expand past the limit of {MAX_BYTES // 2**20} MiB"
-        if len(opened) - 1 + (size.height if size else 0) > MAX_DEPTH:
-            cause = f"it nests deeper than the limit of {MAX_DEPTH} levels"
-        if cause:
-            raise FileError(source, cause, line=event.start_mark.line + 1 if event.start_mark else None)
-        if size:
-            opened[-1] = (opened[-1][0], opened[-1][1].plus(size))
-
-
-_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-
-class _Loader(_SafeLoader):  # type: ignore[misc]
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        # Merging rewrites the node, so each is checked once, before any merge has touched it.
-        if not hasattr(node, "checked"):
-            node.checked = True  # type: ignore[attr-defined]
-            seen = set()
-            for key, _ in node.value:
-                if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
-                    if key.value in seen:
-                        problem = f'the key "{key.value}" appears twice'
-                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                    seen.add(key.value)
-            super().flatten_mapping(node)
-
-    def text(self, node: yaml.ScalarNode) -> str:
-        return str(node.value)
-
-    def number(self, node: yaml.ScalarNode) -> Any:
-        if ":" in node.value:  # 12:30 is text to Kubernetes, not base 60
-            return node.value
-        return (self.construct_yaml_int if node.tag.endswith("int") else self.construct_yaml_float)(node)
-
-
-class _LenientLoader(_Loader):
-    flatten_mapping = _SafeLoader.flatten_mapping
-
-
-class _VerbatimLoader(_Loader):
-    def number(self, node: yaml.ScalarNode) -> Any:
-        return Number(node.value)
-
-
-class _KubectlLoader(_Loader):
-    def resolve(self, kind: type, value: str, implicit: Any) -> str:
-        is_plain = kind is yaml.ScalarNode and implicit[0] and value != "<<"
-        return _PLAIN if is_plain else str(super().resolve(kind, value, implicit))
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
-        return {as_key(key): value for key, value in super().construct_mapping(node, deep).items()}
-
-    def binary(self, node: yaml.ScalarNode) -> str:
-        return base64.b64decode(node.value).decode(errors="replace")
-
-
-for _name in ("timestamp", "value", "binary"):
-    _Loader.add_constructor(_TAG + _name, _Loader.text)
-for _name in ("int", "float"):
-    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.number(node))
-_KubectlLoader.add_constructor(_PLAIN, lambda _, node: plain_scalar(node.value))
-_KubectlLoader.add_constructor(_TAG + "binary", _KubectlLoader.binary)

@@ -423,3 +423,16 @@ def test_uninstalling_a_kustomization_takes_its_names_and_not_those_of_its_files
     assert len(names(user, "deployments,configmaps")) == 4
     user.run("op-uninstall", "-k", ".", "--yes", "--wait")
     assert names(user, "deployments,configmaps,roles") == ["ConfigMap settings", "Deployment keeper", "Role keeper"]
+
+
+def test_any_text_reaches_the_server_as_it_is(user):
+    odd = [*map(chr, range(1, 0xA1)), *"\u2028\u2029\ufeff\ufffe\uffff😀\U0010ffff", "1e3", "<<", "a/b", " x\n---\n"]
+    data = {f"k{index}": f"{text}{text}" for index, text in enumerate(odd)} | {"y": "no", "010": "010"}
+    user.run("op-install", "-f", "-", stdin=json.dumps(simple("ConfigMap", "odd", data=data)))
+    assert user.report("get", "configmap/odd")["data"] == data
+
+
+def test_an_apply_that_does_not_wait_opens_no_watch(user, proxy, through):
+    objects = write(user, *controller(user.group))
+    apply(through, user.folder / objects[1], namespace="demo")
+    assert user.report("get", "deployment/keeper") and not any(request.is_watch for request in proxy.requests)

@@ -180,3 +180,26 @@ def test_a_password_that_reads_as_a_tag_is_not_quoted():
     with pytest.raises(FileError, match="line 2") as error:
         list(numbered_documents("a: b\npassword: !Winter2026\n", "secret.yaml", as_kubectl=True))
     assert "Winter" not in f"{error.value.message} {error.value.fix}"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: &x {b: 1, c: 1}\nd: {c: 2, <<: *x}", {"b": 1, "c": 2}),
+        ("a: &x {b: 1}\nc: &y {b: 2, e: 2}\nd: {<<: [*x, *y]}", {"b": 1, "e": 2}),
+        ("d: {'<<': 1, e: <<}", {"<<": 1, "e": "<<"}),
+        ("a: &x 1\nb: &x 2\nd: *x", 2),
+        ("d: [1, '1', !!str 1, !!int '1', null, 'null', 1, '1']", [1, "1", "1", 1, None, "null", 1, "1"]),
+    ],
+)
+def test_merges_aliases_and_tags(text, value):
+    assert parse_document(text, "file")["d"] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("name: {{ .Release.Name }}", "template"), ("<<: 1", "only maps"), ("a: &x 1\n---\nb: *x", "another document")],
+)
+def test_what_cannot_be_built_is_named(text, cause):
+    with pytest.raises(FileError, match=cause):
+        parse_document(text, "file")

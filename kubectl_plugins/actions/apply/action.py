@@ -242,6 +242,7 @@ def _resources_of(applied: ApplyResult) -> AppliedResources:
 def diff_manifests(cluster: Cluster, sources: ApplyRequest) -> list[Diff]:
     from kubectl_plugins.safety.gate import with_losses
 
+    cluster = cluster.for_looking()
     releases, manifests = _read(sources, force=False)
     of_releases = [
         diff(cluster, each.chart, namespace=each.namespace, engine=HELM, **each.options) for each in releases

@@ -85,6 +85,7 @@ def diff(
     from kubectl_plugins.safety.gate import with_losses
 
     take_consent(options)
+    cluster = cluster.for_looking()
     request = _Request(cluster, package, namespace, engine, options)
     with request.reporting_refusals(Executor(cluster)):
         return gather(cluster, partial(with_losses, diff=request.installer("none").diff()))

@@ -81,6 +81,7 @@ class Executor:
         self.consent = consent or Consent()
         self.follows_resources = follows_resources
         self.backups = Backups(cluster, backup, self.observer)
+        cluster = cluster.for_looking() if self.is_dry_run else cluster
         self._cluster = cluster.cancelled_by(Cancellation(cluster.cancellation))
         self._writer = Writer(self._cluster, dry_run=mode, on_write=None if self.is_dry_run else self.observer.wrote)
 
@@ -249,9 +250,9 @@ class Executor:
         self, awaited: Awaited, policy: WaitPolicy, *, to_the_end: bool = True, timeout: Timeout | None = None
     ) -> Outcome:
         """Even if not `to_the_end`, it stays for the approvals that were asked for: nobody else will make them."""
-        wait = Wait(
-            self._cluster, awaited, policy, until=Until.FINAL if to_the_end else Until.HANDED_OVER, write=self.write
-        )
+        has_written = self.changed or (isinstance(awaited, Change) and awaited.changed)
+        cluster = self._cluster if has_written else self._cluster.for_looking()  # a cache may lag behind a write
+        wait = Wait(cluster, awaited, policy, until=Until.FINAL if to_the_end else Until.HANDED_OVER, write=self.write)
         outcome = self.observer.follow(wait, timeout or self.timeout)
         if isinstance(awaited, Change) and awaited.baselines:
             if to_the_end and outcome.report.state is State.READY:

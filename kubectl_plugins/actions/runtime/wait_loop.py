@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
@@ -96,6 +97,8 @@ class Wait:
         if timeout == 0:
             return self._check_once()
         deadline = self.clock() + timeout
+        if self._until is Until.HANDED_OVER and (report := self._if_handed_over_already(deadline)):
+            return self._show(report)
         with self._open_view(self._cluster) as view:
             while self.clock() < deadline:
                 self._cluster.cancellation.check()
@@ -128,6 +131,14 @@ class Wait:
     @property
     def _is_handed_over(self) -> bool:
         return self._until is Until.HANDED_OVER and not self._writes_ahead
+
+    def _if_handed_over_already(self, deadline: float) -> Report | None:
+        """Mostly it is, and then one look does, with no watch."""
+        with suppress(Unreachable):
+            verdict = gather(self._cluster.until(min(deadline, self.clock() + _CONFIRMATION)), self._judge)
+            if not (verdict.due_write or verdict.writes_ahead):
+                return self._observe(verdict, [])
+        return None
 
     def _check_once(self) -> Report:
         verdict = gather(self._cluster, self._judge)

@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import MANAGER
 from kubectl_plugins.engines.helm.record import identity
 from kubectl_plugins.model.effects import Unseen
-from kubectl_plugins.support.yaml_writing import to_yaml
+from kubectl_plugins.support.yaml_writing import to_flow_yaml
 
 
 def live_object(snapshot: Snapshot, item: Obj, namespace: str) -> tuple[Kind, Listing] | None:
@@ -60,7 +60,7 @@ class ChartObject:
             return self.patched
         if self.is_crd_changing:  # the new one may merge lists otherwise
             return Obj()
-        place, manifest = self.live.namespace, to_yaml(self.new, quote_all=True)
+        place, manifest = self.live.namespace, to_flow_yaml(self.new)
         path = self.kind.path(place, self.live.name)
         applied = snapshot.probe(DryRunApply(namespace=place, path=path, manager=MANAGER, manifest=manifest)).first
         return applied and without(applied, self._left_by_client_side_helm)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, fields_of, spec_fields
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.record import ReadHistory
@@ -97,7 +98,7 @@ def _is_older(snapshot: Snapshot, live: Obj, crd: Obj, wanted: ChartCrds) -> boo
 def check_crd(snapshot: Snapshot, crd: Obj) -> Obj:
     """Refuses a change that cannot work, and returns the live CRD."""
     found = snapshot.list(CRD, name=crd.name)
-    if found.gap:
+    if found.gap not in (None, Gap.NOT_FETCHED):  # or else each would take a round of its own
         raise Refused(
             CANNOT_CHECK.at(
                 crd, f"CRD {crd.name} cannot be read ({found.gap.value})", advice="Ask for permission to list CRDs."

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kubectl_plugins.support.errors import InvalidRequest
-from kubectl_plugins.support.files import FileError, Number, parse_document, read_text
+from kubectl_plugins.support.files import FileError, parse_document, read_text
+from kubectl_plugins.support.yaml_reading import Number
 from kubectl_plugins.support.yaml_writing import to_yaml
 
 STRUCTURED = {"array": list, "map": dict}

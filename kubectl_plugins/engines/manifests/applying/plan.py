@@ -45,7 +45,7 @@ def plan_manifests(cluster: Cluster, checked: Input) -> ChangePlan:
     later = [entry for entry in checked.entries if entry.is_left_to_the_wait]
     steps: list[Step] = []
     for _, of_rank in itertools.groupby(
-        sorted((entry for entry in checked.entries if entry not in later), key=_rank), _rank
+        sorted((entry for entry in checked.entries if not entry.is_left_to_the_wait), key=_rank), _rank
     ):
         tier = list(of_rank)
         crds = [entry.object for entry in tier if entry.manifest.is_a(CRD) and entry.is_changed]

@@ -42,9 +42,9 @@ def keep_replaced(cluster: Cluster, entries: Sequence[Entry], operators: Iterabl
     kept = set()
     for operator in operators:
         own = [(entry, entry.written) for entry in _entries_for(operator.namespace, entries) if entry.written]
-        changed = [(entry, written) for entry, written in own if _can_be_undone(entry, written)]
+        changed = {entry for entry, written in own if _can_be_undone(entry, written)}
         if changed:
-            returning = (written for entry, written in own if entry.is_operator or (entry, written) in changed)
+            returning = (written for entry, written in own if entry.is_operator or entry in changed)
             record = {"objects": [*map(_way_back, returning)]}
             with suppress(FileError):  # it is no backup: the gate has saved what would be lost
                 write_private(_file_of(cluster, operator), json.dumps(record))
