@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from benchmarks import harness
 from benchmarks.harness import chain_length, figure, paired, peak_megabytes, seconds
@@ -19,6 +20,7 @@ from kubectl_plugins import connect, explain, list_operators
 from tests.support.charts import HelmUser, controller, crd
 from tests.support.keeper import IMAGE, Keeper, build
 from tests.support.programs import ROOT, environment
+from tests.support.proxy import Relay
 
 OPERATORS = 8
 FIELDS = (1500, 500, 150, 100, 50, 30, 20, 20, 10, 10, 10, 10, 10, 10)  # of each CRD, at 400 bytes: 8 MB for all
@@ -99,7 +101,24 @@ def measure(kubeconfig):
         "round trips of TYPE/NAME", round_trips(kubeconfig, lambda c: explain(c, target, namespace=place)), at_most=6
     )
     figure("those of -A", round_trips(kubeconfig, lambda c: list_operators(c, all_namespaces=True)), at_most=8)
+    wide(kubeconfig, env, list(asked))
     return times[-1], peak_megabytes(commands[-1], env)
+
+
+def wide(kubeconfig, env, asked):
+    """Through kubectl, which adds its own start, and also from 50 ms away if the server is on loopback."""
+    resource, *_, operator, _, listing = asked
+    lines = [("op-status", *resource), ("op-status", *operator), ("op-status", *listing)]
+    lines += [("op-uninstall", *operator, "--dry-run"), ("op-install", *operator, "--diff")]
+    address = urlsplit(connect(kubeconfig=kubeconfig).connection.server)
+    for latency in (0, 50) if address.hostname == "127.0.0.1" else (0,):
+        with Relay(address.port, latency / 1000) as relay:
+            server = [f"--server=https://127.0.0.1:{relay.port}"] if latency else []
+            commands = [["kubectl", *line, *server] for line in (("get", "ns"), *lines)]
+            commands.append(["kubectl", "__complete", "op-status", *server, *operator[1:], ""])
+            yardstick, *times = paired(*(lambda w=w: seconds(w, env, exit_codes=(0, 3)) for w in commands), runs=3)
+        for line, took in zip((*lines, ("completion",)), times, strict=True):
+            figure(f"at {latency} ms, kubectl {' '.join(line)} ({took:.2f} s)", took / yardstick, "x")
 
 
 def on_a_new_platform(kubeconfig, folder):
