@@ -88,7 +88,7 @@ class Delete:
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """A patch that is worked out again if the object has changed, and left out if that is gone."""
+    """A patch that is worked out again if the object has changed, and usually left out if that is gone."""
 
     kind: Kind
     object: Obj
@@ -96,6 +96,7 @@ class Edit:
     note: str = ""
     subresource: str = ""
     if_refused: str = ""  # where that leaves the user
+    is_to_exist: bool = False  # then one that is gone is made again
 
 
 @dataclass(frozen=True, eq=False)

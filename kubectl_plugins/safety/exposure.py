@@ -8,7 +8,17 @@ from functools import cached_property
 from typing import Any
 
 from kubectl_plugins.cluster.helm_records import is_helm_record
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, POD, SECRET, STATEFUL_SET, VOLUME_CLAIM, WORKLOADS
+from kubectl_plugins.cluster.kinds import (
+    CONFIG_MAP,
+    MUTATING_WEBHOOKS,
+    NAMESPACE,
+    POD,
+    SECRET,
+    STATEFUL_SET,
+    VALIDATING_WEBHOOKS,
+    VOLUME_CLAIM,
+    WORKLOADS,
+)
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Update
@@ -36,7 +46,7 @@ def exposed_by(
     for kept in (*cascade.spared.values(), *cascade.left_behind.values()):
         if is_storage(kept.kind) and any(is_custom(above.kind) for above in kept.ancestors):
             roots.append((kept.position, kept.deletion))
-    roots += _claims_on_their_way_out(sight, effects, cascade)
+    roots += (*_claims_on_their_way_out(sight, effects, cascade), *_namespaces_on_their_way_out(sight, cascade))
     reach = Cascade(sight).follow(roots)
     return {uid: item for uid, item in (reach.left_behind | reach.going).items() if uid not in cascade.going}
 
@@ -57,6 +67,16 @@ def _claims_on_their_way_out(
             claims = sight.snapshot.list(VOLUME_CLAIM, place := effect.object.namespace, metadata_only=True)
             claims = sight.need(VOLUME_CLAIM, place, claims) if has_claims(effect.object) else claims
             yield from ((position, Deletion(VOLUME_CLAIM, claim)) for claim in claims if claim.deleting)
+
+
+def _namespaces_on_their_way_out(sight: Sight, cascade: Cascade) -> Iterator[tuple[int, Effect]]:
+    """Someone has deleted them already, and a webhook may be all that keeps what is in them."""
+    for gone in (gone for gone in cascade.going.values() if gone.kind in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS)):
+        rules = (rule for hook in sight.whole(gone.kind, gone.object).parts("webhooks") for rule in hook.parts("rules"))
+        if any({"DELETE", "*"} & set(rule.texts("operations")) for rule in rules):
+            yield from (
+                (gone.position, Deletion(*found)) for found in sight.contents("", [NAMESPACE]) if found.object.deleting
+            )
 
 
 class _Ties:

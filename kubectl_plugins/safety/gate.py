@@ -230,7 +230,9 @@ class _Answer:
         kept = {uid: found for uid, (found, why) in judgement.staying.items() if why == YOUR_DATA}
         for uid, item in (cascade.left_behind | dict(judgement.exposed) | cascade.spared).items():
             is_used = uid in judgement.staying and uid not in kept
-            if is_storage(item.kind) and item.link is not Link.POLICY and not is_used:
+            # Of a claim that someone has deleted, only the volume stays.
+            is_doomed = any(each.object.deleting for each in (item, *item.ancestors)) and uid in judgement.exposed
+            if is_storage(item.kind) and (item.link is Link.POLICY) == is_doomed and not is_used:
                 kept[uid] = Found(item.kind, item.object)
         return list(kept.values())
 

@@ -114,14 +114,12 @@ class Judgement:
     def saved(self) -> dict[str, Obj]:
         """Whole, by uid."""
         saved = {uid: whole for uid, gone in self.cascade.going.items() if (whole := self._to_save(gone))}
-        for uid, item in self.exposed.items():
+        # What is meant to stay, but that an operator may delete, or overwrite once its owner is back.
+        for uid, item in (*self.exposed.items(), *self.cascade.spared.items()):
             if whole := self.sight.whole(item.kind, item.object) if item.kind == VOLUME_CLAIM else self._to_save(item):
                 saved[uid] = whole
-        for uid, item in self.cascade.spared.items():
-            if item.kind == VOLUME_CLAIM and (whole := self.sight.whole(item.kind, item.object)):
-                saved[uid] = whole
         restored_into = {item.namespace for item in saved.values()}
-        for uid, gone in self.cascade.going.items():
+        for uid, gone in (*self.cascade.going.items(), *self.exposed.items()):
             if gone.kind == NAMESPACE and gone.object.name in restored_into:
                 saved[uid] = self.sight.whole(NAMESPACE, gone.object)
         return {uid: item for uid, item in (saved | self.overwritten).items() if item}

@@ -61,7 +61,7 @@ class Installed:
     doubts: Mapping[str, str] = field(default_factory=dict)  # the CRDs that it only seems to control, and why
     going_crds: Collection[str] = ()  # its engine deletes these with it
     can_leave_crds: bool = False  # or those that something needs can be left out
-    shipped: Mapping[Ref, Obj] = field(default_factory=dict)  # the resources of its package, as that has them
+    shipped: Mapping[str, Obj] = field(default_factory=dict)  # by uid, the resources of its package as that has them
     is_collected: Callable[[Obj], bool] = lambda resource: False  # it owns the resource, which the engine sees to
     is_running: bool = True
     stays: bool = False  # only its resources are removed
@@ -154,7 +154,7 @@ def plan_data(snapshot: Snapshot, options: UninstallOptions, installed: Installe
 
 def _plan_crd(snapshot: Snapshot, data: Data, crd: Obj, peers: list[CrdUser], *, is_at_stake: bool) -> None:
     installed, options, kind = data.installed, data.options, defined_kind(crd)
-    has_shipped = any(shipped.kind == kind.name for shipped in installed.shipped)
+    has_shipped = any(shipped.kind == kind.name for shipped in installed.shipped.values())
     resources = _resources_of(snapshot, crd, to_delete=is_at_stake or has_shipped)
     own = CrdUsers(installed.controls).of(crd.name)
     if own:
@@ -162,8 +162,8 @@ def _plan_crd(snapshot: Snapshot, data: Data, crd: Obj, peers: list[CrdUser], *,
     staying: dict[str, list[Obj]] = defaultdict(list)  # by why they are not its alone, which may be nothing
     for resource in resources:
         why = installed.doubts.get(crd.name) or why_not_its_alone(resource, own, peers)
-        if Ref.to(resource) in installed.shipped or (options.delete_operands and not why):
-            data.operands.append(Deletion(kind, resource, installed.shipped.get(Ref.to(resource), Obj())))
+        if resource.uid in installed.shipped or (options.delete_operands and not why):
+            data.operands.append(Deletion(kind, resource, installed.shipped.get(resource.uid, Obj())))
         else:
             staying[why].append(resource)
     goes_with_it, is_asked = crd.name in installed.going_crds, options.delete_crds and crd.name in installed.own_crds

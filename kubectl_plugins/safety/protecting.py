@@ -10,24 +10,24 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.crds import defined_kind
-from kubectl_plugins.cluster.kinds import CRD, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, RECLAIM_POLICY, UNINSTALLING
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import CANNOT_PROTECT, VOLUMES_KEPT
-from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.effects import Deletion, FixEffects
 from kubectl_plugins.model.plan import Await, Edit, RequireNothingNew, Step, TryOut
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.consequences import RETENTION, Consequence, Link, volume_of
-from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_storage
+from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_data, is_storage
 from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement
 from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.support.quoting import in_turn
 
 _SECONDS_FOR_COLLECTOR = 40.0  # it learns of a new kind within 30
 _SECONDS_FOR_EACH = 0.1  # it makes 20 requests a second, and two for each object
-_DETACH = "detach it from its owner"
+_DETACH, _HOLD = "detach it from its owner", "protect it from deletion meanwhile"
 
 
 class Protection:
@@ -88,11 +88,14 @@ class Protection:
         release = Edit(*self._sight.as_stored(item.kind, whole), partial(released, going), _DETACH)
         volume = volume_of(self._sight, whole) if item.kind == VOLUME_CLAIM else Obj()
         is_watched = any(is_custom(above.kind) for above in item.ancestors)
+        if is_watched and item.kind != VOLUME_CLAIM:
+            self._hold(item, release)
+            return
         if volume and is_watched and item.position != BY_A_CONTROLLER:
             # Its operator would adopt it again, or undo an edit of its StatefulSet.
             marks = {KEPT_FROM: item.ancestors[-1].object.uid, UNINSTALLING: self._judgement.plan.job or None}
-            hold = partial(_held_by_volume, going, volume, marks)
-            self.before[item.position].append(Edit(item.kind, whole, hold, "protect it from deletion meanwhile"))
+            hold = partial(_held_by, VOLUME, volume, going, marks)
+            self.before[item.position].append(Edit(item.kind, whole, hold, _HOLD))
             self._release_later(item.position, release)
             return
         if parent.kind == STATEFUL_SET and item.kind == VOLUME_CLAIM and parent.object.uid not in self._retaining_sets:
@@ -101,6 +104,16 @@ class Protection:
             edit = Edit(STATEFUL_SET, parent.object, lambda _: retaining, "have it retain its claims")
             self.before[item.position].append(edit)
         self.before[item.position].append(release)
+
+    def _hold(self, item: Consequence, release: Edit) -> None:
+        """Its operator would adopt it again. The collector leaves it while a Namespace owns it too."""
+        place, going = item.object.namespace or "kube-system", self._cascade.going.keys()
+        holder = self._sight.snapshot.list(NAMESPACE, name=place, metadata_only=True).first
+        hold = replace(release, patch=partial(_held_by, NAMESPACE, holder, going, {}), note=_HOLD)
+        self.before[item.position].append(hold if holder else release)
+        if item.position != BY_A_CONTROLLER:  # of which we don't know when it will act
+            patch = partial(released, {*going, holder.uid} - {""})
+            self._release_later(item.position, replace(release, patch=patch, is_to_exist=is_data(item.kind)))
 
     def _release_later(self, position: int, release: Edit) -> None:
         """A StatefulSet outlives its owner for a moment, and would adopt its claims again."""
@@ -179,7 +192,8 @@ class Protection:
         ]
         names = listed((found.object.name for found in storage), 4)
         advice = "A restore needs that data. Only if you will never want it again, delete it for good:"
-        return VOLUMES_KEPT.at(storage[0].object, f"the data of {names} stays", advice=advice, fix=in_turn(commands))
+        fix, meant = in_turn(commands), FixEffects(effects=(), instead="")  # the loss is what this one is for
+        return VOLUMES_KEPT.at(storage[0].object, f"the data of {names} stays", advice=advice, fix=fix, facts=meant)
 
 
 def _until_collected(going: Collection[Consequence]) -> Await:
@@ -204,12 +218,12 @@ def released(going_owners: Collection[str], item: Obj) -> dict[str, Any]:
     return {"metadata": {"ownerReferences": staying or None, "annotations": {KEPT_FROM: None, UNINSTALLING: None}}}
 
 
-def _held_by_volume(
-    going_owners: Collection[str], volume: Obj, marks: dict[str, str | None], claim: Obj
+def _held_by(
+    kind: Kind, holder: Obj, going_owners: Collection[str], marks: dict[str, str | None], item: Obj
 ) -> dict[str, Any]:
     """The marks lead a second run to it."""
-    others = released(going_owners, claim)["metadata"]["ownerReferences"] or []
-    return {"metadata": {"ownerReferences": [*others, _reference(VOLUME, volume)], "annotations": marks}}
+    others = released({*going_owners, holder.uid}, item)["metadata"]["ownerReferences"] or []
+    return {"metadata": {"ownerReferences": [*others, _reference(kind, holder)], "annotations": marks}}
 
 
 def _owned_too(kind: Kind, owner: Obj, item: Obj) -> dict[str, Any]:

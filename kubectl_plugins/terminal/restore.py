@@ -35,7 +35,7 @@ class RestoreConsole(Console):
             print_lines(report_lines(replace(outcome.report, name="the restore"), sys.stdout, chain=not findings))
         else:
             self.print_findings(findings)
-            objects = {Ref.to(write.result) for write in change.writes}
+            objects = {(write.kind.group, Ref.to(write.result)) for write in change.writes}
             print_lines([f"{counted(len(objects), 'object')} restored" if objects else "Nothing had to be restored"])
 
 

@@ -296,3 +296,13 @@ def test_helm_3_rolls_back_client_side_whoever_installed(user):
     user.run("patch", "secret", "keys", "-p", '{"stringData": {"own": "mine"}}')
     user.run("op-install", "keeper", "--rollback", "--engine=helm")
     assert has_or_saved_its_own_key(user)
+
+
+@on_one_helm
+def test_any_release_can_be_rolled_back_once_helm_is_named(user):
+    chart = user.chart([SETTINGS], values=DEFAULTS)
+    for size in (2, 3):
+        user.run("op-install", chart, f"--set=size={size}")
+    user.run("op-install", "keeper", "--engine=helm", "--rollback")
+    assert settings(user)["size"] == "2"
+    assert 'no release "nothing"' in user.run("op-install", "nothing", "--engine=helm", "--rollback", expect=1).stderr

@@ -24,7 +24,7 @@ from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.yaml_writing import to_yaml
 from kubectl_plugins.terminal.output import as_list
 from tests.support.backups import backups, saved, saved_objects
-from tests.support.charts import CLAIM, HelmUser, controller, crd, owned_by, restore
+from tests.support.charts import CLAIM, HelmUser, controller, crd, dead_webhook, owned_by, restore
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
 
@@ -258,7 +258,7 @@ def test_a_child_that_was_annotated_is_saved_and_one_of_another_release_stays(us
     theirs = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs", **owned_by(database)}}
     user.helm("install", "other", user.chart([theirs]))
     user.run(*OPERANDS, "--yes", "--finalizers=skip")
-    assert saved() == {"ledger", "part", "by-hand"} and not user.report("get", "configmap/theirs").owner_uids
+    assert saved() == {"ledger", "part", "by-hand", "theirs"} and not user.report("get", "configmap/theirs").owner_uids
 
 
 @pytest.mark.parametrize("volumes", [[{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}], []])
@@ -599,3 +599,62 @@ def test_what_an_old_replica_set_owns_is_saved_before_the_history_is_cut(user, l
     owning(user, "replicaset/old", "ConfigMap", data={"k": "v"})
     applied(user, deployment | {"spec": deployment["spec"] | {"revisionHistoryLimit": limit}})
     assert [item.name for item in saved_objects()] == ["part"] * is_saved
+
+
+def with_a_mounted_secret(user):
+    user.apply(crd(user.group))
+    user.make("db")
+    owning(user, f"{user.crd_name}/db", stringData={"k": "only here"})
+    user.apply(POD | {"spec": POD["spec"] | {"volumes": [{"name": "v", "secret": {"secretName": "part"}}]}})
+    (user.folder / "db.json").write_text(json.dumps(user.report("get", user.crd_name, "db")))
+    return user.folder / "db.json"
+
+
+def test_what_stays_has_another_owner_while_its_own_goes(user, proxy, through):
+    path, owners = with_a_mounted_secret(user), []
+
+    def look(request):
+        if request.method == "DELETE":
+            owners.extend(owner.kind for owner in user.report("get", "secret/part").parts("metadata.ownerReferences"))
+
+    proxy.fault = look
+    op.uninstall_manifests(through, path, namespace="demo")
+    assert owners == ["Namespace"] and not user.report("get", "secret/part").owner_uids
+    assert saved() == {"db", "part"}
+
+
+def test_what_was_to_stay_and_went_all_the_same_is_put_back(user, proxy, through):
+    path = with_a_mounted_secret(user)
+    data = user.report("get", "secret/part")["data"]
+    proxy.fault = lambda request: (request.method == "DELETE" and user.run("delete", "secret/part") and None) or None
+    op.uninstall_manifests(through, path, namespace="demo")
+    again = user.report("get", "secret/part")
+    assert again["data"] == data and not again.owner_uids
+
+
+def test_a_webhook_may_be_all_that_keeps_a_deleted_namespace(user, cluster):
+    volume = user.claim("data")
+    user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "v"}})
+    guard = dead_webhook(user)
+    guard["webhooks"][0]["rules"][0]["operations"] = ["DELETE"]
+    user.apply(guard)
+    cluster.request("DELETE", NAMESPACE.path(None, "demo"))
+    said = user.run("op-uninstall", "-f", "-", "--yes", stdin=json.dumps(guard)).stderr
+    assert {"key", "demo"} <= saved() and f"delete persistentvolumes {volume}" in said
+    assert cluster.get(VOLUME, volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"
+
+
+def test_a_restore_tells_kinds_of_one_name_apart(user):
+    groups, things = [user.group, f"other.{user.group}"], []
+    user.apply(*map(crd, groups))
+    for index, group in enumerate(groups):
+        things.append({"apiVersion": f"{group}/v1", "kind": "Thing", "metadata": {"name": "main"}})
+        user.run("wait", f"crd/things.{group}", "--for=condition=Established")
+        user.apply(things[-1])
+        head = {"name": f"key-{index}", **owned_by(user.report("get", f"things.{group}/main"))}
+        user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": head, "stringData": {"k": "v"}})
+    done = user.run("op-uninstall", "-f", "-", "--yes", "--timeout=0", stdin=json.dumps(as_list(things)))
+    user.run("delete", "secret", "key-0", "key-1")
+    restore(user, done)
+    for index, group in enumerate(groups):
+        assert user.report("get", f"secret/key-{index}").owner_uids == {user.report("get", f"things.{group}/main").uid}

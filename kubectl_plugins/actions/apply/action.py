@@ -167,8 +167,13 @@ def _write(executor: Executor, sources: ApplyRequest, manifests: Sequence[Manife
         rollout = executor.make_change(plan)
     assert isinstance(rollout, AppliedManifests)
     # After a conflict, an earlier plan has made some of the writes.
-    first = {Ref.to(entry.object): entry for each in reversed(checked) for entry in each.entries if entry.is_replaced}
-    entries = [first.get(Ref.to(entry.object), entry) for entry in rollout.checked.entries]
+    first = {
+        (entry.type, Ref.to(entry.object)): entry
+        for each in reversed(checked)
+        for entry in each.entries
+        if entry.is_replaced
+    }
+    entries = [first.get((entry.type, Ref.to(entry.object)), entry) for entry in rollout.checked.entries]
     upgraded = [
         Ref("Operator", change.name, change.namespace)
         for change in rollout.workloads

@@ -198,12 +198,13 @@ class _Planner:
         return Recreate(kind, item, found.first)
 
     def _links(self, recreations: Sequence[Recreate]) -> dict[Recreate, list[LinkToOwner]]:
-        by_name = {Ref.to(item.saved): item for item in recreations}
+        by_name = {(item.kind.group, Ref.to(item.saved)): item for item in recreations}
         position = {item: index for index, item in enumerate(recreations)}
         links = defaultdict(list)
         for child in recreations:
             for reference in parse_object(f'{{"all": {child.saved.annotations.get(OWNERS, "[]")}}}').parts("all"):
-                places = (Ref(reference.kind, reference.text("name"), place) for place in (child.saved.namespace, ""))
+                group, name = reference.text("apiVersion").rpartition("/")[0], reference.text("name")
+                places = ((group, Ref(reference.kind, name, place)) for place in (child.saved.namespace, ""))
                 if owner := next(filter(None, map(by_name.get, places)), None):
                     links[max(child, owner, key=position.__getitem__)].append(LinkToOwner(child, owner, reference))
         self._hold_back_labels(recreations, links)

@@ -19,13 +19,14 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
+from kubectl_plugins.engines.helm.api import NAME as HELM
 from kubectl_plugins.engines.manifests.api import NAME as MANIFESTS
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, OBJECT_KEPT, VOLUMES_KEPT, WAY_BACK, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.report import Finding, Ref, Report, State
-from kubectl_plugins.support.errors import Cancelled, Error
+from kubectl_plugins.support.errors import Cancelled, Error, NotFound
 
 
 def rollback(
@@ -90,7 +91,12 @@ def _find(cluster: Cluster, name: str, namespace: str | None, engine: str | None
     search = Search.of(cluster, name, namespace=namespace, engine=engine).briefly()
 
     def find(snapshot: Snapshot) -> tuple[Ref, str]:
-        report = search.one(snapshot, cluster.now())
+        try:
+            report = search.one(snapshot, cluster.now())
+        except NotFound:
+            if engine != HELM:
+                raise
+            return Ref("Operator", name, namespace or cluster.namespace), HELM  # as op-uninstall, it takes any release
         operator = Ref("Operator", report.name, report.namespace)
         if instead := instead_of_a_rollback(snapshot, operator, report.engine):
             refusal = Refused(instead)

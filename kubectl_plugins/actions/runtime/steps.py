@@ -14,6 +14,7 @@ from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.retrying import despite_conflicts
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.writing import Writer
@@ -66,7 +67,7 @@ class StepRunner:
             case Delete():
                 self._delete(step)
             case Edit():
-                return self._edit(step)
+                return self._edit(step) or self._put_back(step)
             case Together():
                 runner = StepRunner(self._writer.aside(), self._backups) if step.quiet else self
                 in_parallel(runner.run, step.steps)
@@ -125,6 +126,11 @@ class StepRunner:
             raise Error(
                 message, fix=f"{edit.if_refused} {fix or 'Remove the cause, and run this again.'}".strip()
             ) from None
+
+    def _put_back(self, edit: Edit) -> Obj | None:
+        if edit.is_to_exist and not self._writer.cluster.get(edit.kind, edit.object.name, edit.object.namespace):
+            return self._writer.create(edit.kind, restorable(edit.object), "again, since it went with its owner")
+        return None
 
     def _require_nothing_new(self, step: RequireNothingNew) -> None:
         cluster = self._writer.cluster

@@ -58,7 +58,7 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         as_installed(snapshot, found, engines(), own_crds),
         going_crds={part.object.name for part in parts if part.kind == CRD},
         can_leave_crds=True,
-        shipped={Ref.to(part.object): part.manifest for part in parts},
+        shipped={part.object.uid: part.manifest for part in parts},
     )
     data = plan_data(snapshot, options, installed)
     going_crds = {crd.object.uid for crd in data.following}

@@ -25,7 +25,7 @@ from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import Await, Delete, Kept, PlanAgain, Step
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import API_VERSION, Ref
+from kubectl_plugins.model.report import API_VERSION
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.safety.keeping import why_it_is_anothers
@@ -166,7 +166,7 @@ def _plan_data(snapshot: Snapshot, ours: Sequence[LiveManifest], options: Uninst
     if not operators:  # nothing shows that it ever served any
         installed = replace(installed, controls=(), is_running=True)
     data = plan_data(
-        snapshot, options, replace(installed, shipped={Ref.to(item.live): item.manifest.object for item in resources})
+        snapshot, options, replace(installed, shipped={item.live.uid: item.manifest.object for item in resources})
     )
     known = {operand.object.uid for operand in data.operands}
     data.operands += (item.deletion for item in resources if item.live.uid not in known)

@@ -23,6 +23,7 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, CANNOT_ROLL_BACK, Refused
 from kubectl_plugins.model.effects import Deletion
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.safety.data import may_hold_data
+from kubectl_plugins.support.errors import NotFound
 from kubectl_plugins.upgrades.preview import Preview
 
 
@@ -31,6 +32,8 @@ def plan_rollback(snapshot: Snapshot, release: Ref, now: float, helm: int) -> Re
     stored = history(snapshot, release.namespace, release.name)
     if (latest := newest(stored, release.name)).labels.get("status", "").startswith("pending"):
         raise Refused(pending_release(snapshot, latest, now))
+    if stored.absent:
+        raise NotFound(f'there is no release "{release.name}" in {release.namespace}')
     present, goal = _read(snapshot, release, latest), _revision_before(snapshot, release, stored)
     versions = present.text("chart.metadata.version"), goal.text("chart.metadata.version")
     effects = effects_of_rollback(snapshot, release, present, goal, helm)
