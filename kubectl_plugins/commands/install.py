@@ -223,8 +223,8 @@ class _How(NamedTuple):
 
 def _refuse(flags: dict[str, Any], beside: str) -> None:
     """Any that was given, except those of the gate."""
-    from kubectl_plugins.engines.api.install import flag_for
     from kubectl_plugins.model.consent import Consent
+    from kubectl_plugins.model.wording import flag_for
 
     if given := [
         name for name, value in flags.items() if value not in (None, False, ()) and name not in vars(Consent())

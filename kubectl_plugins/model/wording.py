@@ -72,3 +72,8 @@ def in_brief(message: str, evidence: str) -> str:
 def shortened(text: str, most: int) -> str:
     """In the middle, since an error ends with its cause."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"
+
+
+def flag_for(option: str) -> str:
+    flags = {"parameters": "-p", "parameter_files": "-P", "set_values": "--set"}
+    return flags.get(option, f"--{option.replace('_', '-')}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -108,6 +108,14 @@ def subjects_of(binding: Obj) -> set[Subject]:
     return subjects
 
 
+def by_subject(bindings: Iterable[Obj]) -> dict[Subject, list[Obj]]:
+    found = defaultdict(list)
+    for binding in bindings:
+        for subject in subjects_of(binding):
+            found[subject].append(binding)
+    return found
+
+
 class RoleRef(NamedTuple):
     kind: Kind
     name: str
@@ -153,18 +161,14 @@ class Grant(NamedTuple):
 class RbacIndex:
     """A role is looked up only once someone asks about a subject that is bound to it."""
 
-    def __init__(self, bindings: Iterable[Obj], find_role: Callable[[RoleRef], Obj]) -> None:
-        self._find_role = find_role
+    def __init__(self, bindings: Mapping[Subject, list[Obj]], find_role: Callable[[RoleRef], Obj]) -> None:
+        self._bindings, self._find_role = bindings, find_role
         self._grants: dict[Subject, list[Grant]] = {}
-        self._bindings: dict[Subject, list[Obj]] = defaultdict(list)
-        for binding in bindings:
-            for subject in subjects_of(binding):
-                self._bindings[subject].append(binding)
 
     @classmethod
     def of(cls, bindings: Iterable[Obj], roles: Iterable[Obj]) -> RbacIndex:
         by_name = {(role.namespace, role.name): role for role in roles}
-        return cls(bindings, lambda role: by_name.get((role.namespace, role.name), Obj()))
+        return cls(by_subject(bindings), lambda role: by_name.get((role.namespace, role.name), Obj()))
 
     @property
     def subjects(self) -> list[Subject]:
@@ -230,7 +234,8 @@ class Account:
             listings[role.kind.name] = self._snapshot.list(role.kind, namespace)
             return listings[role.kind.name].named(role.name)
 
-        rules = [grant.rule for grant in RbacIndex(bindings, find_role).grants_of(self.subject)]
+        naming = self._snapshot.derived((by_subject, kind, namespace), [bindings], lambda: by_subject(bindings))
+        rules = [grant.rule for grant in RbacIndex(naming, find_role).grants_of(self.subject)]
         doubtful = self.wanted if not all(rule in rules for rule in self._rules) else ()
         lacking = tuple(permission for permission in doubtful if not any(map(permission.is_granted_by, rules)))
         unseen = next(((name, listing) for name, listing in listings.items() if listing.gap), None)

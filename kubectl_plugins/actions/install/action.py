@@ -18,7 +18,7 @@ from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.nowhere import Nowhere
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
-from kubectl_plugins.engines.api.install import Installer, Preference, flag_for, is_location
+from kubectl_plugins.engines.api.install import Installer, Preference, is_location
 from kubectl_plugins.engines.api.registry import engines, installers
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, ENGINE_NOT_FOUND, Refused
@@ -26,6 +26,7 @@ from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.report import Finding, Named, Ref, Report, State
+from kubectl_plugins.model.wording import flag_for
 from kubectl_plugins.support.errors import InvalidRequest, NoCluster
 from kubectl_plugins.support.masking import without_credentials
 

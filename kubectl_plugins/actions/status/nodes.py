@@ -13,12 +13,11 @@ from kubectl_plugins.cluster.kinds import NODE, POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.install import flag_for
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.report import NodeReport, NodesReport, Report, in_order, not_checked, worst
 from kubectl_plugins.model.summary import summary_of
-from kubectl_plugins.model.wording import counted
+from kubectl_plugins.model.wording import counted, flag_for
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.quoting import ShellCommand
 

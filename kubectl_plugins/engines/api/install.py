@@ -16,6 +16,7 @@ from kubectl_plugins.model.codes import NAMESPACE_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.wording import flag_for
 from kubectl_plugins.model.writes import Create
 from kubectl_plugins.support.errors import InvalidRequest
 
@@ -36,12 +37,6 @@ class InstallOptions:
         for name in names:
             if (value := getattr(self, name)) is not None and not value:
                 raise InvalidRequest(f"{flag_for(name)} is empty")
-
-
-def flag_for(option: str) -> str:
-    return {"parameters": "-p", "parameter_files": "-P", "set_values": "--set"}.get(
-        option
-    ) or f"--{option.replace('_', '-')}"
 
 
 class Preference(IntEnum):

@@ -33,7 +33,9 @@ _SECONDS_TO_DISCOVER = 60.0  # a busy server lists a kind some time after its CR
 
 
 def assess_late_crds(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
-    late = [crd for crd in work.crds if _is_near(assessment, work, crd) and _is_ignored(assessment, work, crd)]
+    near = [crd for crd in work.crds if _is_near(assessment, work, crd) and not _is_in_use(work, crd)]
+    logs = _starts(assessment, work) if near else []
+    late = [crd for crd in near if _is_ignored(assessment, work, logs, crd)]
     if not late:
         return {}
     waiting = [
@@ -42,7 +44,7 @@ def assess_late_crds(assessment: Assessment, work: Work) -> dict[Ref, Finding]:
         for judged in work.of_kind(crd)
         if is_unseen(judged.verdict) and assessment.now - edited_at(judged.resource) >= _SECONDS_TO_NOTICE
     ]
-    said = [line for crd in late for _, line in _skipping(assessment, work, crd)]
+    said = [line for crd in late for _, line in _skipping(logs, crd)]
     names, those = listed((crd.name for crd in late), 3), "that kind" if len(late) == 1 else "those kinds"
     message = f"it started before CRD {names} was served, and has never touched {those}"
     finding = STARTED_BEFORE_CRD.at(
@@ -63,12 +65,14 @@ def _is_near(assessment: Assessment, work: Work, crd: Obj) -> bool:
     return work.started - _SECONDS_TO_DISCOVER < (established or 0.0) <= assessment.now
 
 
-def _is_ignored(assessment: Assessment, work: Work, crd: Obj) -> bool:
-    if any(is_touched(judged.resource) or judged.verdict.state is State.READY for judged in work.of_kind(crd)):
-        return False
-    made, logs = crd.time("metadata.creationTimestamp") or 0.0, _starts(assessment, work)
-    watches = [(time, match.string) for log in logs for time, match in log.matching(_WATCHING)]
-    if skipped := _skipping(assessment, work, crd):
+def _is_in_use(work: Work, crd: Obj) -> bool:
+    return any(is_touched(judged.resource) or judged.verdict.state is State.READY for judged in work.of_kind(crd))
+
+
+def _is_ignored(assessment: Assessment, work: Work, logs: list[Log], crd: Obj) -> bool:
+    made = crd.time("metadata.creationTimestamp") or 0.0
+    watches = ((time, match.string) for log in logs for time, match in log.matching(_WATCHING))
+    if skipped := _skipping(logs, crd):
         has_found_it = any(time >= skipped[-1][0] and _names(crd, line) for time, line in watches)
         is_retrying = any(log.matching(_RETRYING) for log in logs) and assessment.now - made < _SECONDS_TO_NOTICE
         return not (has_found_it or is_retrying)
@@ -89,9 +93,10 @@ def _starts(assessment: Assessment, work: Work) -> list[Log]:
     return [*logs, *(read_log(assessment, log.pod, log.container, start=True) for log in cut)]
 
 
-def _skipping(assessment: Assessment, work: Work, crd: Obj) -> list[tuple[float, str]]:
+def _skipping(logs: list[Log], crd: Obj) -> list[tuple[float, str]]:
     """The lines in which it found the kind absent."""
-    matches = (found for log in _starts(assessment, work) for found in log.matching(_SKIPPED))
+    about = (crd.text("spec.names.kind").lower(), crd.text("spec.names.plural"))
+    matches = (found for log in logs for found in log.matching(_SKIPPED, about))
     return sorted((time, match.string) for time, match in matches if _names(crd, match.string))
 
 

@@ -48,19 +48,21 @@ class Log:
     def __init__(self, pod: Obj, container: Obj, lines: Listing) -> None:
         self.pod, self.lines = pod, lines
         self.container = container  # its status
-        self._matches: dict[Phrase, list[tuple[float, re.Match[str]]]] = {}
+        self._matches: dict[object, list[tuple[float, re.Match[str]]]] = {}
 
     @property
     def is_whole(self) -> bool:
         return len(self.lines) < LOG_LINES
 
-    def matching(self, phrase: Phrase) -> list[tuple[float, re.Match[str]]]:
-        """Each match with its time, the oldest first."""
-        if phrase not in self._matches:
-            lines = (self.lines.items[index] for index in self._having(phrase.words))
+    def matching(self, phrase: Phrase, about: tuple[str, ...] = ()) -> list[tuple[float, re.Match[str]]]:
+        """Each match with its time, the oldest first. `about` narrows it to the lines with one of those words."""
+        if (phrase, about) not in self._matches:
+            numbers = self._having(about or phrase.words)
+            numbers = sorted({*numbers} & {*self._having(phrase.words)}) if about and numbers else numbers
+            lines = (self.lines.items[index] for index in numbers)
             matches = ((line, phrase.search(line.text("text"))) for line in lines)
-            self._matches[phrase] = [(line.time("time") or 0.0, match) for line, match in matches if match]
-        return self._matches[phrase]
+            self._matches[phrase, about] = [(line.time("time") or 0.0, match) for line, match in matches if match]
+        return self._matches[phrase, about]
 
     @cached_property
     def errors(self) -> list[LoggedError]:
@@ -75,7 +77,7 @@ class Log:
     def _having(self, words: Sequence[str]) -> list[int]:
         """The numbers of the lines with any of these words. A search for a word is far quicker than a pattern."""
         (text, ends), found = self._lowered, set()
-        for word in words:
+        for word in filter(None, words):
             start = text.find(word)
             while start >= 0:
                 found.add(index := bisect.bisect_right(ends, start))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from kubectl_plugins.cluster.crds import defined_kind
 from kubectl_plugins.cluster.kinds import Kind
@@ -24,7 +25,7 @@ class Work:
     resources: Sequence[Judged]  # those in the namespaces that it serves
     listings: Sequence[tuple[Kind, Listing]] = ()  # from which they came
 
-    @property
+    @cached_property
     def pods(self) -> list[Obj]:
         """Those of the workloads that control its resources, where that is known."""
         return [pod for rollout in self.controllers for pod in rollout.pods]
@@ -38,7 +39,7 @@ class Work:
     def logs(self) -> list[Log]:
         return [log for rollout in self.rollouts for logs in rollout.logs.values() for log in logs]
 
-    @property
+    @cached_property
     def started(self) -> float:
         made = (pod.time("metadata.creationTimestamp") or 0.0 for pod in self.pods)
         return max([0.0, *made, *map(running_since, self.pods)])

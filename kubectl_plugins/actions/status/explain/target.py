@@ -22,7 +22,6 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import find_target, served_types, split_target
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
-from kubectl_plugins.engines.api.install import flag_for
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.causes.needs import Need
@@ -31,7 +30,7 @@ from kubectl_plugins.health.causes.producers import producer_of, warnings_in
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
 from kubectl_plugins.model.report import EXISTS, Ref, Report, ResourceReport, State
-from kubectl_plugins.model.wording import listed
+from kubectl_plugins.model.wording import flag_for, listed
 from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.ownership.owners import resource_above

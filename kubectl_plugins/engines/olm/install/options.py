@@ -8,7 +8,8 @@ from typing import Any
 
 from kubectl_plugins.cluster.names import check_namespace_name
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.api.install import InstallOptions, flag_for
+from kubectl_plugins.engines.api.install import InstallOptions
+from kubectl_plugins.model.wording import flag_for
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import parse_version

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.names import is_object_name
-from kubectl_plugins.engines.api.install import InstallOptions, flag_for
+from kubectl_plugins.engines.api.install import InstallOptions
+from kubectl_plugins.model.wording import flag_for
 from kubectl_plugins.support.errors import InvalidRequest
 from kubectl_plugins.support.ranges import Range
 
