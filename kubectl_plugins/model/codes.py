@@ -92,6 +92,7 @@ NOT_STABLE_YET = Cause("NotStableYet", "not stable yet", State.PROGRESSING, Seve
 RESOURCES_REMAIN = Cause("CustomResourcesRemain", "custom resources remain", State.REFUSED)
 FIELDS_DROPPED = Cause("FieldsDropped", "drops fields that are in use")
 VOLUMES_WOULD_GO = Cause("VolumesWouldGo", "deletes what is on a volume", State.REFUSED)
+VOLUME_AT_RISK = Cause("VolumeAtRisk", "may overwrite what is on a volume", State.REFUSED)
 FINALIZERS_WOULD_RUN = Cause("FinalizersWouldRun", "finalizers would run", State.REFUSED)
 CANNOT_PROTECT = Cause("CannotProtect", "a volume cannot be protected", State.REFUSED)
 FINALIZERS_RUN = warning("FinalizersRun", "finalizers may delete anything")
@@ -100,7 +101,9 @@ VOLUME_NOT_SAVED = warning("VolumeNotSaved", "a volume goes unsaved")
 NOT_SAVED = warning("NotSaved", "something may go unsaved")
 OBJECT_KEPT = warning("ObjectKept", "an object stays")
 VOLUMES_KEPT = info("VolumesKept", "claims and volumes stay")
-LOSSES = {cause.code for cause in (RESOURCES_REMAIN, FIELDS_DROPPED, VOLUMES_WOULD_GO, FINALIZERS_WOULD_RUN)}
+LOSSES = {
+    cause.code for cause in (RESOURCES_REMAIN, FIELDS_DROPPED, VOLUMES_WOULD_GO, VOLUME_AT_RISK, FINALIZERS_WOULD_RUN)
+}
 
 # Uninstalling
 STILL_NEEDED = Cause("StillNeeded", "another operator needs it", State.REFUSED)

@@ -52,6 +52,7 @@ class AtRisk:
     kind: Kind
     object: Obj
     may_go: bool = False
+    why: str = ""  # for a claim, whose data cannot be saved first
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,10 @@ class PlanAgain:
     """If the steps so far have changed the cluster, the later ones are only a preview of what is left to do."""
 
 
+class ClearAgain(PlanAgain):
+    """The same, where the later steps stay, and only what goes with them is worked out anew."""
+
+
 @dataclass(frozen=True, eq=False)
 class HandOver:
     """The later steps are a preview of what the wait writes, each once it is due."""

@@ -93,7 +93,7 @@ class _Ties:
         yield from self._secrets_elsewhere(resource, labelled)
         if is_finalized:
             whole = self._sight.whole(resource.kind, resource.object)
-            for name in {resource.object.name, *_texts_in([whole.get("spec"), whole.get("status")])}:
+            for name in {resource.object.name, *texts_in([whole.get("spec"), whole.get("status")])}:
                 yield from by_name.get(name, ())
 
     def _secrets_elsewhere(self, resource: Consequence, labelled: Sequence[Found]) -> Iterator[Found]:
@@ -140,9 +140,9 @@ def _stems(name: str, *, of_any_part: bool) -> set[str]:
     return {"-".join(words[start:end]) for start, end in spans} if of_any_part else {name}
 
 
-def _texts_in(node: Any) -> Iterator[str]:
+def texts_in(node: Any) -> Iterator[str]:
     if isinstance(node, str):
         yield node
     elif isinstance(node, dict | list):
         for child in node.values() if isinstance(node, dict) else node:
-            yield from _texts_in(child)
+            yield from texts_in(child)

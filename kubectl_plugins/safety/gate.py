@@ -38,6 +38,7 @@ _USUAL_HOLDERS = (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME, NAMESPACE, *WORKLOAD
 class Clearance(Generic[SomePlan]):
     plan: SomePlan  # with the steps that save and protect
     staying: Mapping[str, tuple[Found, str]]
+    asked: SomePlan  # as its engine made it
 
     @property
     def permits(self) -> set[Permit]:
@@ -49,13 +50,17 @@ class Clearance(Generic[SomePlan]):
                 permits.add(Permit.of(effect.kind, effect.object))
         return permits
 
+    def rest_after(self, step: Step) -> SomePlan:
+        steps = list(self.asked.steps)
+        return replace(self.asked, steps=steps[steps.index(step) + 1 :])
+
 
 def clear(
     snapshot: Snapshot, plan: SomePlan, consent: Consent, earlier: Clearance[SomePlan] | None = None
 ) -> Clearance[SomePlan]:
     """It raises Refused, with all that stands in the way. What an `earlier` plan has shown to stay does stay."""
     if consent.is_sandbox:
-        return Clearance(plan, {})
+        return Clearance(plan, {}, plan)
     answer = _Answer(judge(snapshot, plan, consent, earlier.staying if earlier else {}))
     if answer.obstacles:
         raise Refused(*answer.obstacles)
@@ -69,7 +74,7 @@ def clear(
         saved=list(judgement.saved.values()),
         protections=answer.protection.edits,
     )
-    return Clearance(cleared, judgement.staying)
+    return Clearance(cleared, judgement.staying, plan)
 
 
 def with_losses(snapshot: Snapshot, diff: Diff) -> Diff:

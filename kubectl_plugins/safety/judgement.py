@@ -97,7 +97,7 @@ class Judgement:
         """Whole, by uid: what stays and loses values that nothing else has, or may lose some."""
         found: list[Obj] = []
         for effect in self.effects:
-            if isinstance(effect, AtRisk) and not effect.may_go:
+            if isinstance(effect, AtRisk) and not (effect.may_go or effect.why):
                 found.append(self.sight.as_stored(effect.kind, self.sight.whole(effect.kind, effect.object)).object)
             elif isinstance(effect, Update):
                 kind, item = self.sight.as_stored(effect.kind, effect.object)

@@ -27,7 +27,7 @@ from kubectl_plugins.model.codes import (
     as_warning,
 )
 from kubectl_plugins.model.effects import Deletion
-from kubectl_plugins.model.plan import Await, Delete, Kept, PlanAgain, Step
+from kubectl_plugins.model.plan import Await, ClearAgain, Delete, Kept, PlanAgain, Step
 from kubectl_plugins.model.removal import UninstallOptions, census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
@@ -96,7 +96,8 @@ class Data:
     def around(self, before: Sequence[Step], after: Sequence[Step], running: Sequence[Deletion]) -> list[Step]:
         """The operator's own steps, between which its CRDs go. `running` are its workloads and Pods."""
         if self.outlives_operator:
-            stopped = [Await(self._gone(running), REMOVAL_GRACE)] if running else []
+            # It goes on writing until it has stopped, so the backup is brought up to date then.
+            stopped: list[Step] = [Await(self._gone(running), REMOVAL_GRACE), ClearAgain()] if running else []
             return [*before, *after, *stopped, *self._operand_steps(), Delete(self.crds)]
         # They come first, while the operator can still run finalizers.
         first: list[Step] = [*self._operand_steps(), PlanAgain()] if self.operands else []

@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.resource_types import ListTypes
 from kubectl_plugins.model import codes
 from kubectl_plugins.model.codes import Cause, as_warning
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.effects import Unseen
+from kubectl_plugins.model.effects import AtRisk, Unseen
 from kubectl_plugins.model.removal import census
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed, plural
@@ -81,6 +81,15 @@ def _finalizers(judgement: Judgement) -> Iterator[Finding]:
         yield codes.FINALIZERS_WOULD_RUN.at(held[0].object, message, advice=advice)
 
 
+def _overwritten_volumes(judgement: Judgement) -> Iterator[Finding]:
+    at_risk = [effect for effect in judgement.effects if isinstance(effect, AtRisk) and effect.why]
+    for why in dict.fromkeys(effect.why for effect in at_risk):
+        claims = [effect.object for effect in at_risk if effect.why == why]
+        message = f"the data of claim {listed((claim.name for claim in claims), 3)} may be overwritten, since {why}"
+        advice = "Remove that field from the file. Or add --accept-data-loss, if the operator leaves such data alone."
+        yield codes.VOLUME_AT_RISK.at(claims[0], message, advice=advice)
+
+
 def _unseen(judgement: Judgement) -> Iterator[Finding]:
     by_gap = defaultdict(list)
     for unseen in judgement.unseen:
@@ -100,6 +109,7 @@ TABLE = (
     Row(_unasked, lambda consent: consent.force),
     Row(_fields, lambda consent: consent.force),
     Row(_finalizers, lambda consent: consent.runs_finalizers, codes.FINALIZERS_RUN),
+    Row(_overwritten_volumes, lambda consent: consent.accept_data_loss),
     Row(_unseen, lambda consent: consent.accept_data_loss, codes.NOT_SAVED),
 )
 

@@ -184,3 +184,77 @@ def test_an_operator_that_stays_silent_is_no_success_however_often_it_is_asked(u
         assert "the operator to report on Thing a" in done.stdout
     user.run("patch", user.crd_name, "a", "--subresource=status", "--type=merge", "-p", '{"status": {"phase": "Up"}}')
     user.run("op-uninstall", "--restore", backup)
+
+
+def of_kind(user, kind, spec, status):
+    """A resource named db, and the file that has it."""
+    definition, plural = crd(user.group), f"{kind.lower()}s"
+    definition["metadata"]["name"] = f"{plural}.{user.group}"
+    definition["spec"]["names"] = {"kind": kind, "plural": plural}
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"] = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    user.apply(definition)
+    user.run("wait", "--for=condition=Established", f"crd/{plural}.{user.group}")
+    resource = {"apiVersion": f"{user.group}/v1", "kind": kind, "metadata": {"name": "db"}, "spec": spec}
+    user.apply(resource)
+    user.run("patch", f"{plural}.{user.group}/db", "--subresource=status", "--type=merge", "-p", json.dumps(status))
+    return json.dumps(resource)
+
+
+def removed(user, manifest):
+    return user.report("op-uninstall", "-f", "-", "--yes", "--timeout=0", stdin=manifest)["backup"]
+
+
+COMPLETE = {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "status", "comes_back"),
+    [
+        ("DbRestore", {}, {"status": {"state": "ready"}}, False),
+        ("Backup", {}, COMPLETE, False),
+        ("SqlJob", {}, {"status": {"phase": "Failed"}}, False),
+        ("Backup", {"schedule": {"cron": "@daily"}}, COMPLETE, True),
+        ("StreamJob", {}, {"status": {"phase": "Running"}}, True),
+        ("Installation", {}, {"status": {"phase": "Completed"}}, True),
+    ],
+)
+def test_work_that_is_over_is_not_set_off_again(user, kind, spec, status, comes_back):
+    said = user.run("op-uninstall", "--restore", removed(user, of_kind(user, kind, spec, status))).stderr
+    assert len(user.report("get", f"{kind.lower()}s.{user.group}")["items"]) == comes_back
+    assert ("would run again" in said) != comes_back
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_refused"),
+    [
+        ({"bootstrapFrom": {"backupRef": "first"}}, True),
+        ({"bootstrap": {"recovery": {"source": "old"}}}, True),
+        ({"bootstrap": {"initdb": {"owner": "app"}}, "galera": {"recovery": {"enabled": True}}}, False),
+    ],
+)
+def test_first_data_is_not_loaded_over_a_kept_volume(user, spec, is_refused):
+    manifest = of_kind(user, "Database", spec, {"status": {"phase": "Ready"}})
+    user.claim("storage-db-0", labels={"instance": "db"})
+    backup = removed(user, manifest)
+    if is_refused:
+        assert codes(user.report("op-uninstall", "--restore", backup, "--force", expect=1)) == ["VolumeAtRisk"]
+        assert not user.report("get", f"databases.{user.group}")["items"]
+    user.run("op-uninstall", "--restore", backup, *["--accept-data-loss"] * is_refused)
+    assert user.report("get", f"databases.{user.group}/db")["spec"] == spec
+
+
+def test_a_generated_secret_that_stayed_is_put_back_if_it_is_replaced(user, proxy, through):
+    key = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "first"}}
+    user.run("create", "--field-manager=keeper", "-f", "-", stdin=json.dumps(key))
+    backup = removed(user, of_kind(user, "Generator", {"target": {"name": "key"}}, {"status": {}}))
+    first = user.report("get", "secret/key")["data"]
+
+    def replace_it(request):
+        if request.method == "POST" and request.path.endswith("/generators"):
+            user.run("patch", "secret/key", "-p", '{"stringData": {"k": "second"}}')
+
+    proxy.fault = replace_it
+    op.restore(through, backup)
+    assert user.report("get", "secret/key")["data"] == first
+    assert first in [item.get("data") for item in saved_objects()]

@@ -658,3 +658,15 @@ def test_a_restore_tells_kinds_of_one_name_apart(user):
     restore(user, done)
     for index, group in enumerate(groups):
         assert user.report("get", f"secret/key-{index}").owner_uids == {user.report("get", f"things.{group}/main").uid}
+
+
+def test_what_is_written_while_the_operator_stops_is_saved(user, proxy, through, database):
+    late = []
+
+    def write_late(request):
+        if request.is_write and not late:
+            late.append(owning(user, f"{user.crd_name}/ledger", stringData={"k": "v"}))
+
+    proxy.fault = write_late
+    op.uninstall(through, "keeper", namespace="demo", delete_operands=True, finalizers="skip")
+    assert saved() == {"ledger", "part"}

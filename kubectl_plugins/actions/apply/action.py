@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -29,7 +28,7 @@ from kubectl_plugins.engines.manifests.applying.diff import diff_before_applying
 from kubectl_plugins.engines.manifests.applying.plan import plan_manifests
 from kubectl_plugins.engines.manifests.applying.replaced import keep_replaced
 from kubectl_plugins.engines.manifests.reading import read_manifests
-from kubectl_plugins.model.codes import NOT_APPLIED, NOT_CHECKED_YET, Refused, as_warning
+from kubectl_plugins.model.codes import NOT_APPLIED, NOT_CHECKED_YET, as_warning
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import ChangePlan
@@ -146,16 +145,6 @@ def apply_manifests(
     return replace(applied, members=[*outcomes, *applied.members], replaced=applied.replaced | replaced)
 
 
-@contextmanager
-def reporting_refusals(executor: Executor, name: str, namespace: str, engine: str) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        report = Report(executor.cluster.context, name, namespace, engine, State.REFUSED, findings=refusal.findings)
-        refusal.report = replace(report, changed=executor.changed)
-        raise
-
-
 def _write(executor: Executor, sources: ApplyRequest, manifests: Sequence[Manifest]) -> AppliedManifests:
     checked: list[Input] = []
 
@@ -163,7 +152,7 @@ def _write(executor: Executor, sources: ApplyRequest, manifests: Sequence[Manife
         checked.append(checked_input(executor.cluster, sources, manifests, may_write=executor.dry_run != "client"))
         return plan_apply(executor, checked[-1])
 
-    with reporting_refusals(executor, NAME, "", ""):
+    with executor.reporting_refusals(NAME, "", ""):
         rollout = executor.make_change(plan)
     assert isinstance(rollout, AppliedManifests)
     # After a conflict, an earlier plan has made some of the writes.

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from kubectl_plugins.actions.restore.plan import plan_reclaim_policies, plan_restore
+from kubectl_plugins.actions.restore.repeats import generated_secrets
 from kubectl_plugins.actions.restore.settling import Restored, has_an_operator
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
@@ -55,8 +56,11 @@ def restore(
 def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Restored, Outcome | None]:
     """A dry run has no outcome."""
     objects = read_backup(os.fspath(path))
+    bystanders = gather(executor.cluster, partial(generated_secrets, saved=objects))
+    plan = partial(plan_restore, objects=objects, bystanders=bystanders)
     for _ in range(_MOST_ROUNDS):
-        made = executor.make_change(lambda: gather(executor.cluster, partial(plan_restore, objects=objects)))
+        with executor.reporting_refusals("backup", "", ""):
+            made = executor.make_change(lambda: gather(executor.cluster, plan))
         assert isinstance(made, Restored)
         change = made
         if change.dry_run:

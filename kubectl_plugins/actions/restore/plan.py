@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from kubectl_plugins.actions.restore.repeats import has_run, loaded_anew
 from kubectl_plugins.actions.restore.settling import Restored
 from kubectl_plugins.actions.restore.writes import LinkToOwner, Recreate
 from kubectl_plugins.cluster.crds import (
@@ -34,6 +35,7 @@ from kubectl_plugins.cluster.restorable import (
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.rollback import plan_comeback
 from kubectl_plugins.model.codes import VOLUME_TAKEN, Refused
+from kubectl_plugins.model.effects import AtRisk
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import (
     Confirm,
@@ -57,10 +59,11 @@ _AS_SAVED = "as it was saved"
 _IMMUTABLE = "it is immutable, and is made anew"
 
 
-def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
-    objects, comeback = plan_comeback(snapshot, objects)
+def plan_restore(snapshot: Snapshot, objects: Sequence[Obj], bystanders: Sequence[Obj] = ()) -> ChangePlan:
+    """`bystanders` are Secrets that are in no file, and have to stay as they are."""
+    objects, comeback = plan_comeback(snapshot, [*objects, *bystanders])
     objects = [_storing_them_whole(item, objects) if item.kind == CRD.name else item for item in objects]
-    return _Planner(snapshot, objects).plan(comeback)
+    return _Planner(snapshot, objects).plan(comeback, bystanders)
 
 
 def _storing_them_whole(crd: Obj, objects: Sequence[Obj]) -> Obj:
@@ -129,8 +132,16 @@ class _Planner:
         self._kinds = [*(defined_kind(item) for item in objects if item.kind == CRD.name), *served_types(snapshot)]
         self._left_alone: list[str] = []
 
-    def plan(self, comeback: Sequence[Step]) -> ChangePlan:
+    def plan(self, comeback: Sequence[Step], bystanders: Sequence[Obj]) -> ChangePlan:
         recreations = [self._look_up(item) for item in self._objects]
+        new = [item for item in recreations if is_custom(item.kind) and not item.result and self._loses_status(item)]
+        over = {item: None for item in new if has_run(item.saved)}
+        recreations = [item for item in recreations if item not in over]
+        self._left_alone += (
+            f"{item.kind.name} {item.saved.name} was left out, because it has run already and would run again. "
+            "To have that, remove its status from the file."
+            for item in over
+        )
         links = self._links(recreations)
         steps: list[Step] = []
         for item in recreations:
@@ -157,7 +168,17 @@ class _Planner:
             if (item.result or item in made) and not is_helm_record(item.saved)
         ]
         restored = Restored(name="backup", namespace="", engine="", left_alone=self._left_alone, expected=expected)
-        return ChangePlan(steps=steps, label="overwritten", change=lambda _: restored)
+        effects = [risk for item in new if item not in over for risk in loaded_anew(item.saved, self._objects)]
+        effects += (AtRisk(SECRET, secret) for secret in bystanders if new)
+        return ChangePlan(steps=steps, effects=effects, label="overwritten", change=lambda _: restored)
+
+    def _loses_status(self, resource: Recreate) -> bool:
+        crd = self._crd_of(resource)
+        return not crd or has_status_subresource(crd)
+
+    def _crd_of(self, resource: Recreate) -> Obj:
+        saved = (each for each in self._objects if Ref.to(each) == Ref(CRD.name, resource.kind.resource))
+        return self._snapshot.list(CRD, name=resource.kind.resource).first or next(saved, Obj())
 
     def _schemas_to_restore(self, recreations: Sequence[Recreate]) -> list[Edit]:
         """A CRD that exists stays as it is, unless it has no place for values that were saved."""
@@ -173,9 +194,7 @@ class _Planner:
     def _check_schemas(self, recreations: Sequence[Recreate]) -> None:
         """Where the file has no CRD to put back, a value with no place would be dropped without a word."""
         for item in (item for item in recreations if not is_built_in(item.kind.group)):
-            saved = (each for each in self._objects if Ref.to(each) == Ref(CRD.name, item.kind.resource))
-            crd = self._snapshot.list(CRD, name=item.kind.resource).first or next(saved, Obj())
-            if crd and (lost := _pruned_by(crd, item)):
+            if (crd := self._crd_of(item)) and (lost := _pruned_by(crd, item)):
                 message = (
                     f"CRD {crd.name} has no place for {listed(lost, 4)} of {item.saved.name}, so nothing was restored"
                 )

@@ -6,7 +6,6 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from kubectl_plugins.actions.apply.action import reporting_refusals
 from kubectl_plugins.actions.apply.undoing import diff_undoing, undo_apply
 from kubectl_plugins.actions.install.action import apply_install, diff
 from kubectl_plugins.actions.runtime.executor import Executor
@@ -49,7 +48,7 @@ def rollback(
 def apply_rollback(executor: Executor, name: str, namespace: str | None, engine: str | None) -> Change:
     operator, engine = _find(executor.cluster, name, namespace, engine)
     if engine == MANIFESTS:
-        with reporting_refusals(executor, operator.name, operator.namespace, engine):
+        with executor.reporting_refusals(operator.name, operator.namespace, engine):
             return undo_apply(executor, operator)
     options = {"rollback": True, "force": executor.consent.force}
     return apply_install(executor, operator.name, operator.namespace, engine, options)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from kubectl_plugins.actions.runtime.baselines import forget_baselines, keep_baselines, take_baselines
@@ -27,8 +28,8 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import FINALIZERS_WOULD_RUN, LOSSES, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.plan import Await, Confirm, Edit, HandOver, Plan, PlanAgain, PlannedWrite, Step
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.plan import Await, ClearAgain, Confirm, Edit, HandOver, Plan, PlanAgain, PlannedWrite, Step
+from kubectl_plugins.model.report import Finding, Report, State
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import ApiError, Error, InvalidRequest
 
@@ -119,6 +120,15 @@ class Executor:
             consent=self.consent,
         )
 
+    @contextmanager
+    def reporting_refusals(self, name: str, namespace: str, engine: str) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            report = Report(self._cluster.context, name, namespace, engine, State.REFUSED, findings=refusal.findings)
+            refusal.report = replace(report, changed=self.changed)
+            raise
+
     def execute(self, make_plan: Callable[[], SomePlan]) -> Execution[SomePlan]:
         """Plans, shows the plan, and runs it. After a conflict the plan rests on a state that is gone: all again."""
         try:
@@ -133,9 +143,10 @@ class Executor:
         self.observer.planned(clearance.plan)
         execution = Execution(clearance.plan, clearance.plan, {})
         for _ in range(_MOST_PLANS):
-            if not self._run_until_stale(execution, clearance):
+            if not (step := self._run_until_stale(execution, clearance)):
                 return execution
-            clearance = self._clear(make_plan, self.cluster, clearance)
+            plan_anew = partial(clearance.rest_after, step) if isinstance(step, ClearAgain) else make_plan
+            clearance = self._clear(plan_anew, self.cluster, clearance)
             execution.plan = clearance.plan
             if self.observer.asks_first and execution.is_confirmed:
                 execution.plan.check_against(
@@ -162,8 +173,8 @@ class Executor:
         self.consent = replace(self.consent, finalizers=choice)
         return self._clear(make_plan, self.cluster, earlier)
 
-    def _run_until_stale(self, execution: Execution[SomePlan], clearance: Clearance[SomePlan]) -> bool:
-        """Returns whether it stopped because the cluster has moved on, as it does during a question."""
+    def _run_until_stale(self, execution: Execution[SomePlan], clearance: Clearance[SomePlan]) -> Step | None:
+        """Returns the step at which it stopped because the cluster has moved on, as it does during a question."""
         permits, writes_before = clearance.permits, len(self.writes)
         for step in clearance.plan.steps:
             if not isinstance(step, Confirm | Await | PlanAgain | HandOver):
@@ -173,14 +184,14 @@ class Executor:
             elif self.is_dry_run or (isinstance(step, Confirm) and execution.is_confirmed):
                 continue
             elif isinstance(step, HandOver):
-                return False
+                return None
             elif isinstance(step, PlanAgain):
                 if len(self.writes) > writes_before:
-                    return True
+                    return step
             elif isinstance(step, Confirm):
                 execution.is_confirmed = self._ask(step)
                 if self.observer.asks_first or not execution.is_confirmed:
-                    return execution.is_confirmed
+                    return step if execution.is_confirmed else None
             elif step.is_optional:
                 self._wait_briefly(step)
             else:
@@ -189,8 +200,8 @@ class Executor:
                 outcome = self.wait(awaited, WaitPolicy(step.grace), timeout=timeout)
                 if outcome.report.state is not State.READY:
                     execution.stopped_at = outcome
-                    return False
-        return False
+                    return None
+        return None
 
     def _ask(self, step: Confirm) -> bool:
         with self._asking():
