@@ -109,7 +109,7 @@ def wide(kubeconfig, env, asked):
     """Through kubectl, which adds its own start, and also from 50 ms away if the server is on loopback."""
     resource, *_, operator, _, listing = asked
     lines = [("op-status", *resource), ("op-status", *operator), ("op-status", *listing)]
-    lines += [("op-uninstall", *operator, "--dry-run"), ("op-install", *operator, "--diff")]
+    lines.append(("op-uninstall", *operator, "--dry-run"))
     address = urlsplit(connect(kubeconfig=kubeconfig).connection.server)
     for latency in (0, 50) if address.hostname == "127.0.0.1" else (0,):
         with Relay(address.port, latency / 1000) as relay:

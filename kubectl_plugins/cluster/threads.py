@@ -21,6 +21,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 AT_ONCE = 32
 READS_AT_ONCE = 128  # a round of a listing has about a hundred, and each further wave would cost a round trip
+_FEW, _TIME_TO_STALL = 8, 0.02
 _NAME = "kubectl-op request"
 _TIME_TO_FINISH, _TIME_TO_IDLE = 1.0, 0.5
 
@@ -113,7 +114,7 @@ def in_parallel(
 ) -> list[U]:
     """The results, in order. A slow input holds up no other, and none is started after one has failed."""
     tasks = [Task(partial(work, item), queued=True) for item in inputs]
-    queue = deque(tasks)
+    queue, few = deque(tasks), min(at_once, _FEW)
 
     def work_through_queue() -> None:
         with contextlib.suppress(IndexError):
@@ -121,9 +122,22 @@ def in_parallel(
                 pass
         queue.clear()
 
+    def add_threads_once_held_up() -> None:
+        """A near server answers a few at a time sooner than it would accept a connection for each."""
+        waiting = len(tasks) - few
+        time.sleep(_TIME_TO_STALL)
+        while 0 < len(queue) < waiting:
+            waiting = len(queue)
+            time.sleep(_TIME_TO_STALL)
+        with contextlib.suppress(Error):  # those that run can do it all
+            for _ in range(min(len(queue), at_once - few)):
+                in_background(work_through_queue)
+
     try:
-        for _ in tasks[:at_once]:
+        for _ in tasks[:few]:
             in_background(work_through_queue)
+        if min(len(tasks), at_once) > few:
+            in_background(add_threads_once_held_up)
         if tasks:
             meanwhile()
         return [task.result() for task in tasks]

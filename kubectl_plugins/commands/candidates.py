@@ -37,4 +37,4 @@ def _candidates(command: str, param: str, given: Mapping[str, list[str]]) -> Ite
     from kubectl_plugins.actions.status.completion import names_in_cluster
     from kubectl_plugins.cluster.client import connect
 
-    return names_in_cluster(connect(**flags).without_retries(), command, param, given)
+    return names_in_cluster(connect(**flags).for_looking().without_retries(), command, param, given)

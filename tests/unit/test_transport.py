@@ -4,6 +4,7 @@ import inspect
 import ssl
 import subprocess
 import sys
+import threading
 
 import pytest
 import trustme
@@ -12,6 +13,7 @@ from kubernetes.client.rest import RESTClientObject
 from kubectl_plugins import Error, connect
 from kubectl_plugins.cluster import tls
 from kubectl_plugins.cluster.downloads import download
+from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.cluster.transport import http_client, proxy_for
 from tests.support.kudo import serving
 
@@ -96,3 +98,9 @@ def test_no_proxy_exempts_a_host(monkeypatch):
     monkeypatch.setenv("NO_PROXY", ".inside.test,10.0.0.0/8")
     servers = ("https://api.inside.test", "https://10.1.2.3:6443", "https://outside.test")
     assert [proxy_for(server)[0] for server in servers] == [None, None, "http://proxy.test:3128"]
+
+
+def test_threads_are_added_only_for_work_that_is_held_up():
+    meeting = threading.Barrier(30, timeout=20)
+    assert sorted(in_parallel(lambda _: meeting.wait(), range(30))) == list(range(30))
+    assert len(set(in_parallel(lambda _: threading.get_ident(), range(30)))) <= 8
