@@ -78,6 +78,7 @@ def reported_errors(
     index = _Index(resources)
     tied: dict[Ref, Reported] = defaultdict(Reported)
     loose: dict[str, Reported] = defaultdict(Reported)
+    edits: dict[Ref, float] = {}
     for error in sorted(errors, key=lambda error: error.time):
         if _PASSING.search(error.text):
             continue
@@ -85,8 +86,10 @@ def reported_errors(
         if not subjects and error.ends_a_reconcile:
             subjects = [judged for judged in index.guessed_from(error) if _could_meet(assessment, judged, error.text)]
         for subject in subjects:
-            if error.time >= edited_at(subject.resource):
-                tied[Ref.to(subject.resource)].add(error, is_guessed=not named)
+            if (ref := Ref.to(subject.resource)) not in edits:
+                edits[ref] = edited_at(subject.resource)
+            if error.time >= edits[ref]:
+                tied[ref].add(error, is_guessed=not named)
         is_of_one_that_is_gone = any(mention.kind in kinds for mention in error.mentions)
         if error.ends_a_reconcile and not (subjects or is_of_one_that_is_gone):
             loose[shape_of(error.text)].add(error)
