@@ -21,7 +21,7 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
 
 # No ownerReferences: their uids will be gone, and the garbage collector would delete what was restored.
-_KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
+_KEPT_METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers")
 OWNERS = "kubectl-op/owners"  # its references to owners in the same backup, without their uids
 RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
 KEPT_FROM = "kubectl-op/kept-from"  # on a claim, while an uninstall runs: the uid of the owner that is going

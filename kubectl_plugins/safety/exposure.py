@@ -70,13 +70,14 @@ def _claims_on_their_way_out(
 
 
 def _namespaces_on_their_way_out(sight: Sight, cascade: Cascade) -> Iterator[tuple[int, Effect]]:
-    """Someone has deleted them already, and a webhook may be all that keeps what is in them."""
+    """Someone has deleted them already, and they say that a webhook is what keeps their contents."""
     for gone in (gone for gone in cascade.going.values() if gone.kind in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS)):
-        rules = (rule for hook in sight.whole(gone.kind, gone.object).parts("webhooks") for rule in hook.parts("rules"))
-        if any({"DELETE", "*"} & set(rule.texts("operations")) for rule in rules):
-            yield from (
-                (gone.position, Deletion(*found)) for found in sight.contents("", [NAMESPACE]) if found.object.deleting
-            )
+        for found in (found for found in sight.contents("", [NAMESPACE]) if found.object.deleting):
+            said = sight.whole(*found).condition("NamespaceDeletionContentFailure", "True").text("message")
+            if said and any(
+                hook.text("name") in said for hook in sight.whole(gone.kind, gone.object).parts("webhooks")
+            ):
+                yield gone.position, Deletion(*found)
 
 
 class _Ties:

@@ -1,5 +1,6 @@
 """op-uninstall --restore, over whatever it finds."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -258,3 +259,20 @@ def test_a_generated_secret_that_stayed_is_put_back_if_it_is_replaced(user, prox
     op.restore(through, backup)
     assert user.report("get", "secret/key")["data"] == first
     assert first in [item.get("data") for item in saved_objects()]
+
+
+@pytest.mark.parametrize("named", ["generateName", "name"])
+def test_only_a_secret_with_a_random_name_may_be_deleted_again(user, proxy, through, named):
+    user.make("pending")
+    head = {named: "key", **owned_by(user.report("get", user.crd_name, "pending"))}
+    user.run("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "Secret", "metadata": head}))
+    backup = uninstall(user)
+    user.run("delete", "secrets", "--all")
+
+    def delete_it(request):
+        if request.method == "GET" and request.path.endswith("/demo/secrets"):
+            user.run("delete", "secrets", "--all")
+
+    proxy.fault = delete_it
+    with contextlib.nullcontext() if named == "generateName" else pytest.raises(op.Error, match="deleted again"):
+        assert op.restore(through, backup).changed

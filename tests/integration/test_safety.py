@@ -636,9 +636,12 @@ def test_a_webhook_may_be_all_that_keeps_a_deleted_namespace(user, cluster):
     volume = user.claim("data")
     user.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "v"}})
     guard = dead_webhook(user)
-    guard["webhooks"][0]["rules"][0]["operations"] = ["DELETE"]
     user.apply(guard)
     cluster.request("DELETE", NAMESPACE.path(None, "demo"))
+    assert "Retain" not in user.run("op-uninstall", "-f", "-", "--dry-run", stdin=json.dumps(guard)).stderr
+    failure = {"type": "NamespaceDeletionContentFailure", "status": "True"}
+    status = {"conditions": [failure | {"message": f'failed calling webhook "v.{user.group}"'}]}
+    cluster.request("PATCH", NAMESPACE.path(None, "demo") + "/status", body={"status": status})
     said = user.run("op-uninstall", "-f", "-", "--yes", stdin=json.dumps(guard)).stderr
     assert {"key", "demo"} <= saved() and f"delete persistentvolumes {volume}" in said
     assert cluster.get(VOLUME, volume).text("spec.persistentVolumeReclaimPolicy") == "Retain"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.actions.restore.repeats import has_run, loaded_anew
+from kubectl_plugins.actions.restore.repeats import has_run, is_temporary, loaded_anew
 from kubectl_plugins.actions.restore.settling import Restored
 from kubectl_plugins.actions.restore.writes import LinkToOwner, Recreate
 from kubectl_plugins.cluster.crds import (
@@ -165,7 +165,7 @@ class _Planner:
         expected = [
             (item.kind, item.saved)
             for item in compared
-            if (item.result or item in made) and not is_helm_record(item.saved)
+            if (item.result or item in made) and not (is_helm_record(item.saved) or is_temporary(item.saved))
         ]
         restored = Restored(name="backup", namespace="", engine="", left_alone=self._left_alone, expected=expected)
         effects = [risk for item in new if item not in over for risk in loaded_anew(item.saved, self._objects)]

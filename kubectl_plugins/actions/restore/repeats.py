@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import SECRET, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.restorable import OWNERS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.vocabulary import words_of
 from kubectl_plugins.model.effects import AtRisk
@@ -43,6 +44,11 @@ def loaded_anew(resource: Obj, saved: Sequence[Obj]) -> Iterator[AtRisk]:
     for claim in (item for item in saved if (item.kind, item.namespace) == (VOLUME_CLAIM.name, resource.namespace)):
         if f"-{resource.name}-" in f"-{claim.name}-" or resource.name in claim.labels.values():
             yield AtRisk(VOLUME_CLAIM, claim, why=why)
+
+
+def is_temporary(item: Obj) -> bool:
+    """Its owner knew its random name only from its status, as cert-manager does the key of a pending certificate."""
+    return item.kind == SECRET.name and bool(item.text("metadata.generateName")) and OWNERS in item.annotations
 
 
 def generated_secrets(snapshot: Snapshot, saved: Sequence[Obj]) -> list[Obj]:
