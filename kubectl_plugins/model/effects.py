@@ -52,7 +52,7 @@ class AtRisk:
     kind: Kind
     object: Obj
     may_go: bool = False
-    why: str = ""  # for a claim, whose data cannot be saved first
+    why: str = ""  # where what would be overwritten cannot be saved first
 
 
 @dataclass(frozen=True)

@@ -82,12 +82,12 @@ def _finalizers(judgement: Judgement) -> Iterator[Finding]:
 
 
 def _overwritten_volumes(judgement: Judgement) -> Iterator[Finding]:
-    at_risk = [effect for effect in judgement.effects if isinstance(effect, AtRisk) and effect.why]
-    for why in dict.fromkeys(effect.why for effect in at_risk):
-        claims = [effect.object for effect in at_risk if effect.why == why]
-        message = f"the data of claim {listed((claim.name for claim in claims), 3)} may be overwritten, since {why}"
-        advice = "Remove that field from the file. Or add --accept-data-loss, if the operator leaves such data alone."
-        yield codes.VOLUME_AT_RISK.at(claims[0], message, advice=advice)
+    advice = (
+        "Remove that from the file, or install the chart with values that leave it out. "
+        "Or add --accept-data-loss, if the operator leaves such data alone."
+    )
+    at_risk = {effect.why: effect.object for effect in judgement.effects if isinstance(effect, AtRisk) and effect.why}
+    return (codes.VOLUME_AT_RISK.at(item, why, advice=advice) for why, item in at_risk.items())
 
 
 def _unseen(judgement: Judgement) -> Iterator[Finding]:

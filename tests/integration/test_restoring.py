@@ -276,3 +276,26 @@ def test_only_a_secret_with_a_random_name_may_be_deleted_again(user, proxy, thro
     proxy.fault = delete_it
     with contextlib.nullcontext() if named == "generateName" else pytest.raises(op.Error, match="deleted again"):
         assert op.restore(through, backup).changed
+
+
+@pytest.mark.parametrize("path", ["manifests", "chart", "rollback"])
+def test_every_path_that_makes_a_resource_again_gets_the_same_answer(user, path):
+    spec = {"bootstrapFrom": {"claimName": "db-dump"}, "secret": "key"}
+    manifest, other = of_kind(user, "Database", spec, {"status": {}}), controller(user.group, "other")
+    user.run("delete", "-f", "-", stdin=manifest)
+    user.claim("db-dump")
+    words = ("-f", "-") if path == "manifests" else (user.chart([*other, json.loads(manifest)]),)
+    user.run("op-install", *words, stdin=manifest)  # the first time, only its source is there
+    user.claim("storage-db-0")
+    key = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": "first"}}
+    user.run("create", "--field-manager=operator", "-f", "-", stdin=json.dumps(key))
+    if path == "manifests":
+        user.run("delete", "-f", "-", stdin=manifest)
+    else:
+        user.run("op-install", user.chart(other, version="2.0.0"), "--force")
+        again = user.chart([*other, json.loads(manifest)], version="3.0.0")
+        words = (again,) if path == "chart" else ("keeper", "--engine=helm", "--rollback")
+    assert "VolumeAtRisk" in user.run("op-install", *words, stdin=manifest, expect=1).stderr
+    assert "key" not in [item.name for item in saved_objects()]
+    user.run("op-install", *words, "--accept-data-loss", stdin=manifest)
+    assert "key" in [item.name for item in saved_objects()]

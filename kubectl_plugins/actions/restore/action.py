@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kubectl_plugins.actions.restore.plan import plan_reclaim_policies, plan_restore
-from kubectl_plugins.actions.restore.repeats import generated_secrets
+from kubectl_plugins.actions.restore.plan import bystanders, plan_reclaim_policies, plan_restore
 from kubectl_plugins.actions.restore.settling import Restored, has_an_operator
 from kubectl_plugins.actions.runtime.executor import Executor
 from kubectl_plugins.actions.runtime.timeout import Timeout
@@ -56,8 +55,9 @@ def restore(
 def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Restored, Outcome | None]:
     """A dry run has no outcome."""
     objects = read_backup(os.fspath(path))
-    bystanders = gather(executor.cluster, partial(generated_secrets, saved=objects))
-    plan = partial(plan_restore, objects=objects, bystanders=bystanders)
+    with executor.reporting_refusals("backup", "", ""):
+        others = gather(executor.cluster, partial(bystanders, objects=objects))
+    plan = partial(plan_restore, objects=[*objects, *others])
     for _ in range(_MOST_ROUNDS):
         with executor.reporting_refusals("backup", "", ""):
             made = executor.make_change(lambda: gather(executor.cluster, plan))
@@ -66,7 +66,7 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Res
         if change.dry_run:
             return change, None
         executor.backups.forget(Path(path))
-        outcome = _settle(executor, change)
+        outcome = _settle(executor, change, has_bystanders=bool(others))
         if outcome.report.state is not State.STUCK:
             break
     if not outcome.exit_code:  # only now, since an operator may delete a claim that it has no use for
@@ -74,9 +74,9 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Res
     return executor.stamp(change), outcome
 
 
-def _settle(executor: Executor, change: Restored) -> Outcome:
+def _settle(executor: Executor, change: Restored, *, has_bystanders: bool) -> Outcome:
     seconds = executor.timeout.left or _SECONDS_TO_SETTLE
     is_served = gather(executor.cluster, partial(has_an_operator, expected=change.expected))
     change = replace(change, has_an_operator=is_served)
-    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if is_served and change.changed else 0.0
+    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if (is_served or has_bystanders) and change.changed else 0.0
     return executor.wait(change, WaitPolicy(grace=quiet / 2, stable_for=quiet), timeout=Timeout(seconds))

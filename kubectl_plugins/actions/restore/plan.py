@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.actions.restore.repeats import has_run, is_temporary, loaded_anew
 from kubectl_plugins.actions.restore.settling import Restored
 from kubectl_plugins.actions.restore.writes import LinkToOwner, Recreate
 from kubectl_plugins.cluster.crds import (
@@ -35,7 +34,6 @@ from kubectl_plugins.cluster.restorable import (
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.rollback import plan_comeback
 from kubectl_plugins.model.codes import VOLUME_TAKEN, Refused
-from kubectl_plugins.model.effects import AtRisk
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import (
     Confirm,
@@ -46,12 +44,14 @@ from kubectl_plugins.model.plan import (
     Step,
     Together,
     TryOut,
+    effects_of,
 )
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Remove
 from kubectl_plugins.safety.data import is_custom, is_data
 from kubectl_plugins.safety.protecting import released
+from kubectl_plugins.safety.repeats import generated_secrets, has_run, is_temporary
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.upgrades.resources import lost_fields, pruning_schemas
 
@@ -59,11 +59,19 @@ _AS_SAVED = "as it was saved"
 _IMMUTABLE = "it is immutable, and is made anew"
 
 
-def plan_restore(snapshot: Snapshot, objects: Sequence[Obj], bystanders: Sequence[Obj] = ()) -> ChangePlan:
-    """`bystanders` are Secrets that are in no file, and have to stay as they are."""
-    objects, comeback = plan_comeback(snapshot, [*objects, *bystanders])
+def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
+    objects, comeback = plan_comeback(snapshot, objects)
     objects = [_storing_them_whole(item, objects) if item.kind == CRD.name else item for item in objects]
-    return _Planner(snapshot, objects).plan(comeback, bystanders)
+    return _Planner(snapshot, objects).plan(comeback)
+
+
+def bystanders(snapshot: Snapshot, objects: Sequence[Obj]) -> list[Obj]:
+    """The Secrets that are not in the file, and that have to stay as they are once its resources are back."""
+    effects = [effect for step in plan_restore(snapshot, objects).steps for effect in effects_of(step)]
+    saved = set(map(Ref.to, objects))
+    return [
+        *{Ref.to(item): item for item in generated_secrets(snapshot, effects) if Ref.to(item) not in saved}.values()
+    ]
 
 
 def _storing_them_whole(crd: Obj, objects: Sequence[Obj]) -> Obj:
@@ -132,7 +140,7 @@ class _Planner:
         self._kinds = [*(defined_kind(item) for item in objects if item.kind == CRD.name), *served_types(snapshot)]
         self._left_alone: list[str] = []
 
-    def plan(self, comeback: Sequence[Step], bystanders: Sequence[Obj]) -> ChangePlan:
+    def plan(self, comeback: Sequence[Step]) -> ChangePlan:
         recreations = [self._look_up(item) for item in self._objects]
         new = [item for item in recreations if is_custom(item.kind) and not item.result and self._loses_status(item)]
         over = {item: None for item in new if has_run(item.saved)}
@@ -168,9 +176,7 @@ class _Planner:
             if (item.result or item in made) and not (is_helm_record(item.saved) or is_temporary(item.saved))
         ]
         restored = Restored(name="backup", namespace="", engine="", left_alone=self._left_alone, expected=expected)
-        effects = [risk for item in new if item not in over for risk in loaded_anew(item.saved, self._objects)]
-        effects += (AtRisk(SECRET, secret) for secret in bystanders if new)
-        return ChangePlan(steps=steps, effects=effects, label="overwritten", change=lambda _: restored)
+        return ChangePlan(steps=steps, label="overwritten", change=lambda _: restored)
 
     def _loses_status(self, resource: Recreate) -> bool:
         crd = self._crd_of(resource)

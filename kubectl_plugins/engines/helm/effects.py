@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.helm_records import number_of
-from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
@@ -57,9 +57,9 @@ def updated(snapshot: Snapshot, release: Ref, manifests: ReleaseObjects) -> list
 
 def _created(snapshot: Snapshot, release: Ref, items: Sequence[Obj]) -> Iterator[Creation]:
     for item in items:
-        if kind := served_kind(snapshot, item):
-            place = {"metadata": {"namespace": item.namespace or release.namespace}} if kind.namespaced else {}
-            yield Creation(kind, Obj(apply_merge_patch(item, place)))
+        kind = served_kind(snapshot, item) or Kind(item.text("apiVersion"), item.kind, "")  # its CRD may come first
+        place = {"metadata": {"namespace": item.namespace or release.namespace}} if kind.namespaced else {}
+        yield Creation(kind, Obj(apply_merge_patch(item, place)))
 
 
 def of_hooks(

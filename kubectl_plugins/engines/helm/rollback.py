@@ -27,6 +27,7 @@ from kubectl_plugins.model.effects import Creation, Effect
 from kubectl_plugins.model.plan import RunProgram, Step
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.gate import unless_it_loses_data
+from kubectl_plugins.safety.repeats import run_again
 from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.quoting import NO_COMMAND
 from kubectl_plugins.support.yaml_writing import to_yaml
@@ -81,11 +82,12 @@ def _is_server_side(record: Obj, helm: int) -> bool:
 
 
 def _effects(snapshot: Snapshot, release: Ref, manifests: ReleaseObjects, present: Obj, goal: Obj) -> list[Effect]:
-    return [
+    effects = [
         *dropped(snapshot, release, manifests),
         *updated(snapshot, release, manifests),
         *of_hooks(snapshot, release, present, goal, "rollback", is_server_side=manifests.is_server_side),
     ]
+    return [*effects, *run_again(effects)]
 
 
 def plan_comeback(snapshot: Snapshot, saved: Sequence[Obj]) -> tuple[list[Obj], list[Step]]:

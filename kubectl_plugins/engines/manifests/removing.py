@@ -28,8 +28,10 @@ from kubectl_plugins.model.removal import Removal, UninstallOptions
 from kubectl_plugins.model.report import API_VERSION
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.safety.keeping import why_it_is_anothers
 from kubectl_plugins.safety.operands import Data, as_installed, in_order_of_removal, plan_data, pods_below
+from kubectl_plugins.safety.repeats import is_work
 
 
 class LiveManifest(NamedTuple):
@@ -131,11 +133,12 @@ def plan_removal(
 
 
 def _operator_among(applied: Sequence[LiveManifest], data: Data) -> list[Obj]:
-    """Without its own resources, which it must not see before their Secrets are back."""
+    """Without its own resources, which it must not see before their Secrets are back, and work that has run."""
     if not any(item.kind in WORKLOADS or is_of_an_engine(item.kind.resource) for item in applied):
         return []
     own = {kind.resource for kind in data.resources}
-    return [item.manifest.object for item in applied if item.kind.resource not in own]
+    others = (item for item in applied if item.kind.resource not in own)
+    return [item.manifest.object for item in others if not (is_custom(item.kind) and is_work(item.manifest.object))]
 
 
 def _deletions_of(operator: Removal) -> list[Deletion]:
