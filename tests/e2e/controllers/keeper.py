@@ -15,5 +15,9 @@ def connect(**_):
 def keep(name, namespace, patch, **_):
     child = {"metadata": {"name": name}}
     kopf.append_owner_reference(child)
-    kubernetes.client.CoreV1Api().create_namespaced_config_map(namespace, child)
+    try:
+        kubernetes.client.CoreV1Api().create_namespaced_config_map(namespace, child)
+    except kubernetes.client.ApiException as error:
+        if error.status != 409:  # a Pod that was restarted may have got this far
+            raise
     patch.status["phase"] = "Ready"
