@@ -11,7 +11,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import OWNERS
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.vocabulary import words_of
-from kubectl_plugins.model.effects import AtRisk, Creation, Effect
+from kubectl_plugins.model.effects import AtRisk, Creation, Effect, Update
 from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.safety.exposure import texts_in
 from kubectl_plugins.safety.sight import Sight
@@ -27,22 +27,30 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> list[AtRisk]:
     """What is there already, and the operators of the plan's new resources may overwrite."""
     created = [effect for effect in effects if isinstance(effect, Creation)]
     rebound = [new.object for new in created if new.kind == VOLUME_CLAIM and new.object.text("status.phase") == "Bound"]
-    claims = (risk for resource in _resources(effects) for risk in _loaded_anew(sight, resource, rebound))
+    updates = (effect for effect in effects if isinstance(effect, Update) and is_custom(effect.kind))
+    loading = (*_resources(effects), *(update.after for update in updates if not _source_of(update.object)))
+    claims = (risk for resource in loading for risk in _loaded_anew(sight, resource, rebound))
     return [*claims, *(AtRisk(SECRET, secret) for secret in generated_secrets(sight.snapshot, effects))]
 
 
 def _loaded_anew(sight: Sight, resource: Obj, rebound: Sequence[Obj]) -> Iterator[AtRisk]:
     """Its claims, if it says where its first data comes from. At a first install it has none."""
     spec, place = resource.part("spec"), resource.namespace
-    paths = (*spec, *(f"{key}.{inner}" for key in spec for inner in spec.part(key)))
-    if not (source := next((path for path in paths if _SOURCE.fullmatch(path) and spec.at(path)), "")):
+    if not (source := _source_of(resource)):
         return
     live = sight.need(VOLUME_CLAIM, place, sight.snapshot.list(VOLUME_CLAIM, place, metadata_only=True))
     for claim in (*live, *(claim for claim in rebound if claim.namespace == place)):
         is_its = f"-{resource.name}-" in f"-{claim.name}-" or resource.name in claim.labels.values()
-        if is_its and not claim.owner_uids and claim.name not in texts_in(spec.at(source)):
-            why = f"the operator takes {resource.kind} {resource.name} as new, and may load its spec.{source}"
+        if is_its and claim.name not in texts_in(spec.at(source)):
+            why = f"the operator of {resource.kind} {resource.name} may load its spec.{source}"
             yield AtRisk(VOLUME_CLAIM, claim, why=f"{why} over the data of claim {claim.name}")
+
+
+def _source_of(resource: Obj) -> str:
+    """The path in its spec. A plain value such as a recoveryTimeout is none."""
+    spec = resource.part("spec")
+    paths = filter(_SOURCE.fullmatch, (*spec, *(f"{key}.{inner}" for key in spec for inner in spec.part(key))))
+    return next((path for path in paths if spec.part(path) or (spec.text(path) and path.endswith("From"))), "")
 
 
 def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj]:

@@ -231,7 +231,14 @@ def test_work_that_is_over_is_not_set_off_again(user, kind, spec, status, comes_
     [
         ({"bootstrapFrom": {"backupRef": "first"}}, True),
         ({"bootstrap": {"recovery": {"source": "old"}}}, True),
-        ({"bootstrap": {"initdb": {"owner": "app"}}, "galera": {"recovery": {"enabled": True}}}, False),
+        (
+            {
+                "bootstrap": {"initdb": {"owner": "app"}},
+                "galera": {"recovery": {"enabled": True}},
+                "recoveryTimeout": "1m",
+            },
+            False,
+        ),
     ],
 )
 def test_first_data_is_not_loaded_over_a_kept_volume(user, spec, is_refused):
@@ -299,3 +306,13 @@ def test_every_path_that_makes_a_resource_again_gets_the_same_answer(user, path)
     assert "key" not in [item.name for item in saved_objects()]
     user.run("op-install", *words, "--accept-data-loss", stdin=manifest)
     assert "key" in [item.name for item in saved_objects()]
+
+
+def test_a_source_of_first_data_is_not_added_to_a_database_that_has_data(user):
+    manifest = json.loads(of_kind(user, "Database", {"size": 1}, {"status": {}}))
+    user.claim("storage-db-0")
+    loading = manifest | {"spec": {"size": 1, "bootstrapFrom": {"backupRef": "first"}}}
+    assert "VolumeAtRisk" in user.run("op-install", "-f", "-", stdin=json.dumps(loading), expect=1).stderr
+    user.apply(loading)
+    loading["spec"]["size"] = 2
+    user.run("op-install", "-f", "-", stdin=json.dumps(loading))
