@@ -25,11 +25,11 @@ class Outcome:
         return next((each for each in self.live.values() if (each.kind, each.namespace, each.name) == names), None)
 
     def run(self, steps, perform):
-        """Returns whether it stopped to plan again. `perform` stands in for a step that another program carries out."""
+        """Returns the step at which it stopped to plan again. `perform` stands in for a step that another program carries out."""
         before = dict(self.live)
         for step in steps:
             if isinstance(step, PlanAgain) and self.live != before:
-                return True
+                return step
             if isinstance(step, Together):
                 self.run(step.steps, perform)
             elif isinstance(step, Save):

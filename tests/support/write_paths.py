@@ -34,7 +34,7 @@ from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV
 from kubectl_plugins.engines.olm.effects import bundle_effects
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.plan import Plan, PlannedWrite, RunProgram
+from kubectl_plugins.model.plan import ClearAgain, Plan, PlannedWrite, RunProgram
 from kubectl_plugins.model.removal import UninstallOptions
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.writes import Apply
@@ -332,16 +332,17 @@ def new_cluster(seed):
 
 def carry_out(cluster, path, consent, **options):
     """Plans, clears and runs it as the executor would. It raises Error if that is refused before any write."""
-    outcome, clearance = Outcome({item.uid: item for item in cluster.objects}), None
+    outcome, clearance, stop = Outcome({item.uid: item for item in cluster.objects}), None, None
     asked = UninstallOptions(name=NAME, namespace=HOME, consent=consent, **options)
     for _ in range(5):
         world = discoverable(World(list(outcome.live.values()), cluster.hidden))
         try:
-            clearance = clear(world, path.plan(world, asked), consent, clearance)
+            plan = clearance.rest_after(stop) if isinstance(stop, ClearAgain) else path.plan(world, asked)
+            clearance = clear(world, plan, consent, clearance)
         except Error:
             if clearance:
                 return outcome
             raise
-        if not outcome.run(clearance.plan.steps, path.perform):
+        if not (stop := outcome.run(clearance.plan.steps, path.perform)):
             return outcome
     raise AssertionError("it never stops planning")
