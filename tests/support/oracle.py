@@ -25,7 +25,7 @@ class Outcome:
         return next((each for each in self.live.values() if (each.kind, each.namespace, each.name) == names), None)
 
     def run(self, steps, perform):
-        """Returns the step at which it stopped to plan again. `perform` stands in for a step that another program carries out."""
+        """Returns the step at which it stopped to plan again. `perform` stands in for what another program does."""
         before = dict(self.live)
         for step in steps:
             if isinstance(step, PlanAgain) and self.live != before:
