@@ -28,7 +28,8 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> list[AtRisk]:
     created = [effect for effect in effects if isinstance(effect, Creation)]
     rebound = [new.object for new in created if new.kind == VOLUME_CLAIM and new.object.text("status.phase") == "Bound"]
     updates = (effect for effect in effects if isinstance(effect, Update) and is_custom(effect.kind))
-    loading = (*_resources(effects), *(update.after for update in updates if not _source_of(update.object)))
+    loading = [new.object for new in _new_resources(effects)]
+    loading += (update.after for update in updates if not _source_of(update.object))
     claims = (risk for resource in loading for risk in _loaded_anew(sight, resource, rebound))
     return [*claims, *(AtRisk(SECRET, secret) for secret in generated_secrets(sight.snapshot, effects))]
 
@@ -56,7 +57,7 @@ def _source_of(resource: Obj) -> str:
 def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj]:
     """Those that a new resource names, and that a program has written. Its operator may make up another."""
     names: dict[str, set[str]] = defaultdict(set)  # by namespace, which is none for a cluster-scoped resource
-    for resource in _resources(effects):
+    for resource in (new.object for new in _new_resources(effects)):
         names[resource.namespace] |= {resource.name, *texts_in(resource.get("spec"))}
     heads = (
         head
@@ -74,7 +75,7 @@ def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj
 
 def run_again(effects: Sequence[Effect]) -> Iterator[AtRisk]:
     """For a return to an earlier state, whose restores have all run before."""
-    for new in (effect for effect in effects if isinstance(effect, Creation) and is_custom(effect.kind)):
+    for new in _new_resources(effects):
         if _noun(new.object) in _WRITES_OVER_DATA:
             why = f"{new.kind.name} {new.object.name} would be made again, and would write over the present data"
             yield AtRisk(new.kind, new.object, why=why)
@@ -101,8 +102,8 @@ def is_temporary(item: Obj) -> bool:
     return item.kind == SECRET.name and bool(item.text("metadata.generateName")) and OWNERS in item.annotations
 
 
-def _resources(effects: Iterable[Effect]) -> Iterator[Obj]:
-    return (effect.object for effect in effects if isinstance(effect, Creation) and is_custom(effect.kind))
+def _new_resources(effects: Iterable[Effect]) -> Iterator[Creation]:
+    return (effect for effect in effects if isinstance(effect, Creation) and is_custom(effect.kind))
 
 
 def _noun(resource: Obj) -> str:
