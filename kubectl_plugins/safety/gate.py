@@ -149,7 +149,7 @@ class _Answer:
         self._saved = judgement.saved  # before the table, whose last row is what could not be read for these
         self._held = set(judgement.held)
         self.obstacles, self.warnings = apply_table(judgement)
-        if storage := self._kept_storage():
+        if (storage := self._kept_storage()) or self.protection.retained:
             self.warnings.append(self.protection.how_to_delete(storage))
         if not isinstance(judgement.plan, Removal):  # whose preview lists them
             self.warnings += (

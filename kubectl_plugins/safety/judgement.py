@@ -31,7 +31,7 @@ from kubectl_plugins.safety.data import (
 )
 from kubectl_plugins.safety.exposure import exposed_by
 from kubectl_plugins.safety.keeping import reasons_to_stay, why_it_is_anothers
-from kubectl_plugins.safety.repeats import at_risk_from
+from kubectl_plugins.safety.reactions import at_risk_from
 from kubectl_plugins.safety.sight import Found, Sight
 from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_reported, pruning_schemas
 
@@ -217,7 +217,7 @@ def judge(
         reasons = reasons_to_stay(sight, effects, cascade, exposed, consent, is_removal=isinstance(plan, Removal))
         if reasons.keys() <= staying.keys():
             kept = {uid: stay for uid, stay in staying.items() if uid not in cascade.going}
-            effects += at_risk_from(sight, effects)
+            effects += list(at_risk_from(sight, effects))
             return Judgement(sparing, consent, sight, effects, cascade, exposed, kept)
         for uid, why in reasons.items():
             item = cascade.going.get(uid) or exposed[uid]

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, RECLAIM_POLICY, UNINSTALLING
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import CANNOT_PROTECT, VOLUMES_KEPT
-from kubectl_plugins.model.effects import Deletion, FixEffects
+from kubectl_plugins.model.effects import AtRisk, Deletion, FixEffects
 from kubectl_plugins.model.plan import Await, Edit, RequireNothingNew, Step, TryOut
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
@@ -42,7 +42,9 @@ class Protection:
         self._retaining_sets: set[str] = set()
         if not judgement.consent.delete_volumes:
             for item in (*judgement.exposed.values(), *self._cascade.spared.values()):
-                self._retain_volume(item)
+                self._retain_volume(item.kind, item.object, item.position)
+            for risk in (effect for effect in judgement.effects if isinstance(effect, AtRisk) and effect.may_go):
+                self._retain_volume(risk.kind, risk.object, BY_A_CONTROLLER)
         for item in self._cascade.spared.values():
             self._detach(item)
         if judgement.consent.skips_finalizers:
@@ -67,17 +69,17 @@ class Protection:
         edits = [step for steps in self.before.values() for step in steps if isinstance(step, Edit)]
         return [TryOut(edit, _cannot_protect(edit)) for edit in edits]
 
-    def _retain_volume(self, item: Consequence) -> None:
+    def _retain_volume(self, kind: Kind, item: Obj, position: int) -> None:
         """So that it outlives its claim, whoever deletes that."""
-        volume = volume_of(self._sight, item.object) if item.kind == VOLUME_CLAIM else Obj()
-        if item.kind == VOLUME:
-            volume = self._sight.whole(VOLUME, item.object)
+        volume = volume_of(self._sight, item) if kind == VOLUME_CLAIM else Obj()
+        if kind == VOLUME:
+            volume = self._sight.whole(VOLUME, item)
         if goes_with_its_claim(volume) and volume.uid not in self._retained:
             self._retained[volume.uid] = volume
             before = {POLICY_BEFORE: volume.text(f"spec.{RECLAIM_POLICY}")}
             retaining = {"metadata": {"annotations": before}, "spec": {RECLAIM_POLICY: "Retain"}}
             edit = Edit(VOLUME, volume, lambda _: retaining, "set its reclaim policy to Retain")
-            self.before[item.position].append(edit)
+            self.before[position].append(edit)
 
     def _detach(self, item: Consequence) -> None:
         whole, parent = self._sight.whole(item.kind, item.object), item.parent
@@ -190,10 +192,14 @@ class Protection:
             origin.kubectl("delete", resource, *names, "--ignore-not-found", namespace=namespace)
             for (resource, namespace), names in by_place.items()
         ]
-        names = listed((found.object.name for found in storage), 4)
+        kept = [found.object for found in storage] or self.retained
+        message = f"the data of {listed((item.name for item in kept), 4)} stays"
         advice = "A restore needs that data. Only if you will never want it again, delete it for good:"
+        if not storage:
+            message += ", even if an operator deletes the claims"
+            advice = "To delete for good each of those volumes that has lost its claim, now or later:"
         fix, meant = in_turn(commands), FixEffects(effects=(), instead="")  # the loss is what this one is for
-        return VOLUMES_KEPT.at(storage[0].object, f"the data of {names} stays", advice=advice, fix=fix, facts=meant)
+        return VOLUMES_KEPT.at(kept[0], message, advice=advice, fix=fix, facts=meant)
 
 
 def _until_collected(going: Collection[Consequence]) -> Await:

@@ -16,7 +16,6 @@ from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_doc
 from kubectl_plugins.terminal.reports import (
     after_change_lines,
     finding_lines,
-    finding_title,
     listing_lines,
     paragraphs,
     report_lines,
@@ -28,7 +27,7 @@ class ApplyConsole(Console):
     progress_stays = False
 
     def planned(self, plan: Plan) -> None:
-        narration.lines(finding_title(warning, sys.stderr) for warning in plan.warnings if warning not in self._said)
+        self.print_warnings(warning for warning in plan.warnings if warning not in self._said)
         self._said = {*self._said, *plan.warnings}
 
     def wrote(self, write: Write) -> None:

@@ -15,7 +15,7 @@ from kubectl_plugins.actions.runtime.wait_loop import Outcome, Wait
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.writing import DryRun, Write
 from kubectl_plugins.model.change import Change
-from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.codes import VOLUMES_KEPT, Refused
 from kubectl_plugins.model.consent import Finalizers
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import counted, listed
@@ -137,6 +137,12 @@ class Console(Observer):
     def print_findings(self, findings: Iterable[Finding]) -> None:
         narration.lines(line for finding in findings for line in finding_lines(finding, sys.stderr))
 
+    def print_warnings(self, warnings: Iterable[Finding]) -> None:
+        """A line for each. Only this command knows which volumes it has kept, so that one has its fix too."""
+        for warning in warnings:
+            is_whole = warning.code == VOLUMES_KEPT.code
+            narration.lines(finding_lines(warning, sys.stderr) if is_whole else [finding_title(warning, sys.stderr)])
+
     @contextmanager
     def explaining_failure(self, executor: Executor) -> Iterator[None]:
         """Prints a refusal, which ends the command. Before any other error, it says what had been written."""
@@ -156,7 +162,7 @@ class Console(Observer):
         return f"Left in the cluster: {listed(dict.fromkeys(write.title for write in writes))}."
 
     def print_change(self, change: Change) -> None:
-        narration.lines(finding_title(warning, sys.stderr) for warning in change.warnings)
+        self.print_warnings(change.warnings)
         if change.dry_run:
             self._print_dry_run(change)
 

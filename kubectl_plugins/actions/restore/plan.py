@@ -51,7 +51,8 @@ from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Remove
 from kubectl_plugins.safety.data import is_custom, is_data
 from kubectl_plugins.safety.protecting import released
-from kubectl_plugins.safety.repeats import generated_secrets, has_run, is_temporary
+from kubectl_plugins.safety.reactions import generated_secrets
+from kubectl_plugins.safety.repeats import has_run, is_temporary
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.upgrades.resources import lost_fields, pruning_schemas
 

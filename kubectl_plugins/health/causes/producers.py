@@ -33,7 +33,7 @@ def producer_of(snapshot: Snapshot, need: Need, consumer: Obj) -> tuple[Kind, Ob
             (kind, item)
             for kind in some
             for item in view.list(kind, need.namespace, with_managers=True)
-            if item.uid != consumer.uid and (item.uid in owners or _makes(view, kind, item, need))
+            if item.uid != consumer.uid and (item.uid in owners or makes(view, kind, item, need))
         ]
         if found or view.missing:
             break
@@ -47,7 +47,7 @@ def warnings_in(snapshot: Snapshot, namespace: str) -> Listing:
     return snapshot.list(EVENT, namespace, fields={"type": "Warning"})
 
 
-def _makes(snapshot: Snapshot, kind: Kind, resource: Obj, need: Need) -> bool:
+def makes(snapshot: Snapshot, kind: Kind, resource: Obj, need: Need) -> bool:
     paths = list(_paths_to(need.name, resource.get("spec"), ()))
     schema = spec_schema(snapshot.list(CRD, name=kind.resource).first, resource) if paths else Obj()
     if any(_is_an_output(path, schema, need.kind) for path in paths):

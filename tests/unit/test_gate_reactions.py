@@ -1,0 +1,83 @@
+"""What an operator may do about a resource whose spec changes, on each path that changes one."""
+
+import pytest
+
+from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
+from tests.support import write_paths as paths
+from tests.support.objects import as_manifest, make
+from tests.support.random_clusters import FOREIGN
+from tests.support.write_paths import HOME
+from tests.unit.test_gate_table import Case, saved
+
+PATHS = (paths.helm_upgrade, paths.files_apply, paths.restore, paths.op_dev)
+each_path = pytest.mark.parametrize("make_path", PATHS, ids=lambda path: path.__name__)
+
+
+def changing(make_path, before, after):
+    def change(cluster):
+        live = cluster.add_data(make(FOREIGN, "db", HOME, spec=before))
+        return live, Obj(as_manifest(live), spec=after)
+
+    return Case(make_path, change)
+
+
+def volume_of(case, claim):
+    spec = {"persistentVolumeReclaimPolicy": "Delete"}
+    case.cluster.add(make(kinds.VOLUME_CLAIM, claim, HOME, spec={"volumeName": claim}))
+    return case.cluster.add(make(kinds.VOLUME, claim, spec=spec))
+
+
+@each_path
+@pytest.mark.parametrize(
+    ("before", "after", "is_saved"),
+    [
+        ({"size": 1}, {"size": 1, "target": {"name": "key"}}, True),
+        ({"target": {"name": "key"}}, {"target": {"name": "other"}}, True),
+        ({"secretName": "key", "bits": 1}, {"secretName": "key", "bits": 2}, True),
+        ({"secretName": "key"}, {"secretName": "key"}, False),
+        ({"size": 1}, {"size": 1, "passwordRef": {"name": "key"}}, False),
+    ],
+)
+def test_the_secret_that_a_changed_resource_makes_is_saved_first(make_path, before, after, is_saved):
+    case = changing(make_path, before, after)
+    secret = case.cluster.add(make(kinds.SECRET, "key", HOME, data={"key": "by hand"}))
+    assert (secret.uid in saved(case.run())) == is_saved
+
+
+def test_hidden_secrets_stop_only_a_resource_that_makes_one():
+    making, reading = (
+        changing(paths.files_apply, {"a": 1}, {"a": 1, field: {"name": "key"}}) for field in ("target", "passwordRef")
+    )
+    making.cluster.hidden["Secret"] = reading.cluster.hidden["Secret"] = Gap.FORBIDDEN
+    assert making.codes() == ["CannotCheck"]
+    assert reading.run().saved == []
+
+
+@each_path
+@pytest.mark.parametrize(
+    ("before", "after", "policy"),
+    [
+        ({"instances": 3}, {"instances": 1}, "Retain"),
+        ({"nodeSets": [{"name": "hot", "count": 1}]}, {"nodeSets": [{"name": "warm", "count": 1}]}, "Retain"),
+        ({"a": 1, "walStorage": {"size": "1Gi"}}, {"a": 1, "walStorage": None}, "Retain"),
+        ({"instances": 1}, {"instances": 3}, "Delete"),
+        (
+            {"sets": [{"name": "b", "count": 2}]},
+            {"sets": [{"name": "a", "count": 1}, {"name": "b", "count": 2}]},
+            "Delete",
+        ),
+        ({"timeout": 9, "env": [{"name": "A"}]}, {"timeout": 1, "env": []}, "Delete"),
+    ],
+)
+def test_the_volumes_of_a_resource_that_shrinks_are_retained(make_path, before, after, policy):
+    case = changing(make_path, before, after)
+    its, other = volume_of(case, "data-db-2"), volume_of(case, "data-dbase-2")
+
+    def policies(**consent):
+        live = case.run(**consent).live
+        return [live[volume.uid]["spec"]["persistentVolumeReclaimPolicy"] for volume in (its, other)]
+
+    assert policies() == [policy, "Delete"]
+    assert policies(delete_volumes=True) == ["Delete", "Delete"]
