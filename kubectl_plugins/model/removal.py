@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.objects import Obj
@@ -22,6 +22,7 @@ class UninstallOptions:
     delete_group: bool = False
     consent: Consent = Consent()  # noqa: RUF009
     engine: str | None = None  # if the user named one
+    chosen: Collection[str] = ()  # by uid, what an interrupted run has shown to be the operator's
     seconds_for_operands: float | None = None  # or else all the time that is left
 
     @property

@@ -163,7 +163,8 @@ def _plan_crd(snapshot: Snapshot, data: Data, crd: Obj, peers: list[CrdUser], *,
     staying: dict[str, list[Obj]] = defaultdict(list)  # by why they are not its alone, which may be nothing
     for resource in resources:
         why = installed.doubts.get(crd.name) or why_not_its_alone(resource, own, peers)
-        if resource.uid in installed.shipped or (options.delete_operands and not why):
+        is_its = not why or resource.uid in options.chosen
+        if resource.uid in installed.shipped or (options.delete_operands and is_its):
             data.operands.append(Deletion(kind, resource, installed.shipped.get(resource.uid, Obj())))
         else:
             staying[why].append(resource)

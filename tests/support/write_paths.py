@@ -330,14 +330,18 @@ def new_cluster(seed):
     return cluster
 
 
-def carry_out(cluster, path, consent, **options):
-    """Plans, clears and runs it as the executor would. It raises Error if that is refused before any write."""
+def carry_out(cluster, path, consent, is_interrupted=False, **options):
+    """Plans, clears and runs it as the executor would. It raises Error if that is refused before any write.
+
+    If it `is_interrupted` once the operator has stopped, the rest is planned anew, as by a second run.
+    """
     outcome, clearance, stop = Outcome({item.uid: item for item in cluster.objects}), None, None
     asked = UninstallOptions(name=NAME, namespace=HOME, consent=consent, **options)
     for _ in range(5):
         world = discoverable(World(list(outcome.live.values()), cluster.hidden))
         try:
-            plan = clearance.rest_after(stop) if isinstance(stop, ClearAgain) else path.plan(world, asked)
+            goes_on = isinstance(stop, ClearAgain) and not is_interrupted
+            plan = clearance.rest_after(stop) if goes_on else path.plan(world, asked)
             clearance = clear(world, plan, consent, clearance)
         except Error:
             if clearance:

@@ -43,7 +43,7 @@ def check(seed):
     )
     options = {"delete_operands": chance.random() < 0.6, "delete_crds": chance.random() < 0.1}
     try:
-        outcome = carry_out(cluster, path, consent, **options)
+        outcome = carry_out(cluster, path, consent, is_interrupted=bool(seed % 2), **options)
     except Error:
         return [f"{name} is refused"]
     happened, may_finalize = (

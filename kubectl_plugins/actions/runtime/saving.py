@@ -36,7 +36,7 @@ class Backups:
         self._lock = threading.Lock()
         self._journal: Path | None = None  # it names the files for the next run, until the job is finished
         self._resumed: list[Backup] = []
-        self._going: set[str] = set()
+        self.going: set[str] = set()  # by uid, what this job has set out to delete, in this run or an earlier one
 
     @property
     def main_file(self) -> Path | None:
@@ -47,7 +47,7 @@ class Backups:
         with suppress(FileError):  # with no state folder, or without those files, it starts anew
             self._journal = backup_folder(self._cluster) / f"{_UNFINISHED}{job}"
             progress = parse_object(read_text(self._journal))
-            self._going = set(progress.texts("going"))
+            self.going = set(progress.texts("going"))
             self._records, self._data = [
                 Backup.reopened(progress.part(key)) if progress.get(key) else None for key in ("records", "data")
             ]
@@ -57,8 +57,7 @@ class Backups:
 
     @property
     def were_to_go(self) -> list[Obj]:
-        """The saved objects that this job has set out to delete, in this run or an earlier one."""
-        return [item for item in (self._data.contents if self._data else ()) if item.uid in self._going]
+        return [item for item in (self._data.contents if self._data else ()) if item.uid in self.going]
 
     def finish(self) -> None:
         """The job is done."""
@@ -93,7 +92,7 @@ class Backups:
             if any(backup.is_of_another(item) for backup in self._resumed for item in step.objects):
                 self.files, self._records, self._data, self._resumed = [], None, None, []  # it was installed anew
             self._announce_resumed()
-            self._going.update(step.going)
+            self.going.update(step.going)
             records = [item for item in step.objects if is_helm_record(item)]
             data = [item for item in step.objects if not is_helm_record(item)]
             # Helm marks a record as it uninstalls, and the one to go back to is the one that was deployed.
@@ -109,7 +108,7 @@ class Backups:
         if self._journal:
             progress = {"records": self._records and self._records.progress, "data": self._data and self._data.progress}
             with suppress(FileError):  # the backup is what counts, and may be elsewhere
-                write_private(self._journal, json.dumps({**progress, "going": sorted(self._going)}))
+                write_private(self._journal, json.dumps({**progress, "going": sorted(self.going)}))
 
     def refresh(self, objects: Sequence[Obj]) -> None:
         """For saved objects that someone has edited since, and that we have yet to write."""

@@ -66,7 +66,8 @@ def apply_uninstall(executor: Executor, options: UninstallOptions, *, ignore_not
         raise InvalidRequest("the operator's name is empty")
 
     def plan(cluster: Cluster) -> Removal:
-        return gather(cluster, lambda snapshot: plan_uninstall(snapshot, replace(options, consent=executor.consent)))
+        asked = replace(options, consent=executor.consent, chosen=executor.backups.going)
+        return gather(cluster, lambda snapshot: plan_uninstall(snapshot, asked))
 
     return remove(executor, options.name, options.namespace, plan, ignore_not_found=ignore_not_found, options=options)
 

@@ -71,7 +71,8 @@ def remove_manifests(
     plans: list[Removal] = []
 
     def plan(cluster: Cluster) -> Removal:
-        plans.append(gather(cluster, partial(plan_on, replace(options, name=_NAME, consent=executor.consent))))
+        asked = replace(options, name=_NAME, consent=executor.consent, chosen=executor.backups.going)
+        plans.append(gather(cluster, partial(plan_on, asked)))
         return plans[-1]
 
     def plan_on(options: UninstallOptions, snapshot: Snapshot) -> Removal:

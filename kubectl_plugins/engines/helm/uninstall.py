@@ -60,6 +60,8 @@ def plan_uninstall(snapshot: Snapshot, options: UninstallOptions) -> Removal | N
         can_leave_crds=True,
         shipped={part.object.uid: part.manifest for part in parts},
     )
+    if not found.workloads and {item.kind for item in record.parts("objects")} & {kind.name for kind in WORKLOADS}:
+        installed = replace(installed, controls=())  # nothing shows any more which namespaces it served
     data = plan_data(snapshot, options, installed)
     going_crds = {crd.object.uid for crd in data.following}
     if data.outlives_operator:  # so do its CRDs, then
