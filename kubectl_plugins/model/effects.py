@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import Kind
@@ -67,6 +67,15 @@ class Unseen:
 
 
 Effect = Creation | Update | Deletion | AtRisk | Unseen
+
+
+def written(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
+    """Each object as it is, which is empty for a new one, and as it will be."""
+    for effect in effects:
+        if isinstance(effect, Creation):
+            yield effect.kind, Obj(), effect.object
+        elif isinstance(effect, Update):
+            yield effect.kind, effect.object, effect.after
 
 
 @dataclass(frozen=True)

@@ -195,6 +195,10 @@ class Plan:
         return [edit for edit in edits if edit.object.uid in saved]
 
     @property
+    def own_effects(self) -> list[Effect]:
+        return [effect for step in self.steps for effect in effects_of(step)]
+
+    @property
     def own_deletions(self) -> list[Deletion]:
         return deletions_in(self.steps)
 

@@ -143,11 +143,23 @@ def read(snapshot: Snapshot, kind: Kind, ref: Ref) -> Listing:
 
 def source_of(snapshot: Snapshot, owner: Obj) -> Owner | None:
     """Of a HelmRelease, a Kustomization or a HelmChart."""
+    reference = _source_reference(owner)
+    return referred_to(snapshot, kind, reference, owner) if (kind := SOURCES.get(reference.kind)) else None
+
+
+def _source_reference(owner: Obj) -> Obj:
     references = (owner.part(path) for path in ("spec.chartRef", "spec.chart.spec.sourceRef", "spec.sourceRef"))
-    reference = next(filter(None, references), Obj())
-    if not (kind := SOURCES.get(reference.kind)):
-        return None
-    return referred_to(snapshot, kind, reference, owner)
+    return next(filter(None, references), Obj())
+
+
+def inputs_of(owner: Obj) -> set[Ref]:
+    """Its source, and the ConfigMaps and Secrets that have its values."""
+    references = (
+        _source_reference(owner),
+        *owner.parts("spec.valuesFrom"),
+        *owner.parts("spec.postBuild.substituteFrom"),
+    )
+    return {Ref(each.kind, each.text("name"), each.text("namespace") or owner.namespace) for each in references}
 
 
 def chart_of(snapshot: Snapshot, helm_release: Obj) -> Owner | None:

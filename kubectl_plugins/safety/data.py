@@ -50,6 +50,11 @@ def may_hold_data(kind: Kind) -> bool:
     return is_data(kind) or is_storage(kind) or kind in (NAMESPACE, CRD)
 
 
+def settings_of(item: Obj) -> dict[str, Any]:
+    """Of an engine's own object, which otherwise says only what to install."""
+    return {key: value for key in ("config", "parameters") if (value := item.part(f"spec.{key}"))}
+
+
 def may_have_finalizers(kind: Kind) -> bool:
     """Such as run an operator's own code, which can drop a database. A Service's, say, or OLM's, guard no data."""
     return is_data(kind) or not (is_built_in(kind.group) or is_storage(kind) or kind.group in OLM_GROUPS)

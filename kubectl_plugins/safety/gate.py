@@ -15,8 +15,8 @@ from kubectl_plugins.health.operators.deleted_claims import after_retaining, ret
 from kubectl_plugins.model.codes import CANNOT_CHECK, OBJECT_KEPT, Refused
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
-from kubectl_plugins.model.plan import Await, Confirm, Delete, Kept, Plan, RunProgram, Save, Step, TryOut, effects_of
+from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Update
+from kubectl_plugins.model.plan import Await, Confirm, Delete, Kept, Plan, RunProgram, Save, Step, TryOut
 from kubectl_plugins.model.removal import Removal, census
 from kubectl_plugins.model.report import Finding, Severity, State, in_order, worst
 from kubectl_plugins.model.wording import listed
@@ -43,7 +43,7 @@ class Clearance(Generic[SomePlan]):
     @property
     def permits(self) -> set[Permit]:
         permits = set()
-        for effect in (effect for step in self.plan.steps for effect in effects_of(step)):
+        for effect in self.plan.own_effects:
             if isinstance(effect, Deletion):
                 permits.add(Permit.of(effect.kind, effect.object, is_deletion=True))
             if isinstance(effect, Creation | Update) or (isinstance(effect, Deletion) and effect.finalizers == "skip"):
@@ -116,7 +116,7 @@ def unless_it_loses_data(
     if at_stake and all(obstacle.code == CANNOT_CHECK.code for obstacle in answer.obstacles):
         losses = [f"it would delete or overwrite {listed(map(_in_words, at_stake), 3)}"]
     if losses:
-        return replace(finding, advice=instead.format(loss=losses[0]), fix=NO_COMMAND)
+        return replace(finding, advice=instead.replace("{loss}", losses[0]), fix=NO_COMMAND)
     retaining = (retain_command(snapshot.origin, volume.name) for volume in answer.protection.retained)
     return after_retaining(in_turn(retaining), finding)
 
@@ -233,8 +233,11 @@ class _Answer:
     def _kept_storage(self) -> list[Found]:
         judgement, cascade = self.judgement, self.judgement.cascade
         kept = {uid: found for uid, (found, why) in judgement.staying.items() if why == YOUR_DATA}
+        at_risk = {effect.object.uid for effect in judgement.effects if isinstance(effect, AtRisk)}
         for uid, item in (cascade.left_behind | dict(judgement.exposed) | cascade.spared).items():
             is_used = uid in judgement.staying and uid not in kept
+            if not isinstance(judgement.plan, Removal):  # what was only within reach goes on being used
+                is_used |= any(each.object.uid in at_risk for each in (item, *item.ancestors))
             # Of a claim that someone has deleted, only the volume stays.
             is_doomed = any(each.object.deleting for each in (item, *item.ancestors)) and uid in judgement.exposed
             if is_storage(item.kind) and (item.link is Link.POLICY) == is_doomed and not is_used:

@@ -28,6 +28,7 @@ from kubectl_plugins.safety.data import (
     is_made_by_its_owner,
     is_storage,
     may_hold_data,
+    settings_of,
 )
 from kubectl_plugins.safety.exposure import exposed_by
 from kubectl_plugins.safety.keeping import reasons_to_stay, why_it_is_anothers
@@ -99,7 +100,10 @@ class Judgement:
         found: list[Obj] = []
         for effect in self.effects:
             if isinstance(effect, AtRisk) and not (effect.may_go or effect.why):
-                found.append(self.sight.as_stored(effect.kind, self.sight.whole(effect.kind, effect.object)).object)
+                found += (
+                    self.sight.as_stored(kind, self.sight.whole(kind, item)).object
+                    for kind, item in self._reached(effect)
+                )
             elif isinstance(effect, Update):
                 kind, item = self.sight.as_stored(effect.kind, effect.object)
                 is_lossy = is_data(kind) and not self.sight.survives_in(kind, item, effect.after, effect.recorded)
@@ -110,6 +114,14 @@ class Judgement:
         for affected in (affected for of_crd in self.pruned.values() for affected in of_crd):
             found.append(self.sight.named(affected.kind, affected.object.namespace, affected.object.name))
         return {item.uid: item for item in found if item}
+
+    def _reached(self, risk: AtRisk) -> list[Found]:
+        """A CRD's next schema may prune its resources, and matters only for those."""
+        if risk.kind != CRD:
+            return [Found(risk.kind, risk.object)]
+        crd = self.sight.named(CRD, "", risk.object.name)
+        resources = self.sight.resources_of(crd) if crd else []
+        return [Found(CRD, crd), *resources] if resources else []
 
     @cached_property
     def saved(self) -> dict[str, Obj]:
@@ -134,9 +146,7 @@ class Judgement:
         is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
         # An engine's own object says only what to install, unless it has settings, or more than its package has.
         manifest = gone.deletion.manifest if is_of_an_engine(kind.resource) else Obj()
-        is_someones |= (
-            is_of_an_engine(kind.resource) and item.is_whole and not manifest and bool(item.at("spec.config"))
-        )
+        is_someones |= is_of_an_engine(kind.resource) and item.is_whole and not manifest and bool(settings_of(item))
         if not (is_data(kind) or kind == CRD or is_someones or manifest):
             return Obj()
         whole, recorded = self.sight.as_stored(kind, self.sight.whole(kind, item)).object, gone.deletion.recorded
@@ -204,20 +214,24 @@ def judge(
     only: Sequence[Kind] = (),
 ) -> Judgement:
     """An object that stays may keep others, so it goes on until no more do. It looks at all kinds, or `only` those."""
-    stated = (effect for _, effect in _positioned(plan) if isinstance(effect, Deletion | AtRisk))
+    stated = (
+        effect
+        for _, effect in _positioned(plan)
+        if isinstance(effect, Deletion) or (isinstance(effect, AtRisk) and effect.may_go)
+    )
     sight = Sight(snapshot, everywhere=any(not effect.kind.namespaced for effect in stated), only=only)
     staying = dict(shown_to_stay)
     while True:
         sight.start_over()
         sparing = _sparing(plan, staying)
         positioned = _positioned(sparing)
+        positioned += [(BY_A_CONTROLLER, risk) for risk in at_risk_from(sight, [effect for _, effect in positioned])]
         effects = [effect for _, effect in positioned]
         cascade = Cascade(sight, staying).follow(positioned)
         exposed = exposed_by(sight, positioned, cascade, consent)
         reasons = reasons_to_stay(sight, effects, cascade, exposed, consent, is_removal=isinstance(plan, Removal))
         if reasons.keys() <= staying.keys():
             kept = {uid: stay for uid, stay in staying.items() if uid not in cascade.going}
-            effects += list(at_risk_from(sight, effects))
             return Judgement(sparing, consent, sight, effects, cascade, exposed, kept)
         for uid, why in reasons.items():
             item = cascade.going.get(uid) or exposed[uid]
@@ -249,11 +263,8 @@ def _sparing(plan: Plan, staying: Mapping[str, object]) -> Plan:
 
 
 def _loses_settings(update: Update) -> bool:
-    """Of an engine's own object, which otherwise says only what to install."""
-    settings = update.object.at("spec.config") if is_of_an_engine(update.kind.resource) else None
-    return bool(settings) and not any(
-        contains(copy.at("spec.config"), settings) for copy in (update.after, update.recorded)
-    )
+    settings = settings_of(update.object) if is_of_an_engine(update.kind.resource) else None
+    return bool(settings) and not any(contains(settings_of(copy), settings) for copy in (update.after, update.recorded))
 
 
 def _is_below_a_resource(gone: Consequence) -> bool:

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, RECLAIM_POLICY, UNINSTALLING
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import CANNOT_PROTECT, VOLUMES_KEPT
-from kubectl_plugins.model.effects import AtRisk, Deletion, FixEffects
+from kubectl_plugins.model.effects import Deletion, FixEffects
 from kubectl_plugins.model.plan import Await, Edit, RequireNothingNew, Step, TryOut
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
@@ -42,9 +42,7 @@ class Protection:
         self._retaining_sets: set[str] = set()
         if not judgement.consent.delete_volumes:
             for item in (*judgement.exposed.values(), *self._cascade.spared.values()):
-                self._retain_volume(item.kind, item.object, item.position)
-            for risk in (effect for effect in judgement.effects if isinstance(effect, AtRisk) and effect.may_go):
-                self._retain_volume(risk.kind, risk.object, BY_A_CONTROLLER)
+                self._retain_volume(item)
         for item in self._cascade.spared.values():
             self._detach(item)
         if judgement.consent.skips_finalizers:
@@ -69,17 +67,17 @@ class Protection:
         edits = [step for steps in self.before.values() for step in steps if isinstance(step, Edit)]
         return [TryOut(edit, _cannot_protect(edit)) for edit in edits]
 
-    def _retain_volume(self, kind: Kind, item: Obj, position: int) -> None:
+    def _retain_volume(self, item: Consequence) -> None:
         """So that it outlives its claim, whoever deletes that."""
-        volume = volume_of(self._sight, item) if kind == VOLUME_CLAIM else Obj()
-        if kind == VOLUME:
-            volume = self._sight.whole(VOLUME, item)
+        volume = volume_of(self._sight, item.object) if item.kind == VOLUME_CLAIM else Obj()
+        if item.kind == VOLUME:
+            volume = self._sight.whole(VOLUME, item.object)
         if goes_with_its_claim(volume) and volume.uid not in self._retained:
             self._retained[volume.uid] = volume
             before = {POLICY_BEFORE: volume.text(f"spec.{RECLAIM_POLICY}")}
             retaining = {"metadata": {"annotations": before}, "spec": {RECLAIM_POLICY: "Retain"}}
             edit = Edit(VOLUME, volume, lambda _: retaining, "set its reclaim policy to Retain")
-            self.before[position].append(edit)
+            self.before[item.position].append(edit)
 
     def _detach(self, item: Consequence) -> None:
         whole, parent = self._sight.whole(item.kind, item.object), item.parent

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.queries import BLINDING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.producers import makes
-from kubectl_plugins.model.effects import AtRisk, Creation, Effect, Update
+from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
 from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.safety.exposure import texts_in
 from kubectl_plugins.safety.sight import Sight
@@ -39,12 +39,9 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
 
 
 def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
-    """Each as it is, which is empty for a new one, and as it will be."""
-    for effect in (effect for effect in effects if is_custom(effect.kind)):
-        if isinstance(effect, Creation):
-            yield effect.kind, Obj(), effect.object
-        elif isinstance(effect, Update) and effect.object.get("spec") != effect.after.get("spec"):
-            yield effect.kind, effect.object, effect.after
+    for kind, before, after in written(effects):
+        if is_custom(kind) and (not before or before.get("spec") != after.get("spec")):
+            yield kind, before, after
 
 
 def _outputs(sight: Sight, kind: Kind, resource: Obj) -> Iterator[AtRisk]:

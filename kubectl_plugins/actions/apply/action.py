@@ -16,7 +16,6 @@ from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.actions.runtime.wait_policy import WaitPolicy
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.kinds import JOB, NAMESPACE
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import DryRun
@@ -33,7 +32,7 @@ from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Ref, Report, Severity, State, members_in, worst
+from kubectl_plugins.model.report import Ref, Report, State, members_in, worst
 from kubectl_plugins.model.summary import causes_of
 from kubectl_plugins.support.signals import INTERRUPTED
 
@@ -201,12 +200,7 @@ def plan_apply(executor: Executor, checked: Input) -> ChangePlan:
     cluster = executor.cluster
     warnings = gather(cluster, partial(checked.check_owners, force=executor.consent.force))
     warnings += [*checked.findings, *gather(cluster, lambda snapshot: diff_before_applying(snapshot, checked)).check()]
-    by_flux = _diffs_by_flux(cluster, checked, only_installed=True)
-    warnings += (
-        as_warning(finding) for each in by_flux for finding in each.findings if finding.severity is not Severity.INFO
-    )
-    effects = [effect for each in by_flux if each.plan for effect in each.plan.effects]
-    return replace(plan_manifests(cluster, checked), warnings=warnings, effects=effects)
+    return replace(plan_manifests(cluster, checked), warnings=warnings)
 
 
 def _with_outcome(executor: Executor, applied: ApplyResult, outcome: Outcome) -> ApplyResult:
@@ -234,6 +228,7 @@ def _resources_of(applied: ApplyResult) -> AppliedResources:
 
 
 def diff_manifests(cluster: Cluster, sources: ApplyRequest) -> list[Diff]:
+    from kubectl_plugins.engines.helm.reactions import preview_owners
     from kubectl_plugins.safety.gate import with_losses
 
     cluster = cluster.for_looking()
@@ -243,18 +238,10 @@ def diff_manifests(cluster: Cluster, sources: ApplyRequest) -> list[Diff]:
     ]
     checked = checked_input(cluster, sources, manifests, may_write=False)
     own, *others = gather(cluster, lambda snapshot: diff_input(snapshot, checked))
-    diffs = [replace(own, plan=plan_manifests(cluster, checked)), *others, *_diffs_by_flux(cluster, checked)]
+    plan = plan_manifests(cluster, checked)
+    by_flux, at_risk = preview_owners(cluster, plan.own_effects)
+    diffs = [replace(own, plan=replace(plan, effects=at_risk)), *others, *by_flux]
     return [*of_releases, *(gather(cluster, partial(with_losses, diff=each)) for each in diffs if manifests)]
-
-
-def _diffs_by_flux(cluster: Cluster, checked: Input, *, only_installed: bool = False) -> list[Diff]:
-    """A HelmRelease's effects are what Flux will do about it."""
-    changed = (entry for entry in checked.entries if entry.manifest.is_a(HELM_RELEASE) and entry.is_changed)
-    if not (releases := [entry for entry in changed if entry.live or not only_installed]):
-        return []
-    from kubectl_plugins.engines.helm.install.flux import diff_helm_release
-
-    return [diff_helm_release(cluster, entry.live, entry.object, checked.manifests) for entry in releases]
 
 
 def _read(sources: ApplyRequest, *, force: bool) -> tuple[list[WantedRelease], list[Manifest]]:

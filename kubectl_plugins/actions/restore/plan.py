@@ -44,12 +44,12 @@ from kubectl_plugins.model.plan import (
     Step,
     Together,
     TryOut,
-    effects_of,
 )
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Remove
-from kubectl_plugins.safety.data import is_custom, is_data
+from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.safety.data import is_custom, is_data, settings_of
 from kubectl_plugins.safety.protecting import released
 from kubectl_plugins.safety.reactions import generated_secrets
 from kubectl_plugins.safety.repeats import has_run, is_temporary
@@ -68,7 +68,7 @@ def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
 
 def bystanders(snapshot: Snapshot, objects: Sequence[Obj]) -> list[Obj]:
     """The Secrets that are not in the file, and that have to stay as they are once its resources are back."""
-    effects = [effect for step in plan_restore(snapshot, objects).steps for effect in effects_of(step)]
+    effects = plan_restore(snapshot, objects).own_effects
     saved = set(map(Ref.to, objects))
     return [
         *{Ref.to(item): item for item in generated_secrets(snapshot, effects) if Ref.to(item) not in saved}.values()
@@ -261,6 +261,9 @@ class _Planner:
             return self._steps_for_claim(item)
         if not live:
             return [item]
+        if is_of_an_engine(kind.resource):  # its version and its pin are up to the command that has installed it
+            lost = merge_patch(settings_of(live), settings_of(saved))
+            return [Edit(kind, live, lambda _: {"spec": lost}, _AS_SAVED)] if lost else []
         crd = Obj() if is_built_in(kind.group) else self._snapshot.list(CRD, name=kind.resource).first
         left_out = ("metadata",) if crd and not has_status_subresource(crd) else ("metadata", "status")
         content = {key: value for key, value in restorable(saved).items() if key not in left_out}

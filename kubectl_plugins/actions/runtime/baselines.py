@@ -17,6 +17,7 @@ from kubectl_plugins.cluster.objects import parse_object
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.baseline import Baseline, Noted
 from kubectl_plugins.model.installation import FindOperators
@@ -36,7 +37,9 @@ def take_baselines(cluster: Cluster, find: FindOperators, *, is_changing: bool) 
         from kubectl_plugins.actions.verdicts.upgrades import note_resources
 
         now, options = cluster.now(), StatusOptions(detail=Detail.TROUBLE)
-        reports = (engines(engine)[0].verdict(snapshot, operator, now, options) for engine, operator in find(snapshot))
+        reports = (
+            verdict_on(snapshot, engines(engine)[0], operator, now, options) for engine, operator in find(snapshot)
+        )
         return [note_resources(snapshot, report, now) for report in reports]
 
     baselines = []

@@ -158,9 +158,10 @@ class Executor:
         self, make_plan: Callable[[], SomePlan], cluster: Cluster, earlier: Clearance[SomePlan] | None = None
     ) -> Clearance[SomePlan]:
         """If only finalizers are in the way, the user can decide on the spot."""
+        from kubectl_plugins.actions.runtime.reactions import with_reactions
         from kubectl_plugins.safety.gate import clear
 
-        plan = make_plan()
+        plan = make_plan() if self.consent.is_sandbox else with_reactions(cluster, make_plan())
         try:
             return gather(cluster, lambda snapshot: clear(snapshot, plan, self.consent, earlier))
         except Refused as refusal:

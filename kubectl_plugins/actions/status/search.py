@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
@@ -278,7 +279,7 @@ class Search(Awaited):
         """A verdict that lacks an answer is thrown away. A few of those show which lists to fetch for all."""
         reports, lacking = [], set()
         for operator in operators:
-            reports.append(report := engine.verdict(view := snapshot.branch(), operator, now, options))
+            reports.append(report := verdict_on(view := snapshot.branch(), engine, operator, now, options))
             if any(not query.probe for query in view.missing):
                 lacking.add(report.namespace)
                 if len(lacking) == _NAMESPACES_TO_SAMPLE:

@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.model.report import Finding, Ref, Report, State
@@ -19,7 +20,7 @@ def report_on(snapshot: Snapshot, controller: CrdUser, now: float) -> Report | N
     (engine,) = engines(controller.engine)
     name, namespace = controller.operator.name, controller.operator.namespace
     found = [controller.discovered] if controller.discovered else engine.find(snapshot, name, namespace)
-    return engine.verdict(snapshot, found[0], now, StatusOptions(detail=Detail.TROUBLE)) if found else None
+    return verdict_on(snapshot, engine, found[0], now, StatusOptions(detail=Detail.TROUBLE)) if found else None
 
 
 def operator_behind(assessment: Assessment, endpoint: Endpoint) -> Report | None:
@@ -38,7 +39,7 @@ def operators_with(assessment: Assessment, namespace: str, parts: set[Ref], opti
         for operator in engine.operators(snapshot, namespace or None):
             brief = engine.judge(snapshot, operator, now, StatusOptions(detail=Detail.BRIEF))
             if any(component.object in parts for component in brief.components):
-                yield engine.verdict(snapshot, operator, now, options)
+                yield verdict_on(snapshot, engine, operator, now, options)
 
 
 def workloads_in(snapshot: Snapshot, report: Report) -> list[Obj]:

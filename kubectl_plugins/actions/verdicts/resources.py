@@ -221,9 +221,11 @@ class Verdicts:
         """An edit of a resource from Git has to be made there."""
         if not (finding.fix and not finding.root and (chain := owners_of(self._assessment.aside, resource))):
             return finding
+        from kubectl_plugins.engines.helm.applied import unless_reconciling_loses_data
         from kubectl_plugins.health.gitops.advice import Adviser
 
-        return Adviser(self._assessment.aside, resource, chain, [resource.name]).lasting(finding)
+        finding = Adviser(self._assessment.aside, resource, chain, [resource.name]).lasting(finding)
+        return unless_reconciling_loses_data(self._assessment.aside, finding, chain)
 
     def _judge_gitops(self, kind: Kind, resource: Obj) -> ResourceVerdict:
         from kubectl_plugins.actions.verdicts.gitops import assess_gitops

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.report import Named, Report
+from kubectl_plugins.model.report import Finding, Named, Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
 from kubectl_plugins.ownership.discovery import Discovered
-from kubectl_plugins.ownership.gitops import first_owned
+from kubectl_plugins.ownership.gitops import Owner
 from kubectl_plugins.ownership.marks import InstallName
-from kubectl_plugins.safety.fixes import with_fixes_gated
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 
@@ -53,19 +53,9 @@ class Engine(Records, Generic[Operator]):
     @abstractmethod
     def judge(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report: ...
 
-    def verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
-        """`judge`, with what Flux or Argo CD means for it."""
-        key = (self.name, operator.kind, operator.namespace, operator.name, options)
-        return snapshot.once(key, lambda view: self._verdict(view, operator, now, options))
-
-    def _verdict(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report:
-        report, view = self.judge(snapshot, operator, now, options), snapshot.branch()
-        item, chain = first_owned(view, manifests_of(operator))
-        if chain:
-            from kubectl_plugins.health.gitops.verdict import with_owners
-
-            report = with_owners(view, report, item, chain)
-        return with_fixes_gated(snapshot, report)
+    def gated(self, snapshot: Snapshot, finding: Finding, owners: Sequence[Owner]) -> Finding:
+        """Without its fix, if that would have one of those owners lose data through this engine."""
+        return finding
 
     def namespace_of(self, operator: Operator) -> str:
         return operator.namespace

@@ -14,7 +14,7 @@ from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.config import is_same_config
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, NAME, OPERATOR_GROUP, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import resolve_targets
-from kubectl_plugins.engines.olm.api.packagemanifest import Channel, catalog_of, subscribed_channel
+from kubectl_plugins.engines.olm.api.packagemanifest import Channel, catalog_of, source_of, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import PIN, Install, is_generated, is_manual, pin_of
 from kubectl_plugins.engines.olm.catalog.catalogsources import CatalogSourceChange
 from kubectl_plugins.engines.olm.groups.faults import unsupported_mode
@@ -55,7 +55,7 @@ class OlmApplier(Applier):
     def prepare(self, snapshot: Snapshot, operator: Obj, everything: Sequence[Manifest], now: float) -> Obj:
         live = snapshot.list(SUBSCRIPTION, operator.namespace).named(operator.name)
         install, options = Install.read(snapshot, live or operator), _as_options(operator)
-        moves = not live or _source(live) != _source(operator)
+        moves = not live or source_of(live) != source_of(operator)
         channel = choose(snapshot, options, live, now, moves=moves).channel
         goal, start = _goal(install, operator, channel), operator.text("spec.startingCSV")
         if channel and channel.is_complete:
@@ -87,7 +87,7 @@ class OlmApplier(Applier):
         for written in together:
             before, after = written.before, written.after
             goal = _goal(Install.read(snapshot, after), written.wanted, subscribed_channel(snapshot, after))
-            is_new_source = _source(before) != _source(after)
+            is_new_source = source_of(before) != source_of(after)
             is_same_config = before.at("spec.config") == after.at("spec.config")
             goals[after.name] = replace(
                 goal,
@@ -110,10 +110,6 @@ class OlmApplier(Applier):
 
         goal = _goal(Install.read(snapshot, tried.before), tried.wanted, subscribed_channel(snapshot, tried.wanted))
         return diff_install(snapshot, replace(_as_options(tried.wanted), version=goal.version if goal.exact else None))
-
-
-def _source(subscription: Obj) -> tuple[object, ...]:
-    return catalog_of(subscription), subscription.text("spec.channel")
 
 
 def _as_options(subscription: Obj) -> OlmOptions:

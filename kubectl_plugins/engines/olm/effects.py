@@ -10,11 +10,24 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.api.bundle import bundle_reference, planned_objects
+from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import CSV
+from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.model.effects import Deletion, Effect, FixEffects, Unseen, Update
 from kubectl_plugins.model.report import Ref
 
 _REPLACED_WHOLE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP)}
+
+
+def plan_effects(snapshot: Snapshot, install: Install, plan: Obj) -> Iterator[Effect]:
+    for name in csvs_in(plan):
+        objects = planned_objects(snapshot, plan, name)
+        old = install.csvs.named(install.subscription_for(name).text("status.installedCSV"))
+        if objects.gap in BLINDING:
+            yield Unseen(CONFIG_MAP, bundle_reference(plan, name).text("namespace"), objects.gap, "get")
+        elif objects.seen:
+            yield from bundle_effects(snapshot, install.namespace, list(objects), old if old.name != name else Obj())
 
 
 def bundle_effects(snapshot: Snapshot, namespace: str, objects: Sequence[Obj], old_csv: Obj) -> Iterator[Effect]:

@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.engines.api.engine import StatusOptions
+from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import KEEP, NAME, RELEASE, RUN, newest, release_object, revisions
 from kubectl_plugins.engines.helm.engine import ENGINE
@@ -122,8 +123,8 @@ class ReleaseChange(Change):
         elif number < self.revision:
             assessment.step(subject, State.PROGRESSING, f"waiting for revision {self.revision} to show")
         else:
-            return ENGINE.verdict(
-                snapshot, found or Discovered(self.name, self.namespace, is_release=True), now, StatusOptions()
+            return verdict_on(
+                snapshot, ENGINE, found or Discovered(self.name, self.namespace, is_release=True), now, StatusOptions()
             )
         return assessment.report(self.name, self.namespace, self.engine)
 

@@ -16,11 +16,13 @@ from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.helm_records import decode_release
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, history, upgraded_from
+from kubectl_plugins.engines.helm.applied import at_risk_from
 from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
-from kubectl_plugins.engines.helm.effects import dropped, records, uninstalled_by_flux, updated
+from kubectl_plugins.engines.helm.effects import dropped, of_hooks, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
 from kubectl_plugins.engines.helm.install.diff import diff_release
 from kubectl_plugins.engines.helm.install.options import HelmOptions
@@ -30,8 +32,6 @@ from kubectl_plugins.engines.helm.record import objects_in
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
-from kubectl_plugins.model.effects import Effect, Unseen
-from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
@@ -41,18 +41,19 @@ from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.upgrades.preview import Preview
 
 
-def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, everything: Sequence[Manifest]) -> Diff:
-    """A source, ConfigMap or Secret that is among `everything` counts in place of the live one."""
+def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Diff:
+    """A source, ConfigMap or Secret that is `given` counts in place of the live one."""
     release = release_name(wanted)
     try:
-        diff = _diff(cluster, live, wanted, {Ref.to(manifest.object): manifest.object for manifest in everything})
+        diff = _diff(cluster, live, wanted, given)
     except Cancelled:
         raise
     except Error as error:
         message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
         finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
         diff = Diff(cluster.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
-        diff = replace(diff, plan=Plan(steps=(), effects=gather(cluster, lambda seen: _unseen_records(seen, live))))
+        at_risk = gather(cluster, lambda snapshot: at_risk_from(snapshot, live or wanted))
+        diff = replace(diff, plan=Plan(steps=(), effects=at_risk))
     if live and _target(live) != _target(wanted):
         return _uninstalling_first(cluster, diff, live)
     return diff
@@ -71,11 +72,6 @@ def _uninstalling_first(cluster: Cluster, diff: Diff, live: Obj) -> Diff:
     effects = gather(cluster, lambda snapshot: uninstalled_by_flux(snapshot, live))
     findings = (RELEASE_REPLACED.at(live, message), *diff.findings)
     return replace(diff, findings=findings, is_pending=True, plan=Plan(steps=(), effects=effects))
-
-
-def _unseen_records(snapshot: Snapshot, live: Obj) -> list[Effect]:
-    found = records(snapshot, release_name(live).name, storage_namespace(live)) if live else []
-    return [effect for effect in found if isinstance(effect, Unseen)]
 
 
 def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Diff:
@@ -97,16 +93,18 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
     )
     old, new = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
-    replaces_crds = not stored or wanted.text("spec.upgrade.crds") == "CreateReplace"
+    replaces_crds = wanted.text(f"spec.{'upgrade' if stored else 'install'}.crds") == "CreateReplace"
 
     def judge(snapshot: Snapshot) -> Diff:
         preview = Preview(snapshot, release.name, release.namespace, NAME)
-        if not replaces_crds:
+        if stored and not replaces_crds:
             preview.found(*_crds_left_behind(snapshot, chart.own_crds))
         versions = stored.text("chart.metadata.version"), chart.version
-        crds = chart.own_crds if replaces_crds else []
+        live_crds = snapshot.list(CRD, metadata_only=True) if chart.own_crds else Listing()
+        crds = [crd for crd in chart.own_crds if replaces_crds or not (stored or live_crds.named(crd.name))]
         manifests = ReleaseObjects(old, [*new, *crds], release.namespace, is_server_side=False)
         effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
+        effects += of_hooks(snapshot, release, stored, stored, "upgrade")  # mostly the same as last time
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 
     diff = _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
@@ -159,7 +157,8 @@ def _values(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj]) -> tuple[Value
     texts, settings, secret = [], [], []
     for reference in wanted.parts("spec.valuesFrom"):
         kind, name = SECRET if reference.kind == SECRET.name else CONFIG_MAP, reference.text("name")
-        holder = given.get(Ref(kind.name, name, wanted.namespace)) or cluster.get(kind, name, wanted.namespace)
+        ref = Ref(kind.name, name, wanted.namespace)
+        holder = given[ref] if ref in given else cluster.get(kind, name, wanted.namespace)
         text = _text_in(holder, reference.text("valuesKey") or "values.yaml")
         if text is None and reference.get("optional") is not True:
             raise Error(f"the values in {kind.name} {name} cannot be found")

@@ -10,6 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
@@ -42,7 +43,7 @@ class WorkloadChange(Change):
         if len(live) < len(self.written):
             return assessment.report(self.name, self.namespace, self.engine)
         operator = _operator_with(snapshot, live[0]) or Discovered(self.name, self.namespace, False, live)
-        return engines(self.engine)[0].verdict(snapshot, operator, now, StatusOptions(waiting=True))
+        return verdict_on(snapshot, engines(self.engine)[0], operator, now, StatusOptions(waiting=True))
 
 
 def follow_workloads(snapshot: Snapshot, written: Sequence[Obj]) -> list[Change]:

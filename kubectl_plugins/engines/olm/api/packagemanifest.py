@@ -85,6 +85,10 @@ def catalog_of(subscription: Obj) -> tuple[str, str]:
     return subscription.text("spec.sourceNamespace"), subscription.text("spec.source")
 
 
+def source_of(subscription: Obj) -> tuple[object, ...]:
+    return catalog_of(subscription), subscription.text("spec.channel")
+
+
 def subscribed_offer(snapshot: Snapshot, subscription: Obj) -> Offer | None:
     offers = map(Offer, manifests(snapshot, subscription.namespace, subscription.text("spec.name")))
     return next((offer for offer in offers if offer.catalog == catalog_of(subscription)), None)

@@ -70,6 +70,10 @@ class Install(NamedTuple):
         plan = self.plans.named(self.subscription.text("status.installPlanRef.name"))
         return plan if self.upcoming in csvs_in(plan) else Obj()
 
+    def subscription_for(self, csv_name: str) -> Obj:
+        subscriptions = (self.subscription, *self.neighbours)
+        return next((each for each in subscriptions if each.text("status.currentCSV") == csv_name), Obj())
+
     def plan_that_delivered(self, csv_name: str) -> Obj:
         """Empty once OLM has pruned it."""
         approved = (plan for plan in self.plans if csv_name in csvs_in(plan) and plan.at("spec.approved") is True)

@@ -19,20 +19,19 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import Discover, ReadVersion
-from kubectl_plugins.cluster.queries import BLINDING, Gap
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
-from kubectl_plugins.engines.olm.api.bundle import bundle_reference, objects_of, planned_objects
+from kubectl_plugins.engines.olm.api.bundle import objects_of, planned_objects
 from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import CSV, NAME, OPERATOR_CONDITION, OPERATOR_GROUP, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, describe_targets, modes_lacking, status_targets
 from kubectl_plugins.engines.olm.api.subscription import Install
-from kubectl_plugins.engines.olm.effects import bundle_effects
+from kubectl_plugins.engines.olm.effects import plan_effects
 from kubectl_plugins.engines.olm.status.remedies import provider_of
 from kubectl_plugins.health.codes import MISSING_API
 from kubectl_plugins.model.codes import CANNOT_PREVIEW
 from kubectl_plugins.model.diff import Diff, Difference, Fate
-from kubectl_plugins.model.effects import Effect, Unseen
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
@@ -53,27 +52,18 @@ def diff_plan(snapshot: Snapshot, install: Install, *more: Finding | None) -> Di
     plan = install.upcoming_plan
     bundles = {name: planned_objects(preview.snapshot, plan, name) for name in csvs_in(plan)}
     crds = [manifest for objects in bundles.values() for manifest in objects if manifest.kind == CRD.name]
-    effects: list[Effect] = []
+    effects = list(plan_effects(snapshot, install, plan))
     for name, objects in bundles.items():
         advice = "OLM unpacks a bundle into a ConfigMap in its catalog's namespace. Ask for permission to get those."
         if preview.sees(objects, plan, f"the bundle of {name}", advice if objects.gap is Gap.FORBIDDEN else ""):
             _preview_bundle(preview, install, name, list(objects), crds)
-            old = install.csvs.named(_subscription_for(install, name).text("status.installedCSV"))
-            effects += bundle_effects(snapshot, install.namespace, list(objects), old if old.name != name else Obj())
-        elif objects.gap in BLINDING:
-            effects.append(Unseen(CONFIG_MAP, bundle_reference(plan, name).text("namespace"), objects.gap, "get"))
     preview.found(*more)
     diff = preview.diff(install.version_of(install.installed), install.version_of(install.upcoming) or install.upcoming)
     return replace(diff, plan=Plan(steps=(), effects=effects, label=f"{install.package}-{install.namespace}"))
 
 
-def _subscription_for(install: Install, csv_name: str) -> Obj:
-    subscriptions = (install.subscription, *install.neighbours)
-    return next((candidate for candidate in subscriptions if candidate.text("status.currentCSV") == csv_name), Obj())
-
-
 def _preview_bundle(preview: Preview, install: Install, name: str, objects: list[Obj], crds: list[Obj]) -> None:
-    subscription = _subscription_for(install, name)
+    subscription = install.subscription_for(name)
     old = install.csvs.named(subscription.text("status.installedCSV"))
     if not (new := next((manifest for manifest in objects if manifest.kind == CSV.name), None)):
         preview.found(CANNOT_PREVIEW.at(install.upcoming_plan, f"the plan has no manifests for {name} yet"))

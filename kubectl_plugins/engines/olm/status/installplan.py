@@ -9,11 +9,13 @@ from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
 from kubectl_plugins.engines.olm.api.kinds import INSTALL_PLAN
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
+from kubectl_plugins.engines.olm.effects import plan_effects
 from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
 from kubectl_plugins.engines.olm.status.steps import StepFailure, explain_step
 from kubectl_plugins.engines.olm.status.unpack import unpack_failed, unpack_stalled
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.effects import FixEffects
 from kubectl_plugins.model.report import Finding, State, worst
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.quoting import ShellCommand
@@ -100,15 +102,17 @@ def plan_failed(assessment: Assessment, install: Install, plan: Obj, evidence: s
         fix = job.fix.then(origin.kubectl("delete", INSTALL_PLAN.resource, plan.name, namespace=namespace))
         return codes.PLAN_FAILED.at(plan, f"{failed}: {job.message}", evidence=lookup, advice=job.advice, fix=fix)
     known = explain_step(assessment, install, evidence) or StepFailure("", "Remove the cause")
-    advice, fix = f"{known.advice}{':' if known.fix else '.'}", known.fix
+    advice, fix, effects = f"{known.advice}{':' if known.fix else '.'}", known.fix, None
     if known.is_curable:
         # Unlike a reinstall, this leaves the running version and the Subscription's settings alone.
         again = json.dumps({"status": {"phase": "Installing", "startTime": None, "conditions": None, "message": None}})
         patch = ("patch", INSTALL_PLAN.resource, plan.name, "--subresource=status", "--type=merge", "-p", again)
         advice = f"{known.advice}, then have OLM run the plan again:"
         fix = known.fix.then(origin.kubectl(*patch, namespace=namespace))
+        instead = f"{known.advice}. Before OLM runs the plan again, save what is at stake, since {{loss}}."
+        effects = FixEffects(effects=list(plan_effects(assessment.aside, install, plan)), instead=instead)
     message = f"{failed}: {known.why}" if known.why else failed
-    return codes.PLAN_FAILED.at(plan, message, evidence=evidence, advice=advice, fix=fix)
+    return codes.PLAN_FAILED.at(plan, message, evidence=evidence, advice=advice, fix=fix, facts=effects)
 
 
 def _why_unapproved(assessment: Assessment, install: Install, goal: Goal, plan: Obj) -> Finding:

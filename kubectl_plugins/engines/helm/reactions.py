@@ -1,0 +1,92 @@
+"""What Flux or Argo CD does about a write to one of its objects, or to what those read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from kubectl_plugins.cluster.client import Cluster
+from kubectl_plugins.cluster.gathering import gather
+from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUSTOMIZATION, SOURCES
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.resource_types import served_types
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.codes import as_warning
+from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.effects import Deletion, Effect, Unseen, written
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.report import Ref, Severity
+from kubectl_plugins.ownership.gitops import inputs_of
+
+_OF_FLUX = {HELM_RELEASE.resource, KUSTOMIZATION.resource}
+_OWNERS = {*_OF_FLUX, APPLICATION.resource}
+_SOURCES = {kind.resource for kind in SOURCES.values()}
+_VALUES = (SECRET, CONFIG_MAP)
+_INPUTS = {*SOURCES, SECRET.name, CONFIG_MAP.name}
+
+
+def foresee(cluster: Cluster, effects: Sequence[Effect]) -> Plan:
+    diffs, at_risk = preview_owners(cluster, effects)
+    diffs = [diff for diff in diffs if diff.plan and diff.plan.effects]
+    return Plan(
+        steps=(),
+        effects=[*at_risk, *(effect for diff in diffs if diff.plan for effect in diff.plan.effects)],
+        warnings=[as_warning(each) for diff in diffs for each in diff.findings if each.severity is not Severity.INFO],
+    )
+
+
+def preview_owners(cluster: Cluster, effects: Sequence[Effect]) -> tuple[list[Diff], list[Effect]]:
+    """A diff for each HelmRelease that those effects set off, and what the other owners may then delete."""
+    given = _changed(effects)
+    owners, at_risk = gather(cluster, lambda snapshot: _set_off(snapshot, effects, given))
+    if not owners:
+        return [], at_risk
+    from kubectl_plugins.engines.helm.applied import at_risk_from
+    from kubectl_plugins.engines.helm.install.flux import diff_helm_release
+
+    diffs = []
+    for live, wanted in owners:
+        if wanted.kind == HELM_RELEASE.name:
+            diffs.append(diff_helm_release(cluster, live, Obj(wanted, status={}), given))
+        elif live and (wanted.at("spec.prune") or wanted.at("spec.syncPolicy.automated.prune")):
+            at_risk += gather(cluster, partial(at_risk_from, owner=live))
+    return diffs, at_risk
+
+
+def _changed(effects: Sequence[Effect]) -> dict[Ref, Obj]:
+    """The owners, sources and values, each as it will be."""
+    states = [(kind, after, after) for kind, before, after in written(effects) if _matters(kind, before, after)]
+    states += (
+        (gone.kind, gone.object, Obj()) for gone in effects if isinstance(gone, Deletion) and gone.kind in _VALUES
+    )
+    return {Ref(kind.name, item.name, item.namespace): state for kind, item, state in states}
+
+
+def _matters(kind: Kind, before: Obj, after: Obj) -> bool:
+    if kind in _VALUES:
+        return any(before.get(key) != after.get(key) for key in ("data", "stringData"))
+    if kind.resource == HELM_RELEASE.resource and before.annotations != after.annotations:
+        return True  # such as a request to try again
+    timing = dict.fromkeys(("interval", "retryInterval", "timeout"))
+    return kind.resource in _OWNERS | _SOURCES and before.part("spec") | timing != after.part("spec") | timing
+
+
+def _set_off(
+    snapshot: Snapshot, effects: Sequence[Effect], given: Mapping[Ref, Obj]
+) -> tuple[list[tuple[Obj, Obj]], list[Effect]]:
+    """Each owner that then acts, as it is and as it will be. And where we cannot see whether there are any."""
+    places = {"" if ref.kind in SOURCES else ref.namespace for ref in given if ref.kind in _INPUTS}
+    readers = [kind for kind in served_types(snapshot) if kind.resource in _OF_FLUX] if places else []
+    listings = {(kind, place): snapshot.list(kind, place) for kind in readers for place in sorted(places)}
+    states = {Ref.to(owner): (owner, owner) for found in listings.values() for owner in found}
+    states |= {Ref.to(after): (before, after) for kind, before, after in written(effects) if kind.resource in _OWNERS}
+    going = {gone.object.uid for gone in effects if isinstance(gone, Deletion)}
+    owners = [
+        (live, wanted)
+        for ref, (live, wanted) in states.items()
+        if given.keys() & {ref, *inputs_of(wanted)}
+        if not (live.deleting or live.uid in going or wanted.at("spec.suspend"))
+    ]
+    return owners, [Unseen(*where, found.gap) for where, found in listings.items() if found.gap in BLINDING]

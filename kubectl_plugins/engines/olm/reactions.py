@@ -1,0 +1,64 @@
+"""What OLM does about a write to one of its objects, whichever command makes it. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRD, SECRET
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import listable_kinds
+from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.api.csv import OWNED, copies, crd_names, is_owned_by, source_namespace
+from kubectl_plugins.engines.olm.api.installplan import awaits_approval
+from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, resolve_targets
+from kubectl_plugins.engines.olm.api.packagemanifest import source_of, subscribed_channel
+from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
+from kubectl_plugins.engines.olm.effects import plan_effects
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, written
+
+
+def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
+    for kind, before, after in written(effects):
+        if kind == SUBSCRIPTION and not is_manual(after):
+            yield from _of_automatic_plans(snapshot, before, after)
+        elif kind == OPERATOR_GROUP and before and before.get("spec") != after.get("spec"):
+            yield from _of_lost_targets(snapshot, after)
+    for gone in (effect for effect in effects if isinstance(effect, Deletion) and effect.kind == CSV):
+        yield from _deleted_by_label(snapshot, gone.object)
+
+
+def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator[Effect]:
+    """OLM approves those itself, so only one that waits already can be read first."""
+    if before and not is_manual(before) and source_of(before) == source_of(after):
+        return
+    install, channel = Install.read(snapshot, before or after), subscribed_channel(snapshot, after)
+    if awaits_approval(install.upcoming_plan) and source_of(before) == source_of(after):
+        yield from plan_effects(snapshot, install, install.upcoming_plan)
+    if channel and channel.head_csv == install.installed:
+        return
+    csv = install.csvs.named(install.installed)
+    names = {*crd_names(csv), *crd_names(Obj(spec=channel.head if channel else {}))}
+    for kind in (kind for kind in listable_kinds(snapshot) if kind.resource in names):
+        yield AtRisk(CRD, Obj(kind=CRD.name, metadata={"name": kind.resource}))
+    if csv:
+        yield AtRisk(CSV, csv, may_go=True)
+    for kind in (SECRET, CONFIG_MAP):  # a bundle names its own after its package
+        found = snapshot.list(kind, after.namespace, metadata_only=True)
+        stem = f"{install.package.removesuffix('-operator')}-"
+        yield from (AtRisk(kind, item) for item in found if item.name.startswith(stem) and not item.owner_uids)
+
+
+def _of_lost_targets(snapshot: Snapshot, group: Obj) -> Iterator[AtRisk]:
+    if (targets := resolve_targets(snapshot, group).targets) != GLOBAL:
+        own = (copy for copy in copies(snapshot, None) if source_namespace(copy) == group.namespace)
+        yield from (AtRisk(CSV, copy, may_go=True) for copy in own if copy.namespace not in (targets or ()))
+
+
+def _deleted_by_label(snapshot: Snapshot, csv: Obj) -> Iterator[AtRisk]:
+    """No owner reference ties these to it."""
+    for kind in (CLUSTER_ROLE, CLUSTER_ROLE_BINDING):
+        found = snapshot.list(kind, labels=OWNED, metadata_only=True)
+        yield from (AtRisk(kind, item, may_go=True) for item in found if is_owned_by(item, csv))
+    own = (copy for copy in copies(snapshot, None) if (copy.name, source_namespace(copy)) == (csv.name, csv.namespace))
+    yield from (AtRisk(CSV, copy, may_go=True) for copy in own)
