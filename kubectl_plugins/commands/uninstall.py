@@ -82,16 +82,18 @@ def op_uninstall(
     from kubectl_plugins.actions.uninstall.action import apply_leftovers, apply_uninstall
     from kubectl_plugins.model.removal import UninstallOptions
 
-    deletes = delete_operands or how["delete_volumes"] or delete_crds or delete_group
+    deletes = delete_operands or delete_crds or delete_group
     if (paths or kustomize) and (name is not None or leftovers or restore is not None or engine):
         raise click.UsageError("-f and -k go without NAME, --leftovers, --restore and --engine")
     if restore is not None:
         if name is not None or leftovers or deletes or engine:
-            raise click.UsageError("--restore goes without NAME, --leftovers, --engine and the --delete flags")
+            raise click.UsageError(
+                "--restore goes without NAME, --leftovers, --engine and the --delete flags, except --delete-volumes"
+            )
         del how["wait"]  # it always waits
         return _restore(restore, **how)
     if leftovers:
-        if delete_operands or delete_crds or delete_group or engine:
+        if deletes or engine:
             raise click.UsageError("--leftovers goes without --engine and the --delete flags, except --delete-volumes")
         wanted = partial(UninstallOptions, name=name or "")
         return run_removal(

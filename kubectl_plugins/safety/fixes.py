@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.kinds import OLM_GROUPS, WORKLOADS
+from kubectl_plugins.cluster.kinds import OLM_GROUPS, WORKLOADS, Kind
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
 from kubectl_plugins.model.effects import Deletion, FixEffects
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.commands import deletions_by
+from kubectl_plugins.support.quoting import NO_COMMAND
 
 
 def with_fixes_gated(snapshot: Snapshot, report: Report) -> Report:
@@ -32,6 +34,20 @@ def gated(snapshot: Snapshot, finding: Finding) -> Finding:
     names = listed((f"{gone.kind.name} {gone.object.name}" for gone in deletions), 3)
     instead = f"The fix is to delete {names}, but {{loss}}. Save or detach that first."
     return unless_it_loses_data(snapshot, finding, deletions, instead, is_slight=all(map(_is_slight, deletions)))
+
+
+def unless_it_overwrites(snapshot: Snapshot, finding: Finding, kind: Kind, resource: Obj) -> Finding:
+    """A resource that is put right goes on to write its outputs."""
+    if not any(command.words[1] == "patch" for command in snapshot.origin.read(finding.fix) if command.words[1:]):
+        return finding
+    from kubectl_plugins.safety.reactions import hand_made_outputs
+
+    if not (names := listed(f"{item.kind} {item.name}" for item in hand_made_outputs(snapshot, kind, resource))):
+        return finding
+    advice = (
+        f"{finding.advice} apply that change with op-install -f. It saves {names}, which the operator will overwrite."
+    )
+    return replace(finding, advice=advice, fix=NO_COMMAND)
 
 
 def _is_slight(deletion: Deletion) -> bool:

@@ -7,12 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.producers import makes
+from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
 from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.safety.exposure import texts_in
@@ -21,6 +23,8 @@ from kubectl_plugins.safety.sight import Sight
 _SOURCE = re.compile(r"(?i)(bootstrap\.|init\.)?(bootstrapFrom|initFrom|dataSource|(clone|restore|recover)\w*)")
 _COUNT = re.compile(r"(?i)(replica|instance|member|shard|node|server)s?(count)?$|^(count|size)$")
 _STORAGE = re.compile(r"(?i)(storage|persistence|volumeClaim(Template|Spec)s?)$")
+_ISSUER = re.compile("issuer|acme")
+_OWNERS = "metadata.ownerReferences"
 _PEOPLES_TOOLS = ("kubectl", "helm", "argocd", "kustomize")  # what they write, no operator has made up
 
 
@@ -28,30 +32,70 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     created = [effect for effect in effects if isinstance(effect, Creation)]
     rebound = [new.object for new in created if new.kind == VOLUME_CLAIM and new.object.text("status.phase") == "Bound"]
     for kind, before, after in _written_resources(effects):
-        yield from _outputs(sight, kind, after)
+        yield from _outputs(sight, kind, before, after)
+        if before.get("spec") == after.get("spec") or not is_custom(kind):
+            continue
         if not _source_of(before):
             yield from _loaded_anew(sight, after, rebound)
-        if before:  # it may also delete an output that it no longer has
-            yield from _outputs(sight, kind, before)
-        if _shrinks(before.get("spec"), after.get("spec")):
-            yield from (AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in _claims_of(sight, before))
+        if before:
+            yield from _let_go_of(sight, before, after)
     yield from (AtRisk(SECRET, secret) for secret in generated_secrets(sight.snapshot, effects))
 
 
 def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
+    """Some operators make a password anew when only a label changes. An Ingress can ask for a certificate."""
     for kind, before, after in written(effects):
-        if is_custom(kind) and (not before or before.get("spec") != after.get("spec")):
+        if not is_custom(kind):
+            if kind.name == "Ingress" and any(map(_ISSUER.search, after.annotations)):
+                yield kind, before if any(map(_ISSUER.search, before.annotations)) else Obj(), after
+        elif not before or _as_read(before) != _as_read(after):
             yield kind, before, after
 
 
-def _outputs(sight: Sight, kind: Kind, resource: Obj) -> Iterator[AtRisk]:
-    """Such as the Secret of a Certificate, which a person may have made, or a password that is generated anew."""
-    names, place, snapshot = _names_in(resource), resource.namespace, sight.snapshot
+def _as_read(resource: Obj) -> tuple[object, ...]:
+    return resource.get("spec"), resource.labels, restorable(resource).annotations
+
+
+def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRisk]:
+    """What it owns, what it makes or has made, and what it newly names other than as an input."""
+    snapshot, place = sight.snapshot, after.namespace
+    names, earlier = _names_in(after), _names_in(before) if before else set()
     for output in (SECRET, CONFIG_MAP):
         heads = snapshot.list(output, place, metadata_only=True)
-        for name in sorted(names if heads.gap in BLINDING else names & {head.name for head in heads}):
-            if makes(snapshot, kind, resource, Need(kind=output, namespace=place, name=name)):
-                yield from (AtRisk(output, head) for head in sight.need(output, place, heads) if head.name == name)
+
+        def is_made(name: str, output: Kind = output) -> bool:
+            return any(
+                makes(snapshot, kind, item, Need(kind=output, namespace=place, name=name)) for item in (before, after)
+            )
+
+        if heads.gap in BLINDING and any(map(is_made, sorted(names | earlier))):
+            sight.need(output, place, heads)
+        for head in heads:
+            is_newly_named = head.name in names - earlier and head.name not in _inputs(snapshot, kind, after)
+            if before.uid in head.owner_uids or is_newly_named or (head.name in names | earlier and is_made(head.name)):
+                yield AtRisk(output, head)
+
+
+def _inputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> set[str]:
+    references = references_of(snapshot.list(CRD, name=kind.resource).first, resource, (), ())
+    return {each.need.name for each in references if each.is_sure or each.field.endswith("Ref")}
+
+
+def hand_made_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[Obj]:
+    """Those that its operator has yet to overwrite."""
+    risks = _outputs(Sight(snapshot, everywhere=False), kind, resource, resource)
+    found = (
+        snapshot.list(risk.kind, risk.object.namespace, name=risk.object.name, metadata_only=True, with_managers=True)
+        for risk in risks
+    )
+    return [item for listing in found for item in listing if _is_a_persons(item)]
+
+
+def _is_a_persons(item: Obj) -> bool:
+    authors = (
+        entry for entry in item.parts("metadata.managedFields") if entry.part("fieldsV1").keys() != {"f:metadata"}
+    )
+    return all(entry.text("manager").startswith(_PEOPLES_TOOLS) for entry in authors)
 
 
 def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj]:
@@ -67,11 +111,7 @@ def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj
         if head.name in named and not head.owner_uids
     )
     secrets = (snapshot.list(SECRET, head.namespace, name=head.name, with_managers=True).first for head in heads)
-    return [
-        secret
-        for secret in secrets
-        if not all(entry.text("manager").startswith(_PEOPLES_TOOLS) for entry in secret.parts("metadata.managedFields"))
-    ]
+    return [secret for secret in secrets if not _is_a_persons(secret)]
 
 
 def _names_in(resource: Obj) -> set[str]:
@@ -98,26 +138,43 @@ def _source_of(resource: Obj) -> str:
 def _claims_of(sight: Sight, resource: Obj, coming: Sequence[Obj] = ()) -> list[Obj]:
     place = resource.namespace
     live = sight.need(VOLUME_CLAIM, place, sight.snapshot.list(VOLUME_CLAIM, place, metadata_only=True))
+    return _claims_among([*live, *(claim for claim in coming if place in ("", claim.namespace))], resource)
+
+
+def _claims_among(claims: Iterable[Obj], resource: Obj) -> list[Obj]:
     return [
         claim
-        for claim in (*live, *(claim for claim in coming if place in ("", claim.namespace)))
+        for claim in claims
         if f"-{resource.name}-" in f"-{claim.name}-"
         or resource.name in claim.labels.values()
         or resource.uid in claim.owner_uids
     ]
 
 
+def _let_go_of(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
+    """Operators delete claims as they scale down, and make a StatefulSet anew for a field that cannot change."""
+    if _shrinks(before.get("spec"), after.get("spec")):
+        claims = _claims_of(sight, before)
+    else:
+        claims = _claims_among(sight.snapshot.list(VOLUME_CLAIM, before.namespace, metadata_only=True), before)
+        claims = [claim for claim in claims if any(each.kind == STATEFUL_SET.name for each in claim.parts(_OWNERS))]
+    return (AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in claims)
+
+
 def _shrinks(before: Any, after: Any, key: str = "") -> bool:
-    """Whether a count of members is lowered, or a part goes that has one, or that has storage."""
-    if _STORAGE.search(key) and before and not after:
+    """Whether a count of members may be lowered, storage changes, or a part goes that has either."""
+    if before == after:
+        return False
+    if before and _STORAGE.search(key):
         return True
-    if isinstance(before, dict):
-        rest = after if isinstance(after, dict) else {}
-        return any(_shrinks(value, rest.get(name), name) for name, value in before.items())
     if isinstance(before, list):
         remaining = _by_name(after if isinstance(after, list) else [])
         return any(_shrinks(item, remaining.get(name), key) for name, item in _by_name(before).items())
-    return type(before) is int and bool(_COUNT.search(key)) and before > (after if type(after) is int else 0)
+    if isinstance(before, dict) or isinstance(after, dict):
+        old, new = (side if isinstance(side, dict) else {} for side in (before, after))
+        return any(_shrinks(old.get(name), new.get(name), name) for name in old | new)
+    counts = [count for count in (before, after) if type(count) is int]
+    return bool(counts and _COUNT.search(key)) and (len(counts) == 1 or after < before)  # a default may be any
 
 
 def _by_name(items: list[Any]) -> dict[str, Obj]:

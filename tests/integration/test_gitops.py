@@ -6,12 +6,12 @@ import os
 import pytest
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
-from kubectl_plugins.cluster.kinds import NAMESPACE
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
 from kubectl_plugins.terminal.output import as_list
 from tests.support.charts import HelmUser, controller, crd
 from tests.support.gitops import flux_labels, git_repository, helm_release, helm_repository, kustomization
 from tests.support.kudo import serving
-from tests.support.objects import definition
+from tests.support.objects import definition, make
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
 
@@ -130,3 +130,51 @@ def test_a_helm_release_that_flux_would_uninstall_first_loses_data(user, change)
     assert preview.returncode == 3 and "[ReleaseReplaced]" in preview.stdout, preview
     done = user.kubectl("op-install", "-f", "-", stdin=changed)
     assert done.returncode == 1 and "[CustomResourcesRemain]" in done.stderr, done
+
+
+CLAIM = """{{ if .Values.disk }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+{{ end }}
+"""
+
+
+@pytest.mark.parametrize("path", ["adoption", "values", "restore"])
+def test_a_claim_that_flux_would_drop_stops_every_write_that_sets_it_off(user, tmp_path, path):
+    chart = user.chart([CLAIM], values={"disk": True})
+    user.helm("install", "keeper", chart)
+    user.helm("package", chart, "-d", "repo")
+    user.helm("repo", "index", "repo")
+    reads = [{"kind": "ConfigMap", "name": "values"}]
+    release = helm_release("keeper", "demo", storageNamespace="demo", valuesFrom=reads)
+    release["metadata"]["labels"] = {}
+    values = make(CONFIG_MAP, "values", "flux-system", data={"values.yaml": "disk: false"})
+    written = release if path == "adoption" else values
+    (file := user.folder / "in.yaml").write_text(json.dumps(as_manifest(written)))
+    words = ("op-uninstall", "--restore", str(file)) if path == "restore" else ("op-install", "-f", str(file))
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url), *([values] if path == "adoption" else [release, values | {"data": {}}]))
+        done = user.kubectl(*words)
+        assert done.returncode == 1 and "[VolumesWouldGo]" in done.stderr, done
+        user.kubectl(*words, "--delete-volumes", check=True)
+
+
+@pytest.mark.parametrize("is_dropped", [True, False])
+def test_flux_is_not_resumed_if_it_would_drop_a_claim_that_was_added_by_hand(user, is_dropped):
+    chart = user.chart([CLAIM, *controller(user.group)], values={"disk": not is_dropped})
+    user.helm("install", "keeper", chart)
+    user.helm("upgrade", "keeper", chart, "--set=disk=true")
+    create(user, helm_repository(), helm_release("keeper", "demo", storageNamespace="demo", suspend=True))
+    status = {"lastAttemptedConfigDigest": "a", "history": [{"version": 1, "configDigest": "a"}]}
+    words = (f"{HELM_RELEASE.resource}/keeper", "-n=flux-system")
+    user.kubectl(
+        "patch", *words, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}), check=True
+    )
+    findings = json.loads(user.kubectl("op-status", *words, "-o=json").stdout)["findings"]
+    (suspended,) = (finding for finding in findings if finding["code"] == "OwnerSuspended")
+    assert (bool(suspended["fix"]), "Claim data would be deleted" in suspended["advice"]) == (
+        not is_dropped,
+        is_dropped,
+    )

@@ -5,12 +5,20 @@ import pytest
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.model.codes import CANNOT_CHECK
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.writes import Create
+from kubectl_plugins.safety.fixes import unless_it_overwrites
+from kubectl_plugins.safety.gate import clear
 from tests.support import write_paths as paths
-from tests.support.objects import as_manifest, make
+from tests.support.objects import as_manifest, discoverable, make
 from tests.support.random_clusters import FOREIGN
+from tests.support.recordings import World
 from tests.support.write_paths import HOME
 from tests.unit.test_gate_table import Case, saved
 
+INGRESS, TLS = kinds.Kind("networking.k8s.io/v1", "Ingress", "ingresses"), {"tls": [{"secretName": "key"}]}
 PATHS = (paths.helm_upgrade, paths.files_apply, paths.restore, paths.op_dev)
 each_path = pytest.mark.parametrize("make_path", PATHS, ids=lambda path: path.__name__)
 
@@ -23,9 +31,9 @@ def changing(make_path, before, after):
     return Case(make_path, change)
 
 
-def volume_of(case, claim):
+def volume_of(case, claim, **options):
     spec = {"persistentVolumeReclaimPolicy": "Delete"}
-    case.cluster.add(make(kinds.VOLUME_CLAIM, claim, HOME, spec={"volumeName": claim}))
+    case.cluster.add(make(kinds.VOLUME_CLAIM, claim, HOME, spec={"volumeName": claim}, **options))
     return case.cluster.add(make(kinds.VOLUME, claim, spec=spec))
 
 
@@ -36,8 +44,9 @@ def volume_of(case, claim):
         ({"size": 1}, {"size": 1, "target": {"name": "key"}}, True),
         ({"target": {"name": "key"}}, {"target": {"name": "other"}}, True),
         ({"secretName": "key", "bits": 1}, {"secretName": "key", "bits": 2}, True),
+        ({"a": 1}, {"a": 1, "data": [{"match": {"remoteRef": {"remoteKey": "key"}}}]}, True),
         ({"secretName": "key"}, {"secretName": "key"}, False),
-        ({"size": 1}, {"size": 1, "passwordRef": {"name": "key"}}, False),
+        ({"size": 1}, {"size": 1, "passwordSecretRef": {"name": "key"}}, False),
     ],
 )
 def test_the_secret_that_a_changed_resource_makes_is_saved_first(make_path, before, after, is_saved):
@@ -62,6 +71,8 @@ def test_hidden_secrets_stop_only_a_resource_that_makes_one():
         ({"instances": 3}, {"instances": 1}, "Retain"),
         ({"nodeSets": [{"name": "hot", "count": 1}]}, {"nodeSets": [{"name": "warm", "count": 1}]}, "Retain"),
         ({"a": 1, "walStorage": {"size": "1Gi"}}, {"a": 1, "walStorage": None}, "Retain"),
+        ({"a": 1}, {"a": 1, "replicas": 0}, "Retain"),
+        ({"storage": {"class": "a"}}, {"storage": {"class": "b"}}, "Retain"),
         ({"instances": 1}, {"instances": 3}, "Delete"),
         (
             {"sets": [{"name": "b", "count": 2}]},
@@ -81,3 +92,42 @@ def test_the_volumes_of_a_resource_that_shrinks_are_retained(make_path, before, 
 
     assert policies() == [policy, "Delete"]
     assert policies(delete_volumes=True) == ["Delete", "Delete"]
+
+
+def test_claims_that_a_stateful_set_takes_along_are_at_risk_from_any_change():
+    case = changing(paths.files_apply, {"a": 1}, {"a": 2})
+    volume = volume_of(case, "data-db-0", owners=[case.cluster.add(make(kinds.STATEFUL_SET, "db", HOME, spec={}))])
+    assert case.run().live[volume.uid]["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
+
+
+@pytest.mark.parametrize("make_path", PATHS[1:], ids=lambda path: path.__name__)
+def test_what_a_resource_owns_is_saved_before_it_gets_another_label(make_path):
+    def change(cluster):
+        live = cluster.add_data(make(FOREIGN, "db", HOME, spec={"a": 1}))
+        return live, Obj(as_manifest(live), metadata={"name": "db", "namespace": HOME, "labels": {"chart": "2"}})
+
+    case = Case(make_path, change)
+    secret = case.cluster.add(make(kinds.SECRET, "generated", HOME, owners=[case.changes[0][0]], data={"a": "b"}))
+    assert secret.uid in saved(case.run())
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "body", "is_saved"),
+    [
+        (FOREIGN, "key", {"spec": {"a": 1}}, True),
+        (INGRESS, "web", {"spec": TLS, "metadata": {"annotations": {"cert-manager.io/issuer": "ca"}}}, True),
+        (INGRESS, "web", {"spec": TLS}, False),
+    ],
+)
+def test_a_secret_that_a_new_object_may_make_is_saved(kind, name, body, is_saved):
+    world = discoverable(World([make(kinds.SECRET, "key", HOME, data={"a": "by hand"})]))
+    plan = clear(world, Plan(steps=[Create(kind, make(kind, name, HOME, **body))]), Consent()).plan
+    assert bool(plan.saved) == is_saved
+
+
+@pytest.mark.parametrize(("manager", "is_given"), [("kubectl-create", False), ("operator", True)])
+def test_no_patch_is_suggested_that_has_a_persons_secret_overwritten(manager, is_given):
+    resource = make(FOREIGN, "db", HOME, spec={"target": {"name": "key"}})
+    world = World([make(kinds.SECRET, "key", HOME, metadata={"managedFields": [{"manager": manager}]})])
+    finding = CANNOT_CHECK.at(resource, "", fix=world.origin.kubectl("patch", FOREIGN.resource, "db"))
+    assert bool(unless_it_overwrites(world, finding, FOREIGN, resource).fix) == is_given

@@ -35,13 +35,14 @@ def restore(
     dry_run: DryRun | bool = False,
     timeout: float = 0.0,
     force: bool = False,
+    delete_volumes: bool = False,
     accept_data_loss: bool = False,
 ) -> Change:
     """Makes the objects of a backup again. One that exists with other content is saved, and then overwritten.
 
     It raises Error if they don't stay as they were saved.
     """
-    consent = Consent(force=force, accept_data_loss=accept_data_loss)
+    consent = Consent(force=force, delete_volumes=delete_volumes, accept_data_loss=accept_data_loss)
     with Executor(cluster, dry_run=dry_run, timeout=Timeout(timeout), backup=backup, consent=consent) as executor:
         change, outcome = apply_restore(executor, path)
     if outcome and outcome.exit_code:

@@ -17,6 +17,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.api.verdict import verdict_on
+from kubectl_plugins.engines.helm.api import newest, revisions
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
@@ -176,6 +177,9 @@ class Search(Awaited):
             raise Error(f"cannot tell whether {self.name} is in {self.scope}: cannot list {found.blind_spots}")
         if elsewhere := self._elsewhere(snapshot, now):
             raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=elsewhere)
+        if newest(revisions(snapshot, self.namespace), self.name).labels.get("status") in ("deployed", "failed"):
+            fix = f"Release {self.name} is no operator. To uninstall it or roll it back, add --engine helm."
+            raise NotFound(f'no operator "{self.name}" in {self.scope}', fix=fix)
         names = (report.name for report in self.briefly(name="").find(snapshot, now))
         guesses = near_matches(self.name, names)
         fix = f"Did you mean {' or '.join(guesses)}? " if guesses else ""

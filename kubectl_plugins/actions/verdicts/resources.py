@@ -26,6 +26,7 @@ from kubectl_plugins.model.report import Finding, Operand, Ref, Report, Resource
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, controllers_of, crds_of, crds_shown_in
 from kubectl_plugins.ownership.gitops import owners_of
 from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.safety.fixes import unless_it_overwrites
 
 _MOST_HOPS = 8
 _MOST_JUDGED_AHEAD = 50
@@ -182,6 +183,8 @@ class Verdicts:
             findings.append(self.lasting(verdict.finding, resource))
         findings += (finding for finding in said if finding.code == SECOND_COPY.code)
         findings += (finding for finding in beside if finding not in said)
+        aside = self._assessment.aside
+        findings = [each if each in said else unless_it_overwrites(aside, each, kind, resource) for each in findings]
         steps = (verdict.state, report.state if report and not _is_unaffected(verdict, report) else State.READY)
         state = worst(
             *(finding.state for finding in findings),

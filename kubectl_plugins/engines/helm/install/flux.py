@@ -51,7 +51,7 @@ def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref,
     except Error as error:
         message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
         finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
-        diff = Diff(cluster.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
+        diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
         at_risk = gather(cluster, lambda snapshot: at_risk_from(snapshot, live or wanted))
         diff = replace(diff, plan=Plan(steps=(), effects=at_risk))
     if live and _target(live) != _target(wanted):

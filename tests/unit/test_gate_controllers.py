@@ -1,0 +1,125 @@
+"""What Flux, OLM and KUDO do about a write that cannot be previewed, whichever command has planned it."""
+
+import pytest
+
+from kubectl_plugins.actions.runtime.reactions import with_reactions
+from kubectl_plugins.cluster import kinds
+from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
+from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.engines.kudo.api import INSTANCE, INSTANCE_LABEL, OPERATOR_VERSION
+from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm_v1.api import EXTENSION
+from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.writes import Create, Patch, Remove
+from kubectl_plugins.safety.gate import clear
+from tests.support.gitops import git_repository, helm_release, helm_repository, kustomization
+from tests.support.objects import definition, discoverable, make, release_record
+from tests.support.random_clusters import FOREIGN
+from tests.support.recordings import World
+
+FLUX = [definition(kind) for kind in (HELM_RELEASE, KUSTOMIZATION, *SOURCES.values())]
+
+
+def precautions(objects, step, hidden=None):
+    """The names of what is saved, and of the volumes that are retained."""
+    world = discoverable(World(objects, hidden))
+    plan = clear(world, with_reactions(world, Plan(steps=[step])), Consent()).plan
+    assert not any("delete" in warning.fix.tokens for warning in plan.warnings)  # it is all still in use
+    return {item.name for item in plan.saved}, {edit.object.name for edit in plan.protections}
+
+
+def storage(namespace, **options):
+    volume = make(kinds.VOLUME, "disk", spec={"persistentVolumeReclaimPolicy": "Delete"})
+    return make(kinds.VOLUME_CLAIM, "data", namespace, spec={"volumeName": "disk"}, **options), volume
+
+
+@pytest.mark.parametrize("what", ["spec", "values", "no values", "source", "interval", "suspend", "other"])
+def test_all_that_a_helm_release_has_is_at_risk_once_flux_is_set_off(what):
+    claim, volume = storage("demo")
+    key = make(kinds.SECRET, "key", "demo", data={"a": "b"})
+    values, other = (make(kinds.CONFIG_MAP, name, "flux-system", data={}) for name in ("values", "other"))
+    reads = [{"kind": "ConfigMap", "name": "values"}]
+    release = helm_release("shop", "demo", storageNamespace="demo", postRenderers=[{"a": 1}], valuesFrom=reads)
+    source, record = helm_repository(), release_record("shop", "demo", [claim, key])
+    step = {
+        "spec": Patch(HELM_RELEASE, release, {"spec": {"values": {"a": 1}}}),
+        "values": Patch(kinds.CONFIG_MAP, values, {"data": {"a": "1"}}),
+        "no values": Remove(kinds.CONFIG_MAP, values),
+        "source": Patch(SOURCES["HelmRepository"], source, {"spec": {"url": "https://example.org"}}),
+        "interval": Patch(HELM_RELEASE, release, {"spec": {"interval": "1h"}}),
+        "suspend": Patch(HELM_RELEASE, release, {"spec": {"suspend": True}}),
+        "other": Patch(kinds.CONFIG_MAP, other, {"data": {"a": "1"}}),
+    }[what]
+    saved, retained = precautions([*FLUX, claim, volume, key, values, other, release, source, record], step)
+    is_set_off = what not in ("interval", "suspend", "other")
+    assert (saved & {"key", "data"}, retained) == (({"key", "data"}, {"disk"}) if is_set_off else (set(), set()))
+
+
+def test_values_are_not_changed_where_their_readers_cannot_be_seen():
+    values = make(kinds.CONFIG_MAP, "values", "demo", data={})
+    step, hidden = Patch(kinds.CONFIG_MAP, values, {"data": {"a": "1"}}), {"HelmRelease": Gap.FORBIDDEN}
+    assert precautions([values], step, hidden) == (set(), set())  # there is no Flux
+    with pytest.raises(Refused, match="HelmReleases cannot be read"):
+        precautions([*FLUX, values], step, hidden)
+
+
+@pytest.mark.parametrize("prunes", [True, False])
+def test_what_a_kustomization_may_prune_is_at_risk(prunes):
+    claim, volume = storage("demo")
+    owner, source = kustomization(claim), git_repository()
+    owner["spec"]["prune"] = prunes
+    step = Patch(SOURCES["GitRepository"], source, {"spec": {"ref": {"tag": "v2"}}})
+    assert precautions([*FLUX, claim, volume, owner, source], step)[1] == ({"disk"} if prunes else set())
+
+
+@pytest.mark.parametrize(
+    ("approval", "saved"), [("Automatic", {FOREIGN.resource, "mine", "shop-settings"}), ("Manual", set())]
+)
+def test_resources_are_saved_before_olm_replaces_their_crd_unasked(approval, saved):
+    head = {"customresourcedefinitions": {"owned": [{"name": FOREIGN.resource}]}}
+    channels = [{"name": "stable", "currentCSV": "shop.v2", "currentCSVDesc": head}]
+    offer = {"catalogSource": "example", "catalogSourceNamespace": "olm", "channels": channels}
+    objects = [
+        make(PACKAGE_MANIFEST, "shop", "demo", status=offer),
+        definition(FOREIGN),
+        make(FOREIGN, "mine", "team-a", spec={"legacy": 1}),
+        *(make(kinds.CONFIG_MAP, name, "demo", data={"a": "b"}) for name in ("shop-settings", "other")),
+    ]
+    spec = {"name": "shop", "source": "example", "sourceNamespace": "olm", "installPlanApproval": approval}
+    assert precautions(objects, Create(SUBSCRIPTION, make(SUBSCRIPTION, "shop", "demo", spec=spec)))[0] == saved
+
+
+def test_what_olm_deletes_by_label_is_followed():
+    csv, group = make(CSV, "shop.v1", "demo"), make(OPERATOR_GROUP, "own", "demo", spec={"targetNamespaces": ["a"]})
+    role = make(
+        kinds.CLUSTER_ROLE,
+        "shop",
+        metadata={"labels": {"olm.owner": csv.name, "olm.owner.namespace": "demo", "olm.managed": "true"}},
+    )
+    copy = make(CSV, csv.name, "a", metadata={"labels": {"olm.copiedFrom": "demo"}})
+    keys = [make(kinds.SECRET, f"of-{owner.name}", "a", owners=[owner]) for owner in (role, copy)]
+    objects = [csv, group, role, copy, *keys]
+    assert precautions(objects, Remove(CSV, csv))[0] == {"of-shop", "of-shop.v1"}
+    for targets, saved in ((["b"], {"of-shop.v1"}), (["a", "b"], set())):
+        assert precautions(objects, Patch(OPERATOR_GROUP, group, {"spec": {"targetNamespaces": targets}}))[0] == saved
+
+
+def test_what_an_extension_owns_is_saved_before_its_source_changes():
+    extension = make(EXTENSION, "shop", spec={"source": {"catalog": {"version": "1"}}})
+    objects = [extension, make(kinds.SECRET, "key", "demo", owners=[extension])]
+    assert precautions(objects, Patch(EXTENSION, extension, {"spec": {"source": {"catalog": {"version": "2"}}}}))[
+        0
+    ] == {"key"}
+
+
+@pytest.mark.parametrize(("task", "retained"), [("Apply", set()), ("Toggle", {"disk"}), ("Delete", {"disk"})])
+def test_a_changed_instance_is_saved_with_what_its_plan_may_overwrite(task, retained):
+    version = make(OPERATOR_VERSION, "shop-1", "demo", spec={"tasks": [{"kind": task}]})
+    spec = {"operatorVersion": {"name": "shop-1"}, "parameters": {"PASSWORD": "first"}}
+    instance = make(INSTANCE, "shop", "demo", spec=spec)
+    key = make(kinds.SECRET, "key", "demo", metadata={"labels": {INSTANCE_LABEL: "shop"}})
+    objects = [version, instance, key, *storage("demo", owners=[instance])]
+    saved, edited = precautions(objects, Patch(INSTANCE, instance, {"spec": {"parameters": {"PASSWORD": "second"}}}))
+    assert (saved - {"data"}, edited) == ({"shop", "key"}, retained)
