@@ -24,7 +24,7 @@ from kubectl_plugins.safety.commands import deletions_by
 from kubectl_plugins.safety.consequences import Consequence, Link
 from kubectl_plugins.safety.data import is_custom, is_storage, may_have_finalizers, may_hold_data
 from kubectl_plugins.safety.judgement import BY_A_CONTROLLER, Judgement, judge
-from kubectl_plugins.safety.keeping import YOUR_DATA
+from kubectl_plugins.safety.keeping import YOUR_DATA, users_of
 from kubectl_plugins.safety.protecting import Protection
 from kubectl_plugins.safety.sight import Found
 from kubectl_plugins.safety.table import apply_table
@@ -149,12 +149,19 @@ class _Answer:
         self._saved = judgement.saved  # before the table, whose last row is what could not be read for these
         self._held = set(judgement.held)
         self.obstacles, self.warnings = apply_table(judgement)
-        if (storage := self._kept_storage()) or self.protection.retained:
-            self.warnings.append(self.protection.how_to_delete(storage))
+        self._staying, self._storage = dict(judgement.staying), self._kept_storage()
+        claims = [found for found in self._storage if found.kind == VOLUME_CLAIM]
+        sight, effects = judgement.sight, judgement.effects
+        users = users_of(sight.snapshot, sight, effects, judgement.cascade, claims) if claims else {}
+        for found in (found for found in claims if found.object.uid in users):  # nobody is to be told to delete it
+            self._storage.remove(found)
+            self._staying[found.object.uid] = found, f"{users[found.object.uid]} uses it"
+        if self._storage or self.protection.retained:
+            self.warnings.append(self.protection.how_to_delete(self._storage))
         if not isinstance(judgement.plan, Removal):  # whose preview lists them
             self.warnings += (
                 OBJECT_KEPT.at(item, f"{kind.name} {item.name} stays: {why}")
-                for (kind, item), why in judgement.staying.values()
+                for (kind, item), why in self._staying.values()
                 if why and why != YOUR_DATA
             )
 
@@ -245,12 +252,12 @@ class _Answer:
         return list(kept.values())
 
     def kept(self) -> Iterator[Kept]:
-        storage = self._kept_storage()
+        storage = self._storage
         why = "your data"
         if self.judgement.consent.delete_volumes:
             why = "no owner takes them along, but the operator may delete them"
         for kind in dict.fromkeys(found.kind for found in storage):
             yield Kept(census(kind.resource, (found.object for found in storage if found.kind == kind)), why)
-        for (kind, item), why in self.judgement.staying.values():
+        for (kind, item), why in self._staying.values():
             if why and why != YOUR_DATA:
                 yield Kept(f"{kind.name} {item.name}", why)

@@ -14,10 +14,12 @@ from kubectl_plugins.cluster.kinds import (
     SERVICE_ACCOUNT,
     VOLUME_CLAIM,
     WORKLOADS,
+    Kind,
 )
 from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
+from kubectl_plugins.model.effects import Deletion, Effect, Update, written
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import applied_by, claimed_by, release_of
 from kubectl_plugins.ownership.sharing import can_be_named, can_serve_a_workload, needed_by_others
@@ -107,23 +109,28 @@ def _in_use(sight: Sight, effects: Sequence[Effect], cascade: Cascade, is_remova
     candidates = [(gone.kind, whole) for gone in going if (whole := sight.whole(gone.kind, gone.object))]
     if not candidates:
         return
-    updates = [effect for effect in effects if isinstance(effect, Update) and effect.kind in WORKLOADS]
-    replaced = set(cascade.going)
-    pending = [*(update.object for update in updates if _rolls_all_pods(update.after)), *cascade.handed_over]
-    while pending:
-        replaced.add((owner := pending.pop()).uid)
-        pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)
-    coming = [effect.object for effect in effects if isinstance(effect, Creation)]
-    coming += (effect.after for effect in effects if isinstance(effect, Update))
     view = sight.snapshot.branch()
-    for uid, user in needed_by_others(view, candidates, replaced, coming).items():
-        who = f"{user.kind} {user.name}{user.namespace and f' in {user.namespace}'}"
+    for uid, who in users_of(view, sight, effects, cascade, candidates).items():
         yield uid, f"{who} uses it"
         if (account := cascade.going[uid].parent) and account.kind == SERVICE_ACCOUNT:
             yield account.object.uid, f"{who} uses its token"
     for query, listing in view.asked.items():
         if query.kind in _USERS:
             sight.need(query.kind, query.namespace or "", listing)
+
+
+def users_of(
+    view: Snapshot, sight: Sight, effects: Sequence[Effect], cascade: Cascade, objects: Sequence[tuple[Kind, Obj]]
+) -> dict[str, str]:
+    """By uid, in words, something that will still use it once the plan has run."""
+    updates = [effect for effect in effects if isinstance(effect, Update) and effect.kind in WORKLOADS]
+    replaced = set(cascade.going)
+    pending = [*(update.object for update in updates if _rolls_all_pods(update.after)), *cascade.handed_over]
+    while pending:
+        replaced.add((owner := pending.pop()).uid)
+        pending += (found.object for found in sight.owned_by(owner) if found.object.uid not in replaced)
+    users = needed_by_others(view, objects, replaced, [after for _, _, after in written(effects)])
+    return {uid: f"{user.kind} {user.name}{user.namespace and f' in {user.namespace}'}" for uid, user in users.items()}
 
 
 def _rolls_all_pods(workload: Obj) -> bool:

@@ -46,8 +46,9 @@ def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, O
     """Some operators make a password anew when only a label changes. An Ingress can ask for a certificate."""
     for kind, before, after in written(effects):
         if not is_custom(kind):
-            if kind.name == "Ingress" and any(map(_ISSUER.search, after.annotations)):
-                yield kind, before if any(map(_ISSUER.search, before.annotations)) else Obj(), after
+            is_issued = kind.name == "Ingress" and any(map(_ISSUER.search, after.annotations))
+            if is_issued and (before.get("spec"), before.annotations) != (after.get("spec"), after.annotations):
+                yield kind, Obj(), after
         elif not before or _as_read(before) != _as_read(after):
             yield kind, before, after
 
@@ -57,9 +58,10 @@ def _as_read(resource: Obj) -> tuple[object, ...]:
 
 
 def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRisk]:
-    """What it owns, what it makes or has made, and what it newly names other than as an input."""
+    """What it owns, what it makes or has made, and what a new spec names other than as an input."""
     snapshot, place = sight.snapshot, after.namespace
     names, earlier = _names_in(after), _names_in(before) if before else set()
+    is_new_spec = not before or before.get("spec") != after.get("spec")
     for output in (SECRET, CONFIG_MAP):
         heads = snapshot.list(output, place, metadata_only=True)
 
@@ -71,8 +73,8 @@ def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRi
         if heads.gap in BLINDING and any(map(is_made, sorted(names | earlier))):
             sight.need(output, place, heads)
         for head in heads:
-            is_newly_named = head.name in names - earlier and head.name not in _inputs(snapshot, kind, after)
-            if before.uid in head.owner_uids or is_newly_named or (head.name in names | earlier and is_made(head.name)):
+            is_named = is_new_spec and head.name in names and head.name not in _inputs(snapshot, kind, after)
+            if before.uid in head.owner_uids or is_named or (head.name in names | earlier and is_made(head.name)):
                 yield AtRisk(output, head)
 
 

@@ -18,6 +18,7 @@ from kubectl_plugins.safety.data import finalizers_of
 from kubectl_plugins.support.errors import ApiError, Error
 
 _ROUNDS = 8
+_ROUNDS_AGAINST_AN_OPERATOR = 80  # it puts its finalizer back at once, until its client throttles it
 
 
 def delete_saved(
@@ -29,7 +30,7 @@ def delete_saved(
 ) -> None:
     """`on_edit` is given the objects whose content is no longer what was read, and has to save them or raise."""
     pending, edited, skips_finalizers = list(objects), [], finalizers == "skip"
-    for _ in range(_ROUNDS):
+    for attempt in range(1, _ROUNDS_AGAINST_AN_OPERATOR + 1):
         deleted = in_parallel(lambda item: _delete_if_unchanged(writer, kind, item, skips_finalizers), pending)
         changed = {item.uid: item for item, is_gone in zip(pending, deleted, strict=True) if not is_gone}
         pending = read_again(writer.cluster, kind, list(changed.values()))
@@ -41,6 +42,8 @@ def delete_saved(
         if held and not finalizers:
             message = f"{kind.name} {held.name} has just got a finalizer, so it was not deleted"
             raise Error(message, fix="Run the command again, with --finalizers=run or skip.")
+        if attempt >= _ROUNDS and (edited or not (held and skips_finalizers)):
+            break
     if edited:
         message = f"{kind.name} {edited[0].name} keeps being edited, so it was not deleted"
         raise Error(message, fix="Stop whatever writes to it, and run the command again.")

@@ -1,33 +1,36 @@
-"""What Flux or Argo CD has applied, for when what it applies next cannot be previewed. Pure."""
+"""What Flux or Argo CD has applied, which is at risk whenever it applies something else. Pure."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, applying_kind
-from kubectl_plugins.cluster.helm_records import number_of
-from kubectl_plugins.cluster.kinds import SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.helm_records import is_helm_record, number_of
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, history, upgraded_from
-from kubectl_plugins.engines.helm.effects import dropped
+from kubectl_plugins.engines.helm.effects import dropped, updated
 from kubectl_plugins.engines.helm.record import objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.health.gitops.commands import resume, try_again
 from kubectl_plugins.model.effects import AtRisk, Effect, Unseen
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.ownership.gitops import Owner, inventory_of, is_for_this_cluster, release_name, storage_namespace
+from kubectl_plugins.ownership.marks import claimed_by, release_of
 from kubectl_plugins.safety.consequences import RETENTION
-from kubectl_plugins.safety.data import goes_with_its_claim, may_hold_data
+from kubectl_plugins.safety.data import goes_with_its_claim, is_in_every_namespace, may_hold_data
 from kubectl_plugins.safety.gate import unless_it_loses_data
 
 _NEVER_PRUNED = {(KEEP, "keep"), ("kustomize.toolkit.fluxcd.io/prune", "disabled")}
 
 
-def at_risk_from(snapshot: Snapshot, owner: Obj, above: tuple[Ref, ...] = ()) -> list[Effect]:
-    """All of it that may hold data, and what the owners among that have applied in turn."""
+def at_risk_from(
+    snapshot: Snapshot, owner: Obj, coming: Sequence[Obj] | None = None, above: tuple[Ref, ...] = ()
+) -> list[Effect]:
+    """All that it has and that may hold data, and what it will take over of a chart's `coming` objects, if known."""
     if not is_for_this_cluster(owner) or Ref.to(owner) in above:
         return []
     effects: list[Effect] = []
@@ -35,15 +38,30 @@ def at_risk_from(snapshot: Snapshot, owner: Obj, above: tuple[Ref, ...] = ()) ->
     if owner.kind == HELM_RELEASE.name:
         record = _deployed(snapshot, owner)
         effects += [Unseen(SECRET, storage_namespace(owner), record.gap)] if record.gap in BLINDING else ()
-        place, items = release_name(owner).namespace, [*record.first.parts("objects")]
+        effects += _within_reach(snapshot, release_name(owner)) if coming is None else ()
+        place, items = release_name(owner).namespace, [*record.first.parts("objects"), *(coming or ())]
     kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
     for _, kind, live in found:
         if applying_kind(kind.group, kind.name):
-            effects += at_risk_from(snapshot, live, (*above, Ref.to(owner)))
+            effects += at_risk_from(snapshot, live, (), (*above, Ref.to(owner)))
         if kind != STATEFUL_SET or "Delete" in live.part(f"spec.{RETENTION}").values():
             effects.append(AtRisk(kind, live, may_go=_NEVER_PRUNED.isdisjoint(live.annotations.items())))
     return [*effects, *unseen]
+
+
+def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
+    """Flux takes over whatever has a name that the chart has."""
+    for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM):
+        found = snapshot.list(kind, release.namespace, metadata_only=True)
+        yield from [Unseen(kind, release.namespace, found.gap)] if found.gap in BLINDING else ()
+        for item in found:
+            is_its = release_of(item) == (release.namespace, release.name)
+            is_nobodys = not (
+                claimed_by(item) or is_helm_record(item) or is_in_every_namespace(Obj(item, kind=kind.name))
+            )
+            if is_its or (is_nobodys and (kind != VOLUME_CLAIM or release.name in item.name)):
+                yield AtRisk(kind, item, may_go=kind == VOLUME_CLAIM)
 
 
 def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, owners: Iterable[Owner]) -> Finding:
@@ -53,7 +71,7 @@ def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, owners: 
         if resume(origin, owner) in finding.fix or try_again(origin, owner) in finding.fix:
             instead = (
                 f"Don't have {owner.title} applied as it is, since {{loss}}. "
-                f"Correct it, or give what has to stay the annotation {KEEP}=keep."
+                f"Put that in its values first. What its chart lacks stays if it has the annotation {KEEP}=keep."
             )
             return unless_it_loses_data(snapshot, finding, list(_of_reconciling(snapshot, owner.object)), instead)
     return finding
@@ -62,25 +80,26 @@ def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, owners: 
 def _of_reconciling(snapshot: Snapshot, owner: Obj) -> Iterator[Effect]:
     """Nothing shows what has changed since its last attempt, so its volumes are at risk too."""
     if owner.kind == HELM_RELEASE.name and is_for_this_cluster(owner):
-        yield from _dropped_by_last_attempt(snapshot, owner)
-    for risk in at_risk_from(snapshot, owner):
+        yield from _of_last_attempt(snapshot, owner)
+    for risk in at_risk_from(snapshot, owner, ()):
         if isinstance(risk, AtRisk) and risk.may_go and risk.kind == VOLUME_CLAIM:
             volumes = snapshot.list(VOLUME, name=name) if (name := risk.object.text("spec.volumeName")) else ()
             yield from (AtRisk(VOLUME, volume, may_go=True) for volume in volumes if goes_with_its_claim(volume))
 
 
-def _dropped_by_last_attempt(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
+def _of_last_attempt(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
     """That may have failed and been rolled back, or someone may have upgraded the release by hand since."""
     release, storage = release_name(helm_release), storage_namespace(helm_release)
     digest, attempts = helm_release.text("status.lastAttemptedConfigDigest"), helm_release.parts("status.history")
     number = next((each.number("version") for each in attempts if each.get("configDigest") == digest), 0)
     stored = history(snapshot, storage, release.name)
     revisions = upgraded_from(stored, release.name), next((each for each in stored if number_of(each) == number), Obj())
-    if not all(revisions) or revisions[0] == revisions[1]:
+    if not all(revisions):
         return []
     present, wanted = (read_whole(snapshot, storage, release.name, revision).first for revision in revisions)
     old, new = (objects_in(record.text("manifest"), "the release") for record in (present, wanted))
-    return dropped(snapshot, release, ReleaseObjects(old, new, release.namespace, False)) if wanted else []
+    manifests = ReleaseObjects(old, new, release.namespace, is_server_side=False)
+    return [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)] if wanted else []
 
 
 def _deployed(snapshot: Snapshot, helm_release: Obj) -> Listing:

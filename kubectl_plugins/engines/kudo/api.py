@@ -50,6 +50,14 @@ def parents_of(instance: Obj) -> list[str]:
     return [owner.text("name") for owner in owners if owner.text("kind") == INSTANCE.name]
 
 
+def family_of(snapshot: Snapshot, instance: Obj) -> list[Obj]:
+    """The Instance, and each that the garbage collector takes with it."""
+    family, neighbours = {instance.uid: instance}, snapshot.list(INSTANCE, instance.namespace)
+    while more := {each.uid: each for each in neighbours if each.uid not in family and each.owner_uids & family.keys()}:
+        family |= more
+    return list(family.values())
+
+
 def children_named_by(instance: Obj, version: Obj, plan: str) -> list[str]:
     """The Instances that the plan's KudoOperator tasks make."""
     phases = version.part("spec.plans").get(plan)

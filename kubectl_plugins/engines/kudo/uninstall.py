@@ -23,6 +23,7 @@ from kubectl_plugins.engines.kudo.api import (
     answering_to,
     as_owner_of,
     children_named_by,
+    family_of,
     operator_of,
     parents_of,
     version_of,
@@ -92,13 +93,7 @@ class _InstancePlan:
 
     @cached_property
     def family(self) -> list[Obj]:
-        """The Instance, and each that the garbage collector takes with it."""
-        family, neighbours = [self.instance], self.snapshot.list(INSTANCE, self.options.namespace)
-        while more := [
-            neighbour for neighbour in neighbours if neighbour not in family and _is_owned(neighbour, family)
-        ]:
-            family += more
-        return family
+        return family_of(self.snapshot, self.instance)
 
     @cached_property
     def templates(self) -> str | None:

@@ -113,11 +113,11 @@ def _chart(tree: Tree, argument: str, files: Mapping[str, bytes]) -> Chart:
     return Chart(Obj(about).text("name"), str(Obj(about).text("version")), argument, files, tree)
 
 
-def offline_flags(cluster: Cluster, *, is_upgrade: bool) -> list[str]:
+def offline_flags(cluster: Cluster, *, is_upgrade: bool, with_hooks: bool = False) -> list[str]:
     """For `helm template`, which asks no server what it serves."""
     apis = {
         api for kind in gather(cluster, served_types) for api in (kind.api_version, f"{kind.api_version}/{kind.name}")
     }
     version = cluster.request("GET", "/version").text("gitVersion")
-    flags = ["--no-hooks", f"--kube-version={version}", f"--api-versions={','.join(sorted(apis))}"]
+    flags = [f"--no-hooks={not with_hooks}", f"--kube-version={version}", f"--api-versions={','.join(sorted(apis))}"]
     return ["--is-upgrade", *flags] if is_upgrade else flags

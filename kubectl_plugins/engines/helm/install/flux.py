@@ -14,7 +14,7 @@ from kubectl_plugins.cluster.crds import crd_differs
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.helm_records import decode_release
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -22,7 +22,7 @@ from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, history, upgraded_from
 from kubectl_plugins.engines.helm.applied import at_risk_from
 from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
-from kubectl_plugins.engines.helm.effects import dropped, of_hooks, uninstalled_by_flux, updated
+from kubectl_plugins.engines.helm.effects import dropped, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
 from kubectl_plugins.engines.helm.install.diff import diff_release
 from kubectl_plugins.engines.helm.install.options import HelmOptions
@@ -32,6 +32,7 @@ from kubectl_plugins.engines.helm.record import objects_in
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
+from kubectl_plugins.model.effects import AtRisk
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
@@ -52,7 +53,7 @@ def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref,
         message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
         finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
         diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
-        at_risk = gather(cluster, lambda snapshot: at_risk_from(snapshot, live or wanted))
+        at_risk = gather(cluster, lambda snapshot: at_risk_from(snapshot, wanted))
         diff = replace(diff, plan=Plan(steps=(), effects=at_risk))
     if live and _target(live) != _target(wanted):
         return _uninstalling_first(cluster, diff, live)
@@ -70,6 +71,7 @@ def _uninstalling_first(cluster: Cluster, diff: Diff, live: Obj) -> Diff:
         f"Flux first uninstalls release {release_name(live).name}, since its name, a namespace or its chart changes"
     )
     effects = gather(cluster, lambda snapshot: uninstalled_by_flux(snapshot, live))
+    effects += (effect for effect in (diff.plan.effects if diff.plan else ()) if isinstance(effect, AtRisk))
     findings = (RELEASE_REPLACED.at(live, message), *diff.findings)
     return replace(diff, findings=findings, is_pending=True, plan=Plan(steps=(), effects=effects))
 
@@ -88,11 +90,12 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
     chart = fetch_chart(helm, options, options.version)
     stored = _stored(cluster, storage_namespace(wanted), release.name)
     helm.hide(stored.part("config"))
-    flags = [*offline_flags(cluster, is_upgrade=bool(stored)), *values.flags]
+    flags = [*offline_flags(cluster, is_upgrade=bool(stored), with_hooks=True), *values.flags]
     rendered = Obj(
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
     )
-    old, new = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
+    old, coming = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
+    new = [item for item in coming if "helm.sh/hook" not in item.annotations]
     replaces_crds = wanted.text(f"spec.{'upgrade' if stored else 'install'}.crds") == "CreateReplace"
 
     def judge(snapshot: Snapshot) -> Diff:
@@ -104,7 +107,10 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         crds = [crd for crd in chart.own_crds if replaces_crds or not (stored or live_crds.named(crd.name))]
         manifests = ReleaseObjects(old, [*new, *crds], release.namespace, is_server_side=False)
         effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
-        effects += of_hooks(snapshot, release, stored, stored, "upgrade")  # mostly the same as last time
+        # Flux also corrects drift, replaces objects, and uninstalls a release that fails.
+        at_risk = at_risk_from(snapshot, wanted, coming)
+        may_drop_any = chart.may_look_up or _may_uninstall(wanted, is_first=not stored)
+        effects += (risk for risk in at_risk if may_drop_any or risk.kind not in (CRD, NAMESPACE))
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 
     diff = _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
@@ -114,6 +120,11 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         if live and is_another_chart and _target(live) == _target(wanted)
         else diff
     )
+
+
+def _may_uninstall(helm_release: Obj, *, is_first: bool) -> bool:
+    is_after_upgrade = helm_release.text("spec.upgrade.remediation.strategy") == "uninstall"
+    return is_after_upgrade or (is_first and bool(helm_release.part("spec.install.remediation")))
 
 
 def _without_flux_labels(objects: Sequence[Obj]) -> list[Obj]:
