@@ -13,13 +13,14 @@ kind: ClusterRole
 metadata: {name: olm-v1-op-install}
 rules:
   - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, create, patch]}
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}  # only to change its version, channel or catalog
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: olm-v1-op-catalog}
 rules:
   - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [get, create, patch, delete]}
-  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}  # only to remove one
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}  # only to change or remove one
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

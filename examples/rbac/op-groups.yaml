@@ -14,6 +14,7 @@ kind: ClusterRole
 metadata: {name: op-groups-set-targets}
 rules:
   - {apiGroups: [operators.coreos.com], resources: [operatorgroups], verbs: [get, patch]}
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}  # only to remove a target
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

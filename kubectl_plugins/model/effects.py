@@ -70,11 +70,11 @@ Effect = Creation | Update | Deletion | AtRisk | Unseen
 
 
 def written(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
-    """Each object as it is, which is empty for a new one, and as it will be."""
+    """Each object as it is, which is empty for a new one, and as it will be. Our own marks on metadata are left out."""
     for effect in effects:
         if isinstance(effect, Creation):
             yield effect.kind, Obj(), effect.object
-        elif isinstance(effect, Update):
+        elif isinstance(effect, Update) and effect.object.is_whole:
             yield effect.kind, effect.object, effect.after
 
 

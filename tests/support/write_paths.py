@@ -16,6 +16,7 @@ from kubectl_plugins.actions.catalog.remove import plan_catalog_removal
 from kubectl_plugins.actions.groups.repair import plan_steps
 from kubectl_plugins.actions.install.migrate import plan_migration
 from kubectl_plugins.actions.restore.plan import plan_restore
+from kubectl_plugins.actions.runtime.reactions import with_reactions
 from kubectl_plugins.actions.uninstall.action import plan_uninstall
 from kubectl_plugins.actions.uninstall.leftovers import plan_leftovers
 from kubectl_plugins.cluster import kinds
@@ -342,7 +343,7 @@ def carry_out(cluster, path, consent, is_interrupted=False, **options):
         try:
             goes_on = isinstance(stop, ClearAgain) and not is_interrupted
             plan = clearance.rest_after(stop) if goes_on else path.plan(world, asked)
-            clearance = clear(world, plan, consent, clearance)
+            clearance = clear(world, with_reactions(world, plan), consent, clearance)
         except Error:
             if clearance:
                 return outcome

@@ -7,7 +7,7 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.kudo.api import INSTANCE, INSTANCE_LABEL, OPERATOR_VERSION
-from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.consent import Consent
@@ -89,6 +89,10 @@ def test_resources_are_saved_before_olm_replaces_their_crd_unasked(approval, sav
     ]
     spec = {"name": "shop", "source": "example", "sourceNamespace": "olm", "installPlanApproval": approval}
     assert precautions(objects, Create(SUBSCRIPTION, make(SUBSCRIPTION, "shop", "demo", spec=spec)))[0] == saved
+
+    catalog, csv = make(CATALOG_SOURCE, "example", "olm", spec={"image": "a"}), make(CSV, "shop.v1", "demo", spec=head)
+    objects += [csv, make(SUBSCRIPTION, "shop", "demo", spec=spec, status={"installedCSV": csv.name})]
+    assert precautions(objects, Patch(CATALOG_SOURCE, catalog, {"spec": {"image": "b"}}))[0] == saved
 
 
 def test_what_olm_deletes_by_label_is_followed():

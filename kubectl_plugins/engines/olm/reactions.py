@@ -10,18 +10,25 @@ from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import OWNED, copies, crd_names, is_owned_by, source_namespace
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
-from kubectl_plugins.engines.olm.api.kinds import CSV, OPERATOR_GROUP, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, resolve_targets
-from kubectl_plugins.engines.olm.api.packagemanifest import source_of, subscribed_channel
+from kubectl_plugins.engines.olm.api.packagemanifest import Channel, catalog_of, source_of, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.engines.olm.effects import plan_effects
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, written
+
+_CONTENT = ("spec.image", "spec.address", "spec.configMap")
 
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
     for kind, before, after in written(effects):
         if kind == SUBSCRIPTION and not is_manual(after):
             yield from _of_automatic_plans(snapshot, before, after)
+        elif kind == CATALOG_SOURCE and before and any(before.at(path) != after.at(path) for path in _CONTENT):
+            for user in (
+                each for each in snapshot.list(SUBSCRIPTION) if catalog_of(each) == (after.namespace, after.name)
+            ):
+                yield from () if is_manual(user) else _of_any_bundle(snapshot, Install.read(snapshot, user), None)
         elif kind == OPERATOR_GROUP and before and before.get("spec") != after.get("spec"):
             yield from _of_lost_targets(snapshot, after)
     for gone in (effect for effect in effects if isinstance(effect, Deletion) and effect.kind == CSV):
@@ -35,8 +42,11 @@ def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator
     install, channel = Install.read(snapshot, before or after), subscribed_channel(snapshot, after)
     if awaits_approval(install.upcoming_plan) and source_of(before) == source_of(after):
         yield from plan_effects(snapshot, install, install.upcoming_plan)
-    if channel and channel.head_csv == install.installed:
-        return
+    if not channel or channel.head_csv != install.installed:
+        yield from _of_any_bundle(snapshot, install, channel)
+
+
+def _of_any_bundle(snapshot: Snapshot, install: Install, channel: Channel | None) -> Iterator[AtRisk]:
     csv = install.csvs.named(install.installed)
     names = {*crd_names(csv), *crd_names(Obj(spec=channel.head if channel else {}))}
     for kind in (kind for kind in listable_kinds(snapshot) if kind.resource in names):
@@ -44,7 +54,7 @@ def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator
     if csv:
         yield AtRisk(CSV, csv, may_go=True)
     for kind in (SECRET, CONFIG_MAP):  # a bundle names its own after its package
-        found = snapshot.list(kind, after.namespace, metadata_only=True)
+        found = snapshot.list(kind, install.namespace, metadata_only=True)
         stem = f"{install.package.removesuffix('-operator')}-"
         yield from (AtRisk(kind, item) for item in found if item.name.startswith(stem) and not item.owner_uids)
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm_v1.api import EXTENSION
+from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, selects
 from kubectl_plugins.model.effects import AtRisk, Effect, written
 
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
     for kind, before, after in written(effects):
-        if kind == EXTENSION and before and before.at("spec.source") != after.at("spec.source"):
-            yield AtRisk(EXTENSION, before, may_go=True)
+        if kind not in (EXTENSION, CATALOG) or not before or before.at("spec.source") == after.at("spec.source"):
+            continue
+        moved = [before] if kind == EXTENSION else [each for each in snapshot.list(EXTENSION) if selects(each, after)]
+        yield from (AtRisk(EXTENSION, extension, may_go=True) for extension in moved)
