@@ -129,12 +129,12 @@ class _Ties:
                     continue
                 for value in {*item.labels.values(), *item.annotations.values()}:
                     by_label[value].append(found)
-                for name in () if found.kind == NAMESPACE else _stems(item.name, of_any_part=is_storage(found.kind)):
+                for name in () if found.kind == NAMESPACE else stems(item.name, of_any_part=is_storage(found.kind)):
                     by_name[name].append(found)
         return self._indexes[place]
 
 
-def _stems(name: str, *, of_any_part: bool) -> set[str]:
+def stems(name: str, *, of_any_part: bool) -> set[str]:
     """Of `data-shop-0`, that is `shop` and `data-shop` too."""
     words = name.split("-")
     spans = ((start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1))

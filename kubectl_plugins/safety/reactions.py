@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.causes.needs import Need
@@ -17,7 +18,7 @@ from kubectl_plugins.health.causes.producers import makes
 from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
 from kubectl_plugins.safety.data import is_custom
-from kubectl_plugins.safety.exposure import texts_in
+from kubectl_plugins.safety.exposure import stems, texts_in
 from kubectl_plugins.safety.sight import Sight
 
 _SOURCE = re.compile(r"(?i)(bootstrap\.|init\.)?(bootstrapFrom|initFrom|dataSource|(clone|restore|recover)\w*)")
@@ -60,26 +61,36 @@ def _as_read(resource: Obj) -> tuple[object, ...]:
 def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRisk]:
     """What it owns, what it makes or has made, and what a new spec names other than as an input."""
     snapshot, place = sight.snapshot, after.namespace
-    names, earlier = _names_in(after), _names_in(before) if before else set()
+    names = _names_in(after) | (_names_in(before) if before else set())
     is_new_spec = not before or before.get("spec") != after.get("spec")
     for output in (SECRET, CONFIG_MAP):
         heads = snapshot.list(output, place, metadata_only=True)
-
-        def is_made(name: str, output: Kind = output) -> bool:
-            return any(
-                makes(snapshot, kind, item, Need(kind=output, namespace=place, name=name)) for item in (before, after)
-            )
-
-        if heads.gap in BLINDING and any(map(is_made, sorted(names | earlier))):
-            sight.need(output, place, heads)
-        for head in heads:
-            is_named = is_new_spec and head.name in names and head.name not in _inputs(snapshot, kind, after)
-            if before.uid in head.owner_uids or is_named or (head.name in names | earlier and is_made(head.name)):
-                yield AtRisk(output, head)
+        index = snapshot.derived((_outputs, output, place), [heads], partial(_indexed, heads, _name_and_owners))
+        yield from (AtRisk(output, head) for head in index.get(before.uid, ()))
+        for name in sorted(names if heads.gap in BLINDING else names & index.keys()):
+            need = Need(kind=output, namespace=place, name=name)
+            if any(makes(snapshot, kind, state, need) for state in (before, after)):
+                sight.need(output, place, heads)
+            elif heads.gap or not is_new_spec or name in _inputs(snapshot, kind, after, before):
+                continue
+            yield from (AtRisk(output, head) for head in index.get(name, ()))
 
 
-def _inputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> set[str]:
-    references = references_of(snapshot.list(CRD, name=kind.resource).first, resource, (), ())
+def _indexed(items: Iterable[Obj], keys_of: Callable[[Obj], Iterable[str]]) -> dict[str, list[Obj]]:
+    index = defaultdict(list)
+    for item in items:
+        for key in keys_of(item):
+            index[key].append(item)
+    return index
+
+
+def _name_and_owners(item: Obj) -> set[str]:
+    return {item.name, *item.owner_uids}
+
+
+def _inputs(snapshot: Snapshot, kind: Kind, *states: Obj) -> set[str]:
+    crd = snapshot.list(CRD, name=kind.resource).first
+    references = (each for state in states for each in references_of(crd, state, (), ()))
     return {each.need.name for each in references if each.is_sure or each.field.endswith("Ref")}
 
 
@@ -124,7 +135,12 @@ def _loaded_anew(sight: Sight, resource: Obj, rebound: Sequence[Obj]) -> Iterato
     """Its claims, if it says where its first data comes from. At a first install it has none."""
     if not (source := _source_of(resource)):
         return
-    for claim in _claims_of(sight, resource, rebound):
+    claims, own = _claims_of(sight.snapshot, resource)
+    sight.need(VOLUME_CLAIM, resource.namespace, claims)
+    own += (
+        claim for claim in rebound if resource.namespace in ("", claim.namespace) and resource.name in _mentions(claim)
+    )
+    for claim in own:
         if claim.name not in texts_in(resource.part("spec").at(source)):
             why = f"the operator of {resource.kind} {resource.name} may load its spec.{source}"
             yield AtRisk(VOLUME_CLAIM, claim, why=f"{why} over the data of claim {claim.name}")
@@ -137,30 +153,25 @@ def _source_of(resource: Obj) -> str:
     return next((path for path in paths if spec.part(path) or (spec.text(path) and path.endswith("From"))), "")
 
 
-def _claims_of(sight: Sight, resource: Obj, coming: Sequence[Obj] = ()) -> list[Obj]:
-    place = resource.namespace
-    live = sight.need(VOLUME_CLAIM, place, sight.snapshot.list(VOLUME_CLAIM, place, metadata_only=True))
-    return _claims_among([*live, *(claim for claim in coming if place in ("", claim.namespace))], resource)
+def _claims_of(snapshot: Snapshot, resource: Obj) -> tuple[Listing, list[Obj]]:
+    """All those of its namespace, and its own among them."""
+    claims = snapshot.list(VOLUME_CLAIM, place := resource.namespace, metadata_only=True)
+    index = snapshot.derived((_claims_of, place), [claims], partial(_indexed, claims, _mentions))
+    return claims, [*index.get(resource.name, ()), *index.get(resource.uid, ())]
 
 
-def _claims_among(claims: Iterable[Obj], resource: Obj) -> list[Obj]:
-    return [
-        claim
-        for claim in claims
-        if f"-{resource.name}-" in f"-{claim.name}-"
-        or resource.name in claim.labels.values()
-        or resource.uid in claim.owner_uids
-    ]
+def _mentions(claim: Obj) -> set[str]:
+    return {*stems(claim.name, of_any_part=True), *claim.labels.values(), *claim.owner_uids} - {""}
 
 
 def _let_go_of(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
     """Operators delete claims as they scale down, and make a StatefulSet anew for a field that cannot change."""
+    claims, own = _claims_of(sight.snapshot, before)
     if _shrinks(before.get("spec"), after.get("spec")):
-        claims = _claims_of(sight, before)
+        sight.need(VOLUME_CLAIM, before.namespace, claims)
     else:
-        claims = _claims_among(sight.snapshot.list(VOLUME_CLAIM, before.namespace, metadata_only=True), before)
-        claims = [claim for claim in claims if any(each.kind == STATEFUL_SET.name for each in claim.parts(_OWNERS))]
-    return (AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in claims)
+        own = [claim for claim in own if any(each.kind == STATEFUL_SET.name for each in claim.parts(_OWNERS))]
+    return (AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in own)
 
 
 def _shrinks(before: Any, after: Any, key: str = "") -> bool:
