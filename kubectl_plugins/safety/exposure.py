@@ -10,21 +10,16 @@ from typing import Any
 from kubectl_plugins.cluster.helm_records import is_helm_record
 from kubectl_plugins.cluster.kinds import (
     CONFIG_MAP,
-    MUTATING_WEBHOOKS,
     NAMESPACE,
-    POD,
     SECRET,
     STATEFUL_SET,
-    VALIDATING_WEBHOOKS,
-    VOLUME_CLAIM,
-    WORKLOADS,
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Update
-from kubectl_plugins.ownership.sharing import has_claims, mounts
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect
 from kubectl_plugins.safety.consequences import Cascade, Consequence
 from kubectl_plugins.safety.data import finalizers_of, is_custom, is_storage
+from kubectl_plugins.safety.doomed import let_go_by
 from kubectl_plugins.safety.sight import Found, Sight
 
 
@@ -46,38 +41,9 @@ def exposed_by(
     for kept in (*cascade.spared.values(), *cascade.left_behind.values()):
         if is_storage(kept.kind) and any(is_custom(above.kind) for above in kept.ancestors):
             roots.append((kept.position, kept.deletion))
-    roots += (*_claims_on_their_way_out(sight, effects, cascade), *_namespaces_on_their_way_out(sight, cascade))
+    roots += let_go_by(sight, effects, cascade)
     reach = Cascade(sight).follow(roots)
     return {uid: item for uid, item in (reach.left_behind | reach.going).items() if uid not in cascade.going}
-
-
-def _claims_on_their_way_out(
-    sight: Sight, effects: Sequence[tuple[int, Effect]], cascade: Cascade
-) -> Iterator[tuple[int, Effect]]:
-    """Someone has deleted them already, and they last only as long as the Pods that mount them."""
-    for gone in (gone for gone in cascade.going.values() if gone.kind == POD):
-        for claim in (
-            found for found in sight.contents(gone.object.namespace, [VOLUME_CLAIM]) if found.object.deleting
-        ):
-            if mounts(sight.whole(POD, gone.object), claim.object):
-                yield gone.position, Deletion(*claim)
-    for position, effect in effects:
-        if isinstance(effect, Update) and effect.kind in WORKLOADS:
-            # Any of them, since its Pods may be of an earlier template.
-            claims = sight.snapshot.list(VOLUME_CLAIM, place := effect.object.namespace, metadata_only=True)
-            claims = sight.need(VOLUME_CLAIM, place, claims) if has_claims(effect.object) else claims
-            yield from ((position, Deletion(VOLUME_CLAIM, claim)) for claim in claims if claim.deleting)
-
-
-def _namespaces_on_their_way_out(sight: Sight, cascade: Cascade) -> Iterator[tuple[int, Effect]]:
-    """Someone has deleted them already, and they say that a webhook is what keeps their contents."""
-    for gone in (gone for gone in cascade.going.values() if gone.kind in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS)):
-        for found in (found for found in sight.contents("", [NAMESPACE]) if found.object.deleting):
-            said = sight.whole(*found).condition("NamespaceDeletionContentFailure", "True").text("message")
-            if said and any(
-                hook.text("name") in said for hook in sight.whole(gone.kind, gone.object).parts("webhooks")
-            ):
-                yield gone.position, Deletion(*found)
 
 
 class _Ties:

@@ -46,12 +46,14 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
 def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
     """Some operators make a password anew when only a label changes. An Ingress can ask for a certificate."""
     for kind, before, after in written(effects):
-        if not is_custom(kind):
-            is_issued = kind.name == "Ingress" and any(map(_ISSUER.search, after.annotations))
-            if is_issued and (before.get("spec"), before.annotations) != (after.get("spec"), after.annotations):
-                yield kind, Obj(), after
-        elif not before or _as_read(before) != _as_read(after):
+        is_acted_on = is_custom(kind) or (kind.name == "Ingress" and _asks_for_a_certificate(before, after))
+        if is_acted_on and (not before or _as_read(before) != _as_read(after)):
             yield kind, before, after
+
+
+def _asks_for_a_certificate(*states: Obj) -> bool:
+    """Then the Secret that an Ingress or a Gateway names is no input."""
+    return any(_ISSUER.search(key) for state in states for key in state.annotations)
 
 
 def _as_read(resource: Obj) -> tuple[object, ...]:
@@ -69,7 +71,8 @@ def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRi
         yield from (AtRisk(output, head) for head in index.get(before.uid, ()))
         for name in sorted(names if heads.gap in BLINDING else names & index.keys()):
             need = Need(kind=output, namespace=place, name=name)
-            if any(makes(snapshot, kind, state, need) for state in (before, after)):
+            is_certificate = output == SECRET and _asks_for_a_certificate(before, after)
+            if is_certificate or any(makes(snapshot, kind, state, need) for state in (before, after)):
                 sight.need(output, place, heads)
             elif heads.gap or not is_new_spec or name in _inputs(snapshot, kind, after, before):
                 continue

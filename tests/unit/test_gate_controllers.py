@@ -127,3 +127,51 @@ def test_a_changed_instance_is_saved_with_what_its_plan_may_overwrite(task, reta
     objects = [version, instance, key, *storage("demo", owners=[instance])]
     saved, edited = precautions(objects, Patch(INSTANCE, instance, {"spec": {"parameters": {"PASSWORD": "second"}}}))
     assert (saved - {"data"}, edited) == ({"shop", "key"}, retained)
+
+
+def protected(objects, step):
+    plan = clear(discoverable(World(objects)), Plan(steps=[step]), Consent()).plan
+    return {item.name for item in plan.saved} & {"key"}, {edit.object.name for edit in plan.protections}
+
+
+@pytest.mark.parametrize("changed", [FOREIGN, kinds.DEPLOYMENT], ids=lambda kind: kind.name)
+@pytest.mark.parametrize(("is_pod_going", "retained"), [(False, {"disk"}), (True, set())])
+def test_a_deleted_claim_is_at_risk_when_an_operator_may_replace_its_pod(changed, is_pod_going, retained):
+    going = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
+    spec = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+    pod, item = (
+        make(kinds.POD, "db-0", "team-a", spec=spec, metadata=going if is_pod_going else {}),
+        make(changed, "any", "ops"),
+    )
+    objects = [definition(FOREIGN), pod, item, *storage("team-a", metadata=going)]
+    assert protected(objects, Patch(changed, item, {"spec": {"a": 1}}))[1] == retained
+
+
+def test_what_has_an_owner_of_an_unknown_kind_is_at_risk_once_that_is_served():
+    absent, other = make(FOREIGN, "db", "demo"), kinds.Kind("other.example.org/v1", "Other", "others")
+    objects = [make(kinds.SECRET, "key", "demo", owners=[absent]), *storage("demo", owners=[absent])]
+    assert protected(objects, Create(kinds.CRD, definition(FOREIGN))) == ({"key"}, {"disk"})
+    assert protected(objects, Create(kinds.CRD, definition(other))) == (set(), set())
+
+
+@pytest.mark.parametrize(
+    ("operation", "has_owner", "is_at_risk"),
+    [("DELETE", False, True), ("DELETE", True, False), ("CREATE", False, False)],
+)
+def test_what_a_webhook_keeps_from_the_garbage_collector_is_at_risk(operation, has_owner, is_at_risk):
+    owner = make(kinds.DEPLOYMENT, "owner", "demo")
+    orphan = make(FOREIGN, "db", "demo", owners=[owner])
+    rules = [{"operations": [operation], "apiGroups": [FOREIGN.group], "resources": ["*"]}]
+    webhook = make(kinds.VALIDATING_WEBHOOKS, "guard", webhooks=[{"name": "guard", "rules": rules}])
+    objects = [definition(FOREIGN), orphan, webhook, *[owner] * has_owner, *storage("demo", owners=[orphan])]
+    assert bool(protected(objects, Remove(kinds.VALIDATING_WEBHOOKS, webhook))[1]) == is_at_risk
+
+
+def test_the_secret_that_an_ingress_no_longer_asks_for_is_saved():
+    kind, marks = (
+        kinds.Kind("networking.k8s.io/v1", "Ingress", "ingresses"),
+        {"annotations": {"cert-manager.io/issuer": "ca"}},
+    )
+    ingress = make(kind, "web", "demo", metadata=marks, spec={"tls": [{"secretName": "key"}]})
+    step = Patch(kind, ingress, {"spec": {"tls": [{"secretName": "other"}]}})
+    assert protected([make(kinds.SECRET, "key", "demo")], step)[0] == {"key"}

@@ -10,7 +10,7 @@ from kubectl_plugins.actions.verdicts.obstacles import denial, held, is_held_by_
 from kubectl_plugins.actions.verdicts.owners import causes_in, report_on, workloads_in
 from kubectl_plugins.cluster.crds import defined_kind, is_built_in
 from kubectl_plugins.cluster.gitops_kinds import applying_kind
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.engines.api.registry import engines
@@ -18,7 +18,7 @@ from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
 from kubectl_plugins.health.causes.selection import switched_off_nearby
 from kubectl_plugins.health.causes.tracing import Hops, Tracer
 from kubectl_plugins.health.codes import SECOND_COPY
-from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
+from kubectl_plugins.health.operators.deleted_claims import deleted_claims, with_volumes_kept
 from kubectl_plugins.health.resources.tree import Node, Trees
 from kubectl_plugins.health.resources.verdict import Judged, own_verdict, resources_of, with_operators_word
 from kubectl_plugins.model.codes import NOT_WATCHED
@@ -184,6 +184,15 @@ class Verdicts:
         findings += (finding for finding in said if finding.code == SECOND_COPY.code)
         findings += (finding for finding in beside if finding not in said)
         aside = self._assessment.aside
+        findings += deleted_claims(
+            aside,
+            (
+                node.object
+                for root in tree
+                for _, node in root.walk()
+                if node.object.kind == POD.name and node.object.is_whole
+            ),
+        )
         findings = [each if each in said else unless_it_overwrites(aside, each, kind, resource) for each in findings]
         steps = (verdict.state, report.state if report and not _is_unaffected(verdict, report) else State.READY)
         state = worst(

@@ -1,0 +1,105 @@
+"""What is on its way out already, and lasts only until a write takes away what holds it. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import (
+    CONFIG_MAP,
+    CRD,
+    MUTATING_WEBHOOKS,
+    NAMESPACE,
+    POD,
+    SECRET,
+    VALIDATING_WEBHOOKS,
+    VOLUME,
+    VOLUME_CLAIM,
+    WORKLOADS,
+    Kind,
+)
+from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.resource_types import served_types
+from kubectl_plugins.health.operators.webhooks import Webhook
+from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update, written
+from kubectl_plugins.ownership.marks import is_of_an_engine
+from kubectl_plugins.ownership.sharing import has_claims, mounts
+from kubectl_plugins.safety.consequences import Cascade
+from kubectl_plugins.safety.data import may_hold_data
+from kubectl_plugins.safety.sight import Found, Sight
+
+_OWNERS = "metadata.ownerReferences"
+
+
+def let_go_by(sight: Sight, effects: Sequence[tuple[int, Effect]], cascade: Cascade) -> Iterator[tuple[int, Effect]]:
+    """Each as a deletion, with the position of the step that may set it off."""
+    for gone in cascade.going.values():
+        if gone.kind == POD:
+            yield from ((gone.position, Deletion(*found)) for found in _held_by_pod(sight, gone.object))
+        elif gone.kind in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS):
+            yield from ((gone.position, Deletion(*found)) for found in _held_by_webhooks(sight, gone.kind, gone.object))
+    writes = [(position, effect) for position, effect in effects if isinstance(effect, Creation | Update)]
+    first, own = min((position for position, _ in writes), default=0), [effect for _, effect in writes]
+    yield from ((first, Deletion(*found)) for found in (*_held_by_any_pod(sight, own), *_of_unknown_owners(sight, own)))
+
+
+def _held_by_pod(sight: Sight, pod: Obj) -> list[Found]:
+    """Someone has deleted these claims, and they last only as long as it does."""
+    deleted = (found for found in sight.contents(pod.namespace, [VOLUME_CLAIM]) if found.object.deleting)
+    return [claim for claim in deleted if mounts(sight.whole(POD, pod), claim.object)]
+
+
+def _held_by_any_pod(sight: Sight, effects: Sequence[Effect]) -> list[Found]:
+    """A workload replaces its own Pods, and an operator that is upgraded or gets a new spec those of any namespace."""
+    changed = [(kind, before) for kind, before, _ in written(effects) if before and _may_replace_pods(kind)]
+    if not changed:
+        return []
+    snapshot, places = sight.snapshot, {item.namespace for _, item in changed}
+    claims = [*(everywhere := snapshot.list(VOLUME_CLAIM, metadata_only=True))]
+    for place in sorted(places - {""}) if not everywhere.seen and not snapshot.missing else ():
+        claims += (nearby := snapshot.list(VOLUME_CLAIM, place, metadata_only=True))
+        if any(kind in WORKLOADS and item.namespace == place and has_claims(item) for kind, item in changed):
+            sight.need(VOLUME_CLAIM, place, nearby)
+    return [
+        Found(VOLUME_CLAIM, claim)
+        for claim in claims
+        if claim.deleting
+        if claim.namespace in places
+        or any(mounts(pod, claim) and not pod.deleting for pod in snapshot.list(POD, claim.namespace))
+    ]
+
+
+def _may_replace_pods(kind: Kind) -> bool:
+    return kind in WORKLOADS or not is_built_in(kind.group)
+
+
+def _held_by_webhooks(sight: Sight, kind: Kind, configuration: Obj) -> Iterator[Found]:
+    """A deleted Namespace that says so, and what the garbage collector is not let to delete."""
+    whole = sight.whole(kind, configuration)
+    webhooks = [Webhook(whole, entry) for entry in whole.parts("webhooks")]
+    for found in (found for found in sight.contents("", [NAMESPACE]) if found.object.deleting):
+        said = sight.whole(*found).condition("NamespaceDeletionContentFailure", "True").text("message")
+        if any(webhook.name in said for webhook in webhooks):
+            yield found
+    guarded = [kind for kind in sight.kinds if any(webhook.intercepts("DELETE", kind) for webhook in webhooks)]
+    existing = {found.object.uid for found in sight.contents("")} if guarded else set()
+    for found in sight.contents("", list(filter(may_hold_data, guarded))):
+        if found.object.owner_uids and existing.isdisjoint(found.object.owner_uids):
+            owners = found.object.parts(_OWNERS)
+            yield from () if any(sight.exists(owner, found.object.namespace) for owner in owners) else [found]
+
+
+def _of_unknown_owners(sight: Sight, effects: Sequence[Effect]) -> Iterator[Found]:
+    """Such as copies from another cluster. The garbage collector waits until their owner's kind is served."""
+    created = [effect for effect in effects if isinstance(effect, Creation)]
+    groups = {new.object.text("spec.group") for new in created if new.kind == CRD}
+    may_bring_any = any(is_of_an_engine(effect.kind.resource) for effect in effects)
+    if not (groups or may_bring_any):
+        return
+    snapshot = sight.snapshot
+    served = {(kind.group, kind.name) for kind in served_types(snapshot)}
+    for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME):
+        for item in snapshot.list(kind, metadata_only=True):
+            owners = {(owner.text("apiVersion").rpartition("/")[0], owner.kind) for owner in item.parts(_OWNERS)}
+            if owners and served.isdisjoint(owners) and (may_bring_any or groups & {group for group, _ in owners}):
+                yield Found(kind, item)
