@@ -96,6 +96,12 @@ class Writer:
         stored = self._send("PATCH", path, guarded, kind, current, patch)
         return self.record("configured", kind, stored, note)
 
+    def replace(self, kind: Kind, whole: Obj, note: str = "") -> Obj:
+        """Provided that it still has the resourceVersion of `whole`."""
+        if self.dry_run != "client":
+            whole = self._send("PUT", kind.path(whole.namespace, whole.name), whole, kind, whole, whole)
+        return self.record("configured", kind, whole, note)
+
     def apply(self, kind: Kind, wanted: Obj, live: Obj, foreseen: Obj) -> Obj:
         """Server-side, so that a field which an earlier apply of ours set, and this one leaves out, goes.
 

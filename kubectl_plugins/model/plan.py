@@ -96,6 +96,7 @@ class Edit:
     note: str = ""
     subresource: str = ""
     if_refused: str = ""  # where that leaves the user
+    verbatim: Mapping[str, Any] = field(default_factory=dict)  # top-level fields with a null, which no patch can write
     is_to_exist: bool = False  # then one that is gone is made again
 
 

@@ -9,13 +9,14 @@ from functools import cached_property
 from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, schema_of, served_versions
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
+from kubectl_plugins.cluster.restorable import RECLAIM_POLICY
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import FIELDS_DROPPED
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Affected
-from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Update
-from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, RunProgram, Step, effects_of
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Update, written
+from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, Step, effects_of
 from kubectl_plugins.model.removal import Removal
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.ownership.marks import is_of_an_engine, release_of
@@ -68,14 +69,17 @@ class Judgement:
 
     @cached_property
     def beyond_keeping(self) -> list[Consequence]:
-        """Deleted claims whose volumes the plan writes too, which would undo any edit of their reclaim policy."""
-        written = {effect.object.uid for effect in self.effects if isinstance(effect, Update)}
-        runs_helm = not isinstance(self.plan, Removal) and any(isinstance(step, RunProgram) for step in self.plan.steps)
+        """Volumes at risk whose manifests say Delete, and would undo our edit of that, now or at the next apply."""
+        if isinstance(self.plan, Removal):
+            return []
+        rewritten = {before.uid: after for kind, before, after in written(self.effects) if kind == VOLUME}
+        volumes = (gone for gone in self.exposed.values() if gone.kind == VOLUME and gone.parent)
         return [
             gone
-            for gone in self.exposed.values()
-            if gone.kind == VOLUME and gone.parent and gone.parent.object.deleting
-            if gone.object.uid in written or (runs_helm and release_of(gone.object))
+            for gone in volumes
+            if goes_with_its_claim(rewritten.get(gone.object.uid, gone.object))
+            if gone.object.uid in rewritten
+            or (self.plan.steps and _has_a_manifest(self.sight.whole(VOLUME, gone.object, with_managers=True)))
         ]
 
     @cached_property
@@ -265,6 +269,11 @@ def _sparing(plan: Plan, staying: Mapping[str, object]) -> Plan:
 def _loses_settings(update: Update) -> bool:
     settings = settings_of(update.object) if is_of_an_engine(update.kind.resource) else None
     return bool(settings) and not any(contains(settings_of(copy), settings) for copy in (update.after, update.recorded))
+
+
+def _has_a_manifest(volume: Obj) -> bool:
+    applied = (entry for entry in volume.parts("metadata.managedFields") if entry.get("operation") == "Apply")
+    return bool(release_of(volume)) or any(f"f:{RECLAIM_POLICY}" in entry.part("fieldsV1.f:spec") for entry in applied)
 
 
 def _is_below_a_resource(gone: Consequence) -> bool:

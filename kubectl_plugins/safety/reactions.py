@@ -39,7 +39,8 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
         if not _source_of(before):
             yield from _loaded_anew(sight, after, rebound)
         if before:
-            yield from _let_go_of(sight, before, after)
+            claims = _let_go_of(sight, before, after)
+            yield from [*claims, AtRisk(kind, before)] if claims else ()  # only its old spec has a use for them
     yield from (AtRisk(SECRET, secret) for secret in generated_secrets(sight.snapshot, effects))
 
 
@@ -167,14 +168,14 @@ def _mentions(claim: Obj) -> set[str]:
     return {*stems(claim.name, of_any_part=True), *claim.labels.values(), *claim.owner_uids} - {""}
 
 
-def _let_go_of(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
+def _let_go_of(sight: Sight, before: Obj, after: Obj) -> list[AtRisk]:
     """Operators delete claims as they scale down, and make a StatefulSet anew for a field that cannot change."""
     claims, own = _claims_of(sight.snapshot, before)
     if _shrinks(before.get("spec"), after.get("spec")):
         sight.need(VOLUME_CLAIM, before.namespace, claims)
     else:
         own = [claim for claim in own if any(each.kind == STATEFUL_SET.name for each in claim.parts(_OWNERS))]
-    return (AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in own)
+    return [AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in own]
 
 
 def _shrinks(before: Any, after: Any, key: str = "") -> bool:

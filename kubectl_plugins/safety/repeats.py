@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.cluster.kinds import SECRET
+from kubectl_plugins.cluster.kinds import JOB, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import OWNERS
 from kubectl_plugins.health.resources.vocabulary import words_of
@@ -18,10 +18,21 @@ _ENDED = {"complete", "completed", "completion", "finished", "done", "succeed", 
 
 def run_again(effects: Sequence[Effect]) -> Iterator[AtRisk]:
     """For a return to an earlier state, whose restores have all run before."""
-    for new in (effect for effect in effects if isinstance(effect, Creation) and is_custom(effect.kind)):
-        if _noun(new.object) in _WRITES_OVER_DATA:
-            why = f"{new.kind.name} {new.object.name} would be made again, and would write over the present data"
+    for new in (effect for effect in effects if isinstance(effect, Creation)):
+        if writes_over_data(new.kind, new.object):
+            why = f"{new.kind.name} {new.object.name} would be made again, and may write over the present data"
             yield AtRisk(new.kind, new.object, why=why)
+
+
+def writes_over_data(kind: Kind, item: Obj) -> bool:
+    """A restore, or a Job that is named as one or may write to a claim. A hook is meant to run each time."""
+    if kind != JOB:
+        return is_custom(kind) and _noun(item) in _WRITES_OVER_DATA
+    claims = (volume.part("persistentVolumeClaim") for volume in item.parts("spec.template.spec.volumes"))
+    may_write = any(claim and not claim.get("readOnly") for claim in claims)
+    return "helm.sh/hook" not in item.annotations and (
+        may_write or not _WRITES_OVER_DATA.isdisjoint(words_of(item.name))
+    )
 
 
 def is_work(resource: Obj) -> bool:

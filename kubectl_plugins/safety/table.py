@@ -42,7 +42,7 @@ def _volumes(judgement: Judgement) -> Iterator[Finding]:
         advice = f"To give up that data, add --delete-volumes. {advice}".strip()
         yield codes.VOLUMES_WOULD_GO.at(lost[0].object, message, advice=advice, fix=fix)
     for volume in judgement.beyond_keeping:
-        message = f"PersistentVolume {volume.object.name} would go with the Pod that holds its deleted claim"
+        message = f"PersistentVolume {volume.object.name} may lose its claim, and its manifest has it deleted then"
         advice = "To keep it, have its manifest's reclaim policy be Retain. To give up that data, add --delete-volumes."
         yield codes.VOLUMES_WOULD_GO.at(volume.object, message, advice=advice)
 

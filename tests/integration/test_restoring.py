@@ -316,3 +316,12 @@ def test_a_source_of_first_data_is_not_added_to_a_database_that_has_data(user):
     user.apply(loading)
     loading["spec"]["size"] = 2
     user.run("op-install", "-f", "-", stdin=json.dumps(loading))
+
+
+def test_a_null_comes_back_over_a_resource_that_exists(user):
+    spec = {"values": {"default": None, "size": 1}}
+    manifest = json.loads(of_kind(user, "Database", spec, {"status": {}}))
+    (user.folder / "saved.yaml").write_text(json.dumps(manifest))
+    user.run("patch", f"databases.{user.group}/db", "--type=merge", "-p", '{"spec": {"values": {"default": 2}}}')
+    user.run("op-uninstall", "--restore", "saved.yaml")
+    assert user.report("get", f"databases.{user.group}/db")["spec"] == spec

@@ -1,16 +1,20 @@
 """What an operator may do about a resource whose spec changes, on each path that changes one."""
 
+import contextlib
+
 import pytest
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.model.codes import CANNOT_CHECK
+from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import Creation
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.writes import Create
+from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.safety.fixes import unless_it_overwrites
 from kubectl_plugins.safety.gate import clear
+from kubectl_plugins.safety.repeats import run_again
 from tests.support import write_paths as paths
 from tests.support.objects import as_manifest, discoverable, make
 from tests.support.random_clusters import FOREIGN
@@ -131,3 +135,51 @@ def test_no_patch_is_suggested_that_has_a_persons_secret_overwritten(manager, is
     world = World([make(kinds.SECRET, "key", HOME, metadata={"managedFields": [{"manager": manager}]})])
     finding = CANNOT_CHECK.at(resource, "", fix=world.origin.kubectl("patch", FOREIGN.resource, "db"))
     assert bool(unless_it_overwrites(world, finding, FOREIGN, resource).fix) == is_given
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"annotations": {"meta.helm.sh/release-name": "db"}},
+        {"managedFields": [{"operation": "Apply", "fieldsV1": {"f:spec": {"f:persistentVolumeReclaimPolicy": {}}}}]},
+    ],
+)
+def test_a_volume_whose_manifest_would_undo_retaining_it_stops_the_change(metadata):
+    case = changing(paths.files_apply, {"instances": 2}, {"instances": 1})
+    volume_of(case, "data-db-1")["metadata"] |= metadata
+    assert case.codes() == ["VolumesWouldGo"]
+    case.run(delete_volumes=True)
+
+
+@pytest.mark.parametrize("policy", ["Retain", "Delete"])
+def test_such_a_volume_can_be_retained_by_the_same_change(policy):
+    resource, field = make(FOREIGN, "db", HOME, spec={"instances": 2}), "persistentVolumeReclaimPolicy"
+    volume = make(kinds.VOLUME, "disk", spec={field: "Delete"})
+    world = discoverable(World([resource, volume, make(kinds.VOLUME_CLAIM, "db-1", HOME, spec={"volumeName": "disk"})]))
+    steps = [
+        Patch(FOREIGN, resource, {"spec": {"instances": 1}}),
+        Patch(kinds.VOLUME, volume, {"spec": {field: policy}}),
+    ]
+    with contextlib.nullcontext() if policy == "Retain" else pytest.raises(Refused):
+        assert clear(world, Plan(steps=steps), Consent()).plan.saved
+
+
+def test_a_resource_is_saved_with_the_claims_that_only_its_old_spec_uses():
+    case = changing(paths.files_apply, {"a": 1}, {"a": 1, "replicas": 0})
+    volume_of(case, "data-db-0")
+    assert {item["kind"] for item in case.run().saved} == {FOREIGN.name, kinds.VOLUME_CLAIM.name}
+
+
+@pytest.mark.parametrize(
+    ("name", "claim", "annotations", "is_stopped"),
+    [
+        ("load", {"claimName": "data"}, {}, True),
+        ("db-restore", None, {}, True),
+        ("report", {"claimName": "data", "readOnly": True}, {}, False),
+        ("load", {"claimName": "data"}, {"helm.sh/hook": "pre-rollback"}, False),
+    ],
+)
+def test_a_rollback_runs_no_job_again_that_may_write_over_data(name, claim, annotations, is_stopped):
+    spec = {"template": {"spec": {"volumes": [{"persistentVolumeClaim": claim}]}}}
+    job = make(kinds.JOB, name, HOME, metadata={"annotations": annotations}, spec=spec)
+    assert any(run_again([Creation(kinds.JOB, job)])) == is_stopped

@@ -20,7 +20,7 @@ from kubectl_plugins.cluster.crds import (
 )
 from kubectl_plugins.cluster.helm_records import is_helm_record
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, VOLUME, VOLUME_CLAIM
-from kubectl_plugins.cluster.objects import Obj, contains, merge_patch, parse_object
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, contains, merge_patch, parse_object
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.cluster.restorable import (
@@ -285,7 +285,10 @@ class _Planner:
 
         if live.get("immutable") is True and as_saved(live).keys() - {"metadata"}:
             return [Remove(kind, live, _IMMUTABLE), item]
-        return [Edit(kind, live, as_saved, _AS_SAVED)] if as_saved(live) else []
+        with_nulls = {
+            key: value for key, value in content.items() if live.get(key) != value != apply_merge_patch({}, value)
+        }
+        return [Edit(kind, live, as_saved, _AS_SAVED, verbatim=with_nulls)] if as_saved(live) or with_nulls else []
 
     def _steps_for_claim(self, item: Recreate) -> list[Step]:
         claim, live = item.saved, item.result

@@ -12,7 +12,7 @@ from kubectl_plugins.actions.runtime.saving import Backups
 from kubectl_plugins.actions.runtime.served import await_crds
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.retrying import despite_conflicts
@@ -111,6 +111,9 @@ class StepRunner:
             for current in [known.pop()] if known else read_again(cluster, edit.kind, [edit.object]):
                 if current is not edit.object:
                     self._save_again([current])
+                if edit.verbatim:
+                    whole = apply_merge_patch(current, edit.patch(current)) | edit.verbatim
+                    return self._writer.replace(edit.kind, Obj(whole), edit.note)
                 return self._writer.patch(edit.kind, current, edit.patch(current), edit.note, edit.subresource)
             return None
 

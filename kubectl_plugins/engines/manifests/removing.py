@@ -31,7 +31,7 @@ from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.safety.keeping import why_it_is_anothers
 from kubectl_plugins.safety.operands import Data, as_installed, in_order_of_removal, plan_data, pods_below
-from kubectl_plugins.safety.repeats import is_work
+from kubectl_plugins.safety.repeats import is_work, writes_over_data
 
 
 class LiveManifest(NamedTuple):
@@ -137,7 +137,7 @@ def _operator_among(applied: Sequence[LiveManifest], data: Data) -> list[Obj]:
     if not any(item.kind in WORKLOADS or is_of_an_engine(item.kind.resource) for item in applied):
         return []
     own = {kind.resource for kind in data.resources}
-    others = (item for item in applied if item.kind.resource not in own)
+    others = (item for item in applied if item.kind.resource not in own and not writes_over_data(item.kind, item.live))
     return [item.manifest.object for item in others if not (is_custom(item.kind) and is_work(item.manifest.object))]
 
 
