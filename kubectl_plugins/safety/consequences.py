@@ -13,7 +13,6 @@ from kubectl_plugins.cluster.kinds import (
     CRON_JOB,
     DEPLOYMENT,
     ENDPOINT_SLICE,
-    JOB,
     LEASE,
     NAMESPACE,
     POD,
@@ -41,7 +40,7 @@ _DEFAULT_LIMITS = {
     "spec.failedJobsHistoryLimit": 1,
     "spec.revisionHistoryLimit": 10,
 }
-_EXPIRY = {JOB: ["ttlSecondsAfterFinished"], CRON_JOB: ["successfulJobsHistoryLimit", "failedJobsHistoryLimit"]}
+_HISTORY_LIMITS = ("spec.successfulJobsHistoryLimit", "spec.failedJobsHistoryLimit")
 _NEW = "new: "  # in place of a uid
 _MADE_AGAIN = (Kind("v1", "Endpoints", "endpoints"), ENDPOINT_SLICE, LEASE)
 
@@ -190,8 +189,10 @@ class Cascade:
         elif update.kind == VOLUME and goes_with_its_claim(after):
             is_reclaimed_anyway = goes_with_its_claim(before) and before.text("status.phase") in ("Released", "Failed")
             yield from [itself] if self._is_released(before, after) and not is_reclaimed_anyway else ()
-        elif _exists(before) and any(_is_lowered(update, f"spec.{limit}") for limit in _EXPIRY.get(update.kind, ())):
-            jobs = [Found(JOB, before)] if update.kind == JOB else self._sight.owned_by(before)
+        elif _exists(before) and before.is_whole and _is_lowered(update, "spec.ttlSecondsAfterFinished"):
+            yield Consequence(Deletion(update.kind, before), Link.STATED, position, cause=update)
+        elif update.kind == CRON_JOB and _exists(before) and any(_is_lowered(update, each) for each in _HISTORY_LIMITS):
+            jobs = self._sight.owned_by(before)
             yield from (Consequence(Deletion(*job), Link.STATED, position, cause=update) for job in jobs)
         elif update.kind == DEPLOYMENT and _exists(before) and _is_lowered(update, "spec.revisionHistoryLimit"):
             yield from (

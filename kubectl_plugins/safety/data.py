@@ -82,15 +82,19 @@ def is_made_by_its_owner(resource: Obj, owner: Obj) -> bool:
     authors = {entry.text("manager") for entry in entries if _has_content(entry.part("fieldsV1"))}
     adopters = {entry.text("manager") for entry in entries if "f:ownerReferences" in entry.part("fieldsV1.f:metadata")}
     has_controller = any(owner.get("controller") is True for owner in resource.parts("metadata.ownerReferences"))
-    reporters = (entry for entry in owner.parts("metadata.managedFields") if "f:status" in entry.part("fieldsV1"))
-    programs = {_program(entry.text("manager")) for entry in reporters} - {"kubectl"}
-    adopters = {name for name in adopters if _program(name) in programs}
+    adopters = {name for name in adopters if program_of(name) in reporters_on(owner)}
     is_a_record = resource.kind.endswith(_RECORDS_OF_DATA)
     is_as_created = resource.number("metadata.generation", 1) == 1  # managers forget who has edited a list before
     return has_controller and bool(adopters) and authors <= adopters and is_as_created and not is_a_record
 
 
-def _program(manager: str) -> str:
+def reporters_on(resource: Obj) -> set[str]:
+    """The programs that write its status."""
+    entries = (entry for entry in resource.parts("metadata.managedFields") if "f:status" in entry.part("fieldsV1"))
+    return {program_of(entry.text("manager")) for entry in entries} - {"kubectl"}
+
+
+def program_of(manager: str) -> str:
     """Some give each of their controllers a manager of its own, as in cert-manager-orders."""
     return manager.partition("-")[0]
 

@@ -40,9 +40,9 @@ def unless_it_overwrites(snapshot: Snapshot, finding: Finding, kind: Kind, resou
     """A resource that is put right goes on to write its outputs."""
     if not any(command.words[1] == "patch" for command in snapshot.origin.read(finding.fix) if command.words[1:]):
         return finding
-    from kubectl_plugins.safety.reactions import hand_made_outputs
+    from kubectl_plugins.safety.reactions import foreign_outputs
 
-    if not (names := listed(f"{item.kind} {item.name}" for item in hand_made_outputs(snapshot, kind, resource))):
+    if not (names := listed(f"{item.kind} {item.name}" for item in foreign_outputs(snapshot, kind, resource))):
         return finding
     advice = (
         f"{finding.advice} apply that change with op-install -f. It saves {names}, which the operator will overwrite."

@@ -17,7 +17,7 @@ from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.producers import makes
 from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
-from kubectl_plugins.safety.data import is_custom
+from kubectl_plugins.safety.data import is_custom, program_of, reporters_on
 from kubectl_plugins.safety.exposure import stems, texts_in
 from kubectl_plugins.safety.sight import Sight
 
@@ -98,21 +98,20 @@ def _inputs(snapshot: Snapshot, kind: Kind, *states: Obj) -> set[str]:
     return {each.need.name for each in references if each.is_sure or each.field.endswith("Ref")}
 
 
-def hand_made_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[Obj]:
-    """Those that its operator has yet to overwrite."""
+def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[Obj]:
+    """Those that others have written, and its operator has yet to overwrite. `resource` comes with its managers."""
     risks = _outputs(Sight(snapshot, everywhere=False), kind, resource, resource)
     found = (
         snapshot.list(risk.kind, risk.object.namespace, name=risk.object.name, metadata_only=True, with_managers=True)
         for risk in risks
     )
-    return [item for listing in found for item in listing if _is_a_persons(item)]
+    unowned = (item for listing in found for item in listing if resource.uid not in item.owner_uids)
+    return [item for item in unowned if not {*map(program_of, _authors(item))} <= reporters_on(resource)]
 
 
-def _is_a_persons(item: Obj) -> bool:
-    authors = (
-        entry for entry in item.parts("metadata.managedFields") if entry.part("fieldsV1").keys() != {"f:metadata"}
-    )
-    return all(entry.text("manager").startswith(_PEOPLES_TOOLS) for entry in authors)
+def _authors(item: Obj) -> list[str]:
+    entries = item.parts("metadata.managedFields")
+    return [entry.text("manager") for entry in entries if entry.part("fieldsV1").keys() != {"f:metadata"}]
 
 
 def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj]:
@@ -128,7 +127,7 @@ def generated_secrets(snapshot: Snapshot, effects: Sequence[Effect]) -> list[Obj
         if head.name in named and not head.owner_uids
     )
     secrets = (snapshot.list(SECRET, head.namespace, name=head.name, with_managers=True).first for head in heads)
-    return [secret for secret in secrets if not _is_a_persons(secret)]
+    return [secret for secret in secrets if not all(name.startswith(_PEOPLES_TOOLS) for name in _authors(secret))]
 
 
 def _names_in(resource: Obj) -> set[str]:

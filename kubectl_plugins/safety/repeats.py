@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.cluster.kinds import JOB, SECRET, Kind
+from kubectl_plugins.cluster.kinds import JOB, POD, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import OWNERS
 from kubectl_plugins.health.resources.vocabulary import words_of
@@ -25,21 +25,27 @@ def run_again(effects: Sequence[Effect]) -> Iterator[AtRisk]:
 
 
 def writes_over_data(kind: Kind, item: Obj) -> bool:
-    """A restore, or a Job that is named as one or may write to a claim. A hook is meant to run each time."""
-    if kind != JOB:
-        return is_custom(kind) and _noun(item) in _WRITES_OVER_DATA
-    claims = (volume.part("persistentVolumeClaim") for volume in item.parts("spec.template.spec.volumes"))
+    """A restore, or other work that is named as one or may write to a claim. A hook is meant to run each time."""
+    if not ((is_custom(kind) or kind in (JOB, POD)) and is_work(item)) or "helm.sh/hook" in item.annotations:
+        return False
+    claims = (part.part("persistentVolumeClaim") for part in _maps_in(item.get("spec")))
     may_write = any(claim and not claim.get("readOnly") for claim in claims)
-    return "helm.sh/hook" not in item.annotations and (
-        may_write or not _WRITES_OVER_DATA.isdisjoint(words_of(item.name))
-    )
+    return may_write or not _WRITES_OVER_DATA.isdisjoint([_noun(item), *words_of(item.name)])
 
 
 def is_work(resource: Obj) -> bool:
-    """Whether it is of a kind that runs once."""
+    """Whether it runs once, by its kind or its Pods."""
     spec = resource.part("spec")
     is_scheduled = any(value and {"schedule", "cron"} & {*words_of(key)} for key, value in spec.items())
-    return _noun(resource) in _WRITES_OVER_DATA | _RUNS_ONCE and not is_scheduled
+    ends = resource.kind == POD.name and spec.get("restartPolicy") in ("Never", "OnFailure")
+    return (ends or _noun(resource) in _WRITES_OVER_DATA | _RUNS_ONCE) and not is_scheduled
+
+
+def _maps_in(node: object) -> Iterator[Obj]:
+    if isinstance(node, dict):
+        yield Obj(node)
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _maps_in(child)
 
 
 def has_run(resource: Obj) -> bool:
@@ -57,4 +63,4 @@ def is_temporary(item: Obj) -> bool:
 
 
 def _noun(resource: Obj) -> str:
-    return "".join(words_of(resource.kind)[-1:])
+    return "".join(words_of(resource.kind.removesuffix("Set"))[-1:])

@@ -23,6 +23,7 @@ from tests.support.write_paths import HOME
 from tests.unit.test_gate_table import Case, saved
 
 INGRESS, TLS = kinds.Kind("networking.k8s.io/v1", "Ingress", "ingresses"), {"tls": [{"secretName": "key"}]}
+JOB_SET = kinds.Kind("jobs.example.org/v1", "JobSet", "jobsets")
 PATHS = (paths.helm_upgrade, paths.files_apply, paths.restore, paths.op_dev)
 each_path = pytest.mark.parametrize("make_path", PATHS, ids=lambda path: path.__name__)
 
@@ -129,9 +130,10 @@ def test_a_secret_that_a_new_object_may_make_is_saved(kind, name, body, is_saved
     assert bool(plan.saved) == is_saved
 
 
-@pytest.mark.parametrize(("manager", "is_given"), [("kubectl-create", False), ("operator", True)])
+@pytest.mark.parametrize(("manager", "is_given"), [("kubectl-create", False), ("Terraform", False), ("operator", True)])
 def test_no_patch_is_suggested_that_has_a_persons_secret_overwritten(manager, is_given):
-    resource = make(FOREIGN, "db", HOME, spec={"target": {"name": "key"}})
+    reporter = {"managedFields": [{"manager": "operator-status", "fieldsV1": {"f:status": {}}}]}
+    resource = make(FOREIGN, "db", HOME, metadata=reporter, spec={"target": {"name": "key"}})
     world = World([make(kinds.SECRET, "key", HOME, metadata={"managedFields": [{"manager": manager}]})])
     finding = CANNOT_CHECK.at(resource, "", fix=world.origin.kubectl("patch", FOREIGN.resource, "db"))
     assert bool(unless_it_overwrites(world, finding, FOREIGN, resource).fix) == is_given
@@ -179,7 +181,16 @@ def test_a_resource_is_saved_with_the_claims_that_only_its_old_spec_uses():
         ("load", {"claimName": "data"}, {"helm.sh/hook": "pre-rollback"}, False),
     ],
 )
-def test_a_rollback_runs_no_job_again_that_may_write_over_data(name, claim, annotations, is_stopped):
-    spec = {"template": {"spec": {"volumes": [{"persistentVolumeClaim": claim}]}}}
-    job = make(kinds.JOB, name, HOME, metadata={"annotations": annotations}, spec=spec)
-    assert any(run_again([Creation(kinds.JOB, job)])) == is_stopped
+@pytest.mark.parametrize("kind", [kinds.JOB, kinds.POD, JOB_SET], ids=lambda kind: kind.name)
+def test_a_rollback_runs_no_job_again_that_may_write_over_data(kind, name, claim, annotations, is_stopped):
+    pod = {"restartPolicy": "Never", "volumes": [{"persistentVolumeClaim": claim}]}
+    spec = pod if kind == kinds.POD else {"jobs": [{"template": {"spec": pod}}]}
+    job = make(kind, name, HOME, metadata={"annotations": annotations}, spec=spec)
+    assert any(run_again([Creation(kind, job)])) == is_stopped
+
+
+def test_a_resource_that_gets_a_time_to_live_is_saved_and_leaves_its_claim():
+    case = changing(paths.files_apply, {"a": 1}, {"a": 1, "ttlSecondsAfterFinished": 1})
+    claim = case.cluster.add(make(kinds.VOLUME_CLAIM, "work", HOME, spec={}, owners=[resource := case.changes[0][0]]))
+    outcome = case.run()
+    assert resource.uid in saved(outcome) and not outcome.live[claim.uid].owner_uids

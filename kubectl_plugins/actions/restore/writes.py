@@ -46,7 +46,7 @@ class Recreate(PlannedWrite):
         except ApiError as error:
             if error.status != 422:
                 raise
-            fix = "Its schema has become stricter. Correct that in the file, and run this again for the rest."
+            fix = "Its schema or its operator's webhook refuses it. Correct that, and run this again for the rest."
             raise Error(error.message, fix=fix) from None
         return self.result
 
