@@ -14,7 +14,7 @@ rules:
   - {apiGroups: [kudo.dev], resources: [operators], verbs: [list, create]}
   - {apiGroups: [kudo.dev], resources: [operatorversions], verbs: [create]}
   - {apiGroups: [kudo.dev], resources: [instances], verbs: [get, create, patch]}
-  - {apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}  # only to change an Instance
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}  # to see what a plan may overwrite
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

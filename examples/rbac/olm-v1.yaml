@@ -20,7 +20,7 @@ kind: ClusterRole
 metadata: {name: olm-v1-op-catalog}
 rules:
   - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [get, create, patch, delete]}
-  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}  # only to change or remove one
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}  # to see what its operators have
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

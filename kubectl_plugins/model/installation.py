@@ -26,6 +26,7 @@ class Installation(ABC):
     effects: Sequence[Effect] = ()  # what its engine's controller makes of the writes
     try_main_first: bool = False
     is_changing: bool = True  # False if it is known that neither it nor its wait writes
+    is_offline: bool = False
 
     @property
     def last_step(self) -> PlannedWrite:
@@ -45,6 +46,7 @@ class Installation(ABC):
             warnings=self.warnings,
             label=label,
             is_changing=self.is_changing,
+            is_offline=self.is_offline,
             change=lambda results: self.change(results[last]),
         )
 

@@ -182,6 +182,7 @@ class Plan:
     )  # the resources that go only with --delete-operands
     label: str = "objects"  # for the name of its backup
     job: str = ""  # the same for each run of one command, if a second run is to finish the first
+    is_offline: bool = False  # a client dry run with no cluster, and so nothing to lose
     add_to_new_backup: Callable[[Backup], object] | None = None
     # The gate sets these.
     follows: Sequence[Deletion] = ()  # what goes without a Delete of ours

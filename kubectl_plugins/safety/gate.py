@@ -59,7 +59,7 @@ def clear(
     snapshot: Snapshot, plan: SomePlan, consent: Consent, earlier: Clearance[SomePlan] | None = None
 ) -> Clearance[SomePlan]:
     """It raises Refused, with all that stands in the way. What an `earlier` plan has shown to stay does stay."""
-    if consent.is_sandbox:
+    if consent.is_sandbox or plan.is_offline:
         return Clearance(plan, {}, plan)
     answer = _Answer(judge(snapshot, plan, consent, earlier.staying if earlier else {}))
     if answer.obstacles:

@@ -26,7 +26,7 @@ from kubectl_plugins.engines.helm.effects import dropped, uninstalled_by_flux, u
 from kubectl_plugins.engines.helm.install.change import Upgrade
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.engines.kudo.api import INSTANCE
-from kubectl_plugins.engines.kudo.install.diff import template_effects
+from kubectl_plugins.engines.kudo.reactions import template_effects
 from kubectl_plugins.engines.manifests.applying.entry import Entry
 from kubectl_plugins.engines.manifests.applying.plan import plan_manifests
 from kubectl_plugins.engines.manifests.applying.step import ApplyManifest
@@ -256,13 +256,14 @@ def olm_upgrade(cluster, changes, _):
 def kudo_upgrade(cluster, changes, _):
     plain = [after for _, after in changes if after.kind not in (FOREIGN.name, kinds.VOLUME.name)]
     templates = {str(index): json.dumps(after, indent=1) for index, after in enumerate(plain)}
-    intent = SimpleNamespace(package=SimpleNamespace(spec=Obj(templates=templates)), upgrading=True)
 
     def perform(step, outcome):
         for after in plain if isinstance(step, Trigger) else ():
             outcome.patch(outcome.find(after).uid, {key: after[key] for key in ("data", "spec") if key in after})
 
-    return Path(lambda world, _: Plan(steps=[Trigger()], effects=template_effects(world, HOME, intent)), None, perform)
+    return Path(
+        lambda world, _: Plan(steps=[Trigger()], effects=template_effects(world, HOME, templates)), None, perform
+    )
 
 
 def restore(cluster, changes, _):

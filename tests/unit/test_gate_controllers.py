@@ -6,7 +6,7 @@ from kubectl_plugins.actions.runtime.reactions import with_reactions
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.engines.kudo.api import INSTANCE, INSTANCE_LABEL, OPERATOR_VERSION
+from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
 from kubectl_plugins.model.codes import Refused
@@ -93,6 +93,7 @@ def test_resources_are_saved_before_olm_replaces_their_crd_unasked(approval, sav
     catalog, csv = make(CATALOG_SOURCE, "example", "olm", spec={"image": "a"}), make(CSV, "shop.v1", "demo", spec=head)
     objects += [csv, make(SUBSCRIPTION, "shop", "demo", spec=spec, status={"installedCSV": csv.name})]
     assert precautions(objects, Patch(CATALOG_SOURCE, catalog, {"spec": {"image": "b"}}))[0] == saved
+    assert precautions(objects, Create(CATALOG_SOURCE, catalog))[0] == saved
 
 
 def test_what_olm_deletes_by_label_is_followed():
@@ -118,15 +119,26 @@ def test_what_an_extension_owns_is_saved_before_its_source_changes():
     ] == {"key"}
 
 
-@pytest.mark.parametrize(("task", "retained"), [("Apply", set()), ("Toggle", {"disk"}), ("Delete", {"disk"})])
-def test_a_changed_instance_is_saved_with_what_its_plan_may_overwrite(task, retained):
-    version = make(OPERATOR_VERSION, "shop-1", "demo", spec={"tasks": [{"kind": task}]})
+def test_a_changed_instance_is_saved_with_all_that_it_owns():
     spec = {"operatorVersion": {"name": "shop-1"}, "parameters": {"PASSWORD": "first"}}
     instance = make(INSTANCE, "shop", "demo", spec=spec)
-    key = make(kinds.SECRET, "key", "demo", metadata={"labels": {INSTANCE_LABEL: "shop"}})
-    objects = [version, instance, key, *storage("demo", owners=[instance])]
-    saved, edited = precautions(objects, Patch(INSTANCE, instance, {"spec": {"parameters": {"PASSWORD": "second"}}}))
-    assert (saved - {"data"}, edited) == ({"shop", "key"}, retained)
+    child = make(INSTANCE, "shop-db", "demo", owners=[instance])
+    objects = [instance, child, make(kinds.SECRET, "key", "demo", owners=[child]), *storage("demo", owners=[child])]
+    step = Patch(INSTANCE, instance, {"spec": {"parameters": {"PASSWORD": "second"}}})
+    assert precautions(objects, step) == ({"shop", "key", "data"}, {"disk"})
+
+
+@pytest.mark.parametrize(("task", "retained"), [("Apply", set()), ("Toggle", {"disk"}), ("Delete", {"disk"})])
+def test_what_has_the_name_of_a_new_instances_template_is_at_risk(task, retained):
+    templates = {
+        "key": "kind: Secret\nmetadata:\n  labels: {app.kubernetes.io/name: a}\n  name: {{ .Name }}-{{ .Params.A }}",
+        "claim": "{{ if .Params.B }}\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n{{ end }}",
+    }
+    spec = {"templates": templates, "tasks": [{"kind": task, "spec": {"resources": ["claim"]}}]}
+    keys = (make(kinds.SECRET, name, "demo") for name in ("shop-key", "other-key"))
+    objects = [make(OPERATOR_VERSION, "shop-1", "demo", spec=spec), *keys, *storage("demo")]
+    instance = make(INSTANCE, "shop", "demo", spec={"operatorVersion": {"name": "shop-1"}})
+    assert precautions(objects, Create(INSTANCE, instance)) == ({"shop-key", "data"}, retained)
 
 
 def protected(objects, step):

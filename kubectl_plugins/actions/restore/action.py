@@ -20,6 +20,7 @@ from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.report import State
+from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.support.errors import Error
 
 _MOST_ROUNDS = 3
@@ -59,6 +60,7 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Res
     with executor.reporting_refusals("backup", "", ""):
         others = gather(executor.cluster, partial(bystanders, objects=objects))
     plan = partial(plan_restore, objects=[*objects, *others])
+    has_an_engine = any(is_of_an_engine(f".{item.text('apiVersion').partition('/')[0]}") for item in objects)
     for _ in range(_MOST_ROUNDS):
         with executor.reporting_refusals("backup", "", ""):
             made = executor.make_change(lambda: gather(executor.cluster, plan))
@@ -67,7 +69,7 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Res
         if change.dry_run:
             return change, None
         executor.backups.forget(Path(path))
-        outcome = _settle(executor, change, has_bystanders=bool(others))
+        outcome = _settle(executor, change, is_acted_on=bool(others) or has_an_engine)
         if outcome.report.state is not State.STUCK:
             break
     if not outcome.exit_code:  # only now, since an operator may delete a claim that it has no use for
@@ -75,9 +77,9 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Res
     return executor.stamp(change), outcome
 
 
-def _settle(executor: Executor, change: Restored, *, has_bystanders: bool) -> Outcome:
+def _settle(executor: Executor, change: Restored, *, is_acted_on: bool) -> Outcome:
     seconds = executor.timeout.left or _SECONDS_TO_SETTLE
     is_served = gather(executor.cluster, partial(has_an_operator, expected=change.expected))
     change = replace(change, has_an_operator=is_served)
-    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if (is_served or has_bystanders) and change.changed else 0.0
+    quiet = min(_SECONDS_OF_QUIET, seconds / 4) if (is_served or is_acted_on) and change.changed else 0.0
     return executor.wait(change, WaitPolicy(grace=quiet / 2, stable_for=quiet), timeout=Timeout(seconds))

@@ -17,7 +17,7 @@ SomePlan = TypeVar("SomePlan", bound=Plan)
 
 
 def with_reactions(cluster: Cluster, plan: SomePlan) -> SomePlan:
-    own = plan.own_effects
+    own = [] if plan.is_offline else plan.own_effects
     by_engines = gather(
         cluster, lambda seen: [each for engine in (olm, olm_v1, kudo) for each in engine.reactions(seen, own)]
     )

@@ -1,32 +1,81 @@
-"""What a plan may do once an Instance changes. Only KUDO can render its templates."""
+"""What a plan may do once an Instance is written. Only KUDO can render its templates. Pure."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import fnmatch
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.field_sets import with_stored_data
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import BLINDING
-from kubectl_plugins.cluster.selectors import Selector
+from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.kudo.api import INSTANCE, INSTANCE_LABEL, OPERATOR_VERSION, family_of, version_of
-from kubectl_plugins.model.effects import AtRisk, Effect, Unseen, written
+from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION, version_of
+from kubectl_plugins.model.effects import AtRisk, Effect, Unseen, Update, written
+from kubectl_plugins.safety.data import may_hold_data
+from kubectl_plugins.support.files import FileError, parse_documents
 
+_AT_STAKE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP, STATEFUL_SET)}
 _DELETING_TASKS = ("Delete", "Toggle")
+_KIND = re.compile(r"""kind["']?:\s*["']?(\w+)""")
+_NAME = re.compile(r"""(?s)metadata["']?:.*?(?<![\w./-])name["']?:\s*["']?([\w.*-]+)""")
 
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
-    new_versions = [after for kind, _, after in written(effects) if kind == OPERATOR_VERSION]
+    coming = {after.name: after for kind, _, after in written(effects) if kind == OPERATOR_VERSION}
     for kind, before, after in written(effects):
-        if kind == INSTANCE and before and not before.deleting and before.get("spec") != after.get("spec"):
-            for instance in family_of(snapshot, after):  # it passes parameters on
-                yield from _at_risk(snapshot, instance, [*new_versions, *version_of(snapshot, instance)])
+        if kind != INSTANCE or before.deleting or before.get("spec") == after.get("spec"):
+            continue
+        name = after.text("spec.operatorVersion.name")
+        version = coming.get(name) or version_of(snapshot, after).first
+        if name != before.text("spec.operatorVersion.name"):
+            yield from template_effects(snapshot, after.namespace, version.table("spec.templates"))
+        if before:  # with its dependencies, to which it passes parameters on
+            yield AtRisk(INSTANCE, before, may_go=True)
+        yield from _named_by(snapshot, version, after.name, after.namespace)
+        for dependency in (each for each in coming.values() if each is not version):
+            yield from _named_by(snapshot, dependency, f"{after.name}-*", after.namespace)
 
 
-def _at_risk(snapshot: Snapshot, instance: Obj, versions: Sequence[Obj]) -> Iterator[Effect]:
-    if any(task.kind in _DELETING_TASKS for version in versions for task in version.parts("spec.tasks")):
-        yield AtRisk(INSTANCE, instance, may_go=True)
-    for kind in (SECRET, CONFIG_MAP):
-        found = snapshot.list(kind, instance.namespace, labels=Selector.parse(f"{INSTANCE_LABEL}={instance.name}"))
-        yield from [Unseen(kind, instance.namespace, found.gap)] if found.gap in BLINDING else ()
-        yield from (AtRisk(kind, item) for item in found)
+def template_effects(snapshot: Snapshot, namespace: str, templates: Mapping[str, str]) -> list[Effect]:
+    """Of those that need no rendering. KUDO patches what exists."""
+    effects: list[Effect] = []
+    for manifest in plain_objects(templates):
+        if kind := _AT_STAKE.get(manifest.kind):
+            place = (manifest.namespace or namespace) if kind.namespaced else ""
+            live = snapshot.list(kind, place, name=manifest.name)
+            effects += [Unseen(kind, place, live.gap)] if live.gap in BLINDING else []
+            effects += (Update(kind, item, with_stored_data(Obj(apply_merge_patch(item, manifest)))) for item in live)
+    return effects
+
+
+def plain_objects(templates: Mapping[str, str]) -> Iterator[Obj]:
+    for name, text in templates.items():
+        if "{{" in text:
+            continue
+        with contextlib.suppress(FileError):
+            yield from (Obj(document) for document in parse_documents(text, name) if isinstance(document, dict))
+
+
+def _named_by(snapshot: Snapshot, version: Obj, instance: str, namespace: str) -> Iterator[Effect]:
+    """KUDO patches or deletes whatever has a template's name, whoever made it."""
+    deleting = (task for task in version.parts("spec.tasks") if task.kind in _DELETING_TASKS)
+    deleted = {file for task in deleting for file in task.texts("spec.resources")}
+    for file, template in version.table("spec.templates").items():
+        for kind, pattern in _identities(snapshot, template, instance):
+            found = snapshot.list(kind, namespace, metadata_only=True)
+            yield from [Unseen(kind, namespace if kind.namespaced else "", found.gap)] if found.gap in BLINDING else ()
+            named = (item for item in found if fnmatch.fnmatchcase(item.name, pattern))
+            yield from (AtRisk(kind, item, may_go=file in deleted) for item in named)
+
+
+def _identities(snapshot: Snapshot, template: str, instance: str) -> Iterator[tuple[Kind, str]]:
+    """Of its objects that may hold data, each with a wildcard for what only a rendering would show of its name."""
+    text = re.sub(r"\{\{.*?\}\}", "*", re.sub(r"\{\{-?\s*\$?\.Name\s*-?\}\}", instance, template))
+    for document in re.split(r"(?m)^---", text):
+        word, name = re.search(f"(?m)^{_KIND.pattern}", document) or _KIND.search(document), _NAME.search(document)
+        kinds = (kind for kind in listable_kinds(snapshot) if word and kind.name == word[1] and may_hold_data(kind))
+        yield from ((kind, name[1] if name else "*") for kind in kinds)

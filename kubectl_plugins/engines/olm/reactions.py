@@ -24,7 +24,7 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
     for kind, before, after in written(effects):
         if kind == SUBSCRIPTION and not is_manual(after):
             yield from _of_automatic_plans(snapshot, before, after)
-        elif kind == CATALOG_SOURCE and before and any(before.at(path) != after.at(path) for path in _CONTENT):
+        elif kind == CATALOG_SOURCE and any(before.at(path) != after.at(path) for path in _CONTENT):
             for user in (
                 each for each in snapshot.list(SUBSCRIPTION) if catalog_of(each) == (after.namespace, after.name)
             ):

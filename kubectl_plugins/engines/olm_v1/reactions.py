@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, selects
 from kubectl_plugins.model.effects import AtRisk, Effect, written
@@ -11,7 +12,12 @@ from kubectl_plugins.model.effects import AtRisk, Effect, written
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
     for kind, before, after in written(effects):
-        if kind not in (EXTENSION, CATALOG) or not before or before.at("spec.source") == after.at("spec.source"):
+        if kind not in (EXTENSION, CATALOG) or before.at("spec.source") == after.at("spec.source"):
             continue
-        moved = [before] if kind == EXTENSION else [each for each in snapshot.list(EXTENSION) if selects(each, after)]
-        yield from (AtRisk(EXTENSION, extension, may_go=True) for extension in moved)
+        moved = [before] if kind == EXTENSION else [each for each in snapshot.list(EXTENSION) if _follows(each, after)]
+        yield from (AtRisk(EXTENSION, extension, may_go=True) for extension in moved if extension)
+
+
+def _follows(extension: Obj, catalog: Obj) -> bool:
+    is_pinned = extension.text("spec.source.catalog.version") == extension.text("status.install.bundle.version") != ""
+    return selects(extension, catalog) and not is_pinned

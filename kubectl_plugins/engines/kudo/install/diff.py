@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from kubectl_plugins.cluster.field_sets import with_stored_data
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET
-from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.kinds import CRD
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo.api import NAME, version_of
 from kubectl_plugins.engines.kudo.install.checks import Intent, instance_name
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
+from kubectl_plugins.engines.kudo.reactions import plain_objects, template_effects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOT_EVALUATED, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff, Difference
-from kubectl_plugins.model.effects import Effect, Unseen, Update
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.support.files import FileError, parse_documents
 from kubectl_plugins.upgrades.crds import preview_crd
 from kubectl_plugins.upgrades.objects import preview_objects
 from kubectl_plugins.upgrades.preview import Preview, compare
 
-_AT_STAKE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP, STATEFUL_SET)}
 _OF_CONSEQUENCE = re.compile(r"""kind["']?:\s*["']?(CustomResourceDefinition|(Cluster)?Role)""")
 
 
@@ -43,7 +37,7 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
         preview.differences.append(Difference("plan", "added", intent.plan, "it will run"))
     preview.differences += compare("template", old, new, secretly=True)
 
-    before, after = list(_plain_objects(old)), list(_plain_objects(new))
+    before, after = list(plain_objects(old)), list(plain_objects(new))
     preview_objects(preview, before, after)
     for manifest in after:
         if manifest.kind == CRD.name and manifest not in before:
@@ -61,20 +55,8 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
     if not (is_pending := bool(preview.differences or intent.upgrading)):
         preview.found(NOTHING_PENDING.at(preview.subject, "the Instance is as asked already"))
     diff = preview.diff(stored.text("version"), intent.package.version, is_pending=is_pending)
-    return replace(diff, plan=Plan(steps=(), effects=template_effects(snapshot, options.namespace, intent)))
-
-
-def template_effects(snapshot: Snapshot, namespace: str, intent: Intent) -> list[Effect]:
-    """Of a new version's templates that need no rendering. KUDO patches what exists."""
-    effects: list[Effect] = []
-    templates = intent.package.spec.table("templates") if intent.upgrading or not intent.instance else {}
-    for manifest in _plain_objects(templates):
-        if kind := _AT_STAKE.get(manifest.kind):
-            place = (manifest.namespace or namespace) if kind.namespaced else ""
-            live = snapshot.list(kind, place, name=manifest.name)
-            effects += [Unseen(kind, place, live.gap)] if live.gap in BLINDING else []
-            effects += (Update(kind, item, with_stored_data(Obj(apply_merge_patch(item, manifest)))) for item in live)
-    return effects
+    effects = template_effects(snapshot, options.namespace, new) if intent.upgrading or not intent.instance else []
+    return replace(diff, plan=Plan(steps=(), effects=effects))
 
 
 def _defaults(spec: Obj) -> dict[str, str]:
@@ -83,11 +65,3 @@ def _defaults(spec: Obj) -> dict[str, str]:
         for parameter in spec.parts("parameters")
         if "default" in parameter
     }
-
-
-def _plain_objects(templates: Mapping[str, str]) -> Iterator[Obj]:
-    for name, text in templates.items():
-        if "{{" in text:
-            continue
-        with contextlib.suppress(FileError):
-            yield from (Obj(document) for document in parse_documents(text, name) if isinstance(document, dict))

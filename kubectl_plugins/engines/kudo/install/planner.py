@@ -17,7 +17,7 @@ from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR, OPERATOR_VERSION, version_of
 from kubectl_plugins.engines.kudo.install.checks import Intent, check, instance_name
-from kubectl_plugins.engines.kudo.install.diff import diff_instance, template_effects
+from kubectl_plugins.engines.kudo.install.diff import diff_instance
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
 from kubectl_plugins.engines.kudo.install.plan import plan_install
 from kubectl_plugins.engines.kudo.packages.package import KudoPackage
@@ -49,9 +49,7 @@ class KudoPlanner:
         cluster, options = self._cluster, self._options
         if self._located and may_be_offline and (why := _why_no_cluster(cluster, options.namespace)):
             return self._plan_offline(why)
-        intent = self._intent()
-        effects = gather(cluster, lambda snapshot: template_effects(snapshot, options.namespace, intent))
-        return replace(plan_install(intent, options, cluster.now), effects=() if options.skip_instance else effects)
+        return plan_install(self._intent(), options, cluster.now)
 
     def diff(self) -> Diff:
         intent = self._intent()
@@ -74,7 +72,7 @@ class KudoPlanner:
         intent = check(Snapshot(self._cluster.origin, nothing), self._options, self._located, self._given)
         subject = Ref("Context", self._cluster.context)
         intent.warnings.append(codes.NOT_COMPARED.at(subject, f"this is what a first install would write ({why})"))
-        return plan_install(intent, self._options, self._cluster.now)
+        return replace(plan_install(intent, self._options, self._cluster.now), is_offline=True)
 
 
 def _usual_queries(options: KudoOptions) -> list[Query]:
