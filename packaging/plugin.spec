@@ -16,9 +16,10 @@ client += [f"utils.{name}" for name in "create_from_yaml duration metrics".split
 libraries = "aiohttp pydantic requests websocket OpenSSL setuptools pkg_resources trio".split()
 libraries += "rich pygments brotli brotlicffi zstandard wcwidth uvloop _pytest pytest outcome".split()
 libraries += [] if plugin == "dev" else ["cryptography"]
-libraries += [] if plugin == "install" else ["jsonschema"]
+previews = plugin in ("install", "uninstall", "dev")  # each can write a HelmRelease
+libraries += [] if previews else ["jsonschema"]
 # CEL is for users' health rules and for the rules of a new CRD.
-libraries += [] if plugin in ("install", "status") else ["celpy", "re2", "dateutil"]
+libraries += [] if previews or plugin == "status" else ["celpy", "re2", "dateutil"]
 libraries += "time_machine twisted django".split()
 # Every native module is unpacked at every start, so each that we don't use costs time.
 standard = "bz2 sqlite3 readline curses tkinter unittest pydoc pdb doctest xmlrpc pyexpat _uuid".split()

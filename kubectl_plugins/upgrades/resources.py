@@ -54,18 +54,23 @@ class CheckResources(Probe):
     def _check(self, resources: list[Obj]) -> Iterator[Obj]:
         if not resources:
             return
-        from kubectl_plugins.upgrades.validation import Validator
-
         change = self.change
-        validator = Validator(change.validating, change.old, applies_defaults=change.applies_defaults)
-        check_rules = _check_of_new_rules(change)
+        check_schema, check_rules = _check_of_schema(change), _check_of_new_rules(change)
         for resource in resources:
             dropped = sorted({field_path(path) for schema in change.pruning for path in pruned(resource, schema)})
-            rejected, (failed, unevaluated) = validator.faults(resource), check_rules(resource)
+            rejected, (failed, unevaluated) = check_schema(resource), check_rules(resource)
             if rejected or dropped or failed or unevaluated:
                 metadata = {"name": resource.name, "namespace": resource.namespace}
                 faults = {"rejected": rejected, "dropped": dropped, "failed": failed, "unevaluated": unevaluated}
                 yield Obj(faults, kind=resource.kind, metadata=metadata)
+
+
+def _check_of_schema(change: SchemaChange) -> Callable[[Obj], dict[str, str]]:
+    if not change.validating:  # the gate asks only what is pruned, also in executables that lack the library
+        return lambda _: {}
+    from kubectl_plugins.upgrades.validation import Validator
+
+    return Validator(change.validating, change.old, applies_defaults=change.applies_defaults).faults
 
 
 def _check_of_new_rules(change: SchemaChange) -> Callable[[Obj], tuple[dict[str, str], dict[str, str]]]:
