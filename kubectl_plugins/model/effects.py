@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Finalizers
 from kubectl_plugins.model.report import Facts, Finding, Ref
@@ -67,6 +67,11 @@ class Unseen:
 
 
 Effect = Creation | Update | Deletion | AtRisk | Unseen
+
+
+def unseen_in(found: Listing, kind: Kind, namespace: str = "", verb: str = "list") -> list[Unseen]:
+    """Empty unless there may be more than was found."""
+    return [Unseen(kind, namespace if kind.namespaced else "", found.gap, verb)] if found.gap in BLINDING else []
 
 
 def written(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:

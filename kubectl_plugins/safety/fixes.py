@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.kinds import OLM_GROUPS, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
-from kubectl_plugins.model.effects import Deletion, FixEffects
+from kubectl_plugins.model.effects import AtRisk, Deletion, FixEffects
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.commands import deletions_by
@@ -31,7 +31,7 @@ def gated(snapshot: Snapshot, finding: Finding) -> Finding:
 
     if stated:
         return unless_it_loses_data(snapshot, finding, stated.effects, stated.instead)
-    names = listed((f"{gone.kind.name} {gone.object.name}" for gone in deletions), 3)
+    names = listed(map(_title, deletions), 3)
     instead = f"The fix is to delete {names}, but {{loss}}. Save or detach that first."
     return unless_it_loses_data(snapshot, finding, deletions, instead, is_slight=all(map(_is_slight, deletions)))
 
@@ -42,12 +42,16 @@ def unless_it_overwrites(snapshot: Snapshot, finding: Finding, kind: Kind, resou
         return finding
     from kubectl_plugins.safety.reactions import foreign_outputs
 
-    if not (names := listed(f"{item.kind} {item.name}" for item in foreign_outputs(snapshot, kind, resource))):
+    if not (names := listed(_title(risk) for risk in foreign_outputs(snapshot, kind, resource))):
         return finding
     advice = (
         f"{finding.advice} apply that change with op-install -f. It saves {names}, which the operator will overwrite."
     )
     return replace(finding, advice=advice, fix=NO_COMMAND)
+
+
+def _title(effect: AtRisk | Deletion) -> str:
+    return f"{effect.kind.name} {effect.object.name}"
 
 
 def _is_slight(deletion: Deletion) -> bool:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING, Listing
 from kubectl_plugins.cluster.restorable import restorable
@@ -32,16 +33,41 @@ _PEOPLES_TOOLS = ("kubectl", "helm", "argocd", "kustomize")  # what they write, 
 def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     created = [effect for effect in effects if isinstance(effect, Creation)]
     rebound = [new.object for new in created if new.kind == VOLUME_CLAIM and new.object.text("status.phase") == "Bound"]
+    named: dict[str, list[Obj]] = defaultdict(list)
     for kind, before, after in _written_resources(effects):
         yield from _outputs(sight, kind, before, after)
         if before.get("spec") == after.get("spec") or not is_custom(kind):
             continue
+        named[kind.group].append(after)
         if not _source_of(before):
             yield from _loaded_anew(sight, after, rebound)
         if before:
             claims = _let_go_of(sight, before, after)
             yield from [*claims, AtRisk(kind, before)] if claims else ()  # only its old spec has a use for them
     yield from (AtRisk(SECRET, secret) for secret in generated_secrets(sight.snapshot, effects))
+    for group, resources in named.items():
+        yield from _of_their_users(sight, group, resources)
+    for kind, before, after in written(effects):
+        if kind == NAMESPACE and before and before.labels != after.labels:
+            yield from _placed_by_label(sight.snapshot, before.name)
+
+
+def _of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
+    """A resource that waits for its store or its issuer goes on to write its outputs."""
+    names, places = {item.name for item in resources}, {item.namespace for item in resources}
+    for kind in (kind for kind in sight.kinds if kind.group == group):
+        for place in [""] if "" in places else sorted(places):
+            for user in sight.snapshot.list(kind, place, with_managers=True):
+                if not names.isdisjoint(texts_in(user.get("spec"))):
+                    yield from foreign_outputs(sight.snapshot, kind, user)
+
+
+def _placed_by_label(snapshot: Snapshot, namespace: str) -> Iterator[AtRisk]:
+    """A resource that selects namespaces takes what it has made from one that no longer matches."""
+    for kind in (SECRET, CONFIG_MAP):
+        for item in snapshot.list(kind, namespace, metadata_only=True):
+            groups = (owner.text("apiVersion").rpartition("/")[0] for owner in item.parts(_OWNERS))
+            yield from () if all(map(is_built_in, groups)) else [AtRisk(kind, item)]
 
 
 def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
@@ -98,15 +124,18 @@ def _inputs(snapshot: Snapshot, kind: Kind, *states: Obj) -> set[str]:
     return {each.need.name for each in references if each.is_sure or each.field.endswith("Ref")}
 
 
-def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[Obj]:
+def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[AtRisk]:
     """Those that others have written, and its operator has yet to overwrite. `resource` comes with its managers."""
     risks = _outputs(Sight(snapshot, everywhere=False), kind, resource, resource)
-    found = (
-        snapshot.list(risk.kind, risk.object.namespace, name=risk.object.name, metadata_only=True, with_managers=True)
+    return [
+        risk
         for risk in risks
-    )
-    unowned = (item for listing in found for item in listing if resource.uid not in item.owner_uids)
-    return [item for item in unowned if not {*map(program_of, _authors(item))} <= reporters_on(resource)]
+        if resource.uid not in risk.object.owner_uids
+        for item in snapshot.list(
+            risk.kind, risk.object.namespace, name=risk.object.name, with_managers=True, metadata_only=True
+        )
+        if not {*map(program_of, _authors(item))} <= reporters_on(resource)
+    ]
 
 
 def _authors(item: Obj) -> list[str]:

@@ -20,7 +20,7 @@ from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing, Query
 from kubectl_plugins.cluster.resource_types import ListTypes, listable_kinds
 from kubectl_plugins.cluster.restorable import KEPT_FROM
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.effects import Unseen
+from kubectl_plugins.model.effects import Unseen, unseen_in
 from kubectl_plugins.safety.data import may_hold_data, survives_in
 
 
@@ -45,8 +45,7 @@ class Sight:
         self.unseen, self._looked_at = {}, set()
 
     def need(self, kind: Kind, namespace: str, listing: Listing, verb: str = "list") -> Listing:
-        if listing.gap in BLINDING:
-            self.unseen[Unseen(kind, namespace if kind.namespaced else "", listing.gap, verb)] = None
+        self.unseen |= dict.fromkeys(unseen_in(listing, kind, namespace, verb))
         return listing
 
     def whole(self, kind: Kind, item: Obj, *, with_managers: bool = False) -> Obj:

@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SO
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
-from kubectl_plugins.engines.olm_v1.api import EXTENSION
+from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.plan import Plan
@@ -35,7 +35,7 @@ def storage(namespace, **options):
     return make(kinds.VOLUME_CLAIM, "data", namespace, spec={"volumeName": "disk"}, **options), volume
 
 
-@pytest.mark.parametrize("what", ["spec", "values", "no values", "source", "interval", "suspend", "other"])
+@pytest.mark.parametrize("what", ["spec", "values", "no values", "source", "interval", "suspend", "later", "other"])
 def test_all_that_a_helm_release_has_is_at_risk_once_flux_is_set_off(what):
     claim, volume = storage("demo")
     key = make(kinds.SECRET, "key", "demo", data={"a": "b"})
@@ -50,6 +50,7 @@ def test_all_that_a_helm_release_has_is_at_risk_once_flux_is_set_off(what):
         "source": Patch(SOURCES["HelmRepository"], source, {"spec": {"url": "https://example.org"}}),
         "interval": Patch(HELM_RELEASE, release, {"spec": {"interval": "1h"}}),
         "suspend": Patch(HELM_RELEASE, release, {"spec": {"suspend": True}}),
+        "later": Patch(HELM_RELEASE, release, {"spec": {"suspend": True, "values": {"a": 1}}}),
         "other": Patch(kinds.CONFIG_MAP, other, {"data": {"a": "1"}}),
     }[what]
     saved, retained = precautions([*FLUX, claim, volume, key, values, other, release, source, record], step)
@@ -187,3 +188,31 @@ def test_the_secret_that_an_ingress_no_longer_asks_for_is_saved():
     ingress = make(kind, "web", "demo", metadata=marks, spec={"tls": [{"secretName": "key"}]})
     step = Patch(kind, ingress, {"spec": {"tls": [{"secretName": "other"}]}})
     assert protected([make(kinds.SECRET, "key", "demo")], step)[0] == {"key"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "user"), [(CATALOG_SOURCE, "image", SUBSCRIPTION), (CATALOG, "source", EXTENSION)]
+)
+def test_a_catalog_is_not_changed_where_its_users_cannot_be_seen(kind, spec, user):
+    catalog = make(kind, "example", "olm" if kind.namespaced else "", spec={spec: "one"})
+    step = Patch(kind, catalog, {"spec": {spec: "two"}})
+    assert precautions([catalog], step) == (set(), set())
+    with pytest.raises(Refused, match=f"{user.name}s cannot be read"):
+        precautions([catalog], step, {user.name: Gap.FORBIDDEN})
+
+
+@pytest.mark.parametrize(("marks", "saved"), [("labels", {"copy"}), ("annotations", set())])
+def test_what_a_resource_has_placed_in_a_namespace_is_saved_before_its_labels_change(marks, saved):
+    namespace, bundle = make(kinds.NAMESPACE, "demo"), make(FOREIGN, "bundle", "demo")
+    secrets = make(kinds.SECRET, "copy", "demo", owners=[bundle]), make(kinds.SECRET, "mine", "demo")
+    step = Patch(kinds.NAMESPACE, namespace, {"metadata": {marks: {"team": "b"}}})
+    assert precautions([namespace, bundle, *secrets], step) == (saved, set())
+
+
+@pytest.mark.parametrize(("name", "saved"), [("store", {"key"}), ("other", set())])
+def test_a_persons_secret_is_saved_before_a_resource_that_waits_goes_on_to_overwrite_it(name, saved):
+    waiting = make(FOREIGN, "password", "demo", spec={"storeRef": {"name": "store"}, "target": {"name": "key"}})
+    secret = make(kinds.SECRET, "key", "demo", data={"a": "b"})
+    secret["metadata"]["managedFields"] = [{"manager": "kubectl-create", "fieldsV1": {"f:data": {}}}]
+    step = Create(FOREIGN, make(FOREIGN, name, "demo", spec={"server": "right"}))
+    assert precautions([definition(FOREIGN), waiting, secret], step) == (saved, set())

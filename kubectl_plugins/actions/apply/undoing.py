@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from kubectl_plugins.actions.apply.action import ApplyRequest, checked_input, plan_apply
 from kubectl_plugins.actions.runtime.executor import Executor
+from kubectl_plugins.actions.runtime.reactions import as_the_gate_sees_it
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj, contains
@@ -25,7 +25,6 @@ from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import Delete, Results
 from kubectl_plugins.model.report import Ref
-from kubectl_plugins.safety.gate import with_losses
 
 _OTHERWISE = "Apply the earlier manifests with -f."
 
@@ -64,7 +63,7 @@ def diff_undoing(cluster: Cluster, operator: Ref) -> Diff:
         ),
         plan=replace(plan, steps=[Delete(additions), *plan.steps]),
     )
-    return gather(cluster, partial(with_losses, diff=diff))
+    return as_the_gate_sees_it(cluster, diff)
 
 
 def _way_back(cluster: Cluster, operator: Ref, *, force: bool) -> tuple[list[Manifest], list[Deletion]]:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from kubectl_plugins.actions.runtime.executor import Executor
@@ -83,13 +82,13 @@ def diff(
     cluster: Cluster, package: str, *, namespace: str | None = None, engine: str | None = None, **options: Any
 ) -> Diff:
     """What `install` with these options, or approving the pending plan, would change and break. It writes nothing."""
-    from kubectl_plugins.safety.gate import with_losses
+    from kubectl_plugins.actions.runtime.reactions import as_the_gate_sees_it
 
     take_consent(options)
     cluster = cluster.for_looking()
     request = _Request(cluster, package, namespace, engine, options)
     with request.reporting_refusals(Executor(cluster)):
-        return gather(cluster, partial(with_losses, diff=request.installer("none").diff()))
+        return as_the_gate_sees_it(cluster, request.installer("none").diff())
 
 
 def apply_install(

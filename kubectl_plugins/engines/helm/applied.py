@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, applying_kind
 from kubectl_plugins.cluster.helm_records import is_helm_record, number_of
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import BLINDING, Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, history, upgraded_from
@@ -16,7 +16,7 @@ from kubectl_plugins.engines.helm.effects import dropped, updated
 from kubectl_plugins.engines.helm.record import objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.health.gitops.commands import resume, try_again
-from kubectl_plugins.model.effects import AtRisk, Effect, Unseen
+from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in
 from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.ownership.gitops import Owner, inventory_of, is_for_this_cluster, release_name, storage_namespace
 from kubectl_plugins.ownership.marks import claimed_by, release_of
@@ -27,7 +27,7 @@ from kubectl_plugins.safety.gate import unless_it_loses_data
 _NEVER_PRUNED = {(KEEP, "keep"), ("kustomize.toolkit.fluxcd.io/prune", "disabled")}
 
 
-def at_risk_from(
+def applied_at_risk(
     snapshot: Snapshot, owner: Obj, coming: Sequence[Obj] | None = None, above: tuple[Ref, ...] = ()
 ) -> list[Effect]:
     """All that it has and that may hold data, and what it will take over of a chart's `coming` objects, if known."""
@@ -37,14 +37,14 @@ def at_risk_from(
     place, items = owner.namespace, _inventory(snapshot, owner)
     if owner.kind == HELM_RELEASE.name:
         record = _deployed(snapshot, owner)
-        effects += [Unseen(SECRET, storage_namespace(owner), record.gap)] if record.gap in BLINDING else ()
+        effects += unseen_in(record, SECRET, storage_namespace(owner))
         effects += _within_reach(snapshot, release_name(owner)) if coming is None else ()
         place, items = release_name(owner).namespace, [*record.first.parts("objects"), *(coming or ())]
     kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
     for _, kind, live in found:
         if applying_kind(kind.group, kind.name):
-            effects += at_risk_from(snapshot, live, (), (*above, Ref.to(owner)))
+            effects += applied_at_risk(snapshot, live, (), (*above, Ref.to(owner)))
         if kind != STATEFUL_SET or "Delete" in live.part(f"spec.{RETENTION}").values():
             effects.append(AtRisk(kind, live, may_go=_NEVER_PRUNED.isdisjoint(live.annotations.items())))
     return [*effects, *unseen]
@@ -54,7 +54,7 @@ def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
     """Flux takes over whatever has a name that the chart has."""
     for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM):
         found = snapshot.list(kind, release.namespace, metadata_only=True)
-        yield from [Unseen(kind, release.namespace, found.gap)] if found.gap in BLINDING else ()
+        yield from unseen_in(found, kind, release.namespace)
         for item in found:
             is_its = release_of(item) == (release.namespace, release.name)
             is_nobodys = not (
@@ -81,7 +81,7 @@ def _of_reconciling(snapshot: Snapshot, owner: Obj) -> Iterator[Effect]:
     """Nothing shows what has changed since its last attempt, so its volumes are at risk too."""
     if owner.kind == HELM_RELEASE.name and is_for_this_cluster(owner):
         yield from _of_last_attempt(snapshot, owner)
-    for risk in at_risk_from(snapshot, owner, ()):
+    for risk in applied_at_risk(snapshot, owner, ()):
         if isinstance(risk, AtRisk) and risk.may_go and risk.kind == VOLUME_CLAIM:
             volumes = snapshot.list(VOLUME, name=name) if (name := risk.object.text("spec.volumeName")) else ()
             yield from (AtRisk(VOLUME, volume, may_go=True) for volume in volumes if goes_with_its_claim(volume))

@@ -10,14 +10,14 @@ from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.helm_records import number_of
 from kubectl_plugins.cluster.kinds import CRD, JOB, POD, SECRET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.queries import BLINDING, Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, deployed_number, newest, release_marks, revisions
 from kubectl_plugins.engines.helm.record import identity, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
-from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Unseen, Update
+from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Update, unseen_in
 from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, storage_namespace
 from kubectl_plugins.ownership.marks import release_of
@@ -105,9 +105,7 @@ def _hooks(record: Obj) -> Iterator[tuple[Obj, Obj]]:
 def records(snapshot: Snapshot, name: str, storage: str) -> list[Effect]:
     """Their deletion, the oldest first."""
     found = snapshot.list(SECRET, storage, labels=Selector.parse(f"owner=helm,name={name}"), metadata_only=True)
-    if found.gap in BLINDING:
-        return [Unseen(SECRET, storage, found.gap)]
-    return [Deletion(SECRET, record) for record in sorted(found, key=number_of)]
+    return [*(Deletion(SECRET, record) for record in sorted(found, key=number_of)), *unseen_in(found, SECRET, storage)]
 
 
 def forgotten_records(snapshot: Snapshot, release: Ref) -> list[Effect]:
@@ -126,7 +124,7 @@ def uninstalled_by_flux(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
     release, storage = release_name(helm_release), storage_namespace(helm_release)
     latest = newest(revisions(snapshot, storage), release.name)
     record = read_record(snapshot, storage, release.name, latest) if latest else Listing()
-    unseen = [Unseen(SECRET, storage, record.gap)] if record.gap in BLINDING else []
+    unseen = unseen_in(record, SECRET, storage)
     going = [item for item in record.first.parts("objects") if not item["kept"]]
     hooks = of_delete_hooks(snapshot, release, storage, latest) if record.first.parts("deleteHooks") else []
     return [*deletions(snapshot, release, going), *hooks, *records(snapshot, release.name, storage), *unseen]
@@ -134,10 +132,8 @@ def uninstalled_by_flux(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
 
 def of_delete_hooks(snapshot: Snapshot, release: Ref, storage: str, revision: Obj) -> list[Effect]:
     found = read_whole(snapshot, storage, release.name, revision)
-    if found.gap in BLINDING:
-        return [Unseen(SECRET, storage, found.gap)]
     # The record goes too, so it is no copy of anything.
-    return of_hooks(snapshot, release, Obj(), found.first, "delete")
+    return [*of_hooks(snapshot, release, Obj(), found.first, "delete"), *unseen_in(found, SECRET, storage)]
 
 
 def _as_installed(item: Obj, release: Ref) -> Obj:

@@ -10,12 +10,11 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import BLINDING
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.effects import Deletion, Effect, Unseen, written
+from kubectl_plugins.model.effects import Deletion, Effect, unseen_in, written
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.report import Ref, Severity
 from kubectl_plugins.ownership.gitops import inputs_of
@@ -43,7 +42,7 @@ def preview_owners(cluster: Cluster, effects: Sequence[Effect]) -> tuple[list[Di
     owners, at_risk = gather(cluster, lambda snapshot: _set_off(snapshot, effects, given))
     if not owners:
         return [], at_risk
-    from kubectl_plugins.engines.helm.applied import at_risk_from
+    from kubectl_plugins.engines.helm.applied import applied_at_risk
     from kubectl_plugins.engines.helm.install.flux import diff_helm_release
 
     diffs = []
@@ -51,7 +50,7 @@ def preview_owners(cluster: Cluster, effects: Sequence[Effect]) -> tuple[list[Di
         if wanted.kind == HELM_RELEASE.name:
             diffs.append(diff_helm_release(cluster, live, Obj(wanted, status={}), given))
         elif live and (wanted.at("spec.prune") or wanted.at("spec.syncPolicy.automated.prune")):
-            at_risk += gather(cluster, partial(at_risk_from, owner=live))
+            at_risk += gather(cluster, partial(applied_at_risk, owner=live))
     return diffs, at_risk
 
 
@@ -67,16 +66,17 @@ def _changed(effects: Sequence[Effect]) -> dict[Ref, Obj]:
 def _matters(kind: Kind, before: Obj, after: Obj) -> bool:
     if kind in _VALUES:
         return any(before.get(key) != after.get(key) for key in ("data", "stringData"))
-    if kind.resource == HELM_RELEASE.resource and before.annotations != after.annotations:
+    is_suspended = bool(after.at("spec.suspend"))
+    if kind.resource == HELM_RELEASE.resource and before.annotations != after.annotations and not is_suspended:
         return True  # such as a request to try again
-    timing = dict.fromkeys(("interval", "retryInterval", "timeout"))
+    timing = dict.fromkeys(("interval", "retryInterval", "timeout", *(["suspend"] if is_suspended else [])))
     return kind.resource in _OWNERS | _SOURCES and before.part("spec") | timing != after.part("spec") | timing
 
 
 def _set_off(
     snapshot: Snapshot, effects: Sequence[Effect], given: Mapping[Ref, Obj]
 ) -> tuple[list[tuple[Obj, Obj]], list[Effect]]:
-    """Each owner that then acts, as it is and as it will be. And where we cannot see whether there are any."""
+    """Each owner that then acts, or will once it is resumed, as it is and as it will be. And where none can be seen."""
     places = {"" if ref.kind in SOURCES else ref.namespace for ref in given if ref.kind in _INPUTS}
     readers = [kind for kind in served_types(snapshot) if kind.resource in _OF_FLUX] if places else []
     listings = {(kind, place): snapshot.list(kind, place) for kind in readers for place in sorted(places)}
@@ -87,6 +87,6 @@ def _set_off(
         (live, wanted)
         for ref, (live, wanted) in states.items()
         if given.keys() & {ref, *inputs_of(wanted)}
-        if not (live.deleting or live.uid in going or wanted.at("spec.suspend"))
+        if not (live.deleting or live.uid in going)
     ]
-    return owners, [Unseen(*where, found.gap) for where, found in listings.items() if found.gap in BLINDING]
+    return owners, [gap for where, found in listings.items() for gap in unseen_in(found, *where)]

@@ -11,12 +11,12 @@ from kubectl_plugins.cluster.field_sets import ABSENT, FieldPath, fields_of, val
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.probes import DryRunApply, ReadObject
-from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing
+from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import MANAGER
 from kubectl_plugins.engines.helm.record import identity
-from kubectl_plugins.model.effects import Unseen
+from kubectl_plugins.model.effects import Unseen, unseen_in
 from kubectl_plugins.support.yaml_writing import to_flow_yaml
 
 
@@ -34,11 +34,7 @@ def live_objects(
 ) -> tuple[list[tuple[Obj, Kind, Obj]], list[Unseen]]:
     """Each item that exists, with its kind and the live object. And what could not be read."""
     found = [(item, *read) for item in items if (read := live_object(snapshot, item, namespace))]
-    unseen = [
-        Unseen(kind, (item.namespace or namespace) if kind.namespaced else "", live.gap, "get")
-        for item, kind, live in found
-        if live.gap in BLINDING
-    ]
+    unseen = [gap for item, kind, live in found for gap in unseen_in(live, kind, item.namespace or namespace, "get")]
     return [(item, kind, live.first) for item, kind, live in found if live], unseen
 
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from kubectl_plugins.cluster.field_sets import with_stored_data
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
-from kubectl_plugins.cluster.queries import BLINDING
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION, version_of
-from kubectl_plugins.model.effects import AtRisk, Effect, Unseen, Update, written
+from kubectl_plugins.model.effects import AtRisk, Effect, Update, unseen_in, written
 from kubectl_plugins.safety.data import may_hold_data
 from kubectl_plugins.support.files import FileError, parse_documents
 
@@ -30,7 +30,9 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
         if kind != INSTANCE or before.deleting or before.get("spec") == after.get("spec"):
             continue
         name = after.text("spec.operatorVersion.name")
-        version = coming.get(name) or version_of(snapshot, after).first
+        stored = Listing((coming[name],)) if name in coming else version_of(snapshot, after)
+        yield from unseen_in(stored, OPERATOR_VERSION, after.namespace)
+        version = stored.first
         if name != before.text("spec.operatorVersion.name"):
             yield from template_effects(snapshot, after.namespace, version.table("spec.templates"))
         if before:  # with its dependencies, to which it passes parameters on
@@ -47,7 +49,7 @@ def template_effects(snapshot: Snapshot, namespace: str, templates: Mapping[str,
         if kind := _AT_STAKE.get(manifest.kind):
             place = (manifest.namespace or namespace) if kind.namespaced else ""
             live = snapshot.list(kind, place, name=manifest.name)
-            effects += [Unseen(kind, place, live.gap)] if live.gap in BLINDING else []
+            effects += unseen_in(live, kind, place)
             effects += (Update(kind, item, with_stored_data(Obj(apply_merge_patch(item, manifest)))) for item in live)
     return effects
 
@@ -67,7 +69,7 @@ def _named_by(snapshot: Snapshot, version: Obj, instance: str, namespace: str) -
     for file, template in version.table("spec.templates").items():
         for kind, pattern in _identities(snapshot, template, instance):
             found = snapshot.list(kind, namespace, metadata_only=True)
-            yield from [Unseen(kind, namespace if kind.namespaced else "", found.gap)] if found.gap in BLINDING else ()
+            yield from unseen_in(found, kind, namespace)
             named = (item for item in found if fnmatch.fnmatchcase(item.name, pattern))
             yield from (AtRisk(kind, item, may_go=file in deleted) for item in named)
 

@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import BLINDING
 from kubectl_plugins.cluster.resource_types import served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.bundle import bundle_reference, planned_objects
 from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.api.subscription import Install
-from kubectl_plugins.model.effects import Deletion, Effect, FixEffects, Unseen, Update
+from kubectl_plugins.model.effects import Deletion, Effect, FixEffects, Update, unseen_in
 from kubectl_plugins.model.report import Ref
 
 _REPLACED_WHOLE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP)}
@@ -24,9 +23,8 @@ def plan_effects(snapshot: Snapshot, install: Install, plan: Obj) -> Iterator[Ef
     for name in csvs_in(plan):
         objects = planned_objects(snapshot, plan, name)
         old = install.csvs.named(install.subscription_for(name).text("status.installedCSV"))
-        if objects.gap in BLINDING:
-            yield Unseen(CONFIG_MAP, bundle_reference(plan, name).text("namespace"), objects.gap, "get")
-        elif objects.seen:
+        yield from unseen_in(objects, CONFIG_MAP, bundle_reference(plan, name).text("namespace"), "get")
+        if objects.seen:
             yield from bundle_effects(snapshot, install.namespace, list(objects), old if old.name != name else Obj())
 
 
@@ -35,9 +33,8 @@ def bundle_effects(snapshot: Snapshot, namespace: str, objects: Sequence[Obj], o
     for manifest in objects:
         if kind := _kind_if_replaced_whole(snapshot, manifest):
             live = snapshot.list(kind, namespace, name=manifest.name)
-            if live.gap in BLINDING:
-                yield Unseen(kind, namespace if kind.namespaced else "", live.gap)
-            elif live:  # OLM's own labels come back
+            yield from unseen_in(live, kind, namespace)
+            if live:  # OLM's own labels come back
                 metadata = live.first.part("metadata")
                 yield Update(kind, live.first, Obj({"type": live.first.get("type"), **manifest}, metadata=metadata))
     if old_csv:

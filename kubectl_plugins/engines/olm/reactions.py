@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES
 from kubectl_plugins.engines.olm.api.csv import OWNED, copies, crd_names, is_owned_by, source_namespace
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, SUBSCRIPTION
@@ -15,7 +17,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, resolve_target
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, catalog_of, source_of, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.engines.olm.effects import plan_effects
-from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, written
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, unseen_in, written
 
 _CONTENT = ("spec.image", "spec.address", "spec.configMap")
 
@@ -25,14 +27,21 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
         if kind == SUBSCRIPTION and not is_manual(after):
             yield from _of_automatic_plans(snapshot, before, after)
         elif kind == CATALOG_SOURCE and any(before.at(path) != after.at(path) for path in _CONTENT):
-            for user in (
-                each for each in snapshot.list(SUBSCRIPTION) if catalog_of(each) == (after.namespace, after.name)
-            ):
-                yield from () if is_manual(user) else _of_any_bundle(snapshot, Install.read(snapshot, user), None)
+            yield from _of_new_content(snapshot, after)
         elif kind == OPERATOR_GROUP and before and before.get("spec") != after.get("spec"):
             yield from _of_lost_targets(snapshot, after)
     for gone in (effect for effect in effects if isinstance(effect, Deletion) and effect.kind == CSV):
         yield from _deleted_by_label(snapshot, gone.object)
+
+
+def _of_new_content(snapshot: Snapshot, catalog: Obj) -> Iterator[Effect]:
+    place, subscriptions = "", snapshot.list(SUBSCRIPTION)
+    if subscriptions.gap is Gap.FORBIDDEN and catalog.namespace not in GLOBAL_NAMESPACES:
+        place, subscriptions = catalog.namespace, snapshot.list(SUBSCRIPTION, catalog.namespace)
+    yield from unseen_in(subscriptions, SUBSCRIPTION, place)
+    for user in subscriptions:
+        if catalog_of(user) == (catalog.namespace, catalog.name) and not is_manual(user):
+            yield from _of_any_bundle(snapshot, Install.read(snapshot, user), None)
 
 
 def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator[Effect]:
@@ -46,7 +55,8 @@ def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator
         yield from _of_any_bundle(snapshot, install, channel)
 
 
-def _of_any_bundle(snapshot: Snapshot, install: Install, channel: Channel | None) -> Iterator[AtRisk]:
+def _of_any_bundle(snapshot: Snapshot, install: Install, channel: Channel | None) -> Iterator[Effect]:
+    yield from unseen_in(install.csvs, CSV, install.namespace)
     csv = install.csvs.named(install.installed)
     names = {*crd_names(csv), *crd_names(Obj(spec=channel.head if channel else {}))}
     for kind in (kind for kind in listable_kinds(snapshot) if kind.resource in names):
@@ -59,9 +69,10 @@ def _of_any_bundle(snapshot: Snapshot, install: Install, channel: Channel | None
         yield from (AtRisk(kind, item) for item in found if item.name.startswith(stem) and not item.owner_uids)
 
 
-def _of_lost_targets(snapshot: Snapshot, group: Obj) -> Iterator[AtRisk]:
+def _of_lost_targets(snapshot: Snapshot, group: Obj) -> Iterator[Effect]:
     if (targets := resolve_targets(snapshot, group).targets) != GLOBAL:
-        own = (copy for copy in copies(snapshot, None) if source_namespace(copy) == group.namespace)
+        yield from unseen_in(found := copies(snapshot, None), CSV)
+        own = (copy for copy in found if source_namespace(copy) == group.namespace)
         yield from (AtRisk(CSV, copy, may_go=True) for copy in own if copy.namespace not in (targets or ()))
 
 

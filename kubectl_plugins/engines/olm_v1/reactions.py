@@ -7,14 +7,17 @@ from collections.abc import Iterator, Sequence
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, selects
-from kubectl_plugins.model.effects import AtRisk, Effect, written
+from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in, written
 
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
     for kind, before, after in written(effects):
         if kind not in (EXTENSION, CATALOG) or before.at("spec.source") == after.at("spec.source"):
             continue
-        moved = [before] if kind == EXTENSION else [each for each in snapshot.list(EXTENSION) if _follows(each, after)]
+        moved = [before]
+        if kind == CATALOG:
+            yield from unseen_in(extensions := snapshot.list(EXTENSION), EXTENSION)
+            moved = [each for each in extensions if _follows(each, after)]
         yield from (AtRisk(EXTENSION, extension, may_go=True) for extension in moved if extension)
 
 

@@ -20,7 +20,7 @@ from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, history, upgraded_from
-from kubectl_plugins.engines.helm.applied import at_risk_from
+from kubectl_plugins.engines.helm.applied import applied_at_risk
 from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
 from kubectl_plugins.engines.helm.effects import dropped, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
@@ -53,7 +53,7 @@ def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref,
         message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
         finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
         diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
-        at_risk = gather(cluster, lambda snapshot: at_risk_from(snapshot, wanted))
+        at_risk = gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted))
         diff = replace(diff, plan=Plan(steps=(), effects=at_risk))
     if live and _target(live) != _target(wanted):
         return _uninstalling_first(cluster, diff, live)
@@ -108,8 +108,8 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         manifests = ReleaseObjects(old, [*new, *crds], release.namespace, is_server_side=False)
         effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
         # Flux also corrects drift, replaces objects, and uninstalls a release that fails.
-        at_risk = at_risk_from(snapshot, wanted, coming)
-        may_drop_any = chart.may_look_up or _may_uninstall(wanted, is_first=not stored)
+        at_risk = applied_at_risk(snapshot, wanted, coming)
+        may_drop_any = chart.may_look_up or _may_uninstall(wanted, is_first=stored.text("info.status") != "deployed")
         effects += (risk for risk in at_risk if may_drop_any or risk.kind not in (CRD, NAMESPACE))
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 

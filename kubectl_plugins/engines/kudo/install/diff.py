@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
@@ -11,10 +10,9 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo.api import NAME, version_of
 from kubectl_plugins.engines.kudo.install.checks import Intent, instance_name
 from kubectl_plugins.engines.kudo.install.options import KudoOptions
-from kubectl_plugins.engines.kudo.reactions import plain_objects, template_effects
+from kubectl_plugins.engines.kudo.reactions import plain_objects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOT_EVALUATED, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff, Difference
-from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.upgrades.crds import preview_crd
 from kubectl_plugins.upgrades.objects import preview_objects
@@ -54,9 +52,7 @@ def diff_instance(snapshot: Snapshot, options: KudoOptions, intent: Intent) -> D
         preview.found(NOT_EVALUATED.at(preview.subject, f"only KUDO can render {listed(affected)}"))
     if not (is_pending := bool(preview.differences or intent.upgrading)):
         preview.found(NOTHING_PENDING.at(preview.subject, "the Instance is as asked already"))
-    diff = preview.diff(stored.text("version"), intent.package.version, is_pending=is_pending)
-    effects = template_effects(snapshot, options.namespace, new) if intent.upgrading or not intent.instance else []
-    return replace(diff, plan=Plan(steps=(), effects=effects))
+    return preview.diff(stored.text("version"), intent.package.version, is_pending=is_pending)
 
 
 def _defaults(spec: Obj) -> dict[str, str]:

@@ -53,7 +53,8 @@ class KudoPlanner:
 
     def diff(self) -> Diff:
         intent = self._intent()
-        return gather(self._cluster, lambda snapshot: diff_instance(snapshot, self._options, intent))
+        diff = gather(self._cluster, lambda snapshot: diff_instance(snapshot, self._options, intent))
+        return replace(diff, plan=plan_install(intent, self._options, self._cluster.now).as_plan(""))
 
     def _intent(self) -> Intent:
         cluster, options = self._cluster, self._options
