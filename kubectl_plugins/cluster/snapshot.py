@@ -78,11 +78,14 @@ class Snapshot:
                 self.missing.append(query)
         return listing
 
+    @property
+    def root(self) -> Snapshot:
+        """It has asked all that its branches have."""
+        return self._parent.root if self._parent else self
+
     def once(self, key: Hashable, judge: Callable[[Snapshot], T]) -> T:
         """The same for all who ask. A result that lacked no answer is kept for the later rounds."""
-        root = self
-        while root._parent:
-            root = root._parent
+        root = self.root
         if not (found := root._progress.results.get(key) or root._unfinished.results.get(key)):
             found = judge(view := root.branch()), view.asked
             (root._unfinished if view.missing else root._progress).results[key] = found

@@ -33,7 +33,7 @@ def _kind_named(snapshot: Snapshot, word: str) -> Kind | None:
     def among(kinds: Iterable[Kind]) -> Kind | None:
         return next((kind for kind in kinds if word in (kind.resource, kind.plural, kind.name.lower())), None)
 
-    return among(query.kind for query in snapshot.asked) or among(listable_kinds(snapshot))
+    return among(query.kind for query in snapshot.root.asked) or among(listable_kinds(snapshot))
 
 
 def _targets(words: list[str]) -> list[tuple[str, str]]:

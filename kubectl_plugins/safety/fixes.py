@@ -8,17 +8,11 @@ from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import OLM_GROUPS, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
 from kubectl_plugins.model.effects import AtRisk, Deletion, FixEffects
-from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.commands import deletions_by
 from kubectl_plugins.support.quoting import NO_COMMAND
-
-
-def with_fixes_gated(snapshot: Snapshot, report: Report) -> Report:
-    findings = (with_volumes_kept(gated(snapshot, finding), report.findings) for finding in report.findings)
-    return replace(report, findings=tuple(findings))
 
 
 def gated(snapshot: Snapshot, finding: Finding) -> Finding:

@@ -161,12 +161,14 @@ def test_a_claim_that_flux_would_drop_stops_every_write_that_sets_it_off(user, t
         user.kubectl(*words, "--delete-volumes", check=True)
 
 
-@pytest.mark.parametrize("is_dropped", [True, False])
-def test_flux_is_not_resumed_if_it_would_drop_a_claim_that_was_added_by_hand(user, is_dropped):
+@pytest.mark.parametrize(("paused", "is_dropped"), [("release", True), ("release", False), ("source", True)])
+def test_flux_is_not_resumed_if_it_would_drop_a_claim_that_was_added_by_hand(user, paused, is_dropped):
     chart = user.chart([CLAIM, *controller(user.group)], values={"disk": not is_dropped})
     user.helm("install", "keeper", chart)
     user.helm("upgrade", "keeper", chart, "--set=disk=true")
-    create(user, helm_repository(), helm_release("keeper", "demo", storageNamespace="demo", suspend=True))
+    objects = {"source": helm_repository(), "release": helm_release("keeper", "demo", storageNamespace="demo")}
+    objects[paused]["spec"]["suspend"] = True
+    create(user, *objects.values())
     status = {"lastAttemptedConfigDigest": "a", "history": [{"version": 1, "configDigest": "a"}]}
     words = (f"{HELM_RELEASE.resource}/keeper", "-n=flux-system")
     user.kubectl(

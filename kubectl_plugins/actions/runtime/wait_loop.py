@@ -16,6 +16,7 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import POD
 from kubectl_plugins.cluster.live_view import LiveView
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.verdict import with_fixes_gated
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.pods import restart_count
 from kubectl_plugins.model.awaited import Awaited
@@ -24,7 +25,6 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
 from kubectl_plugins.model.plan import PlannedWrite
 from kubectl_plugins.model.report import Finding, Ref, Report, State, members_in, worst
-from kubectl_plugins.safety.fixes import with_fixes_gated
 from kubectl_plugins.support.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.support.signals import INTERRUPTED
 

@@ -13,6 +13,7 @@ from kubectl_plugins.cluster.kinds import NODE, POD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.engines.api.verdict import with_fixes_gated
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.report import NodeReport, NodesReport, Report, in_order, not_checked, worst
@@ -55,7 +56,7 @@ class Nodes(Awaited):
                 by_node[pod.text("spec.nodeName")].append(pod)
             for node in nodes:
                 drains.assess(own := Assessment(snapshot, now, Detail.TROUBLE), node, by_node[node.name])
-                members.append(NodeReport(**vars(own.report(node.name, "", ""))))
+                members.append(NodeReport(**vars(with_fixes_gated(own.aside, own.report(node.name, "", "")))))
             shared.found(*drains.admission.deadlocks(pods.items))
         findings = (*shared.findings, *(finding for member in members for finding in member.findings))
         summary = replace(

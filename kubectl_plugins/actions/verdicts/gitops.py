@@ -10,7 +10,6 @@ from kubectl_plugins.cluster.kinds import WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.engines.api.engine import StatusOptions
-from kubectl_plugins.engines.helm.applied import unless_reconciling_loses_data
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.gitops import codes
 from kubectl_plugins.health.gitops.advice import Adviser
@@ -31,10 +30,7 @@ _WORKLOADS = {kind.name: kind for kind in WORKLOADS}
 def assess_gitops(assessment: Assessment, kind: Kind, item: Obj, above: tuple[Ref, ...] = ()) -> Report | None:
     """Returns the report on an operator in it, the most troubled one. `above` are the owners that led here."""
     owner, depth = Owner(kind, Ref.to(item), item, is_confirmed=True), len(above)
-    own = [
-        unless_reconciling_loses_data(assessment.aside, each, [owner])
-        for each in findings_on(assessment.snapshot, owner)
-    ]
+    own = list(findings_on(assessment.snapshot, owner))
     inside = Assessment(assessment.snapshot, assessment.now, assessment.detail)
     operators = _assess_contents(inside, owner, (*above, owner.ref)) if is_for_this_cluster(item) else []
     if not inside.has_cause:
@@ -126,5 +122,4 @@ def _assess_workload(assessment: Assessment, ref: Ref, depth: int) -> None:
         )
     if cause and (chain := owners_of(assessment.snapshot, workload)):
         cause = Adviser(assessment.snapshot, workload, chain, [workload.name]).lasting(cause)
-        cause = unless_reconciling_loses_data(assessment.aside, cause, chain)
     assessment.step(workload, worst(verdict.state, assessment.found(cause)), verdict.message, depth)

@@ -14,6 +14,7 @@ from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, POD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.api.verdict import safe_to_paste
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict
 from kubectl_plugins.health.causes.selection import switched_off_nearby
 from kubectl_plugins.health.causes.tracing import Hops, Tracer
@@ -77,6 +78,7 @@ class Verdicts:
         self._path.append(key)
         was_cut_short, self._was_cut_short = self._was_cut_short, False
         verdict = self._judge(kind, resource)
+        verdict = verdict._replace(findings=safe_to_paste(self._assessment.aside, verdict.findings))
         self._path.pop()
         if not self._was_cut_short:  # or else it depends on where the search began
             self._verdicts[key] = verdict
@@ -233,11 +235,9 @@ class Verdicts:
         """An edit of a resource from Git has to be made there."""
         if not (finding.fix and not finding.root and (chain := owners_of(self._assessment.aside, resource))):
             return finding
-        from kubectl_plugins.engines.helm.applied import unless_reconciling_loses_data
         from kubectl_plugins.health.gitops.advice import Adviser
 
-        finding = Adviser(self._assessment.aside, resource, chain, [resource.name]).lasting(finding)
-        return unless_reconciling_loses_data(self._assessment.aside, finding, chain)
+        return Adviser(self._assessment.aside, resource, chain, [resource.name]).lasting(finding)
 
     def _judge_gitops(self, kind: Kind, resource: Obj) -> ResourceVerdict:
         from kubectl_plugins.actions.verdicts.gitops import assess_gitops

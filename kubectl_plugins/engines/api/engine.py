@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -13,7 +12,6 @@ from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.report import Finding, Named, Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
 from kubectl_plugins.ownership.discovery import Discovered
-from kubectl_plugins.ownership.gitops import Owner
 from kubectl_plugins.ownership.marks import InstallName
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
@@ -53,8 +51,8 @@ class Engine(Records, Generic[Operator]):
     @abstractmethod
     def judge(self, snapshot: Snapshot, operator: Operator, now: float, options: StatusOptions) -> Report: ...
 
-    def gated(self, snapshot: Snapshot, finding: Finding, owners: Sequence[Owner]) -> Finding:
-        """Without its fix, if that would have one of those owners lose data through this engine."""
+    def gated(self, snapshot: Snapshot, finding: Finding) -> Finding:
+        """Without its fix, if a controller that it sets off would lose data through this engine."""
         return finding
 
     def namespace_of(self, operator: Operator) -> str:

@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, applying_kind
+from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES, applying_kind
 from kubectl_plugins.cluster.helm_records import is_helm_record, number_of
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
-from kubectl_plugins.cluster.resource_types import listable_kinds
+from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, history, upgraded_from
 from kubectl_plugins.engines.helm.effects import dropped, updated
 from kubectl_plugins.engines.helm.record import objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
-from kubectl_plugins.health.gitops.commands import resume, try_again
 from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in
 from kubectl_plugins.model.report import Finding, Ref
-from kubectl_plugins.ownership.gitops import Owner, inventory_of, is_for_this_cluster, release_name, storage_namespace
+from kubectl_plugins.ownership.gitops import (
+    inputs_of,
+    inventory_of,
+    is_for_this_cluster,
+    read,
+    release_name,
+    storage_namespace,
+)
 from kubectl_plugins.ownership.marks import claimed_by, release_of
 from kubectl_plugins.safety.consequences import RETENTION
 from kubectl_plugins.safety.data import goes_with_its_claim, is_in_every_namespace, may_hold_data
 from kubectl_plugins.safety.gate import unless_it_loses_data
 
+_READ_SOURCES = (HELM_RELEASE, KUSTOMIZATION)
 _NEVER_PRUNED = {(KEEP, "keep"), ("kustomize.toolkit.fluxcd.io/prune", "disabled")}
 
 
@@ -64,17 +71,18 @@ def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
                 yield AtRisk(kind, item, may_go=kind == VOLUME_CLAIM)
 
 
-def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, owners: Iterable[Owner]) -> Finding:
-    """If its fix resumes one of those, or has it try again."""
-    origin = snapshot.origin
-    for owner in (owner for owner in owners if owner.object and owner.tool == "Flux"):
-        if resume(origin, owner) in finding.fix or try_again(origin, owner) in finding.fix:
-            instead = (
-                f"Don't have {owner.title} applied as it is, since {{loss}}. "
-                f"Put that in its values first. What its chart lacks stays if it has the annotation {KEEP}=keep."
-            )
-            return unless_it_loses_data(snapshot, finding, list(_of_reconciling(snapshot, owner.object)), instead)
-    return finding
+def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, kind: Kind, ref: Ref) -> Finding:
+    """`finding` has a fix that resumes that owner or source, or has it try again."""
+    owners = [*read(snapshot, kind, ref)]
+    if kind.name in SOURCES:
+        readers = (each for each in served_types(snapshot) if applying_kind(each.group, each.name) in _READ_SOURCES)
+        owners = [owner for reader in readers for owner in snapshot.list(reader) if ref in inputs_of(owner)]
+    instead = (
+        f"Don't have {kind.name} {ref.namespace}/{ref.name} applied as it is, since {{loss}}. "
+        f"Put that in its values first. What its chart lacks stays if it has the annotation {KEEP}=keep."
+    )
+    effects = [effect for owner in owners for effect in _of_reconciling(snapshot, owner)]
+    return unless_it_loses_data(snapshot, finding, effects, instead)
 
 
 def _of_reconciling(snapshot: Snapshot, owner: Obj) -> Iterator[Effect]:

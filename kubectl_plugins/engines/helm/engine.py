@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import UNINSTALLING
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.helm.api import NAME, newest, revisions, storage_of
+from kubectl_plugins.health.gitops.commands import set_off_by
 from kubectl_plugins.model.report import Finding, Report
 from kubectl_plugins.ownership.controllers import CrdUser, as_crd_users
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
-from kubectl_plugins.ownership.gitops import Owner
 from kubectl_plugins.ownership.marks import InstallName
 
 
@@ -36,12 +34,12 @@ class HelmEngine(Engine[Discovered]):
 
         return judge_release(snapshot, operator, now, options)
 
-    def gated(self, snapshot: Snapshot, finding: Finding, owners: Sequence[Owner]) -> Finding:
-        if not finding.fix:
-            return finding
-        from kubectl_plugins.engines.helm.applied import unless_reconciling_loses_data
+    def gated(self, snapshot: Snapshot, finding: Finding) -> Finding:
+        for kind, ref in set_off_by(snapshot.origin, finding.fix):
+            from kubectl_plugins.engines.helm.applied import unless_reconciling_loses_data
 
-        return unless_reconciling_loses_data(snapshot, finding, owners)
+            finding = unless_reconciling_loses_data(snapshot, finding, kind, ref)
+        return finding
 
     def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:
         return as_crd_users(discover_operators(snapshot, namespace).operators(releases=True))

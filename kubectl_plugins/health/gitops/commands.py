@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 
-from kubectl_plugins.cluster.gitops_kinds import APPLICATION, FLUX_OPERATORS_SWITCH, HELM_RELEASE, OF_FLUX_OPERATOR
+from kubectl_plugins.cluster.gitops_kinds import (
+    APPLICATION,
+    FLUX_OPERATORS_SWITCH,
+    HELM_RELEASE,
+    LABEL_PREFIXES,
+    OF_FLUX_OPERATOR,
+    SOURCES,
+)
+from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.model.report import Ref
 from kubectl_plugins.ownership.gitops import Owner
 from kubectl_plugins.support.quoting import ShellCommand
 
@@ -32,6 +42,16 @@ def pause(origin: Origin, owner: Owner) -> ShellCommand:
 
 def resume(origin: Origin, owner: Owner) -> ShellCommand:
     return _suspend(origin, owner, False)
+
+
+def set_off_by(origin: Origin, fix: ShellCommand) -> Iterator[tuple[Kind, Ref]]:
+    """Flux's objects that those commands resume, or have try again."""
+    for words, namespace in origin.read(fix):
+        for kind in (*LABEL_PREFIXES, *SOURCES.values()) if _KEPT_BY_FLUX in words else ():
+            if kind.resource in words:
+                owner = Owner(kind, Ref(kind.name, words[words.index(kind.resource) + 1], namespace))
+                if "annotate" in words or resume(origin, owner) in fix:
+                    yield kind, owner.ref
 
 
 def _suspend(origin: Origin, owner: Owner, is_suspended: bool) -> ShellCommand:

@@ -23,6 +23,7 @@ from kubectl_plugins.cluster.resource_types import find_target, served_types, sp
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import StatusOptions
 from kubectl_plugins.engines.api.registry import engines
+from kubectl_plugins.engines.api.verdict import with_fixes_gated
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.neighbours import look_next_door
@@ -122,7 +123,9 @@ class Explanation(Awaited):
         return self._report(assessment, item.namespace or (self.namespace if kind.namespaced else ""), operator)
 
     def _report(self, assessment: Assessment, namespace: str, operator: Report | None) -> Report:
-        report = assessment.report(self.name, namespace, operator.engine if operator else "")
+        report = with_fixes_gated(
+            assessment.aside, assessment.report(self.name, namespace, operator.engine if operator else "")
+        )
         return ResourceReport(**vars(Verdicts(assessment).with_root_causes(report)), operator=operator)
 
     def assess(self, snapshot: Snapshot, now: float) -> Report:
