@@ -23,6 +23,7 @@ from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, apply_merge_patch
 # No ownerReferences: their uids will be gone, and the garbage collector would delete what was restored.
 _KEPT_METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers")
 OWNERS = "kubectl-op/owners"  # its references to owners in the same backup, without their uids
+OTHER_VERSIONS = "kubectl-op/other-versions"  # in a backup: as the other versions that it may be stored in have it
 RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
 KEPT_FROM = "kubectl-op/kept-from"  # on a claim, while an uninstall runs: the uid of the owner that is going
 UNINSTALLING = "kubectl-op/uninstalling"  # it leads a second run to the rest, and to what we changed for the time being
@@ -30,6 +31,7 @@ POLICY_BEFORE = "kubectl-op/reclaim-policy"  # on a volume that we have retained
 _DROPPED_ANNOTATIONS = (
     UNINSTALLING,
     OWNERS,
+    OTHER_VERSIONS,
     KEPT_FROM,
     LAST_APPLIED,
     "kubernetes.io/service-account.uid",
@@ -46,19 +48,22 @@ RESERVED_BY_NAME = {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}
 def as_backup(objects: Iterable[Obj]) -> list[Obj]:
     ordered = sorted(objects, key=lambda item: _FIRST.index(item.kind) if item.kind in _FIRST else len(_FIRST))
     saved = {item.uid for item in ordered}
-    return [_with_owners(restorable(item), item, saved) for item in ordered]
+    return [_with_notes(item, saved) for item in ordered]
 
 
-def _with_owners(clean: Obj, item: Obj, saved: Collection[str]) -> Obj:
-    """Not for a claim: it is to outlive its owner, and an operator that wants it back adopts it."""
+def _with_notes(item: Obj, saved: Collection[str]) -> Obj:
+    """No owners for a claim: it is to outlive its owner, and an operator that wants it back adopts it."""
     owners = [
         {key: value for key, value in owner.items() if key != "uid"}
         for owner in item.parts("metadata.ownerReferences")
         if owner.get("uid") in saved and item.kind != VOLUME_CLAIM.name
     ]
-    return (
-        Obj(apply_merge_patch(clean, {"metadata": {"annotations": {OWNERS: json.dumps(owners)}}})) if owners else clean
-    )
+    notes = {OWNERS: owners and json.dumps(owners), OTHER_VERSIONS: item.annotations.get(OTHER_VERSIONS)}
+    return annotated(restorable(item), {key: note for key, note in notes.items() if note})
+
+
+def annotated(item: Obj, annotations: dict[str, Any]) -> Obj:
+    return Obj(apply_merge_patch(item, {"metadata": {"annotations": annotations}})) if annotations else item
 
 
 def restorable(item: Obj) -> Obj:

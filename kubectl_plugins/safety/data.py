@@ -52,7 +52,7 @@ def may_hold_data(kind: Kind) -> bool:
 
 def settings_of(item: Obj) -> dict[str, Any]:
     """Of an engine's own object, which otherwise says only what to install."""
-    return {key: value for key in ("config", "parameters") if (value := item.part(f"spec.{key}"))}
+    return {key: value for key in ("config", "parameters") if item.is_whole and (value := item.part(f"spec.{key}"))}
 
 
 def may_have_finalizers(kind: Kind) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, schema_of, served_versions
 from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
-from kubectl_plugins.cluster.restorable import RECLAIM_POLICY
+from kubectl_plugins.cluster.restorable import OTHER_VERSIONS, RECLAIM_POLICY
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import FIELDS_DROPPED
@@ -111,7 +111,7 @@ class Judgement:
             elif isinstance(effect, Update):
                 kind, item = self.sight.as_stored(effect.kind, effect.object)
                 is_lossy = is_data(kind) and not self.sight.survives_in(kind, item, effect.after, effect.recorded)
-                is_lossy |= _loses_settings(effect)
+                is_lossy |= _loses_settings(effect) or OTHER_VERSIONS in item.annotations
                 # A resource's values come back only under the schema that has a place for them.
                 if is_lossy or (effect.kind == CRD and effect.object.name in self.pruned):
                     found.append(self.sight.whole(kind, item))
@@ -150,7 +150,7 @@ class Judgement:
         is_someones = gone.deletion.is_only_copy or (gone.link is Link.CONTENT and self.cascade.would_be_missed(gone))
         # An engine's own object says only what to install, unless it has settings, or more than its package has.
         manifest = gone.deletion.manifest if is_of_an_engine(kind.resource) else Obj()
-        is_someones |= is_of_an_engine(kind.resource) and item.is_whole and not manifest and bool(settings_of(item))
+        is_someones |= is_of_an_engine(kind.resource) and not manifest and bool(settings_of(item))
         if not (is_data(kind) or kind == CRD or is_someones or manifest):
             return Obj()
         whole, recorded = self.sight.as_stored(kind, self.sight.whole(kind, item)).object, gone.deletion.recorded

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -14,14 +15,16 @@ from kubectl_plugins.cluster.crds import (
     is_built_in,
     served_versions,
 )
+from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing, Query
 from kubectl_plugins.cluster.resource_types import ListTypes, listable_kinds
-from kubectl_plugins.cluster.restorable import KEPT_FROM
+from kubectl_plugins.cluster.restorable import KEPT_FROM, OTHER_VERSIONS, annotated, restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.effects import Unseen, unseen_in
 from kubectl_plugins.safety.data import may_hold_data, survives_in
+from kubectl_plugins.upgrades.resources import unserved_fields
 
 
 class Found(NamedTuple):
@@ -59,16 +62,33 @@ class Sight:
         return self.need(kind, namespace, self.snapshot.list(kind, namespace, name=name, with_managers=True)).first
 
     def as_stored(self, kind: Kind, item: Obj) -> Found:
-        """With no webhook to convert it, a resource may have fields that only the version it is stored in has."""
+        """A resource may have values that only the version it is stored in shows, and any write stores it anew."""
         crd = self._crd_of(kind) if item else Obj()
-        versions = {*crd.texts("status.storedVersions")} & {*served_versions(crd)} if crd else set()
+        versions = sorted(crd.texts("status.storedVersions")) if crd else []
+        kinds = (kind._replace(api_version=f"{kind.group}/{version}") for version in versions)
+        views = [
+            Found(other, self._read_as(other, crd, item))
+            for other in kinds
+            if other.api_version != item.text("apiVersion")
+        ]
         fullest = Found(kind, item)
-        for stored in (kind._replace(api_version=f"{kind.group}/{version}") for version in sorted(versions)):
-            if stored.api_version != item.text("apiVersion") and not converts_by_webhook(crd):
-                view = self.named(stored, item.namespace, item.name)
-                if view.uid == item.uid and not self.survives_in(kind, view, fullest.object):
-                    fullest = Found(stored, view)
+        views = [view for view in views if view.object.uid == item.uid and not self.survives_in(*view, item)]
+        if views and converts_by_webhook(crd):  # then each has another shape, and nothing says which is the stored one
+            others = json.dumps([restorable(view.object) for view in views])
+            return Found(kind, annotated(item, {OTHER_VERSIONS: others}))
+        for view in views:
+            fullest = fullest if self.survives_in(*view, fullest.object) else view
         return fullest
+
+    def _read_as(self, kind: Kind, crd: Obj, item: Obj) -> Obj:
+        version = kind.api_version.rpartition("/")[2]
+        if version not in served_versions(crd):
+            if not converts_by_webhook(crd) and unserved_fields(crd, version):
+                self.unseen[Unseen(kind, "", Gap.NOT_SERVED)] = None
+            return Obj()
+        found = self.snapshot.list(kind, item.namespace, name=item.name, with_managers=True)
+        is_stored_otherwise = classify(found.error).reason is Reason.CONVERSION_FAILED
+        return Obj() if is_stored_otherwise else self.need(kind, item.namespace, found).first
 
     def survives_in(self, kind: Kind, item: Obj, *copies: Obj) -> bool:
         has_own_status = (

@@ -98,6 +98,9 @@ def _unseen(judgement: Judgement) -> Iterator[Finding]:
         kinds = listed(dict.fromkeys(plural(unseen.kind.name) for unseen in gaps), 4)
         message = f"{kinds} cannot be read ({gap.value}), so we can't tell what would be lost"
         advice = "Try again once the server gives them. Or add --accept-data-loss to go ahead without seeing them."
+        if gap is Gap.NOT_SERVED:
+            versions = listed(dict.fromkeys(unseen.kind.api_version for unseen in gaps))
+            advice = f"Have their CRD serve {versions} again. Or add --accept-data-loss to go ahead without them."
         if gap is Gap.FORBIDDEN:
             lines = ["Add --accept-data-loss to go ahead without seeing them. Or better, ask for these permissions:"]
             advice = "\n".join([*lines, *_missing_rules(gaps)])

@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubectl_plugins.cluster.client import with_parameters
-from kubectl_plugins.cluster.crds import converts_by_webhook, has_status_subresource, schema_of, storage_version
+from kubectl_plugins.cluster.crds import (
+    converts_by_webhook,
+    field_paths,
+    has_status_subresource,
+    schema_of,
+    storage_version,
+)
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import refused
@@ -105,3 +111,21 @@ def is_reported(path: str, crd: Obj) -> bool:
 def lost_fields(resource: Obj, crd: Obj, schemas: Iterable[Obj]) -> list[str]:
     paths = {field_path(path) for schema in schemas for path in pruned(resource, schema)}
     return sorted(path for path in paths if not is_reported(path, crd))
+
+
+def unserved_fields(crd: Obj, version: str) -> set[str]:
+    """Those of a version that isn't served which the storage version lacks, so that nobody can read their values."""
+    old, new = (
+        {*field_paths(schema), *_open_paths(schema)}
+        for schema in (schema_of(crd, version), schema_of(crd, storage_version(crd)))
+    )
+    return {path for path in old - new if not is_reported(path[1:], crd)}
+
+
+def _open_paths(schema: Obj, path: str = "") -> set[str]:
+    """Where any field may stand."""
+    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties")
+    children = {f"{path}.{name}": child for name, child in schema.part("properties").items()}
+    children |= {f"{path}[]": schema.get(key) for key in ("items", "additionalProperties") if key in schema}
+    below = (_open_paths(Obj(child), name) for name, child in children.items() if isinstance(child, dict))
+    return ({f"{path}.*"} if is_open else set()).union(*below)

@@ -1,8 +1,11 @@
 """What a new CRD does to live resources, with the API server's own behaviour as the measure."""
 
+import base64
 import json
+import ssl
 
 import pytest
+import trustme
 
 from kubectl_plugins.cluster.kinds import (
     NAMESPACE,
@@ -11,8 +14,9 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.support.files import read_documents
 from kubectl_plugins.upgrades.schemas import pruned
 from kubectl_plugins.upgrades.validation import Validator
-from tests.support.backups import backups
+from tests.support.backups import backups, saved_objects
 from tests.support.charts import HelmUser, controller, crd, dead_webhook, restore
+from tests.support.kudo import serving
 from tests.support.replay import eventually
 from tests.support.stages import codes
 from tests.support.sweeper import Sweeper
@@ -133,3 +137,48 @@ def test_a_crd_keeps_its_stored_versions_while_a_resource_cannot_be_rewritten(us
     )
     assert user.report("get", "crd", user.crd_name).at("status.storedVersions") == ["v1", "v2"]
     user.run("delete", "validatingwebhookconfiguration", user.namespace)
+
+
+def stored_in_v1(user, conversion=None, is_served=True):
+    """Thing a has an age, and the CRD has since moved on to v2, which has none."""
+    old, new = crd(user.group, "v1", fields=("size", "age")), crd(user.group, "v2")
+    user.apply(old)
+    user.make("a", spec={"size": 1, "age": 7})
+    new["spec"]["versions"].append(old["spec"]["versions"][0] | {"storage": False, "served": is_served})
+    new["spec"]["conversion"] = conversion or {"strategy": "None"}
+    user.apply(new)
+    eventually(lambda: not user.kubectl("get", f"things.v2.{user.group}", "a", "-n=demo").returncode, "v2")
+    thing = {"apiVersion": f"{user.group}/v2", "kind": "Thing", "metadata": {"name": "a", "labels": {"team": "b"}}}
+    (user.folder / "thing.json").write_text(json.dumps(thing))
+    return {
+        "apply": ("op-install", "-f", "thing.json"),
+        "remove": ("op-uninstall", "-f", "thing.json", "--yes"),
+        "migrate": ("op-install", user.crd_name, "--migrate-stored-versions"),
+    }
+
+
+@pytest.mark.parametrize("path", ["apply", "remove", "migrate"])
+def test_nothing_is_written_while_only_a_version_that_is_not_served_shows_all_values(user, path):
+    assert f"serve {user.group}/v1 again" in user.run(*stored_in_v1(user, is_served=False)[path], expect=1).stderr
+
+
+@pytest.mark.parametrize("path", ["apply", "remove", "migrate"])
+def test_what_a_conversion_webhook_drops_is_in_the_backup(user, path):
+    def relabel(request):
+        review = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
+        asked = review.pop("request")
+        objects = [item | {"apiVersion": asked["desiredAPIVersion"]} for item in asked["objects"]]
+        answer = {"uid": asked["uid"], "result": {"status": "Success"}, "convertedObjects": objects}
+        return json.dumps(review | {"response": answer}).encode()
+
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with serving(relabel, context) as url:
+        client = {"url": url, "caBundle": base64.b64encode(authority.cert_pem.bytes()).decode()}
+        webhook = {"conversionReviewVersions": ["v1"], "clientConfig": client}
+        user.run(*stored_in_v1(user, {"strategy": "Webhook", "webhook": webhook})[path])
+        (thing,) = saved_objects()
+        assert json.loads(thing.annotations["kubectl-op/other-versions"])[0]["spec"] == {"size": 1, "age": 7}
+        user.run("op-uninstall", "--restore", *backups(), "--yes")
+        assert "kubectl-op/other-versions" not in user.report("get", user.crd_name, "a").annotations
+        user.run("delete", "crd", user.crd_name)

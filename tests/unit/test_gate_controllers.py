@@ -5,12 +5,15 @@ import pytest
 from kubectl_plugins.actions.runtime.reactions import with_reactions
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
+from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm.effects import bundle_effects
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.writes import Create, Patch, Remove
 from kubectl_plugins.safety.gate import clear
@@ -216,3 +219,44 @@ def test_a_persons_secret_is_saved_before_a_resource_that_waits_goes_on_to_overw
     secret["metadata"]["managedFields"] = [{"manager": "kubectl-create", "fieldsV1": {"f:data": {}}}]
     step = Create(FOREIGN, make(FOREIGN, name, "demo", spec={"server": "right"}))
     assert precautions([definition(FOREIGN), waiting, secret], step) == (saved, set())
+
+
+@pytest.mark.parametrize("change", ["overlap", "apart", "static", "claim", "label"])
+def test_what_an_operators_deployment_owns_is_at_risk_where_olm_may_fail_its_csv(change):
+    owned = {"customresourcedefinitions": {"owned": [{"name": "shops.example.com", "kind": "Shop", "version": "v1"}]}}
+    apis, objects, groups = {"olm.providedAPIs": "Shop.v1.example.com"}, [], {}
+    for place in ("a", "b"):
+        selecting = {"selector": {"matchLabels": {"team": place}}}
+        groups[place] = make(
+            OPERATOR_GROUP, "own", place, spec=selecting, status={"namespaces": [place]}, metadata={"annotations": apis}
+        )
+        deployment = make(kinds.DEPLOYMENT, "shop", place, metadata={"labels": {"olm.owner": "shop.v1"}})
+        objects += [groups[place], deployment, make(CSV, "shop.v1", place, spec=owned)]
+        objects += [make(kinds.SECRET, f"key-{place}", place, owners=[deployment])]
+    spaces = {name: make(kinds.NAMESPACE, name, metadata={"labels": {"team": name}}) for name in "abc"}
+    static = {"spec": {"staticProvidedAPIs": True}, "metadata": {"annotations": {"olm.providedAPIs": None}}}
+    claim = make(OPERATOR_GROUP, "own", "c", spec={"targetNamespaces": ["b"]}, metadata={"annotations": apis})
+    step, saved = {
+        "overlap": (Patch(OPERATOR_GROUP, groups["a"], {"spec": {"targetNamespaces": ["a", "b"]}}), {"key-a", "key-b"}),
+        "apart": (Patch(OPERATOR_GROUP, groups["a"], {"spec": {"targetNamespaces": ["a", "c"]}}), set()),
+        "static": (Patch(OPERATOR_GROUP, groups["a"], static), {"key-a"}),
+        "claim": (Create(OPERATOR_GROUP, claim), {"key-b"}),
+        "label": (Patch(kinds.NAMESPACE, spaces["b"], {"metadata": {"labels": {"team": "a"}}}), {"key-a", "key-b"}),
+    }[change]
+    assert precautions([*objects, *spaces.values()], step)[0] == saved
+
+
+@pytest.mark.parametrize(("labels", "saved"), [({"olm.managed": "true"}, set()), ({"team": "a"}, {"settings"})])
+def test_a_bundles_config_map_is_saved_if_it_loses_a_persons_labels(labels, saved):
+    live = make(kinds.CONFIG_MAP, "settings", "demo", data={"a": "b"}, metadata={"labels": labels})
+    manifest = Obj(apiVersion="v1", kind="ConfigMap", metadata={"name": "settings"}, data={"a": "b"})
+    world = discoverable(World([live]))
+    plan = Plan(steps=[], effects=list(bundle_effects(world, "demo", [manifest], Obj())))
+    assert {item.name for item in clear(world, plan, Consent()).plan.saved} == saved
+
+
+def test_an_engines_object_can_be_edited_with_only_its_metadata_in_hand():
+    world = discoverable(World([make(CSV, "shop.v1", "demo")]))
+    head = world.list(CSV, "demo", metadata_only=True).first
+    assert not head.is_whole
+    assert not clear(world, Plan(steps=[], effects=[Update(CSV, head, head)]), Consent()).plan.saved

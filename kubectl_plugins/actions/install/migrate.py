@@ -12,7 +12,6 @@ from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.crds import (
     converts_by_webhook,
     defined_kind,
-    field_paths,
     schema_of,
     served_versions,
     storage_version,
@@ -36,7 +35,7 @@ from kubectl_plugins.model.report import Report, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.controllers import crds_of
 from kubectl_plugins.support.errors import Error
-from kubectl_plugins.upgrades.resources import is_reported, lost_fields
+from kubectl_plugins.upgrades.resources import lost_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +100,7 @@ def _to_rewrite(snapshot: Snapshot, crd: Obj) -> list[Obj]:
         fix = snapshot.origin.plugin("op-status", f"crd/{crd.name}")
         raise Refused(CANNOT_CHECK.at(crd, message, evidence=found.error, advice="To see whether it works:", fix=fix))
     if not converts_by_webhook(crd):
-        for version in sorted(_retired(crd)):
+        for version in sorted(_retired(crd) & set(served_versions(crd))):
             _check_nothing_is_pruned(snapshot, crd, version)
     return [item for item in found if _retired(crd) or _managers(crd, item) != item.parts("metadata.managedFields")]
 
@@ -110,14 +109,6 @@ def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None
     """With no webhook, a resource is only relabelled, and loses what the storage version has no field for."""
     storage, kind = storage_version(crd), defined_kind(crd)
     schema = schema_of(crd, storage)
-    if version not in served_versions(crd):
-        lacking = set(field_paths(schema_of(crd, version))) - set(field_paths(schema))
-        lacking |= {f"{path}.*" for path in _open_paths(schema_of(crd, version)) - _open_paths(schema)}
-        if lacking := {path.removeprefix(".") for path in lacking if not is_reported(path[1:], crd)}:
-            fields = listed(sorted(lacking), 4)
-            message = f"{storage} of CRD {crd.name} lacks {fields}, and {version} isn't served to look for values"
-            raise Refused(CANNOT_CHECK.at(crd, message, advice=f"Serve {version} again, and run this again."))
-        return
     old = must_list(snapshot, kind._replace(api_version=f"{kind.group}/{version}"), None, kind.group)
     losses = {
         f"{item.namespace}/{item.name}".lstrip("/"): paths
@@ -130,15 +121,6 @@ def _check_nothing_is_pruned(snapshot: Snapshot, crd: Obj, version: str) -> None
         advice = "Save those values and remove them, or give the CRD a conversion webhook. To see them:"
         fix = snapshot.origin.kubectl("get", f"{kind.plural}.{version}.{kind.group}", "-A", "-o", "yaml")
         raise Refused(FIELDS_DROPPED.at(crd, message, advice=advice, fix=fix))
-
-
-def _open_paths(schema: Obj, path: str = "") -> set[str]:
-    """Where any field may stand."""
-    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties")
-    children = {f"{path}.{name}": child for name, child in schema.part("properties").items()}
-    children |= {f"{path}[]": schema.get(key) for key in ("items", "additionalProperties") if key in schema}
-    below = (_open_paths(Obj(child), name) for name, child in children.items() if isinstance(child, dict))
-    return ({path} if is_open else set()).union(*below)
 
 
 def _steps_for(crd: Obj, resources: list[Obj]) -> Iterator[Step]:

@@ -34,13 +34,19 @@ def bundle_effects(snapshot: Snapshot, namespace: str, objects: Sequence[Obj], o
         if kind := _kind_if_replaced_whole(snapshot, manifest):
             live = snapshot.list(kind, namespace, name=manifest.name)
             yield from unseen_in(live, kind, namespace)
-            if live:  # OLM's own labels come back
-                metadata = live.first.part("metadata")
-                yield Update(kind, live.first, Obj({"type": live.first.get("type"), **manifest}, metadata=metadata))
+            if live:
+                yield Update(kind, live.first, _replaced(live.first, manifest))
     if old_csv:
         new_csvs = [manifest for manifest in objects if manifest.kind == CSV.name]
         taken_over = {Ref(manifest.kind, manifest.name) for manifest in objects}.union(*map(_made_for, new_csvs))
         yield Deletion(CSV, old_csv, handed_over=taken_over)
+
+
+def _replaced(live: Obj, manifest: Obj) -> Obj:
+    """Only OLM's own labels come back."""
+    labels = {key: value for key, value in live.labels.items() if key.startswith(("olm.", "operators.coreos.com/"))}
+    metadata = live.part("metadata") | {"labels": labels | manifest.labels, "annotations": manifest.annotations}
+    return Obj({"type": live.get("type"), **manifest}, metadata=metadata)
 
 
 def _kind_if_replaced_whole(snapshot: Snapshot, manifest: Obj) -> Kind | None:

@@ -4,16 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.cluster.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRD, SECRET
+from kubectl_plugins.cluster.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    CONFIG_MAP,
+    CRD,
+    DEPLOYMENT,
+    NAMESPACE,
+    SECRET,
+)
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES
-from kubectl_plugins.engines.olm.api.csv import OWNED, copies, crd_names, is_owned_by, source_namespace
+from kubectl_plugins.engines.olm.api.csv import (
+    OWNED,
+    copies,
+    crd_names,
+    is_owned_by,
+    originals,
+    provided_apis,
+    source_namespace,
+)
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, SUBSCRIPTION
-from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, resolve_targets
+from kubectl_plugins.engines.olm.api.operatorgroup import (
+    GLOBAL,
+    Targets,
+    group_apis,
+    resolve_targets,
+    rivals,
+    selector_of,
+)
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, catalog_of, source_of, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.engines.olm.effects import plan_effects
@@ -28,8 +51,10 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
             yield from _of_automatic_plans(snapshot, before, after)
         elif kind == CATALOG_SOURCE and any(before.at(path) != after.at(path) for path in _CONTENT):
             yield from _of_new_content(snapshot, after)
-        elif kind == OPERATOR_GROUP and before and before.get("spec") != after.get("spec"):
-            yield from _of_lost_targets(snapshot, after)
+        elif kind == OPERATOR_GROUP and _as_read(before) != _as_read(after):
+            yield from _of_new_targets(snapshot, after, resolve_targets(snapshot, after).targets, is_new=not before)
+        elif kind == NAMESPACE and before.labels != after.labels:
+            yield from _of_new_labels(snapshot, before, after)
     for gone in (effect for effect in effects if isinstance(effect, Deletion) and effect.kind == CSV):
         yield from _deleted_by_label(snapshot, gone.object)
 
@@ -69,11 +94,33 @@ def _of_any_bundle(snapshot: Snapshot, install: Install, channel: Channel | None
         yield from (AtRisk(kind, item) for item in found if item.name.startswith(stem) and not item.owner_uids)
 
 
-def _of_lost_targets(snapshot: Snapshot, group: Obj) -> Iterator[Effect]:
-    if (targets := resolve_targets(snapshot, group).targets) != GLOBAL:
+def _as_read(group: Obj) -> tuple[object, ...]:
+    return group.get("spec"), group_apis(group)
+
+
+def _of_new_labels(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator[Effect]:
+    for group in snapshot.list(OPERATOR_GROUP):
+        targets, invalid = resolve_targets(snapshot, group)
+        if not (invalid or group.texts("spec.targetNamespaces") or targets == GLOBAL):
+            selected = {after.name} if selector_of(group).matches(after.labels) else set()
+            if (changed := targets - {after.name} | selected) != targets:
+                yield from _of_new_targets(snapshot, group, changed, is_new=not before)
+
+
+def _of_new_targets(snapshot: Snapshot, group: Obj, targets: Targets, *, is_new: bool) -> Iterator[Effect]:
+    """Where two groups would provide one API, OLM fails a CSV of either, and deletes its Deployments."""
+    provided = set().union(*map(provided_apis, originals(snapshot, group.namespace)))
+    others = rivals(snapshot.list(OPERATOR_GROUP), group.namespace, targets, provided | group_apis(group))
+    places = {other.namespace for other, _ in others}
+    if others or (group.at("spec.staticProvidedAPIs") and not provided <= group_apis(group)):
+        places.add(group.namespace)
+    for place in sorted(places):
+        yield from unseen_in(found := snapshot.list(DEPLOYMENT, place, labels=OWNED), DEPLOYMENT, place)
+        yield from (AtRisk(DEPLOYMENT, deployment, may_go=True) for deployment in found)
+    if targets != GLOBAL and not is_new:
         yield from unseen_in(found := copies(snapshot, None), CSV)
         own = (copy for copy in found if source_namespace(copy) == group.namespace)
-        yield from (AtRisk(CSV, copy, may_go=True) for copy in own if copy.namespace not in (targets or ()))
+        yield from (AtRisk(CSV, copy, may_go=True) for copy in own if copy.namespace not in targets)
 
 
 def _deleted_by_label(snapshot: Snapshot, csv: Obj) -> Iterator[AtRisk]:
