@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     from kubectl_plugins.cluster.fleet import Fleet, connect_fleet
     from kubectl_plugins.model.change import Change
     from kubectl_plugins.model.codes import Refused
+    from kubectl_plugins.model.finding import Finding, State
     from kubectl_plugins.model.fleet import FleetReport
-    from kubectl_plugins.model.report import Finding, Report, State
+    from kubectl_plugins.model.report import Report
     from kubectl_plugins.support.cancellation import Cancellation
     from kubectl_plugins.support.errors import Cancelled, Error, NotFound
     from kubectl_plugins.terminal.junit import to_junit
@@ -96,7 +97,8 @@ _MODULES = {
     "cluster.client": ("Cluster", "connect"),
     "model.codes": ("Refused",),
     "model.change": ("Change",),
-    "model.report": ("Finding", "Report", "State"),
+    "model.finding": ("Finding", "State"),
+    "model.report": ("Report",),
     "actions.runtime.wait": ("wait",),
     "actions.install.action": ("diff", "install"),
     "actions.uninstall.action": ("remove_leftovers", "uninstall"),

@@ -277,7 +277,7 @@ def _diff(package: str, how: _How, asked: dict[str, Any]) -> int:
 
 def _apply(paths: tuple[str, ...], kustomize: tuple[str, ...], how: _How, asked: dict[str, Any]) -> int:
     from kubectl_plugins.actions.apply.action import ApplyRequest, apply_manifests, diff_manifests
-    from kubectl_plugins.model.report import worst
+    from kubectl_plugins.model.finding import worst
     from kubectl_plugins.terminal.apply import ApplyConsole
     from kubectl_plugins.terminal.diff import print_diffs
 

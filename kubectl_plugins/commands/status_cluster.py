@@ -22,7 +22,8 @@ from kubectl_plugins.commands.status_requests import (
     WaitRequest,
     WatchRequest,
 )
-from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.model.finding import State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.status import StatusView

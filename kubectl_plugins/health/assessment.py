@@ -12,19 +12,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing, Probe
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import NOT_VISIBLE
-from kubectl_plugins.model.report import (
-    WORST_FIRST,
-    Component,
-    Condition,
-    Event,
-    Finding,
-    Ref,
-    Report,
-    State,
-    in_order,
-    not_checked,
-    worst,
-)
+from kubectl_plugins.model.finding import WORST_FIRST, Finding, Ref, State, in_order, worst
+from kubectl_plugins.model.report import Component, Condition, Event, Report, not_checked
 from kubectl_plugins.model.wording import plural
 
 _MOST_EVENTS = 3

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubectl_plugins.model.codes import Cause, info, warning
-from kubectl_plugins.model.report import Severity, State
+from kubectl_plugins.model.finding import Severity, State
 
 IMAGE_PULL_FAILED = Cause("ImagePullFailed", "image cannot be pulled", retried=True)
 CRASH_LOOP = Cause("CrashLoop", "keeps crashing", retried=True)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.model.finding import State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.quoting import ShellCommand
 
 

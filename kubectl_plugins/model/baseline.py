@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.kinds import Kind
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from kubectl_plugins.cluster.names import is_object_name
-from kubectl_plugins.model.report import API_VERSION, Finding, State
+from kubectl_plugins.model.finding import Finding, State
+from kubectl_plugins.model.report import API_VERSION
 from kubectl_plugins.support.errors import InvalidRequest
 
 T = TypeVar("T")

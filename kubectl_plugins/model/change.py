@@ -12,7 +12,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.baseline import Baseline
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.report import Finding, Ref, Report, in_order
+from kubectl_plugins.model.finding import Finding, Ref, in_order
+from kubectl_plugins.model.report import Report
 
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.writing import Write

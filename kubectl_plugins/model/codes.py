@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_plugins.model.report import Facts, Finding, Named, Ref, Report, Severity, State
+from kubectl_plugins.model.finding import Facts, Finding, Named, Ref, Severity, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.masking import masked
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand

@@ -10,8 +10,9 @@ from typing import Any
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.model.codes import LOSSES, RESOURCES_ABANDONED, Refused, as_warning
+from kubectl_plugins.model.finding import Finding, Ref, Severity, State
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.masking import mask_fields
 
 

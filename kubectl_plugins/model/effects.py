@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import BLINDING, Gap, Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Finalizers
-from kubectl_plugins.model.report import Facts, Finding, Ref
+from kubectl_plugins.model.finding import Facts, Finding, Ref
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 

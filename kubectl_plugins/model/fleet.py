@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubectl_plugins.model.codes import EXPECTATION_UNKNOWN, SAME_CLUSTER, UNEXPECTED_VERSION
+from kubectl_plugins.model.finding import Finding, Ref, State, worst
 from kubectl_plugins.model.identity import FleetOperator, fleet_operators
+from kubectl_plugins.model.operand import Operand
 from kubectl_plugins.model.problems import Problem, problems_of
-from kubectl_plugins.model.report import Finding, NotChecked, Operand, Ref, Report, State, verdict_fields, worst
+from kubectl_plugins.model.report import NotChecked, Report, verdict_fields
 from kubectl_plugins.model.wording import listed
 
 OPERATOR = "Operator"  # the kind of a finding's object, where it is about an operator that isn't there

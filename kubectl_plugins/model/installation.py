@@ -10,8 +10,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.finding import Finding, Named
 from kubectl_plugins.model.plan import Plan, PlannedWrite, Results, Step, TryOut
-from kubectl_plugins.model.report import Finding, Named
 
 FindOperators = Callable[[Snapshot], Iterable[tuple[str, Named]]]  # each after the name of its engine
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 
 
 @dataclass(frozen=True, eq=False)

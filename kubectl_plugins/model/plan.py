@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.writing import Writer
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.effects import Deletion, Effect, Update
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from kubectl_plugins.model.report import Finding, Operand, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.operand import Operand
+from kubectl_plugins.model.report import Report
 
 _BROKEN = (State.FAILED, State.STUCK, State.NEEDS_APPROVAL)
 

@@ -2,138 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from enum import Enum
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
 from kubectl_plugins.cluster.crds import group_of
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
+from kubectl_plugins.model.finding import (
+    Finding,
+    Ref,
+    State,
+)
+from kubectl_plugins.model.operand import AfterChange, Resources
 from kubectl_plugins.support.masking import mask_fields
-from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 API_VERSION = "kubectl-op/v1"
 EXISTS = "exists"  # all that can be said of an owned object that has no state
-
-
-class _Word(str, Enum):
-    def __str__(self) -> str:
-        return str(self.value)
-
-
-class State(_Word):
-    READY = "Ready"
-    PROGRESSING = "Progressing"
-    NEEDS_APPROVAL = "NeedsApproval"
-    STUCK = "Stuck"
-    FAILED = "Failed"
-    UNKNOWN = "Unknown"
-    REFUSED = "Refused"
-
-    @property
-    def exit_code(self) -> int:
-        codes = {State.READY: 0, State.STUCK: 3, State.FAILED: 3, State.PROGRESSING: 4, State.NEEDS_APPROVAL: 5}
-        return codes.get(self, 1)
-
-
-# Of several states, the first here is the verdict: a known cause outranks what we couldn't see.
-WORST_FIRST = (
-    State.REFUSED,
-    State.FAILED,
-    State.STUCK,
-    State.NEEDS_APPROVAL,
-    State.UNKNOWN,
-    State.PROGRESSING,
-    State.READY,
-)
-
-
-def worst(*states: State) -> State:
-    return min(states, key=WORST_FIRST.index, default=State.READY)
-
-
-class Severity(_Word):
-    ERROR = "error"
-    WARNING = "warning"
-    INFO = "info"
-
-
-class Named(Protocol):
-    """An object, a reference to one, or an operator that no single object stands for."""
-
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def namespace(self) -> str: ...
-
-
-@dataclass(frozen=True)
-class Ref:
-    kind: str
-    name: str
-    namespace: str = ""
-
-    @classmethod
-    def to(cls, subject: Named) -> Ref:
-        return subject if isinstance(subject, Ref) else cls(subject.kind, subject.name, subject.namespace)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"kind": self.kind, "namespace": self.namespace or None, "name": self.name}
-
-
-@dataclass(frozen=True)
-class Facts:
-    """What a finding is about, as data. A kind of finding that other code acts on has a subclass."""
-
-
-@dataclass(frozen=True)
-class SaidBy(Facts):
-    """The evidence is this program's words, and not the cluster's."""
-
-    program: str
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`evidence` is the cluster's own words. `advice` says what to do, and `fix` is the command for it."""
-
-    code: str
-    severity: Severity
-    object: Ref
-    message: str
-    evidence: str = ""
-    advice: str = ""
-    fix: ShellCommand = NO_COMMAND
-    retried: bool = False
-    summary: str = ""  # the cause in a few words, for a table
-    state: State = State.READY  # the best that the verdict can be while this stands
-    facts: Facts | None = None  # for our own code, which never reads the sentences
-    root: Finding | None = None  # the cause as it is said of its own object, if this says what that holds up
-
-    def __post_init__(self) -> None:
-        mask_fields(self, "message", "evidence", "advice")
-
-    def behind(self, words: str) -> Finding:
-        """The same cause, for something that depends on its object. `words` say how."""
-        return replace(self, message=f"{words}: {self.message}", root=self.root or self)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "code": self.code,
-            "severity": str(self.severity),
-            "retried": self.retried,
-            "object": self.object.to_dict(),
-            "message": self.message,
-            "evidence": self.evidence,
-            "advice": self.advice,
-            "fix": str(self.fix),
-        }
 
 
 @dataclass(frozen=True)
@@ -200,83 +85,6 @@ def not_checked(snapshot: Snapshot) -> tuple[NotChecked, ...]:
         if (gap := listing.gap)
     }
     return tuple(sorted(gaps))
-
-
-@dataclass(frozen=True)
-class Operand:
-    """An operator's custom resource, with its verdict."""
-
-    object: Ref
-    api_version: str
-    state: State
-    message: str
-    is_watched: bool
-    operator: str = ""
-    findings: tuple[Finding, ...] = ()
-
-    def __post_init__(self) -> None:
-        mask_fields(self, "message")
-
-    def to_dict(self) -> dict[str, Any]:
-        about = {
-            "apiVersion": self.api_version,
-            "state": str(self.state),
-            "message": self.message,
-            "watched": self.is_watched,
-            "operator": self.operator,
-            "findings": [finding.to_dict() for finding in self.findings],
-        }
-        return self.object.to_dict() | about
-
-    @property
-    def urgency(self) -> int:
-        """To sort by. One that is on its way is no more urgent than one that we cannot judge."""
-        return WORST_FIRST.index(State.UNKNOWN if self.state is State.PROGRESSING else self.state)
-
-
-@dataclass(frozen=True)
-class Resources:
-    """How an operator's resources are."""
-
-    items: tuple[Operand, ...]
-
-    @property
-    def counts(self) -> list[tuple[State, int]]:
-        """The worst first."""
-        states = Counter(operand.state for operand in self.items)
-        return [(state, states[state]) for state in WORST_FIRST if states[state]]
-
-    def __str__(self) -> str:
-        return ", ".join(f"{count} {state}" for state, count in self.counts)
-
-
-class Impact(_Word):
-    """Of a change of an operator on one of its resources."""
-
-    BROKEN = "Broken"
-    RESTARTING = "Restarting"
-    RESTARTED = "Restarted"
-    UPDATED = "Updated"  # its workloads have changed, and its Pods have not
-    GONE = "Gone"
-    BROKEN_BEFORE = "BrokenBefore"
-    UNTOUCHED = "Untouched"
-
-
-@dataclass(frozen=True)
-class AfterChange:
-    object: Ref
-    api_version: str
-    impact: Impact
-    pods: int = 0  # that it had before
-    restarted_pods: int = 0
-
-    @property
-    def title(self) -> str:
-        return f"{self.object.kind} {'/'.join(filter(None, [self.object.namespace, self.object.name]))}"
-
-    def to_dict(self) -> dict[str, Any]:
-        pods = {"pods": self.pods, "restartedPods": self.restarted_pods}
-        return self.object.to_dict() | {"apiVersion": self.api_version, "impact": str(self.impact)} | pods
 
 
 @dataclass(frozen=True)
@@ -430,13 +238,6 @@ def members_in(report: Report) -> tuple[Report, ...]:
 
 def awaited_parts(report: Report) -> tuple[Report, ...]:
     return report.parts if isinstance(report, Summary) else ()
-
-
-def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """The gravest first; among equals, the order in which they were found."""
-    return tuple(
-        sorted(findings, key=lambda finding: (WORST_FIRST.index(finding.state), list(Severity).index(finding.severity)))
-    )
 
 
 def verdict_fields(findings: Iterable[Finding], gaps: Iterable[NotChecked]) -> dict[str, Any]:

@@ -5,18 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kubectl_plugins.model.report import (
-    Component,
-    Finding,
-    Impact,
-    NodeReport,
-    Ref,
-    Report,
-    State,
-    Summary,
-    in_order,
-    worst,
-)
+from kubectl_plugins.model.finding import Finding, Ref, State, in_order, worst
+from kubectl_plugins.model.operand import Impact
+from kubectl_plugins.model.report import Component, NodeReport, Report, Summary
 from kubectl_plugins.model.wording import counted
 
 

@@ -10,7 +10,8 @@ from typing import TypeVar
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import NotChecked, Ref, Report, not_checked
+from kubectl_plugins.model.finding import Ref
+from kubectl_plugins.model.report import NotChecked, Report, not_checked
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import InstallName
 

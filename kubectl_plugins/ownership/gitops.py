@@ -21,7 +21,7 @@ from kubectl_plugins.cluster.kinds import CRD, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.marks import release_of
 
 _TRACKING_ID = "argocd.argoproj.io/tracking-id"

@@ -10,7 +10,8 @@ from kubectl_plugins.cluster.crds import group_of, plural_of
 from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Ref, not_checked
+from kubectl_plugins.model.finding import Ref
+from kubectl_plugins.model.report import not_checked
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, Records, as_crd_user, as_crd_users, unseen_in
 from kubectl_plugins.ownership.discovery import Discovered, Discovery, discover_operators
 from kubectl_plugins.ownership.marks import InstallName, came_together, has_engines_label, release_of

@@ -28,7 +28,7 @@ from kubectl_plugins.cluster.kinds import (
 )
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.dependents import is_claim_of
 from kubectl_plugins.ownership.rbac import Subject, service_account, subjects_of
 from kubectl_plugins.ownership.registrations import REGISTRATIONS, services_of

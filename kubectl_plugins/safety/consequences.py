@@ -27,7 +27,7 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.restorable import KEPT_FROM, RECLAIM_POLICY
 from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.dependents import is_claim_of
 from kubectl_plugins.ownership.marks import REVISION
 from kubectl_plugins.safety.data import goes_with_its_claim, is_in_every_namespace, is_storage, may_hold_data

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.kinds import OLM_GROUPS, WORKLOADS, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.effects import AtRisk, Deletion, FixEffects
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.commands import deletions_by
 from kubectl_plugins.support.quoting import NO_COMMAND

@@ -16,9 +16,9 @@ from kubectl_plugins.model.codes import CANNOT_CHECK, OBJECT_KEPT, Refused
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Update
+from kubectl_plugins.model.finding import Finding, Severity, State, in_order, worst
 from kubectl_plugins.model.plan import Await, Confirm, Delete, Kept, Plan, RunProgram, Save, Step, TryOut
 from kubectl_plugins.model.removal import Removal, census
-from kubectl_plugins.model.report import Finding, Severity, State, in_order, worst
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.commands import deletions_by
 from kubectl_plugins.safety.consequences import Consequence, Link

@@ -16,9 +16,9 @@ from kubectl_plugins.model.codes import FIELDS_DROPPED
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Affected
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, Unseen, Update, written
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import Await, Delete, Plan, PlannedWrite, Step, effects_of
 from kubectl_plugins.model.removal import Removal
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.ownership.marks import is_of_an_engine, release_of
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import (

@@ -27,9 +27,9 @@ from kubectl_plugins.model.codes import (
     as_warning,
 )
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import Await, ClearAgain, Delete, Kept, PlanAgain, Step
 from kubectl_plugins.model.removal import UninstallOptions, census
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.consumers import consumers_of
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, Records

@@ -16,8 +16,8 @@ from kubectl_plugins.cluster.restorable import KEPT_FROM, POLICY_BEFORE, RECLAIM
 from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.codes import CANNOT_PROTECT, VOLUMES_KEPT
 from kubectl_plugins.model.effects import Deletion, FixEffects
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.plan import Await, Edit, RequireNothingNew, Step, TryOut
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.consequences import RETENTION, Consequence, Link, volume_of
 from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_data, is_storage

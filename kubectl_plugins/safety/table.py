@@ -15,8 +15,8 @@ from kubectl_plugins.model import codes
 from kubectl_plugins.model.codes import Cause, as_warning
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import AtRisk, Unseen
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.removal import census
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed, plural
 from kubectl_plugins.safety.consequences import RETENTION, Consequence, Link
 from kubectl_plugins.safety.data import finalizers_of, is_storage

@@ -7,8 +7,9 @@ from collections.abc import Collection
 
 from kubectl_plugins.actions.apply.action import ApplyResult
 from kubectl_plugins.cluster.writing import Write
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Finding, State, verdict_fields
+from kubectl_plugins.model.report import verdict_fields
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console

@@ -9,7 +9,7 @@ from typing import Any
 
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.model.catalog import Catalog, Package, SearchResult
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.yaml_writing import to_yaml

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from kubectl_plugins.dev.check.cases import Check, Symptom
 from kubectl_plugins.dev.check.options import ACCEPTED
 from kubectl_plugins.dev.check.result import CheckReport, Coverage
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.wording import counted, listed, shortened
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.support.yaml_writing import to_yaml

@@ -17,7 +17,8 @@ from kubectl_plugins.cluster.writing import DryRun, Write
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import VOLUMES_KEPT, Refused
 from kubectl_plugins.model.consent import Finalizers
-from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.finding import Finding
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.errors import Error, Explained
 from kubectl_plugins.support.signals import acknowledge_interrupt

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from kubectl_plugins.model.diff import Affected, Diff, Difference, FieldChange
-from kubectl_plugins.model.report import Finding, Severity
+from kubectl_plugins.model.finding import Finding, Severity
 from kubectl_plugins.model.wording import counted, listed, shortened
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.reports import finding_lines, paragraphs

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 
 from kubectl_plugins.model.codes import CLUSTER_PENDING
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.fleet import ClusterReport, FleetReport
-from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.support.memory import give_memory_back
 from kubectl_plugins.terminal import narration

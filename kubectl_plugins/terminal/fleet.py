@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_plugins.model.codes import CLUSTER_PENDING, EXPECTATION_UNKNOWN, UNEXPECTED_VERSION
+from kubectl_plugins.model.finding import WORST_FIRST, Finding, Ref, State
 from kubectl_plugins.model.fleet import FleetReport
 from kubectl_plugins.model.identity import FleetOperator, version_of
-from kubectl_plugins.model.report import WORST_FIRST, Component, Finding, Ref, Report, State, Summary
+from kubectl_plugins.model.report import Component, Report, Summary
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.versions import is_newer, parse_version
 from kubectl_plugins.terminal import narration

@@ -6,7 +6,7 @@ from kubectl_plugins.actions.install.migrate import Migration
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console

@@ -11,8 +11,10 @@ from xml.etree import ElementTree
 
 import click
 
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.fleet import FleetReport
-from kubectl_plugins.model.report import Component, Finding, Impact, Operand, Report, State, members_in
+from kubectl_plugins.model.operand import Impact, Operand
+from kubectl_plugins.model.report import Component, Report, members_in
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.terminal.output import print_lines
 from kubectl_plugins.terminal.reports import finding_lines, report_lines, title

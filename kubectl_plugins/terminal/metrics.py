@@ -8,8 +8,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from kubectl_plugins.model.finding import WORST_FIRST, State
 from kubectl_plugins.model.fleet import FleetReport
-from kubectl_plugins.model.report import WORST_FIRST, NodeReport, Report, State
+from kubectl_plugins.model.report import NodeReport, Report
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.terminal.text import visible
 

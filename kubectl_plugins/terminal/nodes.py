@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 
-from kubectl_plugins.model.report import Report, Severity, State, members_in
+from kubectl_plugins.model.finding import Severity, State
+from kubectl_plugins.model.report import Report, members_in
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.terminal.output import table
 from kubectl_plugins.terminal.reports import cause_in_table, finding_lines, not_checked_lines, paragraphs

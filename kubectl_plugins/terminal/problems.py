@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
+from kubectl_plugins.model.finding import Ref
+from kubectl_plugins.model.operand import Operand
 from kubectl_plugins.model.problems import Problem
-from kubectl_plugins.model.report import Operand, Ref
 from kubectl_plugins.model.wording import counted, listed, shortened
 from kubectl_plugins.terminal.output import table
 from kubectl_plugins.terminal.reports import mark

@@ -11,7 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from kubectl_plugins.model.codes import CONNECTION_LOST
-from kubectl_plugins.model.report import Component, Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Component, Report
 from kubectl_plugins.support.durations import format_duration
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.reports import as_passing, chain_lines, finding_title, folded, headline, mark, title

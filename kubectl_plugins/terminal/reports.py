@@ -9,22 +9,9 @@ from dataclasses import replace
 from typing import TextIO
 
 from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.model.report import (
-    AfterChange,
-    Component,
-    Finding,
-    Impact,
-    ManagedBy,
-    NotChecked,
-    Ref,
-    Report,
-    ResourceReport,
-    SaidBy,
-    Severity,
-    State,
-    Summary,
-    members_in,
-)
+from kubectl_plugins.model.finding import Finding, Ref, SaidBy, Severity, State
+from kubectl_plugins.model.operand import AfterChange, Impact
+from kubectl_plugins.model.report import Component, ManagedBy, NotChecked, Report, ResourceReport, Summary, members_in
 from kubectl_plugins.model.wording import counted, listed, plural
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table

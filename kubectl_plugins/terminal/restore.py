@@ -9,7 +9,8 @@ from dataclasses import replace
 from kubectl_plugins.actions.restore.settling import Restored
 from kubectl_plugins.actions.runtime.wait_loop import Outcome
 from kubectl_plugins.cluster.backups import BackupFile
-from kubectl_plugins.model.report import Ref, verdict_fields
+from kubectl_plugins.model.finding import Ref
+from kubectl_plugins.model.report import verdict_fields
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.durations import format_time
 from kubectl_plugins.terminal import narration

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_plugins.actions.status.search import Operators, Search
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.model.report import NodeReport, NodesReport, Report, State, Summary, members_in, verdict_fields
+from kubectl_plugins.model.finding import State
+from kubectl_plugins.model.report import NodeReport, NodesReport, Report, Summary, members_in, verdict_fields
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, as_list, print_document, print_lines
 from kubectl_plugins.terminal.problems import operand_lines, problem_lines
@@ -27,7 +28,7 @@ from kubectl_plugins.terminal.text import visible
 if TYPE_CHECKING:
     from kubectl_plugins.actions.status.operands import Operands
     from kubectl_plugins.engines.api.export import Export
-    from kubectl_plugins.model.report import Operand
+    from kubectl_plugins.model.operand import Operand
 
 _MOST_RESOURCES = 20
 

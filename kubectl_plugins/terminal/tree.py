@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kubectl_plugins.model.report import EXISTS, WORST_FIRST, Component, Ref, State, worst
+from kubectl_plugins.model.finding import WORST_FIRST, Ref, State, worst
+from kubectl_plugins.model.report import EXISTS, Component
 from kubectl_plugins.model.wording import counted, listed, plural
 
 _MOST_SHOWN = 3  # of the troubled siblings of one kind

@@ -23,9 +23,9 @@ from kubectl_plugins.health.resources.removal import RemovalChange
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import BRING_IT_BACK, OPERATOR_STAYS, VOLUMES_KEPT
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.plan import Edit, Kept, Plan, RunProgram
 from kubectl_plugins.model.removal import Removal, census
-from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console

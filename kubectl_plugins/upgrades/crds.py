@@ -23,7 +23,7 @@ from kubectl_plugins.health.codes import WEBHOOK_UNAVAILABLE
 from kubectl_plugins.model import codes
 from kubectl_plugins.model.codes import Cause, as_warning
 from kubectl_plugins.model.diff import Affected, Difference
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.upgrades.preview import Preview
 from kubectl_plugins.upgrades.resources import SchemaChange, check_resources, is_reported, pruning_schemas

@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.kinds import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.codes import IMMUTABLE_CHANGE, NO_POD
 from kubectl_plugins.model.diff import Difference, Fate
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.upgrades.fields import changed_fields
 from kubectl_plugins.upgrades.operands import preview_operands
 from kubectl_plugins.upgrades.permissions import compare_permissions

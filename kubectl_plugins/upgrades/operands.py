@@ -15,7 +15,7 @@ from kubectl_plugins.health.resources.verdict import resources_of
 from kubectl_plugins.health.resources.vocabulary import words_of
 from kubectl_plugins.model.codes import LIKELY_RESTART, RESOURCES_ABANDONED
 from kubectl_plugins.model.diff import Affected
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.dependents import Dependents
 from kubectl_plugins.ownership.discovery import discover_operators

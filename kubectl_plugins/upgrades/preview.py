@@ -10,7 +10,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, OLDER_VERSION
 from kubectl_plugins.model.diff import Affected, Diff, Difference
-from kubectl_plugins.model.report import Ref, in_order, not_checked, worst
+from kubectl_plugins.model.finding import Ref, in_order, worst
+from kubectl_plugins.model.report import not_checked
 from kubectl_plugins.support.versions import is_newer
 
 

@@ -8,7 +8,7 @@ import pytest
 import kubectl_plugins as op
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.marks import RELEASE_NAME
 from kubectl_plugins.terminal.output import as_list
 from tests.support import kudo, olm_v1

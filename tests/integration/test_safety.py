@@ -16,8 +16,8 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRON_JOB, NAMESPACE, VOLUM
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
+from kubectl_plugins.model.finding import Finding, Ref, Severity
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref, Severity
 from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.support.quoting import ShellCommand

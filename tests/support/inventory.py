@@ -2,7 +2,7 @@
 
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.resource_types import listable_kinds
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 
 _CHANGE_BY_THEMSELVES = ("Event", "Lease", "APIService", "Endpoints", "IPAddress", "FlowSchema")
 

@@ -34,10 +34,10 @@ from kubectl_plugins.engines.manifests.removing import find_applied, plan_remova
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV
 from kubectl_plugins.engines.olm.effects import bundle_effects
 from kubectl_plugins.engines.olm_v1.api import EXTENSION
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import ClearAgain, Plan, PlannedWrite, RunProgram
 from kubectl_plugins.model.removal import UninstallOptions
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.writes import Apply
 from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE
 from kubectl_plugins.safety.gate import clear

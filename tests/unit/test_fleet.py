@@ -10,9 +10,10 @@ from kubectl_plugins import to_junit, to_prometheus
 from kubectl_plugins.actions.status.fleet.expectations import Expectation, read_expectations
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.model.codes import CLUSTER_UNREACHABLE, EXPECTED_MISSING
+from kubectl_plugins.model.finding import Ref, State
 from kubectl_plugins.model.fleet import ClusterReport, FleetReport
 from kubectl_plugins.model.identity import fleet_operators
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.files import FileError
 from tests.support.fleets import Metrics
 

@@ -17,7 +17,7 @@ from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.health.operators.log_entries import LoggedError
 from kubectl_plugins.health.resources.reported import reported_errors
 from kubectl_plugins.health.resources.verdict import Judged
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.finding import Ref, State
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.terminal.reports import report_lines
 from tests.support.objects import account, controls, definition, discoverable, granted, make, rule, workload

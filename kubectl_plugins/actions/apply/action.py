@@ -30,9 +30,10 @@ from kubectl_plugins.engines.manifests.reading import read_manifests
 from kubectl_plugins.model.codes import NOT_APPLIED, NOT_CHECKED_YET, as_warning
 from kubectl_plugins.model.consent import Consent, Finalizers
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import Ref, State, worst
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Ref, Report, State, members_in, worst
+from kubectl_plugins.model.report import Report, members_in
 from kubectl_plugins.model.summary import causes_of
 from kubectl_plugins.support.signals import INTERRUPTED
 

@@ -16,7 +16,8 @@ from kubectl_plugins.health.operators.jobs import fault_without_pods, job_fault
 from kubectl_plugins.health.resources.verdict import Judged, own_verdict
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import DELETED, NOT_READY_YET, as_warning
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Report
 
 
 @dataclass(frozen=True, kw_only=True)

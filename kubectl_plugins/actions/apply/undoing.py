@@ -21,10 +21,10 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, CANNOT_ROLL_BACK, Refused
 from kubectl_plugins.model.diff import Diff, Difference, Fate
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.manifest import Manifest
 from kubectl_plugins.model.plan import Delete, Results
-from kubectl_plugins.model.report import Ref
 
 _OTHERWISE = "Apply the earlier manifests with -f."
 

@@ -25,8 +25,9 @@ from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions, TargetsDiff, diff_targets
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import API_VERSION, Finding, Ref, State, verdict_fields
+from kubectl_plugins.model.report import API_VERSION, verdict_fields
 from kubectl_plugins.model.writes import Patch
 
 _TIME_TO_REGRANT = 5.0

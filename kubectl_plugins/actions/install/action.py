@@ -23,8 +23,9 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, ENGINE_NOT_FOUND, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import Finding, Named, Ref, State
 from kubectl_plugins.model.installation import ChangePlan
-from kubectl_plugins.model.report import Finding, Named, Ref, Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import flag_for
 from kubectl_plugins.support.errors import InvalidRequest, NoCluster
 from kubectl_plugins.support.masking import without_credentials

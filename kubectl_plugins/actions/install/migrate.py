@@ -29,9 +29,10 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, FIELDS_DROPPED, Refused
 from kubectl_plugins.model.effects import AtRisk, Effect
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import Edit, PlannedWrite, Step, Together
-from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.controllers import crds_of
 from kubectl_plugins.support.errors import Error

@@ -19,7 +19,7 @@ from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.consent import Consent
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.support.errors import Error
 

@@ -34,6 +34,7 @@ from kubectl_plugins.cluster.restorable import (
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.rollback import plan_comeback
 from kubectl_plugins.model.codes import VOLUME_TAKEN, Refused
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import (
     Confirm,
@@ -45,7 +46,6 @@ from kubectl_plugins.model.plan import (
     Together,
     TryOut,
 )
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Remove
 from kubectl_plugins.ownership.marks import is_of_an_engine

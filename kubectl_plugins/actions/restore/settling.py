@@ -16,7 +16,8 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_RESTORED
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.support.quoting import ShellCommand

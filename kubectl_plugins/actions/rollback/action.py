@@ -24,7 +24,8 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, OBJECT_KEPT, VOLUMES_KEPT, WAY_BACK, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.errors import Cancelled, Error, NotFound
 
 

@@ -20,8 +20,8 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Detail
 from kubectl_plugins.model.baseline import Baseline, Noted
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.installation import FindOperators
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.files import FileError, read_text, write_private
 
 _SECONDS_TO_KEEP = 3600.0  # later, what is broken may well have another cause

@@ -27,9 +27,10 @@ from kubectl_plugins.model.baseline import Baseline
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import FINALIZERS_WOULD_RUN, LOSSES, Refused
 from kubectl_plugins.model.consent import Consent
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import Await, ClearAgain, Confirm, Edit, HandOver, Plan, PlanAgain, PlannedWrite, Step
-from kubectl_plugins.model.report import Finding, Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import ApiError, Error, InvalidRequest
 

@@ -8,8 +8,9 @@ from kubectl_plugins.actions.runtime.timeout import Timeout
 from kubectl_plugins.actions.runtime.wait_loop import OnProgress, Outcome, Wait
 from kubectl_plugins.cluster.writing import Write
 from kubectl_plugins.model.consent import Finalizers
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.errors import Error
 
 if TYPE_CHECKING:

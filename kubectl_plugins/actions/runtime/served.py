@@ -18,7 +18,7 @@ from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.health.operators.crds import assess_crd
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 
 _SECONDS = 60.0
 _SECONDS_UNTIL_SUSPECT = 3.0  # a CRD can be a megabyte, so it is read only if it is late

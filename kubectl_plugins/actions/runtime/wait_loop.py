@@ -23,8 +23,9 @@ from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.baseline import Baseline
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CONNECTION_LOST, POLLING, SERVER_SLOW, Refused
+from kubectl_plugins.model.finding import Finding, Ref, State, worst
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref, Report, State, members_in, worst
+from kubectl_plugins.model.report import Report, members_in
 from kubectl_plugins.support.errors import ApiError, InvalidRequest, TimedOut, Unreachable
 from kubectl_plugins.support.signals import INTERRUPTED
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.model.codes import NOT_STABLE_YET, NOT_VISIBLE
-from kubectl_plugins.model.report import Ref, Report, State, awaited_parts
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Report, awaited_parts
 from kubectl_plugins.support.durations import format_duration
 
 _ENDS_AFTER_GRACE = (State.STUCK, State.NEEDS_APPROVAL, State.UNKNOWN)

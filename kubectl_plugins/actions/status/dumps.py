@@ -12,7 +12,9 @@ from kubectl_plugins.cluster.dumps import Dump
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.report import Ref, Report, Resources, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.operand import Resources
+from kubectl_plugins.model.report import Report
 
 if TYPE_CHECKING:
     from kubectl_plugins.cluster.dumping import Extras

@@ -13,7 +13,8 @@ from kubectl_plugins.engines.api.engine import manifests_of
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.engines.api.registry import engines, exporters
 from kubectl_plugins.model.codes import LITERAL_VALUES, NOT_EXPORTED, Refused
-from kubectl_plugins.model.report import Finding, Named, Ref, not_checked
+from kubectl_plugins.model.finding import Finding, Named, Ref
+from kubectl_plugins.model.report import not_checked
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.gitops import first_owned, source_of
 from kubectl_plugins.support.errors import Error, NotFound

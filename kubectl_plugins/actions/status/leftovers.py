@@ -13,7 +13,7 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.webhooks import conversion_webhook
 from kubectl_plugins.model.codes import LEFTOVER, NO_CONTROLLER, as_warning
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.presence import Presence, is_abandoned
 from kubectl_plugins.ownership.registrations import REGISTRATIONS, services_of

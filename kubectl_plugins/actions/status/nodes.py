@@ -16,7 +16,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.verdict import with_fixes_gated
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
-from kubectl_plugins.model.report import NodeReport, NodesReport, Report, in_order, not_checked, worst
+from kubectl_plugins.model.finding import in_order, worst
+from kubectl_plugins.model.report import NodeReport, NodesReport, Report, not_checked
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import counted, flag_for
 from kubectl_plugins.support.errors import InvalidRequest

@@ -27,7 +27,8 @@ from kubectl_plugins.health.operators.metrics import findings_in, metrics_probe
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.health.resources.verdict import resources_of
 from kubectl_plugins.model.codes import NOT_VISIBLE
-from kubectl_plugins.model.report import Component, Finding, NotChecked, Ref, Report, in_order, worst
+from kubectl_plugins.model.finding import Finding, Ref, in_order, worst
+from kubectl_plugins.model.report import Component, NotChecked, Report
 from kubectl_plugins.model.wording import counted, listed, plural
 from kubectl_plugins.ownership.controllers import crds_of, unseen_in
 from kubectl_plugins.ownership.dependents import Dependents

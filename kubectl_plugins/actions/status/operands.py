@@ -10,7 +10,8 @@ from kubectl_plugins.actions.status.judging import RulesFile, judging
 from kubectl_plugins.actions.status.search import Search
 from kubectl_plugins.cluster.gathering import Source, gather
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import NotChecked, Operand, Report
+from kubectl_plugins.model.operand import Operand
+from kubectl_plugins.model.report import NotChecked, Report
 from kubectl_plugins.model.summary import summary_of
 
 

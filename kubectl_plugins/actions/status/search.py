@@ -21,16 +21,10 @@ from kubectl_plugins.engines.helm.api import newest, revisions
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE
+from kubectl_plugins.model.finding import Finding, Named, Ref
+from kubectl_plugins.model.operand import Operand
 from kubectl_plugins.model.problems import Problem, problems_of
-from kubectl_plugins.model.report import (
-    Finding,
-    Named,
-    NotChecked,
-    Operand,
-    Ref,
-    Report,
-    not_checked,
-)
+from kubectl_plugins.model.report import NotChecked, Report, not_checked
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import listed, near_matches, plural
 from kubectl_plugins.ownership.controllers import by_certainty

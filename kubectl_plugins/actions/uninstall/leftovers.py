@@ -27,9 +27,9 @@ from kubectl_plugins.health.resources.life import (
 )
 from kubectl_plugins.model.codes import BRING_IT_BACK, CANNOT_CHECK, CLEANUP_SKIPPED, MAY_RUN_ELSEWHERE, Refused
 from kubectl_plugins.model.effects import AtRisk, Deletion
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import Delete, Edit, Kept
 from kubectl_plugins.model.removal import Removal
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.presence import Presence, is_abandoned
 from kubectl_plugins.ownership.registrations import REGISTRATIONS

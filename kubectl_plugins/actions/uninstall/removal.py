@@ -24,9 +24,10 @@ from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.health.resources.removal import REMOVAL_GRACE, RemovalChange
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Ref, State
 from kubectl_plugins.model.plan import Confirm, Delete, deletions_in
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Ref, RemovalReport, State
+from kubectl_plugins.model.report import RemovalReport
 from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.support.errors import Error, NotFound
 

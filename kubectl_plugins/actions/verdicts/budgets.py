@@ -18,7 +18,7 @@ from kubectl_plugins.health.nodes.fitting import Fitting
 from kubectl_plugins.health.nodes.rules import drain_rule_for, what_blocks
 from kubectl_plugins.health.operators.pods import assess_pod, has_ended
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.owners import resource_above
 

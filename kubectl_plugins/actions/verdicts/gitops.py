@@ -18,7 +18,8 @@ from kubectl_plugins.health.gitops.state import findings_on
 from kubectl_plugins.health.operators.workloads import rollout_verdict
 from kubectl_plugins.health.resources.tree import Trees, deepest_cause
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, Ref, Report, State, worst
+from kubectl_plugins.model.finding import Finding, Ref, State, worst
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.gitops import Owner, inventory_of, is_for_this_cluster, owners_of, read, release_name
 from kubectl_plugins.ownership.marks import is_of_an_engine
 

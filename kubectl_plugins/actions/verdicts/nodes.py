@@ -17,7 +17,7 @@ from kubectl_plugins.health.nodes.evictions import Answer, Budgets, Eviction, ev
 from kubectl_plugins.health.nodes.fitting import Fitting
 from kubectl_plugins.health.operators.pods import has_ended
 from kubectl_plugins.health.operators.webhooks import Webhook
-from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.wording import counted, listed
 
 _SECONDS_PAST_ITS_END = 60.0

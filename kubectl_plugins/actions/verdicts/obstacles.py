@@ -16,7 +16,8 @@ from kubectl_plugins.health.operators.access import Denial, denied_access
 from kubectl_plugins.health.resources.finalizers import finalizer_stuck
 from kubectl_plugins.health.resources.life import doubt_about_absence, signs_of_life, too_early_to_tell
 from kubectl_plugins.model.codes import FINALIZER_STUCK, NAMESPACE_GONE, NO_OPERATOR, NOT_WATCHED
-from kubectl_plugins.model.report import Finding, Report, Severity, State
+from kubectl_plugins.model.finding import Finding, Severity, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser
 from kubectl_plugins.ownership.marks import has_declared_owner, olm_packages_of, release_of

@@ -12,7 +12,8 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.health.operators.endpoints import Endpoint
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.controllers import CrdUser
 
 

@@ -23,7 +23,9 @@ from kubectl_plugins.health.operators.deleted_claims import deleted_claims, with
 from kubectl_plugins.health.resources.tree import Node, Trees
 from kubectl_plugins.health.resources.verdict import Judged, own_verdict, resources_of, with_operators_word
 from kubectl_plugins.model.codes import NOT_WATCHED
-from kubectl_plugins.model.report import Finding, Operand, Ref, Report, Resources, State, in_order, worst
+from kubectl_plugins.model.finding import Finding, Ref, State, in_order, worst
+from kubectl_plugins.model.operand import Operand, Resources
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers, controllers_of, crds_of, crds_shown_in
 from kubectl_plugins.ownership.gitops import owners_of
 from kubectl_plugins.ownership.marks import is_of_an_engine

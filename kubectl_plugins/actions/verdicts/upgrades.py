@@ -23,17 +23,9 @@ from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.health.resources.tree import Node, deepest_cause
 from kubectl_plugins.model.baseline import Baseline, Noted
 from kubectl_plugins.model.codes import BROKEN_BEFORE, NOT_VISIBLE, as_warning
-from kubectl_plugins.model.report import (
-    AfterChange,
-    Finding,
-    Impact,
-    Ref,
-    Report,
-    State,
-    Summary,
-    in_order,
-    not_checked,
-)
+from kubectl_plugins.model.finding import Finding, Ref, State, in_order
+from kubectl_plugins.model.operand import AfterChange, Impact
+from kubectl_plugins.model.report import Report, Summary, not_checked
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import counted, listed, plural
 

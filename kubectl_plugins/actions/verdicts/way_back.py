@@ -6,7 +6,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import manifests_of
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.model.codes import CANNOT_ROLL_BACK, WAY_BACK
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.ownership.gitops import first_owned
 
 

@@ -22,7 +22,7 @@ from kubectl_plugins.dev.check.seeds import is_of
 from kubectl_plugins.dev.check.trial import Trial
 from kubectl_plugins.dev.check.variants import OF_THE_SAMPLE, Variant, edits_of, variants_of
 from kubectl_plugins.dev.settings import Narrator
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.wording import shortened
 
 _SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 2, 12, 48

@@ -20,7 +20,7 @@ from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.operators.log_entries import errors_in
 from kubectl_plugins.health.operators.logs import quoted
 from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.support.errors import ApiError, Error
 
 # A retry cures these.

@@ -22,7 +22,7 @@ from kubectl_plugins.dev.sandbox.starting import ensure_namespace
 from kubectl_plugins.dev.settings import Narrator, Settings
 from kubectl_plugins.dev.writing import write_to_cluster, write_to_sandbox
 from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile, printer_columns
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.finding import Ref, State
 from kubectl_plugins.model.writes import Apply
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError

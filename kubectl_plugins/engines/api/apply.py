@@ -12,8 +12,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_PREVIEW
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.upgrades.preview import Preview
 
 

@@ -7,7 +7,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap, Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import CANNOT_CHECK, ENGINE_NOT_FOUND, MANAGED_ELSEWHERE, Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.ownership.marks import managing_tool
 
 

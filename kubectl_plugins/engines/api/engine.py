@@ -9,7 +9,8 @@ from typing import Generic, TypeVar
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Detail
-from kubectl_plugins.model.report import Finding, Named, Report
+from kubectl_plugins.model.finding import Finding, Named
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.controllers import CrdUser, Records
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.marks import InstallName

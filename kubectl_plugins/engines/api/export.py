@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import NOT_EXPORTED
-from kubectl_plugins.model.report import Finding, Named
+from kubectl_plugins.model.finding import Finding, Named
 from kubectl_plugins.support.errors import Error
 
 _BOOKKEEPING = re.compile(

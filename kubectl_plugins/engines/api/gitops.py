@@ -12,7 +12,7 @@ from kubectl_plugins.health.gitops.codes import OWNER_WOULD_UNDO
 from kubectl_plugins.health.gitops.commands import pause
 from kubectl_plugins.health.gitops.places import described, where_it_is_defined, where_to_edit
 from kubectl_plugins.model.codes import MANAGED_ELSEWHERE, Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.ownership.gitops import Owner, Undo, owners_of
 
 _TO_KEEP_CRDS = {

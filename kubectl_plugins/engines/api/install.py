@@ -14,8 +14,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.writing import DryRun
 from kubectl_plugins.model.codes import NAMESPACE_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import flag_for
 from kubectl_plugins.model.writes import Create
 from kubectl_plugins.support.errors import InvalidRequest

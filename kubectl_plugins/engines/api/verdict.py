@@ -10,7 +10,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, Operator, StatusOptions, manifests_of
 from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.operators.deleted_claims import with_volumes_kept
-from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.finding import Finding
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.gitops import first_owned
 from kubectl_plugins.safety.fixes import gated
 

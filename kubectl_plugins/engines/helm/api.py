@@ -13,7 +13,8 @@ from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.selectors import Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import API_VERSION, Ref
+from kubectl_plugins.model.finding import Ref
+from kubectl_plugins.model.report import API_VERSION
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.gitops import owner_of, storage_namespace
 from kubectl_plugins.ownership.marks import RELEASE_NAME, RELEASE_NAMESPACE

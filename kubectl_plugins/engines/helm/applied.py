@@ -16,7 +16,7 @@ from kubectl_plugins.engines.helm.effects import dropped, updated
 from kubectl_plugins.engines.helm.record import objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.ownership.gitops import (
     inputs_of,
     inventory_of,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kubectl_plugins.model.codes import Cause, warning
-from kubectl_plugins.model.report import SaidBy, State
+from kubectl_plugins.model.finding import SaidBy, State
 
 RELEASE_FAILED = Cause("ReleaseFailed", "release failed", State.FAILED)
 HOOK_FAILED = Cause("HookFailed", "a hook failed", State.FAILED)

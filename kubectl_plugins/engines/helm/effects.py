@@ -18,7 +18,7 @@ from kubectl_plugins.engines.helm.api import KEEP, deployed_number, newest, rele
 from kubectl_plugins.engines.helm.record import identity, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Update, unseen_in
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, storage_namespace
 from kubectl_plugins.ownership.marks import release_of
 

@@ -9,7 +9,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.engine import Engine, StatusOptions
 from kubectl_plugins.engines.helm.api import NAME, newest, revisions, storage_of
 from kubectl_plugins.health.gitops.commands import set_off_by
-from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.finding import Finding
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.controllers import CrdUser, as_crd_users
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.ownership.marks import InstallName

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.export import Export
 from kubectl_plugins.engines.helm.api import EXPORTED_RELEASE, history, source_in, upgraded_from
 from kubectl_plugins.engines.helm.record import read_whole
-from kubectl_plugins.model.report import Named
+from kubectl_plugins.model.finding import Named
 from kubectl_plugins.support.quoting import ShellCommand
 
 

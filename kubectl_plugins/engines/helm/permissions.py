@@ -11,7 +11,7 @@ from kubectl_plugins.engines.helm.api import ROLLBACK_RESETS
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import PERMISSIONS_REMOVED
 from kubectl_plugins.health.operators.access import grant_command
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.rbac import Account, Permission, Subject, account_of, role_of, subjects_of

@@ -15,8 +15,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Deletion, Effect, unseen_in, written
+from kubectl_plugins.model.finding import Ref, Severity
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Ref, Severity
 from kubectl_plugins.ownership.gitops import inputs_of
 
 _OF_FLUX = {HELM_RELEASE.resource, KUSTOMIZATION.resource}

@@ -24,8 +24,8 @@ from kubectl_plugins.engines.helm.record import ReadWhole, objects_in, read_reco
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import Creation, Effect
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import RunProgram, Step
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.safety.repeats import run_again
 from kubectl_plugins.support.errors import Cancelled, Error

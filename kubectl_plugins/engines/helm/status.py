@@ -32,7 +32,8 @@ from kubectl_plugins.health.operators.discovered import parts_of
 from kubectl_plugins.health.operators.jobs import job_fault
 from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.model.codes import BEING_DELETED
-from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
+from kubectl_plugins.model.finding import Finding, Ref, Severity, State, worst
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.marks import release_of, version_of

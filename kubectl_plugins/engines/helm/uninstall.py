@@ -21,9 +21,9 @@ from kubectl_plugins.engines.helm.record import read_record
 from kubectl_plugins.engines.helm.updates import live_objects
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import Delete, Edit, Plan, RunProgram
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.safety.data import is_data
 from kubectl_plugins.safety.operands import as_installed, in_order_of_removal, plan_data, pods_below

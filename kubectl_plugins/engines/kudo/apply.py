@@ -11,8 +11,8 @@ from kubectl_plugins.engines.kudo.api import INSTANCE, NAME, OPERATOR_VERSION, v
 from kubectl_plugins.engines.kudo.install.change import InstanceChange
 from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Finding
 
 
 class KudoApplier(Applier):

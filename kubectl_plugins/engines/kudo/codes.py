@@ -1,7 +1,7 @@
 """The findings that only KUDO has."""
 
 from kubectl_plugins.model.codes import Cause, info, warning
-from kubectl_plugins.model.report import Severity, State
+from kubectl_plugins.model.finding import Severity, State
 
 PLAN_FAILED = Cause("PlanFailed", "plan failed", State.FAILED)
 STEP_ERROR = Cause("StepError", "a step keeps failing", retried=True)

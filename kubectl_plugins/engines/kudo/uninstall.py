@@ -35,9 +35,9 @@ from kubectl_plugins.model.codes import (
     as_warning,
 )
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import Delete, Kept
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUser, CrdUsers
 from kubectl_plugins.safety.data import is_custom

@@ -14,7 +14,8 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.discovered import parts_of
 from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.remedies import Remedies
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.marks import version_of
 from kubectl_plugins.support.quoting import ShellCommand

@@ -27,8 +27,8 @@ from kubectl_plugins.engines.olm.status.goal import Goal
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, INVALID_MANIFEST, NAME_TAKEN, Refused, as_warning
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.versions import is_same, parse_version
 

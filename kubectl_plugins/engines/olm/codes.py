@@ -1,7 +1,7 @@
 """OLM's findings. docs/reference/findings.md explains each."""
 
 from kubectl_plugins.model.codes import Cause, info, warning
-from kubectl_plugins.model.report import Severity, State
+from kubectl_plugins.model.finding import Severity, State
 
 # Groups
 NO_GROUP = Cause("NoOperatorGroup", "no OperatorGroup")

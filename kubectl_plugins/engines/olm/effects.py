@@ -14,7 +14,7 @@ from kubectl_plugins.engines.olm.api.installplan import csvs_in
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.model.effects import Deletion, Effect, FixEffects, Update, unseen_in
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 
 _REPLACED_WHOLE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP)}
 

@@ -14,7 +14,7 @@ from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, OPERATOR_GROUP
 from kubectl_plugins.engines.olm.api.operatorgroup import status_targets
 from kubectl_plugins.engines.olm.api.packagemanifest import catalog_of
 from kubectl_plugins.engines.olm.api.subscription import PIN, is_generated, is_manual
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import listed
 
 _OWN_GROUPS = ("global-operators", "olm-operators")

@@ -1,7 +1,7 @@
 """OLM v1's findings."""
 
 from kubectl_plugins.model.codes import Cause, warning
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 
 CATALOG_UNREACHABLE = Cause("CatalogUnreachable", "a catalog is down", retried=True)
 CATALOG_AMBIGUOUS = Cause("AmbiguousCatalog", "in several catalogs")

@@ -13,9 +13,9 @@ from kubectl_plugins.model.codes import (
     Refused,
 )
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.plan import Delete, Kept
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUsers
 from kubectl_plugins.safety.operands import Installed, plan_data, pods_below

@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.report import Facts, Ref
+from kubectl_plugins.model.finding import Facts, Ref
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand, in_turn
 
 _NOT_FOUND = re.compile(r"""(\w+)(?:\.[a-z0-9.-]+)? \\?["'](?:([a-z0-9-]+)/)?([a-z0-9][a-z0-9.-]*)\\?["'] not found""")

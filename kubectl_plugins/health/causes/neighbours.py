@@ -17,7 +17,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.causes.needs import Need, how_to_create
 from kubectl_plugins.health.causes.references import Path, Reference, spec_schema
 from kubectl_plugins.health.codes import NOT_SELECTED, REFERENCE_MISSING
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed, misspelt
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 

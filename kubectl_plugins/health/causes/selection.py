@@ -17,7 +17,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import NOT_SELECTED, RECONCILE_UNKNOWN
 from kubectl_plugins.health.resources.reconcile import edited_at
 from kubectl_plugins.health.resources.vocabulary import words_of
-from kubectl_plugins.model.report import Facts, Finding
+from kubectl_plugins.model.finding import Facts, Finding
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.discovery import discover_operators
 from kubectl_plugins.ownership.scope import narrowing_settings, setting_that_leaves_out, settings_of

@@ -29,7 +29,7 @@ from kubectl_plugins.health.resources.signals import complaints_of
 from kubectl_plugins.health.resources.tree import Node, deepest_cause
 from kubectl_plugins.health.resources.verdict import Judged
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND
 

@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.gitops.commands import resume, try_again
 from kubectl_plugins.health.gitops.places import where_it_is_defined, where_to_edit
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.gitops import Owner, Undo
 from kubectl_plugins.support.quoting import ShellCommand

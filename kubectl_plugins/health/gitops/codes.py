@@ -1,7 +1,7 @@
 """The findings about a HelmRelease, a Kustomization or an Application."""
 
 from kubectl_plugins.model.codes import Cause, warning
-from kubectl_plugins.model.report import Severity, State
+from kubectl_plugins.model.finding import Severity, State
 
 OWNER_FAILING = Cause("OwnerFailing", "its GitOps owner fails", retried=True)
 OWNER_GAVE_UP = Cause("OwnerGaveUp", "its GitOps owner has given up", State.FAILED)

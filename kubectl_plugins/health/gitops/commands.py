@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.gitops_kinds import (
 )
 from kubectl_plugins.cluster.kinds import Kind
 from kubectl_plugins.cluster.origin import Origin
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.gitops import Owner
 from kubectl_plugins.support.quoting import ShellCommand
 

@@ -13,7 +13,7 @@ from kubectl_plugins.health.gitops import codes
 from kubectl_plugins.health.gitops.commands import resume, try_again
 from kubectl_plugins.health.gitops.places import applied_revision
 from kubectl_plugins.model.codes import Cause, as_warning
-from kubectl_plugins.model.report import Finding, Ref, SaidBy, State
+from kubectl_plugins.model.finding import Finding, Ref, SaidBy, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.gitops import Owner, chart_of, referred_to, source_of
 from kubectl_plugins.support.masking import without_values

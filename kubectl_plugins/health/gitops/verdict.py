@@ -12,7 +12,8 @@ from kubectl_plugins.health.gitops.advice import Adviser
 from kubectl_plugins.health.gitops.places import chain_described
 from kubectl_plugins.health.gitops.state import findings_on
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Report, State, in_order, not_checked
+from kubectl_plugins.model.finding import State, in_order
+from kubectl_plugins.model.report import Report, not_checked
 from kubectl_plugins.ownership.gitops import Owner
 
 

@@ -16,7 +16,7 @@ from kubectl_plugins.health.nodes.evictions import controller_of
 from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.pods import has_ended
 from kubectl_plugins.health.operators.webhooks import Webhook, admission_webhooks
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 
 _NETWORK_PLUGINS_FOLDERS = ("/cni/net.d", "/cni/bin")
 

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.probes import ReviewAccess
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import MISSING_PERMISSION
-from kubectl_plugins.model.report import Facts, Finding, Ref
+from kubectl_plugins.model.finding import Facts, Finding, Ref
 from kubectl_plugins.ownership.rbac import Access, Account, Permission, RoleRef, Subject, account_of, service_account
 from kubectl_plugins.support.quoting import ShellCommand
 

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import PODS_REFUSED
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.support.quoting import ShellCommand
 
 

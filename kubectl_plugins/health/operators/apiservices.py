@@ -8,7 +8,7 @@ from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import API_SERVICE_UNAVAILABLE
 from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.parts import Parts, allowing_for_start
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 
 
 def own_api_services(assessment: Assessment, parts: Parts) -> list[Obj]:

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.recording import Sighting
 from kubectl_plugins.health.codes import FIELD_FIGHT, HOT_LOOP
 from kubectl_plugins.health.operators.copies import Rival, as_fight
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 
 Path = tuple[str, ...]

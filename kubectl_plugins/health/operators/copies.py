@@ -16,7 +16,7 @@ from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.health.resources.reconcile import edited_at
 from kubectl_plugins.model.effects import FixEffects, Update
-from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.copies import Copy, copies_of
 from kubectl_plugins.ownership.marks import version_of

@@ -6,7 +6,7 @@ from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.finding import Ref, State
 
 
 def assess_crd(assessment: Assessment, name: str, depth: int, *, whole: bool, tie: str = "") -> Obj:

@@ -12,7 +12,7 @@ from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.cluster.restorable import RECLAIM_POLICY
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.codes import CLAIM_DELETED
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.ownership.sharing import has_claims, mounts
 from kubectl_plugins.support.quoting import ShellCommand, in_turn
 

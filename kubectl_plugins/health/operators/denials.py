@@ -18,7 +18,7 @@ from kubectl_plugins.health.codes import MISSING_PERMISSION
 from kubectl_plugins.health.operators.access import Denial, grant_command, lacks, verbs_to_grant
 from kubectl_plugins.health.operators.logs import Phrase, quoted
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.rbac import Account, Permission, account_of
 from kubectl_plugins.support.quoting import NO_COMMAND

@@ -13,7 +13,7 @@ from kubectl_plugins.health.codes import MISSING_PERMISSION, OPERATOR_GUESSED
 from kubectl_plugins.health.operators.access import bind_command
 from kubectl_plugins.health.operators.parts import Parts, taken_over_by
 from kubectl_plugins.health.operators.webhooks import admission_webhooks
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.marks import release_of

@@ -16,7 +16,7 @@ from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.resources.advice import advice_on
 from kubectl_plugins.health.resources.reported import Guessed, Reported, reported_errors, shape_of
-from kubectl_plugins.model.report import Finding, Ref, SaidBy, Severity, State
+from kubectl_plugins.model.finding import Finding, Ref, SaidBy, Severity, State
 from kubectl_plugins.model.wording import counted, in_brief, listed
 from kubectl_plugins.ownership.rbac import account_of
 

@@ -7,7 +7,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import PODS_REJECTED
 from kubectl_plugins.health.operators.pods import containers, has_ended, running_since
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 
 _RECENT = 600.0
 _SECONDS_TO_TRUST = 15.0

@@ -12,7 +12,7 @@ from kubectl_plugins.health.codes import JOB_HELD
 from kubectl_plugins.health.operators.admission import last_refusal, pods_refused
 from kubectl_plugins.health.operators.placement import SECONDS_TO_BE_TAKEN
 from kubectl_plugins.health.operators.pods import assess_pod, has_ended
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 
 
 def job_fault(assessment: Assessment, job: Obj) -> Finding | None:

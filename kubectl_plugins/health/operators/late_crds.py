@@ -15,7 +15,7 @@ from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.resources.reconcile import edited_at, is_touched, is_unseen
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.rbac import Account, Permission, account_of
 

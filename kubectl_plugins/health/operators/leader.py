@@ -17,7 +17,7 @@ from kubectl_plugins.health.operators.pods import containers, overdue_by, runnin
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.watches import SYNC_ENDED
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.ownership.rbac import account_of
 from kubectl_plugins.ownership.scope import settings_of
 from kubectl_plugins.support.durations import format_duration

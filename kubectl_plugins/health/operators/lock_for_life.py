@@ -12,7 +12,7 @@ from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import NO_LEADER
 from kubectl_plugins.health.operators.logs import Log, Phrase, quoted
 from kubectl_plugins.health.operators.pods import has_ended, running_since
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 _WAITING = re.compile(r"(?i)^(?=.*\bwaiting\b).*\b(the leader|lock)\b")

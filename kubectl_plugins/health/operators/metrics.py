@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.codes import HOT_LOOP, STALLED
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.support.durations import format_duration
 

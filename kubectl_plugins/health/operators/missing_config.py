@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.causes.needs import Need, how_to_create, needs_of_pod
 from kubectl_plugins.health.codes import MISSING_CONFIG
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 

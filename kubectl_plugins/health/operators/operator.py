@@ -13,7 +13,7 @@ from kubectl_plugins.health.operators.reconciling import assess_work, read_work
 from kubectl_plugins.health.operators.watch_namespace import unwatched_targets
 from kubectl_plugins.health.operators.webhooks import WebhookCheck, admission_webhooks, conversion_webhook
 from kubectl_plugins.health.operators.workloads import assess_workload
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 
 
 def assess_operator(assessment: Assessment, parts: Parts, depth: int) -> None:

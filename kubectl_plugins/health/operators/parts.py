@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.ownership.discovery import Discovered
 
 TAKEN_OVER = "kubectl-op/taken-over"

@@ -6,7 +6,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import PODS_REJECTED, UNSCHEDULABLE
 from kubectl_plugins.model.codes import Cause
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import ShellCommand
 

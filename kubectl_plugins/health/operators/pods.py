@@ -12,7 +12,7 @@ from kubectl_plugins.health.operators.missing_config import has_come_since, miss
 from kubectl_plugins.health.operators.placement import SECONDS_TO_BE_TAKEN, assess_placement, describe_pod, untaken
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies
 from kubectl_plugins.health.operators.restarts import ContainerRestarts
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import listed
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")

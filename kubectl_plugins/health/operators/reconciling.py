@@ -19,7 +19,7 @@ from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.operators.workloads import Rollout
 from kubectl_plugins.health.resources.reconcile import edited_at, is_touched, is_unseen, no_status
 from kubectl_plugins.health.resources.verdict import judge_all, resources_of
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 
 _SECONDS_TO_WRITE_A_STATUS = 180.0
 

@@ -15,7 +15,7 @@ from kubectl_plugins.health.operators.logs import Log, last_run_log, quoted
 from kubectl_plugins.health.operators.remedies import Remedies, restart_command
 from kubectl_plugins.health.operators.watches import fatal_complaints
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.ownership.scope import setting_in
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand

@@ -13,7 +13,7 @@ from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.health.operators.work import Work
 from kubectl_plugins.health.resources.reconcile import edited_at, is_unseen, pause_hint, status_written_at
 from kubectl_plugins.health.resources.verdict import Judged
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.support.durations import format_time
 
 _SECONDS_UNSEEN = 180.0

@@ -12,7 +12,7 @@ from kubectl_plugins.health.codes import TOKEN_REJECTED
 from kubectl_plugins.health.operators.logs import Log, Phrase, is_chatter, last_run_log, quoted
 from kubectl_plugins.health.operators.remedies import restart_command
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.ownership.rbac import account_of
 
 _REJECTED = Phrase(

@@ -9,7 +9,7 @@ from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.operators.parts import Parts
 from kubectl_plugins.health.resources.reconcile import is_touched
 from kubectl_plugins.health.resources.verdict import Judged
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.discovery import discover_operators
 from kubectl_plugins.ownership.scope import setting_that_leaves_out

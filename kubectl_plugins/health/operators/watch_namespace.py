@@ -7,7 +7,7 @@ from collections.abc import Collection
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.codes import WATCHES_OTHER_NAMESPACES
 from kubectl_plugins.health.operators.remedies import Remedies
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.scope import WATCH_NAMESPACE, watched_namespaces
 

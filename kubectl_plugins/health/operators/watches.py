@@ -15,7 +15,7 @@ from kubectl_plugins.health.operators.denials import DENIED, NAME, QUOTE, Compla
 from kubectl_plugins.health.operators.logs import Log, Phrase, is_chatter, quoted
 from kubectl_plugins.health.operators.remedies import Remedies
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 _NO_MATCH = Phrase(

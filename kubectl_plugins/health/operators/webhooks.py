@@ -32,7 +32,7 @@ from kubectl_plugins.health.operators.samples import sample_of
 from kubectl_plugins.health.operators.workloads import pods_of
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.effects import Deletion, FixEffects
-from kubectl_plugins.model.report import Finding, Ref, State
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.rbac import Account, Permission, account_of
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand

@@ -21,7 +21,7 @@ from kubectl_plugins.health.operators.pods import assess_pod, has_ended, running
 from kubectl_plugins.health.operators.remedies import NO_REMEDIES, Remedies, scale_up
 from kubectl_plugins.health.operators.tokens import rejected_token
 from kubectl_plugins.health.operators.watches import assess_watches
-from kubectl_plugins.model.report import Finding, State, worst
+from kubectl_plugins.model.finding import Finding, State, worst
 from kubectl_plugins.ownership.marks import REVISION
 
 _COUNTS = {  # the fields that count its updated and its available Pods

@@ -7,7 +7,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import CLAIM_UNBOUND
 from kubectl_plugins.health.operators.workloads import fault_of
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.provisioners import provisioners_named
 

@@ -11,7 +11,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.endpoints import trouble_in_call
 from kubectl_plugins.health.operators.webhooks import admission_webhooks
 from kubectl_plugins.model.codes import FINALIZER_STUCK
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import in_turn
 

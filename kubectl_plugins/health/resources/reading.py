@@ -10,7 +10,7 @@ from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.codes import PAUSED, RECONCILE_UNKNOWN, RESOURCE_FAILING
 from kubectl_plugins.health.resources.signals import Signal
 from kubectl_plugins.health.resources.vocabulary import Mood
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.wording import in_brief, shortened
 
 _MOST_FIELDS, _LONGEST_VALUE = 8, 80

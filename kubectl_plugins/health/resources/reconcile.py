@@ -12,7 +12,7 @@ from kubectl_plugins.health.codes import NOT_RECONCILED, PART_FAILING, PAUSED, R
 from kubectl_plugins.health.resources.reading import weigh
 from kubectl_plugins.health.resources.rules import by_rule
 from kubectl_plugins.health.resources.signals import hidden_failure, pause_marks, signals_of
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import listed
 
 # A status that has none of these, such as one that only lists who uses the resource, never says how that is.

@@ -14,8 +14,9 @@ from kubectl_plugins.health.resources.finalizers import finalizer_stuck
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import OPERATOR_STAYS, Refused
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Finding, Ref, State, worst
 from kubectl_plugins.model.plan import Kept, PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref, RemovalReport, Report, State, worst
+from kubectl_plugins.model.report import RemovalReport, Report
 from kubectl_plugins.model.writes import Remove
 
 REMOVAL_GRACE = 10.0

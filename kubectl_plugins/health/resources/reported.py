@@ -18,7 +18,7 @@ from kubectl_plugins.health.operators.log_entries import LoggedError, Mention
 from kubectl_plugins.health.resources.reconcile import edited_at, status_written_at
 from kubectl_plugins.health.resources.signals import complaints_of
 from kubectl_plugins.health.resources.verdict import Judged
-from kubectl_plugins.model.report import Ref, SaidBy, State
+from kubectl_plugins.model.finding import Ref, SaidBy, State
 
 # A controller meets these all day, and its next try succeeds.
 _PASSING = re.compile(

@@ -9,7 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import HealthRule, Origin
 from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.resources.reading import failing, not_understood
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 
 BUILT_IN_RULES = (
     # A Gateway is Accepted long before it serves. A route's status needs no rule.

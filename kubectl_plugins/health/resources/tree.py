@@ -26,7 +26,8 @@ from kubectl_plugins.health.operators.pods import assess_pod, has_ended
 from kubectl_plugins.health.operators.workloads import rollout_verdict
 from kubectl_plugins.health.resources.claims import assess_claim
 from kubectl_plugins.health.resources.verdict import own_verdict
-from kubectl_plugins.model.report import EXISTS, Finding, State
+from kubectl_plugins.model.finding import Finding, State
+from kubectl_plugins.model.report import EXISTS
 from kubectl_plugins.ownership.dependents import Dependent, Dependents
 
 _PASSED_OVER = ("ControllerRevision", ENDPOINT_SLICE.name)

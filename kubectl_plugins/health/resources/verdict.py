@@ -13,7 +13,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Verdict
 from kubectl_plugins.health.resources.reconcile import Reading, assess_reconcile, printer_columns, reports_status
 from kubectl_plugins.health.resources.rules import rule_for
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 
 _CHILD_KINDS = (DEPLOYMENT, STATEFUL_SET, POD, SERVICE, CONFIG_MAP, SECRET, JOB)

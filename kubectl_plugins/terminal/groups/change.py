@@ -11,8 +11,8 @@ from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.repair import RepairPlan
 from kubectl_plugins.engines.olm.groups.set_targets import TargetsDiff
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import State
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.console import Console

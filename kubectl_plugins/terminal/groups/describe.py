@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets, describe_targets
 from kubectl_plugins.engines.olm.groups.reports import GroupCheckReport, GroupReport, MemberReport, Permissions
-from kubectl_plugins.model.report import Finding, NotChecked, Severity, State
+from kubectl_plugins.model.finding import Finding, Severity, State
+from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.terminal import narration
 from kubectl_plugins.terminal.output import DOCUMENT_FORMATS, print_document, print_lines, table

@@ -18,7 +18,7 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.dev.takeover.copies import EXTENSION_LABEL
 from kubectl_plugins.engines.olm.api.kinds import CSV
 from kubectl_plugins.health.operators.parts import TAKEN_OVER
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.support.yaml_writing import to_yaml
 from tests.support.dev import (
     SCAFFOLD,

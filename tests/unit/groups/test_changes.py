@@ -6,7 +6,7 @@ from kubectl_plugins import Error
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.olm.groups.change import GroupChange
 from kubectl_plugins.engines.olm.groups.set_targets import TargetOptions, diff_targets
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from tests.support.groups import (
     CSV,
     GLOBAL,

@@ -20,7 +20,8 @@ from kubectl_plugins.health.operators.endpoints import Endpoint
 from kubectl_plugins.health.operators.parts import Parts
 from kubectl_plugins.health.operators.webhooks import Webhook, WebhookCheck, admission_webhooks, conversion_webhook
 from kubectl_plugins.model.codes import NO_CONTROLLER
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.ownership.presence import is_abandoned

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.terminating import remaining_kinds, unavailable_api_services, unconvertible_crds
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import NAMESPACE_STUCK
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 
 _SECONDS_TO_EMPTY = 60.0
 

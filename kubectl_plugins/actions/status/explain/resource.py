@@ -11,7 +11,8 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.resources.tree import Node, deepest_cause
 from kubectl_plugins.model.codes import as_warning
-from kubectl_plugins.model.report import Component, Ref, Report, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Component, Report
 
 
 def assess_resource(

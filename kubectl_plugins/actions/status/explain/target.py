@@ -30,7 +30,8 @@ from kubectl_plugins.health.causes.neighbours import look_next_door
 from kubectl_plugins.health.causes.producers import producer_of, warnings_in
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET
-from kubectl_plugins.model.report import EXISTS, Ref, Report, ResourceReport, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import EXISTS, Report, ResourceReport
 from kubectl_plugins.model.wording import flag_for, listed
 from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.ownership.marks import is_of_an_engine

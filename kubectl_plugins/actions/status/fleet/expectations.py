@@ -9,9 +9,10 @@ from typing import Any
 from kubectl_plugins.cluster.fleet import matching
 from kubectl_plugins.cluster.names import is_namespace_name
 from kubectl_plugins.model.codes import EXPECTATION_UNKNOWN, EXPECTED_MISSING, UNEXPECTED_VERSION
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.fleet import OPERATOR
 from kubectl_plugins.model.identity import version_of
-from kubectl_plugins.model.report import Finding, Ref, Report
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.files import FileError, parse_document, read_text
 from kubectl_plugins.support.ranges import Range
 

@@ -13,19 +13,11 @@ from kubectl_plugins.engines.api.registry import engines
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.awaited import Awaited
 from kubectl_plugins.model.codes import NOT_CREATED_YET, NOT_VISIBLE, OPERATOR_NOT_FOUND
+from kubectl_plugins.model.finding import Finding, Ref, in_order, worst
 from kubectl_plugins.model.fleet import OPERATOR
 from kubectl_plugins.model.identity import Crds, is_same_operator
-from kubectl_plugins.model.report import (
-    Finding,
-    NodesReport,
-    NotChecked,
-    Operand,
-    Ref,
-    Report,
-    Summary,
-    in_order,
-    worst,
-)
+from kubectl_plugins.model.operand import Operand
+from kubectl_plugins.model.report import NodesReport, NotChecked, Report, Summary
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import listed, plural
 from kubectl_plugins.ownership.controllers import crds_of, crds_shown_in

@@ -23,8 +23,9 @@ from kubectl_plugins.cluster.pace import BRISK, STEADY
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.threads import in_parallel
 from kubectl_plugins.model.codes import CLUSTER_PENDING, CLUSTER_UNREACHABLE, CONNECTION_LOST, NOT_VISIBLE
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.fleet import ClusterReport, FleetReport
-from kubectl_plugins.model.report import Finding, Ref, Report, members_in
+from kubectl_plugins.model.report import Report, members_in
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.support.cancellation import Cancellation
 from kubectl_plugins.support.errors import Cancelled, Error, InvalidRequest, Unreachable

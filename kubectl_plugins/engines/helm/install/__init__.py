@@ -14,8 +14,8 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import State, in_order
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.report import State, in_order
 from kubectl_plugins.support.masking import without_credentials
 
 if TYPE_CHECKING:

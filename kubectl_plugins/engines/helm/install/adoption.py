@@ -15,8 +15,8 @@ from kubectl_plugins.engines.helm.api import MANAGED_BY, release_marks
 from kubectl_plugins.engines.helm.updates import live_object
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.effects import AtRisk
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.plan import Edit, Plan
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import controllers_of
 from kubectl_plugins.ownership.marks import claimed_by, release_of

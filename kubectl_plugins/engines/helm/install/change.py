@@ -26,9 +26,10 @@ from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Creation, Deletion, Effect
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.plan import Edit, Plan, PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 from kubectl_plugins.support.quoting import ShellCommand
 

@@ -18,7 +18,7 @@ from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.program import HelmFailed, Program
 from kubectl_plugins.engines.helm.record import is_crd_file, objects_in
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, Refused
-from kubectl_plugins.model.report import Ref, SaidBy
+from kubectl_plugins.model.finding import Ref, SaidBy
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, decode, parse_document, read_bytes
 from kubectl_plugins.support.masking import has_credentials, without_credentials

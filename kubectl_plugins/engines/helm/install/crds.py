@@ -15,7 +15,7 @@ from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.record import ReadHistory
 from kubectl_plugins.health.codes import CRD_NOT_ESTABLISHED
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.ownership.marks import release_of
 from kubectl_plugins.support.versions import is_newer

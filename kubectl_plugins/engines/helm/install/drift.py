@@ -15,7 +15,7 @@ from kubectl_plugins.engines.helm.record import identity
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff, Difference
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.upgrades.fields import changed_fields
 

@@ -33,8 +33,8 @@ from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
 from kubectl_plugins.model.effects import AtRisk
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
 from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.files import decode

@@ -18,7 +18,7 @@ from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import MANAGER
 from kubectl_plugins.engines.helm.updates import ChartObject, ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, FIELD_TAKEN, as_warning
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.fields import Field, by_manager, fields_of_others, overwritten
 from kubectl_plugins.safety.data import is_data

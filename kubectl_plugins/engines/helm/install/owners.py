@@ -8,7 +8,7 @@ from kubectl_plugins.engines.api.gitops import check_owners
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import MANAGER, storage_of
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.ownership.discovery import Discovered
 from kubectl_plugins.ownership.marks import release_of
 

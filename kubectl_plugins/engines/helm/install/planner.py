@@ -38,8 +38,8 @@ from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.codes import CANNOT_CHECK, NAME_TAKEN, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.plan import Plan, PlanAgain, RequireServed, Step
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.versions import is_same, parse_version
 from kubectl_plugins.upgrades.preview import Preview

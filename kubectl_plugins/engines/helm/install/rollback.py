@@ -21,7 +21,7 @@ from kubectl_plugins.engines.helm.rollback import effects_of_rollback, run_rollb
 from kubectl_plugins.engines.helm.status import pending_release
 from kubectl_plugins.model.codes import CANNOT_CHECK, CANNOT_ROLL_BACK, Refused
 from kubectl_plugins.model.effects import Deletion
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.safety.data import may_hold_data
 from kubectl_plugins.support.errors import NotFound
 from kubectl_plugins.upgrades.preview import Preview

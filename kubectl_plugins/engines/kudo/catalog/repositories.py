@@ -20,7 +20,7 @@ from kubectl_plugins.engines.kudo.packages.repositories import (
     read_index,
 )
 from kubectl_plugins.model.catalog import Catalog, Package, SearchResult
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.finding import Ref, State
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.masking import without_credentials
 from kubectl_plugins.support.quoting import ShellCommand

@@ -16,7 +16,8 @@ from kubectl_plugins.engines.kudo.status.instance import Judge
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.quoting import ShellCommand
 
 

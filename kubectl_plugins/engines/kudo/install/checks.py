@@ -17,7 +17,7 @@ from kubectl_plugins.engines.kudo.install.parameters import ParameterChange
 from kubectl_plugins.engines.kudo.packages.package import KudoPackage, differences
 from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.codes import BEING_DELETED, DOWNGRADE, MANAGED_ELSEWHERE, NAME_TAKEN, Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.support.quoting import Joint

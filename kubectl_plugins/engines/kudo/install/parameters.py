@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.packages.values import expectation, is_same_value
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 
 

@@ -23,9 +23,9 @@ from kubectl_plugins.engines.kudo.status import findings
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import WRITE_DENIED, Refused
 from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import ApiError, Error

@@ -26,8 +26,8 @@ from kubectl_plugins.engines.kudo.packages.sources import PackageSources, Wanted
 from kubectl_plugins.engines.kudo.packages.values import given_values
 from kubectl_plugins.model.codes import Refused
 from kubectl_plugins.model.diff import Diff
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.installation import Installation
-from kubectl_plugins.model.report import Ref
 from kubectl_plugins.support.errors import ApiError, Unreachable
 from kubectl_plugins.support.versions import parse_version
 

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.engines.kudo.codes import DIGEST_MISMATCH
 from kubectl_plugins.engines.kudo.packages.fields import Fields
 from kubectl_plugins.model.codes import Refused
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError, read_bytes

@@ -21,7 +21,7 @@ from kubectl_plugins.engines.kudo.packages.repositories import (
 )
 from kubectl_plugins.engines.kudo.packages.values import as_kudo_keeps
 from kubectl_plugins.model.codes import PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.files import FileError

@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo import codes
 from kubectl_plugins.engines.kudo.api import CLEANUP_FINALIZER, INSTANCE, NAME, OPERATOR_LABEL, version_of
 from kubectl_plugins.engines.kudo.runs import FATAL, Run, last_runs, trouble
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
 

@@ -14,7 +14,8 @@ from kubectl_plugins.engines.kudo.status.steps import show_run
 from kubectl_plugins.engines.kudo.status.workloads import assess_workloads
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.codes import BEING_DELETED
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.versions import is_same
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.engines.kudo.runs import COMPLETE, FATAL, has_ended
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.finding import Ref, State
 
 _MEANINGS = {
     COMPLETE: (State.READY, "complete"),

@@ -18,7 +18,7 @@ from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.parts import Parts
 from kubectl_plugins.health.operators.pods import assess_pod
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 
 
 def _made_by(assessment: Assessment, kind: Kind, instance: Obj) -> list[Obj]:

@@ -14,8 +14,9 @@ from kubectl_plugins.engines.manifests.applying.due import DueManifests
 from kubectl_plugins.engines.manifests.applying.entry import Entry
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_APPLIED
+from kubectl_plugins.model.finding import Finding, State, in_order, worst
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Report, State, Summary, in_order, worst
+from kubectl_plugins.model.report import Report, Summary
 from kubectl_plugins.model.summary import summary_of
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import controllers_of, crds_shown_in

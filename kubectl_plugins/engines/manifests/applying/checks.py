@@ -30,8 +30,8 @@ from kubectl_plugins.model.codes import (
     NOT_CHECKED_YET,
     Refused,
 )
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Finding, Ref, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.marks import managing_tool
 from kubectl_plugins.support.errors import ApiError

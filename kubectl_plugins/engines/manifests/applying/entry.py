@@ -11,8 +11,8 @@ from kubectl_plugins.cluster.objects import LAST_APPLIED, Obj, contains, parse_o
 from kubectl_plugins.engines.api.apply import Applier, Written
 from kubectl_plugins.engines.manifests.applying.trial import TriedManifest
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.support.errors import ApiError
 

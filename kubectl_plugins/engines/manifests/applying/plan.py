@@ -26,9 +26,9 @@ from kubectl_plugins.engines.manifests.applying.entry import Entry
 from kubectl_plugins.engines.manifests.applying.step import ApplyManifest
 from kubectl_plugins.engines.manifests.applying.workloads import follow_workloads
 from kubectl_plugins.model.change import Change
+from kubectl_plugins.model.finding import Named, Ref
 from kubectl_plugins.model.installation import ChangePlan
 from kubectl_plugins.model.plan import HandOver, RequireServed, Results, Step, Together
-from kubectl_plugins.model.report import Named, Ref
 
 _RANKS = {
     NAMESPACE: 0,

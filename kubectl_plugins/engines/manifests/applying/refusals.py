@@ -7,8 +7,8 @@ from dataclasses import replace
 from kubectl_plugins.cluster.failures import Reason, classify
 from kubectl_plugins.cluster.kinds import SECRET
 from kubectl_plugins.model.codes import WRITE_DENIED
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.manifest import Manifest
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.support.errors import ApiError
 from kubectl_plugins.support.quoting import NO_COMMAND
 

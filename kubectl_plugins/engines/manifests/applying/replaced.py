@@ -26,7 +26,7 @@ from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch,
 from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.engines.api.apply import Written
 from kubectl_plugins.engines.manifests.applying.entry import Entry
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.rbac import role_of
 from kubectl_plugins.support.files import FileError, read_text, write_private
 

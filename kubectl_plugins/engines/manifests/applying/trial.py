@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.writing import try_apply
 from kubectl_plugins.engines.api.apply import Written
 from kubectl_plugins.engines.manifests.applying.managers import conflicts, controller_of, dropped_since, leaving_alone
 from kubectl_plugins.model.codes import FIELD_LEFT, FIELD_TAKEN
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.ownership.fields import Field, by_manager
 
 

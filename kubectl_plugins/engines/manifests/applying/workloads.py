@@ -14,7 +14,8 @@ from kubectl_plugins.engines.api.verdict import verdict_on
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED
-from kubectl_plugins.model.report import Report, State
+from kubectl_plugins.model.finding import State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.ownership.discovery import Discovered, discover_operators
 
 

@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.csv import ORIGINALS, crd_names, latest, originals, package_of, predecessors
 from kubectl_plugins.engines.olm.api.kinds import CSV, NAME, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import annotated_targets
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.controllers import CrdUser
 
 _LONGEST_LABEL_NAME = 63

@@ -22,10 +22,11 @@ from kubectl_plugins.model.catalog import Catalog, CatalogOptions, SearchResult
 from kubectl_plugins.model.change import CatalogChange, Change
 from kubectl_plugins.model.codes import CANNOT_CHECK, DELETED, SUPERSEDED, as_warning
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Ref, State
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.plan import Delete, Kept
 from kubectl_plugins.model.removal import Removal
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import counted
 from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import InvalidRequest

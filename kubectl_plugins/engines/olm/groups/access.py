@@ -23,7 +23,7 @@ from kubectl_plugins.engines.olm.groups.grants import CopiedAccess, is_bound_by_
 from kubectl_plugins.engines.olm.groups.members import Member
 from kubectl_plugins.engines.olm.groups.reports import CopyState
 from kubectl_plugins.engines.olm.groups.scope import OWNER_NAMESPACE, GroupScope
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.rbac import Account, role_of
 from kubectl_plugins.support.quoting import ShellCommand

@@ -23,8 +23,9 @@ from kubectl_plugins.engines.olm.status.csv import CsvContext, assess_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
+from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.quoting import ShellCommand
 
 _STEPS = {

@@ -27,7 +27,7 @@ from kubectl_plugins.engines.olm.groups.drift import (
 from kubectl_plugins.engines.olm.groups.members import Member
 from kubectl_plugins.engines.olm.groups.reports import CopyState
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.model.codes import info, warning
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 
 # Whether OLM repairs one by itself can depend on the case, so it is the finding's `retried` that says so.
 MEMBER_OUT_OF_DATE = warning("MemberOutOfDate", "a member has old targets")

@@ -23,7 +23,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import (
     supported_modes,
     target_flags,
 )
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.durations import parse_duration
 from kubectl_plugins.support.quoting import Joint, ShellCommand

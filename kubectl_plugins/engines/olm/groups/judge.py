@@ -16,7 +16,7 @@ from kubectl_plugins.engines.olm.groups.faults import bad_unpack_annotation, no_
 from kubectl_plugins.engines.olm.groups.grants import copied_grants
 from kubectl_plugins.engines.olm.groups.members import Member
 from kubectl_plugins.engines.olm.groups.scope import OWNER, OWNER_KIND, OWNER_NAMESPACE, GroupScope, labelled
-from kubectl_plugins.model.report import Finding, Severity
+from kubectl_plugins.model.finding import Finding, Severity
 from kubectl_plugins.model.wording import listed
 
 

@@ -14,7 +14,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import annotated_targets, des
 from kubectl_plugins.engines.olm.groups.drift import MEMBER_OUT_OF_DATE, Drift
 from kubectl_plugins.engines.olm.groups.faults import api_conflict, unsupported_mode
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.rbac import Account
 from kubectl_plugins.support.quoting import ShellCommand

@@ -41,7 +41,7 @@ from kubectl_plugins.engines.olm.groups.faults import (
 from kubectl_plugins.engines.olm.install.options import OlmOptions, install_command
 from kubectl_plugins.engines.olm.status.resolution import orphaned_csv
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused, as_warning
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.fixes import gated
 

@@ -16,7 +16,8 @@ from kubectl_plugins.engines.olm.groups.drift import LEFTOVER_CLUSTER_ACCESS, Dr
 from kubectl_plugins.engines.olm.groups.judge import drift_of
 from kubectl_plugins.engines.olm.groups.members import members_of
 from kubectl_plugins.engines.olm.groups.scope import OWNER, GroupScope
-from kubectl_plugins.model.report import Finding, NotChecked, Severity
+from kubectl_plugins.model.finding import Finding, Severity
+from kubectl_plugins.model.report import NotChecked
 
 _DELETION_ORDER = (CLUSTER_ROLE_BINDING, ROLE_BINDING, CLUSTER_ROLE, ROLE, CSV)  # so that a role's proof goes last
 DELETED_KINDS = {kind.name: kind for kind in _DELETION_ORDER}

@@ -8,7 +8,8 @@ from enum import Enum
 from typing import Any
 
 from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Targets
-from kubectl_plugins.model.report import API_VERSION, Finding, NotChecked, Severity, State, verdict_fields
+from kubectl_plugins.model.finding import Finding, Severity, State
+from kubectl_plugins.model.report import API_VERSION, NotChecked, verdict_fields
 
 THROUGH_LEFTOVERS = "leftover RBAC"
 

@@ -27,7 +27,8 @@ from kubectl_plugins.engines.olm.api.operatorgroup import GLOBAL, Resolved, Targ
 from kubectl_plugins.engines.olm.groups.drift import Drift, retried_by_olm
 from kubectl_plugins.engines.olm.groups.faults import group_faults
 from kubectl_plugins.model.codes import Cause
-from kubectl_plugins.model.report import Finding, NotChecked, Ref, not_checked
+from kubectl_plugins.model.finding import Finding, Ref
+from kubectl_plugins.model.report import NotChecked, not_checked
 from kubectl_plugins.support.errors import Error
 from kubectl_plugins.support.quoting import ShellCommand
 

@@ -32,7 +32,8 @@ from kubectl_plugins.engines.olm.groups.grants import promotions
 from kubectl_plugins.engines.olm.groups.members import Member, members_of
 from kubectl_plugins.engines.olm.groups.scope import GroupScope
 from kubectl_plugins.model.codes import CANNOT_CHECK, as_warning
-from kubectl_plugins.model.report import Finding, NotChecked, Ref
+from kubectl_plugins.model.finding import Finding, Ref
+from kubectl_plugins.model.report import NotChecked
 from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.support.errors import Error, InvalidRequest

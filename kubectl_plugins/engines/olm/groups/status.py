@@ -18,7 +18,7 @@ from kubectl_plugins.engines.olm.api.operatorgroup import (
 from kubectl_plugins.engines.olm.groups.faults import group_faults, no_group, too_many_groups
 from kubectl_plugins.engines.olm.status.csv import CsvContext
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 
 
 def assess_group(assessment: Assessment, namespace: str, csv: Obj, package: str) -> CsvContext:

@@ -17,9 +17,10 @@ from kubectl_plugins.engines.olm.status.operator import judge_subscription
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import NOT_CREATED_YET
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Ref, Report
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.writes import Patch
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_newer

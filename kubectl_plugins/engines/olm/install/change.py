@@ -18,8 +18,9 @@ from kubectl_plugins.engines.olm.status.resolution import unreferenced_csv
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Report
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Patch
 from kubectl_plugins.support.quoting import ShellCommand

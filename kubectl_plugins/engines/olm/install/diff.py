@@ -12,7 +12,7 @@ from kubectl_plugins.engines.olm.install.preview import diff_plan
 from kubectl_plugins.engines.olm.install.subscription import present_subscription, switches_source
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOT_EVALUATED, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.support.versions import is_newer, is_same
 from kubectl_plugins.upgrades.preview import Preview
 

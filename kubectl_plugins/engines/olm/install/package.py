@@ -22,7 +22,7 @@ from kubectl_plugins.model.codes import (
     VERSION_NOT_FOUND,
     Refused,
 )
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 
 

@@ -32,8 +32,8 @@ from kubectl_plugins.engines.olm.status.remedies import provider_of
 from kubectl_plugins.health.codes import MISSING_API
 from kubectl_plugins.model.codes import CANNOT_PREVIEW
 from kubectl_plugins.model.diff import Diff, Difference, Fate
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.plan import Plan
-from kubectl_plugins.model.report import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND
 from kubectl_plugins.support.versions import is_newer

@@ -17,7 +17,7 @@ from kubectl_plugins.engines.olm.install.options import OlmOptions, install_comm
 from kubectl_plugins.engines.olm.install.package import Choice, names_catalog, version_not_found
 from kubectl_plugins.engines.olm.status.goal import Goal, is_outdated
 from kubectl_plugins.model.codes import DOWNGRADE, Refused
-from kubectl_plugins.model.report import Ref
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.support.errors import InvalidRequest

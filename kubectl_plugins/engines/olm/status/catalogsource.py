@@ -10,7 +10,7 @@ from kubectl_plugins.engines.olm.api.catalogsource import catalog_pods, connecti
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.pods import assess_pod, running_since
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 
 _SECONDS_TO_START = 150.0  # what OLM's startup probe allows a catalog's Pod
 

@@ -10,7 +10,7 @@ from kubectl_plugins.engines.olm.api.csv import is_owned_by
 from kubectl_plugins.engines.olm.api.kinds import OPERATOR
 from kubectl_plugins.engines.olm.api.operator import operator_name
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Ref, State
+from kubectl_plugins.model.finding import Ref, State
 
 
 def add_other_components(assessment: Assessment, package: str, namespace: str, csv: Obj) -> None:

@@ -29,7 +29,7 @@ from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.parts import Parts, taken_over_by
 from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.health.operators.workloads import assess_workload
-from kubectl_plugins.model.report import Finding, Ref, State, worst
+from kubectl_plugins.model.finding import Finding, Ref, State, worst
 from kubectl_plugins.model.wording import listed
 
 _SYMPTOMS = (codes.CSV_UNHEALTHY.code,)

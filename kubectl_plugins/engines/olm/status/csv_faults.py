@@ -16,7 +16,7 @@ from kubectl_plugins.engines.olm.status.remedies import reinstall_command
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.operators.admission import refusal_in
 from kubectl_plugins.model.codes import Cause
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 

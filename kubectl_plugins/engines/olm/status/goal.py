@@ -10,7 +10,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval, csvs_in
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
-from kubectl_plugins.model.report import State
+from kubectl_plugins.model.finding import State
 from kubectl_plugins.support.versions import is_newer, is_same
 
 # With no package server to name the channel's head, this long a calm is our only sign that no hop follows.

@@ -17,7 +17,7 @@ from kubectl_plugins.engines.olm.api.packagemanifest import Channel, Offer, cata
 from kubectl_plugins.engines.olm.api.subscription import Install
 from kubectl_plugins.engines.olm.status.goal import QUIET_SECONDS, Goal
 from kubectl_plugins.health.assessment import Assessment
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
 
 _GRPC_PORT = 50051

@@ -16,7 +16,7 @@ from kubectl_plugins.engines.olm.status.unpack import unpack_failed, unpack_stal
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.effects import FixEffects
-from kubectl_plugins.model.report import Finding, State, worst
+from kubectl_plugins.model.finding import Finding, State, worst
 from kubectl_plugins.model.wording import counted, listed
 from kubectl_plugins.support.quoting import ShellCommand
 

@@ -31,7 +31,8 @@ from kubectl_plugins.engines.olm.status.installplan import assess_plan, plan_fai
 from kubectl_plugins.engines.olm.status.resolution import resolution_fault
 from kubectl_plugins.health.assessment import Assessment, Detail
 from kubectl_plugins.model.codes import DEPRECATED, as_warning
-from kubectl_plugins.model.report import Finding, Ref, Report, Severity, State, worst
+from kubectl_plugins.model.finding import Finding, Ref, Severity, State, worst
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.quoting import ShellCommand
 from kubectl_plugins.support.versions import is_same
 

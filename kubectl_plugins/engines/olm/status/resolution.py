@@ -21,7 +21,7 @@ from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.engines.olm.status.unpack import unpack_fault
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.codes import CATALOG_NOT_FOUND, CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import ShellCommand
 

@@ -14,7 +14,7 @@ from kubectl_plugins.engines.olm.status.remedies import retry_command
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.health.codes import IMAGE_PULL_FAILED
 from kubectl_plugins.health.operators.jobs import job_fault
-from kubectl_plugins.model.report import Finding
+from kubectl_plugins.model.finding import Finding
 
 _REF = "operatorframework.io/bundle-unpack-ref"
 _UNPACKING = Selector.parse(_REF)

@@ -12,8 +12,8 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.olm import codes
 from kubectl_plugins.engines.olm.api.csv import converted_crds
 from kubectl_plugins.model.effects import AtRisk, Effect, Unseen
+from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.removal import census
-from kubectl_plugins.model.report import Finding
 
 
 def unconverted(snapshot: Snapshot, csvs: list[Obj], going: Collection[str]) -> tuple[list[Effect], list[Finding]]:

@@ -45,9 +45,9 @@ from kubectl_plugins.model.codes import (
     as_warning,
 )
 from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.plan import Delete, Edit, Kept, Step
 from kubectl_plugins.model.removal import Removal, UninstallOptions
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.ownership.controllers import CrdUsers
 from kubectl_plugins.safety.operands import Installed, plan_data

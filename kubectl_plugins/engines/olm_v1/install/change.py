@@ -12,7 +12,8 @@ from kubectl_plugins.engines.olm_v1.status.clusterextension import judge
 from kubectl_plugins.health.assessment import Assessment
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import DELETED, SUPERSEDED
-from kubectl_plugins.model.report import Ref, Report, State
+from kubectl_plugins.model.finding import Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.support.quoting import ShellCommand
 
 

@@ -10,7 +10,7 @@ from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION, NAME, selects
 from kubectl_plugins.engines.olm_v1.content import CatalogPackage, Content, read_content
 from kubectl_plugins.engines.olm_v1.install.options import OlmV1Options
 from kubectl_plugins.model.codes import CHANNEL_NOT_FOUND, PACKAGE_NOT_FOUND, VERSION_NOT_FOUND, Refused
-from kubectl_plugins.model.report import Finding, Ref
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.wording import listed, near_matches
 from kubectl_plugins.support.ranges import Range
 from kubectl_plugins.support.versions import parse_version

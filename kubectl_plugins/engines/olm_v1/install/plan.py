@@ -21,9 +21,9 @@ from kubectl_plugins.engines.olm_v1.status.clusterextension import being_deleted
 from kubectl_plugins.model.change import Change
 from kubectl_plugins.model.codes import CATALOG_NOT_FOUND, DOWNGRADE, NAME_TAKEN, WRITE_DENIED, Refused
 from kubectl_plugins.model.effects import Effect
+from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.model.installation import Installation
 from kubectl_plugins.model.plan import PlannedWrite
-from kubectl_plugins.model.report import Finding, Ref
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.model.writes import Create, Patch
 from kubectl_plugins.support.errors import ApiError

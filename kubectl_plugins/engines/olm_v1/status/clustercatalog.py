@@ -8,7 +8,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.origin import Origin
 from kubectl_plugins.engines.olm_v1 import codes
 from kubectl_plugins.engines.olm_v1.api import CATALOG, current
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 
 
 def is_switched_off(catalog: Obj) -> bool:

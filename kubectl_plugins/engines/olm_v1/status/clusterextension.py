@@ -14,7 +14,8 @@ from kubectl_plugins.health.operators.operator import assess_operator
 from kubectl_plugins.health.operators.parts import Parts
 from kubectl_plugins.health.operators.samples import examples_in
 from kubectl_plugins.model.codes import BEING_DELETED, CATALOG_NOT_FOUND, DEPRECATED, as_warning
-from kubectl_plugins.model.report import Finding, Ref, Report, State
+from kubectl_plugins.model.finding import Finding, Ref, State
+from kubectl_plugins.model.report import Report
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.ranges import Range
 

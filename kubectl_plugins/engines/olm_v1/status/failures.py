@@ -16,7 +16,7 @@ from kubectl_plugins.model.codes import (
     VERSION_NOT_FOUND,
     Cause,
 )
-from kubectl_plugins.model.report import Finding, State
+from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import listed
 from kubectl_plugins.support.quoting import NO_COMMAND, ShellCommand
 
