@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kubectl_plugins.cluster.backups import is_backup
 from kubectl_plugins.cluster.bundles.contents import OWN_KEY
 from kubectl_plugins.cluster.crds import fields_lacking, is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, describe_probe, describe_query
@@ -24,7 +25,7 @@ from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.trimming import trimmed, without_equal_schemas
 from kubectl_plugins.support.durations import format_time
-from kubectl_plugins.support.files import write_private
+from kubectl_plugins.support.files import FileError, write_private
 from kubectl_plugins.support.masking import masked, masked_object, without_credentials
 from kubectl_plugins.support.yaml_writing import to_yaml
 
@@ -61,6 +62,8 @@ class Extras(NamedTuple):
 
 
 def write_dump(path: Path, dump: Mapping[str, Any]) -> None:
+    if path.is_file() and is_backup(path, path.read_text("utf-8", "replace")):
+        raise FileError(path, "it is a backup, which nothing overwrites", fix="Give the dump another name.")
     if not path.name.endswith((".tar.gz", ".tgz")):
         write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
         return

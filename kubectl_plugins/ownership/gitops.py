@@ -152,14 +152,16 @@ def _source_reference(owner: Obj) -> Obj:
     return next(filter(None, references), Obj())
 
 
-def inputs_of(owner: Obj) -> set[Ref]:
-    """Its source, and the ConfigMaps and Secrets that have its values."""
+def inputs_of(snapshot: Snapshot, owner: Obj) -> set[Ref]:
+    """Its source, that one's own, and the ConfigMaps and Secrets that have its values."""
     references = (
         _source_reference(owner),
         *owner.parts("spec.valuesFrom"),
         *owner.parts("spec.postBuild.substituteFrom"),
     )
-    return {Ref(each.kind, each.text("name"), each.text("namespace") or owner.namespace) for each in references}
+    refs = {Ref(each.kind, each.text("name"), each.text("namespace") or owner.namespace) for each in references}
+    chart = source_of(snapshot, owner) if owner.part("spec.chartRef").kind == "HelmChart" else None
+    return refs | inputs_of(snapshot, chart.object) if chart else refs
 
 
 def chart_of(snapshot: Snapshot, helm_release: Obj) -> Owner | None:

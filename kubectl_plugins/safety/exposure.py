@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from kubectl_plugins.cluster.helm_records import is_helm_record
 from kubectl_plugins.cluster.kinds import (
@@ -21,6 +21,8 @@ from kubectl_plugins.safety.consequences import Cascade, Consequence
 from kubectl_plugins.safety.data import finalizers_of, is_custom, is_storage
 from kubectl_plugins.safety.doomed import let_go_by
 from kubectl_plugins.safety.sight import Found, Sight
+
+Item = TypeVar("Item")
 
 
 def exposed_by(
@@ -54,7 +56,7 @@ class _Ties:
         self._indexes: dict[str, tuple[dict[str, list[Found]], dict[str, list[Found]]]] = {}
 
     def of(self, resource: Consequence, *, is_finalized: bool) -> Iterator[Found]:
-        by_label, by_name = self._index(resource)
+        by_label, by_name = self._index(resource.object.namespace)
         labelled = [*by_label.get(resource.object.name, ()), *by_label.get(resource.object.uid, ())]
         yield from (found for found in labelled if is_finalized or found.kind not in (STATEFUL_SET, NAMESPACE))
         yield from self._secrets_elsewhere(resource, labelled)
@@ -81,30 +83,44 @@ class _Ties:
 
     @cached_property
     def _ownerless_secrets(self) -> list[Obj]:
-        everywhere = self._sight.snapshot.list(SECRET, metadata_only=True)
-        return [secret for secret in everywhere if not (secret.owner_uids or is_helm_record(secret))]
+        return list(filter(is_loose, self._sight.snapshot.list(SECRET, metadata_only=True)))
 
-    def _index(self, resource: Consequence) -> tuple[dict[str, list[Found]], dict[str, list[Found]]]:
-        place = resource.object.namespace
+    def _index(self, place: str) -> tuple[dict[str, list[Found]], dict[str, list[Found]]]:
         if place not in self._indexes:
-            by_label, by_name = self._indexes[place] = defaultdict(list), defaultdict(list)
             kinds = [SECRET, CONFIG_MAP, STATEFUL_SET, NAMESPACE, *filter(is_storage, self._sight.kinds)]
-            for found in self._sight.contents(place, kinds):
-                item = found.object
-                if item.owner_uids or is_helm_record(item):
-                    continue
-                for value in {*item.labels.values(), *item.annotations.values()}:
-                    by_label[value].append(found)
-                for name in () if found.kind == NAMESPACE else stems(item.name, of_any_part=is_storage(found.kind)):
-                    by_name[name].append(found)
+            ownerless = [found for found in self._sight.contents(place, kinds) if is_loose(found.object)]
+            self._indexes[place] = indexed(ownerless, _marks_of), indexed(ownerless, _names_of)
         return self._indexes[place]
 
 
-def stems(name: str, *, of_any_part: bool) -> set[str]:
-    """Of `data-shop-0`, that is `shop` and `data-shop` too."""
+def is_loose(item: Obj) -> bool:
+    """Nothing says whose it is."""
+    return not (item.owner_uids or is_helm_record(item))
+
+
+def _marks_of(found: Found) -> set[str]:
+    return {*found.object.labels.values(), *found.object.annotations.values()}
+
+
+def _names_of(found: Found) -> set[str]:
+    if is_storage(found.kind):
+        return stems(found.object.name)
+    return set() if found.kind == NAMESPACE else {found.object.name}
+
+
+def indexed(items: Iterable[Item], keys_of: Callable[[Item], Iterable[str]]) -> dict[str, list[Item]]:
+    index = defaultdict(list)
+    for item in items:
+        for key in keys_of(item):
+            index[key].append(item)
+    return index
+
+
+def stems(name: str) -> set[str]:
+    """Of `data-shop-0`, that is `shop` and `data-shop` too, but not its ordinal."""
     words = name.split("-")
     spans = ((start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1))
-    return {"-".join(words[start:end]) for start, end in spans} if of_any_part else {name}
+    return {"-".join(words[start:end]) for start, end in spans if not words[start].isdecimal() or end > start + 1}
 
 
 def texts_in(node: Any) -> Iterator[str]:

@@ -156,8 +156,11 @@ class _Answer:
         for found in (found for found in claims if found.object.uid in users):  # nobody is to be told to delete it
             self._storage.remove(found)
             self._staying[found.object.uid] = found, f"{users[found.object.uid]} uses it"
-        if self._storage or self.protection.retained:
-            self.warnings.append(self.protection.how_to_delete(self._storage))
+        # A label or a name is enough to keep a claim, and no proof that it is nobody else's.
+        proven = {*judgement.cascade.spared, *judgement.cascade.left_behind, *judgement.staying}
+        to_delete = [found for found in self._storage if found.object.uid in proven or found.kind == VOLUME]
+        if to_delete or self.protection.retained:
+            self.warnings.append(self.protection.how_to_delete(to_delete))
         if not isinstance(judgement.plan, Removal):  # whose preview lists them
             self.warnings += (
                 OBJECT_KEPT.at(item, f"{kind.name} {item.name} stays: {why}")

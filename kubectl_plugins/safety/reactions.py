@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from kubectl_plugins.health.causes.producers import makes
 from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
 from kubectl_plugins.safety.data import is_custom, program_of, reporters_on
-from kubectl_plugins.safety.exposure import stems, texts_in
+from kubectl_plugins.safety.exposure import indexed, is_loose, stems, texts_in
 from kubectl_plugins.safety.sight import Sight
 
 _SOURCE = re.compile(r"(?i)(bootstrap\.|init\.)?(bootstrapFrom|initFrom|dataSource|(clone|restore|recover)\w*)")
@@ -39,6 +39,8 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
         if before.get("spec") == after.get("spec") or not is_custom(kind):
             continue
         named[kind.group].append(after)
+        if kind.namespaced and not before:
+            yield from _named_after(sight.snapshot, after)
         if not _source_of(before):
             yield from _loaded_anew(sight, after, rebound)
         if before:
@@ -50,6 +52,18 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
             yield from _placed_by_label(sight.snapshot, before.name)
+
+
+def _named_after(snapshot: Snapshot, resource: Obj) -> Iterator[AtRisk]:
+    """An operator names its outputs after the resource, as in prometheus-main, and takes over what has such a name."""
+    for kind in (SECRET, CONFIG_MAP):
+        heads = snapshot.list(kind, place := resource.namespace, metadata_only=True)
+        index = snapshot.derived((_named_after, kind, place), [heads], partial(indexed, heads, _parts_of_name))
+        yield from (AtRisk(kind, head) for head in index.get(resource.name, ()))
+
+
+def _parts_of_name(item: Obj) -> set[str]:
+    return stems(item.name) - {item.name} if is_loose(item) else set()
 
 
 def _of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
@@ -94,7 +108,7 @@ def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRi
     is_new_spec = not before or before.get("spec") != after.get("spec")
     for output in (SECRET, CONFIG_MAP):
         heads = snapshot.list(output, place, metadata_only=True)
-        index = snapshot.derived((_outputs, output, place), [heads], partial(_indexed, heads, _name_and_owners))
+        index = snapshot.derived((_outputs, output, place), [heads], partial(indexed, heads, _name_and_owners))
         yield from (AtRisk(output, head) for head in index.get(before.uid, ()))
         for name in sorted(names if heads.gap in BLINDING else names & index.keys()):
             need = Need(kind=output, namespace=place, name=name)
@@ -104,14 +118,6 @@ def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRi
             elif heads.gap or not is_new_spec or name in _inputs(snapshot, kind, after, before):
                 continue
             yield from (AtRisk(output, head) for head in index.get(name, ()))
-
-
-def _indexed(items: Iterable[Obj], keys_of: Callable[[Obj], Iterable[str]]) -> dict[str, list[Obj]]:
-    index = defaultdict(list)
-    for item in items:
-        for key in keys_of(item):
-            index[key].append(item)
-    return index
 
 
 def _name_and_owners(item: Obj) -> set[str]:
@@ -188,12 +194,12 @@ def _source_of(resource: Obj) -> str:
 def _claims_of(snapshot: Snapshot, resource: Obj) -> tuple[Listing, list[Obj]]:
     """All those of its namespace, and its own among them."""
     claims = snapshot.list(VOLUME_CLAIM, place := resource.namespace, metadata_only=True)
-    index = snapshot.derived((_claims_of, place), [claims], partial(_indexed, claims, _mentions))
+    index = snapshot.derived((_claims_of, place), [claims], partial(indexed, claims, _mentions))
     return claims, [*index.get(resource.name, ()), *index.get(resource.uid, ())]
 
 
 def _mentions(claim: Obj) -> set[str]:
-    return {*stems(claim.name, of_any_part=True), *claim.labels.values(), *claim.owner_uids} - {""}
+    return {*stems(claim.name), *claim.labels.values(), *claim.owner_uids} - {""}
 
 
 def _let_go_of(sight: Sight, before: Obj, after: Obj) -> list[AtRisk]:

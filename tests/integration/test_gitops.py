@@ -8,7 +8,7 @@ import pytest
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
 from kubectl_plugins.terminal.output import as_list
-from tests.support.charts import HelmUser, controller, crd
+from tests.support.charts import HelmUser, controller, crd, write_chart
 from tests.support.gitops import flux_labels, git_repository, helm_release, helm_repository, kustomization
 from tests.support.kudo import serving
 from tests.support.objects import definition, make
@@ -180,3 +180,17 @@ def test_flux_is_not_resumed_if_it_would_drop_a_claim_that_was_added_by_hand(use
         not is_dropped,
         is_dropped,
     )
+
+
+def test_a_subcharts_crd_that_flux_would_replace_is_previewed(user, tmp_path):
+    user.apply(crd(user.group, fields=("size", "age")))
+    user.make("aged", spec={"age": 7})
+    chart = user.chart([])
+    write_chart(tmp_path / "chart/charts/keeper", [], [crd(user.group)])
+    user.helm("package", chart, "-d", "repo")
+    user.helm("repo", "index", "repo")
+    release = helm_release("keeper", "demo", install={"crds": "CreateReplace"})
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url))
+        done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
+    assert done.returncode == 1 and "[FieldsDropped]" in done.stderr, done

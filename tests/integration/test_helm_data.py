@@ -169,7 +169,7 @@ def test_a_generated_key_and_the_values_come_back_with_the_printed_command(user)
 
 
 def test_the_records_that_an_upgrade_forgets_are_saved(user):
-    user.kubectl.environment["HELM_MAX_HISTORY"] = "2"
+    user.kubectl.environment["HELM_MAX_HISTORY"] = "+2"
     for version in "123":
         user.run("op-install", user.chart(controller(user.group), version=f"{version}.0.0"))
     assert [item.labels["version"] for item in saved_objects("*.release.yml")] == ["1"]

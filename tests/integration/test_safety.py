@@ -14,6 +14,7 @@ from kubectl_plugins.actions.status.explain.target import Explanation
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRON_JOB, NAMESPACE, VOLUME
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.writing import NotCleared, Writer
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.finding import Finding, Ref, Severity
@@ -673,3 +674,29 @@ def test_what_is_written_while_the_operator_stops_is_saved(user, proxy, through,
     proxy.fault = write_late
     op.uninstall(through, "keeper", namespace="demo", delete_operands=True, finalizers="skip")
     assert saved() == {"ledger", "part"}
+
+
+def test_a_dump_never_takes_the_place_of_a_backup(user, database):
+    user.run(
+        "op-uninstall", "-f", "-", "--yes", "--finalizers=skip", "--backup=before.yaml", stdin=json.dumps(database)
+    )
+    before = (user.folder / "before.yaml").read_text()
+    assert "it is a backup" in user.run("op-status", "--dump", "before.yaml", expect=1).stderr
+    assert (user.folder / "before.yaml").read_text() == before
+
+
+@pytest.mark.parametrize(("instances", "policy"), [(1, "Retain"), (3, "Delete")])
+def test_a_restore_frees_no_volume_that_it_puts_at_risk_itself(user, cluster, instances, policy):
+    user.apply(crd(user.group, fields=("instances",)))
+    user.make("shop", spec={"instances": 2})
+    volume = user.claim("shop-1")
+    claim, thing = (user.report("get", *words) for words in (("pvc", "shop-1"), (user.crd_name, "shop")))
+    retained = {"persistentVolumeReclaimPolicy": "Retain", "claimRef": {**Ref.to(claim).to_dict(), "uid": claim.uid}}
+    marks = {"annotations": {"kubectl-op/reclaim-policy": "Delete"}}
+    user.run("patch", "pv", volume, "-p", json.dumps({"metadata": marks, "spec": retained}))
+    for name in (f"pv/{volume}", "pvc/shop-1"):
+        user.run("patch", name, "--subresource=status", "-p", json.dumps({"status": {"phase": "Bound"}}))
+    earlier = [restorable(claim), restorable(thing) | {"spec": {"instances": instances}}]
+    (user.folder / "backup.yaml").write_text("\n---\n".join(map(json.dumps, earlier)))
+    user.run("op-uninstall", "--restore", "backup.yaml", "--yes")
+    assert cluster.get(VOLUME, volume).text("spec.persistentVolumeReclaimPolicy") == policy

@@ -87,13 +87,13 @@ def as_manifest(item):
     return Obj({key: value for key, value in item.items() if key != "status"}, metadata=metadata)
 
 
-def release_record(name, namespace, objects):
-    """The Secret in which Helm keeps a deployed release of these objects."""
+def release_record(name, namespace, objects, revision=1, status="deployed"):
+    """The Secret in which Helm keeps a release of these objects."""
     manifest = "".join(f"---\n{json.dumps(as_manifest(item))}\n" for item in objects)
-    release = {"name": name, "version": 1, "info": {"status": "deployed"}, "manifest": manifest}
+    release = {"name": name, "version": revision, "info": {"status": status}, "manifest": manifest}
     encoded = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(release).encode()))).decode()
-    labels = {"owner": "helm", "name": name, "status": "deployed", "version": "1"}
-    secret_name = f"sh.helm.release.v1.{name}.v1"
+    labels = {"owner": "helm", "name": name, "status": status, "version": str(revision)}
+    secret_name = f"sh.helm.release.v1.{name}.v{revision}"
     return make(kinds.SECRET, secret_name, namespace, metadata={"labels": labels}, data={"release": encoded})
 
 

@@ -13,6 +13,7 @@ from functools import cache
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch, merge_patch
 from kubectl_plugins.cluster.origin import Origin
+from kubectl_plugins.cluster.pace import BRISK
 from kubectl_plugins.cluster.queries import Gap, Listing, Query
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.cluster.watching import Feed
@@ -152,7 +153,7 @@ class Recorder:
                         recorder._add(event["type"], self._query.adopt(event.part("object")))
                     yield event
 
-        self._feeds = [Tap(self._cluster, Query(kind), threading.Event()) for kind in self._kinds]
+        self._feeds = [Tap(self._cluster, Query(kind), threading.Event(), BRISK) for kind in self._kinds]
         assert all(listed.acquire(timeout=60) for _ in self._feeds)
         return self
 

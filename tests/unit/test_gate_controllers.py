@@ -25,10 +25,10 @@ from tests.support.recordings import World
 FLUX = [definition(kind) for kind in (HELM_RELEASE, KUSTOMIZATION, *SOURCES.values())]
 
 
-def precautions(objects, step, hidden=None):
+def precautions(objects, step, hidden=None, **consent):
     """The names of what is saved, and of the volumes that are retained."""
     world = discoverable(World(objects, hidden))
-    plan = clear(world, with_reactions(world, Plan(steps=[step])), Consent()).plan
+    plan = clear(world, with_reactions(world, Plan(steps=[step])), Consent(**consent)).plan
     assert not any("delete" in warning.fix.tokens for warning in plan.warnings)  # it is all still in use
     return {item.name for item in plan.saved}, {edit.object.name for edit in plan.protections}
 
@@ -260,3 +260,73 @@ def test_an_engines_object_can_be_edited_with_only_its_metadata_in_hand():
     head = world.list(CSV, "demo", metadata_only=True).first
     assert not head.is_whole
     assert not clear(world, Plan(steps=[], effects=[Update(CSV, head, head)]), Consent()).plan.saved
+
+
+def unpreviewed(**spec):
+    return helm_release("shop", "demo", storageNamespace="demo", postRenderers=[{"a": 1}], **spec)
+
+
+def new_values(release):
+    return Patch(HELM_RELEASE, release, {"spec": {"values": {"a": 1}}})
+
+
+@pytest.mark.parametrize("marks", [{}, {"helm.sh/resource-policy": "keep"}])
+def test_a_stateful_set_whose_next_state_is_unknown_may_let_its_claims_go(marks):
+    spec = {"volumeClaimTemplates": [{"metadata": {"name": "data"}}]}
+    members = make(kinds.STATEFUL_SET, "db", "demo", spec=spec, metadata={"annotations": marks})
+    claim, volume = storage("demo")
+    claim["metadata"]["name"] = "data-db-1"
+    objects = [*FLUX, members, claim, volume, release_record("shop", "demo", [members])]
+    assert precautions(objects, new_values(unpreviewed()))[1] == {"disk"}
+
+
+@pytest.mark.parametrize(("crds", "saved"), [("CreateReplace", {"mine"}), ("Skip", set())])
+def test_resources_are_saved_before_flux_replaces_their_crd_unseen(crds, saved):
+    crd = definition(FOREIGN, metadata={"labels": {"helm.toolkit.fluxcd.io/name": "shop"}})
+    objects = [*FLUX, crd, make(FOREIGN, "mine", "team-a", spec={"legacy": 1})]
+    assert precautions(objects, new_values(unpreviewed(upgrade={"crds": crds})))[0] & {"mine"} == saved
+
+
+@pytest.mark.parametrize(("limit", "saved"), [({}, 1), ({"maxHistory": 3}, 3), ({"maxHistory": 0}, 0)])
+def test_the_records_that_flux_forgets_are_saved(limit, saved):
+    records = [
+        release_record("shop", "demo", [], revision=number, status="deployed" if number == 5 else "superseded")
+        for number in range(1, 6)
+    ]
+    found = precautions([*FLUX, *records], new_values(unpreviewed(**limit)))[0]
+    assert found - {"shop"} == {record.name for record in records[:saved]}
+
+
+def test_a_source_sets_off_the_readers_of_a_chart_that_is_made_from_it():
+    source, (claim, volume) = helm_repository(), storage("demo")
+    reference = {"kind": source.kind, "name": source.name}
+    chart = make(SOURCES["HelmChart"], "app", source.namespace, spec={"sourceRef": reference})
+    release = unpreviewed(chartRef={"kind": chart.kind, "name": chart.name})
+    objects = [*FLUX, source, chart, release, claim, volume, release_record("shop", "demo", [claim])]
+    assert precautions(objects, Patch(SOURCES[source.kind], source, {"spec": {"url": "oci://b"}}))[1] == {"disk"}
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+@pytest.mark.parametrize(("reads", "retained"), [("values", {"disk"}), ("other", set())])
+def test_values_that_an_operator_makes_set_flux_off_too(is_deleted, reads, retained):
+    maker, (claim, volume) = make(FOREIGN, "maker", "flux-system", spec={"a": 1}), storage("demo")
+    values = make(kinds.SECRET, "values", "flux-system", owners=[maker])
+    release = unpreviewed(valuesFrom=[{"kind": "Secret", "name": reads}])
+    objects = [*FLUX, definition(FOREIGN), maker, values, release, claim, volume]
+    step = Remove(FOREIGN, maker) if is_deleted else Patch(FOREIGN, maker, {"spec": {"a": 2}})
+    assert precautions([*objects, release_record("shop", "demo", [claim])], step)[1] == retained
+
+
+def test_what_is_named_after_a_new_resource_is_saved():
+    names = ("prometheus-main", "main-app", "mainframe")
+    objects = [definition(FOREIGN), *(make(kinds.SECRET, name, "demo", data={"a": "b"}) for name in names)]
+    assert precautions(objects, Create(FOREIGN, make(FOREIGN, "main", "demo", spec={"a": 1})))[0] == set(names[:2])
+
+
+@pytest.mark.parametrize(("mention", "retained"), [("0", set()), ("ledger", {"disk"})])
+def test_nobody_is_told_to_delete_a_claim_that_only_a_name_ties_to_a_resource(mention, retained):
+    resource = make(FOREIGN, "login", "demo", spec={"a": mention}, metadata={"finalizers": ["example.com/clean-up"]})
+    claim, volume = storage("demo")
+    claim["metadata"]["name"] = "data-ledger-0"
+    objects = [definition(FOREIGN), resource, claim, volume]
+    assert precautions(objects, Remove(FOREIGN, resource), finalizers="run")[1] == retained

@@ -172,3 +172,9 @@ def test_the_packages_that_a_bundle_requires():
     probe = ReadRequirements(pod="a", port=1, package="p", channel="c", csv="v" * 130)
     assert probe.request()[1].startswith(b"\n\x01p\x12\x01c\x1a\x82\x01v")
     assert list(probe.answer(Reply(200, answer))) == [{"packageName": "cog", "versionRange": ">=1.0.0"}]
+
+
+def test_a_new_pod_is_not_stuck_on_an_error_that_the_scheduler_retries():
+    failed = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "SchedulerError"}]}
+    pod = make(kinds.POD, "a", "ops", metadata=OLD, status=failed)
+    assert assess_pod(Assessment(World([]), pod.time("metadata.creationTimestamp") + 5), pod).state == "Progressing"

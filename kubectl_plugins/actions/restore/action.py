@@ -72,8 +72,9 @@ def apply_restore(executor: Executor, path: str | os.PathLike[str]) -> tuple[Res
         outcome = _settle(executor, change, is_acted_on=bool(others) or has_an_engine)
         if outcome.report.state is not State.STUCK:
             break
-    if not outcome.exit_code:  # only now, since an operator may delete a claim that it has no use for
-        executor.execute(lambda: gather(executor.cluster, partial(plan_reclaim_policies, objects=objects)))
+    if executor.changed and not outcome.exit_code:  # only now: an operator may delete a claim that it has no use for
+        safe = [item for item in objects if not any(backup.has(item) for backup in executor.backups.files)]
+        executor.execute(lambda: gather(executor.cluster, partial(plan_reclaim_policies, objects=safe)))
     return executor.stamp(change), outcome
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES, applying_kind
 from kubectl_plugins.cluster.helm_records import is_helm_record, number_of
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, history, upgraded_from
-from kubectl_plugins.engines.helm.effects import dropped, updated
+from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, updated
 from kubectl_plugins.engines.helm.record import objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in
@@ -27,10 +27,11 @@ from kubectl_plugins.ownership.gitops import (
 )
 from kubectl_plugins.ownership.marks import claimed_by, release_of
 from kubectl_plugins.safety.consequences import RETENTION
-from kubectl_plugins.safety.data import goes_with_its_claim, is_in_every_namespace, may_hold_data
+from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_in_every_namespace, may_hold_data
 from kubectl_plugins.safety.gate import unless_it_loses_data
 
 _READ_SOURCES = (HELM_RELEASE, KUSTOMIZATION)
+_MOST_REVISIONS = 5  # that Flux keeps by default
 _NEVER_PRUNED = {(KEEP, "keep"), ("kustomize.toolkit.fluxcd.io/prune", "disabled")}
 
 
@@ -46,15 +47,29 @@ def applied_at_risk(
         record = _deployed(snapshot, owner)
         effects += unseen_in(record, SECRET, storage_namespace(owner))
         effects += _within_reach(snapshot, release_name(owner)) if coming is None else ()
+        effects += _replaced_crds(snapshot, owner, record.first)
+        most = owner.number("spec.maxHistory", _MOST_REVISIONS)
+        effects += forgotten_records(snapshot, release_name(owner).name, storage_namespace(owner), most)
         place, items = release_name(owner).namespace, [*record.first.parts("objects"), *(coming or ())]
     kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
     for _, kind, live in found:
         if applying_kind(kind.group, kind.name):
             effects += applied_at_risk(snapshot, live, (), (*above, Ref.to(owner)))
-        if kind != STATEFUL_SET or "Delete" in live.part(f"spec.{RETENTION}").values():
-            effects.append(AtRisk(kind, live, may_go=_NEVER_PRUNED.isdisjoint(live.annotations.items())))
+        # Where its next state is unknown, no mark and no present policy keeps it from letting its claims go.
+        may_shrink = not coming and (kind == STATEFUL_SET or is_custom(kind))
+        if may_shrink or kind != STATEFUL_SET or "Delete" in live.part(f"spec.{RETENTION}").values():
+            effects.append(AtRisk(kind, live, may_go=may_shrink or _NEVER_PRUNED.isdisjoint(live.annotations.items())))
     return [*effects, *unseen]
+
+
+def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterator[AtRisk]:
+    """A record lacks the crds/ of subcharts, but Flux labels all that it applies."""
+    if "CreateReplace" in (helm_release.text(f"spec.{action}.crds") for action in ("install", "upgrade")):
+        recorded = {crd.name for crd in record.parts("crds")}
+        for crd in snapshot.list(CRD, metadata_only=True):
+            if crd.name in recorded or crd.labels.get(f"{HELM_RELEASE.group}/name") == helm_release.name:
+                yield AtRisk(CRD, crd)
 
 
 def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
@@ -76,7 +91,7 @@ def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, kind: Ki
     owners = [*read(snapshot, kind, ref)]
     if kind.name in SOURCES:
         readers = (each for each in served_types(snapshot) if applying_kind(each.group, each.name) in _READ_SOURCES)
-        owners = [owner for reader in readers for owner in snapshot.list(reader) if ref in inputs_of(owner)]
+        owners = [owner for reader in readers for owner in snapshot.list(reader) if ref in inputs_of(snapshot, owner)]
     instead = (
         f"Don't have {kind.name} {ref.namespace}/{ref.name} applied as it is, since {{loss}}. "
         f"Put that in its values first. What its chart lacks stays if it has the annotation {KEEP}=keep."

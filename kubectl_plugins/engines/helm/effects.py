@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -108,14 +109,17 @@ def records(snapshot: Snapshot, name: str, storage: str) -> list[Effect]:
     return [*(Deletion(SECRET, record) for record in sorted(found, key=number_of)), *unseen_in(found, SECRET, storage)]
 
 
-def forgotten_records(snapshot: Snapshot, release: Ref) -> list[Effect]:
-    """The oldest make room for the next revision. The one that is deployed never does."""
+def most_revisions() -> int:
     setting = os.environ.get("HELM_MAX_HISTORY", "")
-    most = int(setting) if setting.isdecimal() else _MOST_REVISIONS
-    stored = [gone for gone in records(snapshot, release.name, release.namespace) if isinstance(gone, Deletion)]
-    deployed = deployed_number((gone.object for gone in stored), release.name)
+    return int(setting) if re.fullmatch("[+-]?[0-9]+", setting) else _MOST_REVISIONS
+
+
+def forgotten_records(snapshot: Snapshot, name: str, storage: str, most: int) -> list[Effect]:
+    """The oldest make room for the next revision. The one that is deployed never does."""
+    stored = [gone for gone in records(snapshot, name, storage) if isinstance(gone, Deletion)]
+    deployed = deployed_number((gone.object for gone in stored), name)
     outdated: list[Effect] = [gone for gone in stored if number_of(gone.object) != deployed]
-    return outdated[: max(0, len(stored) + 1 - most)] if most else []
+    return outdated[: max(0, len(stored) + 1 - most)] if most > 0 else []
 
 
 def uninstalled_by_flux(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:

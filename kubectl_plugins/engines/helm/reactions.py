@@ -18,6 +18,9 @@ from kubectl_plugins.model.effects import Deletion, Effect, unseen_in, written
 from kubectl_plugins.model.finding import Ref, Severity
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.ownership.gitops import inputs_of
+from kubectl_plugins.safety.data import is_custom
+from kubectl_plugins.safety.reactions import at_risk_from
+from kubectl_plugins.safety.sight import Sight
 
 _OF_FLUX = {HELM_RELEASE.resource, KUSTOMIZATION.resource}
 _OWNERS = {*_OF_FLUX, APPLICATION.resource}
@@ -42,15 +45,14 @@ def preview_owners(cluster: Cluster, effects: Sequence[Effect]) -> tuple[list[Di
     owners, at_risk = gather(cluster, lambda snapshot: _set_off(snapshot, effects, given))
     if not owners:
         return [], at_risk
-    from kubectl_plugins.engines.helm.applied import applied_at_risk
     from kubectl_plugins.engines.helm.install.flux import diff_helm_release
 
     diffs = []
     for live, wanted in owners:
         if wanted.kind == HELM_RELEASE.name:
             diffs.append(diff_helm_release(cluster, live, Obj(wanted, status={}), given))
-        elif live and (wanted.at("spec.prune") or wanted.at("spec.syncPolicy.automated.prune")):
-            at_risk += gather(cluster, partial(applied_at_risk, owner=live))
+        else:
+            at_risk += gather(cluster, partial(_at_risk_without_preview, live=live, wanted=wanted))
     return diffs, at_risk
 
 
@@ -77,16 +79,38 @@ def _set_off(
     snapshot: Snapshot, effects: Sequence[Effect], given: Mapping[Ref, Obj]
 ) -> tuple[list[tuple[Obj, Obj]], list[Effect]]:
     """Each owner that then acts, or will once it is resumed, as it is and as it will be. And where none can be seen."""
-    places = {"" if ref.kind in SOURCES else ref.namespace for ref in given if ref.kind in _INPUTS}
-    readers = [kind for kind in served_types(snapshot) if kind.resource in _OF_FLUX] if places else []
+    of_others = [each for each in effects if is_custom(each.kind) and each.kind.resource not in _OWNERS | _SOURCES]
+    may_be_read = of_others or any(ref.kind in _INPUTS for ref in given)
+    readers = [kind for kind in served_types(snapshot) if kind.resource in _OF_FLUX] if may_be_read else []
+    unsure = _left_to_operators(snapshot, of_others) - given.keys() if readers else set()
+    places = {"" if ref.kind in SOURCES else ref.namespace for ref in (*given, *unsure) if ref.kind in _INPUTS}
     listings = {(kind, place): snapshot.list(kind, place) for kind in readers for place in sorted(places)}
     states = {Ref.to(owner): (owner, owner) for found in listings.values() for owner in found}
     states |= {Ref.to(after): (before, after) for kind, before, after in written(effects) if kind.resource in _OWNERS}
     going = {gone.object.uid for gone in effects if isinstance(gone, Deletion)}
-    owners = [
-        (live, wanted)
+    inputs = {
+        ref: {ref, *inputs_of(snapshot, wanted)}
         for ref, (live, wanted) in states.items()
-        if given.keys() & {ref, *inputs_of(wanted)}
         if not (live.deleting or live.uid in going)
-    ]
-    return owners, [gap for where, found in listings.items() for gap in unseen_in(found, *where)]
+    }
+    at_risk: list[Effect] = [gap for where, found in listings.items() for gap in unseen_in(found, *where)]
+    for ref in (ref for ref, reads in inputs.items() if reads & unsure):
+        at_risk += _at_risk_without_preview(snapshot, *states[ref])
+    return [states[ref] for ref, reads in inputs.items() if reads & given.keys()], at_risk
+
+
+def _left_to_operators(snapshot: Snapshot, effects: Sequence[Effect]) -> set[Ref]:
+    """What an operator may then write anew or delete, such as the values that an ExternalSecret makes."""
+    going = [gone.object for gone in effects if isinstance(gone, Deletion)]
+    uids, places = {item.uid for item in going}, sorted({item.namespace for item in going})
+    heads = (item for kind in _VALUES for place in places for item in snapshot.list(kind, place, metadata_only=True))
+    risks = at_risk_from(Sight(snapshot, everywhere=False), effects)
+    written_anew = (risk.object for risk in risks if risk.kind in _VALUES)
+    return {*map(Ref.to, written_anew), *(Ref.to(item) for item in heads if item.owner_uids & uids)}
+
+
+def _at_risk_without_preview(snapshot: Snapshot, live: Obj, wanted: Obj) -> list[Effect]:
+    from kubectl_plugins.engines.helm.applied import applied_at_risk
+
+    prunes = wanted.kind == HELM_RELEASE.name or wanted.at("spec.prune") or wanted.at("spec.syncPolicy.automated.prune")
+    return applied_at_risk(snapshot, live) if live and prunes else []

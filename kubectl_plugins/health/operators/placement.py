@@ -30,9 +30,9 @@ def assess_placement(assessment: Assessment, pod: Obj) -> Verdict | None:
     if reason == "Unschedulable":
         advice = "Make room, or change its requests, node selector or tolerations:"
         return stuck(UNSCHEDULABLE, reason, f"no node can take Pod {pod.name}", advice)
-    if reason == "SchedulerError":
-        return stuck(UNSCHEDULABLE, reason, f"the scheduler fails on Pod {pod.name}", "See the details:")
     is_overdue = assessment.now - (pod.time("metadata.creationTimestamp") or assessment.now) > SECONDS_TO_BE_TAKEN
+    if reason == "SchedulerError" and is_overdue:  # it tries again by itself, as after a conflict over a claim
+        return stuck(UNSCHEDULABLE, reason, f"the scheduler fails on Pod {pod.name}", "See the details:")
     if gates := listed(gate.text("name") for gate in pod.parts("spec.schedulingGates")):
         if not is_overdue:
             return Verdict(State.PROGRESSING, f"waiting at the scheduling gate {gates}")

@@ -189,8 +189,10 @@ def test_stricter_schema(user):
     user.approve_by_hand("stickler")
     report = user.install("stickler", "--version=1.1.0", expect=3)
     assert codes(report) == ["InstallPlanFailed"]
-    user.kubectl("patch", "stickler", "plain", "--type=merge", "-p", json.dumps({"spec": {"colour": "red"}}))
-    user.paste(report["findings"][0]["fix"])
+    assert not report["findings"][0]["fix"]  # the plan would also drop its size
+    corrected = {"spec": {"colour": "red", "size": None}}
+    user.kubectl("patch", "stickler", "plain", "--type=merge", "-p", json.dumps(corrected))
+    user.paste(user.sees("stickler", "InstallPlanFailed")["fix"])
     assert user.sees_ready("stickler") == "1.1.0"
 
 

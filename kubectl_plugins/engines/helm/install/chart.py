@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from kubectl_plugins.cluster.client import Cluster
 from kubectl_plugins.cluster.downloads import download
 from kubectl_plugins.cluster.gathering import gather
-from kubectl_plugins.cluster.kinds import CRD
 from kubectl_plugins.cluster.objects import Obj, parse_object
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.engines.api.install import is_location
@@ -53,10 +52,6 @@ class Chart:
         paths = filter(is_crd_file, self.tree.files_under("crds"))
         texts = ((decode(self.tree.read(path) or b"", path), self.tree.label(path)) for path in paths)
         return [item for text, source in texts for item in objects_in(text, source)]
-
-    @property
-    def own_crds(self) -> list[Obj]:
-        return [item for item in self.objects_of_crds_folder if item.kind == CRD.name]
 
 
 def is_local(package: str) -> bool:

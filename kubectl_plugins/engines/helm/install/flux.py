@@ -26,6 +26,7 @@ from kubectl_plugins.engines.helm.effects import dropped, uninstalled_by_flux, u
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
 from kubectl_plugins.engines.helm.install.diff import diff_release
 from kubectl_plugins.engines.helm.install.options import HelmOptions
+from kubectl_plugins.engines.helm.install.subcharts import objects_of_crds_folders
 from kubectl_plugins.engines.helm.install.values import Values, values_from
 from kubectl_plugins.engines.helm.program import Program
 from kubectl_plugins.engines.helm.record import objects_in
@@ -96,15 +97,17 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
     )
     old, coming = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
     new = [item for item in coming if "helm.sh/hook" not in item.annotations]
+    folders = objects_of_crds_folders(helm, chart, values, cluster.request("GET", "/version").text("gitVersion"))
+    first_crds = list({item.name: item for item in folders if item.kind == CRD.name}.values())
     replaces_crds = wanted.text(f"spec.{'upgrade' if stored else 'install'}.crds") == "CreateReplace"
 
     def judge(snapshot: Snapshot) -> Diff:
         preview = Preview(snapshot, release.name, release.namespace, NAME)
         if stored and not replaces_crds:
-            preview.found(*_crds_left_behind(snapshot, chart.own_crds))
+            preview.found(*_crds_left_behind(snapshot, first_crds))
         versions = stored.text("chart.metadata.version"), chart.version
-        live_crds = snapshot.list(CRD, metadata_only=True) if chart.own_crds else Listing()
-        crds = [crd for crd in chart.own_crds if replaces_crds or not (stored or live_crds.named(crd.name))]
+        live_crds = snapshot.list(CRD, metadata_only=True) if first_crds else Listing()
+        crds = [crd for crd in first_crds if replaces_crds or not (stored or live_crds.named(crd.name))]
         manifests = ReleaseObjects(old, [*new, *crds], release.namespace, is_server_side=False)
         effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
         # Flux also corrects drift, replaces objects, and uninstalls a release that fails.

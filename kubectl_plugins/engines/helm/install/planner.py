@@ -18,7 +18,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location, must_create_namespace, new_namespace
 from kubectl_plugins.engines.helm import codes
 from kubectl_plugins.engines.helm.api import NAME, RELEASE, as_description, history, newest, upgraded_from
-from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, of_hooks, updated
+from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, most_revisions, of_hooks, updated
 from kubectl_plugins.engines.helm.install.adoption import plan_adoption
 from kubectl_plugins.engines.helm.install.change import ReleasePlan, Upgrade, helm_refuses, run_upgrade
 from kubectl_plugins.engines.helm.install.chart import Chart, fetch_chart, is_local, offline_flags, source_of
@@ -198,7 +198,7 @@ class HelmPlanner:
         effects = [
             *dropped(snapshot, release, manifests),
             *of_hooks(snapshot, release, stored, rendered, command, is_server_side=manifests.is_server_side),
-            *forgotten_records(snapshot, release),
+            *forgotten_records(snapshot, release.name, release.namespace, most_revisions()),
         ]
         if not is_exact:
             return effects, Overwrites()
