@@ -30,14 +30,14 @@ standard += ["_pydecimal", *(["asyncio", "statistics"] if plugin != "dev" else [
 engines = sorted(root.glob("kubectl_plugins/engines/*/engine.py"))
 own_roles = {"install": ["install", "apply"], "uninstall": ["uninstall", "export", "apply"], "status": ["export"]}
 roles = [] if plugin == "dev" else ["engine", *own_roles.get(plugin, []), *({plugin} & {"catalog"})]
-modules = [(path.parent, role) for path in engines for role in roles]
+modules = [path for engine in engines for path in sorted(engine.parent.iterdir()) if path.stem in roles]
 
 analysis = Analysis(
     [str(root / "bin" / f"kubectl-op_{plugin}")],
     pathex=[str(root)],
     datas=[] if "celpy" in libraries else collect_data_files("celpy", includes=["*.lark"]),
     hiddenimports=[
-        *(f"kubectl_plugins.engines.{folder.name}.{role}" for folder, role in modules if any(folder.glob(f"{role}*"))),
+        *(f"kubectl_plugins.engines.{path.parent.name}.{path.stem}" for path in modules),
         *(["_cffi_backend"] if plugin == "dev" else []),
         "numbers",  # _decimal imports it from C
     ],
