@@ -18,7 +18,6 @@ class Joint(Enum):
     """How a shell goes on from one command to the next."""
 
     AND = " && "
-    OR = " || "
     ANYWAY = "; "
     PIPE = " | "
     NEXT_LINE = "\n"
