@@ -203,7 +203,9 @@ def test_a_migration_from_an_unserved_version_with_open_fields_is_refused(user):
     user.make("a", spec={"recipe": "secret"})
     newer["spec"]["versions"].append(older["spec"]["versions"][0] | {"storage": False, "served": False})
     user.apply(newer)
-    assert "lacks spec.*" in user.run("op-install", user.crd_name, "--migrate-stored-versions", expect=1).stderr
+    (finding,) = user.report("op-install", user.crd_name, "--migrate-stored-versions", expect=1)["findings"]
+    assert (finding["code"], f"serve {user.group}/v1 again" in finding["advice"]) == ("CannotCheck", True)
+    assert user.report("get", "crd", user.crd_name).texts("status.storedVersions") == ["v1", "v2"]
 
 
 def test_a_migration_that_would_erase_a_field_is_refused(user):
@@ -214,6 +216,7 @@ def test_a_migration_that_would_erase_a_field_is_refused(user):
     user.apply(newer)
     (finding,) = user.report("op-install", user.crd_name, "--migrate-stored-versions", expect=1)["findings"]
     assert "lacks spec.size, so storing demo/a" in finding["message"]
+    user.run("op-install", user.crd_name, "--migrate-stored-versions", "--force", expect=1)
     assert json.loads(user.shell(f"kubectl get things.v1.{user.group} a -n demo -o json"))["spec"] == {"size": 7}
 
 
