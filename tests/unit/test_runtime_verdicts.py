@@ -178,3 +178,30 @@ def test_a_new_pod_is_not_stuck_on_an_error_that_the_scheduler_retries():
     failed = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "SchedulerError"}]}
     pod = make(kinds.POD, "a", "ops", metadata=OLD, status=failed)
     assert assess_pod(Assessment(World([]), pod.time("metadata.creationTimestamp") + 5), pod).state == "Progressing"
+
+
+UNBOUND = "0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims. not found"
+ABSENT = '0/1 nodes are available: persistentvolumeclaim "a-data" not found. not found'
+
+
+@pytest.mark.parametrize("volume", [{"persistentVolumeClaim": {"claimName": "a-data"}}, {"ephemeral": {}}])
+@pytest.mark.parametrize(
+    ("said", "phase", "age", "expected"),
+    [
+        (UNBOUND, "Pending", 1, "Progressing"),
+        (UNBOUND, "Bound", 90, "Progressing"),
+        (UNBOUND, "Pending", 90, "ClaimUnbound"),
+        (ABSENT, None, 1, "Progressing"),
+        (ABSENT, None, 90, "ClaimUnbound"),
+        ("0/1 nodes are available: 1 Insufficient cpu.", "Bound", 1, "Unschedulable"),
+    ],
+)
+def test_a_pod_that_waits_for_a_claim_is_judged_by_that(volume, said, phase, age, expected):
+    unplaced = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": said}]}
+    pod = make(kinds.POD, "a", "ops", metadata=OLD, spec={"volumes": [{"name": "data", **volume}]}, status=unplaced)
+    claim = make(
+        kinds.VOLUME_CLAIM, "a-data", "ops", metadata=OLD, spec={"storageClassName": ""}, status={"phase": phase}
+    )
+    now = pod.time("metadata.creationTimestamp") + age
+    verdict = assess_pod(Assessment(World([claim] if phase else []), now), pod)
+    assert (verdict.finding.code if verdict.finding else verdict.state) == expected

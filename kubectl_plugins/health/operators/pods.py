@@ -7,6 +7,7 @@ from dataclasses import replace
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.health.assessment import Assessment, Detail, Verdict, gravest, last_seen
 from kubectl_plugins.health.codes import CANNOT_START, IMAGE_PULL_FAILED, NEVER_READY
+from kubectl_plugins.health.operators.claims import waiting_for_claims
 from kubectl_plugins.health.operators.logs import quoted, running_logs
 from kubectl_plugins.health.operators.missing_config import has_come_since, missing_config
 from kubectl_plugins.health.operators.placement import SECONDS_TO_BE_TAKEN, assess_placement, describe_pod, untaken
@@ -60,7 +61,7 @@ def overdue_by(pod: Obj, now: float) -> float:
 
 
 def assess_pod(assessment: Assessment, pod: Obj, remedies: Remedies = NO_REMEDIES) -> Verdict:
-    if unplaced := assess_placement(assessment, pod):
+    if unplaced := waiting_for_claims(assessment, pod) or assess_placement(assessment, pod):
         return unplaced
     verdicts = [
         verdict for container in containers(pod) if (verdict := _assess_container(assessment, pod, container, remedies))

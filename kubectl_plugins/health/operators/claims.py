@@ -1,20 +1,51 @@
-"""Why a claim has no volume."""
+"""Why a claim has no volume, and whether a Pod waits for that."""
 
 from __future__ import annotations
 
-from kubectl_plugins.cluster.kinds import STORAGE_CLASS
+import re
+
+from kubectl_plugins.cluster.kinds import STORAGE_CLASS, VOLUME_CLAIM
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.health.assessment import Assessment, Verdict
 from kubectl_plugins.health.codes import CLAIM_UNBOUND
-from kubectl_plugins.health.operators.workloads import fault_of
 from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.provisioners import provisioners_named
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _MARKS_OF_A_DEFAULT = (_DEFAULT, "storageclass.beta.kubernetes.io/is-default-class")
 _SECONDS_TO_BIND = 5.0  # to a volume that exists
 _SECONDS_TO_PROVISION = 120.0
+_HELD_BY_A_CLAIM = re.compile('unbound immediate|persistentvolumeclaim ".*" not found|waiting for ephemeral volume')
+PROVISIONER = "volume.kubernetes.io/storage-provisioner"
+
+
+def awaited_claims(assessment: Assessment, pod: Obj) -> dict[str, Listing]:
+    """By name, those of a Pod that has no node yet."""
+    names = (
+        f"{pod.name}-{volume.text('name')}" if "ephemeral" in volume else volume.text("persistentVolumeClaim.claimName")
+        for volume in pod.parts("spec.volumes")
+        if not pod.text("spec.nodeName")
+    )
+    return {name: assessment.snapshot.list(VOLUME_CLAIM, pod.namespace, name=name) for name in names if name}
+
+
+def waiting_for_claims(assessment: Assessment, pod: Obj) -> Verdict | None:
+    """The scheduler calls a Pod unschedulable while its claims are being bound, and until it has tried again."""
+    claims, said = awaited_claims(assessment, pod), pod.condition("PodScheduled").text("message")
+    is_held = bool(claims and _HELD_BY_A_CLAIM.search(said))
+    age = assessment.now - (pod.time("metadata.creationTimestamp") or assessment.now)
+    for name, found in claims.items():
+        finding = assess_claim(assessment, found.first).finding if found else None
+        if is_held and not found and age > (_SECONDS_TO_BIND if found.seen else _SECONDS_TO_PROVISION):
+            why = "does not exist" if found.seen else "we cannot see"
+            advice = "Create it, or have the Pod name another." if found.seen else "Ask someone who may read claims."
+            finding = CLAIM_UNBOUND.at(
+                pod, f"Pod {pod.name} waits for claim {name}, which {why}", evidence=said, advice=advice
+            )
+        if finding:
+            return Verdict(State.STUCK, f"waiting for claim {name}", finding)
+    return Verdict(State.PROGRESSING, f"waiting for claim {listed(claims)}") if is_held else None
 
 
 def assess_claim(assessment: Assessment, claim: Obj) -> Verdict:
@@ -67,12 +98,7 @@ def _not_provisioned(assessment: Assessment, claim: Obj, age: float) -> Finding 
         (event for event in events if event.text("reason") in ("ProvisioningFailed", "FailedBinding")), None
     ):
         return _unbound(assessment, claim, "no volume can be provisioned for it", failure.text("message"))
-    provisioner = claim.annotations.get("volume.kubernetes.io/storage-provisioner")
-    for workload in provisioners_named(assessment.aside, provisioner) if provisioner else ():
-        if fault := fault_of(assessment, workload):
-            where = f"{workload.kind} {workload.name} in {workload.namespace}"
-            return fault.behind(f"claim {claim.name} waits for its provisioner {provisioner}, and {where} doesn't work")
-    if provisioner and age > _SECONDS_TO_PROVISION:
+    if (provisioner := claim.annotations.get(PROVISIONER)) and age > _SECONDS_TO_PROVISION:
         return _unbound(assessment, claim, f"provisioner {provisioner} has made no volume for it")
     return None
 
