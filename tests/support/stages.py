@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -49,6 +50,10 @@ class Stage:
     def run(self, *words, expect=0):
         with self.step(" ".join(["kubectl", *words])):
             return result_of(self._start(*words), expect)
+
+    def paste(self, fix):
+        with self.step("paste the fix"):
+            subprocess.run(fix, shell=True, env=self._kubectl.environment, check=True)
 
     def report(self, *words, expect=0):
         return Obj(json.loads(self.run(*words, "-o=json", expect=expect)))

@@ -187,8 +187,7 @@ def test_a_failed_cleanup(stage):
     assert codes(stage.report("op-status", "shop", expect=3)) == ["CleanupFailed"]
     assert codes(stage.install("./shop", expect=1)) == ["BeingDeleted"]
 
-    let_go = shlex.split(finding["fix"])
-    stage.run(*let_go[let_go.index("patch") :])
+    stage.paste(finding["fix"])
     assert not instance(stage)
 
 
