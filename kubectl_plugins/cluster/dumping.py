@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import gzip
 import hmac
 import io
 import json
 import re
 import secrets
 import tarfile
+import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kubectl_plugins.cluster.backups import is_backup
 from kubectl_plugins.cluster.bundles.contents import OWN_KEY
 from kubectl_plugins.cluster.crds import fields_lacking, is_built_in
 from kubectl_plugins.cluster.dumps import FORMAT_VERSION, describe_probe, describe_query
@@ -51,6 +52,7 @@ _NAMING_KEY = re.compile(
 _KEYS = ("f:data", "f:stringData", "f:binaryData")
 _PROBE_FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (failed|errored): ")
 _EVENTS_WITH_OUTPUT = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
+_HEAD = 2048  # in bytes, with room for the header of an archive
 _SHORTEST_VALUE_TO_SEEK = 6  # in messages; shorter ones would match ordinary words
 
 
@@ -62,9 +64,10 @@ class Extras(NamedTuple):
 
 
 def write_dump(path: Path, dump: Mapping[str, Any]) -> None:
-    if path.is_file() and is_backup(path, path.read_text("utf-8", "replace")):
-        raise FileError(path, "it is a backup, which nothing overwrites", fix="Give the dump another name.")
-    if not path.name.endswith((".tar.gz", ".tgz")):
+    is_archive = path.name.endswith((".tar.gz", ".tgz"))
+    if path.is_file() and path.stat().st_size and not _is_a_dump(path, is_archive):
+        raise FileError(path, "it exists, and is not a dump", fix="Give the dump another name, or delete that file.")
+    if not is_archive:
         write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
         return
     data, packed, entry = json.dumps(dump, indent=1).encode(), io.BytesIO(), tarfile.TarInfo("dump.json")
@@ -72,6 +75,15 @@ def write_dump(path: Path, dump: Mapping[str, Any]) -> None:
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         archive.addfile(entry, io.BytesIO(data))
     write_private(path, packed.getvalue())
+
+
+def _is_a_dump(path: Path, is_archive: bool) -> bool:
+    try:
+        with gzip.open(path) if is_archive else path.open("rb") as file:
+            head = file.read(_HEAD)
+    except (OSError, EOFError, zlib.error):
+        return False
+    return OWN_KEY.encode() in head and b"formatVersion" in head
 
 
 def dump_of(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from kubectl_plugins.cluster.helm_records import is_helm_record
@@ -15,6 +16,7 @@ from kubectl_plugins.cluster.kinds import (
     STATEFUL_SET,
 )
 from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect
 from kubectl_plugins.safety.consequences import Cascade, Consequence
@@ -60,6 +62,7 @@ class _Ties:
         labelled = [*by_label.get(resource.object.name, ()), *by_label.get(resource.object.uid, ())]
         yield from (found for found in labelled if is_finalized or found.kind not in (STATEFUL_SET, NAMESPACE))
         yield from self._secrets_elsewhere(resource, labelled)
+        yield from named_after(self._sight.snapshot, resource.object)
         if is_finalized:
             whole = self._sight.whole(resource.kind, resource.object)
             for name in {resource.object.name, *texts_in([whole.get("spec"), whole.get("status")])}:
@@ -93,6 +96,18 @@ class _Ties:
         return self._indexes[place]
 
 
+def named_after(snapshot: Snapshot, resource: Obj) -> Iterator[Found]:
+    """An operator names its outputs after the resource, as in prometheus-main. It overwrites and deletes by name."""
+    for kind in (SECRET, CONFIG_MAP) if (place := resource.namespace) else ():
+        heads = snapshot.list(kind, place, metadata_only=True)
+        index = snapshot.derived((named_after, kind, place), [heads], partial(indexed, heads, _parts_of_name))
+        yield from (Found(kind, head) for head in index.get(resource.name, ()))
+
+
+def _parts_of_name(item: Obj) -> set[str]:
+    return stems(item.name) if is_loose(item) else set()
+
+
 def is_loose(item: Obj) -> bool:
     """Nothing says whose it is."""
     return not (item.owner_uids or is_helm_record(item))
@@ -118,9 +133,9 @@ def indexed(items: Iterable[Item], keys_of: Callable[[Item], Iterable[str]]) -> 
 
 def stems(name: str) -> set[str]:
     """Of `data-shop-0`, that is `shop` and `data-shop` too, but not its ordinal."""
-    words = name.split("-")
-    spans = ((start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1))
-    return {"-".join(words[start:end]) for start, end in spans if not words[start].isdecimal() or end > start + 1}
+    words = list(re.finditer("[^-.]+", name))
+    spans = (name[first.start() : last.end()] for index, first in enumerate(words) for last in words[index:])
+    return {span for span in spans if not span.isdecimal()}
 
 
 def texts_in(node: Any) -> Iterator[str]:

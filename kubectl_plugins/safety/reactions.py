@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from kubectl_plugins.health.causes.producers import makes
 from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
 from kubectl_plugins.safety.data import is_custom, program_of, reporters_on
-from kubectl_plugins.safety.exposure import indexed, is_loose, stems, texts_in
+from kubectl_plugins.safety.exposure import indexed, named_after, stems, texts_in
 from kubectl_plugins.safety.sight import Sight
 
 _SOURCE = re.compile(r"(?i)(bootstrap\.|init\.)?(bootstrapFrom|initFrom|dataSource|(clone|restore|recover)\w*)")
@@ -39,8 +40,7 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
         if before.get("spec") == after.get("spec") or not is_custom(kind):
             continue
         named[kind.group].append(after)
-        if kind.namespaced and not before:
-            yield from _named_after(sight.snapshot, after)
+        yield from (AtRisk(*found) for found in named_after(sight.snapshot, after))
         if not _source_of(before):
             yield from _loaded_anew(sight, after, rebound)
         if before:
@@ -51,19 +51,7 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
         yield from _of_their_users(sight, group, resources)
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
-            yield from _placed_by_label(sight.snapshot, before.name)
-
-
-def _named_after(snapshot: Snapshot, resource: Obj) -> Iterator[AtRisk]:
-    """An operator names its outputs after the resource, as in prometheus-main, and takes over what has such a name."""
-    for kind in (SECRET, CONFIG_MAP):
-        heads = snapshot.list(kind, place := resource.namespace, metadata_only=True)
-        index = snapshot.derived((_named_after, kind, place), [heads], partial(indexed, heads, _parts_of_name))
-        yield from (AtRisk(kind, head) for head in index.get(resource.name, ()))
-
-
-def _parts_of_name(item: Obj) -> set[str]:
-    return stems(item.name) - {item.name} if is_loose(item) else set()
+            yield from _placed_by_label(sight, before, after)
 
 
 def _of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
@@ -76,12 +64,18 @@ def _of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Itera
                     yield from foreign_outputs(sight.snapshot, kind, user)
 
 
-def _placed_by_label(snapshot: Snapshot, namespace: str) -> Iterator[AtRisk]:
-    """A resource that selects namespaces takes what it has made from one that no longer matches."""
+def _placed_by_label(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
+    """A resource that selects namespaces writes to one that comes to match, and empties one that no longer does."""
+    keys = {json.dumps(key) for key, _ in before.labels.items() ^ after.labels.items()}
+    kinds = (kind for kind in sight.kinds if is_custom(kind) and not kind.namespaced)
+    resources = (resource for kind in kinds for resource in sight.snapshot.list(kind))
+    selecting = (each for each in resources if any(key in json.dumps(each.get("spec")) for key in keys))
+    names = {name for resource in selecting for name in _names_in(resource)}
     for kind in (SECRET, CONFIG_MAP):
-        for item in snapshot.list(kind, namespace, metadata_only=True):
+        for item in sight.snapshot.list(kind, before.name, metadata_only=True):
             groups = (owner.text("apiVersion").rpartition("/")[0] for owner in item.parts(_OWNERS))
-            yield from () if all(map(is_built_in, groups)) else [AtRisk(kind, item)]
+            if item.name in names or not all(map(is_built_in, groups)):
+                yield AtRisk(kind, item)
 
 
 def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, Obj]]:
@@ -102,7 +96,7 @@ def _as_read(resource: Obj) -> tuple[object, ...]:
 
 
 def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRisk]:
-    """What it owns, what it makes or has made, and what a new spec names other than as an input."""
+    """What it owns, makes or has made, and what a new spec names. A Secret that is an input stays off the disk."""
     snapshot, place = sight.snapshot, after.namespace
     names = _names_in(after) | (_names_in(before) if before else set())
     is_new_spec = not before or before.get("spec") != after.get("spec")
@@ -115,7 +109,7 @@ def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRi
             is_certificate = output == SECRET and _asks_for_a_certificate(before, after)
             if is_certificate or any(makes(snapshot, kind, state, need) for state in (before, after)):
                 sight.need(output, place, heads)
-            elif heads.gap or not is_new_spec or name in _inputs(snapshot, kind, after, before):
+            elif heads.gap or not is_new_spec or (output == SECRET and name in _inputs(snapshot, kind, after, before)):
                 continue
             yield from (AtRisk(output, head) for head in index.get(name, ()))
 

@@ -8,6 +8,7 @@ import pytest
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
 from kubectl_plugins.terminal.output import as_list
+from tests.support.backups import saved_objects
 from tests.support.charts import HelmUser, controller, crd, write_chart
 from tests.support.gitops import flux_labels, git_repository, helm_release, helm_repository, kustomization
 from tests.support.kudo import serving
@@ -194,3 +195,16 @@ def test_a_subcharts_crd_that_flux_would_replace_is_previewed(user, tmp_path):
         create(user, helm_repository(url))
         done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
     assert done.returncode == 1 and "[FieldsDropped]" in done.stderr, done
+
+
+def test_what_a_chart_takes_over_elsewhere_is_saved_although_flux_changes_its_objects(user, tmp_path):
+    shared = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "shared", "namespace": "flux-system"}}
+    user.kubectl("create", "configmap", "shared", "-n=flux-system", "--from-literal=a=mine", check=True)
+    user.helm("package", user.chart([shared]), "-d", "repo")
+    user.helm("repo", "index", "repo")
+    release = helm_release("keeper", "demo", postRenderers=[{"kustomize": {}}])
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url))
+        done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
+    assert "[CannotPreview]" in done.stdout + done.stderr
+    assert [item["data"] for item in saved_objects() if item.name == "shared"] == [{"a": "mine"}]

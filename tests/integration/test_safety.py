@@ -681,7 +681,7 @@ def test_a_dump_never_takes_the_place_of_a_backup(user, database):
         "op-uninstall", "-f", "-", "--yes", "--finalizers=skip", "--backup=before.yaml", stdin=json.dumps(database)
     )
     before = (user.folder / "before.yaml").read_text()
-    assert "it is a backup" in user.run("op-status", "--dump", "before.yaml", expect=1).stderr
+    assert "is not a dump" in user.run("op-status", "--dump", "before.yaml", expect=1).stderr
     assert (user.folder / "before.yaml").read_text() == before
 
 

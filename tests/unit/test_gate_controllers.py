@@ -44,13 +44,13 @@ def test_all_that_a_helm_release_has_is_at_risk_once_flux_is_set_off(what):
     key = make(kinds.SECRET, "key", "demo", data={"a": "b"})
     values, other = (make(kinds.CONFIG_MAP, name, "flux-system", data={}) for name in ("values", "other"))
     reads = [{"kind": "ConfigMap", "name": "values"}]
-    release = helm_release("shop", "demo", storageNamespace="demo", postRenderers=[{"a": 1}], valuesFrom=reads)
-    source, record = helm_repository(), release_record("shop", "demo", [claim, key])
+    release = helm_release("shop", "demo", storageNamespace="demo", valuesFrom=reads)
+    source, record = helm_repository("s3://charts"), release_record("shop", "demo", [claim, key])
     step = {
         "spec": Patch(HELM_RELEASE, release, {"spec": {"values": {"a": 1}}}),
         "values": Patch(kinds.CONFIG_MAP, values, {"data": {"a": "1"}}),
         "no values": Remove(kinds.CONFIG_MAP, values),
-        "source": Patch(SOURCES["HelmRepository"], source, {"spec": {"url": "https://example.org"}}),
+        "source": Patch(SOURCES["HelmRepository"], source, {"spec": {"url": "s3://others"}}),
         "interval": Patch(HELM_RELEASE, release, {"spec": {"interval": "1h"}}),
         "suspend": Patch(HELM_RELEASE, release, {"spec": {"suspend": True}}),
         "later": Patch(HELM_RELEASE, release, {"spec": {"suspend": True, "values": {"a": 1}}}),
@@ -263,7 +263,8 @@ def test_an_engines_object_can_be_edited_with_only_its_metadata_in_hand():
 
 
 def unpreviewed(**spec):
-    return helm_release("shop", "demo", storageNamespace="demo", postRenderers=[{"a": 1}], **spec)
+    """Its source isn't there, or isn't a chart repository."""
+    return helm_release("shop", "demo", storageNamespace="demo", **spec)
 
 
 def new_values(release):
@@ -317,10 +318,40 @@ def test_values_that_an_operator_makes_set_flux_off_too(is_deleted, reads, retai
     assert precautions([*objects, release_record("shop", "demo", [claim])], step)[1] == retained
 
 
-def test_what_is_named_after_a_new_resource_is_saved():
-    names = ("prometheus-main", "main-app", "mainframe")
-    objects = [definition(FOREIGN), *(make(kinds.SECRET, name, "demo", data={"a": "b"}) for name in names)]
-    assert precautions(objects, Create(FOREIGN, make(FOREIGN, "main", "demo", spec={"a": 1})))[0] == set(names[:2])
+@pytest.mark.parametrize("kind", [kinds.SECRET, kinds.CONFIG_MAP])
+@pytest.mark.parametrize("write", ["create", "change", "delete"])
+def test_what_is_named_after_a_resource_is_saved(kind, write):
+    names = ("prometheus-main-db", "main-db-app", "app.main-db.credentials", "main-dbx", "main.db")
+    resource = make(FOREIGN, "main-db", "demo", spec={"a": 1})
+    objects = [definition(FOREIGN), *(make(kind, name, "demo", data={"a": "b"}) for name in names)]
+    step = {
+        "create": Create(FOREIGN, resource),
+        "change": Patch(FOREIGN, resource, {"spec": {"b": 2}}),
+        "delete": Remove(FOREIGN, resource),
+    }[write]
+    assert precautions(objects + [resource] * (write != "create"), step)[0] - {resource.name} == set(names[:3])
+
+
+@pytest.mark.parametrize(("kind", "saved"), [(kinds.CONFIG_MAP, {"tuning"}), (kinds.SECRET, set())])
+def test_of_a_resources_inputs_only_secrets_are_not_saved(kind, saved):
+    field, crd = f"my{kind.name}Ref", definition(FOREIGN)
+    spec = {"properties": {field: {"type": "object", "properties": {"name": {"type": "string"}}}}}
+    crd["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": {"properties": {"spec": spec}}}
+    resource = make(FOREIGN, "main", "demo", spec={field: {"name": "tuning"}})
+    objects = [crd, resource, make(kind, "tuning", "demo", data={"a": "b"})]
+    assert precautions(objects, Patch(FOREIGN, resource, {"spec": {"a": 1}}))[0] == saved
+
+
+@pytest.mark.parametrize(("label", "saved"), [("team", {"registry"}), ("tier", set())])
+def test_what_a_resource_will_write_is_saved_before_a_namespace_comes_to_match(label, saved):
+    kind, namespace = (
+        kinds.Kind("copy.example.com/v1", "Copy", "copies", namespaced=False),
+        make(kinds.NAMESPACE, "demo"),
+    )
+    copy = make(kind, "pull", spec={"selector": {"matchLabels": {"team": "a"}}, "target": {"name": "registry"}})
+    secrets = (make(kinds.SECRET, name, "demo", data={"a": "b"}) for name in ("registry", "mine"))
+    step = Patch(kinds.NAMESPACE, namespace, {"metadata": {"labels": {label: "a"}}})
+    assert precautions([definition(kind), namespace, copy, *secrets], step)[0] == saved
 
 
 @pytest.mark.parametrize(("mention", "retained"), [("0", set()), ("ledger", {"disk"})])

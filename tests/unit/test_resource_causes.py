@@ -207,3 +207,16 @@ def test_a_fix_first_retains_the_volume_that_only_the_operators_pod_keeps(policy
     fix = explain(world, "databases/main").cause.fix
     assert "set env" in fix
     assert ("patch pv disk" in fix.partition(" && ")[0]) == (policy == "Delete" and is_deleted)
+
+
+@pytest.mark.parametrize("name", ["notes.yaml", "notes.json", "must-gather.tar.gz"])
+def test_a_dump_replaces_only_an_earlier_one(tmp_path, name):
+    path, world = tmp_path / name, cluster(database())
+    path.write_text("kind: List")
+    with pytest.raises(Error, match="is not a dump"):
+        save_dump(world, path)
+    assert path.read_text() == "kind: List"
+    path.write_text("")
+    save_dump(world, path)
+    save_dump(world, path, "databases/main")
+    assert explain(Dump([str(path)]), "databases/main").name == "databases/main"

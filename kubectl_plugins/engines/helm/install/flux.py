@@ -45,20 +45,25 @@ from kubectl_plugins.upgrades.preview import Preview
 
 def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Diff:
     """A source, ConfigMap or Secret that is `given` counts in place of the live one."""
-    release = release_name(wanted)
     try:
         diff = _diff(cluster, live, wanted, given)
     except Cancelled:
         raise
     except Error as error:
-        message = f"what HelmRelease {wanted.name} would install cannot be seen from here"
-        finding = CANNOT_PREVIEW.at(wanted, message, evidence=error.message)
-        diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
-        at_risk = gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted))
-        diff = replace(diff, plan=Plan(steps=(), effects=at_risk))
+        diff = _without_preview(cluster, wanted, error.message)
     if live and _target(live) != _target(wanted):
         return _uninstalling_first(cluster, diff, live)
     return diff
+
+
+def _without_preview(cluster: Cluster, wanted: Obj, why: str, likely: Sequence[Obj] = ()) -> Diff:
+    """The `likely` objects are the chart's, before Flux has changed them."""
+    release, message = release_name(wanted), f"what HelmRelease {wanted.name} would install cannot be seen from here"
+    finding = CANNOT_PREVIEW.at(wanted, message, evidence=why)
+    diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
+    at_risk = gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted))
+    at_risk += gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted, likely)) if likely else ()
+    return replace(diff, plan=Plan(steps=(), effects=at_risk))
 
 
 def _target(helm_release: Obj) -> tuple[object, ...]:
@@ -79,15 +84,11 @@ def _uninstalling_first(cluster: Cluster, diff: Diff, live: Obj) -> Diff:
 
 def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Diff:
     release = release_name(wanted)
-    if (
-        wanted.parts("spec.postRenderers")
-        or wanted.texts("spec.chart.spec.valuesFiles")
-        or not is_for_this_cluster(wanted)
-    ):
-        raise Error("it has postRenderers, valuesFiles or a kubeConfig, which only Flux can apply")
+    if not is_for_this_cluster(wanted):
+        raise Error("it has a kubeConfig, which only Flux can use")
+    options = _chart_options(cluster, wanted, given, release.namespace)
     values, secret = _values(cluster, wanted, given)
     helm = Program(cluster, release.namespace, values.private)
-    options = _chart_options(cluster, wanted, given, release.namespace)
     chart = fetch_chart(helm, options, options.version)
     stored = _stored(cluster, storage_namespace(wanted), release.name)
     helm.hide(stored.part("config"))
@@ -96,6 +97,10 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
     )
     old, coming = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
+    if wanted.parts("spec.postRenderers") or wanted.texts("spec.chart.spec.valuesFiles"):
+        return _without_preview(
+            cluster, wanted, "it has postRenderers or valuesFiles, which only Flux can apply", coming
+        )
     new = [item for item in coming if "helm.sh/hook" not in item.annotations]
     folders = objects_of_crds_folders(helm, chart, values, cluster.request("GET", "/version").text("gitVersion"))
     first_crds = list({item.name: item for item in folders if item.kind == CRD.name}.values())
