@@ -155,7 +155,8 @@ class _Answer:
         users = users_of(sight.snapshot, sight, effects, judgement.cascade, claims) if claims else {}
         for found in (found for found in claims if found.object.uid in users):  # nobody is to be told to delete it
             self._storage.remove(found)
-            self._staying[found.object.uid] = found, f"{users[found.object.uid]} uses it"
+            doubt = ", but an operator may delete it" if found.object.uid in judgement.exposed else ""
+            self._staying[found.object.uid] = found, f"{users[found.object.uid]} uses it{doubt}"
         # A label or a name is enough to keep a claim, and no proof that it is nobody else's.
         proven = {*judgement.cascade.spared, *judgement.cascade.left_behind, *judgement.staying}
         to_delete = [found for found in self._storage if found.object.uid in proven or found.kind == VOLUME]
