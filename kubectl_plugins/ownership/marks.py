@@ -21,6 +21,10 @@ class InstallName(NamedTuple):
     name: str
 
 
+def is_hook(item: Obj) -> bool:
+    return "helm.sh/hook" in item.annotations
+
+
 def release_of(item: Obj) -> InstallName | None:
     """The label that says Helm manages it proves nothing, since `helm template` prints that too."""
     annotations = item.annotations

@@ -21,7 +21,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Deletion, Effect, Update, written
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.ownership.marks import applied_by, claimed_by, release_of
+from kubectl_plugins.ownership.marks import applied_by, claimed_by, is_hook, release_of
 from kubectl_plugins.ownership.sharing import can_be_named, can_serve_a_workload, needed_by_others
 from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import finalizers_of, is_in_every_namespace, is_storage
@@ -79,7 +79,7 @@ def why_it_is_anothers(deletion: Deletion) -> str:
         return ""
     if (owner := claimed_by(live)) not in ("", "Flux", "Argo CD", claimed_by(manifest)):
         return f"it belongs to {owner}"
-    is_helms = release_of(manifest) or "helm.sh/hook" in manifest.annotations
+    is_helms = release_of(manifest) or is_hook(manifest)
     if is_helms and (tool := applied_by(live)) not in ("", applied_by(manifest)):
         return f"it belongs to {tool}"
     if deletion.kind in WORKLOADS and manifest.get("spec") and not _is_the_same_workload(live, manifest):

@@ -52,6 +52,12 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
             yield from _placed_by_label(sight, before, after)
+        elif kind in (SECRET, CONFIG_MAP) and _is_a_resources(before) and before.get("data") != after.get("data"):
+            yield AtRisk(kind, before)  # its operator may make all of it anew
+
+
+def _is_a_resources(item: Obj) -> bool:
+    return not all(is_built_in(owner.text("apiVersion").rpartition("/")[0]) for owner in item.parts(_OWNERS))
 
 
 def _of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
@@ -73,8 +79,7 @@ def _placed_by_label(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
     names = {name for resource in selecting for name in _names_in(resource)}
     for kind in (SECRET, CONFIG_MAP):
         for item in sight.snapshot.list(kind, before.name, metadata_only=True):
-            groups = (owner.text("apiVersion").rpartition("/")[0] for owner in item.parts(_OWNERS))
-            if item.name in names or not all(map(is_built_in, groups)):
+            if item.name in names or _is_a_resources(item):
                 yield AtRisk(kind, item)
 
 

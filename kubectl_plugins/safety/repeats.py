@@ -9,6 +9,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.restorable import OWNERS
 from kubectl_plugins.health.resources.vocabulary import words_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect
+from kubectl_plugins.ownership.marks import is_hook
 from kubectl_plugins.safety.data import is_custom
 
 _WRITES_OVER_DATA = {"restore", "recovery"}
@@ -26,7 +27,7 @@ def run_again(effects: Sequence[Effect]) -> Iterator[AtRisk]:
 
 def writes_over_data(kind: Kind, item: Obj) -> bool:
     """A restore, or other work that is named as one or may write to a claim. A hook is meant to run each time."""
-    if not ((is_custom(kind) or kind in (JOB, POD)) and is_work(item)) or "helm.sh/hook" in item.annotations:
+    if not ((is_custom(kind) or kind in (JOB, POD)) and is_work(item)) or is_hook(item):
         return False
     claims = (part.part("persistentVolumeClaim") for part in _maps_in(item.get("spec")))
     may_write = any(claim and not claim.get("readOnly") for claim in claims)

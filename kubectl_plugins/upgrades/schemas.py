@@ -27,9 +27,8 @@ def pruned(
         is_resource = not path or schema.get("x-kubernetes-embedded-resource")
         properties = schema.get("properties") or {}
         for name, member in value.items():
-            if is_resource and name == "metadata" and isinstance(member, dict) and path:
-                yield from ((*path, name, key) for key in member if key not in _OF_METADATA)
             if is_resource and name in _NEVER_PRUNED:
+                yield from _coerced_away(member, (*path, name)) if path else ()
                 continue
             child = properties.get(name, schema.get("additionalProperties"))
             if member is None:  # it says something only where a default would take its place
@@ -41,6 +40,19 @@ def pruned(
                 yield from pruned(member, Obj(), (*path, name))
             elif not keeps:
                 yield (*path, name)
+
+
+def _coerced_away(member: object, path: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
+    """Of an embedded resource's apiVersion, kind and metadata, the server drops what an object's could not be."""
+    if path[-1] != "metadata" or not isinstance(member, dict):
+        yield from () if member is None or (path[-1] != "metadata" and isinstance(member, str)) else [path]
+        return
+    for key, value in member.items():
+        if key in ("labels", "annotations"):
+            fits = isinstance(value, dict) and all(isinstance(each, str | None) for each in value.values())
+        else:
+            fits = isinstance(value, str) if key in ("name", "generateName", "namespace") else True
+        yield from () if key in _OF_METADATA and (fits or value is None) else [(*path, key)]
 
 
 def children(schema: Obj) -> dict[str, Obj]:

@@ -208,3 +208,43 @@ def test_what_a_chart_takes_over_elsewhere_is_saved_although_flux_changes_its_ob
         done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
     assert "[CannotPreview]" in done.stdout + done.stderr
     assert [item["data"] for item in saved_objects() if item.name == "shared"] == [{"a": "mine"}]
+
+
+@pytest.mark.parametrize("why", ["taken over", "hook", "preserveValues", "stays"])
+def test_resources_are_saved_where_flux_may_delete_their_crd(user, tmp_path, why):
+    definition = crd(user.group)
+    user.helm("install", "keeper", user.chart(*(([], [definition]) if why == "taken over" else ([definition],))))
+    user.make("mine")
+    if why == "hook":
+        definition["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade", "helm.sh/resource-policy": "keep"}
+        user.run("annotate", "crd", user.crd_name, "helm.sh/resource-policy=keep")
+    user.helm("package", user.chart([definition], version="2.0.0"), "-d", "repo")
+    user.helm("repo", "index", "repo")
+    release = helm_release(
+        "keeper", "demo", storageNamespace="demo", upgrade={"preserveValues": why == "preserveValues"}
+    )
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url))
+        user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
+    assert any(item.name == "mine" for item in saved_objects()) == (why != "stays")
+
+
+def test_flux_is_not_resumed_if_its_rollback_would_delete_a_crd(user):
+    user.helm("install", "keeper", user.chart(controller(user.group)))
+    user.helm("upgrade", "keeper", user.chart([crd(user.group), *controller(user.group)], version="2.0.0"))
+    user.helm("rollback", "keeper", "1")
+    user.apply(crd(user.group))
+    user.make("mine")
+    spec = {"storageNamespace": "demo", "suspend": True, "upgrade": {"remediation": {"retries": 1}}}
+    create(user, helm_repository(), helm_release("keeper", "demo", **spec))
+    history = [
+        {"version": number, "configDigest": "a", "chartVersion": f"{major}.0.0"} for number, major in ((3, 1), (2, 2))
+    ]
+    status = {"lastAttemptedConfigDigest": "a", "lastAttemptedRevision": "2.0.0", "history": history}
+    words = (f"{HELM_RELEASE.resource}/keeper", "-n=flux-system")
+    user.kubectl(
+        "patch", *words, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}), check=True
+    )
+    findings = json.loads(user.kubectl("op-status", *words, "-o=json").stdout)["findings"]
+    (suspended,) = (finding for finding in findings if finding["code"] == "OwnerSuspended")
+    assert (suspended["fix"], f"1 {user.crd_name} in demo would be deleted" in suspended["advice"]) == ("", True)

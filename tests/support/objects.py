@@ -9,7 +9,7 @@ import re
 
 from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.crds import defined_kind
-from kubectl_plugins.cluster.objects import Obj
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.probes import Discover, ReadObject
 from kubectl_plugins.cluster.queries import Gap, Listing, Reply
 from kubectl_plugins.cluster.resource_types import ListTypes
@@ -89,7 +89,12 @@ def as_manifest(item):
 
 def release_record(name, namespace, objects, revision=1, status="deployed"):
     """The Secret in which Helm keeps a release of these objects."""
-    manifest = "".join(f"---\n{json.dumps(as_manifest(item))}\n" for item in objects)
+    marks = ({"helm.sh/resource-policy": Obj(item).annotations.get("helm.sh/resource-policy")} for item in objects)
+    manifests = (
+        apply_merge_patch(as_manifest(item), {"metadata": {"annotations": mark}} if any(mark.values()) else {})
+        for item, mark in zip(objects, marks, strict=True)
+    )
+    manifest = "".join(f"---\n{json.dumps(item)}\n" for item in manifests)
     release = {"name": name, "version": revision, "info": {"status": status}, "manifest": manifest}
     encoded = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(release).encode()))).decode()
     labels = {"owner": "helm", "name": name, "status": status, "version": str(revision)}

@@ -17,6 +17,7 @@ from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.writes import Create, Patch, Remove
 from kubectl_plugins.safety.gate import clear
+from kubectl_plugins.upgrades.schemas import pruned
 from tests.support.gitops import git_repository, helm_release, helm_repository, kustomization
 from tests.support.objects import definition, discoverable, make, release_record
 from tests.support.random_clusters import FOREIGN
@@ -279,6 +280,47 @@ def test_a_stateful_set_whose_next_state_is_unknown_may_let_its_claims_go(marks)
     claim["metadata"]["name"] = "data-db-1"
     objects = [*FLUX, members, claim, volume, release_record("shop", "demo", [members])]
     assert precautions(objects, new_values(unpreviewed()))[1] == {"disk"}
+
+
+KEPT = {"helm.sh/resource-policy": "keep"}
+
+
+@pytest.mark.parametrize(
+    ("stored", "live", "retained"),
+    [
+        (KEPT, KEPT, set()),
+        ({}, KEPT, {"disk"}),
+        (KEPT, {}, {"disk"}),
+        (KEPT, KEPT | {"helm.sh/hook": "pre-upgrade"}, {"disk"}),
+        ({}, {"kustomize.toolkit.fluxcd.io/prune": "disabled"}, {"disk"}),
+    ],
+)
+def test_a_mark_keeps_a_claim_only_if_all_that_helm_does_respects_it(stored, live, retained):
+    (manifest, _), (claim, volume) = (storage("demo", metadata={"annotations": marks}) for marks in (stored, live))
+    claim["metadata"]["annotations"] = live | {"meta.helm.sh/release-name": "shop"}
+    objects = [*FLUX, claim, volume, release_record("shop", "demo", [manifest])]
+    assert precautions(objects, new_values(unpreviewed()))[1] == retained
+
+
+@pytest.mark.parametrize("is_owned", [True, False])
+def test_a_resources_secret_is_saved_before_it_gains_a_key(is_owned):
+    resource = make(FOREIGN, "maker", "demo")
+    secret = make(kinds.SECRET, "login", "demo", data={"a": "b"}, owners=[resource] * is_owned)
+    step = Patch(kinds.SECRET, secret, {"data": {"user": "c"}})
+    assert precautions([definition(FOREIGN), resource, secret], step)[0] == ({"login"} if is_owned else set())
+
+
+@pytest.mark.parametrize(
+    ("embedded", "lost"),
+    [
+        ({"kind": "Pod", "metadata": {"name": "a", "labels": {"a": "1"}}}, []),
+        ({"metadata": {"annotations": {"port": 9090, "team": "a"}}}, [("pod", "metadata", "annotations")]),
+        ({"kind": 1, "metadata": {"name": 1}}, [("pod", "kind"), ("pod", "metadata", "name")]),
+    ],
+)
+def test_an_embedded_resource_loses_metadata_of_the_wrong_type(embedded, lost):
+    schema = Obj(properties={"pod": {"x-kubernetes-embedded-resource": True}})
+    assert list(pruned({"pod": embedded}, schema)) == lost
 
 
 @pytest.mark.parametrize(("crds", "saved"), [("CreateReplace", {"mine"}), ("Skip", set())])

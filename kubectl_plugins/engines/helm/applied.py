@@ -25,14 +25,14 @@ from kubectl_plugins.ownership.gitops import (
     release_name,
     storage_namespace,
 )
-from kubectl_plugins.ownership.marks import claimed_by, release_of
+from kubectl_plugins.ownership.marks import claimed_by, is_hook, release_of
 from kubectl_plugins.safety.consequences import RETENTION
 from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_in_every_namespace, may_hold_data
 from kubectl_plugins.safety.gate import unless_it_loses_data
 
 _READ_SOURCES = (HELM_RELEASE, KUSTOMIZATION)
 _MOST_REVISIONS = 5  # that Flux keeps by default
-_NEVER_PRUNED = {(KEEP, "keep"), ("kustomize.toolkit.fluxcd.io/prune", "disabled")}
+_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 
 
 def applied_at_risk(
@@ -53,14 +53,22 @@ def applied_at_risk(
         place, items = release_name(owner).namespace, [*record.first.parts("objects"), *(coming or ())]
     kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
-    for _, kind, live in found:
+    for item, kind, live in found:
         if applying_kind(kind.group, kind.name):
             effects += applied_at_risk(snapshot, live, (), (*above, Ref.to(owner)))
         # Where its next state is unknown, no mark and no present policy keeps it from letting its claims go.
         may_shrink = not coming and (kind == STATEFUL_SET or is_custom(kind))
         if may_shrink or kind != STATEFUL_SET or "Delete" in live.part(f"spec.{RETENTION}").values():
-            effects.append(AtRisk(kind, live, may_go=may_shrink or _NEVER_PRUNED.isdisjoint(live.annotations.items())))
+            effects.append(AtRisk(kind, live, may_go=may_shrink or not _is_kept(owner, item, live)))
     return [*effects, *unseen]
+
+
+def _is_kept(owner: Obj, manifest: Obj, live: Obj) -> bool:
+    """Helm's upgrade goes by the live object's mark and its uninstall by the manifest's. A hook has no use for one."""
+    if owner.kind == HELM_RELEASE.name:
+        is_in_manifest = bool(manifest.get("kept")) or manifest.annotations.get(KEEP) == "keep"  # an outline, or whole
+        return is_in_manifest and live.annotations.get(KEEP) == "keep" and not (is_hook(manifest) or is_hook(live))
+    return owner.kind == KUSTOMIZATION.name and live.annotations.get(_PRUNE) == "disabled"
 
 
 def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterator[AtRisk]:
@@ -114,15 +122,20 @@ def _of_last_attempt(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
     """That may have failed and been rolled back, or someone may have upgraded the release by hand since."""
     release, storage = release_name(helm_release), storage_namespace(helm_release)
     digest, attempts = helm_release.text("status.lastAttemptedConfigDigest"), helm_release.parts("status.history")
-    number = next((each.number("version") for each in attempts if each.get("configDigest") == digest), 0)
+    alike = [each for each in attempts if each.get("configDigest") == digest]
+    alike.sort(key=lambda each: each.text("chartVersion") != helm_release.text("status.lastAttemptedRevision"))
+    number = alike[0].number("version") if alike else 0
     stored = history(snapshot, storage, release.name)
     revisions = upgraded_from(stored, release.name), next((each for each in stored if number_of(each) == number), Obj())
     if not all(revisions):
         return []
     present, wanted = (read_whole(snapshot, storage, release.name, revision).first for revision in revisions)
     old, new = (objects_in(record.text("manifest"), "the release") for record in (present, wanted))
-    manifests = ReleaseObjects(old, new, release.namespace, is_server_side=False)
-    return [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)] if wanted else []
+    if not wanted:
+        return []
+    forth, back = (ReleaseObjects(*pair, release.namespace, is_server_side=False) for pair in ((old, new), (new, old)))
+    rollback = dropped(snapshot, release, back) if helm_release.part("spec.upgrade.remediation") else []
+    return [*dropped(snapshot, release, forth), *updated(snapshot, release, forth), *rollback]
 
 
 def _deployed(snapshot: Snapshot, helm_release: Obj) -> Listing:

@@ -12,6 +12,7 @@ from kubectl_plugins.engines.helm.record import identity, objects_in
 from kubectl_plugins.engines.helm.updates import live_object
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, NOTHING_PENDING
 from kubectl_plugins.model.diff import Diff, Difference, Fate
+from kubectl_plugins.ownership.marks import is_hook
 from kubectl_plugins.upgrades.crds import preview_crd
 from kubectl_plugins.upgrades.objects import object_difference, preview_objects
 from kubectl_plugins.upgrades.preview import Preview
@@ -74,7 +75,7 @@ def _without_version(item: Obj) -> Obj:
 
 def _stays(preview: Preview, item: Obj, kept: Collection[str]) -> bool:
     """An upgrade goes by the mark on the live object, and forgets a hook that the chart no longer has."""
-    if "helm.sh/hook" in item.annotations:
+    if is_hook(item):
         return True
     found = live_object(preview.snapshot, item, preview.subject.namespace)
     live = (found and found[1].first) or item

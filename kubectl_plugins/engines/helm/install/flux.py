@@ -37,10 +37,13 @@ from kubectl_plugins.model.effects import AtRisk
 from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
+from kubectl_plugins.ownership.marks import is_hook
 from kubectl_plugins.support.errors import Cancelled, Error
 from kubectl_plugins.support.files import decode
 from kubectl_plugins.support.masking import without_values
 from kubectl_plugins.upgrades.preview import Preview
+
+_ONLY_FOR_FLUX = ("spec.postRenderers", "spec.chart.spec.valuesFiles", "spec.upgrade.preserveValues")
 
 
 def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Diff:
@@ -97,11 +100,11 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
     )
     old, coming = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
-    if wanted.parts("spec.postRenderers") or wanted.texts("spec.chart.spec.valuesFiles"):
+    if any(map(wanted.at, _ONLY_FOR_FLUX)):
         return _without_preview(
-            cluster, wanted, "it has postRenderers or valuesFiles, which only Flux can apply", coming
+            cluster, wanted, "only Flux can apply postRenderers, valuesFiles and preserveValues", coming
         )
-    new = [item for item in coming if "helm.sh/hook" not in item.annotations]
+    new = [item for item in coming if not is_hook(item)]
     folders = objects_of_crds_folders(helm, chart, values, cluster.request("GET", "/version").text("gitVersion"))
     first_crds = list({item.name: item for item in folders if item.kind == CRD.name}.values())
     replaces_crds = wanted.text(f"spec.{'upgrade' if stored else 'install'}.crds") == "CreateReplace"
@@ -118,7 +121,15 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         # Flux also corrects drift, replaces objects, and uninstalls a release that fails.
         at_risk = applied_at_risk(snapshot, wanted, coming)
         may_drop_any = chart.may_look_up or _may_uninstall(wanted, is_first=stored.text("info.status") != "deployed")
-        effects += (risk for risk in at_risk if may_drop_any or risk.kind not in (CRD, NAMESPACE))
+        # Helm deletes a hook's object to make it again, and a rollback what the failed upgrade took over.
+        unsettled = {*map(Ref.to, coming)} - {*map(Ref.to, old)} | {*map(Ref.to, filter(is_hook, coming))}
+        effects += (
+            risk
+            for risk in at_risk
+            if may_drop_any
+            or risk.kind not in (CRD, NAMESPACE)
+            or (isinstance(risk, AtRisk) and Ref.to(risk.object) in unsettled)
+        )
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 
     diff = _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
