@@ -66,7 +66,7 @@ class Extras(NamedTuple):
 def write_dump(path: Path, dump: Mapping[str, Any]) -> None:
     is_archive = path.name.endswith((".tar.gz", ".tgz"))
     if path.is_file() and path.stat().st_size and not _is_a_dump(path, is_archive):
-        raise FileError(path, "it exists, and is not a dump", fix="Give the dump another name, or delete that file.")
+        raise FileError(path, "it exists, and is not a dump", fix="Give the dump another name.")
     if not is_archive:
         write_private(path, json.dumps(dump, indent=1) if path.suffix == ".json" else to_yaml(dump))
         return
