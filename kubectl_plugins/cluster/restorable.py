@@ -58,8 +58,8 @@ def _with_notes(item: Obj, saved: Collection[str]) -> Obj:
         for owner in item.parts("metadata.ownerReferences")
         if owner.get("uid") in saved and item.kind != VOLUME_CLAIM.name
     ]
-    notes = {OWNERS: owners and json.dumps(owners), OTHER_VERSIONS: item.annotations.get(OTHER_VERSIONS)}
-    return annotated(restorable(item), {key: note for key, note in notes.items() if note})
+    marks = {OWNERS: owners and json.dumps(owners), OTHER_VERSIONS: item.annotations.get(OTHER_VERSIONS)}
+    return annotated(restorable(item), {key: value for key, value in marks.items() if value})
 
 
 def annotated(item: Obj, annotations: dict[str, Any]) -> Obj:

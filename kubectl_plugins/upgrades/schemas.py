@@ -44,15 +44,18 @@ def pruned(
 
 def _coerced_away(member: object, path: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
     """Of an embedded resource's apiVersion, kind and metadata, the server drops what an object's could not be."""
-    if path[-1] != "metadata" or not isinstance(member, dict):
-        yield from () if member is None or (path[-1] != "metadata" and isinstance(member, str)) else [path]
-        return
-    for key, value in member.items():
-        if key in ("labels", "annotations"):
-            fits = isinstance(value, dict) and all(isinstance(each, str | None) for each in value.values())
-        else:
-            fits = isinstance(value, str) if key in ("name", "generateName", "namespace") else True
-        yield from () if key in _OF_METADATA and (fits or value is None) else [(*path, key)]
+    if member is not None and not isinstance(member, dict if path[-1] == "metadata" else str):
+        yield path
+    elif isinstance(member, dict):
+        yield from ((*path, key) for key, value in member.items() if not _fits_metadata(key, value))
+
+
+def _fits_metadata(key: str, value: object) -> bool:
+    if key in ("labels", "annotations") and value is not None:
+        return isinstance(value, dict) and all(isinstance(each, str | None) for each in value.values())
+    if key in ("name", "generateName", "namespace"):
+        return isinstance(value, str | None)
+    return key in _OF_METADATA
 
 
 def children(schema: Obj) -> dict[str, Obj]:
