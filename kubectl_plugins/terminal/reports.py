@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TextIO
 
 from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.health.codes import NO_DEPLOYMENTS
 from kubectl_plugins.model.finding import Finding, Ref, SaidBy, Severity, State
 from kubectl_plugins.model.operand import AfterChange, Impact
 from kubectl_plugins.model.report import Component, ManagedBy, NotChecked, Report, ResourceReport, Summary, members_in
@@ -148,8 +149,9 @@ def as_passing(finding: Finding) -> Finding:
 
 
 def say_how_to_resume(report: Report, command: str) -> None:
-    """No wait can change a final failure."""
-    if report.state not in (State.READY, State.FAILED, State.REFUSED):
+    """No wait can change a final failure, or give a package a workload."""
+    has_no_workload = any(finding.code == NO_DEPLOYMENTS.code for finding in report.findings)
+    if report.state not in (State.READY, State.FAILED, State.REFUSED) and not has_no_workload:
         needs_someone = report.state in (State.STUCK, State.NEEDS_APPROVAL)
         narration.note("After that, to wait again:" if needs_someone else "To resume waiting:")
         narration.note(f"  {command}")

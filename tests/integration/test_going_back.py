@@ -174,7 +174,11 @@ def test_an_exported_release_installs_again(user, tmp_path):
 
 @on_one_helm
 def test_a_release_of_crds_alone_is_found_by_name(user):
-    user.run("op-install", user.chart([crd(user.group)]), "--wait")
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": user.group}}
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "keeper"}}
+    done = user.run("op-install", user.chart([crd(user.group), role, account]), expect=1)
+    assert "has no workload" in done.stdout and "--wait" not in done.stdout + done.stderr
+    user.run("op-install", user.chart([crd(user.group), role]), "--wait")
     assert user.report("op-status", "keeper")["state"] == "Ready"
     user.run("op-uninstall", "keeper", "--delete-crds", "--yes", "--wait")
     user.run("get", "crd", user.crd_name, expect=1)

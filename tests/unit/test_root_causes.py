@@ -10,6 +10,8 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.probes import DryRunPatch, ReadLog
 from kubectl_plugins.cluster.queries import Gap, Listing
+from kubectl_plugins.health.assessment import Assessment
+from kubectl_plugins.health.operators.workloads import fault_of
 from kubectl_plugins.terminal.problems import problem_lines
 from tests.support.objects import account, controls, definition, granted, make, rule, workload
 from tests.unit.test_resource_causes import DATABASE, MONITOR, OLD, READY_POD, cluster, database, with_a_pending_claim
@@ -114,8 +116,12 @@ def test_a_claim_leads_to_its_provisioner():
     storage_class = make(kinds.STORAGE_CLASS, "local", provisioner="example.com/local-disks")
     provisioner = running("local-disks-provisioner", 0, ["--provisioner-name=example.com/local-disks"])
     provisioner += granted(account(provisioner[0]), [rule("", ["persistentvolumes"], ["create"])])
-    cause = explain(cluster(owner, store, pod, claim, storage_class, *provisioner), "database/main").cause
-    assert (cause.object.name, " scale " in cause.fix) == ("local-disks-provisioner", True)
+    store["spec"]["selector"] = {"matchLabels": pod["metadata"].setdefault("labels", {"app": "main"})}
+    pod["spec"] = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim.name}}]}
+    world = cluster(owner, store, pod, claim, storage_class, *provisioner)
+    of_a_workload = fault_of(Assessment(world, world.now()), store)  # as for an operator's own
+    for cause in (explain(world, "database/main").cause, of_a_workload):
+        assert (cause.object.name, " scale " in cause.fix) == ("local-disks-provisioner", True)
 
 
 @pytest.mark.parametrize("flag", ["--enable-database-reconciler=false", "--disable-controllers=database,backup"])

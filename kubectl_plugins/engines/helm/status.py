@@ -42,6 +42,7 @@ from kubectl_plugins.support.versions import is_same
 
 _SECONDS_PENDING = 600.0  # twice Helm's own timeout, since only age tells a dead client from a slow one
 _ADD_FORCE = "A CRD also has fields that the chart lacks. If it is therefore left alone, add --force."
+_DEFINITIONS = (CRD.name, "ClusterRole", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 _KINDS = {kind.name: kind for kind in WORKLOADS}
 
 
@@ -76,8 +77,8 @@ def judge_release(snapshot: Snapshot, found: Discovered, now: float, options: St
     )
     assess_operator(assessment, parts, 1)
     assessment.found(None if parts.lost_access else removed)
-    is_more_than_crds = any(item.kind != CRD.name for item in record.parts("objects"))
-    if own and is_more_than_crds and is_installed and not (found.workloads or assessment.has_cause):
+    is_an_operator = own and any(item.kind not in _DEFINITIONS for item in record.parts("objects"))
+    if is_an_operator and is_installed and not (found.workloads or assessment.has_cause):
         assessment.found(NO_DEPLOYMENTS.at(release.subject, f"release {found.name} has no workload"))
     version = record.text("chart.version") or _labelled_version(found)
     if options.version and not is_same(version, options.version):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kubectl_plugins.cluster.kinds import DAEMON_SET, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET, Kind
@@ -13,6 +13,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.assessment import Assessment, Verdict, gravest
 from kubectl_plugins.health.codes import ROLLOUT_STALLED, SCALED_TO_ZERO
 from kubectl_plugins.health.operators.admission import last_refusal, pods_refused
+from kubectl_plugins.health.operators.claims import PROVISIONER, awaited_claims
 from kubectl_plugins.health.operators.deleted_claims import deleted_claims
 from kubectl_plugins.health.operators.evictions import assess_evictions
 from kubectl_plugins.health.operators.leader import assess_leader, lock_holding_up
@@ -23,6 +24,8 @@ from kubectl_plugins.health.operators.tokens import rejected_token
 from kubectl_plugins.health.operators.watches import assess_watches
 from kubectl_plugins.model.finding import Finding, State, worst
 from kubectl_plugins.ownership.marks import REVISION
+from kubectl_plugins.ownership.provisioners import provisioners_named
+from kubectl_plugins.ownership.sharing import has_claims
 
 _COUNTS = {  # the fields that count its updated and its available Pods
     DEPLOYMENT.name: ("updatedReplicas", "availableReplicas"),
@@ -97,9 +100,26 @@ def fault_of(assessment: Assessment, workload: Obj) -> Finding | None:
     return apart.cause
 
 
+def assess_pod_with_storage(assessment: Assessment, pod: Obj, remedies: Remedies = NO_REMEDIES) -> Verdict:
+    claims = (claim for found in awaited_claims(assessment, pod).values() for claim in found)
+    return behind_a_provisioner(assessment, claims) or assess_pod(assessment, pod, remedies)
+
+
+def behind_a_provisioner(assessment: Assessment, claims: Iterable[Obj]) -> Verdict | None:
+    """One that has claims itself is left out, since it may be what waits for these."""
+    for claim in (claim for claim in claims if claim.text("status.phase") == "Pending"):
+        name = claim.annotations.get(PROVISIONER)
+        for workload in provisioners_named(assessment.aside, name) if name else ():
+            if not has_claims(workload) and (fault := fault_of(assessment, workload)):
+                where = f"{workload.kind} {workload.name} in {workload.namespace}"
+                message = f"claim {claim.name} waits for its provisioner {name}, and {where} doesn't work"
+                return Verdict(State.STUCK, "waiting for its provisioner", fault.behind(message))
+    return None
+
+
 def _assess_with_logs(assessment: Assessment, pod: Obj, logs: list[Log], remedies: Remedies) -> Verdict:
     """What a controller says now is nearer the cause than how its last run ended."""
-    verdict = assess_pod(assessment, pod, remedies)
+    verdict = assess_pod_with_storage(assessment, pod, remedies)
     said = [log_verdict for log in logs if (log_verdict := assess_watches(assessment, log, remedies))]
     return gravest([*(log_verdict for log_verdict in said if log_verdict.state is State.STUCK), verdict, *said])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kubectl_plugins.cluster.crds import is_built_in
@@ -21,15 +21,14 @@ from kubectl_plugins.cluster.kinds import (
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import as_stored
 from kubectl_plugins.health.assessment import Assessment, Verdict
-from kubectl_plugins.health.operators.claims import PROVISIONER, assess_claim, awaited_claims
+from kubectl_plugins.health.operators.claims import assess_claim
 from kubectl_plugins.health.operators.jobs import fault_without_pods
-from kubectl_plugins.health.operators.pods import assess_pod, has_ended
-from kubectl_plugins.health.operators.workloads import fault_of, rollout_verdict
+from kubectl_plugins.health.operators.pods import has_ended
+from kubectl_plugins.health.operators.workloads import assess_pod_with_storage, behind_a_provisioner, rollout_verdict
 from kubectl_plugins.health.resources.verdict import own_verdict
 from kubectl_plugins.model.finding import Finding, State
 from kubectl_plugins.model.report import EXISTS
 from kubectl_plugins.ownership.dependents import Dependent, Dependents
-from kubectl_plugins.ownership.provisioners import provisioners_named
 
 _PASSED_OVER = ("ControllerRevision", ENDPOINT_SLICE.name)
 _SPEAKING_FOR_THEIR_PARTS = {kind.name for kind in (*WORKLOADS, JOB, POD, VOLUME_CLAIM)}
@@ -118,7 +117,7 @@ class Trees:
         if kind == JOB:
             return self._of_job(item)
         if kind == VOLUME_CLAIM:
-            return self._behind_a_provisioner([item]) or assess_claim(assessment, item)
+            return behind_a_provisioner(assessment, [item]) or assess_claim(assessment, item)
         if kind == VOLUME:
             phase = item.text("status.phase")
             return Verdict(
@@ -131,18 +130,7 @@ class Trees:
         assessment = self._assessment
         if _is_well(pod):
             return Verdict(State.READY, "completed" if has_ended(pod) else "running")
-        claims = (claim for found in awaited_claims(assessment, pod).values() for claim in found)
-        return self._behind_a_provisioner(claims) or assess_pod(assessment, pod)
-
-    def _behind_a_provisioner(self, claims: Iterable[Obj]) -> Verdict | None:
-        for claim in (claim for claim in claims if claim.text("status.phase") == "Pending"):
-            name = claim.annotations.get(PROVISIONER)
-            for workload in provisioners_named(self._assessment.aside, name) if name else ():
-                if fault := fault_of(self._assessment, workload):
-                    where = f"{workload.kind} {workload.name} in {workload.namespace}"
-                    message = f"claim {claim.name} waits for its provisioner {name}, and {where} doesn't work"
-                    return Verdict(State.STUCK, "waiting for its provisioner", fault.behind(message))
-        return None
+        return assess_pod_with_storage(assessment, pod)
 
     def _of_job(self, job: Obj) -> Verdict:
         if job.condition("Complete", "True"):
