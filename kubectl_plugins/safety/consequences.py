@@ -239,18 +239,17 @@ class Cascade:
     def _scaled_away(self, before: Obj, after: Obj) -> list[Obj]:
         if after.text(f"spec.{RETENTION}.whenScaled") != "Delete":
             return []
-        place, snapshot = before.namespace, self._sight.snapshot
+        place = before.namespace
         if _exists(before):  # a Pod that an earlier scale-down has yet to stop counts too
             running = set(_ordinals(before, before.number("status.replicas")))
         else:  # it adopts the Pods that were orphaned
-            pods = self._sight.need(POD, place, snapshot.list(POD, place, metadata_only=True))
-            names = (pod.name.rpartition("-") for pod in pods)
+            names = (pod.name.rpartition("-") for pod in self._sight.heads(POD, place))
             running = {int(ordinal) for name, _, ordinal in names if name == after.name and ordinal.isdecimal()}
         if not (lost := running - set(_ordinals(after))):
             return []
         return [
             claim
-            for claim in self._sight.need(VOLUME_CLAIM, place, snapshot.list(VOLUME_CLAIM, place, metadata_only=True))
+            for claim in self._sight.heads(VOLUME_CLAIM, place)
             if is_claim_of(after, claim) and int(claim.name.rpartition("-")[2]) in lost
         ]
 

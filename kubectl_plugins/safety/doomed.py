@@ -96,10 +96,9 @@ def _of_unknown_owners(sight: Sight, effects: Sequence[Effect]) -> Iterator[Foun
     may_bring_any = any(is_of_an_engine(effect.kind.resource) for effect in effects)
     if not (groups or may_bring_any):
         return
-    snapshot = sight.snapshot
-    served = {(kind.group, kind.name) for kind in served_types(snapshot)}
+    served = {(kind.group, kind.name) for kind in served_types(sight.snapshot)}
     for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME):
-        for item in snapshot.list(kind, metadata_only=True):
+        for item in sight.glance(kind):
             owners = {(owner.text("apiVersion").rpartition("/")[0], owner.kind) for owner in item.parts(_OWNERS)}
             if owners and served.isdisjoint(owners) and (may_bring_any or groups & {group for group, _ in owners}):
                 yield Found(kind, item)

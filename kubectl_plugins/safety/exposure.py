@@ -16,7 +16,6 @@ from kubectl_plugins.cluster.kinds import (
     STATEFUL_SET,
 )
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import AtRisk, Deletion, Effect
 from kubectl_plugins.safety.consequences import Cascade, Consequence
@@ -62,7 +61,7 @@ class _Ties:
         labelled = [*by_label.get(resource.object.name, ()), *by_label.get(resource.object.uid, ())]
         yield from (found for found in labelled if is_finalized or found.kind not in (STATEFUL_SET, NAMESPACE))
         yield from self._secrets_elsewhere(resource, labelled)
-        yield from named_after(self._sight.snapshot, resource.object)
+        yield from named_after(self._sight, resource.object)
         if is_finalized:
             whole = self._sight.whole(resource.kind, resource.object)
             for name in {resource.object.name, *texts_in([whole.get("spec"), whole.get("status")])}:
@@ -86,7 +85,7 @@ class _Ties:
 
     @cached_property
     def _ownerless_secrets(self) -> list[Obj]:
-        return list(filter(is_loose, self._sight.snapshot.list(SECRET, metadata_only=True)))
+        return list(filter(is_loose, self._sight.glance(SECRET)))
 
     def _index(self, place: str) -> tuple[dict[str, list[Found]], dict[str, list[Found]]]:
         if place not in self._indexes:
@@ -96,16 +95,16 @@ class _Ties:
         return self._indexes[place]
 
 
-def named_after(snapshot: Snapshot, resource: Obj) -> Iterator[Found]:
-    """An operator names its outputs after the resource, as in prometheus-main. It overwrites and deletes by name."""
-    for kind in (SECRET, CONFIG_MAP) if (place := resource.namespace) else ():
-        heads = snapshot.list(kind, place, metadata_only=True)
-        index = snapshot.derived((named_after, kind, place), [heads], partial(indexed, heads, _parts_of_name))
+def named_after(sight: Sight, resource: Obj) -> Iterator[Found]:
+    """An operator names or labels its outputs after the resource, as in prometheus-main, and finds them by that."""
+    for kind in (SECRET, CONFIG_MAP):
+        heads = sight.heads(kind, place := resource.namespace)
+        index = sight.snapshot.derived((named_after, kind, place), [heads], partial(indexed, heads, _names_on))
         yield from (Found(kind, head) for head in index.get(resource.name, ()))
 
 
-def _parts_of_name(item: Obj) -> set[str]:
-    return stems(item.name) if is_loose(item) else set()
+def _names_on(item: Obj) -> set[str]:
+    return {*stems(item.name), *item.labels.values()} if is_loose(item) else set()
 
 
 def is_loose(item: Obj) -> bool:

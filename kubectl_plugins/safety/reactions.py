@@ -10,14 +10,13 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
-from kubectl_plugins.cluster.queries import BLINDING, Listing
+from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.health.causes.needs import Need
 from kubectl_plugins.health.causes.producers import makes
-from kubectl_plugins.health.causes.references import references_of
 from kubectl_plugins.model.effects import AtRisk, Creation, Effect, written
 from kubectl_plugins.safety.data import is_custom, program_of, reporters_on
 from kubectl_plugins.safety.exposure import indexed, named_after, stems, texts_in
@@ -36,17 +35,17 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     rebound = [new.object for new in created if new.kind == VOLUME_CLAIM and new.object.text("status.phase") == "Bound"]
     named: dict[str, list[Obj]] = defaultdict(list)
     for kind, before, after in _written_resources(effects):
-        yield from _outputs(sight, kind, before, after)
-        if before.get("spec") == after.get("spec") or not is_custom(kind):
+        is_new_spec = is_custom(kind) and (not before or before.get("spec") != after.get("spec"))
+        yield from _outputs(sight, kind, before, after, is_new_spec=is_new_spec)
+        if not is_new_spec:
             continue
         named[kind.group].append(after)
-        yield from (AtRisk(*found) for found in named_after(sight.snapshot, after))
+        yield from (AtRisk(*found) for found in named_after(sight, after))
         if not _source_of(before):
             yield from _loaded_anew(sight, after, rebound)
         if before:
             claims = _let_go_of(sight, before, after)
             yield from [*claims, AtRisk(kind, before)] if claims else ()  # only its old spec has a use for them
-    yield from (AtRisk(SECRET, secret) for secret in generated_secrets(sight.snapshot, effects))
     for group, resources in named.items():
         yield from _of_their_users(sight, group, resources)
     for kind, before, after in written(effects):
@@ -74,11 +73,11 @@ def _placed_by_label(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
     """A resource that selects namespaces writes to one that comes to match, and empties one that no longer does."""
     keys = {json.dumps(key) for key, _ in before.labels.items() ^ after.labels.items()}
     kinds = (kind for kind in sight.kinds if is_custom(kind) and not kind.namespaced)
-    resources = (resource for kind in kinds for resource in sight.snapshot.list(kind))
+    resources = (resource for kind in kinds for resource in sight.need(kind, "", sight.snapshot.list(kind)))
     selecting = (each for each in resources if any(key in json.dumps(each.get("spec")) for key in keys))
     names = {name for resource in selecting for name in _names_in(resource)}
     for kind in (SECRET, CONFIG_MAP):
-        for item in sight.snapshot.list(kind, before.name, metadata_only=True):
+        for item in sight.heads(kind, before.name):
             if item.name in names or _is_a_resources(item):
                 yield AtRisk(kind, item)
 
@@ -100,33 +99,23 @@ def _as_read(resource: Obj) -> tuple[object, ...]:
     return resource.get("spec"), resource.labels, restorable(resource).annotations
 
 
-def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj) -> Iterator[AtRisk]:
-    """What it owns, makes or has made, and what a new spec names. A Secret that is an input stays off the disk."""
+def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj, *, is_new_spec: bool = False) -> Iterator[AtRisk]:
+    """What it owns, makes or has made. With a new spec also all else that it names, since operators write to inputs."""
     snapshot, place = sight.snapshot, after.namespace
     names = _names_in(after) | (_names_in(before) if before else set())
-    is_new_spec = not before or before.get("spec") != after.get("spec")
     for output in (SECRET, CONFIG_MAP):
-        heads = snapshot.list(output, place, metadata_only=True)
+        heads = sight.heads(output, place)
         index = snapshot.derived((_outputs, output, place), [heads], partial(indexed, heads, _name_and_owners))
         yield from (AtRisk(output, head) for head in index.get(before.uid, ()))
-        for name in sorted(names if heads.gap in BLINDING else names & index.keys()):
+        for name in sorted(names & index.keys()):
             need = Need(kind=output, namespace=place, name=name)
             is_certificate = output == SECRET and _asks_for_a_certificate(before, after)
-            if is_certificate or any(makes(snapshot, kind, state, need) for state in (before, after)):
-                sight.need(output, place, heads)
-            elif heads.gap or not is_new_spec or (output == SECRET and name in _inputs(snapshot, kind, after, before)):
-                continue
-            yield from (AtRisk(output, head) for head in index.get(name, ()))
+            if is_new_spec or is_certificate or any(makes(snapshot, kind, state, need) for state in (before, after)):
+                yield from (AtRisk(output, head) for head in index[name])
 
 
 def _name_and_owners(item: Obj) -> set[str]:
     return {item.name, *item.owner_uids}
-
-
-def _inputs(snapshot: Snapshot, kind: Kind, *states: Obj) -> set[str]:
-    crd = snapshot.list(CRD, name=kind.resource).first
-    references = (each for state in states for each in references_of(crd, state, (), ()))
-    return {each.need.name for each in references if each.is_sure or each.field.endswith("Ref")}
 
 
 def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[AtRisk]:

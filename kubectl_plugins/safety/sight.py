@@ -51,6 +51,15 @@ class Sight:
         self.unseen |= dict.fromkeys(unseen_in(listing, kind, namespace, verb))
         return listing
 
+    def heads(self, kind: Kind, namespace: str = "") -> Listing:
+        """The metadata of all of that kind."""
+        return self.need(kind, namespace, self.snapshot.list(kind, namespace, metadata_only=True))
+
+    def glance(self, kind: Kind) -> Listing:
+        """The same in all namespaces, for a write that is allowed to someone who may see only their own."""
+        found = self.snapshot.list(kind, metadata_only=True)
+        return found if found.gap is Gap.FORBIDDEN else self.need(kind, "", found)
+
     def whole(self, kind: Kind, item: Obj, *, with_managers: bool = False) -> Obj:
         """Empty if it is gone, or cannot be read."""
         if item.is_whole and not (with_managers and item.left_out):
@@ -118,7 +127,7 @@ class Sight:
         kind = defined_kind(whole)
         if not served_versions(whole):  # its resources are stored all the same
             self.unseen[Unseen(kind, "", Gap.NOT_SERVED)] = None
-        return [Found(kind, item) for item in self.need(kind, "", self.snapshot.list(kind, metadata_only=True))]
+        return [Found(kind, item) for item in self.heads(kind)]
 
     def exists(self, reference: Obj, namespace: str) -> bool:
         """Whether an owner is there to keep what it owns. One that we may not see is taken not to be."""

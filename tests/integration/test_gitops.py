@@ -210,23 +210,44 @@ def test_what_a_chart_takes_over_elsewhere_is_saved_although_flux_changes_its_ob
     assert [item["data"] for item in saved_objects() if item.name == "shared"] == [{"a": "mine"}]
 
 
-@pytest.mark.parametrize("why", ["taken over", "hook", "preserveValues", "stays"])
-def test_resources_are_saved_where_flux_may_delete_their_crd(user, tmp_path, why):
+@pytest.mark.parametrize(
+    ("is_taken_over", "upgrade", "is_saved"),
+    [
+        (True, {"remediation": {"retries": 1}}, True),
+        (True, {}, False),
+        (False, {"remediation": {"retries": 1, "strategy": "uninstall"}}, True),
+        (False, {"remediation": {"retries": 1}}, False),
+        (False, {"preserveValues": True}, True),
+    ],
+)
+def test_resources_are_saved_where_flux_may_delete_their_crd(user, tmp_path, is_taken_over, upgrade, is_saved):
     definition = crd(user.group)
-    user.helm("install", "keeper", user.chart(*(([], [definition]) if why == "taken over" else ([definition],))))
+    user.helm("install", "keeper", user.chart(*(([], [definition]) if is_taken_over else ([definition],))))
     user.make("mine")
-    if why == "hook":
-        definition["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade", "helm.sh/resource-policy": "keep"}
-        user.run("annotate", "crd", user.crd_name, "helm.sh/resource-policy=keep")
     user.helm("package", user.chart([definition], version="2.0.0"), "-d", "repo")
     user.helm("repo", "index", "repo")
-    release = helm_release(
-        "keeper", "demo", storageNamespace="demo", upgrade={"preserveValues": why == "preserveValues"}
-    )
+    release = helm_release("keeper", "demo", storageNamespace="demo", upgrade=upgrade)
     with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
         create(user, helm_repository(url))
         user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
-    assert any(item.name == "mine" for item in saved_objects()) == (why != "stays")
+    assert any(item.name == "mine" for item in saved_objects()) == is_saved
+
+
+@pytest.mark.parametrize("has_hooks", [True, False])
+def test_a_hook_that_would_have_flux_delete_a_namespace_is_refused(user, tmp_path, has_hooks):
+    marks = {"helm.sh/hook": "pre-install, pre-upgrade"}
+    name = user.group.replace(".", "-")
+    hook = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "annotations": marks}}
+    user.kubectl("create", "namespace", name, check=True)
+    user.kubectl("create", "configmap", "mine", "-n", name, "--from-literal=a=b", check=True)
+    user.helm("package", user.chart([hook]), "-d", "repo")
+    user.helm("repo", "index", "repo")
+    release = json.dumps(as_manifest(helm_release("keeper", "demo", install={"disableHooks": not has_hooks})))
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url))
+        for flags in (["--diff"], []):
+            done = user.kubectl("op-install", "-f", "-", *flags, stdin=release)
+            assert ("ConfigMap mine would be deleted" in done.stdout + done.stderr) == has_hooks, done
 
 
 def test_flux_is_not_resumed_if_its_rollback_would_delete_a_crd(user):

@@ -7,6 +7,7 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.engines.helm.applied import remediation_of
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.effects import bundle_effects
@@ -366,22 +367,23 @@ def test_what_is_named_after_a_resource_is_saved(kind, write):
     names = ("prometheus-main-db", "main-db-app", "app.main-db.credentials", "main-dbx", "main.db")
     resource = make(FOREIGN, "main-db", "demo", spec={"a": 1})
     objects = [definition(FOREIGN), *(make(kind, name, "demo", data={"a": "b"}) for name in names)]
+    objects.append(make(kind, "login", "demo", data={"a": "b"}, metadata={"labels": {"cluster": "main-db"}}))
     step = {
         "create": Create(FOREIGN, resource),
         "change": Patch(FOREIGN, resource, {"spec": {"b": 2}}),
         "delete": Remove(FOREIGN, resource),
     }[write]
-    assert precautions(objects + [resource] * (write != "create"), step)[0] - {resource.name} == set(names[:3])
+    assert precautions(objects + [resource] * (write != "create"), step)[0] - {resource.name} == {*names[:3], "login"}
 
 
-@pytest.mark.parametrize(("kind", "saved"), [(kinds.CONFIG_MAP, {"tuning"}), (kinds.SECRET, set())])
-def test_of_a_resources_inputs_only_secrets_are_not_saved(kind, saved):
+@pytest.mark.parametrize("kind", [kinds.CONFIG_MAP, kinds.SECRET])
+def test_a_resources_inputs_are_saved_since_its_operator_may_write_to_them(kind):
     field, crd = f"my{kind.name}Ref", definition(FOREIGN)
     spec = {"properties": {field: {"type": "object", "properties": {"name": {"type": "string"}}}}}
     crd["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": {"properties": {"spec": spec}}}
     resource = make(FOREIGN, "main", "demo", spec={field: {"name": "tuning"}})
     objects = [crd, resource, make(kind, "tuning", "demo", data={"a": "b"})]
-    assert precautions(objects, Patch(FOREIGN, resource, {"spec": {"a": 1}}))[0] == saved
+    assert precautions(objects, Patch(FOREIGN, resource, {"spec": {"a": 1}}))[0] == {"tuning"}
 
 
 @pytest.mark.parametrize(("label", "saved"), [("team", {"registry"}), ("tier", set())])
@@ -393,7 +395,11 @@ def test_what_a_resource_will_write_is_saved_before_a_namespace_comes_to_match(l
     copy = make(kind, "pull", spec={"selector": {"matchLabels": {"team": "a"}}, "target": {"name": "registry"}})
     secrets = (make(kinds.SECRET, name, "demo", data={"a": "b"}) for name in ("registry", "mine"))
     step = Patch(kinds.NAMESPACE, namespace, {"metadata": {"labels": {label: "a"}}})
-    assert precautions([definition(kind), namespace, copy, *secrets], step)[0] == saved
+    objects = [definition(kind), namespace, copy, *secrets]
+    assert precautions(objects, step)[0] == saved
+    for hidden in ("Copy", "Secret"):
+        with pytest.raises(Refused, match="cannot be read"):
+            precautions(objects, step, {hidden: Gap.FORBIDDEN})
 
 
 @pytest.mark.parametrize(("mention", "retained"), [("0", set()), ("ledger", {"disk"})])
@@ -403,3 +409,18 @@ def test_nobody_is_told_to_delete_a_claim_that_only_a_name_ties_to_a_resource(me
     claim["metadata"]["name"] = "data-ledger-0"
     objects = [definition(FOREIGN), resource, claim, volume]
     assert precautions(objects, Remove(FOREIGN, resource), finalizers="run")[1] == retained
+
+
+@pytest.mark.parametrize(
+    ("action", "settings", "remedy"),
+    [
+        ("upgrade", {"retries": 1}, "rollback"),
+        ("upgrade", {"retries": -1, "strategy": "uninstall"}, "uninstall"),
+        ("upgrade", {"remediateLastFailure": True}, "rollback"),
+        ("upgrade", {"retries": 0, "strategy": "uninstall", "ignoreTestFailures": True}, ""),
+        ("install", {"retries": 3}, "uninstall"),
+        ("install", {}, ""),
+    ],
+)
+def test_what_flux_does_about_a_failure(action, settings, remedy):
+    assert remediation_of(unpreviewed(**{action: {"remediation": settings}}), action) == remedy

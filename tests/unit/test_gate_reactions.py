@@ -51,7 +51,8 @@ def volume_of(case, claim, **options):
         ({"secretName": "key", "bits": 1}, {"secretName": "key", "bits": 2}, True),
         ({"a": 1}, {"a": 1, "data": [{"match": {"remoteRef": {"remoteKey": "key"}}}]}, True),
         ({"secretName": "key"}, {"secretName": "key"}, False),
-        ({"size": 1}, {"size": 1, "passwordSecretRef": {"name": "key"}}, False),
+        ({"size": 1}, {"size": 1, "passwordSecretRef": {"name": "key"}}, True),
+        ({"size": 1}, {"size": 1, "passwordSecretRef": {"name": "other"}}, False),
     ],
 )
 def test_the_secret_that_a_changed_resource_makes_is_saved_first(make_path, before, after, is_saved):
@@ -60,13 +61,13 @@ def test_the_secret_that_a_changed_resource_makes_is_saved_first(make_path, befo
     assert (secret.uid in saved(case.run())) == is_saved
 
 
-def test_hidden_secrets_stop_only_a_resource_that_makes_one():
-    making, reading = (
-        changing(paths.files_apply, {"a": 1}, {"a": 1, field: {"name": "key"}}) for field in ("target", "passwordRef")
-    )
-    making.cluster.hidden["Secret"] = reading.cluster.hidden["Secret"] = Gap.FORBIDDEN
-    assert making.codes() == ["CannotCheck"]
-    assert reading.run().saved == []
+@pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])
+@pytest.mark.parametrize("gap", [Gap.FORBIDDEN, Gap.UNAVAILABLE])
+def test_a_resource_is_not_changed_where_its_outputs_cannot_be_seen(kind, gap):
+    case = changing(paths.files_apply, {"a": 1}, {"a": 2})
+    case.cluster.hidden[kind] = gap
+    assert case.codes() == ["CannotCheck"]
+    case.run(accept_data_loss=True)
 
 
 @each_path

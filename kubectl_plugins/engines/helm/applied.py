@@ -13,7 +13,7 @@ from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, history, upgraded_from
 from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, updated
-from kubectl_plugins.engines.helm.record import objects_in, read_record, read_whole
+from kubectl_plugins.engines.helm.record import is_marked_to_keep, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
 from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in
 from kubectl_plugins.model.finding import Finding, Ref
@@ -26,9 +26,10 @@ from kubectl_plugins.ownership.gitops import (
     storage_namespace,
 )
 from kubectl_plugins.ownership.marks import claimed_by, is_hook, release_of
-from kubectl_plugins.safety.consequences import RETENTION
+from kubectl_plugins.safety.consequences import RETENTION, volume_of
 from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_in_every_namespace, may_hold_data
 from kubectl_plugins.safety.gate import unless_it_loses_data
+from kubectl_plugins.safety.sight import Sight
 
 _READ_SOURCES = (HELM_RELEASE, KUSTOMIZATION)
 _MOST_REVISIONS = 5  # that Flux keeps by default
@@ -36,9 +37,14 @@ _PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 
 
 def applied_at_risk(
-    snapshot: Snapshot, owner: Obj, coming: Sequence[Obj] | None = None, above: tuple[Ref, ...] = ()
+    snapshot: Snapshot,
+    owner: Obj,
+    coming: Sequence[Obj] = (),
+    *,
+    is_previewed: bool = False,
+    above: tuple[Ref, ...] = (),
 ) -> list[Effect]:
-    """All that it has and that may hold data, and what it will take over of a chart's `coming` objects, if known."""
+    """All that it has and that may hold data, and what it will take over of a chart's `coming` objects."""
     if not is_for_this_cluster(owner) or Ref.to(owner) in above:
         return []
     effects: list[Effect] = []
@@ -46,18 +52,18 @@ def applied_at_risk(
     if owner.kind == HELM_RELEASE.name:
         record = _deployed(snapshot, owner)
         effects += unseen_in(record, SECRET, storage_namespace(owner))
-        effects += _within_reach(snapshot, release_name(owner)) if coming is None else ()
+        effects += () if is_previewed else _within_reach(snapshot, release_name(owner))
         effects += _replaced_crds(snapshot, owner, record.first)
         most = owner.number("spec.maxHistory", _MOST_REVISIONS)
         effects += forgotten_records(snapshot, release_name(owner).name, storage_namespace(owner), most)
-        place, items = release_name(owner).namespace, [*record.first.parts("objects"), *(coming or ())]
+        place, items = release_name(owner).namespace, [*record.first.parts("objects"), *coming]
     kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
     for item, kind, live in found:
         if applying_kind(kind.group, kind.name):
-            effects += applied_at_risk(snapshot, live, (), (*above, Ref.to(owner)))
+            effects += applied_at_risk(snapshot, live, above=(*above, Ref.to(owner)))
         # Where its next state is unknown, no mark and no present policy keeps it from letting its claims go.
-        may_shrink = not coming and (kind == STATEFUL_SET or is_custom(kind))
+        may_shrink = not is_previewed and (kind == STATEFUL_SET or is_custom(kind))
         if may_shrink or kind != STATEFUL_SET or "Delete" in live.part(f"spec.{RETENTION}").values():
             effects.append(AtRisk(kind, live, may_go=may_shrink or not _is_kept(owner, item, live)))
     return [*effects, *unseen]
@@ -66,9 +72,20 @@ def applied_at_risk(
 def _is_kept(owner: Obj, manifest: Obj, live: Obj) -> bool:
     """Helm's upgrade goes by the live object's mark and its uninstall by the manifest's. A hook has no use for one."""
     if owner.kind == HELM_RELEASE.name:
-        is_in_manifest = bool(manifest.get("kept")) or manifest.annotations.get(KEEP) == "keep"  # an outline, or whole
-        return is_in_manifest and live.annotations.get(KEEP) == "keep" and not (is_hook(manifest) or is_hook(live))
+        return (
+            is_marked_to_keep(manifest)
+            and live.annotations.get(KEEP) == "keep"
+            and not (is_hook(manifest) or is_hook(live))
+        )
     return owner.kind == KUSTOMIZATION.name and live.annotations.get(_PRUNE) == "disabled"
+
+
+def remediation_of(helm_release: Obj, action: str) -> str:
+    """What Flux does about an install or an upgrade that fails: `uninstall`, `rollback`, or nothing."""
+    settings = helm_release.part(f"spec.{action}.remediation")
+    if not (settings.number("retries") or settings.get("remediateLastFailure")):
+        return ""
+    return "uninstall" if action == "install" else settings.text("strategy") or "rollback"
 
 
 def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterator[AtRisk]:
@@ -112,10 +129,10 @@ def _of_reconciling(snapshot: Snapshot, owner: Obj) -> Iterator[Effect]:
     """Nothing shows what has changed since its last attempt, so its volumes are at risk too."""
     if owner.kind == HELM_RELEASE.name and is_for_this_cluster(owner):
         yield from _of_last_attempt(snapshot, owner)
-    for risk in applied_at_risk(snapshot, owner, ()):
+    for risk in applied_at_risk(snapshot, owner):
         if isinstance(risk, AtRisk) and risk.may_go and risk.kind == VOLUME_CLAIM:
-            volumes = snapshot.list(VOLUME, name=name) if (name := risk.object.text("spec.volumeName")) else ()
-            yield from (AtRisk(VOLUME, volume, may_go=True) for volume in volumes if goes_with_its_claim(volume))
+            volume = volume_of(Sight(snapshot, everywhere=False), risk.object)
+            yield from [AtRisk(VOLUME, volume, may_go=True)] if goes_with_its_claim(volume) else ()
 
 
 def _of_last_attempt(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
@@ -134,7 +151,7 @@ def _of_last_attempt(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
     if not wanted:
         return []
     forth, back = (ReleaseObjects(*pair, release.namespace, is_server_side=False) for pair in ((old, new), (new, old)))
-    rollback = dropped(snapshot, release, back) if helm_release.part("spec.upgrade.remediation") else []
+    rollback = dropped(snapshot, release, back) if remediation_of(helm_release, "upgrade") else []
     return [*dropped(snapshot, release, forth), *updated(snapshot, release, forth), *rollback]
 
 

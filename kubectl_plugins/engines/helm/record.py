@@ -19,6 +19,7 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP
 from kubectl_plugins.support.files import FileError, decode, parse_documents
 from kubectl_plugins.support.masking import without_values
+from kubectl_plugins.support.yaml_writing import to_yaml
 
 _SPEC = re.compile(r"(?s)\nspec:\n.*?(?=\n[^\s#]|\Z)")
 
@@ -169,13 +170,26 @@ def crds_in(text: str, source: str) -> list[Obj]:
     return [item for item in objects_in(text, source) if item.kind == CRD.name]
 
 
+def is_marked_to_keep(item: Obj) -> bool:
+    """For an uninstall. `item` is of a manifest, or of a record's outline."""
+    return bool(item.get("kept")) or item.annotations.get(KEEP, "").strip().lower() == "keep"
+
+
+def as_hook(item: Obj) -> Obj:
+    """As a record has it."""
+    events, policies = (
+        [word.strip().lower() for word in item.annotations.get(key, "").split(",") if word]
+        for key in ("helm.sh/hook", "helm.sh/hook-delete-policy")
+    )
+    return Obj(kind=item.kind, manifest=to_yaml(item), events=events, delete_policies=policies)
+
+
 def _reference(item: Obj) -> Obj:
-    is_kept = item.annotations.get(KEEP, "").strip().lower() == "keep"
     return Obj(
         apiVersion=item.text("apiVersion"),
         kind=item.kind,
         metadata={"name": item.name, "namespace": item.namespace},
-        kept=is_kept,
+        kept=is_marked_to_keep(item),
     )
 
 

@@ -20,16 +20,16 @@ from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, history, upgraded_from
-from kubectl_plugins.engines.helm.applied import applied_at_risk
+from kubectl_plugins.engines.helm.applied import applied_at_risk, remediation_of
 from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
-from kubectl_plugins.engines.helm.effects import dropped, uninstalled_by_flux, updated
+from kubectl_plugins.engines.helm.effects import dropped, of_hooks, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
 from kubectl_plugins.engines.helm.install.diff import diff_release
 from kubectl_plugins.engines.helm.install.options import HelmOptions
 from kubectl_plugins.engines.helm.install.subcharts import objects_of_crds_folders
 from kubectl_plugins.engines.helm.install.values import Values, values_from
 from kubectl_plugins.engines.helm.program import Program
-from kubectl_plugins.engines.helm.record import objects_in
+from kubectl_plugins.engines.helm.record import as_hook, objects_in
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
@@ -64,8 +64,7 @@ def _without_preview(cluster: Cluster, wanted: Obj, why: str, likely: Sequence[O
     release, message = release_name(wanted), f"what HelmRelease {wanted.name} would install cannot be seen from here"
     finding = CANNOT_PREVIEW.at(wanted, message, evidence=why)
     diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
-    at_risk = gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted))
-    at_risk += gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted, likely)) if likely else ()
+    at_risk = gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted, likely))
     return replace(diff, plan=Plan(steps=(), effects=at_risk))
 
 
@@ -107,7 +106,10 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
     new = [item for item in coming if not is_hook(item)]
     folders = objects_of_crds_folders(helm, chart, values, cluster.request("GET", "/version").text("gitVersion"))
     first_crds = list({item.name: item for item in folders if item.kind == CRD.name}.values())
-    replaces_crds = wanted.text(f"spec.{'upgrade' if stored else 'install'}.crds") == "CreateReplace"
+    action = "upgrade" if stored else "install"
+    replaces_crds = wanted.text(f"spec.{action}.crds") == "CreateReplace"
+    hooks = [] if wanted.at(f"spec.{action}.disableHooks") else [as_hook(item) for item in coming if is_hook(item)]
+    in_doubt = set(map(Ref.to, [*old, *coming] if chart.may_look_up else _dropped_on_failure(wanted, stored, old, new)))
 
     def judge(snapshot: Snapshot) -> Diff:
         preview = Preview(snapshot, release.name, release.namespace, NAME)
@@ -117,19 +119,15 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         live_crds = snapshot.list(CRD, metadata_only=True) if first_crds else Listing()
         crds = [crd for crd in first_crds if replaces_crds or not (stored or live_crds.named(crd.name))]
         manifests = ReleaseObjects(old, [*new, *crds], release.namespace, is_server_side=False)
-        effects = [*dropped(snapshot, release, manifests), *updated(snapshot, release, manifests)]
-        # Flux also corrects drift, replaces objects, and uninstalls a release that fails.
-        at_risk = applied_at_risk(snapshot, wanted, coming)
-        may_drop_any = chart.may_look_up or _may_uninstall(wanted, is_first=stored.text("info.status") != "deployed")
-        # Helm deletes a hook's object to make it again, and a rollback what the failed upgrade took over.
-        unsettled = {*map(Ref.to, coming)} - {*map(Ref.to, old)} | {*map(Ref.to, filter(is_hook, coming))}
-        effects += (
-            risk
-            for risk in at_risk
-            if may_drop_any
-            or risk.kind not in (CRD, NAMESPACE)
-            or (isinstance(risk, AtRisk) and Ref.to(risk.object) in unsettled)
-        )
+        effects = [
+            *dropped(snapshot, release, manifests),
+            *updated(snapshot, release, manifests),
+            *of_hooks(snapshot, release, stored, Obj(hooks=hooks), action),
+        ]
+        # Flux also corrects drift and replaces objects, but never a CRD or a Namespace.
+        for risk in applied_at_risk(snapshot, wanted, coming, is_previewed=True):
+            if not isinstance(risk, AtRisk) or risk.kind not in (CRD, NAMESPACE) or Ref.to(risk.object) in in_doubt:
+                effects.append(risk)
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 
     diff = _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
@@ -141,9 +139,13 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
     )
 
 
-def _may_uninstall(helm_release: Obj, *, is_first: bool) -> bool:
-    is_after_upgrade = helm_release.text("spec.upgrade.remediation.strategy") == "uninstall"
-    return is_after_upgrade or (is_first and bool(helm_release.part("spec.install.remediation")))
+def _dropped_on_failure(helm_release: Obj, stored: Obj, old: Sequence[Obj], new: Sequence[Obj]) -> Sequence[Obj]:
+    """An uninstall takes all, and a rollback what the upgrade has taken over."""
+    actions = ("upgrade",) if stored.text("info.status") == "deployed" else ("install", "upgrade")
+    remedies = {remediation_of(helm_release, action) for action in actions}
+    if "uninstall" in remedies:
+        return [*old, *new]
+    return ReleaseObjects(new, old, "", is_server_side=False).dropped if "rollback" in remedies else []
 
 
 def _without_flux_labels(objects: Sequence[Obj]) -> list[Obj]:
