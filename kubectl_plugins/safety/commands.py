@@ -1,21 +1,33 @@
-"""What a command that we suggest would delete. Pure."""
+"""What a command that we suggest would delete or label. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
 from kubectl_plugins.cluster.kinds import Kind
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.origin import Invocation
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.selectors import EVERYTHING, Selector
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.effects import Deletion
+from kubectl_plugins.model.effects import Deletion, Update
 from kubectl_plugins.support.quoting import ShellCommand
 
 
 def deletions_by(snapshot: Snapshot, fix: ShellCommand) -> list[Deletion]:
     commands = (command for command in snapshot.origin.read(fix) if command.words[:2] == ["kubectl", "delete"])
     return [deletion for command in commands for deletion in _deleted_by(snapshot, command)]
+
+
+def labelled_by(snapshot: Snapshot, fix: ShellCommand) -> list[Update]:
+    """Of `kubectl label TYPE NAME KEY=VALUE...`."""
+    updates: list[Update] = []
+    for words, namespace in snapshot.origin.read(fix):
+        if words[:2] == ["kubectl", "label"] and (kind := _kind_named(snapshot, words[2])):
+            patch = {"metadata": {"labels": dict(word.split("=", 1) for word in words[4:] if "=" in word)}}
+            found = snapshot.list(kind, namespace, name=words[3])
+            updates += (Update(kind, item, Obj(apply_merge_patch(item, patch))) for item in found)
+    return updates
 
 
 def _deleted_by(snapshot: Snapshot, command: Invocation) -> Iterator[Deletion]:

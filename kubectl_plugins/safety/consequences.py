@@ -199,10 +199,13 @@ class Cascade:
                 Consequence(Deletion(*old), Link.STATED, position, cause=update) for old in self._pruned(update)
             )
         elif update.kind == STATEFUL_SET or update.kind.resource == AUTOSCALER.resource:
-            for claim in (
-                self._scaled_away(before, after) if update.kind == STATEFUL_SET else self._autoscaled_away(update)
-            ):
-                yield Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update)
+            if update.kind == STATEFUL_SET:
+                lost = [*self._scaled_away(before, after), *self._left_to_autoscalers(before, after)]
+            else:
+                lost = self._autoscaled_away(update)
+            yield from (
+                Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update) for claim in lost
+            )
 
     def _pruned(self, deployment: Update) -> list[Found]:
         """The ReplicaSets beyond its history. The current one counts only if a rollout makes it old."""
@@ -224,9 +227,24 @@ class Cascade:
             return []
         live = self._sight.named(STATEFUL_SET, place, target.text("name"))
         planned = self._planned.get(Ref(STATEFUL_SET.name, target.text("name"), place), live)
-        smallest = Obj(apply_merge_patch(planned, {"spec": {"replicas": after.number("minReplicas", 1)}}))
-        lost = (claim for state in (live, planned) if state for claim in self._scaled_away(state, smallest))
-        return list({claim.uid: claim for claim in lost}.values())
+        smallest = _at_its_smallest(planned, update.after)
+        return [claim for state in (live, planned) if state for claim in self._scaled_away(state, smallest)]
+
+    def _left_to_autoscalers(self, before: Obj, after: Obj) -> Iterator[Obj]:
+        """The claims that an autoscaler which is there already could not delete before, and then can."""
+
+        def within_reach(state: Obj, autoscaler: Obj) -> list[Obj]:
+            return self._scaled_away(Obj(state, metadata=identity), _at_its_smallest(state, autoscaler))
+
+        def gained(autoscaler: Obj) -> list[Obj]:
+            return [claim for claim in within_reach(after, autoscaler) if claim not in within_reach(before, autoscaler)]
+
+        identity, place = {"name": after.name, "namespace": before.namespace}, before.namespace
+        if gained(Obj()):
+            for live in self._sight.need(AUTOSCALER, place, self._sight.snapshot.list(AUTOSCALER, place)):
+                target = (planned := self._planned.get(Ref.to(live), live)).part("spec.scaleTargetRef")
+                if (target.kind, target.text("name")) == (STATEFUL_SET.name, after.name):
+                    yield from gained(planned)
 
     def _is_released(self, before: Obj, after: Obj) -> bool:
         """Whether the claim that a volume is bound to, by its uid, is gone."""
@@ -252,6 +270,10 @@ class Cascade:
             for claim in self._sight.heads(VOLUME_CLAIM, place)
             if is_claim_of(after, claim) and int(claim.name.rpartition("-")[2]) in lost
         ]
+
+
+def _at_its_smallest(stateful_set: Obj, autoscaler: Obj) -> Obj:
+    return Obj(apply_merge_patch(stateful_set, {"spec": {"replicas": autoscaler.number("spec.minReplicas", 1)}}))
 
 
 def _exists(before: Obj) -> bool:

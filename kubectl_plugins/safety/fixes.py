@@ -11,20 +11,24 @@ from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.effects import AtRisk, Deletion, FixEffects
 from kubectl_plugins.model.finding import Finding
 from kubectl_plugins.model.wording import listed
-from kubectl_plugins.safety.commands import deletions_by
+from kubectl_plugins.safety.commands import deletions_by, labelled_by
 from kubectl_plugins.support.quoting import NO_COMMAND
 
 
 def gated(snapshot: Snapshot, finding: Finding) -> Finding:
-    """The effects are those that it states, or else what its command deletes."""
+    """The effects are those that it states, or else what its command deletes or labels."""
     stated = finding.facts if isinstance(finding.facts, FixEffects) else None
     deletions = [] if stated else deletions_by(snapshot, finding.fix)
-    if not (stated or deletions):
+    updates = [] if stated else labelled_by(snapshot, finding.fix)
+    if not (stated or deletions or updates):
         return finding
     from kubectl_plugins.safety.gate import unless_it_loses_data
 
     if stated:
         return unless_it_loses_data(snapshot, finding, stated.effects, stated.instead)
+    if updates:
+        instead = "Change that selector. With the labels that it asks for, {loss}. op-install -f would save that first."
+        return unless_it_loses_data(snapshot, finding, updates, instead, is_slight=True)
     names = listed(map(_title, deletions), 3)
     instead = f"The fix is to delete {names}, but {{loss}}. Save or detach that first."
     return unless_it_loses_data(snapshot, finding, deletions, instead, is_slight=all(map(_is_slight, deletions)))

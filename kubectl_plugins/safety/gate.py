@@ -101,12 +101,14 @@ def unless_it_loses_data(
 ) -> Finding:
     """A fix is given only if it needs nothing saved or detached. `instead` says what to do otherwise.
 
-    Of a fix that `is_slight`, only what can be seen of the usual kinds counts: add-ons give every Pod a resource.
+    Of a fix that `is_slight`, only what can be seen counts. Of what it deletes, that is the usual kinds: add-ons give
+    every Pod a resource.
     """
     if not finding.fix:
         return finding
     plan, consent = Plan(steps=(), effects=effects), Consent(accept_data_loss=is_slight)
-    answer = _Answer(judge(snapshot, plan, consent, only=_USUAL_HOLDERS if is_slight else ()))
+    only = _USUAL_HOLDERS if is_slight and any(isinstance(effect, Deletion) for effect in effects) else ()
+    answer = _Answer(judge(snapshot, plan, consent, only=only))
     judgement = answer.judgement
     saved = (
         item for item in judgement.saved.values() if not (item.deleting or item.kind == CRD.name or _is_a_lock(item))

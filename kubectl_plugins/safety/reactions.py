@@ -76,7 +76,7 @@ def _placed_by_label(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
     resources = (resource for kind in kinds for resource in sight.need(kind, "", sight.snapshot.list(kind)))
     selecting = (each for each in resources if any(key in json.dumps(each.get("spec")) for key in keys))
     names = {name for resource in selecting for name in _names_in(resource)}
-    for kind in (SECRET, CONFIG_MAP):
+    for kind in (SECRET, CONFIG_MAP) if names else ():
         for item in sight.heads(kind, before.name):
             if item.name in names or _is_a_resources(item):
                 yield AtRisk(kind, item)

@@ -183,16 +183,33 @@ def test_flux_is_not_resumed_if_it_would_drop_a_claim_that_was_added_by_hand(use
     )
 
 
-def test_a_subcharts_crd_that_flux_would_replace_is_previewed(user, tmp_path):
+@pytest.mark.parametrize("more", [{}, {"postRenderers": [{"kustomize": {}}]}])
+def test_a_subcharts_crd_that_flux_would_replace_is_previewed(user, tmp_path, more):
     user.apply(crd(user.group, fields=("size", "age")))
     user.make("aged", spec={"age": 7})
     chart = user.chart([])
     write_chart(tmp_path / "chart/charts/keeper", [], [crd(user.group)])
     user.helm("package", chart, "-d", "repo")
     user.helm("repo", "index", "repo")
-    release = helm_release("keeper", "demo", install={"crds": "CreateReplace"})
+    release = helm_release("keeper", "demo", install={"crds": "CreateReplace"}, **more)
     with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
         create(user, helm_repository(url))
+        done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
+    assert done.returncode == 1 and "[FieldsDropped]" in done.stderr, done
+
+
+def test_the_release_that_takes_anothers_place_is_previewed_too(user, tmp_path):
+    wide, narrow = crd(user.group, fields=("size", "age")), crd(user.group)
+    wide["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    user.helm("install", "keeper", user.chart([wide]))
+    user.make("aged", spec={"age": 7})
+    user.helm("package", user.chart([narrow], version="2.0.0"), "-d", "repo")
+    user.helm("repo", "index", "repo")
+    release = helm_release("keeper", "demo", storageNamespace="demo")
+    release["metadata"]["labels"] = {}
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url), release)
+        release["spec"]["releaseName"] = "other"
         done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
     assert done.returncode == 1 and "[FieldsDropped]" in done.stderr, done
 

@@ -1,5 +1,7 @@
 """What Flux, OLM and KUDO do about a write that cannot be previewed, whichever command has planned it."""
 
+import contextlib
+
 import pytest
 
 from kubectl_plugins.actions.runtime.reactions import with_reactions
@@ -12,11 +14,12 @@ from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.effects import bundle_effects
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
-from kubectl_plugins.model.codes import Refused
+from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
 from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.writes import Create, Patch, Remove
+from kubectl_plugins.safety.fixes import gated
 from kubectl_plugins.safety.gate import clear
 from kubectl_plugins.upgrades.schemas import pruned
 from tests.support.gitops import git_repository, helm_release, helm_repository, kustomization
@@ -24,6 +27,7 @@ from tests.support.objects import definition, discoverable, make, release_record
 from tests.support.random_clusters import FOREIGN
 from tests.support.recordings import World
 
+COPY = kinds.Kind("copy.example.com/v1", "Copy", "copies", namespaced=False)
 FLUX = [definition(kind) for kind in (HELM_RELEASE, KUSTOMIZATION, *SOURCES.values())]
 
 
@@ -80,11 +84,12 @@ def test_what_a_kustomization_may_prune_is_at_risk(prunes):
     assert precautions([*FLUX, claim, volume, owner, source], step)[1] == ({"disk"} if prunes else set())
 
 
+@pytest.mark.parametrize("side", ["owned", "required"])
 @pytest.mark.parametrize(
     ("approval", "saved"), [("Automatic", {FOREIGN.resource, "mine", "shop-settings"}), ("Manual", set())]
 )
-def test_resources_are_saved_before_olm_replaces_their_crd_unasked(approval, saved):
-    head = {"customresourcedefinitions": {"owned": [{"name": FOREIGN.resource}]}}
+def test_resources_are_saved_before_olm_replaces_their_crd_unasked(approval, saved, side):
+    head = {"customresourcedefinitions": {side: [{"name": FOREIGN.resource}]}}
     channels = [{"name": "stable", "currentCSV": "shop.v2", "currentCSVDesc": head}]
     offer = {"catalogSource": "example", "catalogSourceNamespace": "olm", "channels": channels}
     objects = [
@@ -137,7 +142,7 @@ def test_a_changed_instance_is_saved_with_all_that_it_owns():
 @pytest.mark.parametrize(("task", "retained"), [("Apply", set()), ("Toggle", {"disk"}), ("Delete", {"disk"})])
 def test_what_has_the_name_of_a_new_instances_template_is_at_risk(task, retained):
     templates = {
-        "key": "kind: Secret\nmetadata:\n  labels: {app.kubernetes.io/name: a}\n  name: {{ .Name }}-{{ .Params.A }}",
+        "key": "kind: Secret\nmetadata:\n  labels: {name: a}\n  name: {{ .Name }}-{{ .Params.A }}",
         "claim": "{{ if .Params.B }}\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n{{ end }}",
     }
     spec = {"templates": templates, "tasks": [{"kind": task, "spec": {"resources": ["claim"]}}]}
@@ -145,6 +150,45 @@ def test_what_has_the_name_of_a_new_instances_template_is_at_risk(task, retained
     objects = [make(OPERATOR_VERSION, "shop-1", "demo", spec=spec), *keys, *storage("demo")]
     instance = make(INSTANCE, "shop", "demo", spec={"operatorVersion": {"name": "shop-1"}})
     assert precautions(objects, Create(INSTANCE, instance)) == ({"shop-key", "data"}, retained)
+
+
+@pytest.mark.parametrize(("named", "saved"), [({}, "shop-db-key"), ({"instanceName": "zk"}, "zk-key")])
+def test_so_is_what_the_resource_of_a_stored_dependency_names(named, saved):
+    template = f"kind: {FOREIGN.name}\nmetadata:\n  name: a\nspec:\n  secretName: {{{{ .Name }}}}-key"
+    tasks = [{"kind": "KudoOperator", "spec": {"package": "db", **named}}]
+    objects = [
+        definition(FOREIGN),
+        make(OPERATOR_VERSION, "shop-1", "demo", spec={"tasks": tasks}),
+        make(OPERATOR_VERSION, "db-1", "demo", spec={"operator": {"name": "db"}, "templates": {"a": template}}),
+        *(make(kinds.SECRET, name, "demo") for name in ("shop-db-key", "zk-key", "shop-key")),
+    ]
+    instance = make(INSTANCE, "shop", "demo", spec={"operatorVersion": {"name": "shop-1"}})
+    assert precautions(objects, Create(INSTANCE, instance))[0] == {saved}
+
+
+@pytest.mark.parametrize(
+    ("before", "target", "least", "is_refused"),
+    [
+        (None, "db", 1, True),
+        (None, "db", 2, False),
+        (None, "other", 1, False),
+        ({"replicas": 1}, "db", 1, True),
+        ({"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Retain"}}, "db", 1, True),
+        ({"minReadySeconds": 1}, "db", 1, False),
+    ],
+)
+def test_no_claim_is_newly_left_to_an_autoscaler_that_exists(before, target, least, is_refused):
+    spec = {
+        "replicas": 2,
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+        "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
+    }
+    members = make(kinds.STATEFUL_SET, "db", "demo", spec=spec | (before or {}))
+    bounds = {"minReplicas": least, "scaleTargetRef": {"kind": "StatefulSet", "name": target}}
+    objects = [make(kinds.AUTOSCALER, "db", "demo", spec=bounds), make(kinds.VOLUME_CLAIM, "data-db-1", "demo")]
+    step = Patch(kinds.STATEFUL_SET, members, {"spec": spec}) if before else Create(kinds.STATEFUL_SET, members)
+    with pytest.raises(Refused, match="data-db-1 would be deleted") if is_refused else contextlib.nullcontext():
+        assert protected(objects + [members] * bool(before), step) == (set(), set())
 
 
 def protected(objects, step):
@@ -208,10 +252,10 @@ def test_a_catalog_is_not_changed_where_its_users_cannot_be_seen(kind, spec, use
 
 @pytest.mark.parametrize(("marks", "saved"), [("labels", {"copy"}), ("annotations", set())])
 def test_what_a_resource_has_placed_in_a_namespace_is_saved_before_its_labels_change(marks, saved):
-    namespace, bundle = make(kinds.NAMESPACE, "demo"), make(FOREIGN, "bundle", "demo")
+    namespace, bundle = make(kinds.NAMESPACE, "demo"), make(COPY, "bundle", spec={"selector": {"team": "a"}})
     secrets = make(kinds.SECRET, "copy", "demo", owners=[bundle]), make(kinds.SECRET, "mine", "demo")
     step = Patch(kinds.NAMESPACE, namespace, {"metadata": {marks: {"team": "b"}}})
-    assert precautions([namespace, bundle, *secrets], step) == (saved, set())
+    assert precautions([definition(COPY), namespace, bundle, *secrets], step) == (saved, set())
 
 
 @pytest.mark.parametrize(("name", "saved"), [("store", {"key"}), ("other", set())])
@@ -324,21 +368,24 @@ def test_an_embedded_resource_loses_metadata_of_the_wrong_type(embedded, lost):
     assert list(pruned({"pod": embedded}, schema)) == lost
 
 
-@pytest.mark.parametrize(("crds", "saved"), [("CreateReplace", {"mine"}), ("Skip", set())])
-def test_resources_are_saved_before_flux_replaces_their_crd_unseen(crds, saved):
-    crd = definition(FOREIGN, metadata={"labels": {"helm.toolkit.fluxcd.io/name": "shop"}})
+@pytest.mark.parametrize(
+    ("crds", "place", "saved"),
+    [("CreateReplace", "flux-system", {"mine"}), ("CreateReplace", "other", set()), ("Skip", "flux-system", set())],
+)
+def test_resources_are_saved_before_flux_replaces_their_crd_unseen(crds, place, saved):
+    labels = {"helm.toolkit.fluxcd.io/name": "shop", "helm.toolkit.fluxcd.io/namespace": place}
+    crd = definition(FOREIGN, metadata={"labels": labels})
     objects = [*FLUX, crd, make(FOREIGN, "mine", "team-a", spec={"legacy": 1})]
     assert precautions(objects, new_values(unpreviewed(upgrade={"crds": crds})))[0] & {"mine"} == saved
 
 
-@pytest.mark.parametrize(("limit", "saved"), [({}, 1), ({"maxHistory": 3}, 3), ({"maxHistory": 0}, 0)])
-def test_the_records_that_flux_forgets_are_saved(limit, saved):
+def test_the_records_that_flux_may_forget_are_saved():
     records = [
         release_record("shop", "demo", [], revision=number, status="deployed" if number == 5 else "superseded")
         for number in range(1, 6)
     ]
-    found = precautions([*FLUX, *records], new_values(unpreviewed(**limit)))[0]
-    assert found - {"shop"} == {record.name for record in records[:saved]}
+    found = precautions([*FLUX, *records], new_values(unpreviewed()))[0]
+    assert found - {"shop"} == {record.name for record in records}
 
 
 def test_a_source_sets_off_the_readers_of_a_chart_that_is_made_from_it():
@@ -388,16 +435,16 @@ def test_a_resources_inputs_are_saved_since_its_operator_may_write_to_them(kind)
 
 @pytest.mark.parametrize(("label", "saved"), [("team", {"registry"}), ("tier", set())])
 def test_what_a_resource_will_write_is_saved_before_a_namespace_comes_to_match(label, saved):
-    kind, namespace = (
-        kinds.Kind("copy.example.com/v1", "Copy", "copies", namespaced=False),
-        make(kinds.NAMESPACE, "demo"),
-    )
-    copy = make(kind, "pull", spec={"selector": {"matchLabels": {"team": "a"}}, "target": {"name": "registry"}})
+    namespace = make(kinds.NAMESPACE, "demo")
+    copy = make(COPY, "pull", spec={"selector": {"matchLabels": {"team": "a"}}, "target": {"name": "registry"}})
     secrets = (make(kinds.SECRET, name, "demo", data={"a": "b"}) for name in ("registry", "mine"))
     step = Patch(kinds.NAMESPACE, namespace, {"metadata": {"labels": {label: "a"}}})
-    objects = [definition(kind), namespace, copy, *secrets]
+    objects = [definition(COPY), namespace, copy, *secrets]
     assert precautions(objects, step)[0] == saved
-    for hidden in ("Copy", "Secret"):
+    world = discoverable(World(objects))
+    fix = world.origin.kubectl("label", "namespace", "demo", f"{label}=a", "--overwrite")
+    assert bool(gated(world, CANNOT_CHECK.at(namespace, "", fix=fix)).fix) == (not saved)
+    for hidden in ("Copy", "Secret") if saved else ("Copy",):
         with pytest.raises(Refused, match="cannot be read"):
             precautions(objects, step, {hidden: Gap.FORBIDDEN})
 

@@ -12,10 +12,10 @@ from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.helm.api import KEEP, history, upgraded_from
-from kubectl_plugins.engines.helm.effects import dropped, forgotten_records, updated
+from kubectl_plugins.engines.helm.effects import dropped, records, updated
 from kubectl_plugins.engines.helm.record import is_marked_to_keep, objects_in, read_record, read_whole
 from kubectl_plugins.engines.helm.updates import ReleaseObjects, live_objects
-from kubectl_plugins.model.effects import AtRisk, Effect, unseen_in
+from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, unseen_in
 from kubectl_plugins.model.finding import Finding, Ref
 from kubectl_plugins.ownership.gitops import (
     inputs_of,
@@ -32,7 +32,6 @@ from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.safety.sight import Sight
 
 _READ_SOURCES = (HELM_RELEASE, KUSTOMIZATION)
-_MOST_REVISIONS = 5  # that Flux keeps by default
 _PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 
 
@@ -54,8 +53,7 @@ def applied_at_risk(
         effects += unseen_in(record, SECRET, storage_namespace(owner))
         effects += () if is_previewed else _within_reach(snapshot, release_name(owner))
         effects += _replaced_crds(snapshot, owner, record.first)
-        most = owner.number("spec.maxHistory", _MOST_REVISIONS)
-        effects += forgotten_records(snapshot, release_name(owner).name, storage_namespace(owner), most)
+        effects += _records(snapshot, owner)
         place, items = release_name(owner).namespace, [*record.first.parts("objects"), *coming]
     kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
@@ -88,12 +86,19 @@ def remediation_of(helm_release: Obj, action: str) -> str:
     return "uninstall" if action == "install" else settings.text("strategy") or "rollback"
 
 
+def _records(snapshot: Snapshot, helm_release: Obj) -> list[Effect]:
+    """Flux keeps only the last few, and makes another with each retry."""
+    stored = records(snapshot, release_name(helm_release).name, storage_namespace(helm_release))
+    return [AtRisk(each.kind, each.object) if isinstance(each, Deletion) else each for each in stored]
+
+
 def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterator[AtRisk]:
     """A record lacks the crds/ of subcharts, but Flux labels all that it applies."""
     if "CreateReplace" in (helm_release.text(f"spec.{action}.crds") for action in ("install", "upgrade")):
         recorded = {crd.name for crd in record.parts("crds")}
         for crd in snapshot.list(CRD, metadata_only=True):
-            if crd.name in recorded or crd.labels.get(f"{HELM_RELEASE.group}/name") == helm_release.name:
+            applier = [crd.labels.get(f"{HELM_RELEASE.group}/{key}") for key in ("namespace", "name")]
+            if crd.name in recorded or applier == [helm_release.namespace, helm_release.name]:
                 yield AtRisk(CRD, crd)
 
 

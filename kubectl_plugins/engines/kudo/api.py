@@ -63,11 +63,13 @@ def children_named_by(instance: Obj, version: Obj, plan: str) -> list[str]:
     phases = version.part("spec.plans").get(plan)
     steps = [step for phase in _obj(phases).parts("phases") for step in phase.parts("steps")]
     used = {task for step in steps for task in step.texts("tasks")}
-    return [
-        task.text("spec.instanceName") or f"{instance.name}-{task.text('spec.package')}"
-        for task in version.parts("spec.tasks")
-        if task.text("kind") == "KudoOperator" and task.text("name") in used
-    ]
+    return [name for name, task in dependencies_of(instance.name, version) if task.text("name") in used]
+
+
+def dependencies_of(instance: str, version: Obj) -> list[tuple[str, Obj]]:
+    """Its KudoOperator tasks, each with the name of the Instance that it makes."""
+    tasks = (task for task in version.parts("spec.tasks") if task.kind == "KudoOperator")
+    return [(task.text("spec.instanceName") or f"{instance}-{task.text('spec.package')}", task) for task in tasks]
 
 
 def _obj(value: object) -> Obj:

@@ -8,20 +8,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from kubectl_plugins.cluster.field_sets import with_stored_data
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, Kind
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Listing
-from kubectl_plugins.cluster.resource_types import listable_kinds
+from kubectl_plugins.cluster.resource_types import listable_kinds, served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION, version_of
+from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION, dependencies_of, version_of
 from kubectl_plugins.model.effects import AtRisk, Effect, Update, unseen_in, written
-from kubectl_plugins.safety.data import may_hold_data
+from kubectl_plugins.safety.data import is_custom, may_hold_data
 from kubectl_plugins.support.files import FileError, parse_documents
 
-_AT_STAKE = {kind.name: kind for kind in (CRD, SECRET, CONFIG_MAP, STATEFUL_SET)}
 _DELETING_TASKS = ("Delete", "Toggle")
 _KIND = re.compile(r"""kind["']?:\s*["']?(\w+)""")
-_NAME = re.compile(r"""(?s)metadata["']?:.*?(?<![\w./-])name["']?:\s*["']?([\w.*-]+)""")
+_METADATA = re.compile(r"(?ms)^metadata:.*?(?=^\w|\Z)")
+_NAME = re.compile(r"""(?<![./-])\b(?:name|[a-z]+Name)["']?:[ \t]*["']?([\w.*-]+)""")
 
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
@@ -37,21 +37,34 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
             yield from template_effects(snapshot, after.namespace, version.table("spec.templates"))
         if before:  # with its dependencies, to which it passes parameters on
             yield AtRisk(INSTANCE, before, may_go=True)
-        yield from _named_by(snapshot, version, after.name, after.namespace)
-        for dependency in (each for each in coming.values() if each is not version):
-            yield from _named_by(snapshot, dependency, f"{after.name}-*", after.namespace)
+        yield from _with_dependencies(snapshot, version, after.name, after.namespace, list(coming.values()))
+
+
+def _with_dependencies(
+    snapshot: Snapshot, version: Obj, instance: str, namespace: str, coming: Sequence[Obj], above: tuple[str, ...] = ()
+) -> Iterator[Effect]:
+    yield from _named_by(snapshot, version, instance, namespace)
+    for child, task in dependencies_of(instance, version):
+        yield from unseen_in(stored := snapshot.list(OPERATOR_VERSION, namespace), OPERATOR_VERSION, namespace)
+        for other in (*coming, *stored):
+            if other.text("spec.operator.name") == task.text("spec.package") and other.name not in above:
+                yield from _with_dependencies(snapshot, other, child, namespace, coming, (*above, other.name))
 
 
 def template_effects(snapshot: Snapshot, namespace: str, templates: Mapping[str, str]) -> list[Effect]:
     """Of those that need no rendering. KUDO patches what exists."""
     effects: list[Effect] = []
     for manifest in plain_objects(templates):
-        if kind := _AT_STAKE.get(manifest.kind):
+        if (kind := served_kind(snapshot, manifest)) and _is_at_stake(kind):
             place = (manifest.namespace or namespace) if kind.namespaced else ""
             live = snapshot.list(kind, place, name=manifest.name)
             effects += unseen_in(live, kind, place)
             effects += (Update(kind, item, with_stored_data(Obj(apply_merge_patch(item, manifest)))) for item in live)
     return effects
+
+
+def _is_at_stake(kind: Kind) -> bool:
+    return may_hold_data(kind) or kind == STATEFUL_SET
 
 
 def plain_objects(templates: Mapping[str, str]) -> Iterator[Obj]:
@@ -67,17 +80,21 @@ def _named_by(snapshot: Snapshot, version: Obj, instance: str, namespace: str) -
     deleting = (task for task in version.parts("spec.tasks") if task.kind in _DELETING_TASKS)
     deleted = {file for task in deleting for file in task.texts("spec.resources")}
     for file, template in version.table("spec.templates").items():
-        for kind, pattern in _identities(snapshot, template, instance):
+        for kind, patterns in _identities(snapshot, template, instance):
             found = snapshot.list(kind, namespace, metadata_only=True)
             yield from unseen_in(found, kind, namespace)
-            named = (item for item in found if fnmatch.fnmatchcase(item.name, pattern))
-            yield from (AtRisk(kind, item, may_go=file in deleted) for item in named)
+            named = (item for item in found if any(fnmatch.fnmatchcase(item.name, each) for each in patterns))
+            may_go = file in deleted or kind == STATEFUL_SET  # which may shrink
+            yield from (AtRisk(kind, item, may_go=may_go) for item in named)
 
 
-def _identities(snapshot: Snapshot, template: str, instance: str) -> Iterator[tuple[Kind, str]]:
-    """Of its objects that may hold data, each with a wildcard for what only a rendering would show of its name."""
+def _identities(snapshot: Snapshot, template: str, instance: str) -> Iterator[tuple[Kind, list[str]]]:
+    """Of its objects that may hold data, and of its resources' outputs. A wildcard stands for what is rendered."""
     text = re.sub(r"\{\{.*?\}\}", "*", re.sub(r"\{\{-?\s*\$?\.Name\s*-?\}\}", instance, template))
     for document in re.split(r"(?m)^---", text):
-        word, name = re.search(f"(?m)^{_KIND.pattern}", document) or _KIND.search(document), _NAME.search(document)
-        kinds = (kind for kind in listable_kinds(snapshot) if word and kind.name == word[1] and may_hold_data(kind))
-        yield from ((kind, name[1] if name else "*") for kind in kinds)
+        word = re.search(f"(?m)^{_KIND.pattern}", document) or _KIND.search(document)
+        metadata = _METADATA.search(document)
+        for kind in listable_kinds(snapshot):
+            if word and kind.name == word[1] and _is_at_stake(kind):
+                yield kind, _NAME.findall(metadata[0] if metadata else document) or ["*"]
+                yield from ((output, _NAME.findall(document)) for output in (SECRET, CONFIG_MAP) if is_custom(kind))

@@ -83,8 +83,11 @@ def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator
 def _of_any_bundle(snapshot: Snapshot, install: Install, channel: Channel | None) -> Iterator[Effect]:
     yield from unseen_in(install.csvs, CSV, install.namespace)
     csv = install.csvs.named(install.installed)
-    names = {*crd_names(csv), *crd_names(Obj(spec=channel.head if channel else {}))}
-    for kind in (kind for kind in listable_kinds(snapshot) if kind.resource in names):
+    versions = csv, Obj(spec=channel.head if channel else {})
+    names = {name for each in versions for name in crd_names(each)}
+    # OLM installs or upgrades a package for a CRD that is required, and that brings the others of its API group.
+    groups = {name.partition(".")[2] for each in versions for name in crd_names(each, "required")}
+    for kind in (kind for kind in listable_kinds(snapshot) if kind.resource in names or kind.group in groups):
         yield AtRisk(CRD, Obj(kind=CRD.name, metadata={"name": kind.resource}))
     if csv:
         yield AtRisk(CSV, csv, may_go=True)

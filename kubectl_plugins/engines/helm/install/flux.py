@@ -59,13 +59,16 @@ def diff_helm_release(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref,
     return diff
 
 
-def _without_preview(cluster: Cluster, wanted: Obj, why: str, likely: Sequence[Obj] = ()) -> Diff:
-    """The `likely` objects are the chart's, before Flux has changed them."""
+def _without_preview(
+    cluster: Cluster, wanted: Obj, why: str, likely: Sequence[Obj] = (), crds: Sequence[Obj] = ()
+) -> Diff:
+    """The `likely` objects are the chart's, before Flux has changed them. It applies the `crds` as they are."""
     release, message = release_name(wanted), f"what HelmRelease {wanted.name} would install cannot be seen from here"
     finding = CANNOT_PREVIEW.at(wanted, message, evidence=why)
     diff = Diff(cluster.origin.context, release.name, release.namespace, NAME, State.UNKNOWN, findings=(finding,))
-    at_risk = gather(cluster, lambda snapshot: applied_at_risk(snapshot, wanted, likely))
-    return replace(diff, plan=Plan(steps=(), effects=at_risk))
+    known = ReleaseObjects((), crds, release.namespace, is_server_side=False)
+    effects = gather(cluster, lambda seen: [*updated(seen, release, known), *applied_at_risk(seen, wanted, likely)])
+    return replace(diff, plan=Plan(steps=(), effects=effects))
 
 
 def _target(helm_release: Obj) -> tuple[object, ...]:
@@ -79,7 +82,7 @@ def _uninstalling_first(cluster: Cluster, diff: Diff, live: Obj) -> Diff:
         f"Flux first uninstalls release {release_name(live).name}, since its name, a namespace or its chart changes"
     )
     effects = gather(cluster, lambda snapshot: uninstalled_by_flux(snapshot, live))
-    effects += (effect for effect in (diff.plan.effects if diff.plan else ()) if isinstance(effect, AtRisk))
+    effects += diff.plan.effects if diff.plan else ()
     findings = (RELEASE_REPLACED.at(live, message), *diff.findings)
     return replace(diff, findings=findings, is_pending=True, plan=Plan(steps=(), effects=effects))
 
@@ -99,15 +102,14 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         manifest=helm.run("template", release.name, chart.argument, *flags, files={**chart.files, **values.files})
     )
     old, coming = (_without_flux_labels(objects_in(item.text("manifest"), "the chart")) for item in (stored, rendered))
-    if any(map(wanted.at, _ONLY_FOR_FLUX)):
-        return _without_preview(
-            cluster, wanted, "only Flux can apply postRenderers, valuesFiles and preserveValues", coming
-        )
     new = [item for item in coming if not is_hook(item)]
     folders = objects_of_crds_folders(helm, chart, values, cluster.request("GET", "/version").text("gitVersion"))
     first_crds = list({item.name: item for item in folders if item.kind == CRD.name}.values())
     action = "upgrade" if stored else "install"
     replaces_crds = wanted.text(f"spec.{action}.crds") == "CreateReplace"
+    if any(map(wanted.at, _ONLY_FOR_FLUX)):
+        why = "only Flux can apply postRenderers, valuesFiles and preserveValues"
+        return _without_preview(cluster, wanted, why, coming, first_crds if replaces_crds else ())
     hooks = [] if wanted.at(f"spec.{action}.disableHooks") else [as_hook(item) for item in coming if is_hook(item)]
     in_doubt = set(map(Ref.to, [*old, *coming] if chart.may_look_up else _dropped_on_failure(wanted, stored, old, new)))
 
