@@ -15,6 +15,7 @@ from kubectl_plugins.cluster.kinds import (
     ROLE_BINDING,
     SECRET,
     SERVICE_ACCOUNT,
+    STATEFUL_SET,
     VOLUME,
     VOLUME_CLAIM,
     Kind,
@@ -48,6 +49,11 @@ def is_data(kind: Kind) -> bool:
 
 def may_hold_data(kind: Kind) -> bool:
     return is_data(kind) or is_storage(kind) or kind in (NAMESPACE, CRD)
+
+
+def is_at_stake(kind: Kind) -> bool:
+    """Whether a write to it can lose data, as a StatefulSet's does by its claims."""
+    return may_hold_data(kind) or kind == STATEFUL_SET
 
 
 def settings_of(item: Obj) -> dict[str, Any]:

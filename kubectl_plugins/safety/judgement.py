@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kubectl_plugins.cluster.crds import converts_by_webhook, crd_differs, defined_kind, schema_of, served_versions
-from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CRD, NAMESPACE, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj, contains
 from kubectl_plugins.cluster.restorable import OTHER_VERSIONS, RECLAIM_POLICY
 from kubectl_plugins.cluster.snapshot import Snapshot
@@ -24,11 +24,11 @@ from kubectl_plugins.safety.consequences import Cascade, Consequence, Link
 from kubectl_plugins.safety.data import (
     finalizers_of,
     goes_with_its_claim,
+    is_at_stake,
     is_custom,
     is_data,
     is_made_by_its_owner,
     is_storage,
-    may_hold_data,
     settings_of,
 )
 from kubectl_plugins.safety.exposure import exposed_by
@@ -206,7 +206,7 @@ class Judgement:
     def unseen(self) -> list[Unseen]:
         """Ask for this last, since working out the rest is what finds the gaps."""
         stated = (gap for gap in self.effects if isinstance(gap, Unseen))
-        needed = (gap for gap in stated if not gap.stays or may_hold_data(gap.kind) or gap.kind == STATEFUL_SET)
+        needed = (gap for gap in stated if not gap.stays or is_at_stake(gap.kind))
         return list(dict.fromkeys([*needed, *self.sight.unseen]))
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from kubectl_plugins.cluster.crds import is_built_in
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE, SECRET, STATEFUL_SET, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.restorable import restorable
@@ -26,6 +26,7 @@ _SOURCE = re.compile(r"(?i)(bootstrap\.|init\.)?(bootstrapFrom|initFrom|dataSour
 _COUNT = re.compile(r"(?i)(replica|instance|member|shard|node|server)s?(count)?$|^(count|size)$")
 _STORAGE = re.compile(r"(?i)(storage|persistence|volumeClaim(Template|Spec)s?)$")
 _ISSUER = re.compile("issuer|acme")
+_OF_KUBERNETES = re.compile(r"(kubernetes\.io|k8s\.io|helm\.sh|fluxcd\.io|coreos\.com|kubectl-op|checksum)/")
 _OWNERS = "metadata.ownerReferences"
 _PEOPLES_TOOLS = ("kubectl", "helm", "argocd", "kustomize")  # what they write, no operator has made up
 
@@ -51,8 +52,29 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
             yield from _placed_by_label(sight, before, after)
-        elif kind in (SECRET, CONFIG_MAP) and _is_a_resources(before) and before.get("data") != after.get("data"):
-            yield AtRisk(kind, before)  # its operator may make all of it anew
+        elif kind in (SECRET, CONFIG_MAP) and before and _may_be_made_anew(before, after):
+            yield AtRisk(kind, before)
+        elif after.part("spec.scaleTargetRef") and before.get("spec") != after.get("spec"):
+            yield from _autoscaled(sight, kind, after)
+
+
+def _may_be_made_anew(before: Obj, after: Obj) -> bool:
+    """By the operator that has it, or by one that a new label or annotation of its own hands it to."""
+    old, new = ({*state.labels.items(), *restorable(state).annotations.items()} for state in (before, after))
+    is_handed_over = any("/" in key and not _OF_KUBERNETES.search(key) for key, _ in new - old)
+    return is_handed_over or (_is_a_resources(before) and (old, before.get("data")) != (new, after.get("data")))
+
+
+def _autoscaled(sight: Sight, kind: Kind, autoscaler: Obj) -> Iterator[AtRisk]:
+    """What Kubernetes' own autoscaler does to its own workloads is a consequence, and no mere risk."""
+    target = autoscaler.part("spec.scaleTargetRef")
+    if (target.kind == STATEFUL_SET.name and not is_custom(kind)) or target.kind in ("", DEPLOYMENT.name):
+        return
+    claims, own = _claims_of(
+        sight.snapshot, Obj(metadata={"name": target.text("name"), "namespace": autoscaler.namespace})
+    )
+    sight.need(VOLUME_CLAIM, autoscaler.namespace, claims)
+    yield from (AtRisk(VOLUME_CLAIM, claim, may_go=True) for claim in own)
 
 
 def _is_a_resources(item: Obj) -> bool:

@@ -214,6 +214,22 @@ def test_the_release_that_takes_anothers_place_is_previewed_too(user, tmp_path):
     assert done.returncode == 1 and "[FieldsDropped]" in done.stderr, done
 
 
+def test_a_helm_release_in_a_helm_releases_chart_is_previewed_too(user, tmp_path):
+    user.apply(crd(user.group, fields=("size", "age")))
+    user.make("aged", spec={"age": 7})
+    inner = as_manifest(helm_release("inner", "demo"))
+    inner["spec"]["chart"]["spec"] |= {"chart": "keeper", "version": "2.0.0"}
+    outer = helm_release("keeper", "demo")
+    outer["spec"]["chart"]["spec"]["version"] = "1.0.0"
+    for objects, version in (([inner], "1.0.0"), ([crd(user.group)], "2.0.0")):
+        user.helm("package", user.chart(objects, version=version), "-d", "repo")
+    user.helm("repo", "index", "repo")
+    with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
+        create(user, helm_repository(url))
+        done = user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(outer)))
+    assert done.returncode == 1 and "[FieldsDropped]" in done.stderr, done
+
+
 def test_what_a_chart_takes_over_elsewhere_is_saved_although_flux_changes_its_objects(user, tmp_path):
     shared = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "shared", "namespace": "flux-system"}}
     user.kubectl("create", "configmap", "shared", "-n=flux-system", "--from-literal=a=mine", check=True)

@@ -471,3 +471,25 @@ def test_nobody_is_told_to_delete_a_claim_that_only_a_name_ties_to_a_resource(me
 )
 def test_what_flux_does_about_a_failure(action, settings, remedy):
     assert remediation_of(unpreviewed(**{action: {"remediation": settings}}), action) == remedy
+
+
+@pytest.mark.parametrize(("key", "saved"), [("sealed.example.com/managed", {"login"}), ("helm.sh/chart", set())])
+def test_a_secret_is_saved_before_an_annotation_hands_it_to_an_operator(key, saved):
+    secret = make(kinds.SECRET, "login", "demo", data={"a": "b"})
+    assert precautions([secret], Patch(kinds.SECRET, secret, {"metadata": {"annotations": {key: "true"}}}))[0] == saved
+
+
+@pytest.mark.parametrize(("target", "retained"), [(FOREIGN, {"disk"}), (kinds.DEPLOYMENT, set())])
+def test_the_volumes_of_a_resource_that_gets_an_autoscaler_are_retained(target, retained):
+    bounds = {"maxReplicas": 1, "scaleTargetRef": {"kind": target.name, "name": "data"}}
+    step = Create(kinds.AUTOSCALER, make(kinds.AUTOSCALER, "any", "demo", spec=bounds))
+    assert precautions(storage("demo"), step)[1] == retained
+
+
+def test_what_flux_may_take_over_unseen_is_at_risk():
+    members = make(kinds.STATEFUL_SET, "shop", "demo", spec={"volumeClaimTemplates": [{"metadata": {"name": "a"}}]})
+    claim, volume = storage("demo", metadata={"labels": {"app.kubernetes.io/managed-by": "script"}})
+    claim["metadata"]["name"] = "a-shop-1"
+    objects = [*FLUX, definition(FOREIGN), make(FOREIGN, "mine", "demo", spec={"a": 1}), members, claim, volume]
+    saved, retained = precautions(objects, new_values(unpreviewed()))
+    assert ("mine" in saved, retained) == (True, {"disk"})

@@ -229,8 +229,7 @@ def _resources_of(applied: ApplyResult) -> AppliedResources:
 
 
 def diff_manifests(cluster: Cluster, sources: ApplyRequest) -> list[Diff]:
-    from kubectl_plugins.actions.runtime.reactions import by_engines
-    from kubectl_plugins.engines.helm.reactions import preview_owners
+    from kubectl_plugins.actions.runtime.reactions import reactions_to
     from kubectl_plugins.safety.gate import with_losses
 
     cluster = cluster.for_looking()
@@ -241,8 +240,7 @@ def diff_manifests(cluster: Cluster, sources: ApplyRequest) -> list[Diff]:
     checked = checked_input(cluster, sources, manifests, may_write=False)
     own, *others = gather(cluster, lambda snapshot: diff_input(snapshot, checked))
     plan = plan_manifests(cluster, checked)
-    by_flux, at_risk = preview_owners(cluster, plan.own_effects)
-    at_risk += by_engines(cluster, plan.own_effects)
+    by_flux, at_risk = reactions_to(cluster, plan.own_effects)
     diffs = [replace(own, plan=replace(plan, effects=at_risk)), *others, *by_flux]
     return [*of_releases, *(gather(cluster, partial(with_losses, diff=each)) for each in diffs if manifests)]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES, applying_kind
 from kubectl_plugins.cluster.helm_records import is_helm_record, number_of
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
+from kubectl_plugins.cluster.kinds import CRD, SECRET, STATEFUL_SET, VOLUME, VOLUME_CLAIM, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.resource_types import listable_kinds, served_types
@@ -27,7 +27,13 @@ from kubectl_plugins.ownership.gitops import (
 )
 from kubectl_plugins.ownership.marks import claimed_by, is_hook, release_of
 from kubectl_plugins.safety.consequences import RETENTION, volume_of
-from kubectl_plugins.safety.data import goes_with_its_claim, is_custom, is_in_every_namespace, may_hold_data
+from kubectl_plugins.safety.data import (
+    goes_with_its_claim,
+    is_at_stake,
+    is_custom,
+    is_data,
+    is_in_every_namespace,
+)
 from kubectl_plugins.safety.gate import unless_it_loses_data
 from kubectl_plugins.safety.sight import Sight
 
@@ -55,7 +61,7 @@ def applied_at_risk(
         effects += _replaced_crds(snapshot, owner, record.first)
         effects += _records(snapshot, owner)
         place, items = release_name(owner).namespace, [*record.first.parts("objects"), *coming]
-    kinds = {kind.name for kind in listable_kinds(snapshot) if may_hold_data(kind) or kind == STATEFUL_SET}
+    kinds = {kind.name for kind in listable_kinds(snapshot) if is_at_stake(kind)}
     found, unseen = live_objects(snapshot, (item for item in items if item.kind in kinds), place)
     for item, kind, live in found:
         if applying_kind(kind.group, kind.name):
@@ -103,8 +109,8 @@ def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterat
 
 
 def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
-    """Flux takes over whatever has a name that the chart has."""
-    for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM):
+    """Flux takes over whatever has a name that the chart has. Of volumes, we go by the release's name."""
+    for kind in (kind for kind in listable_kinds(snapshot) if kind.namespaced and is_at_stake(kind)):
         found = snapshot.list(kind, release.namespace, metadata_only=True)
         yield from unseen_in(found, kind, release.namespace)
         for item in found:
@@ -112,8 +118,9 @@ def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
             is_nobodys = not (
                 claimed_by(item) or is_helm_record(item) or is_in_every_namespace(Obj(item, kind=kind.name))
             )
-            if is_its or (is_nobodys and (kind != VOLUME_CLAIM or release.name in item.name)):
-                yield AtRisk(kind, item, may_go=kind == VOLUME_CLAIM)
+            is_named = release.name in item.name
+            if is_its or (is_nobodys and (is_data(kind) or is_named)):
+                yield AtRisk(kind, item, may_go=is_named if is_custom(kind) else not is_data(kind))
 
 
 def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, kind: Kind, ref: Ref) -> Finding:

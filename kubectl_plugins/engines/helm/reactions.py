@@ -12,11 +12,9 @@ from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_types
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.model.codes import as_warning
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Deletion, Effect, unseen_in, written
-from kubectl_plugins.model.finding import Ref, Severity
-from kubectl_plugins.model.plan import Plan
+from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.gitops import inputs_of
 from kubectl_plugins.safety.data import is_custom
 from kubectl_plugins.safety.reactions import at_risk_from
@@ -27,16 +25,6 @@ _OWNERS = {*_OF_FLUX, APPLICATION.resource}
 _SOURCES = {kind.resource for kind in SOURCES.values()}
 _VALUES = (SECRET, CONFIG_MAP)
 _INPUTS = {*SOURCES, SECRET.name, CONFIG_MAP.name}
-
-
-def foresee(cluster: Cluster, effects: Sequence[Effect]) -> Plan:
-    diffs, at_risk = preview_owners(cluster, effects)
-    diffs = [diff for diff in diffs if diff.plan and diff.plan.effects]
-    return Plan(
-        steps=(),
-        effects=[*at_risk, *(effect for diff in diffs if diff.plan for effect in diff.plan.effects)],
-        warnings=[as_warning(each) for diff in diffs for each in diff.findings if each.severity is not Severity.INFO],
-    )
 
 
 def preview_owners(cluster: Cluster, effects: Sequence[Effect]) -> tuple[list[Diff], list[Effect]]:

@@ -15,7 +15,7 @@ from kubectl_plugins.cluster.resource_types import listable_kinds, served_kind
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION, dependencies_of, version_of
 from kubectl_plugins.model.effects import AtRisk, Effect, Update, unseen_in, written
-from kubectl_plugins.safety.data import is_custom, may_hold_data
+from kubectl_plugins.safety.data import is_at_stake, is_custom
 from kubectl_plugins.support.files import FileError, parse_documents
 
 _DELETING_TASKS = ("Delete", "Toggle")
@@ -55,16 +55,12 @@ def template_effects(snapshot: Snapshot, namespace: str, templates: Mapping[str,
     """Of those that need no rendering. KUDO patches what exists."""
     effects: list[Effect] = []
     for manifest in plain_objects(templates):
-        if (kind := served_kind(snapshot, manifest)) and _is_at_stake(kind):
+        if (kind := served_kind(snapshot, manifest)) and is_at_stake(kind):
             place = (manifest.namespace or namespace) if kind.namespaced else ""
             live = snapshot.list(kind, place, name=manifest.name)
             effects += unseen_in(live, kind, place)
             effects += (Update(kind, item, with_stored_data(Obj(apply_merge_patch(item, manifest)))) for item in live)
     return effects
-
-
-def _is_at_stake(kind: Kind) -> bool:
-    return may_hold_data(kind) or kind == STATEFUL_SET
 
 
 def plain_objects(templates: Mapping[str, str]) -> Iterator[Obj]:
@@ -95,6 +91,6 @@ def _identities(snapshot: Snapshot, template: str, instance: str) -> Iterator[tu
         word = re.search(f"(?m)^{_KIND.pattern}", document) or _KIND.search(document)
         metadata = _METADATA.search(document)
         for kind in listable_kinds(snapshot):
-            if word and kind.name == word[1] and _is_at_stake(kind):
+            if word and kind.name == word[1] and is_at_stake(kind):
                 yield kind, _NAME.findall(metadata[0] if metadata else document) or ["*"]
                 yield from ((output, _NAME.findall(document)) for output in (SECRET, CONFIG_MAP) if is_custom(kind))
