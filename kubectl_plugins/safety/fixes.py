@@ -35,12 +35,14 @@ def gated(snapshot: Snapshot, finding: Finding) -> Finding:
 
 
 def unless_it_overwrites(snapshot: Snapshot, finding: Finding, kind: Kind, resource: Obj) -> Finding:
-    """A resource that is put right goes on to write its outputs."""
+    """A resource that is put right goes on to write its outputs, and so do those that have waited for it."""
     if not any(command.words[1] == "patch" for command in snapshot.origin.read(finding.fix) if command.words[1:]):
         return finding
-    from kubectl_plugins.safety.reactions import foreign_outputs
+    from kubectl_plugins.safety.reactions import foreign_outputs, of_their_users
+    from kubectl_plugins.safety.sight import Sight
 
-    if not (names := listed(_title(risk) for risk in foreign_outputs(snapshot, kind, resource))):
+    of_users = of_their_users(Sight(snapshot, everywhere=False), kind.group, [resource])
+    if not (names := listed(dict.fromkeys(map(_title, [*foreign_outputs(snapshot, kind, resource), *of_users])))):
         return finding
     advice = (
         f"{finding.advice} apply that change with op-install -f. It saves {names}, which the operator will overwrite."

@@ -48,7 +48,7 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
             claims = _let_go_of(sight, before, after)
             yield from [*claims, AtRisk(kind, before)] if claims else ()  # only its old spec has a use for them
     for group, resources in named.items():
-        yield from _of_their_users(sight, group, resources)
+        yield from of_their_users(sight, group, resources)
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
             yield from _placed_by_label(sight, before, after)
@@ -81,7 +81,7 @@ def _is_a_resources(item: Obj) -> bool:
     return not all(is_built_in(owner.text("apiVersion").rpartition("/")[0]) for owner in item.parts(_OWNERS))
 
 
-def _of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
+def of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
     """A resource that waits for its store or its issuer goes on to write its outputs."""
     names, places = {item.name for item in resources}, {item.namespace for item in resources}
     for kind in (kind for kind in sight.kinds if kind.group == group):
@@ -146,12 +146,18 @@ def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[AtRis
     return [
         risk
         for risk in risks
-        if resource.uid not in risk.object.owner_uids
         for item in snapshot.list(
             risk.kind, risk.object.namespace, name=risk.object.name, with_managers=True, metadata_only=True
         )
-        if not {*map(program_of, _authors(item))} <= reporters_on(resource)
+        if _is_foreign(item, resource)
     ]
+
+
+def _is_foreign(output: Obj, resource: Obj) -> bool:
+    """An operator may write what it owns under another name than its reports."""
+    if resource.uid in output.owner_uids:
+        return any(name.startswith(_PEOPLES_TOOLS) for name in _authors(output))
+    return not {*map(program_of, _authors(output))} <= reporters_on(resource)
 
 
 def _authors(item: Obj) -> list[str]:

@@ -75,9 +75,8 @@ class Console(Observer):
         if command in self._restore_commands:
             narration.success("The backup was brought up to date")
         elif release := backup.release:
-            self._say_done(
-                f"Release {release.labels.get('name')} saved, with its values. To bring it back, before its data:"
-            )
+            name = release.labels.get("name")
+            self._say_done(f"Release {name} saved, with its values. To bring it back once it is gone, before its data:")
             self._say_plainly(f"  {command}")
         else:
             if backup.operator_path:

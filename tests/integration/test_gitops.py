@@ -7,6 +7,7 @@ import pytest
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, NAMESPACE
+from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.terminal.output import as_list
 from tests.support.backups import saved_objects
 from tests.support.charts import HelmUser, controller, crd, write_chart
@@ -243,27 +244,18 @@ def test_what_a_chart_takes_over_elsewhere_is_saved_although_flux_changes_its_ob
     assert [item["data"] for item in saved_objects() if item.name == "shared"] == [{"a": "mine"}]
 
 
-@pytest.mark.parametrize(
-    ("is_taken_over", "upgrade", "is_saved"),
-    [
-        (True, {"remediation": {"retries": 1}}, True),
-        (True, {}, False),
-        (False, {"remediation": {"retries": 1, "strategy": "uninstall"}}, True),
-        (False, {"remediation": {"retries": 1}}, False),
-        (False, {"preserveValues": True}, True),
-    ],
-)
-def test_resources_are_saved_where_flux_may_delete_their_crd(user, tmp_path, is_taken_over, upgrade, is_saved):
+@pytest.mark.parametrize("is_taken_over", [True, False])
+def test_resources_are_saved_since_flux_may_delete_their_crd(user, tmp_path, is_taken_over):
     definition = crd(user.group)
     user.helm("install", "keeper", user.chart(*(([], [definition]) if is_taken_over else ([definition],))))
     user.make("mine")
     user.helm("package", user.chart([definition], version="2.0.0"), "-d", "repo")
     user.helm("repo", "index", "repo")
-    release = helm_release("keeper", "demo", storageNamespace="demo", upgrade=upgrade)
+    release = helm_release("keeper", "demo", storageNamespace="demo")
     with serving(lambda request: (tmp_path / "repo" / request.path.lstrip("/")).read_bytes()) as url:
         create(user, helm_repository(url))
         user.kubectl("op-install", "-f", "-", stdin=json.dumps(as_manifest(release)))
-    assert any(item.name == "mine" for item in saved_objects()) == is_saved
+    assert any(item.name == "mine" for item in saved_objects())
 
 
 @pytest.mark.parametrize("has_hooks", [True, False])
@@ -281,6 +273,21 @@ def test_a_hook_that_would_have_flux_delete_a_namespace_is_refused(user, tmp_pat
         for flags in (["--diff"], []):
             done = user.kubectl("op-install", "-f", "-", *flags, stdin=release)
             assert ("ConfigMap mine would be deleted" in done.stdout + done.stderr) == has_hooks, done
+
+
+@pytest.mark.parametrize("change", [{}, {"values": {"crds": False}}, {"chart": {"spec": {"version": "2.0.0"}}}])
+def test_flux_is_not_resumed_with_a_spec_that_it_has_yet_to_try(user, change):
+    user.helm("install", "keeper", user.chart([crd(user.group), *controller(user.group)], version="1.0.0"))
+    user.make("mine")
+    release = helm_release("keeper", "demo", storageNamespace="demo", suspend=True)
+    release["spec"]["chart"]["spec"]["version"] = "1.0.0"
+    create(user, helm_repository(), Obj(apply_merge_patch(release, {"spec": change})))
+    status = {"lastAttemptedConfigDigest": "a", "lastAttemptedRevision": "1.0.0"}
+    patch = json.dumps({"status": status | {"history": [{"version": 1, "configDigest": "a"}]}})
+    words = (f"{HELM_RELEASE.resource}/keeper", "-n=flux-system")
+    user.kubectl("patch", *words, "--subresource=status", "--type=merge", "-p", patch, check=True)
+    findings = json.loads(user.kubectl("op-status", *words, "-o=json").stdout)["findings"]
+    assert [bool(finding["fix"]) for finding in findings if finding["code"] == "OwnerSuspended"] == [not change]
 
 
 def test_flux_is_not_resumed_if_its_rollback_would_delete_a_crd(user):

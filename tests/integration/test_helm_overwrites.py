@@ -231,6 +231,15 @@ def test_resources_are_saved_before_their_edited_crd_is_reset(user):
     assert "precious" in backups()[0].read_text()
 
 
+def test_a_restore_makes_a_secret_of_another_type_anew(user):
+    user.apply(secret(data={"key": PRECIOUS}))
+    (file := user.folder / "backup.json").write_text(json.dumps(user.report("get", "secret", "cert")))
+    user.run("delete", "secret", "cert")
+    user.apply(secret(type="example.com/other", data={"key": "YQ=="}))
+    user.run("op-uninstall", "--restore", str(file))
+    assert user.report("get", "secret", "cert")["data"] == {"key": PRECIOUS}
+
+
 def test_a_restore_makes_an_immutable_secret_anew(user):
     user.run("op-install", chart(user, "1.0.0", secret(data={"key": "YQ=="})))
     rotate(user)

@@ -9,7 +9,6 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
-from kubectl_plugins.engines.helm.applied import remediation_of
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.effects import bundle_effects
@@ -19,7 +18,7 @@ from kubectl_plugins.model.consent import Consent
 from kubectl_plugins.model.effects import Update
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.model.writes import Create, Patch, Remove
-from kubectl_plugins.safety.fixes import gated
+from kubectl_plugins.safety.fixes import gated, unless_it_overwrites
 from kubectl_plugins.safety.gate import clear
 from kubectl_plugins.upgrades.schemas import pruned
 from tests.support.gitops import git_repository, helm_release, helm_repository, kustomization
@@ -142,7 +141,7 @@ def test_a_changed_instance_is_saved_with_all_that_it_owns():
 @pytest.mark.parametrize(("task", "retained"), [("Apply", set()), ("Toggle", {"disk"}), ("Delete", {"disk"})])
 def test_what_has_the_name_of_a_new_instances_template_is_at_risk(task, retained):
     templates = {
-        "key": "kind: Secret\nmetadata:\n  labels: {name: a}\n  name: {{ .Name }}-{{ .Params.A }}",
+        "key": "kind: Secret\nmetadata:\n  labels: {name: a}\n  name: {{ .Name }}-{{ if .A }}tls{{ else }}key{{ end }}",
         "claim": "{{ if .Params.B }}\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n{{ end }}",
     }
     spec = {"templates": templates, "tasks": [{"kind": task, "spec": {"resources": ["claim"]}}]}
@@ -258,13 +257,24 @@ def test_what_a_resource_has_placed_in_a_namespace_is_saved_before_its_labels_ch
     assert precautions([definition(COPY), namespace, bundle, *secrets], step) == (saved, set())
 
 
-@pytest.mark.parametrize(("name", "saved"), [("store", {"key"}), ("other", set())])
-def test_a_persons_secret_is_saved_before_a_resource_that_waits_goes_on_to_overwrite_it(name, saved):
+@pytest.mark.parametrize(
+    ("name", "author", "is_owned", "saved"),
+    [
+        ("store", "kubectl-create", False, {"key"}),
+        ("store", "kubectl-patch", True, {"key"}),
+        ("store", "its-operator", True, set()),
+        ("other", "kubectl-create", False, set()),
+    ],
+)
+def test_a_persons_secret_is_saved_before_a_resource_that_waits_goes_on_to_overwrite_it(name, author, is_owned, saved):
     waiting = make(FOREIGN, "password", "demo", spec={"storeRef": {"name": "store"}, "target": {"name": "key"}})
-    secret = make(kinds.SECRET, "key", "demo", data={"a": "b"})
-    secret["metadata"]["managedFields"] = [{"manager": "kubectl-create", "fieldsV1": {"f:data": {}}}]
-    step = Create(FOREIGN, make(FOREIGN, name, "demo", spec={"server": "right"}))
-    assert precautions([definition(FOREIGN), waiting, secret], step) == (saved, set())
+    secret = make(kinds.SECRET, "key", "demo", data={"a": "b"}, owners=[waiting] * is_owned)
+    secret["metadata"]["managedFields"] = [{"manager": author, "fieldsV1": {"f:data": {}}}]
+    objects, store = [definition(FOREIGN), waiting, secret], make(FOREIGN, name, "demo", spec={"server": "right"})
+    assert precautions(objects, Create(FOREIGN, store)) == (saved, set())
+    world = discoverable(World(objects))
+    finding = CANNOT_CHECK.at(store, "", fix=world.origin.kubectl("patch", FOREIGN.resource, name))
+    assert bool(unless_it_overwrites(world, finding, FOREIGN, store).fix) == (not saved)
 
 
 @pytest.mark.parametrize("change", ["overlap", "apart", "static", "claim", "label"])
@@ -458,19 +468,18 @@ def test_nobody_is_told_to_delete_a_claim_that_only_a_name_ties_to_a_resource(me
     assert precautions(objects, Remove(FOREIGN, resource), finalizers="run")[1] == retained
 
 
-@pytest.mark.parametrize(
-    ("action", "settings", "remedy"),
-    [
-        ("upgrade", {"retries": 1}, "rollback"),
-        ("upgrade", {"retries": -1, "strategy": "uninstall"}, "uninstall"),
-        ("upgrade", {"remediateLastFailure": True}, "rollback"),
-        ("upgrade", {"retries": 0, "strategy": "uninstall", "ignoreTestFailures": True}, ""),
-        ("install", {"retries": 3}, "uninstall"),
-        ("install", {}, ""),
-    ],
-)
-def test_what_flux_does_about_a_failure(action, settings, remedy):
-    assert remediation_of(unpreviewed(**{action: {"remediation": settings}}), action) == remedy
+def test_what_a_releases_workload_owns_is_at_risk():
+    workload = make(kinds.DEPLOYMENT, "web", "demo")
+    objects = [*FLUX, workload, *storage("demo", owners=[workload]), release_record("shop", "demo", [workload])]
+    assert precautions(objects, new_values(unpreviewed()))[1] == {"disk"}
+
+
+@pytest.mark.parametrize(("state", "saved"), [("READY", set()), ("TRANSIENT_FAILURE", {"shop-settings"})])
+def test_removing_a_catalog_that_is_down_lets_others_upgrade(state, saved):
+    catalog = make(CATALOG_SOURCE, "old", "olm", status={"connectionState": {"lastObservedState": state}})
+    subscription = make(SUBSCRIPTION, "shop", "demo", spec={"name": "shop", "source": "new", "sourceNamespace": "olm"})
+    objects = [catalog, subscription, make(kinds.CONFIG_MAP, "shop-settings", "demo", data={"a": "b"})]
+    assert precautions(objects, Remove(CATALOG_SOURCE, catalog))[0] == saved
 
 
 @pytest.mark.parametrize(("key", "saved"), [("sealed.example.com/managed", {"login"}), ("helm.sh/chart", set())])

@@ -22,3 +22,8 @@ def test_what_a_file_leaves_out(tmp_path, text, left_out):
     (tmp_path / "values.yaml").write_text(text)
     settings = read_values([tmp_path / "values.yaml"], ()).left_out(RELEASE)
     assert [setting.partition("=")[0] for setting in settings] == left_out
+
+
+@pytest.mark.parametrize(("value", "flag"), [("false", "--set="), ("0", "--set="), ("1234", "--set-file=")])
+def test_a_switch_keeps_its_meaning_under_a_key_for_a_credential(value, flag):
+    assert read_values([], [f"auth.password={value}"]).flags[0].startswith(flag)

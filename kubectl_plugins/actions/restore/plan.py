@@ -57,7 +57,7 @@ from kubectl_plugins.support.errors import Error
 from kubectl_plugins.upgrades.resources import lost_fields, pruning_schemas
 
 _AS_SAVED = "as it was saved"
-_IMMUTABLE = "it is immutable, and is made anew"
+_IMMUTABLE = "it cannot be changed, and is made anew"
 
 
 def plan_restore(snapshot: Snapshot, objects: Sequence[Obj]) -> ChangePlan:
@@ -283,7 +283,8 @@ class _Planner:
             }
             return merge_patch(present, content) | ({"metadata": lacking} if lacking else {})
 
-        if live.get("immutable") is True and as_saved(live).keys() - {"metadata"}:
+        is_of_another_type = kind == SECRET and live.get("type", "Opaque") != saved.get("type", "Opaque")
+        if is_of_another_type or (live.get("immutable") is True and as_saved(live).keys() - {"metadata"}):
             return [Remove(kind, live, _IMMUTABLE), item]
         with_nulls = {
             key: value for key, value in content.items() if live.get(key) != value != apply_merge_patch({}, value)

@@ -37,7 +37,7 @@ class HelmEngine(Engine[Discovered]):
 
     def gated(self, snapshot: Snapshot, finding: Finding) -> Finding:
         for kind, ref in set_off_by(snapshot.origin, finding.fix):
-            from kubectl_plugins.engines.helm.applied import unless_reconciling_loses_data
+            from kubectl_plugins.engines.helm.reconciling import unless_reconciling_loses_data
 
             finding = unless_reconciling_loses_data(snapshot, finding, kind, ref)
         return finding

@@ -79,9 +79,14 @@ def _named_by(snapshot: Snapshot, version: Obj, instance: str, namespace: str) -
         for kind, patterns in _identities(snapshot, template, instance):
             found = snapshot.list(kind, namespace, metadata_only=True)
             yield from unseen_in(found, kind, namespace)
-            named = (item for item in found if any(fnmatch.fnmatchcase(item.name, each) for each in patterns))
+            named = (item for item in found if any(_may_be(item.name, each) for each in patterns))
             may_go = file in deleted or kind == STATEFUL_SET  # which may shrink
             yield from (AtRisk(kind, item, may_go=may_go) for item in named)
+
+
+def _may_be(name: str, pattern: str) -> bool:
+    """What is between two wildcards may be the branch of an `if`."""
+    return fnmatch.fnmatchcase(name, re.sub(r"\*.*\*", "*", pattern))
 
 
 def _identities(snapshot: Snapshot, template: str, instance: str) -> Iterator[tuple[Kind, list[str]]]:

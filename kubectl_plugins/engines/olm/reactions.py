@@ -17,7 +17,7 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.cluster.resource_types import listable_kinds
 from kubectl_plugins.cluster.snapshot import Snapshot
-from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES
+from kubectl_plugins.engines.olm.api.catalogsource import GLOBAL_NAMESPACES, is_ready
 from kubectl_plugins.engines.olm.api.csv import (
     OWNED,
     copies,
@@ -50,23 +50,31 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
         if kind == SUBSCRIPTION and not is_manual(after):
             yield from _of_automatic_plans(snapshot, before, after)
         elif kind == CATALOG_SOURCE and any(before.at(path) != after.at(path) for path in _CONTENT):
-            yield from _of_new_content(snapshot, after)
+            yield from _of_new_content(snapshot, before or after, is_in_the_way=bool(before) and not is_ready(before))
         elif kind == OPERATOR_GROUP and _as_read(before) != _as_read(after):
             yield from _of_new_targets(snapshot, after, resolve_targets(snapshot, after).targets, is_new=not before)
         elif kind == NAMESPACE and before.labels != after.labels:
             yield from _of_new_labels(snapshot, before, after)
-    for gone in (effect for effect in effects if isinstance(effect, Deletion) and effect.kind == CSV):
-        yield from _deleted_by_label(snapshot, gone.object)
+    for gone in (effect for effect in effects if isinstance(effect, Deletion)):
+        if gone.kind == CSV:
+            yield from _deleted_by_label(snapshot, gone.object)
+        elif gone.kind == CATALOG_SOURCE and not (gone.object.is_whole and is_ready(gone.object)):
+            yield from _of_new_content(snapshot, gone.object, is_in_the_way=True)
 
 
-def _of_new_content(snapshot: Snapshot, catalog: Obj) -> Iterator[Effect]:
+def _of_new_content(snapshot: Snapshot, catalog: Obj, *, is_in_the_way: bool) -> Iterator[Effect]:
+    """A catalog that is down holds up the upgrades of every Subscription that can see it."""
     place, subscriptions = "", snapshot.list(SUBSCRIPTION)
     if subscriptions.gap is Gap.FORBIDDEN and catalog.namespace not in GLOBAL_NAMESPACES:
         place, subscriptions = catalog.namespace, snapshot.list(SUBSCRIPTION, catalog.namespace)
     yield from unseen_in(subscriptions, SUBSCRIPTION, place)
     for user in subscriptions:
-        if catalog_of(user) == (catalog.namespace, catalog.name) and not is_manual(user):
+        if is_manual(user):
+            continue
+        if catalog_of(user) == (catalog.namespace, catalog.name):
             yield from _of_any_bundle(snapshot, Install.read(snapshot, user), None)
+        elif is_in_the_way and catalog.namespace in (user.namespace, *GLOBAL_NAMESPACES):
+            yield from _of_automatic_plans(snapshot, Obj(), user)
 
 
 def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator[Effect]:

@@ -14,13 +14,13 @@ from kubectl_plugins.cluster.crds import crd_differs
 from kubectl_plugins.cluster.gathering import gather
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE
 from kubectl_plugins.cluster.helm_records import decode_release
-from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET
+from kubectl_plugins.cluster.kinds import CONFIG_MAP, CRD, SECRET
 from kubectl_plugins.cluster.objects import Obj, apply_merge_patch
 from kubectl_plugins.cluster.queries import Listing
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.engines.api.install import is_location
 from kubectl_plugins.engines.helm.api import NAME, history, upgraded_from
-from kubectl_plugins.engines.helm.applied import applied_at_risk, remediation_of
+from kubectl_plugins.engines.helm.applied import applied_at_risk
 from kubectl_plugins.engines.helm.codes import CRD_OUTDATED, RELEASE_REPLACED
 from kubectl_plugins.engines.helm.effects import dropped, of_hooks, uninstalled_by_flux, updated
 from kubectl_plugins.engines.helm.install.chart import fetch_chart, offline_flags
@@ -33,7 +33,6 @@ from kubectl_plugins.engines.helm.record import as_hook, objects_in
 from kubectl_plugins.engines.helm.updates import ReleaseObjects
 from kubectl_plugins.model.codes import CANNOT_PREVIEW, as_warning
 from kubectl_plugins.model.diff import Diff, FieldChange
-from kubectl_plugins.model.effects import AtRisk
 from kubectl_plugins.model.finding import Finding, Ref, State
 from kubectl_plugins.model.plan import Plan
 from kubectl_plugins.ownership.gitops import is_for_this_cluster, release_name, source_of, storage_namespace
@@ -111,7 +110,6 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         why = "only Flux can apply postRenderers, valuesFiles and preserveValues"
         return _without_preview(cluster, wanted, why, coming, first_crds if replaces_crds else ())
     hooks = [] if wanted.at(f"spec.{action}.disableHooks") else [as_hook(item) for item in coming if is_hook(item)]
-    in_doubt = set(map(Ref.to, [*old, *coming] if chart.may_look_up else _dropped_on_failure(wanted, stored, old, new)))
 
     def judge(snapshot: Snapshot) -> Diff:
         preview = Preview(snapshot, release.name, release.namespace, NAME)
@@ -125,11 +123,8 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
             *dropped(snapshot, release, manifests),
             *updated(snapshot, release, manifests),
             *of_hooks(snapshot, release, stored, Obj(hooks=hooks), action),
+            *applied_at_risk(snapshot, wanted, coming),
         ]
-        # Flux also corrects drift and replaces objects, but never a CRD or a Namespace.
-        for risk in applied_at_risk(snapshot, wanted, coming, is_previewed=True):
-            if not isinstance(risk, AtRisk) or risk.kind not in (CRD, NAMESPACE) or Ref.to(risk.object) in in_doubt:
-                effects.append(risk)
         return replace(diff_release(preview, versions, old, new, crds), plan=Plan(steps=(), effects=effects))
 
     diff = _masked(gather(cluster, judge), [secret, stored.part("config") if secret else {}])
@@ -139,15 +134,6 @@ def _diff(cluster: Cluster, live: Obj, wanted: Obj, given: dict[Ref, Obj]) -> Di
         if live and is_another_chart and _target(live) == _target(wanted)
         else diff
     )
-
-
-def _dropped_on_failure(helm_release: Obj, stored: Obj, old: Sequence[Obj], new: Sequence[Obj]) -> Sequence[Obj]:
-    """An uninstall takes all, and a rollback what the upgrade has taken over."""
-    actions = ("upgrade",) if stored.text("info.status") == "deployed" else ("install", "upgrade")
-    remedies = {remediation_of(helm_release, action) for action in actions}
-    if "uninstall" in remedies:
-        return [*old, *new]
-    return ReleaseObjects(new, old, "", is_server_side=False).dropped if "rollback" in remedies else []
 
 
 def _without_flux_labels(objects: Sequence[Obj]) -> list[Obj]:
@@ -187,7 +173,7 @@ def _chart_options(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj], namespa
 
 
 def _values(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj]) -> tuple[Values, list[str]]:
-    """With those that come from Secrets. One that has a targetPath overrides even the inline values."""
+    """With those that come from Secrets. A targetPath overrides even the inline values, except at their top level."""
     texts, settings, secret = [], [], []
     for reference in wanted.parts("spec.valuesFrom"):
         kind, name = SECRET if reference.kind == SECRET.name else CONFIG_MAP, reference.text("name")
@@ -198,7 +184,7 @@ def _values(cluster: Cluster, wanted: Obj, given: dict[Ref, Obj]) -> tuple[Value
             raise Error(f"the values in {kind.name} {name} cannot be found")
         path, label = reference.text("targetPath"), f"{kind.name} {name}"
         if text is not None and path:
-            settings.append(f"{path}={text}")
+            settings += [] if path in wanted.part("spec.values") else [f"{path}={text}"]
         elif text is not None:
             texts.append((label, text))
         if text is not None and kind == SECRET:

@@ -20,6 +20,7 @@ from kubectl_plugins.support.yaml_writing import to_yaml
 
 _NEXT_KEY = r"(?<!\\)\."
 _NEXT_ASSIGNMENT = r"(?<!\\),(?=[^,{}=]+=)(?![^{]*\})"
+_SWITCHES = ("true", "false", "null", "0")  # no credential, and as a string from a file each would count as on
 
 
 class Values(NamedTuple):
@@ -131,7 +132,8 @@ def _flags_for(assignment: str, secret: Sequence[str], files: dict[str, bytes]) 
     nested: object = value
     for name in reversed(re.split(_NEXT_KEY, re.sub(r"\[\d+\]", "", path))):
         nested = {name: nested}
-    if masked_object(nested) == nested and masked(assignment) == assignment and value not in secret:
+    is_private = masked_object(nested) != nested or masked(assignment) != assignment or value in secret
+    if not is_private or value.lower() in _SWITCHES:
         yield f"--set={assignment}"
         return
     is_list = value.startswith("{") and value.endswith("}")
