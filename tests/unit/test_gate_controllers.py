@@ -9,6 +9,7 @@ from kubectl_plugins.cluster import kinds
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, SOURCES
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
+from kubectl_plugins.engines.api.verdict import safe_to_paste
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
 from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
 from kubectl_plugins.engines.olm.effects import bundle_effects
@@ -502,3 +503,11 @@ def test_what_flux_may_take_over_unseen_is_at_risk():
     objects = [*FLUX, definition(FOREIGN), make(FOREIGN, "mine", "demo", spec={"a": 1}), members, claim, volume]
     saved, retained = precautions(objects, new_values(unpreviewed()))
     assert ("mine" in saved, retained) == (True, {"disk"})
+
+
+@pytest.mark.parametrize("has_data", [True, False])
+def test_a_typo_in_a_helm_release_is_corrected_by_a_patch_only_if_it_has_no_data(has_data):
+    release, key = unpreviewed(), make(kinds.SECRET, "key", "demo", data={"a": "b"})
+    world = discoverable(World([*FLUX, release, *[key, release_record("shop", "demo", [key])] * has_data]))
+    fix = world.origin.kubectl("patch", release.type, "shop", "--type=json", "-p", "[]", namespace=release.namespace)
+    assert [bool(each.fix) for each in safe_to_paste(world, [CANNOT_CHECK.at(release, "", fix=fix)])] == [not has_data]

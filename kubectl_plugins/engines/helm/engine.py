@@ -36,10 +36,10 @@ class HelmEngine(Engine[Discovered]):
         return judge_release(snapshot, operator, now, options)
 
     def gated(self, snapshot: Snapshot, finding: Finding) -> Finding:
-        for kind, ref in set_off_by(snapshot.origin, finding.fix):
+        for kind, ref, is_edited in set_off_by(snapshot.origin, finding.fix):
             from kubectl_plugins.engines.helm.reconciling import unless_reconciling_loses_data
 
-            finding = unless_reconciling_loses_data(snapshot, finding, kind, ref)
+            finding = unless_reconciling_loses_data(snapshot, finding, kind, ref, is_edited=is_edited)
         return finding
 
     def crd_users(self, snapshot: Snapshot, namespace: str | None = None) -> list[CrdUser]:

@@ -36,8 +36,10 @@ from kubectl_plugins.support.versions import is_same, parse_version
 _READ_SOURCES = (HELM_RELEASE, KUSTOMIZATION)
 
 
-def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, kind: Kind, ref: Ref) -> Finding:
-    """`finding` has a fix that resumes that owner or source, or has it try again."""
+def unless_reconciling_loses_data(
+    snapshot: Snapshot, finding: Finding, kind: Kind, ref: Ref, *, is_edited: bool
+) -> Finding:
+    """`finding` has a fix that resumes that owner or source, has it try again, or edits it."""
     owners = [*read(snapshot, kind, ref)]
     if kind.name in SOURCES:
         readers = (each for each in served_types(snapshot) if applying_kind(each.group, each.name) in _READ_SOURCES)
@@ -47,7 +49,8 @@ def unless_reconciling_loses_data(snapshot: Snapshot, finding: Finding, kind: Ki
         f"Put that in its values first, or apply it with op-install -f, which saves it. "
         f"What its chart lacks stays if it has the annotation {KEEP}=keep."
     )
-    effects = [effect for owner in owners for effect in _of_reconciling(snapshot, owner)]
+    effects_of = applied_at_risk if is_edited else _of_reconciling
+    effects = [effect for owner in owners for effect in effects_of(snapshot, owner)]
     return unless_it_loses_data(snapshot, finding, effects, instead)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterator
 
@@ -44,14 +45,14 @@ def resume(origin: Origin, owner: Owner) -> ShellCommand:
     return _suspend(origin, owner, False)
 
 
-def set_off_by(origin: Origin, fix: ShellCommand) -> Iterator[tuple[Kind, Ref]]:
-    """Flux's objects that those commands resume, or have try again."""
-    for words, namespace in origin.read(fix):
-        for kind in (*LABEL_PREFIXES, *SOURCES.values()) if _KEPT_BY_FLUX in words else ():
-            if kind.resource in words:
-                owner = Owner(kind, Ref(kind.name, words[words.index(kind.resource) + 1], namespace))
-                if "annotate" in words or resume(origin, owner) in fix:
-                    yield kind, owner.ref
+def set_off_by(origin: Origin, fix: ShellCommand) -> Iterator[tuple[Kind, Ref, bool]]:
+    """Flux's objects that those commands resume, have try again or edit, each with whether it is edited."""
+    for (words, namespace), kind in itertools.product(origin.read(fix), (*LABEL_PREFIXES, *SOURCES.values())):
+        for word in {kind.resource, f"{kind.name.lower()}.{kind.group}"}.intersection(words[:-1]):
+            owner = Owner(kind, Ref(kind.name, words[words.index(word) + 1], namespace))
+            is_edited = "--type=json" in words
+            if is_edited or (_KEPT_BY_FLUX in words and ("annotate" in words or resume(origin, owner) in fix)):
+                yield kind, owner.ref, is_edited
 
 
 def _suspend(origin: Origin, owner: Owner, is_suspended: bool) -> ShellCommand:
