@@ -501,8 +501,8 @@ def test_what_flux_may_take_over_unseen_is_at_risk():
     claim, volume = storage("demo", metadata={"labels": {"app.kubernetes.io/managed-by": "script"}})
     claim["metadata"]["name"] = "a-shop-1"
     objects = [*FLUX, definition(FOREIGN), make(FOREIGN, "mine", "demo", spec={"a": 1}), members, claim, volume]
-    saved, retained = precautions(objects, new_values(unpreviewed()))
-    assert ("mine" in saved, retained) == (True, {"disk"})
+    saved, retained = precautions([*objects, make(HELM_RELEASE, "other", "demo")], new_values(unpreviewed()))
+    assert (saved & {"mine", "other"}, retained) == ({"mine"}, {"disk"})
 
 
 @pytest.mark.parametrize("has_data", [True, False])

@@ -93,7 +93,8 @@ def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterat
 
 def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
     """Flux takes over whatever has a name that the chart has. Of volumes, we go by the release's name."""
-    for kind in (kind for kind in listable_kinds(snapshot) if kind.namespaced and is_at_stake(kind)):
+    kinds = (kind for kind in listable_kinds(snapshot) if kind.namespaced and is_at_stake(kind))
+    for kind in (kind for kind in kinds if not kind.group.endswith("fluxcd.io")):  # other releases are beside it
         found = snapshot.list(kind, release.namespace, metadata_only=True)
         yield from unseen_in(found, kind, release.namespace)
         for item in found:

@@ -49,6 +49,8 @@ def unless_reconciling_loses_data(
         f"Put that in its values first, or apply it with op-install -f, which saves it. "
         f"What its chart lacks stays if it has the annotation {KEEP}=keep."
     )
+    if is_edited:
+        instead = f"{finding.advice} apply that change with op-install -f. Otherwise {{loss}}."
     effects_of = applied_at_risk if is_edited else _of_reconciling
     effects = [effect for owner in owners for effect in effects_of(snapshot, owner)]
     return unless_it_loses_data(snapshot, finding, effects, instead)
