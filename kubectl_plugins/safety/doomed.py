@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubectl_plugins.cluster.crds import is_built_in
 from kubectl_plugins.cluster.kinds import (
+    AUTOSCALER,
     CONFIG_MAP,
     CRD,
     MUTATING_WEBHOOKS,
@@ -38,9 +39,10 @@ def let_go_by(sight: Sight, effects: Sequence[tuple[int, Effect]], cascade: Casc
             yield from ((gone.position, Deletion(*found)) for found in _held_by_pod(sight, gone.object))
         elif gone.kind in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS):
             yield from ((gone.position, Deletion(*found)) for found in _held_by_webhooks(sight, gone.kind, gone.object))
-    writes = [(position, effect) for position, effect in effects if isinstance(effect, Creation | Update)]
-    first, own = min((position for position, _ in writes), default=0), [effect for _, effect in writes]
-    yield from ((first, Deletion(*found)) for found in (*_held_by_any_pod(sight, own), *_of_unknown_owners(sight, own)))
+    stated = [(position, effect) for position, effect in effects if isinstance(effect, Creation | Update | Deletion)]
+    first, own = min((position for position, _ in stated), default=0), [effect for _, effect in stated]
+    held = (*_held_by_any_pod(sight, own), *_held_by_admission(sight, own), *_of_unknown_owners(sight, own))
+    yield from ((first, Deletion(*found)) for found in held)
 
 
 def _held_by_pod(sight: Sight, pod: Obj) -> list[Found]:
@@ -51,7 +53,7 @@ def _held_by_pod(sight: Sight, pod: Obj) -> list[Found]:
 
 def _held_by_any_pod(sight: Sight, effects: Sequence[Effect]) -> list[Found]:
     """A workload replaces its own Pods, and an operator that is upgraded or gets a new spec those of any namespace."""
-    changed = [(kind, before) for kind, before, _ in written(effects) if before and _may_replace_pods(kind)]
+    changed = [(kind, before or after) for kind, before, after in written(effects) if _may_stop_pods(kind, before)]
     if not changed:
         return []
     snapshot, places = sight.snapshot, {item.namespace for _, item in changed}
@@ -69,18 +71,25 @@ def _held_by_any_pod(sight: Sight, effects: Sequence[Effect]) -> list[Found]:
     ]
 
 
-def _may_replace_pods(kind: Kind) -> bool:
-    return kind in WORKLOADS or not is_built_in(kind.group)
+def _may_stop_pods(kind: Kind, before: Obj) -> bool:
+    if kind.resource == AUTOSCALER.resource:
+        return True
+    return bool(before) and (kind.group in ("apps", "batch") or kind == POD or not is_built_in(kind.group))
+
+
+def _held_by_admission(sight: Sight, effects: Sequence[Effect]) -> Iterator[Found]:
+    """A deleted Namespace whose contents a webhook or a policy doesn't let go."""
+    changed = (effect for effect in effects if isinstance(effect, Update | Deletion))
+    if any(effect.kind.group == VALIDATING_WEBHOOKS.group for effect in changed):
+        for namespace in (each for each in sight.glance(NAMESPACE) if each.deleting):
+            if sight.whole(NAMESPACE, namespace).condition("NamespaceDeletionContentFailure", "True"):
+                yield Found(NAMESPACE, namespace)
 
 
 def _held_by_webhooks(sight: Sight, kind: Kind, configuration: Obj) -> Iterator[Found]:
-    """A deleted Namespace that says so, and what the garbage collector is not let to delete."""
+    """What the garbage collector is not let to delete."""
     whole = sight.whole(kind, configuration)
     webhooks = [Webhook(whole, entry) for entry in whole.parts("webhooks")]
-    for found in (found for found in sight.contents("", [NAMESPACE]) if found.object.deleting):
-        said = sight.whole(*found).condition("NamespaceDeletionContentFailure", "True").text("message")
-        if any(webhook.name in said for webhook in webhooks):
-            yield found
     guarded = [kind for kind in sight.kinds if any(webhook.intercepts("DELETE", kind) for webhook in webhooks)]
     existing = {found.object.uid for found in sight.contents("")} if guarded else set()
     for found in sight.contents("", list(filter(may_hold_data, guarded))):
@@ -93,7 +102,7 @@ def _of_unknown_owners(sight: Sight, effects: Sequence[Effect]) -> Iterator[Foun
     """Such as copies from another cluster. The garbage collector waits until their owner's kind is served."""
     created = [effect for effect in effects if isinstance(effect, Creation)]
     groups = {new.object.text("spec.group") for new in created if new.kind == CRD}
-    may_bring_any = any(is_of_an_engine(effect.kind.resource) for effect in effects)
+    may_bring_any = any(is_of_an_engine(kind.resource) for kind, _, _ in written(effects))
     if not (groups or may_bring_any):
         return
     served = {(kind.group, kind.name) for kind in served_types(sight.snapshot)}

@@ -249,10 +249,10 @@ class _Answer:
         at_risk = {effect.object.uid for effect in judgement.effects if isinstance(effect, AtRisk)}
         for uid, item in (cascade.left_behind | dict(judgement.exposed) | cascade.spared).items():
             is_used = uid in judgement.staying and uid not in kept
-            if not isinstance(judgement.plan, Removal):  # what was only within reach goes on being used
-                is_used |= any(each.object.uid in at_risk for each in (item, *item.ancestors))
             # Of a claim that someone has deleted, only the volume stays.
             is_doomed = any(each.object.deleting for each in (item, *item.ancestors)) and uid in judgement.exposed
+            if not isinstance(judgement.plan, Removal):  # what was only within reach goes on being used
+                is_used |= is_doomed or any(each.object.uid in at_risk for each in (item, *item.ancestors))
             if is_storage(item.kind) and (item.link is Link.POLICY) == is_doomed and not is_used:
                 kept[uid] = Found(item.kind, item.object)
         return list(kept.values())

@@ -37,7 +37,7 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     named: dict[str, list[Obj]] = defaultdict(list)
     for kind, before, after in _written_resources(effects):
         is_new_spec = is_custom(kind) and (not before or before.get("spec") != after.get("spec"))
-        yield from _outputs(sight, kind, before, after, is_new_spec=is_new_spec)
+        yield from _outputs(sight, kind, before, after, with_inputs=is_new_spec)
         if not is_new_spec:
             continue
         named[kind.group].append(after)
@@ -48,7 +48,7 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
             claims = _let_go_of(sight, before, after)
             yield from [*claims, AtRisk(kind, before)] if claims else ()  # only its old spec has a use for them
     for group, resources in named.items():
-        yield from of_their_users(sight, group, resources)
+        yield from of_their_users(sight, group, resources, with_inputs=True)
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
             yield from _placed_by_label(sight, before, after)
@@ -81,14 +81,18 @@ def _is_a_resources(item: Obj) -> bool:
     return not all(is_built_in(owner.text("apiVersion").rpartition("/")[0]) for owner in item.parts(_OWNERS))
 
 
-def of_their_users(sight: Sight, group: str, resources: Sequence[Obj]) -> Iterator[AtRisk]:
+def of_their_users(
+    sight: Sight, group: str, resources: Sequence[Obj], *, with_inputs: bool = False
+) -> Iterator[AtRisk]:
     """A resource that waits for its store or its issuer goes on to write its outputs."""
     names, places = {item.name for item in resources}, {item.namespace for item in resources}
-    for kind in (kind for kind in sight.kinds if kind.group == group):
+    for kind in (
+        kind for kind in sight.kinds if f".{group}".endswith(f".{kind.group}") or kind.group.endswith(f".{group}")
+    ):
         for place in [""] if "" in places else sorted(places):
             for user in sight.snapshot.list(kind, place, with_managers=True):
                 if not names.isdisjoint(texts_in(user.get("spec"))):
-                    yield from foreign_outputs(sight.snapshot, kind, user)
+                    yield from foreign_outputs(sight.snapshot, kind, user, with_inputs=with_inputs)
 
 
 def _placed_by_label(sight: Sight, before: Obj, after: Obj) -> Iterator[AtRisk]:
@@ -121,8 +125,8 @@ def _as_read(resource: Obj) -> tuple[object, ...]:
     return resource.get("spec"), resource.labels, restorable(resource).annotations
 
 
-def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj, *, is_new_spec: bool = False) -> Iterator[AtRisk]:
-    """What it owns, makes or has made. With a new spec also all else that it names, since operators write to inputs."""
+def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj, *, with_inputs: bool = False) -> Iterator[AtRisk]:
+    """What it owns, makes or has made. `with_inputs`, also all else that it names, since operators write to those."""
     snapshot, place = sight.snapshot, after.namespace
     names = _names_in(after) | (_names_in(before) if before else set())
     for output in (SECRET, CONFIG_MAP):
@@ -132,7 +136,7 @@ def _outputs(sight: Sight, kind: Kind, before: Obj, after: Obj, *, is_new_spec: 
         for name in sorted(names & index.keys()):
             need = Need(kind=output, namespace=place, name=name)
             is_certificate = output == SECRET and _asks_for_a_certificate(before, after)
-            if is_new_spec or is_certificate or any(makes(snapshot, kind, state, need) for state in (before, after)):
+            if with_inputs or is_certificate or any(makes(snapshot, kind, state, need) for state in (before, after)):
                 yield from (AtRisk(output, head) for head in index[name])
 
 
@@ -140,9 +144,9 @@ def _name_and_owners(item: Obj) -> set[str]:
     return {item.name, *item.owner_uids}
 
 
-def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj) -> list[AtRisk]:
+def foreign_outputs(snapshot: Snapshot, kind: Kind, resource: Obj, *, with_inputs: bool = False) -> list[AtRisk]:
     """Those that others have written, and its operator has yet to overwrite. `resource` comes with its managers."""
-    risks = _outputs(Sight(snapshot, everywhere=False), kind, resource, resource)
+    risks = _outputs(Sight(snapshot, everywhere=False), kind, resource, resource, with_inputs=with_inputs)
     return [
         risk
         for risk in risks
@@ -157,7 +161,8 @@ def _is_foreign(output: Obj, resource: Obj) -> bool:
     """An operator may write what it owns under another name than its reports."""
     if resource.uid in output.owner_uids:
         return any(name.startswith(_PEOPLES_TOOLS) for name in _authors(output))
-    return not {*map(program_of, _authors(output))} <= reporters_on(resource)
+    authors = {*map(program_of, _authors(output))}
+    return not (authors and authors <= reporters_on(resource))
 
 
 def _authors(item: Obj) -> list[str]:

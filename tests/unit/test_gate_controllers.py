@@ -1,6 +1,7 @@
 """What Flux, OLM and KUDO do about a write that cannot be previewed, whichever command has planned it."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -11,7 +12,14 @@ from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Gap
 from kubectl_plugins.engines.api.verdict import safe_to_paste
 from kubectl_plugins.engines.kudo.api import INSTANCE, OPERATOR_VERSION
-from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, PACKAGE_MANIFEST, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import (
+    CATALOG_SOURCE,
+    CSV,
+    INSTALL_PLAN,
+    OPERATOR_GROUP,
+    PACKAGE_MANIFEST,
+    SUBSCRIPTION,
+)
 from kubectl_plugins.engines.olm.effects import bundle_effects
 from kubectl_plugins.engines.olm_v1.api import CATALOG, EXTENSION
 from kubectl_plugins.model.codes import CANNOT_CHECK, Refused
@@ -142,7 +150,8 @@ def test_a_changed_instance_is_saved_with_all_that_it_owns():
 @pytest.mark.parametrize(("task", "retained"), [("Apply", set()), ("Toggle", {"disk"}), ("Delete", {"disk"})])
 def test_what_has_the_name_of_a_new_instances_template_is_at_risk(task, retained):
     templates = {
-        "key": "kind: Secret\nmetadata:\n  labels: {name: a}\n  name: {{ .Name }}-{{ if .A }}tls{{ else }}key{{ end }}",
+        "key": "kind: Role\nmetadata: {name: a}\n{{ else }}\n"
+        "kind: Secret\nmetadata:\n  labels: {name: a}\n  name: {{ .Name }}-{{ if .A }}tls{{ else }}key{{ end }}",
         "claim": "{{ if .Params.B }}\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n{{ end }}",
     }
     spec = {"templates": templates, "tasks": [{"kind": task, "spec": {"resources": ["claim"]}}]}
@@ -196,7 +205,9 @@ def protected(objects, step):
     return {item.name for item in plan.saved} & {"key"}, {edit.object.name for edit in plan.protections}
 
 
-@pytest.mark.parametrize("changed", [FOREIGN, kinds.DEPLOYMENT], ids=lambda kind: kind.name)
+@pytest.mark.parametrize(
+    "changed", [FOREIGN, kinds.DEPLOYMENT, kinds.JOB, kinds.AUTOSCALER], ids=lambda kind: kind.name
+)
 @pytest.mark.parametrize(("is_pod_going", "retained"), [(False, {"disk"}), (True, set())])
 def test_a_deleted_claim_is_at_risk_when_an_operator_may_replace_its_pod(changed, is_pod_going, retained):
     going = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
@@ -264,18 +275,26 @@ def test_what_a_resource_has_placed_in_a_namespace_is_saved_before_its_labels_ch
         ("store", "kubectl-create", False, {"key"}),
         ("store", "kubectl-patch", True, {"key"}),
         ("store", "its-operator", True, set()),
+        ("store", "", False, {"key"}),
         ("other", "kubectl-create", False, set()),
     ],
 )
 def test_a_persons_secret_is_saved_before_a_resource_that_waits_goes_on_to_overwrite_it(name, author, is_owned, saved):
     waiting = make(FOREIGN, "password", "demo", spec={"storeRef": {"name": "store"}, "target": {"name": "key"}})
     secret = make(kinds.SECRET, "key", "demo", data={"a": "b"}, owners=[waiting] * is_owned)
-    secret["metadata"]["managedFields"] = [{"manager": author, "fieldsV1": {"f:data": {}}}]
+    secret["metadata"]["managedFields"] = [{"manager": author, "fieldsV1": {"f:data": {}}}] * bool(author)
     objects, store = [definition(FOREIGN), waiting, secret], make(FOREIGN, name, "demo", spec={"server": "right"})
     assert precautions(objects, Create(FOREIGN, store)) == (saved, set())
     world = discoverable(World(objects))
     finding = CANNOT_CHECK.at(store, "", fix=world.origin.kubectl("patch", FOREIGN.resource, name))
     assert bool(unless_it_overwrites(world, finding, FOREIGN, store).fix) == (not saved)
+
+
+def test_so_is_any_that_a_resource_of_a_related_api_group_names():
+    generator = kinds.Kind(f"generators.{FOREIGN.group}/v1", "Password", "passwords")
+    waiting = make(FOREIGN, "push", "demo", spec={"from": "new", "data": [{"remoteRef": {"remoteKey": "key"}}]})
+    objects = [definition(FOREIGN), waiting, make(kinds.SECRET, "key", "demo", data={"a": "b"})]
+    assert precautions(objects, Create(generator, make(generator, "new", "demo", spec={"a": 1})))[0] == {"key"}
 
 
 @pytest.mark.parametrize("change", ["overlap", "apart", "static", "claim", "label"])
@@ -475,12 +494,57 @@ def test_what_a_releases_workload_owns_is_at_risk():
     assert precautions(objects, new_values(unpreviewed()))[1] == {"disk"}
 
 
+@pytest.mark.parametrize(("installed", "saved"), [("shop.v2", set()), ("shop.v1", {"shop-settings"})])
+@pytest.mark.parametrize(("kind", "place"), [(CATALOG_SOURCE, "olm"), (SUBSCRIPTION, "demo"), (OPERATOR_GROUP, "demo")])
+def test_removing_one_of_olms_objects_may_let_another_operator_upgrade(kind, place, installed, saved):
+    spec = {"name": "shop", "source": "new", "sourceNamespace": "olm"}
+    channels = [{"name": "stable", "currentCSV": "shop.v2"}]
+    objects = [
+        other := make(kind, "old", place),
+        make(SUBSCRIPTION, "shop", "demo", spec=spec, status={"installedCSV": installed}),
+        make(CSV, installed, "demo"),
+        make(
+            PACKAGE_MANIFEST,
+            "shop",
+            "demo",
+            status={"catalogSource": "new", "catalogSourceNamespace": "olm", "channels": channels},
+        ),
+        make(kinds.CONFIG_MAP, "shop-settings", "demo", data={"a": "b"}),
+    ]
+    assert precautions(objects, Remove(kind, other))[0] == saved
+
+
 @pytest.mark.parametrize(("state", "saved"), [("READY", set()), ("TRANSIENT_FAILURE", {"shop-settings"})])
-def test_removing_a_catalog_that_is_down_lets_others_upgrade(state, saved):
-    catalog = make(CATALOG_SOURCE, "old", "olm", status={"connectionState": {"lastObservedState": state}})
+def test_so_may_any_change_to_its_catalog_while_that_is_down(state, saved):
+    catalog = make(CATALOG_SOURCE, "new", "olm", status={"connectionState": {"lastObservedState": state}})
     subscription = make(SUBSCRIPTION, "shop", "demo", spec={"name": "shop", "source": "new", "sourceNamespace": "olm"})
     objects = [catalog, subscription, make(kinds.CONFIG_MAP, "shop-settings", "demo", data={"a": "b"})]
-    assert precautions(objects, Remove(CATALOG_SOURCE, catalog))[0] == saved
+    assert precautions(objects, Patch(CATALOG_SOURCE, catalog, {"spec": {"grpcPodConfig": {"a": 1}}}))[0] == saved
+
+
+@pytest.mark.parametrize("write", ["plan", "csv"])
+def test_what_a_csv_owns_is_saved_before_any_write_has_it_replaced(write):
+    old, new = make(CSV, "shop.v1", "demo"), make(CSV, "shop.v2", "demo", spec={"replaces": "shop.v1"})
+    resource = {"kind": CSV.name, "name": new.name, "manifest": json.dumps(new)}
+    status = {"phase": "RequiresApproval", "plan": [{"resolving": new.name, "resource": resource}]}
+    spec = {"approval": "Manual", "approved": False, "clusterServiceVersionNames": [new.name]}
+    plan = make(INSTALL_PLAN, "next", "demo", spec=spec, status=status)
+    state = {"installedCSV": old.name, "currentCSV": new.name}
+    subscription = make(SUBSCRIPTION, "shop", "demo", spec={"installPlanApproval": "Manual"}, status=state)
+    objects = [old, plan, subscription, make(kinds.SECRET, "key", "demo", owners=[old])]
+    step = Create(CSV, new) if write == "csv" else Patch(INSTALL_PLAN, plan, {"spec": {"approved": True}})
+    assert precautions(objects, step)[0] == {"key"}
+
+
+@pytest.mark.parametrize(("failure", "saved"), [("True", {"key"}), ("False", set())])
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_a_deleted_namespace_is_saved_before_a_policy_lets_it_go(failure, saved, is_deleted):
+    kind = kinds.Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "policies", namespaced=False)
+    status = {"conditions": [{"type": "NamespaceDeletionContentFailure", "status": failure}]}
+    namespace = make(kinds.NAMESPACE, "demo", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}, status=status)
+    policy = make(kind, "guard")
+    step = Remove(kind, policy) if is_deleted else Patch(kind, policy, {"spec": {"failurePolicy": "Ignore"}})
+    assert protected([namespace, policy, make(kinds.SECRET, "key", "demo")], step)[0] == saved
 
 
 @pytest.mark.parametrize(("key", "saved"), [("sealed.example.com/managed", {"login"}), ("helm.sh/chart", set())])

@@ -92,10 +92,7 @@ def _may_be(name: str, pattern: str) -> bool:
 def _identities(snapshot: Snapshot, template: str, instance: str) -> Iterator[tuple[Kind, list[str]]]:
     """Of its objects that may hold data, and of its resources' outputs. A wildcard stands for what is rendered."""
     text = re.sub(r"\{\{.*?\}\}", "*", re.sub(r"\{\{-?\s*\$?\.Name\s*-?\}\}", instance, template))
-    for document in re.split(r"(?m)^---", text):
-        word = re.search(f"(?m)^{_KIND.pattern}", document) or _KIND.search(document)
-        metadata = _METADATA.search(document)
-        for kind in listable_kinds(snapshot):
-            if word and kind.name == word[1] and is_at_stake(kind):
-                yield kind, _NAME.findall(metadata[0] if metadata else document) or ["*"]
-                yield from ((output, _NAME.findall(document)) for output in (SECRET, CONFIG_MAP) if is_custom(kind))
+    words, own = _KIND.findall(text), _NAME.findall("".join(_METADATA.findall(text)) or text)
+    for kind in (kind for kind in listable_kinds(snapshot) if kind.name in words and is_at_stake(kind)):
+        yield kind, own or ["*"]
+        yield from ((output, _NAME.findall(text)) for output in (SECRET, CONFIG_MAP) if is_custom(kind))

@@ -28,7 +28,7 @@ from kubectl_plugins.engines.olm.api.csv import (
     source_namespace,
 )
 from kubectl_plugins.engines.olm.api.installplan import awaits_approval
-from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, OPERATOR_GROUP, SUBSCRIPTION
+from kubectl_plugins.engines.olm.api.kinds import CATALOG_SOURCE, CSV, INSTALL_PLAN, OPERATOR_GROUP, SUBSCRIPTION
 from kubectl_plugins.engines.olm.api.operatorgroup import (
     GLOBAL,
     Targets,
@@ -40,41 +40,61 @@ from kubectl_plugins.engines.olm.api.operatorgroup import (
 from kubectl_plugins.engines.olm.api.packagemanifest import Channel, catalog_of, source_of, subscribed_channel
 from kubectl_plugins.engines.olm.api.subscription import Install, is_manual
 from kubectl_plugins.engines.olm.effects import plan_effects
-from kubectl_plugins.model.effects import AtRisk, Deletion, Effect, unseen_in, written
+from kubectl_plugins.model.effects import AtRisk, Creation, Deletion, Effect, Update, unseen_in, written
 
 _CONTENT = ("spec.image", "spec.address", "spec.configMap")
+_RESOLVED_TOGETHER = (CATALOG_SOURCE, SUBSCRIPTION, CSV, OPERATOR_GROUP, INSTALL_PLAN)
 
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
     for kind, before, after in written(effects):
         if kind == SUBSCRIPTION and not is_manual(after):
             yield from _of_automatic_plans(snapshot, before, after)
-        elif kind == CATALOG_SOURCE and any(before.at(path) != after.at(path) for path in _CONTENT):
-            yield from _of_new_content(snapshot, before or after, is_in_the_way=bool(before) and not is_ready(before))
+        elif kind == INSTALL_PLAN and awaits_approval(before) and after.at("spec.approved"):
+            any_subscription = snapshot.list(SUBSCRIPTION, before.namespace).first or Obj(metadata=before["metadata"])
+            yield from plan_effects(snapshot, Install.read(snapshot, any_subscription), before)
+        elif kind == CSV and after.text("spec.replaces") != before.text("spec.replaces"):
+            yield from unseen_in(found := originals(snapshot, after.namespace), CSV, after.namespace)
+            yield from (AtRisk(CSV, old, may_go=True) for old in found if old.name == after.text("spec.replaces"))
+        elif kind == CATALOG_SOURCE and _may_offer_more(before, after):
+            yield from _of_new_content(snapshot, after)
         elif kind == OPERATOR_GROUP and _as_read(before) != _as_read(after):
             yield from _of_new_targets(snapshot, after, resolve_targets(snapshot, after).targets, is_new=not before)
         elif kind == NAMESPACE and before.labels != after.labels:
             yield from _of_new_labels(snapshot, before, after)
-    for gone in (effect for effect in effects if isinstance(effect, Deletion)):
-        if gone.kind == CSV:
-            yield from _deleted_by_label(snapshot, gone.object)
-        elif gone.kind == CATALOG_SOURCE and not (gone.object.is_whole and is_ready(gone.object)):
-            yield from _of_new_content(snapshot, gone.object, is_in_the_way=True)
+    for gone in (effect for effect in effects if isinstance(effect, Deletion) and effect.kind == CSV):
+        yield from _deleted_by_label(snapshot, gone.object)
+    yield from _of_held_up_upgrades(snapshot, effects)
 
 
-def _of_new_content(snapshot: Snapshot, catalog: Obj, *, is_in_the_way: bool) -> Iterator[Effect]:
-    """A catalog that is down holds up the upgrades of every Subscription that can see it."""
+def _may_offer_more(before: Obj, after: Obj) -> bool:
+    is_repaired = not is_ready(before) and before.get("spec") != after.get("spec")
+    return is_repaired or any(before.at(path) != after.at(path) for path in _CONTENT)
+
+
+def _of_new_content(snapshot: Snapshot, catalog: Obj) -> Iterator[Effect]:
     place, subscriptions = "", snapshot.list(SUBSCRIPTION)
     if subscriptions.gap is Gap.FORBIDDEN and catalog.namespace not in GLOBAL_NAMESPACES:
         place, subscriptions = catalog.namespace, snapshot.list(SUBSCRIPTION, catalog.namespace)
     yield from unseen_in(subscriptions, SUBSCRIPTION, place)
     for user in subscriptions:
-        if is_manual(user):
-            continue
-        if catalog_of(user) == (catalog.namespace, catalog.name):
+        if catalog_of(user) == (catalog.namespace, catalog.name) and not is_manual(user):
             yield from _of_any_bundle(snapshot, Install.read(snapshot, user), None)
-        elif is_in_the_way and catalog.namespace in (user.namespace, *GLOBAL_NAMESPACES):
-            yield from _of_automatic_plans(snapshot, Obj(), user)
+
+
+def _of_held_up_upgrades(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
+    """OLM resolves a namespace as a whole, so any of its objects there may be what an automatic upgrade waits for."""
+    touched = [
+        each for each in effects if isinstance(each, Creation | Update | Deletion) and each.kind in _RESOLVED_TOGETHER
+    ]
+    is_global = any(each.kind == CATALOG_SOURCE and each.object.namespace in GLOBAL_NAMESPACES for each in touched)
+    own = {each.object.uid for each in touched}
+    for place in [""] if is_global else sorted({each.object.namespace for each in touched}):
+        for other in snapshot.list(SUBSCRIPTION, place):
+            if other.uid not in own and not is_manual(other) and other.text("status.installedCSV"):
+                install, channel = Install.read(snapshot, other), subscribed_channel(snapshot, other)
+                if channel and channel.head_csv != install.installed:
+                    yield from _of_any_bundle(snapshot, install, channel)
 
 
 def _of_automatic_plans(snapshot: Snapshot, before: Obj, after: Obj) -> Iterator[Effect]:
