@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubectl_plugins.cluster.crds import is_built_in
+from kubectl_plugins.cluster.crds import is_built_in, served_versions
 from kubectl_plugins.cluster.kinds import (
     AUTOSCALER,
     CONFIG_MAP,
@@ -26,7 +26,7 @@ from kubectl_plugins.model.effects import Creation, Deletion, Effect, Update, wr
 from kubectl_plugins.ownership.marks import is_of_an_engine
 from kubectl_plugins.ownership.sharing import has_claims, mounts
 from kubectl_plugins.safety.consequences import Cascade
-from kubectl_plugins.safety.data import may_hold_data
+from kubectl_plugins.safety.data import is_custom, may_hold_data
 from kubectl_plugins.safety.sight import Found, Sight
 
 _OWNERS = "metadata.ownerReferences"
@@ -100,14 +100,23 @@ def _held_by_webhooks(sight: Sight, kind: Kind, configuration: Obj) -> Iterator[
 
 def _of_unknown_owners(sight: Sight, effects: Sequence[Effect]) -> Iterator[Found]:
     """Such as copies from another cluster. The garbage collector waits until their owner's kind is served."""
-    created = [effect for effect in effects if isinstance(effect, Creation)]
-    groups = {new.object.text("spec.group") for new in created if new.kind == CRD}
+    coming = {
+        f"{after.text('spec.group')}/{version}"
+        for kind, before, after in written(effects)
+        if kind == CRD
+        for version in {*served_versions(after)} - {*served_versions(before)}
+    }
     may_bring_any = any(is_of_an_engine(kind.resource) for kind, _, _ in written(effects))
-    if not (groups or may_bring_any):
+    if not (coming or may_bring_any):
         return
     served = {(kind.group, kind.name) for kind in served_types(sight.snapshot)}
-    for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME):
-        for item in sight.glance(kind):
-            owners = {(owner.text("apiVersion").rpartition("/")[0], owner.kind) for owner in item.parts(_OWNERS)}
-            if owners and served.isdisjoint(owners) and (may_bring_any or groups & {group for group, _ in owners}):
-                yield Found(kind, item)
+    listings = {kind: sight.glance(kind) for kind in (SECRET, CONFIG_MAP, VOLUME_CLAIM, VOLUME)}
+    # Resources that cannot be listed stop nothing, since this very write may bring their conversion webhook.
+    others = (kind for kind in sight.kinds if coming and (is_custom(kind) or kind in WORKLOADS))
+    listings |= {kind: sight.snapshot.list(kind, metadata_only=True) for kind in others}
+    for kind, item in ((kind, item) for kind, listing in listings.items() for item in listing):
+        owners = item.parts(_OWNERS)
+        is_unknown = served.isdisjoint((owner.text("apiVersion").rpartition("/")[0], owner.kind) for owner in owners)
+        is_coming = any(owner.text("apiVersion") in coming for owner in owners)
+        if owners and ((is_unknown and may_bring_any) or is_coming):
+            yield from () if any(sight.exists(owner, item.namespace) for owner in owners) else [Found(kind, item)]

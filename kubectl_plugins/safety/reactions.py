@@ -52,17 +52,21 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
     for kind, before, after in written(effects):
         if kind == NAMESPACE and before and before.labels != after.labels:
             yield from _placed_by_label(sight, before, after)
-        elif kind in (SECRET, CONFIG_MAP) and before and _may_be_made_anew(before, after):
+        elif kind in (SECRET, CONFIG_MAP) and before and _may_be_made_anew(sight, kind, before, after):
             yield AtRisk(kind, before)
         elif after.part("spec.scaleTargetRef") and before.get("spec") != after.get("spec"):
             yield from _autoscaled(sight, kind, after)
 
 
-def _may_be_made_anew(before: Obj, after: Obj) -> bool:
-    """By the operator that has it, or by one that a new label or annotation of its own hands it to."""
+def _may_be_made_anew(sight: Sight, kind: Kind, before: Obj, after: Obj) -> bool:
+    """By an operator that owns it or has written to it, or that a new label or annotation of its own hands it to."""
     old, new = ({*state.labels.items(), *restorable(state).annotations.items()} for state in (before, after))
-    is_handed_over = any("/" in key and not _OF_KUBERNETES.search(key) for key, _ in new - old)
-    return is_handed_over or (_is_a_resources(before) and (old, before.get("data")) != (new, after.get("data")))
+    if (old, before.get("data")) == (new, after.get("data")):
+        return False
+    if _is_a_resources(before) or any("/" in key and not _OF_KUBERNETES.search(key) for key, _ in new - old):
+        return True
+    authors = _authors(sight.whole(kind, before, with_managers=True))
+    return len({name.startswith(_PEOPLES_TOOLS) for name in authors}) > 1
 
 
 def _autoscaled(sight: Sight, kind: Kind, autoscaler: Obj) -> Iterator[AtRisk]:

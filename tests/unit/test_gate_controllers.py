@@ -71,7 +71,7 @@ def test_all_that_a_helm_release_has_is_at_risk_once_flux_is_set_off(what):
         "other": Patch(kinds.CONFIG_MAP, other, {"data": {"a": "1"}}),
     }[what]
     saved, retained = precautions([*FLUX, claim, volume, key, values, other, release, source, record], step)
-    is_set_off = what not in ("interval", "suspend", "other")
+    is_set_off = what not in ("suspend", "other")
     assert (saved & {"key", "data"}, retained) == (({"key", "data"}, {"disk"}) if is_set_off else (set(), set()))
 
 
@@ -575,3 +575,52 @@ def test_a_typo_in_a_helm_release_is_corrected_by_a_patch_only_if_it_has_no_data
     world = discoverable(World([*FLUX, release, *[key, release_record("shop", "demo", [key])] * has_data]))
     fix = world.origin.kubectl("patch", release.type, "shop", "--type=json", "-p", "[]", namespace=release.namespace)
     assert [bool(each.fix) for each in safe_to_paste(world, [CANNOT_CHECK.at(release, "", fix=fix)])] == [not has_data]
+
+
+@pytest.mark.parametrize("awaited", ["login", "release"])
+@pytest.mark.parametrize(("ready", "retained"), [("False", {"disk"}), ("True", set())])
+def test_what_a_helm_release_waits_for_sets_it_off(awaited, ready, retained):
+    release, source, (claim, volume) = (
+        unpreviewed(dependsOn=[{"name": "base"}]),
+        helm_repository("s3://a"),
+        storage("demo"),
+    )
+    release["status"] = source["status"] = {"conditions": [{"type": "Ready", "status": ready}]}
+    source["spec"]["secretRef"] = {"name": "login"}
+    step = {
+        "login": Create(kinds.SECRET, make(kinds.SECRET, "login", source.namespace, data={"a": "b"})),
+        "release": Create(HELM_RELEASE, helm_release("base", "other")),
+    }[awaited]
+    objects = [*FLUX, release, source, claim, volume, release_record("shop", "demo", [claim])]
+    assert precautions(objects, step)[1] == retained
+
+
+def test_a_hooks_claim_and_another_releases_secret_are_within_reach_of_a_chart_that_is_unknown():
+    anothers = {"annotations": {"meta.helm.sh/release-name": "other"}}
+    hooks = storage("demo", metadata={"annotations": {"helm.sh/hook": "pre-install"}})
+    objects = [*FLUX, make(kinds.SECRET, "key", "demo", metadata=anothers), *hooks]
+    saved, retained = precautions(objects, new_values(unpreviewed()))
+    assert ("key" in saved, retained) == (True, {"disk"})
+
+
+def test_a_corrected_operator_version_sets_its_instances_off():
+    version = make(OPERATOR_VERSION, "shop-1", "demo", spec={"templates": {}})
+    instance = make(INSTANCE, "shop", "demo", spec={"operatorVersion": {"name": "shop-1"}})
+    step = Patch(OPERATOR_VERSION, version, {"spec": {"templates": {"a": "b"}}})
+    assert precautions([version, instance, *storage("demo", owners=[instance])], step)[1] == {"disk"}
+
+
+@pytest.mark.parametrize(("exists", "retained"), [(False, {"disk"}), (True, set())])
+def test_a_version_that_comes_to_be_served_lets_go_of_workloads_that_name_an_absent_owner(exists, retained):
+    crd, owner = definition(FOREIGN), make(FOREIGN, "db", "demo")
+    workload = make(kinds.DEPLOYMENT, "db", "demo", owners=[Obj(owner, apiVersion=f"{FOREIGN.group}/v9")])
+    versions = [*crd["spec"]["versions"], crd["spec"]["versions"][0] | {"name": "v9", "storage": False}]
+    objects = [crd, workload, *storage("demo", owners=[workload]), *[owner] * exists]
+    assert protected(objects, Patch(kinds.CRD, crd, {"spec": {"versions": versions}}))[1] == retained
+
+
+@pytest.mark.parametrize(("other", "saved"), [("external-secrets", {"login"}), ("helm", set())])
+def test_a_secret_that_a_program_has_added_to_is_saved_before_it_gains_a_key(other, saved):
+    managers = [{"manager": name, "fieldsV1": {"f:data": {}}} for name in ("kubectl-op", other)]
+    secret = make(kinds.SECRET, "login", "demo", data={"a": "b"}, metadata={"managedFields": managers})
+    assert precautions([secret], Patch(kinds.SECRET, secret, {"data": {"host": "c"}}))[0] == saved

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_plugins.cluster.gitops_kinds import HELM_RELEASE, KUSTOMIZATION, applying_kind
-from kubectl_plugins.cluster.helm_records import is_helm_record
 from kubectl_plugins.cluster.kinds import CRD, SECRET, STATEFUL_SET
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.queries import Listing
@@ -32,6 +31,7 @@ from kubectl_plugins.safety.data import (
     is_in_every_namespace,
     may_hold_data,
 )
+from kubectl_plugins.safety.exposure import is_loose
 
 _PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 
@@ -50,7 +50,7 @@ def applied_at_risk(
     if owner.kind == HELM_RELEASE.name:
         record = _deployed(snapshot, owner)
         effects += unseen_in(record, SECRET, storage_namespace(owner))
-        effects += _within_reach(snapshot, release_name(owner))
+        effects += _within_reach(snapshot, release_name(owner), is_rendered=bool(coming))
         effects += _replaced_crds(snapshot, owner, record.first)
         effects += _records(snapshot, owner)
         place, items = release_name(owner).namespace, [*record.first.parts("objects"), *coming]
@@ -91,19 +91,18 @@ def _replaced_crds(snapshot: Snapshot, helm_release: Obj, record: Obj) -> Iterat
                 yield AtRisk(CRD, crd)
 
 
-def _within_reach(snapshot: Snapshot, release: Ref) -> Iterator[Effect]:
+def _within_reach(snapshot: Snapshot, release: Ref, *, is_rendered: bool) -> Iterator[Effect]:
     """Flux takes over whatever has a name that the chart has. Of volumes, we go by the release's name."""
     kinds = (kind for kind in listable_kinds(snapshot) if kind.namespaced and is_at_stake(kind))
     for kind in (kind for kind in kinds if not kind.group.endswith("fluxcd.io")):  # other releases are beside it
         found = snapshot.list(kind, release.namespace, metadata_only=True)
         yield from unseen_in(found, kind, release.namespace)
         for item in found:
-            is_its = release_of(item) == (release.namespace, release.name)
-            is_nobodys = not (
-                claimed_by(item) or is_helm_record(item) or is_in_every_namespace(Obj(item, kind=kind.name))
-            )
+            is_its = release_of(item) == (release.namespace, release.name) or is_hook(item)  # which has no mark
+            is_free = is_loose(item) and not is_in_every_namespace(Obj(item, kind=kind.name))
+            is_free &= not (is_rendered and claimed_by(item))
             is_named = release.name in item.name
-            if is_its or (is_nobodys and (is_data(kind) or is_named)):
+            if is_its or (is_free and (is_data(kind) or is_named)):
                 yield AtRisk(kind, item, may_go=is_named if is_custom(kind) else not is_data(kind))
 
 

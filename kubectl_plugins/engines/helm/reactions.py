@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from kubectl_plugins.cluster.client import Cluster
@@ -11,12 +11,14 @@ from kubectl_plugins.cluster.gitops_kinds import APPLICATION, HELM_RELEASE, KUST
 from kubectl_plugins.cluster.kinds import CONFIG_MAP, SECRET, Kind
 from kubectl_plugins.cluster.objects import Obj
 from kubectl_plugins.cluster.resource_types import served_types
+from kubectl_plugins.cluster.restorable import restorable
 from kubectl_plugins.cluster.snapshot import Snapshot
 from kubectl_plugins.model.diff import Diff
 from kubectl_plugins.model.effects import Deletion, Effect, unseen_in, written
 from kubectl_plugins.model.finding import Ref
 from kubectl_plugins.ownership.gitops import inputs_of
 from kubectl_plugins.safety.data import is_custom
+from kubectl_plugins.safety.exposure import texts_in
 from kubectl_plugins.safety.reactions import at_risk_from
 from kubectl_plugins.safety.sight import Sight
 
@@ -24,7 +26,7 @@ _OF_FLUX = {HELM_RELEASE.resource, KUSTOMIZATION.resource}
 _OWNERS = {*_OF_FLUX, APPLICATION.resource}
 _SOURCES = {kind.resource for kind in SOURCES.values()}
 _VALUES = (SECRET, CONFIG_MAP)
-_INPUTS = {*SOURCES, SECRET.name, CONFIG_MAP.name}
+_OF_VALUES = (SECRET.name, CONFIG_MAP.name)
 
 
 def preview_owners(cluster: Cluster, effects: Sequence[Effect]) -> tuple[list[Diff], list[Effect]]:
@@ -56,11 +58,12 @@ def _changed(effects: Sequence[Effect]) -> dict[Ref, Obj]:
 def _matters(kind: Kind, before: Obj, after: Obj) -> bool:
     if kind in _VALUES:
         return any(before.get(key) != after.get(key) for key in ("data", "stringData"))
-    is_suspended = bool(after.at("spec.suspend"))
-    if kind.resource == HELM_RELEASE.resource and before.annotations != after.annotations and not is_suspended:
-        return True  # such as a request to try again
-    timing = dict.fromkeys(("interval", "retryInterval", "timeout", *(["suspend"] if is_suspended else [])))
-    return kind.resource in _OWNERS | _SOURCES and before.part("spec") | timing != after.part("spec") | timing
+    if kind.resource not in _OWNERS | _SOURCES:
+        return False
+    if after.at("spec.suspend"):
+        return before.part("spec") | {"suspend": True} != after.part("spec")
+    # A longer timeout, or an annotation, has it try again what had stalled.
+    return before.part("spec") != after.part("spec") or restorable(before).annotations != restorable(after).annotations
 
 
 def _set_off(
@@ -68,11 +71,15 @@ def _set_off(
 ) -> tuple[list[tuple[Obj, Obj]], list[Effect]]:
     """Each owner that then acts, or will once it is resumed, as it is and as it will be. And where none can be seen."""
     of_others = [each for each in effects if is_custom(each.kind) and each.kind.resource not in _OWNERS | _SOURCES]
-    may_be_read = of_others or any(ref.kind in _INPUTS for ref in given)
+    may_be_read = of_others or given
     readers = [kind for kind in served_types(snapshot) if kind.resource in _OF_FLUX] if may_be_read else []
     unsure = _left_to_operators(snapshot, of_others) - given.keys() if readers else set()
-    places = {"" if ref.kind in SOURCES else ref.namespace for ref in (*given, *unsure) if ref.kind in _INPUTS}
+    changed = {*given, *(_sources_waiting_for(snapshot, {*given, *unsure}) if readers else ())}
+    places = {"" if ref.kind in SOURCES else ref.namespace for ref in (*changed, *unsure)}
     listings = {(kind, place): snapshot.list(kind, place) for kind in readers for place in sorted(places)}
+    at_risk: list[Effect] = [gap for where, found in listings.items() for gap in unseen_in(found, *where)]
+    if any(ref.kind not in _OF_VALUES for ref in changed):  # others may depend on it, which a tenant cannot see
+        listings |= {(kind, ""): snapshot.list(kind) for kind in readers}
     states = {Ref.to(owner): (owner, owner) for found in listings.values() for owner in found}
     states |= {Ref.to(after): (before, after) for kind, before, after in written(effects) if kind.resource in _OWNERS}
     going = {gone.object.uid for gone in effects if isinstance(gone, Deletion)}
@@ -81,10 +88,26 @@ def _set_off(
         for ref, (live, wanted) in states.items()
         if not (live.deleting or live.uid in going)
     }
-    at_risk: list[Effect] = [gap for where, found in listings.items() for gap in unseen_in(found, *where)]
     for ref in (ref for ref, reads in inputs.items() if reads & unsure):
         at_risk += _at_risk_without_preview(snapshot, *states[ref])
-    return [states[ref] for ref, reads in inputs.items() if reads & given.keys()], at_risk
+    set_off = {ref for ref, reads in inputs.items() if reads & changed}
+    while more := {ref for ref in inputs.keys() - set_off if _awaited_by(states[ref][0]) & set_off}:
+        set_off |= more
+    return [states[ref] for ref in inputs if ref in set_off], at_risk
+
+
+def _sources_waiting_for(snapshot: Snapshot, written: Collection[Ref]) -> Iterator[Ref]:
+    """Such as for the Secret with its login."""
+    secrets = [ref for ref in written if ref.kind == SECRET.name]
+    for kind in (kind for kind in served_types(snapshot) if kind.resource in _SOURCES):
+        for secret in secrets:
+            failing = (each for each in snapshot.list(kind, secret.namespace) if not each.condition("Ready", "True"))
+            yield from (Ref.to(source) for source in failing if secret.name in texts_in(source.get("spec")))
+
+
+def _awaited_by(owner: Obj) -> set[Ref]:
+    awaited = [] if owner.condition("Ready", "True") else owner.parts("spec.dependsOn")
+    return {Ref(owner.kind, each.text("name"), each.text("namespace") or owner.namespace) for each in awaited}
 
 
 def _left_to_operators(snapshot: Snapshot, effects: Sequence[Effect]) -> set[Ref]:

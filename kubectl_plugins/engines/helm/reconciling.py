@@ -46,7 +46,7 @@ def unless_reconciling_loses_data(
         owners = [owner for reader in readers for owner in snapshot.list(reader) if ref in inputs_of(snapshot, owner)]
     instead = (
         f"Don't have {kind.name} {ref.namespace}/{ref.name} applied as it is, since {{loss}}. "
-        f"Put that in its values first, or apply it with op-install -f, which saves it. "
+        f"Put that in its values first, or apply it with op-install -f, which protects it. "
         f"What its chart lacks stays if it has the annotation {KEEP}=keep."
     )
     if is_edited:

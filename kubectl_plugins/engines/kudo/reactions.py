@@ -26,9 +26,7 @@ _NAME = re.compile(r"""(?<![./-])\b(?:name|[a-z]+Name)["']?:[ \t]*["']?([\w.*-]+
 
 def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]:
     coming = {after.name: after for kind, _, after in written(effects) if kind == OPERATOR_VERSION}
-    for kind, before, after in written(effects):
-        if kind != INSTANCE or before.deleting or before.get("spec") == after.get("spec"):
-            continue
+    for before, after in _set_off(snapshot, effects):
         name = after.text("spec.operatorVersion.name")
         stored = Listing((coming[name],)) if name in coming else version_of(snapshot, after)
         yield from unseen_in(stored, OPERATOR_VERSION, after.namespace)
@@ -38,6 +36,18 @@ def reactions(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[Effect]
         if before:  # with its dependencies, to which it passes parameters on
             yield AtRisk(INSTANCE, before, may_go=True)
         yield from _with_dependencies(snapshot, version, after.name, after.namespace, list(coming.values()))
+
+
+def _set_off(snapshot: Snapshot, effects: Sequence[Effect]) -> Iterator[tuple[Obj, Obj]]:
+    """Each Instance as it is and as it will be. One whose plan is stuck goes on once its version is put right."""
+    for kind, before, after in written(effects):
+        if before.deleting or before.get("spec") == after.get("spec"):
+            continue
+        if kind == INSTANCE:
+            yield before, after
+        elif kind == OPERATOR_VERSION:
+            instances = snapshot.list(INSTANCE, after.namespace)
+            yield from ((each, each) for each in instances if each.text("spec.operatorVersion.name") == after.name)
 
 
 def _with_dependencies(
