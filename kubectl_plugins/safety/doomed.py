@@ -80,10 +80,15 @@ def _may_stop_pods(kind: Kind, before: Obj) -> bool:
 def _held_by_admission(sight: Sight, effects: Sequence[Effect]) -> Iterator[Found]:
     """A deleted Namespace whose contents a webhook or a policy doesn't let go."""
     changed = (effect for effect in effects if isinstance(effect, Update | Deletion))
-    if any(effect.kind.group == VALIDATING_WEBHOOKS.group for effect in changed):
-        for namespace in (each for each in sight.glance(NAMESPACE) if each.deleting):
-            if sight.whole(NAMESPACE, namespace).condition("NamespaceDeletionContentFailure", "True"):
-                yield Found(NAMESPACE, namespace)
+    guards = [effect for effect in changed if effect.kind.group == VALIDATING_WEBHOOKS.group]
+    for namespace in (each for each in (sight.glance(NAMESPACE) if guards else ()) if each.deleting):
+        said = sight.whole(NAMESPACE, namespace).condition("NamespaceDeletionContentFailure", "True").text("message")
+        wholes = (sight.whole(guard.kind, guard.object) for guard in guards)
+        names = (
+            name for each in wholes for name in (each.name, *(hook.text("name") for hook in each.parts("webhooks")))
+        )
+        if any(name and name in said for name in names):
+            yield Found(NAMESPACE, namespace)
 
 
 def _held_by_webhooks(sight: Sight, kind: Kind, configuration: Obj) -> Iterator[Found]:

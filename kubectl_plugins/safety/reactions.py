@@ -61,11 +61,12 @@ def at_risk_from(sight: Sight, effects: Sequence[Effect]) -> Iterator[AtRisk]:
 def _may_be_made_anew(sight: Sight, kind: Kind, before: Obj, after: Obj) -> bool:
     """By an operator that owns it or has written to it, or that a new label or annotation of its own hands it to."""
     old, new = ({*state.labels.items(), *restorable(state).annotations.items()} for state in (before, after))
-    if (old, before.get("data")) == (new, after.get("data")):
-        return False
-    if _is_a_resources(before) or any("/" in key and not _OF_KUBERNETES.search(key) for key, _ in new - old):
+    is_new_data = before.get("data") != after.get("data")
+    if any("/" in key and not _OF_KUBERNETES.search(key) for key, _ in new - old):
         return True
-    authors = _authors(sight.whole(kind, before, with_managers=True))
+    if _is_a_resources(before):
+        return is_new_data or old != new
+    authors = _authors(sight.whole(kind, before, with_managers=True)) if is_new_data else ()
     return len({name.startswith(_PEOPLES_TOOLS) for name in authors}) > 1
 
 

@@ -536,11 +536,13 @@ def test_what_a_csv_owns_is_saved_before_any_write_has_it_replaced(write):
     assert precautions(objects, step)[0] == {"key"}
 
 
-@pytest.mark.parametrize(("failure", "saved"), [("True", {"key"}), ("False", set())])
+@pytest.mark.parametrize(
+    ("failure", "saved"), [("ValidatingAdmissionPolicy 'guard' denied", {"key"}), ("other", set())]
+)
 @pytest.mark.parametrize("is_deleted", [True, False])
 def test_a_deleted_namespace_is_saved_before_a_policy_lets_it_go(failure, saved, is_deleted):
     kind = kinds.Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "policies", namespaced=False)
-    status = {"conditions": [{"type": "NamespaceDeletionContentFailure", "status": failure}]}
+    status = {"conditions": [{"type": "NamespaceDeletionContentFailure", "status": "True", "message": failure}]}
     namespace = make(kinds.NAMESPACE, "demo", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}, status=status)
     policy = make(kind, "guard")
     step = Remove(kind, policy) if is_deleted else Patch(kind, policy, {"spec": {"failurePolicy": "Ignore"}})
