@@ -27,6 +27,7 @@ _COUNT = re.compile(r"(?i)(replica|instance|member|shard|node|server)s?(count)?$
 _STORAGE = re.compile(r"(?i)(storage|persistence|volumeClaim(Template|Spec)s?)$")
 _ISSUER = re.compile("issuer|acme")
 _OF_KUBERNETES = re.compile(r"(kubernetes\.io|k8s\.io|helm\.sh|fluxcd\.io|coreos\.com|kubectl-op|checksum)/")
+_OF_RELEASES = "helm.sh"  # it only names what helm writes, and has no operator
 _OWNERS = "metadata.ownerReferences"
 _PEOPLES_TOOLS = ("kubectl", "helm", "argocd", "kustomize")  # what they write, no operator has made up
 
@@ -117,7 +118,7 @@ def _written_resources(effects: Iterable[Effect]) -> Iterator[tuple[Kind, Obj, O
     """Some operators make a password anew when only a label changes. An Ingress can ask for a certificate."""
     for kind, before, after in written(effects):
         is_acted_on = is_custom(kind) or (kind.name == "Ingress" and _asks_for_a_certificate(before, after))
-        if is_acted_on and (not before or _as_read(before) != _as_read(after)):
+        if is_acted_on and kind.group != _OF_RELEASES and (not before or _as_read(before) != _as_read(after)):
             yield kind, before, after
 
 
