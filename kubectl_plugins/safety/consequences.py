@@ -198,14 +198,12 @@ class Cascade:
             yield from (
                 Consequence(Deletion(*old), Link.STATED, position, cause=update) for old in self._pruned(update)
             )
-        elif update.kind == STATEFUL_SET or update.kind.resource == AUTOSCALER.resource:
-            if update.kind == STATEFUL_SET:
-                lost = [*self._scaled_away(before, after), *self._left_to_autoscalers(before, after)]
-            else:
-                lost = self._autoscaled_away(update)
-            yield from (
-                Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update) for claim in lost
-            )
+        elif update.kind == STATEFUL_SET:
+            for claim in (*self._scaled_away(before, after), *self._left_to_autoscalers(before, after)):
+                yield Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update)
+        elif update.kind.resource == AUTOSCALER.resource:
+            for claim in self._autoscaled_away(update):
+                yield Consequence(Deletion(VOLUME_CLAIM, claim), Link.POLICY, position, cause=update)
 
     def _pruned(self, deployment: Update) -> list[Found]:
         """The ReplicaSets beyond its history. The current one counts only if a rollout makes it old."""
@@ -237,7 +235,9 @@ class Cascade:
             return self._scaled_away(Obj(state, metadata=identity), _at_its_smallest(state, autoscaler))
 
         def gained(autoscaler: Obj) -> list[Obj]:
-            return [claim for claim in within_reach(after, autoscaler) if claim not in within_reach(before, autoscaler)]
+            claims = within_reach(after, autoscaler)
+            already = {claim.uid for claim in within_reach(before, autoscaler)} if claims else set()
+            return [claim for claim in claims if claim.uid not in already]
 
         identity, place = {"name": after.name, "namespace": before.namespace}, before.namespace
         if gained(Obj()):

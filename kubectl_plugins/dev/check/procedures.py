@@ -219,7 +219,7 @@ class CaseRun:
         return trial
 
     def _is_well(self, trial: Trial, case: Case | None = None) -> bool:
-        """Notes what any step can show. Without a `case`, the step was to create the resource."""
+        """Records what any step can show. Without a `case`, the step was to create the resource."""
         symptoms = list(trial.symptoms(case or self._case.doing(Procedure.CREATE, trial.resource), self._loop_seconds))
         self.outcome.symptoms += symptoms
         was_seen = not trial.activity.is_awaited and bool(case or not trial.refusal)
